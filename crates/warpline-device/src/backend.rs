@@ -1,0 +1,65 @@
+//! The trait that CUDA and the simulator both implement.
+//!
+//! Back ends are thin and trust their arguments. The public types above them check once, count
+//! the call and own the handles.
+
+use crate::cuda::Cuda;
+use crate::sim::Sim;
+use crate::{Direction, Extent, MemoryInfo, Pitched, Result};
+
+/// A stream, as its back end names it.
+#[derive(Clone, Copy)]
+pub(crate) struct RawStream(pub usize);
+
+/// An event, as its back end names it.
+#[derive(Clone, Copy)]
+pub(crate) struct RawEvent(pub usize);
+
+/// Work on one stream runs in the order in which it was queued. Work on different streams is
+/// unordered, except that work queued after [`wait`](Self::wait) runs after all that preceded the
+/// event's latest [`record`](Self::record) at the time of that call.
+///
+/// An error from a query or a synchronisation means that the device is dead: nothing queued will
+/// touch memory again.
+///
+/// The unsafe methods need handles and addresses that came from this back end and are still
+/// alive, and that stay alive until the work that uses them is done. No size is zero.
+pub(crate) trait Backend: Send + Sync {
+    fn has_context(&self) -> bool;
+    fn memory(&self) -> Result<MemoryInfo>;
+
+    /// `None` when the device is out of memory.
+    fn alloc(&self, bytes: usize) -> Result<Option<u64>>;
+    unsafe fn free(&self, address: u64);
+    fn alloc_pinned(&self, bytes: usize) -> Result<u64>;
+    unsafe fn free_pinned(&self, address: u64);
+
+    fn create_stream(&self, urgent: bool) -> Result<RawStream>;
+    unsafe fn destroy_stream(&self, stream: RawStream);
+    unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool>;
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
+
+    fn create_event(&self) -> Result<RawEvent>;
+    unsafe fn destroy_event(&self, event: RawEvent);
+    unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool>;
+    unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+    unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+
+    unsafe fn copy(
+        &self,
+        stream: RawStream,
+        direction: Direction,
+        from: Pitched,
+        to: Pitched,
+        extent: Extent,
+    ) -> Result<()>;
+    unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()>;
+
+    /// The two kinds of device run different kinds of kernel.
+    fn as_cuda(&self) -> Option<&Cuda> {
+        None
+    }
+    fn as_sim(&self) -> Option<&Sim> {
+        None
+    }
+}

@@ -1,0 +1,162 @@
+//! A GPU's identity, and its primary context.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use parking_lot::Mutex;
+
+use super::function::Functions;
+use super::{Library, call, check};
+use crate::{DeviceError, Result};
+
+/// What a GPU is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CudaInfo {
+    /// The product name.
+    pub name: String,
+    /// Its memory, in bytes.
+    pub memory: usize,
+    /// Its compute capability, as major and minor.
+    pub capability: (u32, u32),
+}
+
+pub(crate) struct Cuda {
+    device: sys::CUdevice,
+    info: CudaInfo,
+    context: OnceLock<usize>,
+    opening: Mutex<()>,
+    pub(super) functions: Functions,
+}
+
+/// Loads and starts the driver, once for the process. Never zero.
+pub(crate) fn device_count() -> Result<usize> {
+    static COUNT: OnceLock<Result<usize>> = OnceLock::new();
+    COUNT.get_or_init(start_driver).clone()
+}
+
+fn start_driver() -> Result<usize> {
+    let path = Library::Driver.load()?;
+    let mut count = 0;
+    // SAFETY: the library is loaded, and `count` is writable.
+    unsafe {
+        match sys::cuInit(0) {
+            CUresult::CUDA_ERROR_NO_DEVICE => {}
+            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                let reason = "it is the toolkit's stub, which is only for linking".into();
+                return Err(DeviceError::LibraryUnusable {
+                    library: Library::Driver,
+                    path,
+                    reason,
+                });
+            }
+            code => check("cuInit", code).and_then(|()| call!(cuDeviceGetCount(&mut count)))?,
+        }
+    }
+    if count > 0 {
+        return Ok(count as usize);
+    }
+    let reason = match std::env::var_os("CUDA_VISIBLE_DEVICES") {
+        Some(visible) => format!("CUDA_VISIBLE_DEVICES is {visible:?}"),
+        None => "no GPU is installed or accessible".into(),
+    };
+    Err(DeviceError::NoDevice { reason })
+}
+
+impl Cuda {
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let count = device_count()?;
+        if ordinal >= count {
+            return Err(DeviceError::NoSuchDevice { ordinal, count });
+        }
+        let (mut device, mut memory, mut major, mut minor) = (0, 0, 0, 0);
+        let mut name = [0u8; 256];
+        // SAFETY: the driver is started, and each result has room. The name keeps its last NUL.
+        unsafe {
+            use CUdevice_attribute::*;
+            call!(cuDeviceGet(&mut device, ordinal as i32))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+            call!(cuDeviceTotalMem_v2(&mut memory, device))?;
+            call!(cuDeviceGetAttribute(
+                &mut major,
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                device
+            ))?;
+            call!(cuDeviceGetAttribute(
+                &mut minor,
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                device
+            ))?;
+        }
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+        let info = CudaInfo { name, memory, capability: (major as u32, minor as u32) };
+        let (context, opening, functions) = Default::default();
+        Ok(Self { device, info, context, opening, functions })
+    }
+
+    pub fn info(&self) -> &CudaInfo {
+        &self.info
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.context.get().is_some()
+    }
+
+    /// Makes the context current, opening it on first use.
+    pub fn enter(&self) -> Result<Entered<'_>> {
+        let context = self.context.get().map_or_else(|| self.open(), |&open| Ok(open))? as _;
+        let mut current = null_mut();
+        // SAFETY: `current` is writable, and `self` keeps the context retained.
+        unsafe {
+            call!(cuCtxGetCurrent(&mut current))?;
+            if current != context {
+                call!(cuCtxPushCurrent_v2(context))?;
+            }
+        }
+        Ok(Entered { pushed: current != context, on_this_thread: PhantomData })
+    }
+
+    /// A failure is not remembered: the memory that a context needs may be free later.
+    #[cold]
+    fn open(&self) -> Result<usize> {
+        let _alone = self.opening.lock();
+        let mut context = null_mut();
+        if !self.is_open() {
+            // SAFETY: `context` is writable, and the device came from the driver.
+            unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, self.device)) }?;
+        }
+        Ok(*self.context.get_or_init(|| context as usize))
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        if !self.is_open() {
+            return;
+        }
+        let functions = std::mem::take(&mut self.functions);
+        if let Ok(_current) = self.enter() {
+            functions.unload();
+        }
+        // SAFETY: undoes the one retain in `open`. Other users of the context hold their own.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+/// Restores the thread's previous context when dropped.
+pub(crate) struct Entered<'a> {
+    pushed: bool,
+    on_this_thread: PhantomData<*const &'a Cuda>,
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        if self.pushed {
+            // SAFETY: undoes this guard's push, on the same thread.
+            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The back end's calls, as driver calls.
+
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{self, CUmemorytype, CUresult};
+
+use super::{Cuda, call, check};
+use crate::backend::{Backend, RawEvent, RawStream};
+use crate::{Direction, Extent, MemoryInfo, Pitched, Result};
+
+/// The largest pitch that the driver's 2-D calls take.
+const MAX_PITCH: usize = i32::MAX as usize;
+
+/// Makes driver calls with the context current.
+macro_rules! entered {
+    ($cuda:expr, $calls:expr) => {
+        // SAFETY: results go to live locals; handles and addresses are as `Backend` requires.
+        $cuda.enter().and_then(|_current| unsafe { $calls })
+    };
+}
+
+fn is_done(call: &'static str, code: CUresult) -> Result<bool> {
+    if code == CUresult::CUDA_ERROR_NOT_READY {
+        Ok(false)
+    } else {
+        check(call, code).map(|()| true)
+    }
+}
+
+// Destroying fails only on a dead context, which has nothing left to destroy.
+impl Backend for Cuda {
+    fn has_context(&self) -> bool {
+        self.is_open()
+    }
+
+    fn memory(&self) -> Result<MemoryInfo> {
+        let (mut free, mut total) = (0, 0);
+        entered!(self, call!(cuMemGetInfo_v2(&mut free, &mut total)))?;
+        Ok(MemoryInfo { free, total })
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Option<u64>> {
+        let mut address = 0;
+        match entered!(self, Ok(sys::cuMemAlloc_v2(&mut address, bytes)))? {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            code => check("cuMemAlloc", code).map(|()| Some(address)),
+        }
+    }
+
+    unsafe fn free(&self, address: u64) {
+        let _ = entered!(self, call!(cuMemFree_v2(address)));
+    }
+
+    fn alloc_pinned(&self, bytes: usize) -> Result<u64> {
+        let mut pointer = null_mut();
+        entered!(self, call!(cuMemHostAlloc(&mut pointer, bytes, 0)))?;
+        Ok(pointer as u64)
+    }
+
+    unsafe fn free_pinned(&self, address: u64) {
+        let _ = entered!(self, call!(cuMemFreeHost(address as _)));
+    }
+
+    fn create_stream(&self, urgent: bool) -> Result<RawStream> {
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // Lower is more urgent, and the driver clamps to the device's range.
+        let priority = if urgent { -100 } else { 0 };
+        let mut stream = null_mut();
+        entered!(self, call!(cuStreamCreateWithPriority(&mut stream, flags, priority)))?;
+        Ok(RawStream(stream as usize))
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        let _ = entered!(self, call!(cuStreamDestroy_v2(stream.0 as _)));
+    }
+
+    unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool> {
+        entered!(self, is_done("cuStreamQuery", sys::cuStreamQuery(stream.0 as _)))
+    }
+
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
+        entered!(self, call!(cuStreamSynchronize(stream.0 as _)))
+    }
+
+    fn create_event(&self) -> Result<RawEvent> {
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        let mut event = null_mut();
+        entered!(self, call!(cuEventCreate(&mut event, flags)))?;
+        Ok(RawEvent(event as usize))
+    }
+
+    unsafe fn destroy_event(&self, event: RawEvent) {
+        let _ = entered!(self, call!(cuEventDestroy_v2(event.0 as _)));
+    }
+
+    unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
+        entered!(self, is_done("cuEventQuery", sys::cuEventQuery(event.0 as _)))
+    }
+
+    unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        entered!(self, call!(cuEventRecord(event.0 as _, stream.0 as _)))
+    }
+
+    unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        entered!(self, call!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0)))
+    }
+
+    unsafe fn copy(
+        &self,
+        stream: RawStream,
+        direction: Direction,
+        from: Pitched,
+        to: Pitched,
+        extent: Extent,
+    ) -> Result<()> {
+        let (stream, Extent { width, runs }) = (stream.0 as _, extent);
+        if runs == 1 || from.pitch.max(to.pitch) > MAX_PITCH {
+            return (0..runs).try_for_each(|run| {
+                let (from, to) = (from.offset(0, run).address, to.offset(0, run).address);
+                entered!(
+                    self,
+                    match direction {
+                        Direction::Upload =>
+                            call!(cuMemcpyHtoDAsync_v2(to, from as _, width, stream)),
+                        Direction::Download =>
+                            call!(cuMemcpyDtoHAsync_v2(to as _, from, width, stream)),
+                        Direction::Within => call!(cuMemcpyDtoDAsync_v2(to, from, width, stream)),
+                    }
+                )
+            });
+        }
+        let memory = |host| {
+            if host { CUmemorytype::CU_MEMORYTYPE_HOST } else { CUmemorytype::CU_MEMORYTYPE_DEVICE }
+        };
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: memory(direction == Direction::Upload),
+            srcHost: from.address as _,
+            srcDevice: from.address,
+            srcArray: null_mut(),
+            srcPitch: from.pitch,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: memory(direction == Direction::Download),
+            dstHost: to.address as _,
+            dstDevice: to.address,
+            dstArray: null_mut(),
+            dstPitch: to.pitch,
+            WidthInBytes: width,
+            Height: runs,
+        };
+        entered!(self, call!(cuMemcpy2DAsync_v2(&copy, stream)))
+    }
+
+    unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()> {
+        let (stream, Extent { width, runs }) = (stream.0 as _, extent);
+        if runs > 1 && at.pitch <= MAX_PITCH {
+            return entered!(
+                self,
+                call!(cuMemsetD2D8Async(at.address, at.pitch, 0, width, runs, stream))
+            );
+        }
+        (0..runs).try_for_each(|run| {
+            entered!(self, call!(cuMemsetD8Async(at.offset(0, run).address, 0, width, stream)))
+        })
+    }
+
+    fn as_cuda(&self) -> Option<&Cuda> {
+        Some(self)
+    }
+}

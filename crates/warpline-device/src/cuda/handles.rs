@@ -1,0 +1,150 @@
+//! The cuBLAS and cuSOLVER handles of one stream.
+//!
+//! Moving a handle to another stream resets its workspace, so each stream has its own.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use cudarc::cublas::sys as blas;
+use cudarc::cusolver::sys as solver;
+use parking_lot::Mutex;
+
+use super::Library;
+use crate::{DeviceError, DeviceSlice, Result, Stream};
+
+/// What NVIDIA recommends for Hopper. Older GPUs use less of it.
+const WORKSPACE_BYTES: usize = 32 << 20;
+
+/// The context is current whenever one of these is made, used or dropped.
+#[derive(Default)]
+pub(crate) struct Handles {
+    cublas: Mutex<Option<Cublas>>,
+    cusolver: Mutex<Option<Cusolver>>,
+}
+
+struct Cublas {
+    handle: usize,
+    workspace: DeviceSlice<u8>,
+}
+
+struct Cusolver {
+    handle: usize,
+}
+
+impl Handles {
+    pub fn any(&mut self) -> bool {
+        self.cublas.get_mut().is_some() || self.cusolver.get_mut().is_some()
+    }
+
+    pub fn cublas(
+        &self,
+        stream: &Stream,
+        name: &'static str,
+        call: impl FnOnce(*mut c_void) -> u32,
+    ) -> Result<()> {
+        let mut slot = self.cublas.lock();
+        let cublas = match &mut *slot {
+            Some(cublas) => cublas,
+            none => none.insert(Cublas::new(stream)?),
+        };
+        check_cublas(name, call(cublas.handle as _))
+    }
+
+    pub fn cusolver(
+        &self,
+        stream: &Stream,
+        name: &'static str,
+        call: impl FnOnce(*mut c_void) -> u32,
+    ) -> Result<()> {
+        let mut slot = self.cusolver.lock();
+        let cusolver = match &mut *slot {
+            Some(cusolver) => cusolver,
+            none => none.insert(Cusolver::new(stream)?),
+        };
+        check_cusolver(name, call(cusolver.handle as _))
+    }
+}
+
+impl Cublas {
+    fn new(stream: &Stream) -> Result<Self> {
+        Library::Cublas.load()?;
+        let workspace = stream.device().alloc_workspace(WORKSPACE_BYTES)?;
+        let mut handle = null_mut();
+        // SAFETY: the library is loaded, and the stream and the workspace outlive the handle.
+        unsafe {
+            check_cublas("cublasCreate", blas::cublasCreate_v2(&mut handle) as u32)?;
+            let made = Self { handle: handle as usize, workspace };
+            check_cublas(
+                "cublasSetStream",
+                blas::cublasSetStream_v2(handle, stream.raw().cast()) as u32,
+            )?;
+            let status =
+                blas::cublasSetWorkspace_v2(handle, made.workspace.address() as _, WORKSPACE_BYTES);
+            check_cublas("cublasSetWorkspace", status as u32).map(|()| made)
+        }
+    }
+}
+
+impl Cusolver {
+    fn new(stream: &Stream) -> Result<Self> {
+        Library::Cusolver.load()?;
+        let mut handle = null_mut();
+        // SAFETY: the library is loaded, and the stream outlives the handle.
+        unsafe {
+            check_cusolver("cusolverDnCreate", solver::cusolverDnCreate(&mut handle) as u32)?;
+            let made = Self { handle: handle as usize };
+            let status = solver::cusolverDnSetStream(handle, stream.raw().cast());
+            check_cusolver("cusolverDnSetStream", status as u32).map(|()| made)
+        }
+    }
+}
+
+impl Drop for Cublas {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its stream is idle.
+        unsafe { blas::cublasDestroy_v2(self.handle as _) };
+    }
+}
+
+impl Drop for Cusolver {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its stream is idle.
+        unsafe { solver::cusolverDnDestroy(self.handle as _) };
+    }
+}
+
+fn check_cublas(call: &'static str, code: u32) -> Result<()> {
+    use blas::cublasStatus_t::*;
+    let known = [
+        CUBLAS_STATUS_NOT_INITIALIZED,
+        CUBLAS_STATUS_ALLOC_FAILED,
+        CUBLAS_STATUS_INVALID_VALUE,
+        CUBLAS_STATUS_ARCH_MISMATCH,
+        CUBLAS_STATUS_EXECUTION_FAILED,
+        CUBLAS_STATUS_INTERNAL_ERROR,
+        CUBLAS_STATUS_NOT_SUPPORTED,
+    ];
+    check_status(call, code, known.into_iter().find(|&status| status as u32 == code))
+}
+
+fn check_cusolver(call: &'static str, code: u32) -> Result<()> {
+    use solver::cusolverStatus_t::*;
+    let known = [
+        CUSOLVER_STATUS_NOT_INITIALIZED,
+        CUSOLVER_STATUS_ALLOC_FAILED,
+        CUSOLVER_STATUS_INVALID_VALUE,
+        CUSOLVER_STATUS_ARCH_MISMATCH,
+        CUSOLVER_STATUS_EXECUTION_FAILED,
+        CUSOLVER_STATUS_INTERNAL_ERROR,
+        CUSOLVER_STATUS_NOT_SUPPORTED,
+    ];
+    check_status(call, code, known.into_iter().find(|&status| status as u32 == code))
+}
+
+fn check_status(call: &'static str, code: u32, known: Option<impl std::fmt::Debug>) -> Result<()> {
+    if code == 0 {
+        return Ok(());
+    }
+    let name = known.map_or_else(|| "an error status".into(), |status| format!("{status:?}"));
+    Err(DeviceError::Call { call, code, name })
+}

@@ -1,0 +1,36 @@
+//! NVIDIA GPUs, through the driver API.
+//!
+//! cudarc panics on a library or a symbol that is missing, so each library passes
+//! [`Library::load`] before the first call into it.
+
+mod compile;
+mod context;
+mod driver;
+mod function;
+mod handles;
+mod library;
+
+use cudarc::driver::sys::{self, CUresult};
+
+pub(crate) use compile::compile;
+pub use context::CudaInfo;
+pub(crate) use context::{Cuda, Entered, device_count};
+pub(crate) use handles::Handles;
+pub use library::Library;
+
+use crate::{DeviceError, Result};
+
+/// Calls a driver function, and names it if it fails.
+macro_rules! call {
+    ($function:ident($($arg:expr),* $(,)?)) => {
+        $crate::cuda::check(stringify!($function), cudarc::driver::sys::$function($($arg),*))
+    };
+}
+use call;
+
+fn check(call: &'static str, code: sys::CUresult) -> Result<()> {
+    match code {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ => Err(DeviceError::Call { call, code: code as u32, name: format!("{code:?}") }),
+    }
+}

@@ -1,0 +1,54 @@
+//! What can go wrong on a device.
+
+use crate::{Bytes, Call, DeviceId, Library};
+
+/// A failure of a device, of one of NVIDIA's libraries, or of a call's arguments.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum DeviceError {
+    #[error("{library} was not found: {}", library.remedy())]
+    LibraryMissing { library: Library },
+
+    #[error("{library} at {path} is unusable: {reason}")]
+    LibraryUnusable { library: Library, path: String, reason: String },
+
+    #[error("the NVIDIA driver offers no device: {reason}")]
+    NoDevice { reason: String },
+
+    #[error("there is no device cuda:{ordinal}; the driver offers {count}")]
+    NoSuchDevice { ordinal: usize, count: usize },
+
+    #[error("{call} failed with {name} ({code})")]
+    Call { call: &'static str, code: u32, name: String },
+
+    #[error("{device} has no room for {}", Bytes(*bytes))]
+    OutOfMemory { device: DeviceId, bytes: usize },
+
+    #[error("kernel `{kernel}` does not compile:\n{log}")]
+    Compile { kernel: String, log: String },
+
+    #[error("kernel `{kernel}` does not load: {log}")]
+    Load { kernel: String, log: String },
+
+    #[error("kernel `{kernel}` takes arguments of {expected:?} bytes, and was given {given:?}")]
+    Arguments { kernel: String, expected: Vec<usize>, given: Vec<usize> },
+
+    #[error("kernel `{kernel}` cannot be launched over more than 2^31 - 1 blocks")]
+    GridTooLarge { kernel: String },
+
+    #[error("something that belongs to {owner} was used on {used_on}")]
+    WrongDevice { owner: DeviceId, used_on: DeviceId },
+
+    #[error("a slice of {expected} elements cannot be filled from {given}")]
+    Length { expected: usize, given: usize },
+
+    #[error("{device} cannot run {what}")]
+    Unsupported { device: DeviceId, what: &'static str },
+
+    #[error("the simulated device failed a call of kind {0:?}, as it was asked to")]
+    Injected(Call),
+
+    #[error("the simulated device is dead")]
+    Killed,
+}

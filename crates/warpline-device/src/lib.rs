@@ -1,0 +1,44 @@
+//! Devices, memory, streams, events, copies and kernels.
+//!
+//! A [`Device`] is an NVIDIA GPU, reached through a driver that is loaded at run time, or a
+//! simulator with the same asynchronous behaviour. Nothing is loaded or made before its first use,
+//! and every call is counted in [`Stats`].
+//!
+//! ```
+//! use warpline_device::Device;
+//!
+//! let device = Device::sim(7);
+//! let stream = device.stream()?;
+//! let mut slice = device.alloc::<u32>(3)?;
+//! slice.upload(&stream, &[1, 2, 3])?;
+//! assert_eq!(slice.download(&stream)?, [1, 2, 3]);
+//! assert_eq!(device.stats().bytes_to_device, 12);
+//! # Ok::<(), warpline_device::DeviceError>(())
+//! ```
+
+mod backend;
+mod cuda;
+mod device;
+mod error;
+mod kernel;
+mod memory;
+mod sim;
+mod stats;
+mod stream;
+mod transfer;
+mod units;
+mod view;
+
+pub use cuda::{CudaInfo, Library};
+pub use device::{Current, Device, DeviceId, MemoryInfo};
+pub use error::DeviceError;
+pub use kernel::{CudaKernel, KernelArg, KernelArgs, Launch};
+pub use memory::{DeviceSlice, Pinned};
+pub use sim::{Call, Hold, Sim};
+pub use stats::Stats;
+pub use stream::{Event, Stream};
+pub use transfer::{Direction, Extent, Pitched};
+pub use units::Bytes;
+pub use view::{DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef};
+
+type Result<T> = std::result::Result<T, DeviceError>;

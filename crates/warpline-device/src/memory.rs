@@ -1,0 +1,144 @@
+//! Owned memory: on a device, and pinned on the host.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use crate::{Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent, Result, Stream};
+
+/// Device memory that holds `len` elements and knows its device.
+pub struct DeviceSlice<T> {
+    device: Device,
+    address: u64,
+    len: usize,
+    is_data: bool,
+    element: PhantomData<T>,
+}
+
+impl Device {
+    /// Memory for `len` elements of data, with arbitrary contents, aligned to 256 bytes.
+    pub fn alloc<T: Pod>(&self, len: usize) -> Result<DeviceSlice<T>> {
+        let mut slice = self.alloc_workspace(len)?;
+        slice.is_data = true;
+        self.note_data_allocated(slice.bytes());
+        Ok(slice)
+    }
+
+    /// Like [`alloc`](Self::alloc), but left out of [`Stats::peak_device_bytes`](crate::Stats).
+    pub fn alloc_workspace<T: Pod>(&self, len: usize) -> Result<DeviceSlice<T>> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        // The driver refuses to allocate nothing.
+        let mut address = align_of::<T>() as u64;
+        if bytes > 0 {
+            let full = DeviceError::OutOfMemory { device: self.id(), bytes };
+            address = self.backend().alloc(bytes)?.ok_or(full)?;
+            self.counters().device_allocations.add(1);
+        }
+        Ok(DeviceSlice { device: self.clone(), address, len, is_data: false, element: PhantomData })
+    }
+
+    /// Page-locked host memory, which copies reach without blocking. Its contents are arbitrary.
+    pub fn alloc_pinned(&self, bytes: usize) -> Result<Pinned> {
+        Ok(Pinned { address: self.backend().alloc_pinned(bytes.max(1))?, device: self.clone() })
+    }
+}
+
+impl<T> DeviceSlice<T> {
+    /// The device that holds the slice.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The address of the first element.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The slice as a kernel's input.
+    pub fn view(&self) -> DeviceRef<'_, T> {
+        DeviceRef::new(self.device.id(), self.address, self.len)
+    }
+
+    /// The slice as a kernel's output.
+    pub fn view_mut(&mut self) -> DeviceMut<'_, T> {
+        DeviceMut::new(self.device.id(), self.address, self.len)
+    }
+
+    fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+}
+
+impl<T: Pod> DeviceSlice<T> {
+    /// Fills the slice from `values` after the work queued on `stream`, and waits for that.
+    pub fn upload(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
+        if values.len() != self.len {
+            return Err(DeviceError::Length { expected: self.len, given: values.len() });
+        }
+        // SAFETY: both sides hold `len` elements.
+        unsafe { self.copy(stream, Direction::Upload, values.as_ptr() as u64, self.address) }
+    }
+
+    /// The slice's contents after the work queued on `stream`.
+    pub fn download(&self, stream: &Stream) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); self.len];
+        // SAFETY: both sides hold `len` elements.
+        unsafe {
+            self.copy(stream, Direction::Download, self.address, values.as_mut_ptr() as u64)
+        }?;
+        Ok(values)
+    }
+
+    /// # Safety
+    ///
+    /// Both addresses are valid for the slice's length during this call.
+    unsafe fn copy(&self, stream: &Stream, direction: Direction, from: u64, to: u64) -> Result<()> {
+        stream.device().check_owns(self.device.id())?;
+        let extent = Extent { width: self.bytes(), runs: 1 };
+        // SAFETY: the copy is over, or the device dead, when `synchronize` returns.
+        unsafe { stream.copy(direction, extent.packed_at(from), extent.packed_at(to), extent) }?;
+        stream.synchronize()
+    }
+}
+
+impl<T> Drop for DeviceSlice<T> {
+    fn drop(&mut self) {
+        if self.bytes() > 0 {
+            // SAFETY: the slice owns the address. Whoever queued work on it promised to outlast it.
+            unsafe { self.device.backend().free(self.address) };
+        }
+        if self.is_data {
+            self.device.note_data_freed(self.bytes());
+        }
+    }
+}
+
+/// Page-locked host memory. Queued copies write to it, so it is reached by address only.
+pub struct Pinned {
+    device: Device,
+    address: u64,
+}
+
+impl Pinned {
+    /// The host address of the first byte.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // SAFETY: this owns the address. Whoever queued a copy on it promised to outlast it.
+        unsafe { self.device.backend().free_pinned(self.address) };
+    }
+}

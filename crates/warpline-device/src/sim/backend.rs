@@ -1,0 +1,153 @@
+//! The back end's calls, on the simulator.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Once};
+
+use parking_lot::MutexGuard;
+
+use super::heap::CAPACITY;
+use super::machine::{Machine, Op, State};
+use super::{Call, Sim};
+use crate::backend::{Backend, RawEvent, RawStream};
+use crate::{DeviceError, Direction, Extent, MemoryInfo, Pitched, Result};
+
+pub(crate) struct Simulator {
+    controls: Sim,
+    /// Stands for a context: set by the first call that would open one.
+    used: AtomicBool,
+    thread: Once,
+}
+
+impl Simulator {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            controls: Sim(Arc::new(Machine::new(seed))),
+            used: AtomicBool::new(false),
+            thread: Once::new(),
+        }
+    }
+
+    fn machine(&self) -> &Machine {
+        self.used.store(true, Relaxed);
+        &self.controls.0
+    }
+
+    fn call(&self, call: Call) -> Result<MutexGuard<'_, State>> {
+        self.machine().call(call)
+    }
+}
+
+impl Backend for Simulator {
+    fn has_context(&self) -> bool {
+        self.used.load(Relaxed)
+    }
+
+    fn memory(&self) -> Result<MemoryInfo> {
+        let used = self.machine().change(|state| state.heap.used());
+        Ok(MemoryInfo { free: CAPACITY - used, total: CAPACITY })
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Option<u64>> {
+        Ok(self.call(Call::Alloc)?.heap.alloc(bytes))
+    }
+
+    unsafe fn free(&self, address: u64) {
+        self.machine().change(|state| state.heap.free(address));
+    }
+
+    fn alloc_pinned(&self, bytes: usize) -> Result<u64> {
+        self.call(Call::AllocPinned)?
+            .heap
+            .alloc(bytes)
+            .ok_or(DeviceError::Injected(Call::AllocPinned))
+    }
+
+    unsafe fn free_pinned(&self, address: u64) {
+        self.machine().change(|state| state.heap.free(address));
+    }
+
+    fn create_stream(&self, _urgent: bool) -> Result<RawStream> {
+        let machine = self.controls.0.clone();
+        self.thread.call_once(|| drop(std::thread::spawn(move || machine.run())));
+        Ok(self.call(Call::CreateStream)?.add_stream())
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        self.machine().change(|state| state.streams.remove(&stream.0));
+    }
+
+    unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool> {
+        self.machine().query(|state| state.tail(stream))
+    }
+
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
+        self.machine().synchronize(stream)
+    }
+
+    fn create_event(&self) -> Result<RawEvent> {
+        let mut state = self.call(Call::CreateEvent)?;
+        let handle = state.new_handle();
+        state.events.insert(handle, None);
+        Ok(RawEvent(handle))
+    }
+
+    unsafe fn destroy_event(&self, event: RawEvent) {
+        self.machine().change(|state| state.events.remove(&event.0));
+    }
+
+    unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
+        self.machine().query(|state| state.events[&event.0])
+    }
+
+    unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        let mut state = self.call(Call::Record)?;
+        let tail = state.tail(stream);
+        state.events.insert(event.0, tail);
+        Ok(())
+    }
+
+    unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        let mut state = self.call(Call::Wait)?;
+        let position = state.events[&event.0];
+        state.push(stream, Call::Wait, Op::Wait(position));
+        Ok(())
+    }
+
+    unsafe fn copy(
+        &self,
+        stream: RawStream,
+        direction: Direction,
+        from: Pitched,
+        to: Pitched,
+        extent: Extent,
+    ) -> Result<()> {
+        let call = match direction {
+            Direction::Upload => Call::Upload,
+            Direction::Download => Call::Download,
+            Direction::Within => Call::Fill,
+        };
+        // SAFETY: the caller keeps both places valid until this has run.
+        let copy = move || unsafe { extent.copy_on_host(from, to) };
+        self.machine().queue(stream, call, Op::Run(Box::new(copy)))
+    }
+
+    unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()> {
+        let zero = move || {
+            for run in 0..extent.runs {
+                // SAFETY: the caller keeps the place valid until this has run.
+                unsafe { (at.offset(0, run).address as *mut u8).write_bytes(0, extent.width) };
+            }
+        };
+        self.machine().queue(stream, Call::Fill, Op::Run(Box::new(zero)))
+    }
+
+    fn as_sim(&self) -> Option<&Sim> {
+        Some(&self.controls)
+    }
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        self.controls.0.change(|state| state.stopped = true);
+    }
+}

@@ -1,0 +1,229 @@
+//! The simulator's streams, and the thread that runs them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::Call;
+use super::heap::Heap;
+use crate::backend::RawStream;
+use crate::{DeviceError, Result};
+
+pub(super) struct Machine {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+pub(super) struct State {
+    pub streams: BTreeMap<usize, Queue>,
+    pub events: BTreeMap<usize, Option<Position>>,
+    pub heap: Heap,
+    pub faults: Vec<(Call, usize)>,
+    pub held: Vec<Call>,
+    pub ignores_waits: bool,
+    pub stopped: bool,
+    handles_made: usize,
+    life: Life,
+    rng: fastrand::Rng,
+    /// How many more pieces of work may run before the host looks again.
+    credit: usize,
+}
+
+#[derive(PartialEq)]
+enum Life {
+    Alive,
+    /// Queued work may still be running or being dropped, so nobody is told yet.
+    Dying,
+    Dead,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    ops: VecDeque<(Call, Op)>,
+    queued: u64,
+    done: u64,
+    /// Of the streams that can advance, the one of highest rank does.
+    rank: u32,
+}
+
+/// The first `count` pieces of work of a stream.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    stream: usize,
+    count: u64,
+}
+
+pub(super) enum Op {
+    Run(Box<dyn FnOnce() + Send>),
+    Wait(Option<Position>),
+}
+
+impl Machine {
+    pub fn new(seed: u64) -> Self {
+        let state = State {
+            streams: BTreeMap::new(),
+            events: BTreeMap::new(),
+            heap: Heap::default(),
+            faults: Vec::new(),
+            held: Vec::new(),
+            ignores_waits: false,
+            stopped: false,
+            handles_made: 0,
+            life: Life::Alive,
+            rng: fastrand::Rng::with_seed(seed),
+            credit: 0,
+        };
+        Self { state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    pub fn change<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
+        let result = f(&mut self.state.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    /// Begins a call, unless it is to fail.
+    pub fn call(&self, call: Call) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        if state.is_due_to_fail(call) {
+            if call != Call::Query {
+                return Err(DeviceError::Injected(call));
+            }
+            state.kill();
+            self.changed.notify_all();
+        }
+        self.changed.wait_while(&mut state, |state| state.life == Life::Dying);
+        if state.life == Life::Dead { Err(DeviceError::Killed) } else { Ok(state) }
+    }
+
+    pub fn queue(&self, stream: RawStream, call: Call, op: Op) -> Result<()> {
+        self.call(call)?.push(stream, call, op);
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    /// Whether a position is reached. If not, the look lets some more work run: mostly little.
+    pub fn query(&self, find: impl FnOnce(&State) -> Option<Position>) -> Result<bool> {
+        let mut state = self.call(Call::Query)?;
+        let reached = state.has_reached(find(&state));
+        if !reached {
+            state.credit = 1 << state.rng.u32(0..6);
+            self.changed.notify_all();
+        }
+        Ok(reached)
+    }
+
+    pub fn synchronize(&self, stream: RawStream) -> Result<()> {
+        let mut state = self.call(Call::Query)?;
+        let tail = state.tail(stream);
+        while state.life != Life::Dead && !state.has_reached(tail) {
+            if std::mem::replace(&mut state.credit, 1) == 0 {
+                self.changed.notify_all();
+            }
+            self.changed.wait(&mut state);
+        }
+        if state.life == Life::Dead { Err(DeviceError::Killed) } else { Ok(()) }
+    }
+
+    /// The device's thread.
+    pub fn run(&self) {
+        let mut state = self.state.lock();
+        while !state.stopped {
+            if state.life == Life::Dying {
+                let lost: Vec<_> = state
+                    .streams
+                    .values_mut()
+                    .map(|queue| std::mem::take(&mut queue.ops))
+                    .collect();
+                MutexGuard::unlocked(&mut state, || drop(lost));
+                state.life = Life::Dead;
+            } else if let Some((stream, op)) = state.next() {
+                if let Op::Run(work) = op
+                    && MutexGuard::unlocked(&mut state, || {
+                        catch_unwind(AssertUnwindSafe(work)).is_err()
+                    })
+                {
+                    state.kill();
+                    continue;
+                }
+                state.advance(stream);
+            } else {
+                self.changed.wait(&mut state);
+                continue;
+            }
+            self.changed.notify_all();
+        }
+    }
+}
+
+impl State {
+    pub fn kill(&mut self) {
+        if self.life == Life::Alive {
+            // With no stream made yet there is no work to lose, and no thread to lose it.
+            self.life = if self.streams.is_empty() { Life::Dead } else { Life::Dying };
+        }
+    }
+
+    pub fn new_handle(&mut self) -> usize {
+        self.handles_made += 1;
+        self.handles_made
+    }
+
+    pub fn add_stream(&mut self) -> RawStream {
+        let (handle, rank) = (self.new_handle(), self.rng.u32(..));
+        self.streams.insert(handle, Queue { rank, ..Queue::default() });
+        RawStream(handle)
+    }
+
+    pub fn push(&mut self, stream: RawStream, call: Call, op: Op) {
+        let queue = self.streams.get_mut(&stream.0).expect("a `Stream` keeps its queue");
+        queue.ops.push_back((call, op));
+        queue.queued += 1;
+    }
+
+    pub fn tail(&self, stream: RawStream) -> Option<Position> {
+        self.streams.get(&stream.0).map(|queue| Position { stream: stream.0, count: queue.queued })
+    }
+
+    /// A stream that is gone had run all its work.
+    fn has_reached(&self, position: Option<Position>) -> bool {
+        position.is_none_or(|at| {
+            self.streams.get(&at.stream).is_none_or(|queue| queue.done >= at.count)
+        })
+    }
+
+    fn is_due_to_fail(&mut self, call: Call) -> bool {
+        let before = self.faults.len();
+        self.faults.retain_mut(|(kind, after)| {
+            *kind != call || after.checked_sub(1).inspect(|&fewer| *after = fewer).is_some()
+        });
+        self.faults.len() < before
+    }
+
+    fn next(&mut self) -> Option<(usize, Op)> {
+        let can_run = |queue: &Queue| match queue.ops.front() {
+            None => false,
+            Some((call, _)) if self.held.contains(call) => false,
+            Some((_, Op::Wait(position))) => self.ignores_waits || self.has_reached(*position),
+            Some((_, Op::Run(_))) => true,
+        };
+        let credit = self.credit.checked_sub(1)?;
+        let runnable = self.streams.iter().filter(|(_, queue)| can_run(queue));
+        let (&stream, _) = runnable.max_by_key(|(_, queue)| queue.rank)?;
+        self.credit = credit;
+        Some((stream, self.streams.get_mut(&stream)?.ops.pop_front()?.1))
+    }
+
+    fn advance(&mut self, stream: usize) {
+        if let Some(queue) = self.streams.get_mut(&stream) {
+            queue.done += 1;
+        }
+        if self.rng.u32(0..16) == 0 {
+            self.streams.values_mut().for_each(|queue| queue.rank = self.rng.u32(..));
+        }
+        if self.streams.values().all(|queue| queue.ops.is_empty()) {
+            self.heap.release_freed();
+        }
+    }
+}

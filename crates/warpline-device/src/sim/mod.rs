@@ -1,0 +1,107 @@
+//! A simulated device: a test instrument with a GPU's asynchrony and none of its good luck.
+//!
+//! Its memory is garbage when allocated and when freed. Its streams advance only while the host
+//! looks at them, in an order that starves some for long stretches, so that a missing wait gives a
+//! wrong answer. One thread runs all of its work.
+
+mod backend;
+mod heap;
+mod machine;
+
+use std::sync::Arc;
+
+pub(crate) use backend::Simulator;
+use machine::{Machine, Op};
+
+use crate::Result;
+use crate::backend::RawStream;
+
+/// A kind of call that a simulated device can be asked to fail or to hold back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Call {
+    /// Allocating device memory.
+    Alloc,
+    /// Allocating pinned memory.
+    AllocPinned,
+    /// Making a stream.
+    CreateStream,
+    /// Making an event.
+    CreateEvent,
+    /// Recording an event.
+    Record,
+    /// Making a stream wait for an event.
+    Wait,
+    /// A copy from the host.
+    Upload,
+    /// A copy to the host.
+    Download,
+    /// A copy or a zeroing within the device.
+    Fill,
+    /// A kernel.
+    Launch,
+    /// A query or a synchronisation. As on a GPU, the device is dead once one has failed.
+    Query,
+}
+
+/// The controls of a simulated device.
+///
+/// ```
+/// use warpline_device::{Call, Device};
+///
+/// let device = Device::sim(1);
+/// device.as_sim().unwrap().fail(Call::Alloc, 1);
+/// assert!(device.alloc::<u8>(8).is_ok());
+/// assert!(device.alloc::<u8>(8).is_err());
+/// ```
+pub struct Sim(Arc<Machine>);
+
+impl Sim {
+    /// Lets `after` more calls of this kind through, and fails the next one.
+    pub fn fail(&self, call: Call, after: usize) {
+        self.0.change(|state| state.faults.push((call, after)));
+    }
+
+    /// Kills the device, as an illegal address kills a context: queued work never runs, and every
+    /// later call fails.
+    pub fn kill(&self) {
+        self.0.change(machine::State::kill);
+    }
+
+    /// Stalls each stream at its next piece of work of this kind, until the result is dropped.
+    pub fn hold(&self, call: Call) -> Hold {
+        self.0.change(|state| state.held.push(call));
+        Hold { machine: self.0.clone(), call }
+    }
+
+    /// Makes streams stop waiting for events, to show that a test would notice.
+    ///
+    /// # Safety
+    ///
+    /// Work then runs out of order. The caller keeps all memory and all that kernels borrow
+    /// alive, and untouched by other threads, until every stream is idle.
+    pub unsafe fn ignore_waits(&self) {
+        self.0.change(|state| state.ignores_waits = true);
+    }
+
+    pub(crate) fn launch(&self, stream: RawStream, kernel: Box<dyn FnOnce() + Send>) -> Result<()> {
+        self.0.queue(stream, Call::Launch, Op::Run(kernel))
+    }
+}
+
+/// Keeps one kind of work from running on a simulated device.
+#[must_use]
+pub struct Hold {
+    machine: Arc<Machine>,
+    call: Call,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.machine.change(|state| {
+            if let Some(index) = state.held.iter().position(|&call| call == self.call) {
+                state.held.swap_remove(index);
+            }
+        });
+    }
+}

@@ -1,0 +1,231 @@
+//! Streams and events.
+
+use std::ffi::c_void;
+
+use crate::backend::{RawEvent, RawStream};
+use crate::cuda::Handles;
+use crate::{
+    CudaKernel, Device, DeviceError, Direction, Extent, KernelArgs, Launch, Pitched, Result,
+};
+
+/// A queue of work that a device runs in order. Dropping it waits for that work.
+///
+/// An error from [`is_done`](Self::is_done) or [`synchronize`](Self::synchronize) means that the
+/// device is dead, and that nothing queued on it will touch memory again.
+pub struct Stream {
+    device: Device,
+    raw: RawStream,
+    owned: bool,
+    handles: Handles,
+}
+
+/// A point in a stream that the host or another stream can wait for.
+pub struct Event {
+    device: Device,
+    raw: RawEvent,
+}
+
+impl Device {
+    /// A new stream, which is not ordered with CUDA's default stream.
+    pub fn stream(&self) -> Result<Stream> {
+        self.new_stream(false)
+    }
+
+    /// A new stream whose kernels get free multiprocessors before those of ordinary streams.
+    pub fn urgent_stream(&self) -> Result<Stream> {
+        self.new_stream(true)
+    }
+
+    fn new_stream(&self, urgent: bool) -> Result<Stream> {
+        let raw = self.backend().create_stream(urgent)?;
+        self.counters().streams_created.add(1);
+        Ok(Stream { device: self.clone(), raw, owned: true, handles: Handles::default() })
+    }
+
+    /// A `CUstream` or `cudaStream_t` that other code owns. Null is the default stream.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a stream of this GPU's primary context, and outlives the result.
+    pub unsafe fn borrow_stream(&self, raw: *mut c_void) -> Result<Stream> {
+        self.need_cuda("a CUDA stream")?;
+        let raw = RawStream(raw as usize);
+        Ok(Stream { device: self.clone(), raw, owned: false, handles: Handles::default() })
+    }
+
+    /// A new event. It reads as done until it is recorded.
+    pub fn event(&self) -> Result<Event> {
+        Ok(Event { raw: self.backend().create_event()?, device: self.clone() })
+    }
+}
+
+impl Stream {
+    /// The device that runs the stream.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The `CUstream` of a GPU's stream.
+    pub fn raw(&self) -> *mut c_void {
+        self.raw.0 as _
+    }
+
+    /// Whether all that was queued has run.
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: `self` keeps the handle alive.
+        unsafe { self.device.backend().stream_is_done(self.raw) }
+    }
+
+    /// Blocks until all that was queued has run.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: `self` keeps the handle alive.
+        unsafe { self.device.backend().synchronize(self.raw) }
+    }
+
+    /// Makes `event` stand for all that is queued so far.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        self.device.check_owns(event.device.id())?;
+        self.device.counters().events_recorded.add(1);
+        // SAFETY: both handles are alive and this device's.
+        unsafe { self.device.backend().record(self.raw, event.raw) }
+    }
+
+    /// Holds later work back until what `event` stands for now has run. The event may be recorded
+    /// again or dropped right away.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.device.check_owns(event.device.id())?;
+        self.device.counters().stream_waits.add(1);
+        // SAFETY: both handles are alive and this device's.
+        unsafe { self.device.backend().wait(self.raw, event.raw) }
+    }
+
+    /// Queues a copy.
+    ///
+    /// # Safety
+    ///
+    /// Both places are memory of the kinds that `direction` names, valid over `extent`, and
+    /// neither is freed or raced on until the copy has run.
+    pub unsafe fn copy(
+        &self,
+        direction: Direction,
+        from: Pitched,
+        to: Pitched,
+        extent: Extent,
+    ) -> Result<()> {
+        if extent.bytes() == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.device.backend().copy(self.raw, direction, from, to, extent.merged(from, to))
+        }?;
+        let counters = self.device.counters();
+        counters.copies.add(1);
+        match direction {
+            Direction::Upload => counters.bytes_to_device.add(extent.bytes()),
+            Direction::Download => counters.bytes_to_host.add(extent.bytes()),
+            Direction::Within => {}
+        }
+        Ok(())
+    }
+
+    /// Queues the zeroing of device memory.
+    ///
+    /// # Safety
+    ///
+    /// As for the target of a [`copy`](Self::copy).
+    pub unsafe fn zero(&self, at: Pitched, extent: Extent) -> Result<()> {
+        if extent.bytes() == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.device.backend().zero(self.raw, at, extent.merged(at, at)) }
+    }
+
+    /// Queues a kernel. The number and the sizes of `args` are held against its parameters.
+    ///
+    /// # Safety
+    ///
+    /// The kernel is valid code that takes arguments of these types and stays within them, and
+    /// the memory behind them is neither freed nor raced on until it has run.
+    pub unsafe fn launch(
+        &self,
+        kernel: &CudaKernel,
+        shape: impl Into<Launch>,
+        args: impl KernelArgs,
+    ) -> Result<()> {
+        let (cuda, shape) = (self.device.need_cuda("CUDA kernels")?, shape.into());
+        if shape.grid.contains(&0) {
+            return Ok(());
+        }
+        args.with(|args| {
+            args.iter()
+                .filter_map(|arg| arg.1)
+                .try_for_each(|owner| self.device.check_owns(owner))?;
+            // SAFETY: the caller's promise.
+            unsafe { cuda.launch(self.raw, kernel, shape, args) }
+        })?;
+        self.device.counters().launches.add(1);
+        Ok(())
+    }
+
+    /// Queues `kernel` on a simulated device, whose addresses are host addresses. If the device
+    /// dies first, `kernel` is dropped before any call reports that.
+    pub fn simulate(&self, kernel: impl FnOnce() + Send + 'static) -> Result<()> {
+        let unsupported = DeviceError::Unsupported { device: self.device.id(), what: "host code" };
+        self.device.as_sim().ok_or(unsupported)?.launch(self.raw, Box::new(kernel))?;
+        self.device.counters().launches.add(1);
+        Ok(())
+    }
+
+    /// Calls `call` with this stream's `cublasHandle_t`, and turns the `cublasStatus_t` that it
+    /// returns into a result. Counts as one launch.
+    pub fn cublas(&self, name: &'static str, call: impl FnOnce(*mut c_void) -> u32) -> Result<()> {
+        let _current = self.device.need_cuda("cuBLAS")?.enter()?;
+        self.handles.cublas(self, name, call)?;
+        self.device.counters().launches.add(1);
+        Ok(())
+    }
+
+    /// The same as [`cublas`](Self::cublas), with a `cusolverDnHandle_t`.
+    pub fn cusolver(
+        &self,
+        name: &'static str,
+        call: impl FnOnce(*mut c_void) -> u32,
+    ) -> Result<()> {
+        let _current = self.device.need_cuda("cuSOLVER")?.enter()?;
+        self.handles.cusolver(self, name, call)?;
+        self.device.counters().launches.add(1);
+        Ok(())
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if self.owned || self.handles.any() {
+            // A dead device has no work left to wait for.
+            let _ = self.synchronize();
+            let _current = self.device.enter();
+            self.handles = Handles::default();
+        }
+        if self.owned {
+            // SAFETY: the stream is ours, and idle.
+            unsafe { self.device.backend().destroy_stream(self.raw) };
+        }
+    }
+}
+
+impl Event {
+    /// Whether what the event stands for has run. An error means that the device is dead.
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: `self` keeps the handle alive.
+        unsafe { self.device.backend().event_is_done(self.raw) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. Both back ends let queued records and waits outlive it.
+        unsafe { self.device.backend().destroy_event(self.raw) };
+    }
+}
