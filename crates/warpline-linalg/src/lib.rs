@@ -1,7 +1,9 @@
 //! Tiled dense linear algebra on the Warpline runtime.
 
 mod dense;
+mod memory;
 mod real;
 
-pub use dense::{Dense, Layout};
+pub use dense::{Dense, DenseMut, DenseRef, Layout, ShapeError};
+pub use memory::TooLarge;
 pub use real::Real;
