@@ -1,6 +1,7 @@
 //! Tiled dense linear algebra on the Warpline runtime.
 
 mod dense;
+pub mod file;
 mod memory;
 mod real;
 

@@ -1,0 +1,265 @@
+//! What can be wrong with a matrix file.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::TooLarge;
+
+/// A file could not be read or written. The message gives the path, the line and the cause.
+///
+/// ```
+/// use warpline_linalg::file;
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("a.mtx");
+/// std::fs::write(&path, "%%MatrixMarket matrix array real general\n1 1\nten\n")?;
+/// let error = file::read::<f64>(&path).unwrap_err();
+/// assert_eq!(error.line(), Some(3));
+/// assert!(error.to_string().ends_with(r#"a.mtx, line 3: expected a number, found "ten""#));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {cause}", path.display(), line.map(|n| format!(", line {n}")).unwrap_or_default())]
+pub struct Error {
+    path: PathBuf,
+    line: Option<u64>,
+    cause: Cause,
+}
+
+impl Error {
+    /// The path as the caller gave it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The line of a text file, from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.line
+    }
+
+    /// What is wrong.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+}
+
+/// Why a file could not be read or written. Rows and columns count from 1.
+///
+/// ```
+/// use warpline_linalg::file::{Cause, Writer};
+///
+/// let error = Writer::create("x.csv").unwrap_err();
+/// assert!(matches!(error.cause(), Cause::UnknownExtension));
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The system reported an error.
+    #[error(transparent)]
+    Io(io::Error),
+    /// The matrix does not fit in memory.
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+    /// The path names a folder or, for writing, a device or a pipe.
+    #[error("this is a folder or a special file, where a regular file is needed")]
+    NotAFile,
+    /// The file holds nothing.
+    #[error("the file is empty")]
+    Empty,
+    /// The file starts like neither format.
+    #[error("neither a .npy file nor a Matrix Market file, which starts with %%MatrixMarket")]
+    UnknownFormat,
+    /// The file is a container of the kind named.
+    #[error("this is {0}; take the matrix out of it as a .npy or .mtx file")]
+    Container(&'static str),
+    /// The compression is damaged.
+    #[error("the gzip data is damaged or cut off: {0}")]
+    Gzip(io::Error),
+    /// The matrix is complex or Hermitian.
+    #[error("the file holds complex values; only real matrices are supported")]
+    Complex,
+    /// A finite value, or a sum of repeated entries, would become infinite.
+    #[error("the value at row {row}, column {col} is too large for {target}")]
+    Overflow {
+        /// The value's row.
+        row: usize,
+        /// The value's column.
+        col: usize,
+        /// The type asked for.
+        target: &'static str,
+    },
+
+    /// The `.npy` header cannot be parsed.
+    #[error("the .npy header is damaged: {0}")]
+    NpyHeader(io::Error),
+    /// The array holds pickled Python objects.
+    #[error("the array holds Python objects; save it with a numeric dtype")]
+    Objects,
+    /// The array has named fields.
+    #[error("the array is structured; save one field, with a numeric dtype")]
+    Structured,
+    /// The array has this type string, which is not that of a supported real number.
+    #[error("dtype '{0}' is not supported; use float16, float32, float64, an integer type or bool")]
+    Dtype(String),
+    /// The array has this many dimensions.
+    #[error("the array has {0} dimensions; a matrix has 2 and a vector 1")]
+    Dimensions(usize),
+    /// The array's data ends early.
+    #[error(
+        "the file is cut off: its header calls for {expected} bytes of data, but {found} follow"
+    )]
+    MissingBytes {
+        /// The bytes that the shape and the type call for.
+        expected: u64,
+        /// The bytes after the header.
+        found: u64,
+    },
+    /// The file goes on after the array.
+    #[error("there are trailing bytes after the array; a file must hold exactly one")]
+    TrailingBytes,
+
+    /// A word or a line is not what the format has in that place.
+    #[error("expected {expected}, found {found:?}")]
+    Syntax {
+        /// What belongs there.
+        expected: &'static str,
+        /// The start of what is there.
+        found: String,
+    },
+    /// A line is longer than this many bytes.
+    #[error("the line is longer than {0} bytes")]
+    LongLine(usize),
+    /// The file ends after its banner.
+    #[error("the file is cut off before the line that gives the matrix's size")]
+    MissingSize,
+    /// The banner declares a symmetry that the shape cannot have.
+    #[error("a symmetric or skew-symmetric matrix must be square, not {rows} x {cols}")]
+    NotSquare {
+        /// The rows declared.
+        rows: usize,
+        /// The columns declared.
+        cols: usize,
+    },
+    /// The file's length alone shows that entries are missing.
+    #[error("the file is cut off: its {bytes} bytes cannot hold the {expected} entries declared")]
+    TooShort {
+        /// The entries declared.
+        expected: u64,
+        /// The length of the file.
+        bytes: u64,
+    },
+    /// The entries end early.
+    #[error("the file is cut off after {found} of {expected} entries")]
+    MissingEntries {
+        /// The entries declared.
+        expected: u64,
+        /// The entries read.
+        found: u64,
+    },
+    /// The file goes on after this many entries.
+    #[error("more entries than the {0} declared")]
+    ExtraEntries(u64),
+    /// An entry lies outside the matrix.
+    #[error("entry ({row}, {col}) is outside the {rows} x {cols} matrix; indices start at 1")]
+    OutOfRange {
+        /// The entry's row.
+        row: usize,
+        /// The entry's column.
+        col: usize,
+        /// The rows declared.
+        rows: usize,
+        /// The columns declared.
+        cols: usize,
+    },
+    /// A file with a symmetry gives an entry and its mirror image, which could mean either
+    /// their sum or one value said twice.
+    #[error(
+        "both ({row}, {col}) and ({col}, {row}) are given; \
+         keep one triangle, or declare the matrix general"
+    )]
+    BothTriangles {
+        /// The later entry's row.
+        row: usize,
+        /// The later entry's column.
+        col: usize,
+    },
+    /// A skew-symmetric file has a value other than zero on the diagonal, in this row.
+    #[error("entry ({0}, {0}) must be zero in a skew-symmetric matrix")]
+    SkewDiagonal(usize),
+
+    /// The name to write to does not say which format is wanted.
+    #[error("the name must end in .npy or .mtx")]
+    UnknownExtension,
+    /// The folder to write in is missing.
+    #[error("there is no folder {}", .0.display())]
+    NoFolder(PathBuf),
+    /// The folder, or the file to be replaced, may not be written.
+    #[error("cannot write to {}: {reason}", path.display())]
+    NotWritable {
+        /// The folder or the file, with symbolic links followed.
+        path: PathBuf,
+        /// The system's answer.
+        reason: io::Error,
+    },
+}
+
+impl Cause {
+    pub(super) fn syntax(expected: &'static str, found: &[u8]) -> Self {
+        const SHOWN: usize = 60;
+        let found = found.trim_ascii();
+        let start = String::from_utf8_lossy(&found[..found.len().min(SHOWN)]);
+        let more = if found.len() > SHOWN { "..." } else { "" };
+        Cause::Syntax {
+            expected,
+            found: format!("{start}{more}"),
+        }
+    }
+
+    /// `row` and `col` count from 0.
+    pub(super) fn overflow<T>(row: usize, col: usize) -> Self {
+        Cause::Overflow {
+            row: row + 1,
+            col: col + 1,
+            target: std::any::type_name::<T>(),
+        }
+    }
+
+    pub(super) fn on_line(self, line: u64) -> Fault {
+        Fault {
+            line: Some(line),
+            cause: self,
+        }
+    }
+}
+
+/// A `Read` adapter can only return `io::Error`, so it wraps its cause in one. This unwraps it.
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Cause::Io)
+    }
+}
+
+/// An [`Error`] in code that does not know the path.
+pub(super) struct Fault {
+    line: Option<u64>,
+    cause: Cause,
+}
+
+impl Fault {
+    pub(super) fn in_file(self, path: &Path) -> Error {
+        Error {
+            path: path.to_owned(),
+            line: self.line,
+            cause: self.cause,
+        }
+    }
+}
+
+impl<C: Into<Cause>> From<C> for Fault {
+    fn from(cause: C) -> Self {
+        Fault {
+            line: None,
+            cause: cause.into(),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Reads the banner and the size line.
+
+use super::lines::{Lines, exactly, words};
+use super::number::whole;
+use crate::TooLarge;
+use crate::file::error::{Cause, Fault};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Storage {
+    /// A row and a column with each value.
+    Coordinate,
+    /// Values alone, column after column.
+    Array,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Field {
+    Real,
+    Integer,
+    /// No values: each entry is 1.
+    Pattern,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Banner {
+    pub storage: Storage,
+    pub field: Field,
+    pub symmetry: Symmetry,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::file) struct Header {
+    pub rows: usize,
+    pub cols: usize,
+    /// The lines of data that follow.
+    pub(super) entries: u64,
+    pub(super) banner: Banner,
+}
+
+impl Header {
+    /// `len` is the length of the file, if known.
+    pub(super) fn read(lines: &mut Lines, len: Option<u64>) -> Result<Self, Fault> {
+        let banner = Banner::find(lines)?;
+        if !lines.advance_to_data()? {
+            return Err(lines.fault(Cause::MissingSize));
+        }
+        let header = Self::parse(banner, lines.text()).map_err(|cause| lines.fault(cause))?;
+        let expected = header.entries;
+        match len {
+            Some(bytes) if expected > bytes / banner.shortest_entry() => {
+                Err(lines.fault(Cause::TooShort { expected, bytes }))
+            }
+            _ => Ok(header),
+        }
+    }
+
+    fn parse(banner: Banner, line: &[u8]) -> Result<Self, Cause> {
+        let (rows, cols, listed) = match banner.storage {
+            Storage::Coordinate => {
+                let [rows, cols, entries] =
+                    exactly(line, "the numbers of rows, columns and entries")?;
+                (rows, cols, Some(whole(entries, "the number of entries")?))
+            }
+            Storage::Array => {
+                let [rows, cols] = exactly(line, "the numbers of rows and columns")?;
+                (rows, cols, None)
+            }
+        };
+        let rows = whole(rows, "the number of rows")?;
+        let cols = whole(cols, "the number of columns")?;
+        if banner.symmetry != Symmetry::General && rows != cols {
+            return Err(Cause::NotSquare { rows, cols });
+        }
+        let Some(all) = rows.checked_mul(cols) else {
+            let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<f64>() as u128);
+            return Err(TooLarge::refused(bytes).into());
+        };
+        let entries = listed.unwrap_or_else(|| match banner.symmetry {
+            Symmetry::General => all,
+            Symmetry::Symmetric => (all - rows) / 2 + rows,
+            Symmetry::Skew => (all - rows) / 2,
+        });
+        Ok(Self {
+            rows,
+            cols,
+            entries: entries as u64,
+            banner,
+        })
+    }
+}
+
+impl Banner {
+    /// Blank lines and comments may come first.
+    fn find(lines: &mut Lines) -> Result<Self, Fault> {
+        const TAG: &[u8] = b"matrixmarket";
+        let mut blank = true;
+        while lines.advance()? {
+            let line = lines.text().trim_ascii().to_ascii_lowercase();
+            if words(&line).next().is_some() {
+                return Err(Cause::UnknownFormat.into());
+            }
+            blank &= line.is_empty();
+            let marks = line.iter().take_while(|&&byte| byte == b'%').count();
+            if let Some(rest) = line[marks..].trim_ascii_start().strip_prefix(TAG) {
+                // After a single `%`, the tag may only be the start of a comment.
+                if marks > 1 || words(rest).next() == Some(b"matrix") {
+                    return Self::parse(rest).map_err(|cause| lines.fault(cause));
+                }
+            }
+        }
+        Err(if blank {
+            Cause::Empty
+        } else {
+            Cause::UnknownFormat
+        }
+        .into())
+    }
+
+    /// `line` is what follows the tag, in lower case.
+    fn parse(line: &[u8]) -> Result<Self, Cause> {
+        let [object, storage, field, symmetry] = exactly(
+            line,
+            "four words after %%MatrixMarket, such as \"matrix coordinate real general\"",
+        )?;
+        if object != b"matrix" {
+            return Err(Cause::syntax("\"matrix\"", object));
+        }
+        let storage = match storage {
+            b"coordinate" => Storage::Coordinate,
+            b"array" => Storage::Array,
+            other => return Err(Cause::syntax("\"coordinate\" or \"array\"", other)),
+        };
+        let field = match field {
+            b"real" | b"double" => Field::Real,
+            b"integer" | b"unsigned-integer" => Field::Integer,
+            b"complex" => return Err(Cause::Complex),
+            b"pattern" if storage == Storage::Coordinate => Field::Pattern,
+            b"pattern" => return Err(Cause::syntax("\"real\" or \"integer\" for an array", field)),
+            other => return Err(Cause::syntax("\"real\", \"integer\" or \"pattern\"", other)),
+        };
+        let symmetry = match symmetry {
+            b"general" => Symmetry::General,
+            b"symmetric" => Symmetry::Symmetric,
+            b"skew-symmetric" => Symmetry::Skew,
+            b"hermitian" => return Err(Cause::Complex),
+            other => {
+                return Err(Cause::syntax(
+                    "\"general\", \"symmetric\" or \"skew-symmetric\"",
+                    other,
+                ));
+            }
+        };
+        Ok(Self {
+            storage,
+            field,
+            symmetry,
+        })
+    }
+
+    /// The fewest bytes in an entry: a digit and a separator for each word.
+    fn shortest_entry(self) -> u64 {
+        match (self.storage, self.field) {
+            (Storage::Array, _) => 2,
+            (Storage::Coordinate, Field::Pattern) => 4,
+            (Storage::Coordinate, _) => 6,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Splits text into numbered lines and lines into words.
+//!
+//! Bytes that are not UTF-8 are no error, so a comment may be in any encoding that extends ASCII.
+
+use std::io::{self, BufRead, BufReader};
+
+use crate::file::error::{Cause, Fault};
+use crate::file::source::Stream;
+
+/// Keeps a file without line breaks from filling memory.
+const LONGEST: usize = 1 << 20;
+
+pub(super) struct Lines {
+    stream: BufReader<Stream>,
+    line: Vec<u8>,
+    number: u64,
+    /// The last line ended in CR, so an LF that comes next belongs to it.
+    after_cr: bool,
+}
+
+impl Lines {
+    pub fn new(stream: Stream) -> Self {
+        Self {
+            stream: BufReader::with_capacity(1 << 16, stream),
+            line: Vec::new(),
+            number: 0,
+            after_cr: false,
+        }
+    }
+
+    /// The current line, without its ending.
+    pub fn text(&self) -> &[u8] {
+        &self.line
+    }
+
+    /// Blames the current line or, at the end of the file, the last.
+    pub fn fault(&self, cause: Cause) -> Fault {
+        cause.on_line(self.number)
+    }
+
+    /// Moves to the next line that is neither blank nor a comment. False at the end of the file.
+    pub fn advance_to_data(&mut self) -> Result<bool, Fault> {
+        while self.advance()? {
+            if words(self.text()).next().is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Moves to the next line, which may end in LF, CR LF, CR or nothing. False if there is none.
+    pub fn advance(&mut self) -> Result<bool, Fault> {
+        self.line.clear();
+        loop {
+            let buffer = match self.stream.fill_buf() {
+                Ok(buffer) => buffer,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(error.into()),
+            };
+            match buffer.first() {
+                None if self.line.is_empty() => return Ok(false),
+                None => break,
+                Some(&first) => {
+                    if std::mem::take(&mut self.after_cr) && first == b'\n' {
+                        self.stream.consume(1);
+                        continue;
+                    }
+                }
+            }
+            let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+            let len = end.unwrap_or(buffer.len());
+            if self.line.len() + len > LONGEST {
+                return Err(Cause::LongLine(LONGEST).on_line(self.number + 1));
+            }
+            self.line.extend_from_slice(&buffer[..len]);
+            self.after_cr = buffer.get(len) == Some(&b'\r');
+            self.stream.consume(len + usize::from(end.is_some()));
+            if end.is_some() {
+                break;
+            }
+        }
+        if !self.line.is_ascii() {
+            self.line = plain(&self.line);
+        }
+        self.number += 1;
+        Ok(true)
+    }
+}
+
+/// Drops a byte-order mark, and respells the no-break spaces and minus signs of pasted text.
+fn plain(line: &[u8]) -> Vec<u8> {
+    String::from_utf8_lossy(line)
+        .trim_start_matches('\u{feff}')
+        .replace(char::is_whitespace, " ")
+        .replace('\u{2212}', "-")
+        .into_bytes()
+}
+
+/// The words of `line` up to any comment. A comment starts a word, so that `5%` and `1.#INF`
+/// are not taken for 5 and 1.
+pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    /// Ends a text file from DOS.
+    const CTRL_Z: u8 = 0x1a;
+    line.split(|&byte| byte.is_ascii_whitespace() || byte == CTRL_Z)
+        .filter(|word| !word.is_empty())
+        .take_while(|word| !matches!(word[0], b'%' | b'#'))
+}
+
+/// The words of `line`, if there are exactly `N`. `expected` describes them for the error.
+pub(super) fn exactly<'a, const N: usize>(
+    line: &'a [u8],
+    expected: &'static str,
+) -> Result<[&'a [u8]; N], Cause> {
+    let mut words = words(line);
+    let taken: [&[u8]; N] = std::array::from_fn(|_| words.next().unwrap_or_default());
+    if taken[N - 1].is_empty() || words.next().is_some() {
+        return Err(Cause::syntax(expected, line));
+    }
+    Ok(taken)
+}

@@ -1,0 +1,14 @@
+//! The Matrix Market text format: a banner, a size line, then one entry a line.
+
+mod header;
+mod lines;
+mod number;
+mod read;
+mod utf16;
+mod write;
+
+pub(super) use read::Body;
+pub(super) use write::write;
+
+/// The entries between reports of progress.
+const REPORT_EVERY: u64 = 1 << 16;

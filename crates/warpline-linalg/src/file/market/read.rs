@@ -1,0 +1,165 @@
+//! Reads the entries into a column-major matrix, filling in the triangle that a symmetry omits.
+
+use super::header::{Field, Header, Storage, Symmetry};
+use super::lines::{Lines, exactly};
+use super::{REPORT_EVERY, number, utf16};
+use crate::file::error::{Cause, Fault};
+use crate::file::source::Stream;
+use crate::{Dense, Layout, Real, TooLarge, memory};
+
+/// A Matrix Market file, read up to its first entry.
+pub(in crate::file) struct Body {
+    pub header: Header,
+    lines: Lines,
+}
+
+impl Body {
+    /// `start` is the first bytes of `stream`, and `len` its length if known.
+    pub fn open(start: &[u8], stream: Stream, len: Option<u64>) -> Result<Self, Fault> {
+        let mut lines = Lines::new(utf16::decode_if_needed(start, stream));
+        let header = Header::read(&mut lines, len)?;
+        Ok(Self { header, lines })
+    }
+
+    pub fn read<T: Real>(self, report: &mut dyn FnMut()) -> Result<Dense<T>, Fault> {
+        let Self { header, mut lines } = self;
+        let mut assembly = Assembly::new(header)?;
+        let expected = header.entries;
+        for found in 0..expected {
+            if found % REPORT_EVERY == 0 {
+                report();
+            }
+            if !lines.advance_to_data()? {
+                return Err(lines.fault(Cause::MissingEntries { expected, found }));
+            }
+            match header.banner.storage {
+                Storage::Coordinate => assembly.coordinate_entry(lines.text()),
+                Storage::Array => assembly.array_entry(lines.text()),
+            }
+            .map_err(|cause| lines.fault(cause))?;
+        }
+        if lines.advance_to_data()? {
+            return Err(lines.fault(Cause::ExtraEntries(expected)));
+        }
+        Ok(assembly.matrix)
+    }
+}
+
+/// A matrix being put together. Rows and columns count from 0.
+struct Assembly<T> {
+    matrix: Dense<T>,
+    field: Field,
+    symmetry: Symmetry,
+    /// In an array, where the next value goes.
+    next: (usize, usize),
+    /// In a coordinate file with a symmetry, a bit for each position that has been given.
+    given: Vec<u64>,
+}
+
+impl<T: Real> Assembly<T> {
+    fn new(
+        Header {
+            rows, cols, banner, ..
+        }: Header,
+    ) -> Result<Self, TooLarge> {
+        let matrix = Dense::zeros(rows, cols, Layout::ColumnMajor)?;
+        let tracked = banner.storage == Storage::Coordinate && banner.symmetry != Symmetry::General;
+        let bits = if tracked { matrix.values.len() } else { 0 };
+        Ok(Self {
+            matrix,
+            field: banner.field,
+            symmetry: banner.symmetry,
+            next: (usize::from(banner.symmetry == Symmetry::Skew), 0),
+            given: memory::zeroed(bits.div_ceil(64) as u128)?,
+        })
+    }
+
+    /// Several values on a line are refused: if they were a row, they would be read transposed.
+    fn array_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
+        let [word] = exactly(line, "one value on each line")?;
+        let (row, col) = self.next;
+        self.set(row, col, self.value(word, row, col)?);
+        self.next = match self.symmetry {
+            _ if row + 1 < self.matrix.rows => (row + 1, col),
+            Symmetry::General => (0, col + 1),
+            Symmetry::Symmetric => (col + 1, col + 1),
+            Symmetry::Skew => (col + 2, col + 1),
+        };
+        Ok(())
+    }
+
+    fn coordinate_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
+        let [row, col, word] = if self.field == Field::Pattern {
+            let [row, col] = exactly(line, "a row and a column")?;
+            [row, col, b"1"]
+        } else {
+            exactly(line, "a row, a column and a value")?
+        };
+        let row = number::whole(row, "a row number")?;
+        let col = number::whole(col, "a column number")?;
+        let Dense { rows, cols, .. } = self.matrix;
+        if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
+            return Err(Cause::OutOfRange {
+                row,
+                col,
+                rows,
+                cols,
+            });
+        }
+        let (row, col) = (row - 1, col - 1);
+        let value = self.value(word, row, col)?;
+        if self.symmetry == Symmetry::Skew && row == col && value.to_f64() != 0.0 {
+            return Err(Cause::SkewDiagonal(row + 1));
+        }
+        if self.symmetry != Symmetry::General && row != col {
+            self.claim(row, col)?;
+        }
+        self.add(row, col, value)
+    }
+
+    fn value(&self, word: &[u8], row: usize, col: usize) -> Result<T, Cause> {
+        let value = number::real::<T>(word)?.ok_or_else(|| Cause::overflow::<T>(row, col))?;
+        if self.field == Field::Integer && value.to_f64().fract().abs() > 0.0 {
+            return Err(Cause::syntax("an integer, as the banner declares", word));
+        }
+        Ok(value)
+    }
+
+    /// Notes that a position is given, unless its mirror image was.
+    fn claim(&mut self, row: usize, col: usize) -> Result<(), Cause> {
+        let side = self.matrix.rows;
+        let (own, mirror) = (col * side + row, row * side + col);
+        if self.given[mirror / 64] & (1 << (mirror % 64)) != 0 {
+            return Err(Cause::BothTriangles {
+                row: row + 1,
+                col: col + 1,
+            });
+        }
+        self.given[own / 64] |= 1 << (own % 64);
+        Ok(())
+    }
+
+    fn add(&mut self, row: usize, col: usize, value: T) -> Result<(), Cause> {
+        let (old, new) = (self.matrix[(row, col)].to_f64(), value.to_f64());
+        // Adding to the initial zero would lose the sign of -0.
+        let sum = if old == 0.0 {
+            value
+        } else {
+            T::from_f64(old + new)
+        };
+        if sum.to_f64().is_infinite() && old.is_finite() && new.is_finite() {
+            return Err(Cause::overflow::<T>(row, col));
+        }
+        self.set(row, col, sum);
+        Ok(())
+    }
+
+    fn set(&mut self, row: usize, col: usize, value: T) {
+        match self.symmetry {
+            Symmetry::General => {}
+            Symmetry::Symmetric => self.matrix[(col, row)] = value,
+            Symmetry::Skew => self.matrix[(col, row)] = T::from_f64(-value.to_f64()),
+        }
+        self.matrix[(row, col)] = value;
+    }
+}

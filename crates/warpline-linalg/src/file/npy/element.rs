@@ -1,0 +1,115 @@
+//! The stored element types, and their conversion to the type asked for.
+
+use half::f16;
+use npyz::{DType, Endianness, TypeChar};
+
+use crate::Real;
+use crate::file::Cause;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::file) struct Element {
+    kind: Kind,
+    pub size: usize,
+    /// The byte order is not this machine's.
+    swapped: bool,
+}
+
+impl Element {
+    pub fn of(dtype: &DType) -> Result<Self, Cause> {
+        let DType::Plain(plain) = dtype else {
+            return Err(Cause::Structured);
+        };
+        let kind = match (plain.type_char(), plain.size_field()) {
+            (TypeChar::Bool, 1) => Kind::Bool,
+            (TypeChar::Int, 1) => Kind::I8,
+            (TypeChar::Int, 2) => Kind::I16,
+            (TypeChar::Int, 4) => Kind::I32,
+            (TypeChar::Int, 8) => Kind::I64,
+            (TypeChar::Uint, 1) => Kind::U8,
+            (TypeChar::Uint, 2) => Kind::U16,
+            (TypeChar::Uint, 4) => Kind::U32,
+            (TypeChar::Uint, 8) => Kind::U64,
+            (TypeChar::Float, 2) => Kind::F16,
+            (TypeChar::Float, 4) => Kind::F32,
+            (TypeChar::Float, 8) => Kind::F64,
+            (TypeChar::Complex, _) => return Err(Cause::Complex),
+            (TypeChar::Object, _) => return Err(Cause::Objects),
+            _ => return Err(Cause::Dtype(plain.to_string())),
+        };
+        let size = plain.size_field() as usize;
+        let swapped = size > 1 && plain.endianness() != Endianness::of_machine();
+        Ok(Self {
+            kind,
+            size,
+            swapped,
+        })
+    }
+
+    pub fn epsilon(self) -> f64 {
+        match self.kind {
+            Kind::F16 => f16::EPSILON.into(),
+            Kind::F32 => f32::EPSILON.into(),
+            _ => f64::EPSILON,
+        }
+    }
+
+    /// Whether the stored bytes are values of `T` as they stand.
+    pub fn is<T: Real>(self) -> bool {
+        matches!(self.kind, Kind::F32 | Kind::F64) && self.size == size_of::<T>() && !self.swapped
+    }
+
+    /// Fills `out` from `bytes`. The error is the index of a finite value too large for `T`.
+    pub fn convert<T: Real>(self, bytes: &[u8], out: &mut [T]) -> Result<(), usize> {
+        match self.kind {
+            Kind::Bool => self.map(bytes, out, |[byte]| u8::from(byte != 0).into()),
+            Kind::I8 => self.map(bytes, out, |b| i8::from_ne_bytes(b).into()),
+            Kind::I16 => self.map(bytes, out, |b| i16::from_ne_bytes(b).into()),
+            Kind::I32 => self.map(bytes, out, |b| i32::from_ne_bytes(b).into()),
+            Kind::I64 => self.map(bytes, out, |b| i64::from_ne_bytes(b) as f64),
+            Kind::U8 => self.map(bytes, out, |b| u8::from_ne_bytes(b).into()),
+            Kind::U16 => self.map(bytes, out, |b| u16::from_ne_bytes(b).into()),
+            Kind::U32 => self.map(bytes, out, |b| u32::from_ne_bytes(b).into()),
+            Kind::U64 => self.map(bytes, out, |b| u64::from_ne_bytes(b) as f64),
+            Kind::F16 => self.map(bytes, out, |b| f16::from_ne_bytes(b).into()),
+            Kind::F32 => self.map(bytes, out, |b| f32::from_ne_bytes(b).into()),
+            Kind::F64 => self.map(bytes, out, f64::from_ne_bytes),
+        }
+    }
+
+    fn map<T: Real, const N: usize>(
+        self,
+        bytes: &[u8],
+        out: &mut [T],
+        decode: impl Fn([u8; N]) -> f64,
+    ) -> Result<(), usize> {
+        let (elements, _) = bytes.as_chunks::<N>();
+        for (index, (slot, mut stored)) in out.iter_mut().zip(elements.iter().copied()).enumerate()
+        {
+            if self.swapped {
+                stored.reverse();
+            }
+            let value = decode(stored);
+            *slot = T::from_f64(value);
+            if slot.to_f64().is_infinite() && value.is_finite() {
+                return Err(index);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Writes a matrix in its own type, layout and byte order.
+
+use std::io::{self, Write};
+
+use npyz::{AutoSerialize, Order, WriteOptions, WriterBuilder};
+
+use super::CHUNK;
+use crate::{DenseRef, Layout, Real};
+
+pub(in crate::file) fn write<T: Real>(
+    out: &mut impl Write,
+    matrix: DenseRef<'_, T>,
+    vector: bool,
+    report: &mut dyn FnMut(u64),
+) -> io::Result<()> {
+    let shape = [matrix.rows as u64, matrix.cols as u64];
+    let (shape, order) = match matrix.layout {
+        _ if vector && matrix.cols == 1 => (&shape[..1], Order::C),
+        Layout::RowMajor => (&shape[..], Order::C),
+        Layout::ColumnMajor => (&shape[..], Order::Fortran),
+    };
+    let dtype = match size_of::<T>() {
+        4 => f32::default_dtype(),
+        _ => f64::default_dtype(),
+    };
+    WriteOptions::new_header_only()
+        .dtype(dtype)
+        .shape(shape)
+        .order(order)
+        .writer(&mut *out)
+        .write_header_only()?;
+
+    let (mut done, mut reported) = (0, 0);
+    for chunk in matrix.lines().flat_map(|line| line.chunks(CHUNK)) {
+        if done - reported >= CHUNK {
+            report(done as u64);
+            reported = done;
+        }
+        out.write_all(bytemuck::cast_slice(chunk))?;
+        done += chunk.len();
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Recognises a file's format and reads it in two steps: the header, then the values.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::error::{Cause, Error, Fault};
+use super::source::{Meter, Source};
+use super::{market, npy};
+use crate::{Dense, Real};
+
+/// Files that users mistake for a matrix file: the offset of a signature, and what it marks.
+const CONTAINERS: [(usize, &[u8], &str); 8] = [
+    (0, b"PK\x03\x04", "a .npz or zip archive"),
+    (0, b"PK\x05\x06", "a .npz or zip archive"),
+    (257, b"ustar", "a tar archive"),
+    (0, b"BZh", "a bzip2 file"),
+    (0, b"\xfd7zXZ", "an xz file"),
+    (0, b"\x28\xb5\x2f\xfd", "a zstd file"),
+    (0, b"\x89HDF", "an HDF5 file"),
+    (0, b"MATLAB ", "a MATLAB file"),
+];
+
+/// A matrix file whose header has been read.
+///
+/// ```
+/// use warpline_linalg::file::Reader;
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("a.mtx");
+/// std::fs::write(&path, "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n")?;
+///
+/// let reader = Reader::open(&path)?;
+/// assert_eq!((reader.rows(), reader.cols()), (3, 3));
+/// let a = reader.read::<f32>(|done, total| println!("{done} of {total:?} bytes"))?;
+/// assert_eq!(a[(0, 1)], 0.5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Reader {
+    path: PathBuf,
+    meter: Meter,
+    body: Body,
+}
+
+enum Body {
+    Npy(npy::Body),
+    Market(market::Body),
+}
+
+impl Reader {
+    /// Reads the header, taking the format from the contents. `path` may name a pipe.
+    ///
+    /// An uncompressed regular file that is too short for its header is refused here.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::recognise(path).map_err(|fault| fault.in_file(path))
+    }
+
+    fn recognise(path: &Path) -> Result<Self, Fault> {
+        let Source {
+            start,
+            stream,
+            len,
+            meter,
+        } = Source::open(path)?;
+        let body = if start.is_empty() {
+            return Err(Cause::Empty.into());
+        } else if start.starts_with(npy::MAGIC) {
+            Body::Npy(npy::Body::open(stream, len)?)
+        } else if let Some(name) = container(&start) {
+            return Err(Cause::Container(name).into());
+        } else {
+            Body::Market(market::Body::open(&start, stream, len)?)
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            meter,
+            body,
+        })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.body {
+            Body::Npy(body) => body.header.rows,
+            Body::Market(body) => body.header.rows,
+        }
+    }
+
+    /// The number of columns: 1 for a vector.
+    pub fn cols(&self) -> usize {
+        match &self.body {
+            Body::Npy(body) => body.header.cols,
+            Body::Market(body) => body.header.cols,
+        }
+    }
+
+    /// Whether the file is a one-dimensional `.npy` array.
+    pub fn is_vector(&self) -> bool {
+        matches!(&self.body, Body::Npy(body) if body.header.is_vector)
+    }
+
+    /// The machine epsilon of the stored type: that of `f64` for text and integers.
+    pub fn epsilon(&self) -> f64 {
+        match &self.body {
+            Body::Npy(body) => body.header.element.epsilon(),
+            Body::Market(_) => f64::EPSILON,
+        }
+    }
+
+    /// Reads the values in the file's own layout, which for Matrix Market is column-major.
+    /// A matrix too large for memory is refused before any are read.
+    ///
+    /// `progress` gets the bytes of the file read so far and, unless it is a pipe, its length.
+    pub fn read<T: Real>(
+        self,
+        mut progress: impl FnMut(u64, Option<u64>),
+    ) -> Result<Dense<T>, Error> {
+        let mut report = || progress(self.meter.done(), self.meter.total);
+        let matrix = match self.body {
+            Body::Npy(body) => body.read(&mut report),
+            Body::Market(body) => body.read(&mut report),
+        };
+        matrix
+            .inspect(|_| report())
+            .map_err(|fault| fault.in_file(&self.path))
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader")
+            .field("path", &self.path)
+            .field("rows", &self.rows())
+            .field("cols", &self.cols())
+            .finish_non_exhaustive()
+    }
+}
+
+fn container(start: &[u8]) -> Option<&'static str> {
+    // A comment may spell a signature by chance.
+    if start.starts_with(b"%") {
+        return None;
+    }
+    CONTAINERS.iter().find_map(|&(offset, signature, name)| {
+        start.get(offset..)?.starts_with(signature).then_some(name)
+    })
+}
