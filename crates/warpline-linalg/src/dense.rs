@@ -138,12 +138,7 @@ impl<T> Dense<T> {
         layout: Layout,
     ) -> Result<Self, ShapeError> {
         packed_pitch(values.len(), rows, cols, layout)?;
-        Ok(Self {
-            values,
-            rows,
-            cols,
-            layout,
-        })
+        Ok(Self { values, rows, cols, layout })
     }
 
     /// A matrix of zeros. A large one takes up memory only as it is written to.
@@ -152,42 +147,21 @@ impl<T> Dense<T> {
         T: Real,
     {
         let values = memory::zeroed(rows as u128 * cols as u128)?;
-        Ok(Self {
-            values,
-            rows,
-            cols,
-            layout,
-        })
+        Ok(Self { values, rows, cols, layout })
     }
 
     /// Borrows the whole matrix.
     pub fn view(&self) -> DenseRef<'_, T> {
-        let Self {
-            rows, cols, layout, ..
-        } = *self;
+        let Self { rows, cols, layout, .. } = *self;
         let (_, pitch) = layout.major_minor(rows, cols);
-        DenseRef {
-            values: &self.values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        }
+        DenseRef { values: &self.values, rows, cols, layout, pitch }
     }
 
     /// Borrows the whole matrix for writing.
     pub fn view_mut(&mut self) -> DenseMut<'_, T> {
-        let Self {
-            rows, cols, layout, ..
-        } = *self;
+        let Self { rows, cols, layout, .. } = *self;
         let (_, pitch) = layout.major_minor(rows, cols);
-        DenseMut {
-            values: &mut self.values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        }
+        DenseMut { values: &mut self.values, rows, cols, layout, pitch }
     }
 
     /// The elements, in the order of [`layout`](Self::layout).
@@ -220,13 +194,7 @@ impl<'a, T> DenseRef<'a, T> {
         layout: Layout,
     ) -> Result<Self, ShapeError> {
         let pitch = packed_pitch(values.len(), rows, cols, layout)?;
-        Ok(Self {
-            values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        })
+        Ok(Self { values, rows, cols, layout, pitch })
     }
 
     /// Borrows a matrix whose columns (column-major) or rows (row-major) start `pitch` elements
@@ -239,30 +207,19 @@ impl<'a, T> DenseRef<'a, T> {
         pitch: usize,
     ) -> Result<Self, ShapeError> {
         let values = &values[..pitched_span(values.len(), rows, cols, layout, pitch)?];
-        Ok(Self {
-            values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        })
+        Ok(Self { values, rows, cols, layout, pitch })
     }
 
     /// Each line without the gap after it. An empty matrix has none, whatever its other side.
     pub(crate) fn lines(self) -> impl Iterator<Item = &'a [T]> {
         let (_, length) = self.layout.major_minor(self.rows, self.cols);
-        self.values
-            .chunks(self.pitch.max(1))
-            .map(move |line| &line[..length])
+        self.values.chunks(self.pitch.max(1)).map(move |line| &line[..length])
     }
 
     #[track_caller]
     fn offset(&self, (row, col): (usize, usize)) -> usize {
         let Self { rows, cols, .. } = *self;
-        assert!(
-            row < rows && col < cols,
-            "({row}, {col}) is outside a {rows} x {cols} matrix"
-        );
+        assert!(row < rows && col < cols, "({row}, {col}) is outside a {rows} x {cols} matrix");
         let (line, within) = self.layout.major_minor(row, col);
         line * self.pitch + within
     }
@@ -286,13 +243,7 @@ impl<'a, T> DenseMut<'a, T> {
         layout: Layout,
     ) -> Result<Self, ShapeError> {
         let pitch = packed_pitch(values.len(), rows, cols, layout)?;
-        Ok(Self {
-            values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        })
+        Ok(Self { values, rows, cols, layout, pitch })
     }
 
     /// As [`DenseRef::pitched`]. The values in the gaps are never touched.
@@ -304,31 +255,13 @@ impl<'a, T> DenseMut<'a, T> {
         pitch: usize,
     ) -> Result<Self, ShapeError> {
         let span = pitched_span(values.len(), rows, cols, layout, pitch)?;
-        Ok(Self {
-            values: &mut values[..span],
-            rows,
-            cols,
-            layout,
-            pitch,
-        })
+        Ok(Self { values: &mut values[..span], rows, cols, layout, pitch })
     }
 
     /// Borrows the same matrix for reading.
     pub fn view(&self) -> DenseRef<'_, T> {
-        let Self {
-            rows,
-            cols,
-            layout,
-            pitch,
-            ..
-        } = *self;
-        DenseRef {
-            values: self.values,
-            rows,
-            cols,
-            layout,
-            pitch,
-        }
+        let Self { rows, cols, layout, pitch, .. } = *self;
+        DenseRef { values: self.values, rows, cols, layout, pitch }
     }
 
     #[track_caller]
@@ -393,12 +326,7 @@ fn packed_pitch(
 ) -> Result<usize, ShapeError> {
     let needed = rows as u128 * cols as u128;
     if needed != given as u128 {
-        return Err(ShapeError::Length {
-            rows,
-            cols,
-            needed,
-            given,
-        });
+        return Err(ShapeError::Length { rows, cols, needed, given });
     }
     Ok(layout.major_minor(rows, cols).1)
 }
@@ -420,12 +348,7 @@ fn pitched_span(
     }
     let needed = (lines as u128 - 1) * pitch as u128 + least as u128;
     if needed > given as u128 {
-        return Err(ShapeError::Length {
-            rows,
-            cols,
-            needed,
-            given,
-        });
+        return Err(ShapeError::Length { rows, cols, needed, given });
     }
     Ok(needed as usize)
 }

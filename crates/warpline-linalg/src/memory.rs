@@ -28,10 +28,7 @@ pub struct TooLarge {
 
 impl TooLarge {
     pub(crate) fn refused(needed: u128) -> Self {
-        Self {
-            needed,
-            available: None,
-        }
+        Self { needed, available: None }
     }
 }
 
@@ -49,11 +46,7 @@ fn human(bytes: u128) -> String {
     const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     match (bytes.max(1).ilog(1024) as usize).min(UNITS.len() - 1) {
         0 => format!("{bytes} B"),
-        n => format!(
-            "{:.1} {}",
-            bytes as f64 / (1u64 << (10 * n)) as f64,
-            UNITS[n]
-        ),
+        n => format!("{:.1} {}", bytes as f64 / (1u64 << (10 * n)) as f64, UNITS[n]),
     }
 }
 
@@ -66,10 +59,7 @@ pub(crate) fn check_fits(bytes: u128) -> Result<(), TooLarge> {
         return Ok(());
     }
     match available(Path::new("/")) {
-        Some(free) if bytes > free.into() => Err(TooLarge {
-            needed: bytes,
-            available: Some(free),
-        }),
+        Some(free) if bytes > free.into() => Err(TooLarge { needed: bytes, available: Some(free) }),
         None if bytes > isize::MAX as u128 => Err(TooLarge::refused(bytes)),
         _ => Ok(()),
     }
@@ -191,11 +181,8 @@ mod tests {
     #[test]
     fn without_a_limit_the_machine_decides() {
         assert_eq!(available_with(&[]), None);
-        let files = [
-            MEMINFO,
-            ("proc/self/cgroup", "0::/\n"),
-            ("sys/fs/cgroup/memory.max", "max\n"),
-        ];
+        let files =
+            [MEMINFO, ("proc/self/cgroup", "0::/\n"), ("sys/fs/cgroup/memory.max", "max\n")];
         assert_eq!(available_with(&files), Some(8192));
     }
 
@@ -207,10 +194,7 @@ mod tests {
             ("sys/fs/cgroup/job/step/memory.max", "5000\n"),
             ("sys/fs/cgroup/job/memory.max", "1000\n"),
             ("sys/fs/cgroup/job/memory.current", "900\n"),
-            (
-                "sys/fs/cgroup/job/memory.stat",
-                "inactive_file 500\nactive_file 100\n",
-            ),
+            ("sys/fs/cgroup/job/memory.stat", "inactive_file 500\nactive_file 100\n"),
         ];
         assert_eq!(available_with(&files), Some(700));
     }
@@ -228,14 +212,8 @@ mod tests {
 
     #[test]
     fn the_error_gives_both_sizes() {
-        let error = TooLarge {
-            needed: 3 << 39,
-            available: Some(512 << 20),
-        };
-        assert_eq!(
-            error.to_string(),
-            "not enough memory: 1.5 TiB needed, 512.0 MiB available"
-        );
+        let error = TooLarge { needed: 3 << 39, available: Some(512 << 20) };
+        assert_eq!(error.to_string(), "not enough memory: 1.5 TiB needed, 512.0 MiB available");
     }
 
     #[test]

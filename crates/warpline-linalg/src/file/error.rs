@@ -209,26 +209,16 @@ impl Cause {
         let found = found.trim_ascii();
         let start = String::from_utf8_lossy(&found[..found.len().min(SHOWN)]);
         let more = if found.len() > SHOWN { "..." } else { "" };
-        Cause::Syntax {
-            expected,
-            found: format!("{start}{more}"),
-        }
+        Cause::Syntax { expected, found: format!("{start}{more}") }
     }
 
     /// `row` and `col` count from 0.
     pub(super) fn overflow<T>(row: usize, col: usize) -> Self {
-        Cause::Overflow {
-            row: row + 1,
-            col: col + 1,
-            target: std::any::type_name::<T>(),
-        }
+        Cause::Overflow { row: row + 1, col: col + 1, target: std::any::type_name::<T>() }
     }
 
     pub(super) fn on_line(self, line: u64) -> Fault {
-        Fault {
-            line: Some(line),
-            cause: self,
-        }
+        Fault { line: Some(line), cause: self }
     }
 }
 
@@ -247,19 +237,12 @@ pub(super) struct Fault {
 
 impl Fault {
     pub(super) fn in_file(self, path: &Path) -> Error {
-        Error {
-            path: path.to_owned(),
-            line: self.line,
-            cause: self.cause,
-        }
+        Error { path: path.to_owned(), line: self.line, cause: self.cause }
     }
 }
 
 impl<C: Into<Cause>> From<C> for Fault {
     fn from(cause: C) -> Self {
-        Fault {
-            line: None,
-            cause: cause.into(),
-        }
+        Fault { line: None, cause: cause.into() }
     }
 }

@@ -56,12 +56,7 @@ impl Reader {
     }
 
     fn recognise(path: &Path) -> Result<Self, Fault> {
-        let Source {
-            start,
-            stream,
-            len,
-            meter,
-        } = Source::open(path)?;
+        let Source { start, stream, len, meter } = Source::open(path)?;
         let body = if start.is_empty() {
             return Err(Cause::Empty.into());
         } else if start.starts_with(npy::MAGIC) {
@@ -71,11 +66,7 @@ impl Reader {
         } else {
             Body::Market(market::Body::open(&start, stream, len)?)
         };
-        Ok(Self {
-            path: path.to_owned(),
-            meter,
-            body,
-        })
+        Ok(Self { path: path.to_owned(), meter, body })
     }
 
     /// The number of rows.
@@ -120,9 +111,7 @@ impl Reader {
             Body::Npy(body) => body.read(&mut report),
             Body::Market(body) => body.read(&mut report),
         };
-        matrix
-            .inspect(|_| report())
-            .map_err(|fault| fault.in_file(&self.path))
+        matrix.inspect(|_| report()).map_err(|fault| fault.in_file(&self.path))
     }
 }
 

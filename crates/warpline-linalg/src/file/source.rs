@@ -33,21 +33,13 @@ impl Source {
         }
         // Some virtual files have contents but report no length.
         let mut len = Some(metadata.len()).filter(|&len| metadata.is_file() && len > 0);
-        let meter = Meter {
-            done: Arc::default(),
-            total: len,
-        };
+        let meter = Meter { done: Arc::default(), total: len };
         let (mut start, mut stream) = peek(Metered(file, meter.done.clone()))?;
         if start.starts_with(b"\x1f\x8b") {
             (start, stream) = peek(Gzip(MultiGzDecoder::new(stream)))?;
             len = None;
         }
-        Ok(Self {
-            start,
-            stream,
-            len,
-            meter,
-        })
+        Ok(Self { start, stream, len, meter })
     }
 }
 
@@ -98,11 +90,9 @@ struct Gzip(MultiGzDecoder<Stream>);
 
 impl Read for Gzip {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .map_err(|error| match error.raw_os_error() {
-                Some(_) => error,
-                None => io::Error::other(Cause::Gzip(error)),
-            })
+        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => io::Error::other(Cause::Gzip(error)),
+        })
     }
 }

@@ -72,12 +72,7 @@ impl Writer {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error.into()),
         }
-        Ok(Self {
-            path: path.to_owned(),
-            target,
-            format,
-            vector: false,
-        })
+        Ok(Self { path: path.to_owned(), target, format, vector: false })
     }
 
     /// Whether to write a single column as a one-dimensional `.npy` array. This has no effect on
@@ -99,11 +94,7 @@ impl Writer {
         match self.write_temporary(matrix, &mut |done| progress(done, Some(total))) {
             Ok(temporary) => {
                 progress(total, Some(total));
-                Ok(Staged {
-                    temporary,
-                    path: self.path,
-                    target: self.target,
-                })
+                Ok(Staged { temporary, path: self.path, target: self.target })
             }
             Err(error) => Err(Fault::from(error).in_file(&self.path)),
         }
@@ -176,16 +167,11 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn check_writable(path: &Path) -> Result<(), Cause> {
-    write_access(path).map_err(|reason| Cause::NotWritable {
-        path: path.to_owned(),
-        reason,
-    })
+    write_access(path).map_err(|reason| Cause::NotWritable { path: path.to_owned(), reason })
 }
 
 /// Asks the kernel, since mode bits say nothing of access lists and read-only mounts.
@@ -210,9 +196,7 @@ fn write_access(path: &Path) -> io::Result<()> {
 
 /// An empty file with the permissions of `target`, or those of any new file if there is none.
 fn temporary_beside(target: &Path) -> io::Result<NamedTempFile> {
-    let existing = fs::metadata(target)
-        .ok()
-        .map(|metadata| metadata.permissions());
+    let existing = fs::metadata(target).ok().map(|metadata| metadata.permissions());
     let mut builder = tempfile::Builder::new();
     builder.prefix(".warpline-").suffix(".tmp");
     #[cfg(unix)]

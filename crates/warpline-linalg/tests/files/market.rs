@@ -13,10 +13,7 @@ fn scalar(word: &str) -> Vec<u8> {
 
 #[test]
 fn an_array_runs_down_the_columns() {
-    assert_eq!(
-        rows(&market(ARRAY, "2 3\n1\n2\n3\n4\n5\n6\n")),
-        [[1., 3., 5.], [2., 4., 6.]]
-    );
+    assert_eq!(rows(&market(ARRAY, "2 3\n1\n2\n3\n4\n5\n6\n")), [[1., 3., 5.], [2., 4., 6.]]);
 }
 
 #[test]
@@ -54,14 +51,8 @@ fn a_symmetric_file_may_not_give_an_entry_and_its_mirror() {
 
 #[test]
 fn a_skew_matrix_is_mirrored_negated_around_a_zero_diagonal() {
-    assert_eq!(
-        rows(&market(SKEW, "2 2 2\n2 1 3\n1 1 0\n")),
-        [[0., -3.], [3., 0.]]
-    );
-    assert_refused(
-        &market(SKEW, "2 2 1\n2 2 3\n"),
-        "line 3: entry (2, 2) must be zero",
-    );
+    assert_eq!(rows(&market(SKEW, "2 2 2\n2 1 3\n1 1 0\n")), [[0., -3.], [3., 0.]]);
+    assert_refused(&market(SKEW, "2 2 1\n2 2 3\n"), "line 3: entry (2, 2) must be zero");
 }
 
 #[test]
@@ -72,14 +63,8 @@ fn pattern_entries_are_ones() {
 
 #[test]
 fn an_integer_file_may_not_hold_fractions() {
-    assert_eq!(
-        rows(&market("array integer general", "2 1\n-3\n2.0\n")),
-        [[-3.], [2.]]
-    );
-    assert_refused(
-        &market("array integer general", "1 1\n2.5\n"),
-        "line 3: expected an integer",
-    );
+    assert_eq!(rows(&market("array integer general", "2 1\n-3\n2.0\n")), [[-3.], [2.]]);
+    assert_refused(&market("array integer general", "1 1\n2.5\n"), "line 3: expected an integer");
 }
 
 #[test]
@@ -113,28 +98,17 @@ fn files_as_people_save_them_read_like_clean_ones() {
         [gzip(&clean.as_bytes()[..9]), gzip(&clean.as_bytes()[9..])].concat(),
     ];
     for file in texts.map(String::into_bytes).iter().chain(&encodings) {
-        assert_eq!(
-            rows(file),
-            [[4., -0.5], [-0.5, 0.]],
-            "{}",
-            file.escape_ascii()
-        );
+        assert_eq!(rows(file), [[4., -0.5], [-0.5, 0.]], "{}", file.escape_ascii());
     }
 }
 
 #[test]
 fn lines_are_counted_alike_across_buffers_endings_and_encodings() {
     for ending in ["\n", "\r\n", "\r"] {
-        let text = format!(
-            "%%MatrixMarket matrix {ARRAY}\n99999 1\n{}x",
-            "1\n".repeat(99_998)
-        );
+        let text = format!("%%MatrixMarket matrix {ARRAY}\n99999 1\n{}x", "1\n".repeat(99_998));
         let text = text.replace('\n', ending);
         assert_refused(text.as_bytes(), "line 100001: expected a number");
-        assert_refused(
-            &utf16(&text, u16::to_le_bytes),
-            "line 100001: expected a number",
-        );
+        assert_refused(&utf16(&text, u16::to_le_bytes), "line 100001: expected a number");
     }
 }
 
@@ -154,37 +128,25 @@ fn nan_and_infinity_are_read_as_such() {
 
 #[test]
 fn a_finite_value_never_becomes_infinite() {
-    assert_refused(
-        &scalar("1e309"),
-        "line 3: the value at row 1, column 1 is too large for f64",
-    );
+    assert_refused(&scalar("1e309"), "line 3: the value at row 1, column 1 is too large for f64");
     assert_refused(
         &market(GENERAL, "1 2 2\n1 2 1e308\n1 2 1e308\n"),
         "line 4: the value at row 1, column 2",
     );
     let error = read::<f32>(&scalar("-1e39")).unwrap_err();
-    assert!(matches!(
-        error.cause(),
-        Cause::Overflow { target: "f32", .. }
-    ));
+    assert!(matches!(error.cause(), Cause::Overflow { target: "f32", .. }));
 }
 
 #[test]
 fn a_number_is_never_read_in_part() {
-    for word in [
-        "1,5", "5%", "1.#INF", "1e", "0x10", "1_000", "1-2", "1.5d", "--1", "1\0",
-    ] {
+    for word in ["1,5", "5%", "1.#INF", "1e", "0x10", "1_000", "1-2", "1.5d", "--1", "1\0"] {
         assert_refused(&scalar(word), "line 3: expected a number");
     }
 }
 
 #[test]
 fn complex_values_are_refused_by_name() {
-    for kind in [
-        "coordinate complex general",
-        "array complex hermitian",
-        "array real hermitian",
-    ] {
+    for kind in ["coordinate complex general", "array complex hermitian", "array real hermitian"] {
         assert_refused(&market(kind, "1 1 0\n"), "complex values");
     }
 }
@@ -193,31 +155,15 @@ fn complex_values_are_refused_by_name() {
 fn a_bad_header_is_refused_with_its_line() {
     for (kind, body, words) in [
         ("coordinate real", "1 1 0", "line 1: expected four words"),
-        (
-            "sparse real general",
-            "1 1 0",
-            "line 1: expected \"coordinate\"",
-        ),
+        ("sparse real general", "1 1 0", "line 1: expected \"coordinate\""),
         ("array quaternion general", "1 1", "found \"quaternion\""),
         ("array pattern general", "1 1", "for an array"),
         ("array real lower", "1 1", "found \"lower\""),
         (GENERAL, "% note\n", "line 2: the file is cut off before"),
-        (
-            GENERAL,
-            "2 2",
-            "line 2: expected the numbers of rows, columns and entries",
-        ),
-        (
-            ARRAY,
-            "2 2 4",
-            "line 2: expected the numbers of rows and columns",
-        ),
+        (GENERAL, "2 2", "line 2: expected the numbers of rows, columns and entries"),
+        (ARRAY, "2 2 4", "line 2: expected the numbers of rows and columns"),
         (ARRAY, "-2 2", "line 2: expected the number of rows"),
-        (
-            SYMMETRIC,
-            "2 3 0",
-            "line 2: a symmetric or skew-symmetric matrix must be square",
-        ),
+        (SYMMETRIC, "2 3 0", "line 2: a symmetric or skew-symmetric matrix must be square"),
     ] {
         assert_refused(&market(kind, body), words);
     }
@@ -239,51 +185,30 @@ fn a_bad_entry_is_refused_with_its_line() {
             &format!("line 4: {words}"),
         );
     }
-    assert_refused(
-        &market(ARRAY, "2 2\n1 2\n3 4\n"),
-        "line 3: expected one value",
-    );
+    assert_refused(&market(ARRAY, "2 2\n1 2\n3 4\n"), "line 3: expected one value");
 }
 
 #[test]
 fn the_number_of_entries_must_be_as_declared() {
-    assert_refused(
-        &market(GENERAL, "2 2 2\n1 1 1\n"),
-        "line 3: the file is cut off after 1 of 2",
-    );
-    assert_refused(
-        &market(ARRAY, "1 1\n1\n2\n"),
-        "line 4: more entries than the 1 declared",
-    );
+    assert_refused(&market(GENERAL, "2 2 2\n1 1 1\n"), "line 3: the file is cut off after 1 of 2");
+    assert_refused(&market(ARRAY, "1 1\n1\n2\n"), "line 4: more entries than the 1 declared");
 }
 
 #[test]
 fn more_entries_than_the_file_can_hold_are_refused_on_opening() {
     let error = Reader::open(saved(&market(ARRAY, "1000 1000\n1\n"))).unwrap_err();
-    assert!(matches!(
-        error.cause(),
-        Cause::TooShort {
-            expected: 1_000_000,
-            ..
-        }
-    ));
+    assert!(matches!(error.cause(), Cause::TooShort { expected: 1_000_000, .. }));
     assert_eq!(error.line(), Some(2));
 }
 
 #[test]
 fn a_matrix_larger_than_memory_is_refused() {
     for side in [100_000_000, usize::MAX] {
-        assert_refused(
-            &market(SYMMETRIC, &format!("{side} {side} 0\n")),
-            "not enough memory",
-        );
+        assert_refused(&market(SYMMETRIC, &format!("{side} {side} 0\n")), "not enough memory");
     }
 }
 
 #[test]
 fn an_endless_line_is_refused() {
-    assert_refused(
-        &scalar(&"1".repeat(2 << 20)),
-        "line 3: the line is longer than",
-    );
+    assert_refused(&scalar(&"1".repeat(2 << 20)), "line 3: the line is longer than");
 }

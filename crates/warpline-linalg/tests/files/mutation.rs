@@ -27,10 +27,7 @@ fn sample(rng: &mut Rng) -> Vec<u8> {
     };
     let (kind, body) = rng
         .choice([
-            (
-                "coordinate real symmetric",
-                "3 3 3\n1 1 2.5\n3 1 -1e3\n3 3 4\n",
-            ),
+            ("coordinate real symmetric", "3 3 3\n1 1 2.5\n3 1 -1e3\n3 3 4\n"),
             ("coordinate pattern general", "2 3 2\n1 3\n2 1\n"),
             ("array integer skew-symmetric", "3 3\n1\n2\n3\n"),
             ("array real symmetric", "2 2\n1\n2\n3\n"),
@@ -42,13 +39,7 @@ fn sample(rng: &mut Rng) -> Vec<u8> {
     match rng.u8(..8) {
         0 => mutated(market(kind, body), rng),
         1 => mutated(gzip(&market(kind, body)), rng),
-        2 => mutated(
-            utf16(
-                str::from_utf8(&market(kind, body)).unwrap(),
-                u16::to_le_bytes,
-            ),
-            rng,
-        ),
+        2 => mutated(utf16(str::from_utf8(&market(kind, body)).unwrap(), u16::to_le_bytes), rng),
         3 => mutated(npy("'<f8'", "(2, 1)", &doubles(&[1., 2.])), rng),
         4 => npy(&text("'>i2'", rng), "(2, 3)", &[7; 12]),
         5 => npy("'<f4'", &text("(2, 3)", rng), &[7; 24]),
@@ -73,8 +64,5 @@ fn a_mutated_file_gives_its_declared_shape_or_a_one_line_error() {
             Err(error) => assert!(!error.to_string().contains('\n'), "{error}"),
         }
     }
-    assert!(
-        (ROUNDS / 100..ROUNDS / 2).contains(&accepted),
-        "{accepted} were accepted"
-    );
+    assert!((ROUNDS / 100..ROUNDS / 2).contains(&accepted), "{accepted} were accepted");
 }

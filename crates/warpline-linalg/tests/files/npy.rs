@@ -7,10 +7,9 @@ use crate::samples::*;
 fn both_orders_are_kept_in_every_version() {
     let values = [1., 2., 3., 4., 5., 6.];
     for version in 1..=3 {
-        for (fortran, layout, second) in [
-            ("False", Layout::RowMajor, 2.),
-            ("True", Layout::ColumnMajor, 3.),
-        ] {
+        for (fortran, layout, second) in
+            [("False", Layout::RowMajor, 2.), ("True", Layout::ColumnMajor, 3.)]
+        {
             let text = format!("{{'descr': '<f8', 'fortran_order': {fortran}, 'shape': (2, 3)}}");
             let a = read::<f64>(&npy_with_header(version, &text, &doubles(&values))).unwrap();
             assert_eq!((a.rows(), a.cols(), a.layout()), (2, 3, layout));
@@ -57,11 +56,9 @@ fn epsilon_is_that_of_the_stored_type() {
 
 #[test]
 fn only_one_dimension_makes_a_vector() {
-    for (shape, len, expected) in [
-        ("(3,)", 3, (3, 1, true)),
-        ("(3, 1)", 3, (3, 1, false)),
-        ("()", 1, (1, 1, false)),
-    ] {
+    for (shape, len, expected) in
+        [("(3,)", 3, (3, 1, true)), ("(3, 1)", 3, (3, 1, false)), ("()", 1, (1, 1, false))]
+    {
         let file = saved(&npy("'|u1'", shape, &vec![0; len]));
         let reader = Reader::open(&file).unwrap();
         assert_eq!((reader.rows(), reader.cols(), reader.is_vector()), expected);
@@ -72,10 +69,7 @@ fn only_one_dimension_makes_a_vector() {
 fn headers_from_python_2_and_other_writers_are_read() {
     assert_eq!(rows(&npy("'|u1'", "(1L, 2L)", &[1, 2])), [[1., 2.]]);
     let text = "{\"shape\":(1,2),\n\"fortran_order\":False,\"descr\":\"|u1\"}".to_owned();
-    assert_eq!(
-        rows(&npy_with_header(2, &(text + &" ".repeat(70_000)), &[1, 2])),
-        [[1., 2.]]
-    );
+    assert_eq!(rows(&npy_with_header(2, &(text + &" ".repeat(70_000)), &[1, 2])), [[1., 2.]]);
 }
 
 #[test]
@@ -83,14 +77,7 @@ fn a_value_too_large_for_f32_is_refused_with_its_position() {
     let mut values = vec![f64::INFINITY; 300 * 400];
     values[250 * 400 + 7] = 1e39;
     let error = read::<f32>(&npy("'<f8'", "(300, 400)", &doubles(&values))).unwrap_err();
-    assert!(matches!(
-        error.cause(),
-        Cause::Overflow {
-            row: 251,
-            col: 8,
-            ..
-        }
-    ));
+    assert!(matches!(error.cause(), Cause::Overflow { row: 251, col: 8, .. }));
 }
 
 #[test]
@@ -125,11 +112,7 @@ fn a_damaged_header_is_refused_on_one_line() {
         npy_with_header(4, "{}", &[]),
         b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(),
     ];
-    for file in shapes
-        .map(|shape| npy("'<f8'", shape, &[]))
-        .iter()
-        .chain(&others)
-    {
+    for file in shapes.map(|shape| npy("'<f8'", shape, &[])).iter().chain(&others) {
         let error = read::<f64>(file).unwrap_err();
         assert!(matches!(error.cause(), Cause::NpyHeader(_)), "{error}");
         assert!(!error.to_string().contains('\n'), "{error}");
@@ -155,8 +138,5 @@ fn trailing_bytes_are_refused() {
 
 #[test]
 fn a_stream_that_claims_more_than_memory_is_refused() {
-    assert_refused(
-        &gzip(&npy("'<f8'", "(100000000, 100000000)", &[])),
-        "71.1 PiB needed",
-    );
+    assert_refused(&gzip(&npy("'<f8'", "(100000000, 100000000)", &[])), "71.1 PiB needed");
 }

@@ -18,22 +18,11 @@ pub fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 pub fn npy_with_header(version: u8, text: &str, data: &[u8]) -> Vec<u8> {
     let len = (text.len() as u32 + 1).to_le_bytes();
     let len = &len[..if version == 1 { 2 } else { 4 }];
-    [
-        b"\x93NUMPY",
-        &[version, 0][..],
-        len,
-        text.as_bytes(),
-        b"\n",
-        data,
-    ]
-    .concat()
+    [b"\x93NUMPY", &[version, 0][..], len, text.as_bytes(), b"\n", data].concat()
 }
 
 pub fn doubles(values: &[f64]) -> Vec<u8> {
-    values
-        .iter()
-        .flat_map(|value| value.to_le_bytes())
-        .collect()
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -58,9 +47,7 @@ pub fn read<T: Real>(bytes: &[u8]) -> Result<Dense<T>, file::Error> {
 }
 
 pub fn rows_of<T: Real>(a: &Dense<T>) -> Vec<Vec<T>> {
-    (0..a.rows())
-        .map(|i| (0..a.cols()).map(|j| a[(i, j)]).collect())
-        .collect()
+    (0..a.rows()).map(|i| (0..a.cols()).map(|j| a[(i, j)]).collect()).collect()
 }
 
 #[track_caller]

@@ -23,10 +23,7 @@ fn round_trip<T: Real>(name: &str, matrix: DenseRef<'_, T>) -> Dense<T> {
 fn assert_bits_survive<T: Real>(mut values: Vec<T>) {
     values.retain(|value| !value.to_f64().is_nan());
     for name in NAMES {
-        let back = round_trip(
-            name,
-            DenseRef::new(&values, 1, values.len(), RowMajor).unwrap(),
-        );
+        let back = round_trip(name, DenseRef::new(&values, 1, values.len(), RowMajor).unwrap());
         assert!(
             bytemuck::cast_slice::<T, u8>(back.as_slice())
                 == bytemuck::cast_slice::<T, u8>(&values)
@@ -65,10 +62,7 @@ fn a_block_is_written_without_its_gaps() {
     for name in NAMES {
         let wide = round_trip(name, DenseRef::pitched(&values, 2, 3, RowMajor, 4).unwrap());
         assert_eq!(rows_of(&wide), [[1., 2., 3.], [4., 5., 6.]]);
-        let tall = round_trip(
-            name,
-            DenseRef::pitched(&values, 3, 2, ColumnMajor, 4).unwrap(),
-        );
+        let tall = round_trip(name, DenseRef::pitched(&values, 3, 2, ColumnMajor, 4).unwrap());
         assert_eq!(rows_of(&tall), [[1., 4.], [2., 5.], [3., 6.]]);
     }
 }
@@ -103,11 +97,7 @@ fn progress_rises_to_the_number_of_values() {
     for name in NAMES {
         let mut seen = Vec::new();
         let writer = Writer::create(folder.path().join(name)).unwrap();
-        drop(
-            writer
-                .stage(a.view(), |done, total| seen.push((done, total)))
-                .unwrap(),
-        );
+        drop(writer.stage(a.view(), |done, total| seen.push((done, total))).unwrap());
         assert!(seen.len() > 2 && seen.is_sorted());
         assert_eq!(seen.last(), Some(&(200_000, Some(200_000))));
     }
@@ -133,14 +123,8 @@ fn a_path_that_cannot_work_is_refused_before_there_is_a_matrix() {
     fs::create_dir(folder.path().join("folder.npy")).unwrap();
     let refusal = |name| Writer::create(folder.path().join(name)).unwrap_err();
     assert!(matches!(refusal("a.txt").cause(), Cause::UnknownExtension));
-    assert!(matches!(
-        refusal("a.mtx.gz").cause(),
-        Cause::UnknownExtension
-    ));
-    assert!(matches!(
-        refusal("missing/a.npy").cause(),
-        Cause::NoFolder(_)
-    ));
+    assert!(matches!(refusal("a.mtx.gz").cause(), Cause::UnknownExtension));
+    assert!(matches!(refusal("missing/a.npy").cause(), Cause::NoFolder(_)));
     assert!(matches!(refusal("folder.npy").cause(), Cause::NotAFile));
     assert!(matches!(refusal("a.npy/").cause(), Cause::NotAFile));
     assert_eq!(files_in(folder.path()), 1);
@@ -193,10 +177,7 @@ mod unix {
         for _ in 0..2 {
             file::write(&link, one()).unwrap();
             assert!(link.is_symlink());
-            assert_eq!(
-                file::read::<f64>(folder.path().join("real")).unwrap()[(0, 0)],
-                1.
-            );
+            assert_eq!(file::read::<f64>(folder.path().join("real")).unwrap()[(0, 0)], 1.);
         }
     }
 
@@ -205,11 +186,6 @@ mod unix {
         let folder = tempdir().unwrap();
         let link = folder.path().join("loop.npy");
         symlink("loop.npy", &link).unwrap();
-        assert!(
-            Writer::create(link)
-                .unwrap_err()
-                .to_string()
-                .contains("symbolic links")
-        );
+        assert!(Writer::create(link).unwrap_err().to_string().contains("symbolic links"));
     }
 }

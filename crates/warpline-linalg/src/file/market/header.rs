@@ -87,12 +87,7 @@ impl Header {
             Symmetry::Symmetric => (all - rows) / 2 + rows,
             Symmetry::Skew => (all - rows) / 2,
         });
-        Ok(Self {
-            rows,
-            cols,
-            entries: entries as u64,
-            banner,
-        })
+        Ok(Self { rows, cols, entries: entries as u64, banner })
     }
 }
 
@@ -115,12 +110,7 @@ impl Banner {
                 }
             }
         }
-        Err(if blank {
-            Cause::Empty
-        } else {
-            Cause::UnknownFormat
-        }
-        .into())
+        Err(if blank { Cause::Empty } else { Cause::UnknownFormat }.into())
     }
 
     /// `line` is what follows the tag, in lower case.
@@ -157,11 +147,7 @@ impl Banner {
                 ));
             }
         };
-        Ok(Self {
-            storage,
-            field,
-            symmetry,
-        })
+        Ok(Self { storage, field, symmetry })
     }
 
     /// The fewest bytes in an entry: a digit and a separator for each word.

@@ -17,10 +17,9 @@ pub(super) fn real<T: Real>(word: &[u8]) -> Result<Option<T>, Cause> {
     match parsed {
         Some(value) if value.is_infinite() && word.iter().any(u8::is_ascii_digit) => Ok(None),
         Some(value) => Ok(Some(T::from_f64(value))),
-        None if word.contains(&b',') => Err(Cause::syntax(
-            "a number with a decimal point and no commas",
-            word,
-        )),
+        None if word.contains(&b',') => {
+            Err(Cause::syntax("a number with a decimal point and no commas", word))
+        }
         None => Err(Cause::syntax("a number", word)),
     }
 }

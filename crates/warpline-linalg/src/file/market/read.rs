@@ -57,11 +57,7 @@ struct Assembly<T> {
 }
 
 impl<T: Real> Assembly<T> {
-    fn new(
-        Header {
-            rows, cols, banner, ..
-        }: Header,
-    ) -> Result<Self, TooLarge> {
+    fn new(Header { rows, cols, banner, .. }: Header) -> Result<Self, TooLarge> {
         let matrix = Dense::zeros(rows, cols, Layout::ColumnMajor)?;
         let tracked = banner.storage == Storage::Coordinate && banner.symmetry != Symmetry::General;
         let bits = if tracked { matrix.values.len() } else { 0 };
@@ -99,12 +95,7 @@ impl<T: Real> Assembly<T> {
         let col = number::whole(col, "a column number")?;
         let Dense { rows, cols, .. } = self.matrix;
         if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
-            return Err(Cause::OutOfRange {
-                row,
-                col,
-                rows,
-                cols,
-            });
+            return Err(Cause::OutOfRange { row, col, rows, cols });
         }
         let (row, col) = (row - 1, col - 1);
         let value = self.value(word, row, col)?;
@@ -130,10 +121,7 @@ impl<T: Real> Assembly<T> {
         let side = self.matrix.rows;
         let (own, mirror) = (col * side + row, row * side + col);
         if self.given[mirror / 64] & (1 << (mirror % 64)) != 0 {
-            return Err(Cause::BothTriangles {
-                row: row + 1,
-                col: col + 1,
-            });
+            return Err(Cause::BothTriangles { row: row + 1, col: col + 1 });
         }
         self.given[own / 64] |= 1 << (own % 64);
         Ok(())
@@ -142,11 +130,7 @@ impl<T: Real> Assembly<T> {
     fn add(&mut self, row: usize, col: usize, value: T) -> Result<(), Cause> {
         let (old, new) = (self.matrix[(row, col)].to_f64(), value.to_f64());
         // Adding to the initial zero would lose the sign of -0.
-        let sum = if old == 0.0 {
-            value
-        } else {
-            T::from_f64(old + new)
-        };
+        let sum = if old == 0.0 { value } else { T::from_f64(old + new) };
         if sum.to_f64().is_infinite() && old.is_finite() && new.is_finite() {
             return Err(Cause::overflow::<T>(row, col));
         }

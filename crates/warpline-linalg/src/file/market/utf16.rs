@@ -12,11 +12,7 @@ pub(super) fn decode_if_needed(start: &[u8], stream: Stream) -> Stream {
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
         _ => return stream,
     };
-    Box::new(Utf16 {
-        stream,
-        unit,
-        decoded: Cursor::default(),
-    })
+    Box::new(Utf16 { stream, unit, decoded: Cursor::default() })
 }
 
 struct Utf16 {

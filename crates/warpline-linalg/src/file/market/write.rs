@@ -11,10 +11,7 @@ pub(in crate::file) fn write<T: Real>(
     report: &mut dyn FnMut(u64),
 ) -> io::Result<()> {
     let DenseRef { rows, cols, .. } = matrix;
-    writeln!(
-        out,
-        "%%MatrixMarket matrix array real general\n{rows} {cols}"
-    )?;
+    writeln!(out, "%%MatrixMarket matrix array real general\n{rows} {cols}")?;
     for done in 0..rows * cols {
         if (done as u64).is_multiple_of(REPORT_EVERY) {
             report(done as u64);

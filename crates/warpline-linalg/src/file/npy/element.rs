@@ -54,11 +54,7 @@ impl Element {
         };
         let size = plain.size_field() as usize;
         let swapped = size > 1 && plain.endianness() != Endianness::of_machine();
-        Ok(Self {
-            kind,
-            size,
-            swapped,
-        })
+        Ok(Self { kind, size, swapped })
     }
 
     pub fn epsilon(self) -> f64 {

@@ -67,10 +67,7 @@ impl Header {
             },
             element,
             len: bytes.len() as u64,
-            data_len: parsed
-                .len()
-                .checked_mul(element.size as u64)
-                .ok_or_else(impossible_shape)?,
+            data_len: parsed.len().checked_mul(element.size as u64).ok_or_else(impossible_shape)?,
         })
     }
 }

@@ -24,14 +24,7 @@ impl Body {
     }
 
     pub fn read<T: Real>(mut self, report: &mut dyn FnMut()) -> Result<Dense<T>, Fault> {
-        let Header {
-            rows,
-            cols,
-            layout,
-            element,
-            data_len: expected,
-            ..
-        } = self.header;
+        let Header { rows, cols, layout, element, data_len: expected, .. } = self.header;
         let mut matrix = Dense::<T>::zeros(rows, cols, layout)?;
         let mut found = 0;
         let mut read_exactly = |bytes: &mut [u8]| {

@@ -1,0 +1,162 @@
+//! A runtime's settings.
+
+use std::fmt;
+use std::str::FromStr;
+
+use warpline_device::Device;
+
+use crate::{Error, Result, Runtime};
+
+/// Where a task runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// On a worker thread.
+    Cpu,
+    /// On the device at this index of [`Runtime::devices`].
+    Device(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(f, "the CPU"),
+            Self::Device(index) => write!(f, "device {index}"),
+        }
+    }
+}
+
+/// Which devices a runtime uses beside the CPU.
+///
+/// It parses from `auto`, `cpu`, `cuda`, `cuda:0,1` and `sim:N`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Devices {
+    /// The GPUs that there are, if any. The driver is loaded by the first task that could use one.
+    #[default]
+    Auto,
+    /// None.
+    Cpu,
+    /// Every GPU. It is an error if there is none.
+    AllCuda,
+    /// The GPUs with these ordinals.
+    Cuda(Vec<usize>),
+    /// This many simulated devices.
+    Sim(usize),
+    /// Exactly these.
+    Given(Vec<Device>),
+}
+
+const MAX_SIMULATED: usize = 64;
+
+impl FromStr for Devices {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let number = |text: &str| text.trim().parse::<usize>().ok();
+        let devices = match text.split_once(':') {
+            None if text == "auto" => Some(Self::Auto),
+            None if text == "cpu" => Some(Self::Cpu),
+            None if text == "cuda" => Some(Self::AllCuda),
+            None if text == "sim" => Some(Self::Sim(1)),
+            Some(("cuda", list)) => {
+                list.split(',').map(number).collect::<Option<_>>().map(Self::Cuda)
+            }
+            Some(("sim", count)) => number(count).map(Self::Sim),
+            _ => None,
+        };
+        let expected = "auto, cpu, cuda, cuda:0,1 or sim:N";
+        devices.ok_or(Error::Setting { setting: "the device", expected })?.checked()
+    }
+}
+
+impl Devices {
+    fn checked(self) -> Result<Self> {
+        let (setting, expected) = match &self {
+            Self::Sim(count) if !(1..=MAX_SIMULATED).contains(count) => {
+                ("the number of simulated devices", "1 to 64")
+            }
+            Self::Cuda(list) if (0..list.len()).any(|i| list[..i].contains(&list[i])) => {
+                ("each GPU", "named once")
+            }
+            _ => return Ok(self),
+        };
+        Err(Error::Setting { setting, expected })
+    }
+
+    /// `None` leaves the search for later.
+    pub(crate) fn open(&self) -> Result<Option<Vec<Device>>> {
+        Ok(Some(match self.clone().checked()? {
+            Self::Auto => return Ok(None),
+            Self::Cpu => Vec::new(),
+            Self::AllCuda => Device::all_cuda()?,
+            Self::Cuda(ordinals) => {
+                ordinals.into_iter().map(Device::cuda).collect::<Result<_, _>>()?
+            }
+            Self::Sim(count) => (0..count as u64).map(Device::sim).collect(),
+            Self::Given(devices) => devices,
+        }))
+    }
+}
+
+/// Settings for a [`Runtime`].
+///
+/// ```
+/// use warpline::Runtime;
+///
+/// let rt = Runtime::builder().devices("sim:2".parse()?).threads(4).build()?;
+/// assert_eq!((rt.devices().len(), rt.threads()), (2, 4));
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    pub(crate) devices: Devices,
+    pub(crate) threads: usize,
+    pub(crate) device_memory: Option<usize>,
+    pub(crate) window: u64,
+}
+
+const MAX_THREADS: usize = 4096;
+
+impl Default for Builder {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        Self { devices: Devices::Auto, threads, device_memory: None, window: 8192 }
+    }
+}
+
+impl Builder {
+    /// The devices to use. A named one that is missing makes [`build`](Self::build) fail.
+    pub fn devices(self, devices: Devices) -> Self {
+        Self { devices, ..self }
+    }
+
+    /// The most CPU bodies that run at once. The default is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// The bytes that data may take on each device. The default is 90% of what is free at its
+    /// first use.
+    pub fn device_memory(self, bytes: usize) -> Self {
+        Self { device_memory: Some(bytes), ..self }
+    }
+
+    /// How many tasks may be unfinished before a submitter waits for half of them. The default is
+    /// 8,192.
+    pub fn window(self, tasks: usize) -> Self {
+        Self { window: tasks as u64, ..self }
+    }
+
+    /// Makes the runtime. Threads, contexts and streams appear when there is work for them.
+    pub fn build(self) -> Result<Runtime> {
+        if !(1..=MAX_THREADS).contains(&self.threads) {
+            return Err(Error::Setting { setting: "the number of threads", expected: "1 to 4096" });
+        }
+        if self.window == 0 {
+            return Err(Error::Setting { setting: "the window", expected: "at least 1" });
+        }
+        Runtime::start(self)
+    }
+}

@@ -1,0 +1,196 @@
+//! How a task says what it touches.
+//!
+//! `read`, `write` and `update` on a [`Data`] or a [`Region`] each give one access. A task takes
+//! one, or any nesting of tuples, `Vec`s and `Option`s of them, and its body gets views in the
+//! same shape.
+
+use std::marker::PhantomData;
+use std::slice::{self, Iter};
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+use warpline_device::{DeviceId, DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef};
+
+use super::Handle;
+use crate::task::{Arg, Mode};
+use crate::{Data, Region, RegionMut, RegionRef};
+
+pub(crate) type Claims<'h> = SmallVec<[(&'h Handle, Mode); 8]>;
+
+/// The accesses of a task. Only this crate implements it.
+pub trait Access: sealed::Sealed {
+    /// What a CPU body gets.
+    type Cpu<'v>;
+    /// What a GPU body gets.
+    type Gpu<'v>;
+
+    /// What is needed beside the arguments to rebuild the nesting.
+    #[doc(hidden)]
+    type Shape: Send + 'static;
+
+    #[doc(hidden)]
+    fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape;
+
+    /// # Safety
+    ///
+    /// `args` holds one host argument for each claim, and the claims hold for `'v`.
+    #[doc(hidden)]
+    unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v>;
+
+    #[doc(hidden)]
+    fn gpu<'v>(shape: Self::Shape, device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+fn next<T>(args: &mut Iter<'_, Arg>) -> (u64, usize, usize, usize) {
+    let arg = args.next().expect("a task has one argument for each claim");
+    let pitch = arg.at.pitch.checked_div(size_of::<T>()).unwrap_or(0).max(arg.rows).max(1);
+    (arg.at.address, arg.rows, arg.cols, pitch)
+}
+
+macro_rules! access {
+    ($(#[$doc:meta])* $name:ident, $cpu:ty = $on_host:expr, $gpu:ident, $address:ident, $all:pat => $($size:ident),*) => {
+        $(#[$doc])*
+        pub struct $name<'h, T>(pub(crate) &'h Handle, Mode, PhantomData<fn() -> T>);
+
+        impl<T> sealed::Sealed for $name<'_, T> {}
+        impl<T: Pod> Access for $name<'_, T> {
+            type Cpu<'v> = $cpu;
+            type Gpu<'v> = $gpu<'v, T>;
+            type Shape = ();
+
+            fn declare<'s>(&'s self, claims: &mut Claims<'s>) {
+                claims.push((self.0, self.1));
+            }
+
+            unsafe fn cpu<'v>((): (), args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
+                let $all = next::<T>(args);
+                // SAFETY: the caller's promise. Any bytes are valid elements.
+                unsafe { $on_host($address as _, $($size),*) }
+            }
+
+            fn gpu<'v>((): (), device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v> {
+                let $all = next::<T>(args);
+                $gpu::new(device, $address, $($size),*)
+            }
+        }
+    };
+}
+
+access!(
+    /// A vector to read.
+    Read, &'v [T] = slice::from_raw_parts, DeviceRef, at, (at, len, _, _) => len
+);
+access!(
+    /// A vector to write or to update.
+    Write, &'v mut [T] = slice::from_raw_parts_mut, DeviceMut, at, (at, len, _, _) => len
+);
+access!(
+    /// A region to read.
+    ReadRegion, RegionRef<'v, T> = RegionRef::from_raw, DeviceRegionRef,
+    at, (at, rows, cols, pitch) => rows, cols, pitch
+);
+access!(
+    /// A region to write or to update.
+    WriteRegion, RegionMut<'v, T> = RegionMut::from_raw, DeviceRegionMut,
+    at, (at, rows, cols, pitch) => rows, cols, pitch
+);
+
+macro_rules! modes {
+    ($handle:ident, $read:ident, $write:ident) => {
+        impl<T> $handle<'_, T> {
+            /// The task sees the contents and leaves them alone.
+            pub fn read(&self) -> $read<'_, T> {
+                $read(&self.handle, Mode::Read, PhantomData)
+            }
+
+            /// A [`read`](Self::read) after which a device frees its copy, if the host has one.
+            pub fn read_once(&self) -> $read<'_, T> {
+                $read(&self.handle, Mode::ReadOnce, PhantomData)
+            }
+
+            /// The task sets every element. The old contents are not fetched, so it starts from
+            /// arbitrary values; and an earlier failure no longer matters.
+            pub fn write(&self) -> $write<'_, T> {
+                $write(&self.handle, Mode::Write, PhantomData)
+            }
+
+            /// The task sees the contents and changes them.
+            pub fn update(&self) -> $write<'_, T> {
+                $write(&self.handle, Mode::Update, PhantomData)
+            }
+        }
+    };
+}
+
+modes!(Data, Read, Write);
+modes!(Region, ReadRegion, WriteRegion);
+
+macro_rules! collection {
+    ($name:ident, $collect:ident) => {
+        impl<A: Access> sealed::Sealed for $name<A> {}
+        impl<A: Access> Access for $name<A> {
+            type Cpu<'v> = $name<A::Cpu<'v>>;
+            type Gpu<'v> = $name<A::Gpu<'v>>;
+            type Shape = $name<A::Shape>;
+
+            fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
+                self.iter().map(|access| access.declare(claims)).$collect()
+            }
+
+            unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
+                // SAFETY: the caller's promise, for each in turn.
+                shape.into_iter().map(|shape| unsafe { A::cpu(shape, args) }).$collect()
+            }
+
+            fn gpu<'v>(
+                shape: Self::Shape,
+                device: DeviceId,
+                args: &mut Iter<'_, Arg>,
+            ) -> Self::Gpu<'v> {
+                shape.into_iter().map(|shape| A::gpu(shape, device, args)).$collect()
+            }
+        }
+    };
+}
+
+collection!(Vec, collect);
+collection!(Option, next);
+
+macro_rules! tuple {
+    ($($name:ident $index:tt)*) => {
+        impl<$($name: Access),*> sealed::Sealed for ($($name,)*) {}
+        #[allow(unused, clippy::unused_unit, reason = "the empty tuple uses nothing")]
+        impl<$($name: Access),*> Access for ($($name,)*) {
+            type Cpu<'v> = ($($name::Cpu<'v>,)*);
+            type Gpu<'v> = ($($name::Gpu<'v>,)*);
+            type Shape = ($($name::Shape,)*);
+
+            fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
+                ($(self.$index.declare(claims),)*)
+            }
+
+            unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
+                // SAFETY: the caller's promise, for each in turn.
+                unsafe { ($($name::cpu(shape.$index, args),)*) }
+            }
+
+            fn gpu<'v>(shape: Self::Shape, device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v> {
+                ($($name::gpu(shape.$index, device, args),)*)
+            }
+        }
+    };
+}
+
+tuple!();
+tuple!(A 0);
+tuple!(A 0 B 1);
+tuple!(A 0 B 1 C 2);
+tuple!(A 0 B 1 C 2 D 3);
+tuple!(A 0 B 1 C 2 D 3 E 4);
+tuple!(A 0 B 1 C 2 D 3 E 4 F 5);
+tuple!(A 0 B 1 C 2 D 3 E 4 F 5 G 6);
+tuple!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);

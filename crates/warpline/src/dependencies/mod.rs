@@ -1,0 +1,15 @@
+//! Turning the order of submission into edges between tasks.
+//!
+//! Everything here happens under the submission lock, which only submitters take. It defines the
+//! sequential order that the result must match, also when several threads submit.
+//!
+//! The rest of the runtime leans on one guarantee: **a task finishes only after all its
+//! predecessors have**. So a task needs no reference count on its data: the datum is freed by a
+//! chore that follows its last users.
+
+mod history;
+mod lifetime;
+mod submit;
+
+pub(crate) use history::{NodeId, Order};
+pub(crate) use submit::Request;

@@ -1,0 +1,123 @@
+//! What a runtime's threads share, and the two steps that every task takes through it: being
+//! routed when ready, and finishing.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use warpline_device::Device;
+
+use crate::dependencies::Order;
+use crate::failures::Failures;
+use crate::launcher::{Message, Port};
+use crate::sync::Progress;
+use crate::task::{Inside, Job, Returns, Task};
+use crate::workers::Workers;
+use crate::{Builder, Error, Result};
+
+pub(crate) struct Engine {
+    /// Tells this runtime from all others. Never 0.
+    pub id: u64,
+    pub settings: Builder,
+    pub order: CachePadded<Mutex<Order>>,
+    pub returns: CachePadded<Returns>,
+    pub progress: Progress,
+    pub failures: Failures,
+    pub workers: Workers,
+    /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
+    pub open_leases: AtomicUsize,
+    /// The window cannot be full before this many tasks have started.
+    window_check_at: CachePadded<AtomicU64>,
+    ports: OnceLock<Vec<Port>>,
+}
+
+impl Engine {
+    pub fn new(settings: Builder) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let named = settings.devices.open()?;
+        let engine = Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            order: Default::default(),
+            returns: Default::default(),
+            progress: Progress::default(),
+            failures: Failures::default(),
+            workers: Workers::new(settings.threads),
+            open_leases: AtomicUsize::new(0),
+            window_check_at: Default::default(),
+            ports: OnceLock::new(),
+            settings,
+        };
+        if let Some(devices) = named {
+            engine.ports.get_or_init(|| engine.make_ports(devices));
+        }
+        Ok(engine)
+    }
+
+    /// The devices. Where none were named, the first call looks for GPUs.
+    pub fn ports(&self) -> &[Port] {
+        self.ports.get_or_init(|| self.make_ports(Device::all_cuda().unwrap_or_default()))
+    }
+
+    /// The devices, without looking for any.
+    pub fn known_ports(&self) -> &[Port] {
+        self.ports.get().map_or(&[], Vec::as_slice)
+    }
+
+    fn make_ports(&self, devices: Vec<Device>) -> Vec<Port> {
+        devices.into_iter().map(|device| Port::new(device, &self.settings)).collect()
+    }
+
+    /// Sends a ready task to whoever runs it.
+    pub fn route(self: &Arc<Self>, task: Task) {
+        match (task.device, &task.job) {
+            (Some(device), _) => self.tell_launcher(device, Message::Ready(task)),
+            (None, Job::Caller(caller)) => {
+                caller.clone().send(task).expect("a caller waits for its task")
+            }
+            (None, _) => self.workers.push(self, task),
+        }
+    }
+
+    /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
+    /// ready. The caller then counts it out of `progress`, alone or with others.
+    pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) {
+        if let Job::Run(body) = std::mem::take(&mut task.job) {
+            body.discard();
+        }
+        let scope = task.scope.take();
+        if let Some(failure) = task.failure.take().filter(|_| !task.has_caller) {
+            self.failures.log(&failure);
+            scope.iter().for_each(|scope| scope.failures.log(&failure));
+        }
+        task.announce_finish(ready);
+        self.returns.push(task);
+        if let Some(scope) = scope {
+            scope.progress.finish(1);
+        }
+    }
+
+    /// Called by a submitter whose task was the `started`th.
+    pub fn keep_within_window(&self, started: u64) {
+        if started < self.window_check_at.load(Relaxed) {
+            return;
+        }
+        let window = self.settings.window;
+        let is_full = started >= self.progress.finished().saturating_add(window);
+        if is_full && !Inside::is(self.id) && self.open_leases.load(Relaxed) == 0 {
+            self.progress.wait_until_finished(started - window / 2);
+        }
+        self.window_check_at.store(self.progress.finished().saturating_add(window), Relaxed);
+    }
+
+    pub fn refuse_wait_inside_task(&self) -> Result<()> {
+        if Inside::is(self.id) { Err(Error::WaitInsideTask) } else { Ok(()) }
+    }
+
+    /// Waits for every task, and then for every thread.
+    pub fn shut_down(&self) {
+        self.progress.wait_for_all();
+        self.known_ports().iter().for_each(Port::stop);
+        self.workers.stop();
+    }
+}

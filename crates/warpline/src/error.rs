@@ -1,0 +1,166 @@
+//! Errors: of a call, and of a task.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use warpline_device::{Bytes, DeviceError};
+
+use crate::Place;
+
+/// What a task's body returns when it fails. `?` converts any error to it.
+pub type BodyError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    /// The task that was waited for failed, or one that it depends on did.
+    #[error(transparent)]
+    Task(#[from] TaskError),
+
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+
+    #[error("task `{task}` has overlapping accesses, and they are not all reads")]
+    Overlap { task: String },
+
+    #[error("task `{task}` writes data that was borrowed for reading only")]
+    ReadOnly { task: String },
+
+    #[error("task `{task}` uses data of another runtime")]
+    ForeignData { task: String },
+
+    #[error("task `{task}` has no body that can run on {place}")]
+    NoBody { task: String, place: Place },
+
+    #[error("the runtime has no {place}: it has {devices} devices")]
+    NoSuchPlace { place: Place, devices: usize },
+
+    #[error("the stream's device is not one of the runtime's")]
+    ForeignStream,
+
+    #[error("a task's body cannot wait for its own runtime: submit a dependent task instead")]
+    WaitInsideTask,
+
+    #[error("{len} elements cannot hold {rows} x {cols} with a pitch of {pitch}")]
+    Shape { len: usize, rows: usize, cols: usize, pitch: usize },
+
+    #[error("{rows} x {cols} elements are more than an address can reach")]
+    TooLarge { rows: usize, cols: usize },
+
+    #[error("the range {range:?} is not within 0..{len}")]
+    OutOfBounds { range: Range<usize>, len: usize },
+
+    #[error("{setting} must be {expected}")]
+    Setting { setting: &'static str, expected: &'static str },
+}
+
+/// The failure of one task. It also poisons what that task writes, and what is computed from it.
+#[derive(Clone, Debug)]
+pub struct TaskError(pub(crate) Arc<Failed>);
+
+#[derive(Debug)]
+pub(crate) struct Failed {
+    id: u64,
+    task: Cow<'static, str>,
+    cause: Cause,
+    /// When the user was last given this error, on the clock of `failures`.
+    pub reported_at: AtomicU64,
+}
+
+/// Why a task failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Its body returned this error, or set a status word that stands for it.
+    #[error(transparent)]
+    Body(BodyError),
+
+    /// Its body panicked with this message.
+    #[error("it panicked: {0}")]
+    Panic(String),
+
+    /// A launch or a copy failed, or the device died.
+    #[error(transparent)]
+    Device(DeviceError),
+
+    /// Its data does not fit the device.
+    #[error(
+        "it needs {} of device memory, and the budget is {}, with {} in use",
+        Bytes(*needed), Bytes(*budget), Bytes(*in_use)
+    )]
+    DeviceMemory {
+        /// The bytes of the task's data.
+        needed: usize,
+        /// The bytes that data may take on the device.
+        budget: usize,
+        /// The bytes that data held there.
+        in_use: usize,
+    },
+
+    /// Data that was declared by its size could not get this many bytes on the host.
+    #[error("the host has no room for {}", Bytes(*.0))]
+    HostMemory(usize),
+}
+
+impl TaskError {
+    pub(crate) fn new(id: u64, task: Cow<'static, str>, cause: Cause) -> Self {
+        Self(Arc::new(Failed { id, task, cause, reported_at: AtomicU64::new(0) }))
+    }
+
+    /// The name of the task that failed.
+    pub fn task(&self) -> &str {
+        &self.0.task
+    }
+
+    /// Why it failed.
+    pub fn cause(&self) -> &Cause {
+        &self.0.cause
+    }
+
+    /// The body's own error, if it is an `E`.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        match self.cause() {
+            Cause::Body(error) => error.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// The task's place in the order of submission.
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// Puts this in `slot` unless an earlier task's failure is there, and says whether it did.
+    pub(crate) fn keep_if_earliest(&self, slot: &mut Option<Self>) -> bool {
+        let earliest = slot.as_ref().is_none_or(|kept| self.id() < kept.id());
+        if earliest {
+            *slot = Some(self.clone());
+        }
+        earliest
+    }
+}
+
+impl fmt::Display for TaskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task `{}` failed: {}", self.task(), self.cause())
+    }
+}
+
+impl std::error::Error for TaskError {}
+
+impl Cause {
+    pub(crate) fn of_error(error: BodyError) -> Self {
+        error.downcast().map_or_else(Self::Body, |device| Self::Device(*device))
+    }
+
+    pub(crate) fn of_panic(payload: &(dyn Any + Send)) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        Self::Panic(text.or(payload.downcast_ref().copied()).unwrap_or("no message").into())
+    }
+}

@@ -1,0 +1,162 @@
+//! Device memory for a task's data.
+
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+use warpline_device::{DeviceError, Direction, Stream};
+
+use super::{Launcher, Message};
+use crate::Cause;
+use crate::memory::{Block, CellRef, Home, Pool, Shortage};
+use crate::task::{Task, Use, Work};
+
+/// A temporary block for an access whose cells lie apart on the device.
+pub(crate) struct Detour {
+    access: usize,
+    _block: Block,
+}
+
+/// Which way cells move between their homes and a detour.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leg {
+    Gather,
+    Scatter,
+}
+
+impl Launcher<'_> {
+    /// Returns the task unless it has to wait for memory. It fails at once if none could be enough.
+    pub(super) fn with_memory(
+        &mut self,
+        mut task: Task,
+        get: fn(&Self, &mut Work) -> Result<(), Shortage>,
+    ) -> Option<Task> {
+        match get(self, &mut task) {
+            Ok(()) => {}
+            Err(Shortage::Failed(error)) => task.fail(Cause::Device(error)),
+            Err(Shortage::Full) if needed_bytes(&task) > self.port.pool.usage().0 => {
+                self.fail_for_memory(&mut task)
+            }
+            Err(Shortage::Full) => {
+                self.starved.push(task);
+                return None;
+            }
+        }
+        Some(task)
+    }
+
+    /// Gives every cell a home or none a new one, so that two tasks cannot each hold half of what
+    /// they need. The cells of one access share a block where they can.
+    pub(super) fn find_homes(&self, task: &mut Work) -> Result<(), Shortage> {
+        let mut housed: Vec<CellRef> = Vec::new();
+        let is_homeless = |each: &Use| each.cell.lock().on(self.device).home.is_none();
+        let mut house = |uses: &[Use], extent: warpline_device::Extent| {
+            let block = Arc::new(self.port.pool.alloc(extent.bytes())?);
+            for each in uses {
+                let at = each.cell.within(&uses[0].cell, extent.packed_at(block.address));
+                each.cell.lock().on(self.device).home = Some(Home { block: block.clone(), at });
+                housed.push(each.cell);
+            }
+            Ok(())
+        };
+        let result = task
+            .accesses()
+            .filter(|(arg, uses)| arg.extent(uses).bytes() > 0)
+            .try_for_each(|(arg, uses)| {
+                if uses.iter().all(is_homeless) {
+                    return house(uses, arg.extent(uses));
+                }
+                uses.chunks(1)
+                    .filter(|one| is_homeless(&one[0]))
+                    .try_for_each(|one| house(one, one[0].cell.extent()))
+            });
+        if result.is_err() {
+            housed.iter().for_each(|cell| cell.lock().on(self.device).home = None);
+        }
+        result
+    }
+
+    pub(super) fn plan_detours(&self, task: &mut Work) -> Result<(), Shortage> {
+        let block_of = |each: &Use| {
+            each.cell.lock().on(self.device).home.as_ref().map(|home| home.block.address)
+        };
+        let mut detours = Vec::new();
+        for (access, (arg, uses)) in task.accesses().enumerate() {
+            if uses.windows(2).any(|pair| block_of(&pair[0]) != block_of(&pair[1])) {
+                let block = self.port.pool.alloc(arg.extent(uses).bytes())?;
+                arg.at = arg.extent(uses).packed_at(block.address);
+                detours.push(Detour { access, _block: block });
+            }
+        }
+        task.detours = detours;
+        Ok(())
+    }
+
+    pub(super) fn travel(
+        &self,
+        task: &mut Work,
+        stream: &Stream,
+        leg: Leg,
+    ) -> Result<(), DeviceError> {
+        for detour in 0..task.detours.len() {
+            let access = task.detours[detour].access;
+            let (arg, uses) = task.accesses().nth(access).expect("a detour is for an access");
+            let moves = |each: &&Use| {
+                if leg == Leg::Gather { each.mode.reads() } else { each.mode.writes() }
+            };
+            for each in uses.iter().filter(moves) {
+                let home = each
+                    .cell
+                    .lock()
+                    .on(self.device)
+                    .home
+                    .as_ref()
+                    .expect("a staged cell has a home")
+                    .at;
+                let away = each.cell.within(&uses[0].cell, arg.at);
+                let (from, to) = if leg == Leg::Gather { (home, away) } else { (away, home) };
+                // SAFETY: the copy is part of the task, which keeps both blocks until it has run.
+                unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Memory comes back when tasks finish, here or anywhere else in the runtime.
+    pub(super) fn nothing_will_be_freed(&self, inbox: &Receiver<Message>) -> bool {
+        self.lanes.are_idle()
+            && self.engine.ports().iter().all(|port| port.ring.is_idle())
+            && self.engine.workers.are_idle()
+            && inbox.is_empty()
+    }
+
+    /// Tries the starved tasks once more. If none gets anywhere, they fail.
+    pub(super) fn give_up_on_starved(&mut self) {
+        let starved = std::mem::take(&mut self.starved);
+        let count = starved.len();
+        starved.into_iter().for_each(|task| self.start(task));
+        if self.starved.len() == count {
+            for mut task in std::mem::take(&mut self.starved) {
+                self.fail_for_memory(&mut task);
+                self.ready.push(task.into());
+            }
+        }
+    }
+
+    fn fail_for_memory(&self, task: &mut Work) {
+        let (budget, in_use) = self.port.pool.usage();
+        task.fail(Cause::DeviceMemory { needed: needed_bytes(task), budget, in_use });
+    }
+}
+
+fn needed_bytes(task: &Work) -> usize {
+    let mut cells: Vec<_> =
+        task.uses.iter().map(|each| (&raw const *each.cell, each.cell.extent().bytes())).collect();
+    cells.sort_unstable();
+    cells.dedup();
+    Pool::rounded(
+        cells
+            .iter()
+            .fold(0, |sum: usize, (_, bytes)| sum.saturating_add(*bytes))
+            .min(isize::MAX as usize),
+    )
+}

@@ -1,0 +1,174 @@
+//! Running tasks on a device, from one thread for each.
+//!
+//! A task reaches its launcher when its predecessors on that device are *launched* and all others
+//! have *finished*, so the device never waits for the host. It then goes through three steps:
+//!
+//! 1. `stage` gives its data a home on the device, and parks it until its uploads are queued.
+//! 2. `launch` picks a lane, orders that after the data's earlier uses, and runs the body.
+//! 3. `retire` finishes it, once polling has shown that it ran.
+
+mod backoff;
+mod choice;
+mod clock;
+mod gpu;
+mod homes;
+mod lanes;
+mod launch;
+mod port;
+mod retire;
+mod stage;
+
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+
+pub(crate) use backoff::Backoff;
+pub(crate) use clock::{Clock, Point};
+pub use gpu::Gpu;
+pub(crate) use homes::Detour;
+pub(crate) use launch::Grant;
+pub(crate) use port::{Message, Port};
+pub(crate) use retire::Check;
+
+use crate::engine::Engine;
+use crate::task::{Inside, Ranked, Task};
+use choice::Chooser;
+use lanes::{Lanes, ORDINARY, RUN, UPLOADS};
+use retire::Taints;
+
+/// How stale the launcher lets its picture of the lanes get while it spreads tasks over them.
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
+
+struct Launcher<'a> {
+    engine: &'a Arc<Engine>,
+    port: &'a Port,
+    /// The device's index in the runtime.
+    device: usize,
+    lanes: Lanes,
+    chooser: Chooser,
+    ready: BinaryHeap<Ranked>,
+    /// Tasks to try again when the device has got further.
+    held: Vec<Task>,
+    /// Tasks that found no device memory.
+    starved: Vec<Task>,
+    /// Tasks whose uploads must wait for those under way, and the bytes of those.
+    thirsty: BinaryHeap<Ranked>,
+    uploading: usize,
+    taints: Taints,
+    /// Launched tasks that may yet turn out to have failed.
+    open_checks: usize,
+    landed: Vec<(u64, Task)>,
+    stopping: bool,
+}
+
+fn run(engine: &Arc<Engine>, device: usize, inbox: &Receiver<Message>) {
+    let port = &engine.ports()[device];
+    let _inside = Inside::enter(engine.id);
+    // Bodies may call CUDA themselves. If this fails, so will the calls for each task.
+    let _current = port.device.enter();
+    let mut launcher = Launcher {
+        engine,
+        port,
+        device,
+        lanes: Lanes::new(port.device.clone()),
+        chooser: Chooser::new(),
+        ready: BinaryHeap::new(),
+        held: Vec::new(),
+        starved: Vec::new(),
+        thirsty: BinaryHeap::new(),
+        uploading: 0,
+        taints: Taints::default(),
+        open_checks: 0,
+        landed: Vec::new(),
+        stopping: false,
+    };
+    while !launcher.stopping {
+        launcher.launch_some(inbox);
+        launcher.idle(inbox);
+    }
+}
+
+impl Launcher<'_> {
+    /// Launches until no task can be.
+    fn launch_some(&mut self, inbox: &Receiver<Message>) {
+        let mut since_poll = 0;
+        loop {
+            self.read_inbox(None, inbox);
+            if since_poll >= RUN
+                || !self.chooser.is_narrow() && self.lanes.polled_at.elapsed() > POLL_INTERVAL
+            {
+                self.poll(false);
+                since_poll = 0;
+            }
+            let Some(task) = self.next_ready() else { return };
+            self.start(task);
+            since_poll += 1;
+        }
+    }
+
+    fn next_ready(&mut self) -> Option<Task> {
+        let has_room = (0..ORDINARY).any(|lane| !self.lanes.is_full(lane));
+        if has_room || self.ready.peek()?.task.priority > 0 {
+            Some(self.ready.pop()?.task)
+        } else {
+            None
+        }
+    }
+
+    /// Returns when there may be something to launch. Records no event.
+    fn idle(&mut self, inbox: &Receiver<Message>) {
+        if self.ready.is_empty() && self.held.is_empty() {
+            self.chooser.end_burst();
+        }
+        let mut backoff = Backoff::new();
+        while !self.stopping && !self.poll(true) {
+            let has_nothing_to_poll = self.lanes.are_idle() && self.starved.is_empty();
+            let message = match backoff.nap() {
+                None => inbox.try_recv().inspect_err(|_| std::thread::yield_now()).ok(),
+                Some(_) if has_nothing_to_poll => inbox.recv().ok(),
+                Some(nap) => inbox.recv_timeout(nap).ok(),
+            };
+            if message.is_some() {
+                return self.read_inbox(message, inbox);
+            }
+            if !self.starved.is_empty() && self.nothing_will_be_freed(inbox) {
+                return self.give_up_on_starved();
+            }
+        }
+    }
+
+    fn read_inbox(&mut self, first: Option<Message>, inbox: &Receiver<Message>) {
+        let mut uploads = false;
+        // Only what is there now, so that a fast submitter cannot keep the launcher reading.
+        for message in first.into_iter().chain(inbox.try_iter().take(1024)) {
+            match message {
+                Message::Ready(task) => self.ready.push(task.into()),
+                Message::Uploaded(cell, outcome) => {
+                    self.uploaded(cell, &outcome);
+                    uploads = true;
+                }
+                Message::Returned(grant) => self.end_lease(grant),
+                Message::Stop => self.stopping = true,
+            }
+        }
+        if uploads {
+            // A later mark would wait for later uploads too. If it fails, whoever needs it retries.
+            let _ = self.lanes.mark(UPLOADS);
+            self.resume_uploads();
+        }
+    }
+
+    /// Retires what has run, and says whether the device got any further.
+    fn poll(&mut self, whole_streams: bool) -> bool {
+        let before = self.lanes.done;
+        self.lanes.poll(whole_streams);
+        self.chooser.observe(&self.lanes);
+        let advanced = self.lanes.done != before;
+        if advanced {
+            self.retire_landed();
+        }
+        advanced
+    }
+}

@@ -1,0 +1,72 @@
+//! A device, as the rest of the runtime sees it.
+
+use std::sync::{Arc, Once};
+use std::thread::{self, JoinHandle};
+
+use crossbeam_channel::{Receiver, Sender};
+use parking_lot::Mutex;
+use warpline_device::{Device, DeviceError};
+
+use super::Grant;
+use crate::Builder;
+use crate::engine::Engine;
+use crate::memory::{CellRef, Pool, Ring};
+use crate::task::Task;
+
+pub(crate) struct Port {
+    pub device: Device,
+    pub ring: Ring,
+    pub(super) pool: Arc<Pool>,
+    inbox: (Sender<Message>, Receiver<Message>),
+    started: Once,
+    launcher: Mutex<Option<JoinHandle<()>>>,
+}
+
+pub(crate) enum Message {
+    Ready(Task),
+    /// The last chunk of this cell's upload is queued.
+    Uploaded(CellRef, Result<(), DeviceError>),
+    /// A lease has been dropped.
+    Returned(Grant),
+    Stop,
+}
+
+impl Port {
+    pub fn new(device: Device, settings: &Builder) -> Self {
+        Self {
+            ring: Ring::new(device.clone(), settings.threads),
+            pool: Pool::new(device.clone(), settings.device_memory),
+            device,
+            inbox: crossbeam_channel::unbounded(),
+            started: Once::new(),
+            launcher: Mutex::new(None),
+        }
+    }
+
+    fn send(&self, message: Message) {
+        self.inbox.0.send(message).expect("a port keeps a receiver");
+    }
+
+    pub fn stop(&self) {
+        let launcher = self.launcher.lock().take();
+        if let Some(launcher) = launcher {
+            self.send(Message::Stop);
+            launcher.join().expect("a launcher contains its bodies' panics");
+        }
+        self.ring.stop();
+    }
+}
+
+impl Engine {
+    pub fn tell_launcher(self: &Arc<Self>, device: usize, message: Message) {
+        let port = &self.ports()[device];
+        port.started.call_once(|| {
+            let (engine, inbox) = (self.clone(), port.inbox.1.clone());
+            let thread =
+                thread::Builder::new().name("warpline-launcher".into()).stack_size(8 << 20);
+            let thread = thread.spawn(move || super::run(&engine, device, &inbox));
+            *port.launcher.lock() = Some(thread.expect("the launcher's thread cannot be started"));
+        });
+        port.send(message);
+    }
+}

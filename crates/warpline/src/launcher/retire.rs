@@ -1,0 +1,86 @@
+//! Finishing tasks that have run, and dealing with failures that only show then.
+//!
+//! By the time a status word shows a failure, dependents may have been launched on its output. Each
+//! remembers whose output it saw, and tasks retire after their predecessors, so the failure passes
+//! down the line before the host can look at any of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::gpu::Status;
+use super::{Clock, Launcher};
+use crate::memory::Content;
+use crate::task::{Mode, Task, Use, Work};
+use crate::{Cause, TaskError};
+
+/// How to learn whether a launched task failed.
+pub(crate) enum Check {
+    Status(Status),
+    Simulated(Arc<Mutex<Option<Cause>>>),
+}
+
+/// Failures by the task whose output they spoil, each with the work that may have read it.
+pub(super) type Taints = HashMap<u64, (TaskError, Clock)>;
+
+impl Launcher<'_> {
+    pub(super) fn retire_landed(&mut self) {
+        let mut landed = std::mem::take(&mut self.landed);
+        self.lanes.take_landed(&mut landed);
+        self.retire(landed.drain(..).map(|(_, task)| task));
+        self.landed = landed;
+        self.ready.extend(self.held.drain(..).chain(self.starved.drain(..)).map(Into::into));
+    }
+
+    pub(super) fn retire(&mut self, tasks: impl IntoIterator<Item = Task>) {
+        let mut count = 0;
+        for mut task in tasks {
+            self.judge(&mut task);
+            task.detours.clear();
+            task.uses
+                .iter()
+                .filter(|each| each.mode == Mode::ReadOnce)
+                .for_each(|each| self.drop_spare_copy(each));
+            self.engine.finish(task, |ready| match ready.device {
+                Some(device) if device == self.device => self.ready.push(ready.into()),
+                _ => self.engine.route(ready),
+            });
+            count += 1;
+        }
+        self.taints.retain(|_, (_, readers)| !self.lanes.done.covers(readers));
+        self.engine.progress.finish(count);
+    }
+
+    fn judge(&mut self, task: &mut Work) {
+        if !self.taints.is_empty() {
+            let inputs = task.uses.iter().filter(|each| each.mode.reads());
+            for (taint, _) in inputs.filter_map(|input| self.taints.get(&input.saw)) {
+                taint.keep_if_earliest(&mut task.failure);
+            }
+        }
+        if let Some(check) = task.check.take() {
+            self.open_checks -= 1;
+            match *check {
+                Check::Status(status) => status.verdict(task.failure.is_none()),
+                Check::Simulated(verdict) => verdict.lock().take().map_or(Ok(()), Err),
+            }
+            .unwrap_or_else(|cause| task.fail(cause));
+        }
+        if let Some(failure) = &task.failure {
+            task.poison_outputs();
+            self.taints.insert(task.id, (failure.clone(), self.lanes.tails()));
+        }
+    }
+
+    fn drop_spare_copy(&self, input: &Use) {
+        let mut residence = input.cell.lock();
+        let is_elsewhere = residence.host.is_valid() || residence.blank;
+        let (replica, done) = (residence.on(self.device), &self.lanes.done);
+        let is_in_use =
+            replica.leases > 0 || !done.has(replica.written) || !done.covers(&replica.read);
+        if is_elsewhere && !is_in_use && replica.content.is_valid() {
+            (replica.home, replica.content) = (None, Content::Stale);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Getting a task's data onto the device.
+
+use warpline_device::{DeviceError, Direction};
+
+use super::lanes::UPLOADS;
+use super::{Clock, Launcher, Message};
+use crate::Cause;
+use crate::memory::{CellRef, Content, Residence, Transfer};
+use crate::task::{Mode, Task, Work};
+
+/// The most bytes that wait for the ring. It keeps uploads in the order of priority, and keeps
+/// tasks from taking memory long before they can run.
+const MAX_UPLOADING: usize = 256 << 20;
+
+/// What a task's cells look like from the device.
+#[derive(Default)]
+struct Survey {
+    /// The work that the task must follow.
+    needs: Clock,
+    homeless: bool,
+    missing: bool,
+    arriving: bool,
+    blank: bool,
+    /// Some access spans several cells.
+    scattered: bool,
+}
+
+/// Whether a copy has to be started before a task with this mode can run.
+fn is_missing(residence: &mut Residence, device: usize, mode: Mode) -> bool {
+    mode.reads() && !residence.blank && residence.on(device).content.is_stale()
+}
+
+impl Launcher<'_> {
+    /// Returns the task, with what it must follow, once it can be launched or has failed.
+    /// Otherwise it has been put somewhere from where it will come back.
+    pub(super) fn stage(&mut self, mut task: Task) -> Option<(Task, Clock)> {
+        task.check_copies();
+        task.detours.clear();
+        if let Some(death) = &self.lanes.death {
+            task.fail(Cause::Device(death.clone()));
+        }
+        loop {
+            let survey = self.survey(&mut task);
+            let is_sound = task.failure.is_none();
+            if is_sound && survey.missing && self.uploading >= MAX_UPLOADING {
+                self.thirsty.push(task.into());
+                return None;
+            } else if is_sound && survey.homeless {
+                task = self.with_memory(task, Self::find_homes)?;
+            } else if survey.arriving || is_sound && survey.missing {
+                task = self.bring(task)?;
+                task.check_copies();
+            } else if is_sound && survey.scattered {
+                return Some((self.with_memory(task, Self::plan_detours)?, survey.needs));
+            } else {
+                return Some((task, survey.needs));
+            }
+        }
+    }
+
+    /// Also resolves each argument to its first cell's home, and takes over any poison.
+    fn survey(&self, task: &mut Work) -> Survey {
+        let (mut survey, mut poison) = (Survey::default(), task.failure.take());
+        for (arg, uses) in task.accesses() {
+            survey.scattered |= uses.len() > 1;
+            for each in uses.iter().rev() {
+                let mut residence = each.cell.lock();
+                if let Some(found) = residence.poison.as_ref().filter(|_| each.mode.reads()) {
+                    found.keep_if_earliest(&mut poison);
+                }
+                let missing = is_missing(&mut residence, self.device, each.mode);
+                let replica = residence.on(self.device);
+                survey.needs.include(replica.written);
+                if each.mode.writes() {
+                    survey.needs.merge(&replica.read);
+                }
+                match &replica.home {
+                    Some(home) => arg.at = home.at,
+                    None if each.cell.extent().bytes() == 0 => continue,
+                    None => survey.homeless = true,
+                }
+                survey.missing |= missing;
+                survey.blank |= each.mode.reads() && replica.content.is_stale() && !missing;
+                survey.arriving |= matches!(replica.content, Content::Arriving(_));
+            }
+        }
+        (task.failure, task.has_blank_inputs) = (poison, survey.blank);
+        survey
+    }
+
+    /// Starts the copies that are missing, and parks the task until all of its copies are queued.
+    /// A failed task starts none, but its cells must outlive those under way.
+    fn bring(&mut self, mut task: Task) -> Option<Task> {
+        for index in 0..task.uses.len() {
+            let (cell, mode) = (task.uses[index].cell, task.uses[index].mode);
+            let mut residence = cell.lock_for_device();
+            if let Content::Arriving(waiters) = &mut residence.on(self.device).content {
+                waiters.push(task.waiter());
+            } else if task.failure.is_none() && is_missing(&mut residence, self.device, mode) {
+                let on_host = cell.on_host().filter(|_| residence.host.is_valid());
+                let replica = residence.on(self.device);
+                let Some(to) = replica.home.as_ref().map(|home| home.at) else { continue };
+                if let Some(from) = on_host {
+                    replica.content = Content::Arriving(vec![task.waiter()]);
+                    drop(residence);
+                    self.upload(
+                        cell,
+                        Transfer { direction: Direction::Upload, from, to, extent: cell.extent() },
+                    );
+                } else {
+                    // Another device has it, so it comes by way of the host.
+                    drop(residence);
+                    match cell.allocate_on_host() {
+                        Ok(()) => _ = self.engine.fetch_to_host(cell, &task),
+                        Err(cause) => task.fail(cause),
+                    }
+                }
+            }
+        }
+        task.park()
+    }
+
+    /// The target needs no ordering: its earlier users precede the write that made it stale.
+    fn upload(&mut self, cell: CellRef, transfer: Transfer) {
+        self.uploading += transfer.extent.bytes();
+        let (engine, device) = (self.engine.clone(), self.device);
+        let done = move |outcome| engine.tell_launcher(device, Message::Uploaded(cell, outcome));
+        // SAFETY: a task is parked on the upload, and is then ordered after it. That keeps the
+        // cell and its home alive, and writers away.
+        unsafe { self.port.ring.start(transfer, done) };
+    }
+
+    pub(super) fn uploaded(&mut self, cell: CellRef, outcome: &Result<(), DeviceError>) {
+        self.uploading -= cell.extent().bytes();
+        let mut residence = cell.lock_for_device();
+        let replica = residence.on(self.device);
+        let lane = &mut self.lanes.lanes[UPLOADS];
+        lane.stream = lane.stream.take().or_else(|| self.port.ring.upload_stream());
+        if lane.stream.is_some() && self.lanes.death.is_none() {
+            replica.written = self.lanes.advance(UPLOADS);
+        }
+        let waiters = replica.content.settle(outcome.is_ok());
+        drop(residence);
+        self.ready.extend(
+            waiters.into_iter().filter_map(|waiter| waiter.release_with(outcome)).map(Into::into),
+        );
+    }
+
+    /// Keeps the ring busy, whether or not the lanes have room.
+    pub(super) fn resume_uploads(&mut self) {
+        while self.uploading < MAX_UPLOADING
+            && let Some(next) = self.thirsty.pop()
+        {
+            let staged = self.stage(next.task);
+            self.ready.extend(staged.map(|(task, _)| task.into()));
+        }
+    }
+}

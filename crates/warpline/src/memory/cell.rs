@@ -1,0 +1,232 @@
+//! The unit of dependency and of validity: a rectangle of one datum.
+//!
+//! Dependencies keep a writer apart from every other user, so the lock here only settles races
+//! between readers at different places. A cell that no device holds is *plain*, and CPU tasks use
+//! it without the lock.
+
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::{Mutex, MutexGuard};
+use warpline_device::{Extent, Pitched};
+
+use super::{Block, Storage};
+use crate::data::Rect;
+use crate::launcher::{Clock, Point};
+use crate::task::{Mode, Waiter};
+use crate::{Cause, TaskError};
+
+pub(crate) struct Cell {
+    pub rect: Rect,
+    storage: Arc<Storage>,
+    /// The host's copy is valid, no other is, and there is no poison. Written under the lock.
+    plain: AtomicBool,
+    residence: Mutex<Residence>,
+}
+
+#[derive(Default)]
+pub(crate) struct Residence {
+    pub host: Content,
+    /// The cell holds zeros that nobody has stored anywhere yet.
+    pub blank: bool,
+    pub poison: Option<TaskError>,
+    /// The last writer to have started. Not kept up while the cell is plain.
+    pub writer: u64,
+    /// By device. A device that has never used the cell may be missing.
+    pub replicas: Vec<Replica>,
+}
+
+/// The state of one copy.
+#[derive(Default)]
+pub(crate) enum Content {
+    #[default]
+    Stale,
+    /// Being filled, for these tasks. Never the source of another copy.
+    Arriving(Vec<Waiter>),
+    /// On a device: valid for work that is ordered after `Replica::written`.
+    Valid,
+}
+
+/// A cell on one device. Only that device's launcher orders work by it.
+#[derive(Default)]
+pub(crate) struct Replica {
+    pub home: Option<Home>,
+    pub content: Content,
+    pub written: Point,
+    /// The reads since then.
+    pub read: Clock,
+    pub leases: u32,
+}
+
+/// A cell's place in device memory. Cells that were brought there together share a block.
+#[derive(Clone)]
+pub(crate) struct Home {
+    pub block: Arc<Block>,
+    pub at: Pitched,
+}
+
+impl Content {
+    pub fn is_valid(&self) -> bool {
+        matches!(self, Self::Valid)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Stale)
+    }
+
+    /// Ends an arrival, and returns the tasks that waited for it.
+    pub fn settle(&mut self, valid: bool) -> Vec<Waiter> {
+        match std::mem::replace(self, if valid { Self::Valid } else { Self::Stale }) {
+            Self::Arriving(waiters) => waiters,
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Residence {
+    pub fn on(&mut self, device: usize) -> &mut Replica {
+        if self.replicas.len() <= device {
+            self.replicas.resize_with(device + 1, Replica::default);
+        }
+        &mut self.replicas[device]
+    }
+
+    /// Makes the copy at `device`, or on the host, the only valid one.
+    pub fn overwrite(&mut self, writer: u64, device: Option<usize>) {
+        let content = |valid| if valid { Content::Valid } else { Content::Stale };
+        (self.host, self.blank, self.poison, self.writer) =
+            (content(device.is_none()), false, None, writer);
+        for (index, replica) in self.replicas.iter_mut().enumerate() {
+            replica.content = content(device == Some(index));
+        }
+    }
+}
+
+impl Cell {
+    pub fn new(storage: Arc<Storage>, rect: Rect) -> Self {
+        let blank = storage.is_blank();
+        let host = if blank { Content::Stale } else { Content::Valid };
+        let residence = Mutex::new(Residence { host, blank, ..Residence::default() });
+        Self { rect, storage, plain: AtomicBool::new(!blank), residence }
+    }
+
+    /// A part of this cell. It is unusable until [`hand_over`](Self::hand_over).
+    pub fn piece(&self, rect: Rect) -> Self {
+        Self::new(self.storage.clone(), rect)
+    }
+
+    /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.
+    pub fn hand_over(&self, pieces: &[Arc<Self>]) {
+        let whole = std::mem::take(&mut *self.lock());
+        let same =
+            |content: &Content| if content.is_valid() { Content::Valid } else { Content::Stale };
+        for piece in pieces {
+            let replicas = whole.replicas.iter().map(|replica| Replica {
+                home: replica
+                    .home
+                    .clone()
+                    .map(|home| Home { at: piece.within(self, home.at), ..home }),
+                content: same(&replica.content),
+                ..Replica::default()
+            });
+            *piece.lock() = Residence {
+                host: same(&whole.host),
+                poison: whole.poison.clone(),
+                replicas: replicas.collect(),
+                ..whole
+            };
+            piece.plain.store(self.is_plain(), Release);
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Residence> {
+        self.residence.lock()
+    }
+
+    /// For changes after which the cell is not plain.
+    pub fn lock_for_device(&self) -> MutexGuard<'_, Residence> {
+        let residence = self.lock();
+        self.plain.store(false, Release);
+        residence
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.plain.load(Acquire)
+    }
+
+    pub fn element_bytes(&self) -> usize {
+        self.storage.element.size()
+    }
+
+    pub fn extent(&self) -> Extent {
+        Extent { width: self.rect.rows.len() * self.element_bytes(), runs: self.rect.cols.len() }
+    }
+
+    /// Where this cell lies, if `corner`, which starts no later, lies at `at` in the same memory.
+    pub fn within(&self, corner: &Self, at: Pitched) -> Pitched {
+        let rows = self.rect.rows.start - corner.rect.rows.start;
+        at.offset(rows * self.element_bytes(), self.rect.cols.start - corner.rect.cols.start)
+    }
+
+    pub fn on_host(&self) -> Option<Pitched> {
+        Some(
+            self.storage
+                .start()?
+                .offset(self.rect.rows.start * self.element_bytes(), self.rect.cols.start),
+        )
+    }
+
+    pub fn allocate_on_host(&self) -> Result<(), Cause> {
+        self.storage.allocate()
+    }
+
+    /// Notes that a task is about to run on the host, which holds all that it reads.
+    pub fn use_on_host(&self, task: u64, mode: Mode) {
+        let mut residence = self.lock();
+        if mode.writes() {
+            residence.overwrite(task, None);
+        } else if std::mem::take(&mut residence.blank) {
+            residence.host = Content::Valid;
+        }
+        let alone = residence.replicas.iter().all(|replica| replica.content.is_stale());
+        self.plain.store(alone, Release);
+    }
+
+    /// On a device, a later writer may have been launched already; its output then stands.
+    pub fn poison(&self, writer: u64, failure: &TaskError) {
+        let mut residence = self.lock_for_device();
+        if residence.writer <= writer {
+            (residence.writer, residence.poison) = (writer, Some(failure.clone()));
+        }
+    }
+}
+
+/// A task's pointer to one of its cells.
+#[derive(Clone, Copy)]
+pub(crate) struct CellRef(NonNull<Cell>);
+
+// SAFETY: it stands for a `&Cell`, and a cell is `Sync`.
+unsafe impl Send for CellRef {}
+// SAFETY: as above.
+unsafe impl Sync for CellRef {}
+
+impl CellRef {
+    /// # Safety
+    ///
+    /// It is used only while a task in the cell's history is unfinished.
+    pub unsafe fn new(cell: &Arc<Cell>) -> Self {
+        Self(NonNull::from(&**cell))
+    }
+}
+
+impl Deref for CellRef {
+    type Target = Cell;
+
+    fn deref(&self) -> &Cell {
+        // SAFETY: a cell is freed after the tasks in its history.
+        unsafe { self.0.as_ref() }
+    }
+}

@@ -1,0 +1,134 @@
+//! One thread of the ring, with its two slots.
+
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+use warpline_device::{DeviceError, Direction, Event, Pinned, Stream};
+
+use super::{Chunk, Outcome, SLOT_BYTES, Shared, Transfer};
+use crate::launcher::Backoff;
+
+pub(super) struct Mover {
+    shared: Arc<Shared>,
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    memory: Pinned,
+    /// Recorded after the slot's latest copy.
+    event: Event,
+    /// Whether the device may still be using the slot.
+    busy: bool,
+    /// The download that the slot holds once it is not busy.
+    download: Option<Chunk>,
+}
+
+impl Mover {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, slots: Vec::new() }
+    }
+
+    pub fn run(mut self, chunks: &Receiver<Option<Chunk>>) {
+        let device = self.shared.device.clone();
+        // Saves a switch of context in each call. If it fails, so will they.
+        let _current = device.enter();
+        let mut backoff = Backoff::new();
+        loop {
+            let next = if self.slots.iter().any(|slot| slot.download.is_some()) {
+                chunks.try_recv().ok()
+            } else {
+                Some(chunks.recv().unwrap_or(None))
+            };
+            match next {
+                Some(Some(chunk)) => self.start(chunk),
+                Some(None) => break,
+                None if self.reap() => {}
+                None => {
+                    backoff.snooze();
+                    continue;
+                }
+            }
+            backoff = Backoff::new();
+        }
+        while self.slots.iter().any(|slot| slot.busy) {
+            self.reap();
+            backoff.snooze();
+        }
+    }
+
+    fn start(&mut self, chunk: Chunk) {
+        let queued = self.shared.stream(chunk.part.direction).and_then(|stream| {
+            let slot = self.free_slot()?;
+            self.slots[slot].queue(&stream, chunk.part).map(|()| slot)
+        });
+        match queued {
+            Ok(slot) if chunk.part.direction == Direction::Download => {
+                self.slots[slot].download = Some(chunk)
+            }
+            _ => self.shared.finish(chunk, queued.map(drop)),
+        }
+    }
+
+    fn free_slot(&mut self) -> Result<usize, DeviceError> {
+        let mut backoff = Backoff::new();
+        loop {
+            let free = |slots: &[Slot]| slots.iter().position(|slot| !slot.busy);
+            if let Some(slot) = free(&self.slots) {
+                return Ok(slot);
+            }
+            if self.reap() {
+                continue;
+            }
+            if self.slots.len() < 2 {
+                let device = &self.shared.device;
+                let (memory, event) = (device.alloc_pinned(SLOT_BYTES)?, device.event()?);
+                self.slots.push(Slot { memory, event, busy: false, download: None });
+            } else {
+                backoff.snooze();
+            }
+        }
+    }
+
+    /// Frees the slots that the device is done with, and says whether there were any.
+    fn reap(&mut self) -> bool {
+        let mut any = false;
+        for slot in self.slots.iter_mut().filter(|slot| slot.busy) {
+            let outcome = match slot.event.is_done() {
+                Ok(false) => continue,
+                done_or_dead => done_or_dead.map(drop),
+            };
+            (slot.busy, any) = (false, true);
+            if let Some(chunk) = slot.download.take() {
+                let Transfer { to, extent, .. } = chunk.part;
+                if outcome.is_ok() {
+                    // SAFETY: the chunk fits the slot, and `Ring::start` was promised the host side.
+                    unsafe { extent.copy_on_host(extent.packed_at(slot.memory.address()), to) };
+                }
+                self.shared.finish(chunk, outcome);
+            }
+        }
+        any
+    }
+}
+
+impl Slot {
+    fn queue(
+        &mut self,
+        stream: &Stream,
+        Transfer { direction, from, to, extent }: Transfer,
+    ) -> Outcome {
+        let here = extent.packed_at(self.memory.address());
+        // SAFETY: the chunk fits the slot, which is free and stays busy until the copy has run.
+        // `Ring::start` was promised the other sides.
+        unsafe {
+            if direction == Direction::Upload {
+                extent.copy_on_host(from, here);
+                stream.copy(direction, here, to, extent)?;
+            } else {
+                stream.copy(direction, from, here, extent)?;
+            }
+        }
+        self.busy = true;
+        stream.record(&self.event).or_else(|_| stream.synchronize())
+    }
+}

@@ -1,0 +1,97 @@
+//! The host memory of one datum.
+
+use std::alloc::Layout;
+use std::sync::OnceLock;
+
+use bytemuck::Pod;
+use warpline_device::Pitched;
+
+use crate::{Cause, Error, Result};
+
+/// Reached by address only: tasks on different cells write it at the same time.
+pub(crate) struct Storage {
+    pub element: Layout,
+    /// In bytes.
+    pitch: usize,
+    kind: Kind,
+}
+
+enum Kind {
+    Owned { address: u64, _values: Box<dyn Send + Sync> },
+    Borrowed { address: u64, read_only: bool },
+    Blank { bytes: usize, zeros: OnceLock<(u64, Vec<u8>)> },
+}
+
+impl Storage {
+    pub fn owned<T: Pod + Send + Sync>(values: Vec<T>, pitch: usize) -> Self {
+        let mut values = Box::new(values);
+        Self::new::<T>(pitch, Kind::Owned { address: values.as_mut_ptr() as u64, _values: values })
+    }
+
+    /// # Safety
+    ///
+    /// The memory stays borrowed until the datum's last task has finished.
+    pub unsafe fn borrowed<T: Pod>(first: *const T, pitch: usize, read_only: bool) -> Self {
+        Self::new::<T>(pitch, Kind::Borrowed { address: first as u64, read_only })
+    }
+
+    pub fn blank<T: Pod>(rows: usize, cols: usize) -> Result<Self> {
+        let layout = rows.checked_mul(cols.max(1)).and_then(|len| Layout::array::<T>(len).ok());
+        layout.ok_or(Error::TooLarge { rows, cols })?;
+        Ok(Self::new::<T>(
+            rows,
+            Kind::Blank { bytes: rows * cols * size_of::<T>(), zeros: OnceLock::new() },
+        ))
+    }
+
+    fn new<T>(pitch: usize, kind: Kind) -> Self {
+        Self { element: Layout::new::<T>(), pitch: pitch.saturating_mul(size_of::<T>()), kind }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.kind, Kind::Borrowed { read_only: true, .. })
+    }
+
+    pub fn is_blank(&self) -> bool {
+        matches!(self.kind, Kind::Blank { .. })
+    }
+
+    /// The first element, unless there is no host memory yet.
+    pub fn start(&self) -> Option<Pitched> {
+        let address = match &self.kind {
+            Kind::Owned { address, .. } | Kind::Borrowed { address, .. } => *address,
+            Kind::Blank { zeros, .. } => zeros.get()?.0,
+        };
+        Some(Pitched { address, pitch: self.pitch })
+    }
+
+    /// Gives blank storage its host memory. Pages that are never touched cost nothing.
+    pub fn allocate(&self) -> Result<(), Cause> {
+        let Kind::Blank { bytes, zeros } = &self.kind else { return Ok(()) };
+        if zeros.get().is_none() {
+            let align = self.element.align().max(alignment_for(*bytes));
+            let mut memory = bytemuck::try_zeroed_vec::<u8>(bytes + align)
+                .map_err(|()| Cause::HostMemory(*bytes))?;
+            let address = (memory.as_mut_ptr() as u64).next_multiple_of(align as u64);
+            advise_huge_pages(address, *bytes);
+            zeros.get_or_init(|| (address, memory));
+        }
+        Ok(())
+    }
+}
+
+const HUGE_PAGE: usize = 2 << 20;
+
+fn alignment_for(bytes: usize) -> usize {
+    if bytes >= HUGE_PAGE { HUGE_PAGE } else { 64 }
+}
+
+/// The first touch of ordinary pages costs more than the copy that usually makes it.
+fn advise_huge_pages(address: u64, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if bytes >= HUGE_PAGE {
+        // SAFETY: advice on memory of our own changes none of its contents.
+        unsafe { libc::madvise(address as _, bytes, libc::MADV_HUGEPAGE) };
+    }
+    let _ = (address, bytes);
+}

@@ -1,0 +1,320 @@
+//! Pooled task records, and who may touch them when.
+//!
+//! Records live as long as their runtime and are reused, so a stale pointer to one is harmless.
+//!
+//! - A [`Task`] is the one owner of a record's [`Work`]. It passes from the submitter to whoever
+//!   releases the last [`Waiter`], to a queue, to the thread that runs it, and back to the pool.
+//! - `id` and `edges` are written by the submitter, under the submission lock, before any
+//!   [`Waiter`] exists. Other threads reach an edge only through a predecessor's list.
+//! - An [`Earlier`] is used under the submission lock only. Records are reused under that lock
+//!   too, so a matching `id` means that the record still belongs to that task.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use warpline_device::DeviceError;
+
+use super::Work;
+use crate::Cause;
+use crate::sync::{Countdown, Link, Node, Stack};
+
+#[repr(C, align(64))]
+struct Record {
+    /// One share for the owner, and one for each `Waiter`.
+    shares: Countdown,
+    id: AtomicU64,
+    /// Successors on the same device, which may be launched as soon as this task is.
+    on_launch: Stack<Edge>,
+    /// All other successors.
+    on_finish: Stack<Edge>,
+    next_free: Link<Record>,
+    failed_copy: Mutex<Option<Box<DeviceError>>>,
+    /// This task's entries in its predecessors' lists.
+    edges: UnsafeCell<SmallVec<[Edge; 4]>>,
+    work: UnsafeCell<Work>,
+}
+
+struct Edge {
+    link: Link<Edge>,
+    successor: RecordRef,
+}
+
+impl Node for Edge {
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+}
+
+impl Node for Record {
+    fn link(&self) -> &Link<Self> {
+        &self.next_free
+    }
+}
+
+#[derive(Clone, Copy)]
+struct RecordRef(NonNull<Record>);
+
+// SAFETY: a record's cells are guarded as the module describes, and its work is `Send`.
+unsafe impl Send for RecordRef {}
+// SAFETY: as above.
+unsafe impl Sync for RecordRef {}
+
+impl Deref for RecordRef {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        // SAFETY: records outlive every task, and every thread that handles tasks.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// The owner of a task.
+pub(crate) struct Task(RecordRef);
+
+/// One thing that a task still waits for.
+#[must_use]
+pub(crate) struct Waiter(RecordRef);
+
+/// A task that was submitted before, and may be long gone.
+#[derive(Clone, Copy)]
+pub(crate) struct Earlier {
+    record: RecordRef,
+    pub id: u64,
+    device: Option<u32>,
+}
+
+impl Deref for Task {
+    type Target = Work;
+
+    fn deref(&self) -> &Work {
+        // SAFETY: there is one `Task` for a record at a time.
+        unsafe { &*self.0.work.get() }
+    }
+}
+
+impl DerefMut for Task {
+    fn deref_mut(&mut self) -> &mut Work {
+        // SAFETY: as above.
+        unsafe { &mut *self.0.work.get() }
+    }
+}
+
+impl Task {
+    pub fn as_earlier(&self) -> Earlier {
+        Earlier { record: self.0, id: self.id, device: self.device.map(|index| index as u32) }
+    }
+
+    /// Makes a new task wait for these. Returns it if it is ready already.
+    pub fn after(self, predecessors: &[Earlier]) -> Option<Self> {
+        if predecessors.is_empty() {
+            return Some(self);
+        }
+        let (record, device) = (self.0, self.as_earlier().device);
+        // SAFETY: the task is new, so none of its edges is on a list.
+        let edges = unsafe {
+            let edges = &mut *record.edges.get();
+            edges.clear();
+            edges.extend(
+                predecessors.iter().map(|_| Edge { link: Link::default(), successor: record }),
+            );
+            &*edges
+        };
+        record.shares.add(predecessors.len());
+        let mut unused = 0;
+        for (edge, earlier) in edges.iter().zip(predecessors) {
+            let same_device = device.is_some() && earlier.device == device;
+            let list =
+                if same_device { &earlier.record.on_launch } else { &earlier.record.on_finish };
+            // SAFETY: the edge stays put until the record's next task, which starts only after
+            // every edge has been taken off its list and released.
+            let linked = earlier.owns_record() && unsafe { list.push(edge.into()) };
+            unused += usize::from(!linked);
+        }
+        record.shares.give_up(unused + 1).then_some(self)
+    }
+
+    /// Makes the task wait for one more copy when it is next parked.
+    pub fn waiter(&self) -> Waiter {
+        self.0.shares.add(1);
+        Waiter(self.0)
+    }
+
+    /// Hands the task to the last of its waiters. Returns it if they have all been released.
+    pub fn park(mut self) -> Option<Self> {
+        self.awaited_copies = true;
+        Waiter(self.0).release()
+    }
+
+    /// Fails the task if a copy that it was parked for failed.
+    pub fn check_copies(&mut self) {
+        if std::mem::take(&mut self.awaited_copies) {
+            let failed = self.0.failed_copy.lock().take();
+            failed.into_iter().for_each(|error| self.fail(Cause::Device(*error)));
+        }
+    }
+
+    /// Releases the successors that only needed this task to be launched, and returns how many
+    /// tasks are known to wait for it in all, or a lower bound of at least two.
+    pub fn announce_launch(&self, ready: impl FnMut(Task)) -> usize {
+        let elsewhere = if self.0.on_finish.peek().is_some() { 2 } else { 0 };
+        release_all(&self.0.on_launch, ready) + elsewhere
+    }
+
+    /// Releases all remaining successors.
+    pub fn announce_finish(&self, mut ready: impl FnMut(Task)) {
+        if self.device.is_some() && !self.0.on_launch.is_closed() {
+            release_all(&self.0.on_launch, &mut ready);
+        }
+        release_all(&self.0.on_finish, ready);
+    }
+
+    /// Starts loading the newest successor, which another core wrote, while a launch is made.
+    pub fn prefetch_successor(&self) {
+        if let Some(edge) = self.0.on_launch.peek() {
+            // An edge usually lies within its own record, near the start.
+            prefetch(edge.as_ptr().cast::<u8>().wrapping_sub(std::mem::offset_of!(Record, work)));
+        }
+    }
+}
+
+fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
+    let released = successors.close().map(|edge| {
+        // SAFETY: the edge lives until its share is given up.
+        Waiter(unsafe { edge.as_ref() }.successor).release().map(&mut ready);
+    });
+    released.count()
+}
+
+fn prefetch(record: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of::<Record>() + 128).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe { _mm_prefetch(record.wrapping_add(line).cast(), _MM_HINT_T0) };
+    }
+    let _ = record;
+}
+
+impl Waiter {
+    /// Returns the task if this was the last thing that it waited for.
+    #[must_use]
+    pub fn release(self) -> Option<Task> {
+        self.0.shares.give_up(1).then_some(Task(self.0))
+    }
+
+    /// Releases the task with the outcome of the copy that it waited for.
+    #[must_use]
+    pub fn release_with(self, copy: &Result<(), DeviceError>) -> Option<Task> {
+        if let Err(error) = copy {
+            *self.0.failed_copy.lock() = Some(Box::new(error.clone()));
+        }
+        self.release()
+    }
+}
+
+impl Earlier {
+    fn owns_record(&self) -> bool {
+        self.record.id.load(Relaxed) == self.id
+    }
+
+    pub fn is_finished(&self) -> bool {
+        !self.owns_record() || self.record.on_finish.is_closed()
+    }
+}
+
+/// A task in a heap whose top has the highest priority, and of those the lowest id.
+pub(crate) struct Ranked {
+    rank: (i32, std::cmp::Reverse<u64>),
+    pub task: Task,
+}
+
+impl From<Task> for Ranked {
+    fn from(task: Task) -> Self {
+        Self { rank: (task.priority, std::cmp::Reverse(task.id)), task }
+    }
+}
+
+impl Ord for Ranked {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.rank.cmp(&other.rank)
+    }
+}
+
+impl PartialOrd for Ranked {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ranked {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank == other.rank
+    }
+}
+
+impl Eq for Ranked {}
+
+/// Records of finished tasks, on their way back to the submitters.
+#[derive(Default)]
+pub(crate) struct Returns(Stack<Record>);
+
+impl Returns {
+    pub fn push(&self, task: Task) {
+        // SAFETY: a record in use is on no stack.
+        unsafe { self.0.push(task.0.0) };
+    }
+}
+
+/// The submitters' side of the pool.
+#[derive(Default)]
+pub(crate) struct Records {
+    all: Vec<RecordRef>,
+    free: Vec<RecordRef>,
+}
+
+impl Records {
+    /// A task with no job and no data.
+    pub fn take(&mut self, returns: &Returns, id: u64) -> Task {
+        if self.free.is_empty() {
+            self.free.extend(returns.0.take().map(RecordRef));
+        }
+        let record = self.free.pop().unwrap_or_else(|| self.grow());
+        record.id.store(id, Relaxed);
+        record.on_launch.reopen();
+        record.on_finish.reopen();
+        let mut task = Task(record);
+        task.id = id;
+        task.args.clear();
+        task.uses.clear();
+        task
+    }
+
+    fn grow(&mut self) -> RecordRef {
+        let record = Box::new(Record {
+            shares: Countdown::new(),
+            id: AtomicU64::new(0),
+            on_launch: Stack::default(),
+            on_finish: Stack::default(),
+            next_free: Link::default(),
+            failed_copy: Mutex::default(),
+            edges: UnsafeCell::default(),
+            work: UnsafeCell::default(),
+        });
+        let record = RecordRef(Box::leak(record).into());
+        self.all.push(record);
+        record
+    }
+}
+
+impl Drop for Records {
+    fn drop(&mut self) {
+        for record in &self.all {
+            // SAFETY: leaked by `grow`. The runtime has no task and no thread left.
+            drop(unsafe { Box::from_raw(record.0.as_ptr()) });
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What a task is to do, and on which data.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crossbeam_channel::Sender;
+use smallvec::SmallVec;
+use warpline_device::{Extent, Pitched};
+
+use super::{Body, Task};
+use crate::launcher::{Check, Detour, Grant};
+use crate::memory::CellRef;
+use crate::scope::Tally;
+use crate::{Cause, TaskError};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Read,
+    /// A read after which the device's copy is not worth keeping.
+    ReadOnce,
+    Write,
+    Update,
+}
+
+impl Mode {
+    pub fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Update)
+    }
+}
+
+/// One access, as the body sees it.
+#[derive(Clone, Copy)]
+pub struct Arg {
+    /// Where the data lies at the task's place, once it has been staged there.
+    pub(crate) at: Pitched,
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    /// How many of the task's uses make up this access. The first holds its first element.
+    pub(crate) cells: u32,
+}
+
+impl Arg {
+    pub(crate) fn extent(&self, uses: &[Use]) -> Extent {
+        let element = uses.first().map_or(0, |first| first.cell.element_bytes());
+        Extent { width: self.rows * element, runs: self.cols }
+    }
+}
+
+/// One cell of one access.
+pub(crate) struct Use {
+    pub cell: CellRef,
+    pub mode: Mode,
+    /// The task whose output the cell held when this one was launched.
+    pub saw: u64,
+}
+
+#[derive(Default)]
+pub(crate) enum Job {
+    /// Nothing is left to do.
+    #[default]
+    Done,
+    Run(Body),
+    /// A thread of the user's waits to be sent the task, and runs it.
+    Caller(Sender<Task>),
+    Lease(Sender<Result<Grant, TaskError>>),
+}
+
+/// The part of a task that only its owner touches.
+#[derive(Default)]
+pub(crate) struct Work {
+    /// The place in the order of submission, from 1.
+    pub id: u64,
+    pub priority: i32,
+    /// `None` is the host.
+    pub device: Option<usize>,
+    /// Set while a failed copy may have left an error in the task's record.
+    pub awaited_copies: bool,
+    /// Set if the failure goes straight to a waiting caller, and not to a later wait.
+    pub has_caller: bool,
+    /// Set by staging on a device, if the launch has to store zeros first.
+    pub has_blank_inputs: bool,
+    pub failure: Option<TaskError>,
+    pub scope: Option<Arc<Tally>>,
+    pub check: Option<Box<Check>>,
+    pub detours: Vec<Detour>,
+    pub name: Cow<'static, str>,
+    pub job: Job,
+    pub args: SmallVec<[Arg; 4]>,
+    pub uses: SmallVec<[Use; 4]>,
+}
+
+impl Work {
+    /// Does nothing if the task has failed already, or was stopped by its inputs.
+    pub fn fail(&mut self, cause: Cause) {
+        self.failure.get_or_insert_with(|| TaskError::new(self.id, self.name.clone(), cause));
+    }
+
+    /// Each access with its cells.
+    pub fn accesses(&mut self) -> impl Iterator<Item = (&mut Arg, &[Use])> {
+        let mut rest = &self.uses[..];
+        self.args.iter_mut().map(move |arg| {
+            let uses;
+            (uses, rest) = rest.split_at(arg.cells as usize);
+            (arg, uses)
+        })
+    }
+
+    /// Leaves the task's failure, if any, on all that it writes and that no later task has taken
+    /// over.
+    pub fn poison_outputs(&self) {
+        if let Some(failure) = &self.failure {
+            for written in self.uses.iter().filter(|each| each.mode.writes()) {
+                written.cell.poison(self.id, failure);
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Tasks that the user's own thread waits for and runs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+
+use crate::data::Handle;
+use crate::dependencies::Request;
+use crate::engine::Engine;
+use crate::task::{Arg, Inside, Job, Mode, Task};
+use crate::{Cause, Result, failures};
+
+impl Engine {
+    /// A panic in `body` poisons what it was to write, and then goes on unwinding.
+    pub fn run_here<R>(
+        self: &Arc<Self>,
+        claims: &[(&Handle, Mode)],
+        body: impl FnOnce(&[Arg]) -> R,
+    ) -> Result<R> {
+        self.refuse_wait_inside_task()?;
+        let (request, turn) = callers_request();
+        self.submit(claims, request)?;
+        let mut task = self.await_turn(&turn);
+        let outcome = match task.failure.clone() {
+            // The caller is told and has changed nothing, so nothing more is poisoned.
+            Some(failure) => Ok(Err(failures::report(failure))),
+            None => {
+                let _inside = Inside::enter(self.id);
+                catch_unwind(AssertUnwindSafe(|| Ok(body(&task.args))))
+            }
+        };
+        if let Err(panic) = &outcome {
+            task.fail(Cause::of_panic(&**panic));
+            task.poison_outputs();
+        }
+        self.finish_here(task);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Waits for every task on a scope's data, and leaves their results in the host's memory.
+    pub fn give_back(self: &Arc<Self>, borrowed: &[Handle]) -> Result<()> {
+        // Readers must be waited for too, so even read-only data is claimed as if to write it.
+        let claims: Vec<_> = borrowed.iter().map(|handle| (handle, Mode::Update)).collect();
+        let (request, turn) = callers_request();
+        self.submit_unchecked(&claims, request).expect("separate borrows share no cell");
+        let task = self.await_turn(&turn);
+        let failure = task.failure.clone();
+        self.finish_here(task);
+        failure.map_or(Ok(()), |failure| Err(failures::report(failure)))
+    }
+
+    fn await_turn(self: &Arc<Self>, turn: &Receiver<Task>) -> Task {
+        turn.iter()
+            .find_map(|task| self.stage_on_host(task))
+            .expect("the task holds its own sender")
+    }
+
+    fn finish_here(self: &Arc<Self>, task: Task) {
+        self.finish(task, |ready| self.route(ready));
+        self.progress.finish(1);
+    }
+}
+
+fn callers_request() -> (Request<'static>, Receiver<Task>) {
+    let (sender, turn) = crossbeam_channel::bounded(1);
+    (Request { name: "host access".into(), job: Job::Caller(sender), ..Request::default() }, turn)
+}
