@@ -1,10 +1,50 @@
 //! Tiled dense linear algebra on the Warpline runtime.
+//!
+//! [`Solver`] and [`matmul`] take matrices in host memory and do a whole job:
+//!
+//! ```
+//! use warpline::Runtime;
+//! use warpline_linalg::{DenseRef, Layout, Solver};
+//!
+//! let rt = Runtime::new()?;
+//! let a = DenseRef::new(&[4.0, 2.0, 2.0, 5.0], 2, 2, Layout::RowMajor)?;
+//! let b = DenseRef::new(&[8.0, 12.0], 2, 1, Layout::RowMajor)?;
+//! let solution = Solver::new().solve(&rt, a, b)?;
+//! assert_eq!(solution.x.as_slice(), [1.0, 2.0]);
+//! assert_eq!(solution.logdet, 16f64.ln());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`] and
+//! [`Cholesky`] submit tasks on its tiles, which mix freely with the user's own, and leave their
+//! results where they were computed. Tiles go to faer on the CPU, and to cuBLAS and cuSOLVER on a
+//! GPU.
 
+mod cholesky;
 mod dense;
+mod error;
 pub mod file;
+mod matrix;
 mod memory;
+mod product;
+mod random;
 mod real;
+mod solver;
+mod tile;
+mod tiling;
+mod triangular;
 
+pub use cholesky::{Cholesky, CholeskyOptions};
 pub use dense::{Dense, DenseMut, DenseRef, Layout, ShapeError};
+pub use error::Error;
+pub use matrix::{Matrix, Tile};
 pub use memory::TooLarge;
+pub use product::{gemm, matmul, plan_matmul};
+pub use random::random_spd;
 pub use real::Real;
+pub use solver::{Solution, Solver};
+pub use tiling::Tiling;
+pub use triangular::{Triangle, solve_triangular};
+
+/// The result of this crate's computations.
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,9 +1,21 @@
 //! The element types.
 
+use crate::tile::{CpuKernels, GpuKernels};
+
 /// `f32` or `f64`.
 pub trait Real:
-    bytemuck::Pod + Send + Sync + PartialOrd + std::fmt::Debug + std::fmt::LowerExp
+    bytemuck::Pod
+    + Send
+    + Sync
+    + PartialOrd
+    + std::fmt::Debug
+    + std::fmt::LowerExp
+    + CpuKernels
+    + GpuKernels
 {
+    /// The gap between 1 and the next value.
+    const EPSILON: f64;
+
     /// The nearest value of this type.
     fn from_f64(value: f64) -> Self;
     /// This value, exactly.
@@ -11,6 +23,8 @@ pub trait Real:
 }
 
 impl Real for f32 {
+    const EPSILON: f64 = f32::EPSILON as f64;
+
     fn from_f64(value: f64) -> Self {
         value as f32
     }
@@ -20,6 +34,8 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
+    const EPSILON: f64 = f64::EPSILON;
+
     fn from_f64(value: f64) -> Self {
         value
     }

@@ -1,0 +1,157 @@
+//! The Cholesky factorisation.
+
+mod factor;
+mod symmetry;
+
+use crate::error::check_square;
+use crate::tile::Tasks;
+use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
+use symmetry::Inspection;
+
+/// The factor `L` of a symmetric positive definite `A = L Lᵀ`. It stays where it was computed, for
+/// any number of solves.
+///
+/// ```
+/// use warpline::Runtime;
+/// use warpline_linalg::{Cholesky, Dense, Layout, Matrix, Tiling};
+///
+/// let rt = Runtime::new()?;
+/// let tiling = Tiling::for_cholesky::<f64>(&rt, 2);
+/// let a = Matrix::from_dense(&rt, Dense::new(vec![4.0, 2.0, 2.0, 5.0], 2, 2, Layout::RowMajor)?, tiling)?;
+/// let b = Matrix::from_dense(&rt, Dense::new(vec![8.0, 12.0], 2, 1, Layout::RowMajor)?, tiling)?;
+///
+/// let cholesky = Cholesky::new(&a)?;
+/// cholesky.solve_in_place(&b)?;
+/// assert_eq!(b.to_dense()?.as_slice(), [1.0, 2.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Cholesky<'a, T> {
+    lower: Matrix<'a, T>,
+    logdet: f64,
+}
+
+/// How to check a matrix that is to be factored.
+///
+/// By default the whole of it is checked on the host, while the factorisation runs. NaN and
+/// infinities are refused, and so is a difference between `a[i][j]` and `a[j][i]` of more than
+/// `100 ε √|a[i][i] a[j][j]|`. Smaller ones are rounding, and the lower triangle counts.
+///
+/// ```
+/// use warpline::{Place, Runtime};
+/// use warpline_linalg::{CholeskyOptions, Dense, Layout, Matrix, Tiling};
+///
+/// let lower_only = Dense::new(vec![4.0, 0.0, 2.0, 5.0], 2, 2, Layout::RowMajor)?;
+/// let a = Matrix::from_dense(&Runtime::new()?, lower_only, Tiling::new(64, Place::Cpu))?;
+/// assert!(CholeskyOptions::new().factor(&a).is_err());
+/// assert_eq!(CholeskyOptions::new().assume_symmetric().factor(&a)?.logdet(), 16f64.ln());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct CholeskyOptions {
+    unchecked: bool,
+    epsilon: f64,
+}
+
+impl CholeskyOptions {
+    /// The full check, with the ε of the element type.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A larger ε, for values that were rounded to a shorter type before.
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon, ..self }
+    }
+
+    /// Checks nothing and reads nothing above the diagonal, so that a matrix that was made on a
+    /// device stays there. A NaN then shows as a matrix that is not positive definite.
+    pub fn assume_symmetric(self) -> Self {
+        Self { unchecked: true, ..self }
+    }
+
+    /// Factors `a` into new tiles, and waits for that. `a` is only read, and a device gets only
+    /// its lower triangle and does not keep it.
+    pub fn factor<T: Real>(self, a: &Matrix<'_, T>) -> Result<Cholesky<'static, T>> {
+        check_square(a.shape())?;
+        let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
+        let (count, tasks) = (a.grid_shape().0, Tasks::at(a.tiling().place));
+        // In the order in which the factorisation needs them.
+        for j in 0..count {
+            for i in j..count {
+                factor::ranked(tasks, 3 * j, false).copy(a.at(i, j), lower.at(i, j).region)?;
+            }
+        }
+        self.run(a, lower)
+    }
+
+    /// Overwrites the lower triangle of `a` with its factor, and waits for that. The check, if
+    /// any, comes first. After a failure, the lower triangle is arbitrary.
+    pub fn factor_in_place<'a, T: Real>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
+        check_square(a.shape())?;
+        self.inspect(a)?.verdict()?;
+        self.assume_symmetric().run(a, a.clone())
+    }
+
+    fn inspect<T: Real>(self, a: &Matrix<'_, T>) -> Result<Inspection> {
+        if self.unchecked {
+            Ok(Inspection::default())
+        } else {
+            Inspection::start(a, self.epsilon.max(T::EPSILON))
+        }
+    }
+
+    fn run<'a, T: Real>(self, a: &Matrix<'_, T>, lower: Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
+        let inspection = self.inspect(a)?;
+        let diagonal = factor::submit(&lower, &inspection.stop)?;
+        let accesses: Vec<_> = diagonal.iter().map(|part| part.read()).collect();
+        let logdet = a.runtime().host(accesses, |parts| logdet(&parts.concat()));
+        // A fault in the input explains any failure of the factorisation.
+        inspection.verdict()?;
+        Ok(Cholesky { lower, logdet: logdet?? })
+    }
+}
+
+/// cuSOLVER may let a pivot through that is not a number.
+fn logdet<T: Real>(diagonal: &[T]) -> Result<f64> {
+    diagonal.iter().enumerate().try_fold(0.0, |sum, (col, pivot)| {
+        let log = pivot.to_f64().ln();
+        if log.is_finite() { Ok(sum + 2.0 * log) } else { Err(Error::NotPositiveDefinite { col }) }
+    })
+}
+
+impl<T: Real> Cholesky<'static, T> {
+    /// [`CholeskyOptions::factor`] with the full check.
+    pub fn new(a: &Matrix<'_, T>) -> Result<Self> {
+        CholeskyOptions::new().factor(a)
+    }
+}
+
+impl<'a, T: Real> Cholesky<'a, T> {
+    /// The natural logarithm of the determinant of `A`.
+    pub fn logdet(&self) -> f64 {
+        self.logdet
+    }
+
+    /// Submits the solution of `A x = b`, which replaces `b`.
+    pub fn solve_in_place(&self, b: &Matrix<'_, T>) -> Result<()> {
+        solve_triangular(Triangle::Lower, T::from_f64(1.0), &self.lower, b)?;
+        solve_triangular(Triangle::Upper, T::from_f64(1.0), &self.lower.t(), b)
+    }
+
+    /// A matrix whose lower triangle is `L`. What lies above the diagonal is arbitrary.
+    pub fn lower(&self) -> &Matrix<'a, T> {
+        &self.lower
+    }
+
+    /// `L` in host memory, with zeros above the diagonal.
+    pub fn to_dense(&self) -> Result<Dense<T>> {
+        let mut dense = self.lower.copy_out(|row, col| row >= col)?;
+        let size = self.lower.tiling().size;
+        for col in 0..dense.cols {
+            (col - col % size..col).for_each(|row| dense[(row, col)] = T::zeroed());
+        }
+        Ok(dense)
+    }
+}

@@ -1,0 +1,80 @@
+//! Why a computation failed.
+
+use crate::{DenseRef, Layout, Real, Result, TooLarge};
+
+/// Why a computation failed. Fields count rows and columns from 0, and messages from 1.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error("the matrix is {rows} x {cols}, not square")]
+    NotSquare { rows: usize, cols: usize },
+
+    #[error("shapes do not match: {what} is {} x {}, and must be {} x {}", given.0, given.1, expected.0, expected.1)]
+    Mismatch { what: &'static str, given: (usize, usize), expected: (usize, usize) },
+
+    #[error("the matrix holds {value} at row {}, column {}", row + 1, col + 1)]
+    NotFinite { row: usize, col: usize, value: f64 },
+
+    #[error("the matrix is not symmetric: it holds {below:?} at row {}, column {}, but {above:?} at row {1}, column {0}", row + 1, col + 1)]
+    NotSymmetric { row: usize, col: usize, below: f64, above: f64 },
+
+    #[error("the matrix is not positive definite at column {}", col + 1)]
+    NotPositiveDefinite { col: usize },
+
+    #[error("the result overflows its element type")]
+    Overflow,
+
+    #[error("tiles of {} and of {} cannot be used together", sizes.0, sizes.1)]
+    TileSizes { sizes: (usize, usize) },
+
+    #[error("tiles of {size} are too small for a {rows} x {cols} matrix: the least is {least}")]
+    TilesTooSmall { size: usize, rows: usize, cols: usize, least: usize },
+
+    #[error("the matrix that is written is also an input")]
+    Aliased,
+
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+
+    #[error(transparent)]
+    Runtime(warpline::Error),
+}
+
+impl From<warpline::Error> for Error {
+    /// A tile's task fails with one of this crate's errors, which is then the better one to give.
+    fn from(error: warpline::Error) -> Self {
+        let own = if let warpline::Error::Task(task) = &error {
+            task.downcast_ref().cloned()
+        } else {
+            None
+        };
+        own.unwrap_or(Self::Runtime(error))
+    }
+}
+
+pub(crate) fn check_shape(
+    what: &'static str,
+    given: (usize, usize),
+    expected: (usize, usize),
+) -> Result<()> {
+    if given == expected { Ok(()) } else { Err(Error::Mismatch { what, given, expected }) }
+}
+
+pub(crate) fn check_square((rows, cols): (usize, usize)) -> Result<()> {
+    if rows == cols { Ok(()) } else { Err(Error::NotSquare { rows, cols }) }
+}
+
+impl<T: Real> DenseRef<'_, T> {
+    /// Fails with the first NaN or infinity in memory.
+    pub fn check_finite(self) -> Result<()> {
+        for (line, values) in self.lines().enumerate() {
+            if let Some(within) = values.iter().position(|value| !value.to_f64().is_finite()) {
+                let (row, col) =
+                    if self.layout == Layout::RowMajor { (line, within) } else { (within, line) };
+                return Err(Error::NotFinite { row, col, value: values[within].to_f64() });
+            }
+        }
+        Ok(())
+    }
+}

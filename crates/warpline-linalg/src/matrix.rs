@@ -1,0 +1,260 @@
+//! Matrices as grids of tiles.
+
+use std::sync::Arc;
+
+use warpline::{Region, Runtime, Scope};
+
+use crate::tile::Operand;
+use crate::{Dense, DenseMut, DenseRef, Error, Layout, Real, Result, Tiling, memory};
+
+/// Beyond this, the tiles' own records would take gigabytes.
+const MAX_TILES: usize = 1 << 20;
+
+/// A matrix whose tiles are regions of a runtime. Clones and transposes share the elements.
+///
+/// ```
+/// use warpline::{Place, Runtime};
+/// use warpline_linalg::{Matrix, Tiling};
+///
+/// let rt = Runtime::new()?;
+/// let a = Matrix::<f64>::zeros(&rt, 3, 5, Tiling::new(2, Place::Cpu))?;
+/// for tile in a.tiles() {
+///     let first_row = tile.row as f64;
+///     rt.task(tile.region.write())
+///         .cpu(move |mut tile| {
+///             for column in tile.columns_mut() {
+///                 column.iter_mut().zip(0..).for_each(|(x, row)| *x = first_row + row as f64);
+///             }
+///         })
+///         .submit()?;
+/// }
+/// assert_eq!(a.t().to_dense()?[(4, 2)], 2.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Matrix<'a, T> {
+    grid: Arc<Grid<'a, T>>,
+    transposed: bool,
+}
+
+/// Column-major tiles, column by column.
+#[derive(Debug)]
+struct Grid<'a, T> {
+    runtime: Runtime,
+    tiling: Tiling,
+    rows: usize,
+    cols: usize,
+    tiles: Vec<Region<'a, T>>,
+}
+
+/// One tile of a [`Matrix`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Tile<'m, 'a, T> {
+    /// The matrix's row at which the tile starts.
+    pub row: usize,
+    /// The matrix's column at which the tile starts.
+    pub col: usize,
+    /// Its elements. If the matrix's [layout](Matrix::layout) is row-major, this is its transpose.
+    pub region: &'m Region<'a, T>,
+}
+
+impl<T: Real> Matrix<'static, T> {
+    /// A column-major matrix of zeros. A tile takes memory only once it is used, and only there.
+    pub fn zeros(rt: &Runtime, rows: usize, cols: usize, tiling: Tiling) -> Result<Self> {
+        check_tile_count(rows, cols, tiling)?;
+        let sizes = |len: usize| {
+            (0..len).step_by(tiling.size).map(move |start| tiling.size.min(len - start))
+        };
+        let sizes = sizes(if rows == 0 { 0 } else { cols })
+            .flat_map(|cols| sizes(rows).map(move |rows| (rows, cols)));
+        let tiles =
+            sizes.map(|(rows, cols)| rt.zeros_region(rows, cols)).collect::<Result<_, _>>()?;
+        Ok(Self {
+            grid: Arc::new(Grid { runtime: rt.clone(), tiling, rows, cols, tiles }),
+            transposed: false,
+        })
+    }
+
+    /// Takes over a matrix, without copying it.
+    pub fn from_dense(rt: &Runtime, dense: Dense<T>, tiling: Tiling) -> Result<Self> {
+        let stored = Stored::of(dense.view());
+        stored.tiled(rt.region(dense.values, stored.rows, stored.cols)?, tiling)
+    }
+}
+
+impl<'a, T: Real> Matrix<'a, T> {
+    /// The user's matrix, to read, without copying it.
+    pub fn borrow(
+        scope: &'a Scope<'a, '_>,
+        dense: DenseRef<'a, T>,
+        tiling: Tiling,
+    ) -> Result<Self> {
+        let stored = Stored::of(dense);
+        stored.tiled(
+            scope.borrow_region(dense.values, stored.rows, stored.cols, stored.pitch)?,
+            tiling,
+        )
+    }
+
+    /// The user's matrix, to read and write. It holds the results when the scope has ended.
+    pub fn borrow_mut(
+        scope: &'a Scope<'a, '_>,
+        dense: DenseMut<'a, T>,
+        tiling: Tiling,
+    ) -> Result<Self> {
+        let stored = Stored::of(dense.view());
+        stored.tiled(
+            scope.borrow_region_mut(dense.values, stored.rows, stored.cols, stored.pitch)?,
+            tiling,
+        )
+    }
+
+    /// The transpose. Nothing moves.
+    #[must_use]
+    pub fn t(&self) -> Self {
+        Self { grid: self.grid.clone(), transposed: !self.transposed }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.shape().0
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.shape().1
+    }
+
+    /// How elements lie within a tile.
+    pub fn layout(&self) -> Layout {
+        if self.transposed { Layout::RowMajor } else { Layout::ColumnMajor }
+    }
+
+    /// The size of the tiles, and the place of the tasks that write them.
+    pub fn tiling(&self) -> Tiling {
+        self.grid.tiling
+    }
+
+    /// The runtime that the tiles belong to.
+    pub fn runtime(&self) -> &Runtime {
+        &self.grid.runtime
+    }
+
+    /// Every tile, column by column.
+    pub fn tiles(&self) -> impl Iterator<Item = Tile<'_, 'a, T>> {
+        let ((down, across), size) = (self.grid_shape(), self.tiling().size);
+        let tile = move |i, j| Tile { row: i * size, col: j * size, region: self.at(i, j).region };
+        (0..if down == 0 { 0 } else { across })
+            .flat_map(move |j| (0..down).map(move |i| tile(i, j)))
+    }
+
+    /// A copy in host memory, once the tasks that write the matrix have finished.
+    pub fn to_dense(&self) -> Result<Dense<T>> {
+        self.copy_out(|_, _| true)
+    }
+
+    /// A copy of the tiles whose first row and column pass `wanted`, with zeros for the rest.
+    pub(crate) fn copy_out(&self, wanted: impl Fn(usize, usize) -> bool) -> Result<Dense<T>> {
+        let tiles: Vec<_> = self.tiles().filter(|tile| wanted(tile.row, tile.col)).collect();
+        // Tiles on a device come by way of host memory of their own.
+        let copies = if self.tiling().place == warpline::Place::Cpu { 1 } else { 2 };
+        memory::check_fits(
+            copies * self.rows() as u128 * self.cols() as u128 * size_of::<T>() as u128,
+        )?;
+        let mut dense = Dense::zeros(self.rows(), self.cols(), self.layout())?;
+        let pitch = self.grid.rows;
+        self.runtime().host(
+            tiles.iter().map(|tile| tile.region.read()).collect::<Vec<_>>(),
+            |views| {
+                for (tile, view) in tiles.iter().zip(views) {
+                    let (first_line, within) = self.layout().major_minor(tile.row, tile.col);
+                    for (line, values) in (first_line..).zip(view.columns()) {
+                        dense.values[line * pitch + within..][..values.len()]
+                            .copy_from_slice(values);
+                    }
+                }
+            },
+        )?;
+        Ok(dense)
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        if self.transposed {
+            (self.grid.cols, self.grid.rows)
+        } else {
+            (self.grid.rows, self.grid.cols)
+        }
+    }
+
+    pub(crate) fn grid_shape(&self) -> (usize, usize) {
+        (self.tiling().count(self.rows()), self.tiling().count(self.cols()))
+    }
+
+    /// Tile `(i, j)` of the grid.
+    pub(crate) fn at(&self, i: usize, j: usize) -> Operand<'_, 'a, T> {
+        let (down, across) = if self.transposed { (j, i) } else { (i, j) };
+        let region = &self.grid.tiles[across * self.tiling().count(self.grid.rows) + down];
+        Operand { region, transposed: self.transposed }
+    }
+
+    /// Whether this can be computed from `input`, tile by tile.
+    pub(crate) fn check_input(&self, input: &Matrix<'_, T>) -> Result<()> {
+        let sizes = (input.tiling().size, self.tiling().size);
+        if std::ptr::addr_eq(Arc::as_ptr(&self.grid), Arc::as_ptr(&input.grid)) {
+            Err(Error::Aliased)
+        } else if sizes.0 != sizes.1 {
+            Err(Error::TileSizes { sizes })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Host memory as the column-major region that it is.
+#[derive(Clone, Copy)]
+struct Stored {
+    rows: usize,
+    cols: usize,
+    pitch: usize,
+    transposed: bool,
+}
+
+impl Stored {
+    fn of<T>(dense: DenseRef<'_, T>) -> Self {
+        let DenseRef { rows, cols, layout, pitch, .. } = dense;
+        match layout {
+            Layout::ColumnMajor => Self { rows, cols, pitch, transposed: false },
+            // A vector is better taken as one column than as many of one element.
+            Layout::RowMajor if cols == 1 && pitch == 1 => {
+                Self { rows, cols, pitch: rows, transposed: false }
+            }
+            Layout::RowMajor => Self { rows: cols, cols: rows, pitch, transposed: true },
+        }
+    }
+
+    fn tiled<T>(self, whole: Region<'_, T>, tiling: Tiling) -> Result<Matrix<'_, T>> {
+        let Self { rows, cols, transposed, .. } = self;
+        check_tile_count(rows, cols, tiling)?;
+        let tiles = whole.tiles(tiling.size, tiling.size)?;
+        Ok(Matrix {
+            grid: Arc::new(Grid { runtime: whole.runtime().clone(), tiling, rows, cols, tiles }),
+            transposed,
+        })
+    }
+}
+
+fn check_tile_count(rows: usize, cols: usize, Tiling { size, .. }: Tiling) -> Result<()> {
+    let is_enough = |size: usize| {
+        size > 0 && rows.div_ceil(size).saturating_mul(cols.div_ceil(size)) <= MAX_TILES
+    };
+    if is_enough(size) {
+        return Ok(());
+    }
+    let (mut too_small, mut least) = (size, usize::MAX);
+    while least - too_small > 1 {
+        let middle = too_small.midpoint(least);
+        *(if is_enough(middle) { &mut least } else { &mut too_small }) = middle;
+    }
+    Err(Error::TilesTooSmall { size, rows, cols, least })
+}

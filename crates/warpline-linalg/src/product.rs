@@ -1,0 +1,112 @@
+//! Matrix products.
+
+use warpline::Runtime;
+
+use crate::error::check_shape;
+use crate::tile::{Operand, Tasks};
+use crate::{Dense, DenseRef, Layout, Matrix, Real, Result, Tiling, memory};
+
+/// Submits `c = alpha a b + beta c`, at `c`'s place. For a transposed operand, pass its
+/// [`t`](Matrix::t). With a `beta` of zero, `c` is not read.
+///
+/// ```
+/// use warpline::{Place, Runtime};
+/// use warpline_linalg::{Dense, Layout, Matrix, Tiling, gemm};
+///
+/// let (rt, tiling) = (Runtime::new()?, Tiling::new(2, Place::Cpu));
+/// let a = Matrix::from_dense(&rt, Dense::new(vec![1.0, 2.0, 3.0], 3, 1, Layout::RowMajor)?, tiling)?;
+/// let c = Matrix::zeros(&rt, 1, 1, tiling)?;
+/// gemm(0.5, &a.t(), &a, 0.0, &c)?;
+/// assert_eq!(c.to_dense()?.as_slice(), [7.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn gemm<T: Real>(
+    alpha: T,
+    a: &Matrix<'_, T>,
+    b: &Matrix<'_, T>,
+    beta: T,
+    c: &Matrix<'_, T>,
+) -> Result<()> {
+    check_shape("the second factor", b.shape(), (a.cols(), b.cols()))?;
+    check_shape("the product", c.shape(), (a.rows(), b.cols()))?;
+    c.check_input(a)?;
+    c.check_input(b)?;
+    let (alpha, beta, tasks) = (alpha.to_f64(), beta.to_f64(), Tasks::at(c.tiling().place));
+    if a.cols() == 0 || alpha == 0.0 {
+        return scale(beta, c);
+    }
+    let ((down, across), depth) = (c.grid_shape(), a.grid_shape().1);
+    for j in 0..if down == 0 { 0 } else { across } {
+        for i in 0..down {
+            for k in 0..depth {
+                tasks.gemm(
+                    alpha,
+                    a.at(i, k),
+                    b.at(k, j),
+                    if k == 0 { beta } else { 1.0 },
+                    c.at(i, j),
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `c = beta c`, as a product of depth zero.
+fn scale<T: Real>(beta: f64, c: &Matrix<'_, T>) -> Result<()> {
+    fn plain<'m, 'a, T>(region: &'m warpline::Region<'a, T>) -> Operand<'m, 'a, T> {
+        Operand { region, transposed: false }
+    }
+    c.tiles().try_for_each(|tile| {
+        let a = c.runtime().zeros_region(tile.region.rows(), 0)?;
+        let b = c.runtime().zeros_region(0, tile.region.cols())?;
+        Tasks::at(c.tiling().place).gemm(0.0, plain(&a), plain(&b), beta, plain(tile.region))
+    })
+}
+
+/// The product of two matrices in host memory, row-major. Without a tiling, it is
+/// [`Tiling::for_product`].
+///
+/// ```
+/// use warpline_linalg::{DenseRef, Layout, matmul};
+///
+/// let a = DenseRef::new(&[1.0, 2.0, 3.0, 4.0], 2, 2, Layout::RowMajor)?;
+/// assert_eq!(matmul(&warpline::Runtime::new()?, a, a, None)?.as_slice(), [7.0, 10.0, 15.0, 22.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn matmul<T: Real>(
+    rt: &Runtime,
+    a: DenseRef<'_, T>,
+    b: DenseRef<'_, T>,
+    tiling: Option<Tiling>,
+) -> Result<Dense<T>> {
+    check_shape("the second factor", (b.rows, b.cols), (a.cols, b.cols))?;
+    let mut product = Dense::zeros(a.rows, b.cols, Layout::RowMajor)?;
+    let tiling = tiling.unwrap_or_else(|| Tiling::for_product::<T>(rt, a.rows, b.cols, a.cols));
+    rt.scope(|scope| {
+        let (a, b) = (Matrix::borrow(scope, a, tiling)?, Matrix::borrow(scope, b, tiling)?);
+        let c = Matrix::borrow_mut(scope, product.view_mut(), tiling)?;
+        gemm(T::from_f64(1.0), &a, &b, T::from_f64(0.0), &c)?;
+        // Fetches each tile as soon as it is done, and not all of them when the scope ends.
+        c.tiles().try_for_each(|tile| {
+            scope.task(tile.region.read()).name("fetch").cpu(|_| ()).submit()
+        })?;
+        Ok::<_, crate::Error>(())
+    })?;
+    Ok(product)
+}
+
+/// Checks, before they are read, that matrices of these shapes have a product and that the
+/// machine's memory holds all three.
+///
+/// ```
+/// assert!(warpline_linalg::plan_matmul::<f64>((2, 3), (3, 4)).is_ok());
+/// assert!(warpline_linalg::plan_matmul::<f64>((1 << 30, 1), (1, 1 << 30)).is_err());
+/// ```
+pub fn plan_matmul<T: Real>(a: (usize, usize), b: (usize, usize)) -> Result<()> {
+    check_shape("the second factor", b, (a.1, b.1))?;
+    let elements = [a, b, (a.0, b.1)].map(|(rows, cols)| rows as u128 * cols as u128);
+    Ok(memory::check_fits(
+        elements.into_iter().fold(0, u128::saturating_add).saturating_mul(size_of::<T>() as u128),
+    )?)
+}

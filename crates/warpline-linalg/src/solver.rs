@@ -1,0 +1,186 @@
+//! Solving a system that lies in host memory.
+
+use warpline::{Place, Runtime};
+
+use crate::error::{check_shape, check_square};
+use crate::tiling::Job;
+use crate::{
+    CholeskyOptions, Dense, DenseRef, Error, Layout, Matrix, Real, Result, Tiling, gemm, memory,
+};
+
+/// Solves `A X = B` for a symmetric positive definite `A`, from host memory to host memory.
+///
+/// The [crate's first example](crate) uses it.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Solver {
+    tile: Option<usize>,
+    checks: CholeskyOptions,
+    keep_factor: bool,
+}
+
+/// What a [`Solver`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Solution<T> {
+    /// `X`, in the layout of `B`.
+    pub x: Dense<T>,
+    /// The natural logarithm of the determinant of `A`.
+    pub logdet: f64,
+    /// The lower Cholesky factor, if it was asked for.
+    pub factor: Option<Dense<T>>,
+    /// The tiles and the place that were used.
+    pub tiling: Tiling,
+}
+
+impl Solver {
+    /// A solver that chooses its tiles and checks `A` in full.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The size of the tiles. `None` leaves it to [`Tiling::for_cholesky`].
+    pub fn tile(self, tile: Option<usize>) -> Self {
+        Self { tile, ..self }
+    }
+
+    /// How `A` is checked.
+    pub fn checks(self, checks: CholeskyOptions) -> Self {
+        Self { checks, ..self }
+    }
+
+    /// Whether to return the factor too.
+    pub fn keep_factor(self, keep_factor: bool) -> Self {
+        Self { keep_factor, ..self }
+    }
+
+    /// Checks, before they are read, that matrices of these shapes make a system and that the
+    /// machine's memory holds them and the work. Returns about how many tasks the solve takes.
+    pub fn plan<T: Real>(self, rt: &Runtime, a: (usize, usize), b: (usize, usize)) -> Result<u64> {
+        let tiling = self.prepare::<T>(rt, a, b, elements(a).saturating_add(elements(b)))?;
+        let (count, across) = (tiling.count(a.0) as f64, tiling.count(b.1) as f64);
+        Ok((count * (count + 1.0) * ((count + 2.0) / 6.0 + 1.0 + across)) as u64)
+    }
+
+    fn prepare<T: Real>(
+        self,
+        rt: &Runtime,
+        a: (usize, usize),
+        b: (usize, usize),
+        inputs: u128,
+    ) -> Result<Tiling> {
+        check_square(a)?;
+        check_shape("the right-hand side", b, (a.0, b.1))?;
+        let fits = |elements: u128| {
+            memory::check_fits(
+                elements.saturating_add(inputs).saturating_mul(size_of::<T>() as u128),
+            )
+        };
+        fits(elements(b))?;
+        let tiling = Tiling::for_cholesky::<T>(rt, a.0).or_size(self.tile);
+        let triangle = elements((a.0, a.0.midpoint(tiling.size.min(a.0))));
+        let tiles = if tiling.place == Place::Cpu || self.keep_factor { triangle } else { 0 };
+        fits(elements(b).saturating_add(tiles).saturating_add(if self.keep_factor {
+            elements(a)
+        } else {
+            0
+        }))?;
+        Ok(tiling)
+    }
+
+    /// Solves the system. `a` and `b` are only read.
+    ///
+    /// [`Error::NotFinite`] is about `b` if [`DenseRef::check_finite`] fails on that, and about
+    /// `a` otherwise.
+    pub fn solve<T: Real>(
+        self,
+        rt: &Runtime,
+        a: DenseRef<'_, T>,
+        b: DenseRef<'_, T>,
+    ) -> Result<Solution<T>> {
+        let tiling = self.prepare::<T>(rt, (a.rows, a.cols), (b.rows, b.cols), 0)?;
+        b.check_finite()?;
+        let mut x = copy_of(b)?;
+        let (logdet, factor) = rt.scope(|scope| {
+            let cholesky = self.checks.factor(&Matrix::borrow(scope, a, tiling)?)?;
+            cholesky.solve_in_place(&Matrix::borrow_mut(scope, x.view_mut(), tiling)?)?;
+            Ok::<_, Error>((
+                cholesky.logdet(),
+                self.keep_factor.then(|| cholesky.to_dense()).transpose()?,
+            ))
+        })?;
+        x.view().check_finite().map_err(|_| Error::Overflow)?;
+        Ok(Solution { x, logdet, factor, tiling })
+    }
+
+    /// `‖A X − B‖ / (‖A‖ ‖X‖)` in the Frobenius norm, or 0 if `A X` is `B`.
+    pub fn residual<T: Real>(
+        self,
+        rt: &Runtime,
+        a: DenseRef<'_, T>,
+        x: DenseRef<'_, T>,
+        b: DenseRef<'_, T>,
+    ) -> Result<f64> {
+        // Uploading all of `a` for a few columns would take longer than the product.
+        let tiling = Job::product::<T>(a.rows, x.cols, a.cols).tiling(rt, true).or_size(self.tile);
+        let mut difference = copy_of(b)?;
+        let scale = rt.scope(|scope| {
+            let factors = (Matrix::borrow(scope, a, tiling)?, Matrix::borrow(scope, x, tiling)?);
+            let difference = Matrix::borrow_mut(scope, difference.view_mut(), tiling)?;
+            gemm(T::from_f64(1.0), &factors.0, &factors.1, T::from_f64(-1.0), &difference)?;
+            Ok::<_, Error>((norm(a), norm(x)))
+        })?;
+        let difference = norm(difference.view());
+        Ok(if difference == 0.0 { 0.0 } else { difference / scale.0 / scale.1 })
+    }
+}
+
+impl<T: Real> DenseRef<'_, T> {
+    /// The matrix times a vector of ones.
+    pub fn row_sums(self) -> Result<Dense<T>> {
+        let mut sums = memory::zeroed::<f64>(self.rows as u128)?;
+        for (index, line) in self.lines().enumerate() {
+            match self.layout {
+                Layout::RowMajor => sums[index] = line.iter().map(|value| value.to_f64()).sum(),
+                Layout::ColumnMajor => {
+                    sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += value.to_f64())
+                }
+            }
+        }
+        let values = sums.into_iter().map(T::from_f64).collect();
+        Ok(Dense { values, rows: self.rows, cols: 1, layout: Layout::ColumnMajor })
+    }
+}
+
+fn elements((rows, cols): (usize, usize)) -> u128 {
+    rows as u128 * cols as u128
+}
+
+fn copy_of<T: Real>(matrix: DenseRef<'_, T>) -> Result<Dense<T>> {
+    let mut copy = Dense::zeros(matrix.rows, matrix.cols, matrix.layout)?;
+    for (index, line) in matrix.lines().enumerate() {
+        copy.values[index * line.len()..][..line.len()].copy_from_slice(line);
+    }
+    Ok(copy)
+}
+
+/// The Frobenius norm, also where the squares of the values would overflow or vanish.
+fn norm<T: Real>(matrix: DenseRef<'_, T>) -> f64 {
+    let of_line = |line: &[T]| {
+        let scaled_by = |scale: f64| {
+            let mut sums = [0.0; 8];
+            for values in line.chunks(8) {
+                sums.iter_mut()
+                    .zip(values)
+                    .for_each(|(sum, value)| *sum += (value.to_f64() * scale).powi(2));
+            }
+            sums.iter().sum::<f64>().sqrt() / scale
+        };
+        match scaled_by(1.0) {
+            f64::INFINITY => scaled_by(1e-200),
+            ..1e-120 => scaled_by(1e200),
+            plain => plain,
+        }
+    };
+    matrix.lines().map(of_line).fold(0.0, f64::hypot)
+}

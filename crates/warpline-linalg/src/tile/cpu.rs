@@ -1,0 +1,96 @@
+//! Tile operations on one core, by faer.
+//!
+//! faer is slow to build, so nothing here is generic: its code is made once, in this crate.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::matmul::{matmul, triangular};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, MatMut, MatRef, Par};
+use warpline::{RegionMut, RegionRef};
+
+use super::Op;
+
+/// The bodies of [`Tasks`](super::Tasks).
+pub trait CpuKernels: Sized {
+    fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>);
+    fn gemm(
+        alpha: f64,
+        a: Op<RegionRef<'_, Self>>,
+        b: Op<RegionRef<'_, Self>>,
+        beta: f64,
+        c: RegionMut<'_, Self>,
+    );
+    fn syrk(a: Op<RegionRef<'_, Self>>, c: Op<RegionMut<'_, Self>>);
+    fn trsm(lower: bool, alpha: f64, a: Op<RegionRef<'_, Self>>, b: Op<RegionMut<'_, Self>>);
+    /// Fails with the first column whose pivot is not positive.
+    fn potrf(a: Op<RegionMut<'_, Self>>, diagonal: &mut [Self]) -> Result<(), usize>;
+}
+
+fn input<T>((a, transposed): Op<RegionRef<'_, T>>) -> MatRef<'_, T> {
+    // SAFETY: the same elements, under the same borrow.
+    let a = unsafe { MatRef::from_raw_parts(a.ptr(), a.rows(), a.cols(), 1, a.pitch() as isize) };
+    if transposed { a.transpose() } else { a }
+}
+
+fn output<T>((mut a, transposed): Op<RegionMut<'_, T>>) -> MatMut<'_, T> {
+    // SAFETY: the same elements, whose borrow passes to the result.
+    let a =
+        unsafe { MatMut::from_raw_parts_mut(a.ptr(), a.rows(), a.cols(), 1, a.pitch() as isize) };
+    if transposed { a.transpose_mut() } else { a }
+}
+
+macro_rules! kernels {
+    ($($real:ty),*) => {$(
+        impl CpuKernels for $real {
+            fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
+                // In strips, so that a transposing copy uses each cache line whole.
+                let (a, mut b) = (input(a), output((b, false)));
+                let strip = if a.row_stride() == 1 { a.nrows().max(1) } else { 8 };
+                for row in (0..a.nrows()).step_by(strip) {
+                    let rows = strip.min(a.nrows() - row);
+                    b.rb_mut().subrows_mut(row, rows).copy_from(a.subrows(row, rows));
+                }
+            }
+
+            fn gemm(alpha: f64, a: Op<RegionRef<'_, Self>>, b: Op<RegionRef<'_, Self>>, beta: f64, mut c: RegionMut<'_, Self>) {
+                if beta != 0.0 && beta != 1.0 {
+                    c.columns_mut().flatten().for_each(|x| *x *= beta as Self);
+                }
+                let accumulate = if beta == 0.0 { Accum::Replace } else { Accum::Add };
+                matmul(output((c, false)), accumulate, input(a), input(b), alpha as Self, Par::Seq);
+            }
+
+            fn syrk(a: Op<RegionRef<'_, Self>>, c: Op<RegionMut<'_, Self>>) {
+                let (a, c) = (input(a), output(c));
+                triangular::matmul(c, TriangularLower, Accum::Add, a, Rectangular, a.transpose(), Rectangular, -1.0, Par::Seq);
+            }
+
+            fn trsm(lower: bool, alpha: f64, a: Op<RegionRef<'_, Self>>, mut b: Op<RegionMut<'_, Self>>) {
+                if alpha != 1.0 {
+                    b.0.columns_mut().flatten().for_each(|x| *x *= alpha as Self);
+                }
+                if lower {
+                    solve_lower_triangular_in_place(input(a), output(b), Par::Seq);
+                } else {
+                    solve_upper_triangular_in_place(input(a), output(b), Par::Seq);
+                }
+            }
+
+            fn potrf(a: Op<RegionMut<'_, Self>>, diagonal: &mut [Self]) -> Result<(), usize> {
+                let mut a = output(a);
+                let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<Self>(a.nrows(), Par::Seq, Default::default()));
+                cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default())
+                    .map_err(|LltError::NonPositivePivot { index }| index)?;
+                diagonal.iter_mut().enumerate().for_each(|(i, x)| *x = a.rb()[(i, i)]);
+                Ok(())
+            }
+        }
+    )*};
+}
+
+kernels!(f32, f64);
