@@ -1,0 +1,48 @@
+//! Why a command failed.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// A computation failed on these inputs.
+    #[error("{inputs}: {cause}")]
+    Job { inputs: String, cause: warpline_linalg::Error },
+
+    #[error("{0}: the sum of a row overflows, so there is no default right-hand side")]
+    RowSumOverflows(String),
+
+    #[error("{0}: the solution and the factor cannot go to the same file")]
+    SameOutput(String),
+
+    #[error("interrupted; no output file was changed")]
+    Interrupted,
+
+    #[error("cannot write the result: {0}")]
+    Stdout(#[source] std::io::Error),
+
+    #[error(transparent)]
+    File(#[from] warpline_linalg::file::Error),
+
+    #[error(transparent)]
+    Runtime(#[from] warpline::Error),
+}
+
+impl Failure {
+    /// For `map_err`.
+    pub fn about(inputs: &str) -> impl Fn(warpline_linalg::Error) -> Self {
+        move |cause| Self::Job { inputs: inputs.into(), cause }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        let is_usage =
+            matches!(self, Self::SameOutput(_) | Self::Runtime(warpline::Error::Setting { .. }));
+        ExitCode::from(if is_usage { 2 } else { 1 })
+    }
+}
+
+pub fn name(path: &Path) -> String {
+    path.display().to_string()
+}

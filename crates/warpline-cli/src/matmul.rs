@@ -1,0 +1,86 @@
+//! `warpline matmul`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde_json::json;
+use warpline_linalg::{Dense, Error, Real, Tiling, matmul, plan_matmul};
+
+use crate::failure::{Failure, Result};
+use crate::files::{self, Input, Output};
+use crate::options::{Options, Precision};
+use crate::progress;
+use crate::report::Report;
+
+/// Multiply two matrices: C = A·B
+///
+/// Matrices are .npy or Matrix Market files.
+#[derive(clap::Args)]
+pub struct Matmul {
+    /// The first factor, m x k
+    a: PathBuf,
+
+    /// The second factor, k x n
+    b: PathBuf,
+
+    /// Write the product here
+    #[arg(short, long, value_name = "C")]
+    output: PathBuf,
+
+    /// The size of the tiles [default: what suits the device and the matrices]
+    #[arg(long, value_name = "T")]
+    tile: Option<NonZeroUsize>,
+
+    /// The type to compute in
+    #[arg(long, default_value = "f64")]
+    precision: Precision,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Matmul {
+    pub fn run(self) -> Result<()> {
+        match self.precision {
+            Precision::F64 => self.run_in::<f64>(),
+            Precision::F32 => self.run_in::<f32>(),
+        }
+    }
+
+    fn run_in<T: Real>(self) -> Result<()> {
+        let rt = &self.options.runtime()?;
+        let (a, b) = (Input::open(&self.a)?, Input::open(&self.b)?);
+        let output = Output::create(&self.output, b.reader.is_vector())?;
+        let ((m, k), (_, n), inputs) =
+            (a.shape(), b.shape(), &format!("{} times {}", a.name, b.name));
+        plan_matmul::<T>(a.shape(), b.shape()).map_err(Failure::about(inputs))?;
+        let (a, b) = (read_finite::<T>(a)?, read_finite::<T>(b)?);
+
+        let began = Instant::now();
+        let tiling = Tiling::for_product::<T>(rt, m, n, k).or_size(self.tile.map(usize::from));
+        let planned = [m, n, k.saturating_add(tiling.size)]
+            .iter()
+            .fold(1, |tasks: u64, &len| tasks.saturating_mul(tiling.count(len) as u64));
+        let product = progress::of_tasks(rt, "multiplying", planned, || {
+            matmul(rt, a.view(), b.view(), Some(tiling))
+        });
+        let (product, time) = (product.map_err(Failure::about(inputs))?, began.elapsed());
+        product.view().check_finite().map_err(|_| Failure::about(inputs)(Error::Overflow))?;
+        files::write_all([(output, &product)])?;
+
+        let report = Report { rt, place: tiling.place, time };
+        if self.options.json {
+            report.print_json(json!({ "m": m, "n": n, "k": k, "tile": tiling.size }))
+        } else {
+            report.print_table(&[("m", m.to_string()), ("n", n.to_string()), ("k", k.to_string())])
+        }
+    }
+}
+
+fn read_finite<T: Real>(input: Input) -> Result<Dense<T>> {
+    let name = input.name.clone();
+    let matrix = input.read::<T>()?;
+    matrix.view().check_finite().map_err(Failure::about(&name))?;
+    Ok(matrix)
+}

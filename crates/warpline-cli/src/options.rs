@@ -1,0 +1,47 @@
+//! The flags that commands share.
+
+use std::num::NonZeroUsize;
+
+use warpline::device::Bytes;
+use warpline::{Devices, Runtime};
+
+use crate::failure::Result;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Runtime")]
+pub struct Options {
+    /// auto, cpu, cuda, cuda:0,1 or sim:N. auto uses a GPU if there is one and the job gains from it
+    #[arg(long, default_value = "auto")]
+    pub device: Devices,
+
+    /// CPU threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+
+    /// The budget for data on each device, such as 512KiB or 4GiB [default: 90% of what is free]
+    #[arg(long, value_name = "SIZE")]
+    device_memory: Option<Bytes>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Options {
+    pub fn runtime(&self) -> Result<Runtime> {
+        let mut builder = Runtime::builder().devices(self.device.clone());
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads.get());
+        }
+        if let Some(Bytes(budget)) = self.device_memory {
+            builder = builder.device_memory(budget);
+        }
+        Ok(builder.build()?)
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Precision {
+    F64,
+    F32,
+}

@@ -1,0 +1,64 @@
+//! Progress bars. They go to stderr, on a terminal only, and appear only once work proves long.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use warpline::Runtime;
+
+const PATIENCE: Duration = Duration::from_millis(300);
+const TICK: Duration = Duration::from_millis(100);
+
+/// Clears itself when dropped.
+pub struct Bar {
+    bar: ProgressBar,
+    /// `None` once the bar is shown.
+    began: Option<Instant>,
+}
+
+impl Bar {
+    pub fn new(label: String) -> Self {
+        Self { bar: ProgressBar::hidden().with_message(label), began: Some(Instant::now()) }
+    }
+
+    pub fn set(&mut self, done: u64, total: Option<u64>) {
+        if self.began.take_if(|began| began.elapsed() > PATIENCE).is_some() {
+            let template = if total.is_some() {
+                "{msg} {wide_bar} {percent:>3}% {elapsed}"
+            } else {
+                "{msg} {bytes} {elapsed}"
+            };
+            self.bar
+                .set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.update(|state| {
+            state.set_len(total.unwrap_or(u64::MAX).max(done));
+            state.set_pos(done);
+        });
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// Runs `job` with a bar of its finished tasks, out of `planned` or else of those submitted.
+pub fn of_tasks<R>(rt: &Runtime, label: &str, planned: u64, job: impl FnOnce() -> R) -> R {
+    let (mut bar, before) = (Bar::new(label.into()), rt.stats().tasks);
+    std::thread::scope(|threads| {
+        let (_running, ended) = mpsc::channel::<()>();
+        threads.spawn(move || {
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                let submitted = rt.stats().tasks - before;
+                bar.set(
+                    submitted.saturating_sub(rt.unfinished()),
+                    Some(planned.max(submitted).max(1)),
+                );
+            }
+        });
+        job()
+    })
+}

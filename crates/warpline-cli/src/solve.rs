@@ -1,0 +1,138 @@
+//! `warpline solve`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde_json::json;
+use warpline_linalg::{CholeskyOptions, Dense, Error, Real, Solver, random_spd};
+
+use crate::failure::{Failure, Result, name};
+use crate::files::{self, Input, Output};
+use crate::options::{Options, Precision};
+use crate::progress;
+use crate::report::Report;
+
+/// Solve A·X = B for a symmetric positive definite A
+///
+/// Matrices are .npy or Matrix Market files.
+#[derive(clap::Args)]
+pub struct Solve {
+    /// The matrix. With --random, this is B
+    #[arg(required_unless_present = "random")]
+    a: Option<PathBuf>,
+
+    /// The right-hand sides [default: A times a vector of ones]
+    #[arg(conflicts_with = "random")]
+    b: Option<PathBuf>,
+
+    /// Take a dense N x N matrix for A, the same on every run
+    #[arg(long, value_name = "N")]
+    random: Option<usize>,
+
+    /// Write the solution here
+    #[arg(short, long, value_name = "X")]
+    output: Option<PathBuf>,
+
+    /// Write the lower Cholesky factor here
+    #[arg(long, value_name = "L")]
+    factor: Option<PathBuf>,
+
+    /// The size of the tiles [default: what suits the device and the matrix]
+    #[arg(long, value_name = "T")]
+    tile: Option<NonZeroUsize>,
+
+    /// The type to compute in
+    #[arg(long, default_value = "f64")]
+    precision: Precision,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Solve {
+    pub fn run(self) -> Result<()> {
+        if let (Some(x), Some(factor)) = (&self.output, &self.factor)
+            && files::are_same(x, factor)
+        {
+            return Err(Failure::SameOutput(name(x)));
+        }
+        match self.precision {
+            Precision::F64 => self.run_in::<f64>(),
+            Precision::F32 => self.run_in::<f32>(),
+        }
+    }
+
+    fn run_in<T: Real>(self) -> Result<()> {
+        // All that can fail quickly comes before any file is read in full.
+        let rt = &self.options.runtime()?;
+        let (a, b) = if self.random.is_some() { (None, self.a) } else { (self.a, self.b) };
+        let (a, b) = (
+            a.as_deref().map(Input::open).transpose()?,
+            b.as_deref().map(Input::open).transpose()?,
+        );
+        let is_vector = b.as_ref().is_none_or(|b| b.reader.is_vector());
+        let x_file = self.output.map(|path| Output::create(&path, is_vector)).transpose()?;
+        let factor_file = self.factor.map(|path| Output::create(&path, false)).transpose()?;
+
+        let n = a.as_ref().map_or(self.random.unwrap_or(0), |a| a.reader.rows());
+        let a_name = &a.as_ref().map_or_else(|| format!("--random {n}"), |a| a.name.clone());
+        let b_name = &b.as_ref().map_or(a_name, |b| &b.name).clone();
+        let solver = Solver::new()
+            .tile(self.tile.map(usize::from))
+            .checks(CholeskyOptions::new().epsilon(a.as_ref().map_or(0.0, |a| a.reader.epsilon())))
+            .keep_factor(factor_file.is_some());
+        let shapes =
+            (a.as_ref().map_or((n, n), Input::shape), b.as_ref().map_or((n, 1), Input::shape));
+        let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(|error| {
+            Failure::about(if matches!(error, Error::Mismatch { .. }) { b_name } else { a_name })(
+                error,
+            )
+        })?;
+
+        let b = b.map(Input::read::<T>).transpose()?;
+        b.iter().try_for_each(|b| b.view().check_finite()).map_err(Failure::about(b_name))?;
+        let a = match a {
+            Some(a) => a.read::<T>()?,
+            None => progress::of_tasks(rt, "making A", 0, || random_spd(rt, n, 0))
+                .map_err(Failure::about(a_name))?,
+        };
+        let b = b.map_or_else(|| default_right_hand_side(&a, a_name), Ok)?;
+
+        let began = Instant::now();
+        let solution =
+            progress::of_tasks(rt, "solving", planned, || solver.solve(rt, a.view(), b.view()));
+        let (solution, time) = (solution.map_err(Failure::about(a_name))?, began.elapsed());
+        let residual = || solver.residual(rt, a.view(), solution.x.view(), b.view());
+        let residual =
+            progress::of_tasks(rt, "checking", 0, residual).map_err(Failure::about(a_name))?;
+        files::write_all(
+            x_file
+                .zip(Some(&solution.x))
+                .into_iter()
+                .chain(factor_file.zip(solution.factor.as_ref())),
+        )?;
+
+        let (logdet, tile) = (solution.logdet, solution.tiling.size);
+        let report = Report { rt, place: solution.tiling.place, time };
+        if self.options.json {
+            report
+                .print_json(json!({ "n": n, "logdet": logdet, "residual": residual, "tile": tile }))
+        } else {
+            report.print_table(&[
+                ("n", n.to_string()),
+                ("logdet", logdet.to_string()),
+                ("residual", format!("{residual:.2e}")),
+            ])
+        }
+    }
+}
+
+fn default_right_hand_side<T: Real>(a: &Dense<T>, name: &str) -> Result<Dense<T>> {
+    let sums = a.view().row_sums().map_err(Failure::about(name))?;
+    if sums.view().check_finite().is_ok() {
+        return Ok(sums);
+    }
+    a.view().check_finite().map_err(Failure::about(name))?;
+    Err(Failure::RowSumOverflows(name.into()))
+}
