@@ -73,11 +73,13 @@ impl Device {
     }
 
     /// Which device this is.
+    #[inline]
     pub fn id(&self) -> DeviceId {
         self.0.id
     }
 
     /// The controls of a simulated device.
+    #[inline]
     pub fn as_sim(&self) -> Option<&Sim> {
         self.backend().as_sim()
     }
@@ -102,19 +104,23 @@ impl Device {
         Ok(Current { _context: self.backend().as_cuda().map(Cuda::enter).transpose()? })
     }
 
+    #[inline]
     pub(crate) fn backend(&self) -> &dyn Backend {
         &*self.0.backend
     }
 
+    #[inline]
     pub(crate) fn counters(&self) -> &Counters {
         &self.0.counters
     }
 
+    #[inline]
     pub(crate) fn need_cuda(&self, what: &'static str) -> Result<&Cuda> {
         self.backend().as_cuda().ok_or_else(|| DeviceError::Unsupported { device: self.id(), what })
     }
 
     /// The one place where things are held against the device that they are used on.
+    #[inline]
     pub(crate) fn check_owns(&self, owner: DeviceId) -> Result<()> {
         if owner == self.id() {
             Ok(())

@@ -77,6 +77,7 @@ impl CudaKernel {
     }
 
     /// Unlike the kernel's address, this is never another kernel's.
+    #[inline]
     pub(crate) fn key(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         *self.key.get_or_init(|| NEXT.fetch_add(1, Relaxed))

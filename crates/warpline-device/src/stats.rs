@@ -81,6 +81,7 @@ impl Stats {
 pub(crate) struct Counter(AtomicU64);
 
 impl Counter {
+    #[inline]
     pub fn add(&self, amount: usize) {
         self.0.fetch_add(amount as u64, Relaxed);
     }

@@ -61,6 +61,7 @@ impl Device {
 
 impl Stream {
     /// The device that runs the stream.
+    #[inline]
     pub fn device(&self) -> &Device {
         &self.device
     }

@@ -106,6 +106,7 @@ impl Cuda {
     }
 
     /// Makes the context current, opening it on first use.
+    #[inline]
     pub fn enter(&self) -> Result<Entered<'_>> {
         let context = self.context.get().map_or_else(|| self.open(), |&open| Ok(open))? as _;
         let mut current = null_mut();

@@ -1,11 +1,12 @@
 //! Loading kernels into a context, and launching them.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option, CUresult};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use super::{Cuda, call};
 use crate::backend::RawStream;
@@ -15,11 +16,13 @@ use crate::{CudaKernel, DeviceError, Launch, Result};
 /// The kernels loaded in one context, by [`CudaKernel::key`].
 #[derive(Default)]
 pub(super) struct Functions {
-    loaded: RwLock<BTreeMap<u64, Function>>,
-    loading: Mutex<()>,
+    /// The first of each residue of the key, which a launch finds without a lock.
+    quick: [OnceLock<Arc<Function>>; 32],
+    all: Mutex<BTreeMap<u64, Arc<Function>>>,
 }
 
 struct Function {
+    key: u64,
     module: usize,
     function: usize,
     parameter_bytes: Vec<usize>,
@@ -30,7 +33,7 @@ struct Function {
 impl Functions {
     /// Needs the context to be current and idle.
     pub fn unload(self) {
-        for function in self.loaded.into_inner().into_values() {
+        for function in self.all.into_inner().into_values() {
             // SAFETY: the module is ours, and every stream that used it is gone.
             unsafe { sys::cuModuleUnload(function.module as _) };
         }
@@ -49,13 +52,17 @@ impl Cuda {
         args: &[Described<'_>],
     ) -> Result<()> {
         let _current = self.enter()?;
-        let loaded = self.functions.loaded.read();
-        let Some(function) = loaded.get(&kernel.key()) else {
-            drop(loaded);
-            // SAFETY: the caller's promise.
-            return unsafe {
-                self.load(kernel).and_then(|()| self.launch(stream, kernel, shape, args))
-            };
+        let key = kernel.key();
+        let looked_up;
+        let quick = &self.functions.quick[key as usize % self.functions.quick.len()];
+        let function = match quick.get() {
+            Some(function) if function.key == key => function,
+            _ => {
+                // SAFETY: the caller's promise.
+                looked_up = unsafe { self.look_up(kernel) }?;
+                quick.get_or_init(|| looked_up.clone());
+                &looked_up
+            }
         };
         let given = args.iter().map(|arg| arg.0.len());
         if !given.clone().eq(function.parameter_bytes.iter().copied()) {
@@ -71,8 +78,6 @@ impl Cuda {
             function.allow_shared(shape.shared_bytes)?;
         }
         let (handle, [bx, by, bz]) = (function.function as _, shape.block);
-        // A launch blocks while the stream's queue is full, so it must not hold the lock.
-        drop(loaded);
 
         let mut pointers = [null_mut::<c_void>(); MAX_ARGS];
         pointers.iter_mut().zip(args).for_each(|(pointer, arg)| *pointer = arg.0.as_ptr() as _);
@@ -99,12 +104,19 @@ impl Cuda {
     /// # Safety
     ///
     /// The context is current, and a binary image is whole: the driver takes no length.
+    unsafe fn look_up(&self, kernel: &CudaKernel) -> Result<Arc<Function>> {
+        Ok(match self.functions.all.lock().entry(kernel.key()) {
+            Entry::Occupied(known) => known.get().clone(),
+            // SAFETY: the caller's promise.
+            Entry::Vacant(new) => new.insert(Arc::new(unsafe { self.load(kernel) }?)).clone(),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for `look_up`.
     #[cold]
-    unsafe fn load(&self, kernel: &CudaKernel) -> Result<()> {
-        let _alone = self.functions.loading.lock();
-        if self.functions.loaded.read().contains_key(&kernel.key()) {
-            return Ok(());
-        }
+    unsafe fn load(&self, kernel: &CudaKernel) -> Result<Function> {
         let failed = |log| DeviceError::Load { kernel: kernel.name().into(), log };
         let name = CString::new(kernel.name()).map_err(|error| failed(error.to_string()))?;
         // The copy aligns the image, and ends PTX with a NUL.
@@ -152,9 +164,13 @@ impl Cuda {
             })
             .collect();
         let (module, function) = (module as usize, function as usize);
-        let function = Function { module, function, parameter_bytes, shared_bytes: Mutex::new(0) };
-        self.functions.loaded.write().insert(kernel.key(), function);
-        Ok(())
+        Ok(Function {
+            key: kernel.key(),
+            module,
+            function,
+            parameter_bytes,
+            shared_bytes: Mutex::new(0),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ mod function;
 mod handles;
 mod library;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
 
 pub(crate) use compile::compile;
 pub use context::CudaInfo;
@@ -28,9 +28,12 @@ macro_rules! call {
 }
 use call;
 
-fn check(call: &'static str, code: sys::CUresult) -> Result<()> {
-    match code {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        _ => Err(DeviceError::Call { call, code: code as u32, name: format!("{code:?}") }),
-    }
+#[inline]
+fn check(call: &'static str, code: CUresult) -> Result<()> {
+    if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(call, code)) }
+}
+
+#[cold]
+fn failure(call: &'static str, code: CUresult) -> DeviceError {
+    DeviceError::Call { call, code: code as u32, name: format!("{code:?}") }
 }

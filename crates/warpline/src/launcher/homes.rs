@@ -25,6 +25,7 @@ pub(super) enum Leg {
 
 impl Launcher<'_> {
     /// Returns the task unless it has to wait for memory. It fails at once if none could be enough.
+    #[inline(never)]
     pub(super) fn with_memory(
         &mut self,
         mut task: Task,

@@ -21,7 +21,7 @@ pub(super) const URGENT: usize = 5;
 pub(super) const UPLOADS: usize = 6;
 
 /// The most tasks between two marks.
-pub(super) const RUN: u64 = 64;
+pub(super) const RUN: u64 = 128;
 
 /// How far the launcher may run ahead on one lane. The driver blocks at about a thousand launches,
 /// and what is queued can no longer make way for a task of higher priority.

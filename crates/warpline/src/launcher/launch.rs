@@ -23,7 +23,6 @@ pub(crate) struct Grant {
 impl Launcher<'_> {
     /// Takes a ready task as far as it can go now.
     pub(super) fn start(&mut self, task: Task) {
-        task.prefetch_successor();
         let Some((mut task, needs)) = self.stage(task) else { return };
         let follows_nothing = self.lanes.done.covers(&needs);
         if task.failure.is_some() && follows_nothing {
@@ -54,7 +53,8 @@ impl Launcher<'_> {
         // behind it that those who wait for the tail have no use for.
         let continues_tail =
             needs.0[lane] == self.lanes.tail(lane) && !self.lanes.lanes[lane].tail_is_wanted;
-        if self.lanes.unmarked(lane) >= RUN || !continues_tail && !self.chooser.is_narrow() {
+        let run = if continues_tail || self.chooser.is_narrow() { RUN } else { 1 };
+        if self.lanes.unmarked(lane) >= run {
             self.lanes.mark(lane)?;
         }
         self.lanes.order_after(lane, needs)
@@ -126,7 +126,7 @@ impl Launcher<'_> {
         }
     }
 
-    fn run_body(&mut self, task: &mut Work, body: Body, lane: usize) -> Result<(), Cause> {
+    fn run_body(&mut self, task: &mut Task, body: Body, lane: usize) -> Result<(), Cause> {
         let lane = &mut self.lanes.lanes[lane];
         let stream = lane.stream.as_deref().expect("the lane is open");
         let result = if stream.device().as_sim().is_some() {
@@ -143,6 +143,7 @@ impl Launcher<'_> {
             };
             stream.simulate(run).map_err(Cause::Device)
         } else {
+            task.prefetch_successor();
             let mut gpu = Gpu::new(stream, &mut lane.kit);
             // SAFETY: the arguments are this device's, and the stream is ordered for the task.
             let result = unsafe { body.run(&task.args, Some(&mut gpu)) };

@@ -95,10 +95,12 @@ impl Launcher<'_> {
     fn launch_some(&mut self, inbox: &Receiver<Message>) {
         let mut since_poll = 0;
         loop {
-            self.read_inbox(None, inbox);
-            if since_poll >= RUN
-                || !self.chooser.is_narrow() && self.lanes.polled_at.elapsed() > POLL_INTERVAL
-            {
+            // In a narrow burst, every nanosecond here is one that the device waits.
+            let is_narrow = self.chooser.is_narrow();
+            if !is_narrow || since_poll % 16 == 0 || self.ready.is_empty() {
+                self.read_inbox(None, inbox);
+            }
+            if since_poll >= RUN || !is_narrow && self.lanes.polled_at.elapsed() > POLL_INTERVAL {
                 self.poll(false);
                 since_poll = 0;
             }

@@ -90,6 +90,7 @@ impl Launcher<'_> {
 
     /// Starts the copies that are missing, and parks the task until all of its copies are queued.
     /// A failed task starts none, but its cells must outlive those under way.
+    #[inline(never)]
     fn bring(&mut self, mut task: Task) -> Option<Task> {
         for index in 0..task.uses.len() {
             let (cell, mode) = (task.uses[index].cell, task.uses[index].mode);

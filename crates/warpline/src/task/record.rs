@@ -192,9 +192,11 @@ fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
 fn prefetch(record: *const u8) {
     #[cfg(target_arch = "x86_64")]
     for line in (0..size_of::<Record>() + 128).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch of any address is harmless.
-        unsafe { _mm_prefetch(record.wrapping_add(line).cast(), _MM_HINT_T0) };
+        // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and
+        // has no stable intrinsic.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) record.wrapping_add(line), options(nostack, readonly, preserves_flags))
+        };
     }
     let _ = record;
 }
