@@ -123,11 +123,12 @@ impl Job {
 
 /// Large enough for cuBLAS to fill the device, and small enough for work to start early.
 fn gpu_tile(side: usize) -> usize {
-    if side < 24_000 { 1024 } else { 2048 }
+    if side < 6000 { 1024 } else { 2048 }
 }
 
 /// Larger tiles multiply faster, but the critical path needs enough of them to keep all cores busy.
+/// faer's kernels work on 48 rows at a time.
 fn cpu_tile(side: usize, threads: usize) -> usize {
-    let tiles_a_side = (5.0 * (threads as f64).sqrt()) as usize;
-    (side / tiles_a_side).next_multiple_of(64).clamp(192, 1024)
+    let tiles_a_side = (7.2 * (threads as f64).sqrt()) as usize;
+    (side / tiles_a_side).next_multiple_of(48).clamp(192, 960)
 }

@@ -1,6 +1,7 @@
 //! The Cholesky factorisation.
 
 mod factor;
+mod mirror;
 mod symmetry;
 
 use crate::error::check_square;

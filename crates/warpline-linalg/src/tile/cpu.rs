@@ -14,6 +14,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use warpline::{RegionMut, RegionRef};
 
 use super::Op;
+use super::turn::{self, by_columns};
 
 /// The bodies of [`Tasks`](super::Tasks).
 pub trait CpuKernels: Sized {
@@ -48,13 +49,7 @@ macro_rules! kernels {
     ($($real:ty),*) => {$(
         impl CpuKernels for $real {
             fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
-                // In strips, so that a transposing copy uses each cache line whole.
-                let (a, mut b) = (input(a), output((b, false)));
-                let strip = if a.row_stride() == 1 { a.nrows().max(1) } else { 8 };
-                for row in (0..a.nrows()).step_by(strip) {
-                    let rows = strip.min(a.nrows() - row);
-                    b.rb_mut().subrows_mut(row, rows).copy_from(a.subrows(row, rows));
-                }
+                turn::copy(input(a), output((b, false)));
             }
 
             fn gemm(alpha: f64, a: Op<RegionRef<'_, Self>>, b: Op<RegionRef<'_, Self>>, beta: f64, mut c: RegionMut<'_, Self>) {
@@ -62,23 +57,32 @@ macro_rules! kernels {
                     c.columns_mut().flatten().for_each(|x| *x *= beta as Self);
                 }
                 let accumulate = if beta == 0.0 { Accum::Replace } else { Accum::Add };
-                matmul(output((c, false)), accumulate, input(a), input(b), alpha as Self, Par::Seq);
+                by_columns(input(b), c.rows(), |b| {
+                    matmul(output((c, false)), accumulate, input(a), b, alpha as Self, Par::Seq);
+                });
             }
 
             fn syrk(a: Op<RegionRef<'_, Self>>, c: Op<RegionMut<'_, Self>>) {
                 let (a, c) = (input(a), output(c));
-                triangular::matmul(c, TriangularLower, Accum::Add, a, Rectangular, a.transpose(), Rectangular, -1.0, Par::Seq);
+                by_columns(a.transpose(), a.nrows() / 2, |b| {
+                    let (half, full) = (TriangularLower, Rectangular);
+                    triangular::matmul(c, half, Accum::Add, a, full, b, full, -1.0, Par::Seq);
+                });
             }
 
             fn trsm(lower: bool, alpha: f64, a: Op<RegionRef<'_, Self>>, mut b: Op<RegionMut<'_, Self>>) {
                 if alpha != 1.0 {
                     b.0.columns_mut().flatten().for_each(|x| *x *= alpha as Self);
                 }
-                if lower {
-                    solve_lower_triangular_in_place(input(a), output(b), Par::Seq);
-                } else {
-                    solve_upper_triangular_in_place(input(a), output(b), Par::Seq);
-                }
+                // With a transposed `b`, faer's products have the transpose of `a` on the right.
+                let uses = if b.1 { b.0.rows() / 2 } else { 0 };
+                by_columns(input(a).transpose(), uses, |turned| {
+                    if lower {
+                        solve_lower_triangular_in_place(turned.transpose(), output(b), Par::Seq);
+                    } else {
+                        solve_upper_triangular_in_place(turned.transpose(), output(b), Par::Seq);
+                    }
+                });
             }
 
             fn potrf(a: Op<RegionMut<'_, Self>>, diagonal: &mut [Self]) -> Result<(), usize> {

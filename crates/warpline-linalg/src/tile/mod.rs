@@ -4,6 +4,7 @@
 
 mod cpu;
 mod gpu;
+mod turn;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
