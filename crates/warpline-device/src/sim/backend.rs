@@ -107,10 +107,8 @@ impl Backend for Simulator {
     }
 
     unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        let mut state = self.call(Call::Wait)?;
-        let position = state.events[&event.0];
-        state.push(stream, Call::Wait, Op::Wait(position));
-        Ok(())
+        let position = self.machine().change(|state| state.events[&event.0]);
+        self.machine().queue(stream, Call::Wait, Op::Wait(position))
     }
 
     unsafe fn copy(

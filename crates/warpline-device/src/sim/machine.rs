@@ -176,7 +176,7 @@ impl State {
         RawStream(handle)
     }
 
-    pub fn push(&mut self, stream: RawStream, call: Call, op: Op) {
+    fn push(&mut self, stream: RawStream, call: Call, op: Op) {
         let queue = self.streams.get_mut(&stream.0).expect("a `Stream` keeps its queue");
         queue.ops.push_back((call, op));
         queue.queued += 1;
