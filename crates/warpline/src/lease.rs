@@ -6,7 +6,7 @@ use warpline_device::Stream;
 
 use crate::access::{Access, Claims};
 use crate::dependencies::Request;
-use crate::launcher::{Grant, Message, Port};
+use crate::launcher::{Grant, Message, Port, follow};
 use crate::task::Job;
 use crate::{Error, Result, Runtime, failures};
 
@@ -58,7 +58,8 @@ impl Runtime {
         // An open lease is not work that a wait could see to its end.
         engine.open_leases.fetch_add(1, Relaxed);
         engine.progress.finish(1);
-        let ordered = stream.wait(&grant.event);
+        // It is too late to refuse: a lease to write has given up the old contents.
+        let ordered = follow(stream, &grant.event);
         let lease = Lease { runtime: self, stream, accesses, grant: Some(grant) };
         Ok(ordered.map(|()| lease)?)
     }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use warpline_device::{DeviceError, Event, Stream};
+
 /// Spins through short waits. In a long one it sleeps for a small share of the time so far.
 pub(crate) struct Backoff {
     began: Option<Instant>,
@@ -24,4 +26,16 @@ impl Backoff {
     pub fn snooze(&mut self) {
         self.nap().map_or_else(std::thread::yield_now, std::thread::sleep);
     }
+}
+
+/// Orders what is queued on `stream` from now on after `event`, by waiting here if the stream will
+/// not. Fails only if the device is dead.
+pub(crate) fn follow(stream: &Stream, event: &Event) -> Result<(), DeviceError> {
+    if stream.wait(event).is_err() {
+        let mut backoff = Backoff::new();
+        while !event.is_done()? {
+            backoff.snooze();
+        }
+    }
+    Ok(())
 }

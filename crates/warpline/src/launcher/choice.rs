@@ -56,7 +56,10 @@ impl Chooser {
             return Some(URGENT);
         }
         let awaits_upload = needs.0[UPLOADS] > lanes.done.0[UPLOADS];
-        if self.is_narrow() && !awaits_upload {
+        // Whether a lane waits for an upload that this task does not need.
+        let stalled =
+            |lane| lanes.uploads_awaited(lane) > lanes.done.0[UPLOADS].max(needs.0[UPLOADS]);
+        if self.is_narrow() && !awaits_upload && !stalled(self.last_lane) {
             if !lanes.is_full(self.last_lane) {
                 return Some(self.last_lane);
             }
@@ -70,9 +73,6 @@ impl Chooser {
                 // One lane is kept clear of uploads, for tasks on resident data.
                 let candidates =
                     (0..ORDINARY - usize::from(awaits_upload)).filter(|&lane| !lanes.is_full(lane));
-                let stalled = |lane: usize| {
-                    lanes.lanes[lane].clock.0[UPLOADS] > lanes.done.0[UPLOADS].max(needs.0[UPLOADS])
-                };
                 candidates.min_by_key(|&lane| (stalled(lane), lanes.backlog(lane)))?
             }
         };

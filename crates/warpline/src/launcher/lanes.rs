@@ -87,6 +87,11 @@ impl Lanes {
         self.tail(lane) - marked.max(self.done.0[lane])
     }
 
+    /// How far along the uploads the lane's next task comes, without a further wait.
+    pub fn uploads_awaited(&self, lane: usize) -> u64 {
+        self.lanes[lane].clock.0[UPLOADS].max(self.done.0[UPLOADS])
+    }
+
     /// How long the lane's oldest mark had been pending at the last poll.
     pub fn lag(&self, lane: usize) -> Duration {
         self.lanes[lane]

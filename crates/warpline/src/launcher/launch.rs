@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use warpline_device::{DeviceError, Event};
 
 use super::homes::Leg;
-use super::lanes::RUN;
-use super::{Check, Clock, Gpu, Launcher, Point};
+use super::lanes::{RUN, UPLOADS};
+use super::{Check, Clock, Gpu, Launcher, Point, follow};
 use crate::Cause;
 use crate::memory::Content;
 use crate::task::{Body, Inside, Job, Mode, Task, Work};
@@ -54,7 +54,12 @@ impl Launcher<'_> {
         // behind it that those who wait for the tail have no use for.
         let continues_tail =
             needs.0[lane] == self.lanes.tail(lane) && !self.lanes.lanes[lane].tail_is_wanted;
-        if self.lanes.unmarked(lane) >= RUN || !continues_tail && !self.chooser.is_narrow() {
+        // Nor should they be kept waiting by an upload that only this task needs.
+        let stalls = needs.0[UPLOADS] > self.lanes.uploads_awaited(lane);
+        if self.lanes.unmarked(lane) >= RUN
+            || stalls
+            || !continues_tail && !self.chooser.is_narrow()
+        {
             self.lanes.mark(lane)?;
         }
         self.lanes.order_after(lane, needs)
@@ -70,8 +75,8 @@ impl Launcher<'_> {
             }
             begun.unwrap_or_else(|error| task.fail(Cause::Device(error)));
         }
-        refuse_lease(&mut task);
         self.note_uses(&mut task, point);
+        refuse_lease(&mut task);
         if task.failure.is_none()
             && let Job::Run(body) = std::mem::take(&mut task.job)
             && let Err(cause) = self.run_body(&mut task, body, lane)
@@ -167,8 +172,8 @@ impl Launcher<'_> {
             }
             Err(error) => {
                 task.fail(Cause::Device(error));
-                refuse_lease(&mut task);
                 self.note_uses(&mut task, point);
+                refuse_lease(&mut task);
                 self.end_launch(task, point);
             }
         }
@@ -177,12 +182,8 @@ impl Launcher<'_> {
     pub(super) fn end_lease(&mut self, Grant { mut task, event, lane }: Grant) {
         // The lane's earlier tasks have nothing to do with the user's stream.
         let _ = self.lanes.mark(lane);
-        if self.lanes.stream(lane).wait(&event).is_err() {
-            let mut backoff = super::Backoff::new();
-            while event.is_done() == Ok(false) {
-                backoff.snooze();
-            }
-        }
+        // The next poll learns of a dead device.
+        let _ = follow(self.lanes.stream(lane), &event);
         let point = self.lanes.advance(lane);
         task.uses.iter().for_each(|each| each.cell.lock().on(self.device).leases -= 1);
         self.note_uses(&mut task, point);
@@ -191,6 +192,8 @@ impl Launcher<'_> {
 }
 
 /// Tells the caller of a failed lease. It changed nothing, so it must poison nothing.
+///
+/// Its uses are noted before this: later readers follow it as a writer, and so must finish after it.
 fn refuse_lease(task: &mut Work) {
     if let (Job::Lease(caller), Some(failure)) = (&task.job, &task.failure) {
         caller.send(Err(failure.clone())).expect("a caller waits for its lease");

@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
-pub(crate) use backoff::Backoff;
+pub(crate) use backoff::{Backoff, follow};
 pub(crate) use clock::{Clock, Point};
 pub use gpu::Gpu;
 pub(crate) use homes::Detour;
