@@ -1,0 +1,75 @@
+//! Memory stays flat however many tasks are submitted. The allocator counts for the whole process,
+//! so this binary has one test.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use warpline::{Data, Devices, Place, Runtime};
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.fetch_add(1, Relaxed);
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// Twice what the records of a full window take. One byte for each of ten million tasks would
+/// exceed what that leaves.
+const MOST_BYTES: usize = 12 << 20;
+
+/// Submits `tasks` tasks on one datum, and returns its value and the allocations for each task.
+/// The first task holds the others back until the window is full.
+fn flood(devices: Devices, tasks: u64, submit: impl Fn(&Runtime, &Data<'_, u64>)) -> (u64, f64) {
+    let rt = Runtime::builder().devices(devices).threads(2).build().unwrap();
+    let (x, watcher) = (rt.zeros::<u64>(1).unwrap(), rt.clone());
+    let (calls, live) = (CALLS.load(Relaxed), LIVE.load(Relaxed));
+    PEAK.store(live, Relaxed);
+    let hold_back = move |_: &mut [u64]| {
+        while watcher.unfinished() < 8192 {
+            std::thread::yield_now();
+        }
+    };
+    rt.task(x.update()).cpu(hold_back).submit().unwrap();
+    (0..tasks).for_each(|_| submit(&rt, &x));
+    rt.wait().unwrap();
+    let peak = PEAK.load(Relaxed) - live;
+    // A simulated device's memory is the host's too.
+    assert!(peak < MOST_BYTES * (1 + rt.devices().len()), "{peak} bytes");
+    (x.to_vec().unwrap()[0], (CALLS.load(Relaxed) - calls) as f64 / tasks as f64)
+}
+
+#[test]
+fn ten_million_tasks_take_the_memory_of_one_window() {
+    let (count, allocations) = flood(Devices::Cpu, 10_000_000, |rt, x| {
+        rt.task(x.update()).cpu(|x| x[0] += 1).submit().unwrap();
+    });
+    assert_eq!(count, 10_000_000);
+    assert!(allocations < 0.05, "{allocations} allocations for each update");
+
+    let (_, allocations) = flood(Devices::Cpu, 10_000_000, |rt, x| {
+        rt.task(x.read()).cpu(|_| ()).submit().unwrap();
+    });
+    assert!(allocations < 0.05, "{allocations} allocations for each read");
+
+    // The simulator is slow, and allocates for each launch.
+    flood(Devices::Sim(1), 100_000, |rt, x| {
+        rt.task(x.read()).place(Place::Device(0)).cpu(|_| ()).submit().unwrap();
+    });
+}

@@ -1,0 +1,25 @@
+//! The runtime, as its users see it.
+//!
+//! `--ignored cuda --skip forty_eight` runs the tests that need a GPU. The one that is left out
+//! watches the whole card, so it must run alone.
+
+#[macro_use]
+mod target;
+
+mod arithmetic;
+#[path = "../../../warpline-device/tests/device/child.rs"]
+mod child;
+mod cuda_bodies;
+mod data;
+mod dropping;
+mod failure;
+#[cfg(target_os = "linux")]
+mod idleness;
+mod leases;
+mod memory;
+mod random;
+mod scheduling;
+#[cfg(target_os = "linux")]
+#[path = "../../../warpline-device/tests/device/stub.rs"]
+mod stub;
+mod transfers;

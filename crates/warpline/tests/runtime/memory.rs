@@ -1,0 +1,125 @@
+//! Device memory: its budget, and when a block is reused.
+
+use warpline::device::Call;
+use warpline::{Cause, Error};
+
+use crate::arithmetic::{ADD, add, dawdle, fill, increment, spin};
+use crate::target::{Target, until};
+
+/// The elements of one block, which takes 64 KiB.
+const BLOCK: usize = 16 << 10;
+
+test_on!([sim, cuda]:
+    a_task_beyond_the_budget_fails_with_both_sizes,
+    a_task_fails_when_live_data_fills_the_budget,
+    a_freed_block_is_reused_only_after_its_last_use,
+    temporaries_take_turns_in_a_small_budget,
+    data_that_is_read_once_streams_through_a_small_budget,
+    size_only_data_may_be_larger_than_any_memory,
+);
+
+fn with_room_for(blocks: usize, target: &Target) -> warpline::Runtime {
+    target.builder().device_memory(blocks * 4 * BLOCK).build().unwrap()
+}
+
+fn a_task_beyond_the_budget_fails_with_both_sizes(target: &Target) {
+    let rt = with_room_for(3, target);
+    let (x, y) = (rt.data(vec![1; 2 * BLOCK]), rt.data(vec![1; 2 * BLOCK]));
+    // The error must not wait for the runtime to fall idle.
+    let _busy = crate::target::gate(&rt.data(vec![0]));
+    add(&x, &y);
+    assert_eq!(
+        y.to_vec().unwrap_err().to_string(),
+        "task `add` failed: it needs 256 KiB of device memory, and the budget is 192 KiB, with 0 B \
+         in use"
+    );
+    increment(&x);
+    assert_eq!(x.to_vec().unwrap(), [2; 2 * BLOCK]);
+}
+
+fn a_task_fails_when_live_data_fills_the_budget(target: &Target) {
+    let rt = with_room_for(1, target);
+    let (x, y) = (rt.zeros(BLOCK).unwrap(), rt.zeros(BLOCK).unwrap());
+    fill(&x, 1);
+    rt.wait().unwrap();
+    fill(&y, 2);
+    let Err(Error::Task(error)) = rt.wait() else { panic!("there is room for one block") };
+    let &Cause::DeviceMemory { needed, budget, in_use } = error.cause() else { panic!("{error}") };
+    assert_eq!([needed, budget, in_use], [4 * BLOCK; 3]);
+    drop(x);
+    fill(&y, 3);
+    assert_eq!(y.to_vec().unwrap(), [3; BLOCK]);
+}
+
+fn a_freed_block_is_reused_only_after_its_last_use(target: &Target) {
+    let rt = with_room_for(2, target);
+    let (freed, sum) = (rt.data(vec![7; BLOCK]), rt.zeros(BLOCK).unwrap());
+    let hold = target.hold(Call::Upload);
+    rt.task((freed.read(), sum.update()))
+        .cpu(|(freed, sum)| sum.copy_from_slice(freed))
+        .gpu(|gpu, (freed, sum)| {
+            spin(gpu)?;
+            // SAFETY: both vectors are one block long.
+            unsafe { gpu.launch(&ADD, BLOCK, (freed, sum, BLOCK)) }
+        })
+        .submit()
+        .unwrap();
+    drop(freed);
+    until(|| rt.stats().launches > 0);
+
+    // Its priority puts this task on another stream.
+    let next = rt.zeros::<u32>(BLOCK).unwrap();
+    let task = rt.task(next.update()).priority(1);
+    task.cpu(|next| assert_eq!(next, [0; BLOCK])).gpu(|_, _| Ok(())).submit().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(5));
+    assert!(hold.is_none() || rt.stats().launches == 1, "the block is still being filled");
+    drop(hold);
+    assert_eq!(next.to_vec().unwrap(), [0; BLOCK]);
+    assert_eq!(sum.to_vec().unwrap(), [7; BLOCK]);
+    assert_eq!(rt.stats().peak_device_bytes, 8 * BLOCK as u64);
+}
+
+fn temporaries_take_turns_in_a_small_budget(target: &Target) {
+    let rt = with_room_for(4, target);
+    let sum = rt.zeros(BLOCK).unwrap();
+    dawdle(&sum);
+    for _ in 0..100 {
+        let temporary = rt.zeros(BLOCK).unwrap();
+        fill(&temporary, 2);
+        add(&temporary, &sum);
+        drop(temporary);
+        // Nothing is evicted, so later temporaries must not take all the room before earlier ones.
+        until(|| rt.unfinished() < 6);
+    }
+    assert_eq!(sum.to_vec().unwrap(), [200; BLOCK]);
+    assert_eq!((rt.stats().device_allocations, rt.stats().bytes_to_device), (1, 0));
+}
+
+fn data_that_is_read_once_streams_through_a_small_budget(target: &Target) {
+    let rt = with_room_for(3, target);
+    let (input, sum) = (rt.data(vec![1u32; 20 * BLOCK]), rt.zeros::<u32>(BLOCK).unwrap());
+    for block in input.chunks(BLOCK).unwrap() {
+        rt.task((block.read_once(), sum.update()))
+            .cpu(|(block, sum)| sum.iter_mut().zip(block).for_each(|(sum, x)| *sum += x))
+            // SAFETY: both vectors are one block long.
+            .gpu(|gpu, (block, sum)| unsafe { gpu.launch(&ADD, BLOCK, (block, sum, BLOCK)) })
+            .submit()
+            .unwrap();
+    }
+    assert_eq!(sum.to_vec().unwrap(), [20; BLOCK]);
+    assert_eq!(rt.stats().bytes_to_device, 80 * BLOCK as u64);
+}
+
+fn size_only_data_may_be_larger_than_any_memory(target: &Target) {
+    let rt = target.runtime();
+    let huge = rt.zeros::<u32>(1 << 60).unwrap();
+    let (part, small) = (huge.part(1 << 50..(1 << 50) + 8).unwrap(), rt.zeros(8).unwrap());
+    increment(&part);
+    add(&part, &small);
+    assert_eq!(small.to_vec().unwrap(), [1; 8]);
+    let Err(Error::Task(error)) = part.to_vec() else { panic!("the host cannot hold it") };
+    assert!(matches!(error.cause(), Cause::HostMemory(_)), "{error}");
+    increment(&huge);
+    let Err(Error::Task(error)) = rt.wait() else { panic!("the device cannot hold it") };
+    assert!(matches!(error.cause(), Cause::DeviceMemory { .. }), "{error}");
+}

@@ -1,0 +1,115 @@
+//! Seeded random programs give the result of running their steps one by one.
+//!
+//! `WARPLINE_TEST_ROUNDS` multiplies the number of programs, for a longer search.
+
+mod model;
+mod operands;
+mod program;
+mod step;
+
+use std::ops::Range;
+
+use warpline::device::{Call, Device};
+
+use crate::target::{Target, watched};
+use program::{Trouble, run};
+
+const ACTIONS: usize = 400;
+
+/// `count` seeds that are the `run`th run's alone.
+fn seeds(run: u64, count: u64) -> Range<u64> {
+    let rounds = std::env::var("WARPLINE_TEST_ROUNDS").map_or(1, |text| text.parse().unwrap());
+    run * count * rounds..(run + 1) * count * rounds
+}
+
+test_on!([cpu, sim, cuda]: programs_give_the_serial_result, failures_spread_as_they_would_serially);
+
+fn programs_give_the_serial_result(target: &Target) {
+    for seed in seeds(target.seed, 24) {
+        assert_eq!(run(target, seed, ACTIONS, Trouble::None), Ok(0));
+    }
+    for stats in target.devices.iter().map(Device::stats) {
+        assert!(stats.stream_waits > 0 && stats.bytes_to_host > 0, "{stats:?}");
+    }
+}
+
+fn failures_spread_as_they_would_serially(target: &Target) {
+    let errors = |seed| run(target, seed, ACTIONS, Trouble::FailingTasks).unwrap();
+    assert!(seeds(target.seed, 24).map(errors).sum::<usize>() > 0);
+}
+
+fn two_devices(seed: u64) -> Target {
+    Target { devices: vec![Device::sim(seed), Device::sim(!seed)], seed }
+}
+
+#[test]
+fn programs_on_two_devices_give_the_serial_result() {
+    for seed in seeds(0, 32) {
+        watched(move || assert_eq!(run(&two_devices(seed), seed, ACTIONS, Trouble::None), Ok(0)));
+    }
+}
+
+#[test]
+fn failures_spread_between_two_devices_as_they_would_serially() {
+    for seed in seeds(1, 32) {
+        watched(move || _ = run(&two_devices(seed), seed, ACTIONS, Trouble::FailingTasks).unwrap());
+    }
+}
+
+#[test]
+fn some_program_goes_wrong_when_streams_ignore_their_waits() {
+    watched(|| {
+        let goes_wrong = |seed| {
+            let target = Target::sim(seed);
+            // SAFETY: the bodies own what they capture, and only the device's thread touches its
+            // memory. With room to spare, the runtime frees none of that until its streams and the
+            // program's are idle. Pinned slots are guarded by queries, not by waits.
+            unsafe { target.simulator().unwrap().ignore_waits() };
+            run(&target, seed, ACTIONS, Trouble::None).is_err()
+        };
+        assert!((0..200).any(goes_wrong));
+    });
+}
+
+/// Fails one call in each program, at the first few positions and then ever further apart.
+/// Returns how many errors the programs were given.
+fn inject(call: Call) -> usize {
+    let positions = [0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40, 55, 80];
+    let (sender, errors) = std::sync::mpsc::channel();
+    for (seed, &position) in seeds(call as u64, 32).zip(positions.iter().cycle()) {
+        let sender = sender.clone();
+        watched(move || {
+            let target = if seed % 3 == 0 { two_devices(seed) } else { Target::sim(seed) };
+            target.simulator().unwrap().fail(call, position);
+            let verdict = run(&target, seed, ACTIONS / 2, Trouble::FailingDevice);
+            sender
+                .send(verdict.unwrap_or_else(|wrong| panic!("call {position}, {wrong}")))
+                .unwrap();
+        });
+    }
+    errors.try_iter().sum()
+}
+
+macro_rules! faults {
+    ($($test:ident: $call:ident $check:expr;)*) => {$(
+        #[test]
+        fn $test() {
+            let errors = inject(Call::$call);
+            assert!($check.contains(&errors), "{errors} errors");
+        }
+    )*};
+}
+
+faults! {
+    a_failed_allocation_gives_an_error_and_no_wrong_value: Alloc 1..;
+    failing_to_pin_memory_gives_an_error_and_no_wrong_value: AllocPinned 1..;
+    failing_to_make_a_stream_gives_an_error_and_no_wrong_value: CreateStream 1..;
+    failing_to_make_an_event_gives_no_wrong_value: CreateEvent 0..;
+    a_failed_record_gives_no_wrong_value: Record 0..;
+    a_failed_wait_is_made_up_for_on_the_host: Wait 0..1;
+    a_failed_upload_gives_an_error_and_no_wrong_value: Upload 1..;
+    a_failed_download_gives_an_error_and_no_wrong_value: Download 1..;
+    a_failed_fill_gives_an_error_and_no_wrong_value: Fill 1..;
+    a_failed_launch_gives_an_error_and_no_wrong_value: Launch 1..;
+    a_device_that_dies_gives_errors_and_no_wrong_value: Query 1..;
+}

@@ -1,0 +1,111 @@
+//! Running one test on every kind of device.
+
+use std::sync::OnceLock;
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::time::Duration;
+
+use warpline::device::{Call, Device, Hold, Sim};
+use warpline::{Builder, Data, Devices, Place, Runtime};
+
+/// Makes a test of each function for each of the kinds `cpu`, `sim` and `cuda` that is named.
+macro_rules! test_on {
+    ($kinds:tt: $($test:ident),+ $(,)?) => {$(
+        mod $test {
+            test_on!(@kinds $kinds $test);
+        }
+    )+};
+    (@kinds [$($kind:ident),+] $test:ident) => {
+        $(test_on!(@$kind $test);)+
+    };
+    (@cpu $test:ident) => {
+        #[test]
+        fn cpu() {
+            $crate::target::watched(|| super::$test(&$crate::target::Target::cpu()));
+        }
+    };
+    (@sim $test:ident) => {
+        #[test]
+        fn sim() {
+            for seed in 0..4 {
+                $crate::target::watched(move || super::$test(&$crate::target::Target::sim(seed)));
+            }
+        }
+    };
+    (@cuda $test:ident) => {
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn cuda() {
+            $crate::target::watched(|| super::$test(&$crate::target::Target::cuda()));
+        }
+    };
+}
+
+/// The devices of one run of a test. Their counters are that run's alone.
+pub struct Target {
+    pub devices: Vec<Device>,
+    /// Differs between the runs of one test.
+    pub seed: u64,
+}
+
+impl Target {
+    pub fn cpu() -> Self {
+        Self { devices: Vec::new(), seed: 0 }
+    }
+
+    pub fn sim(seed: u64) -> Self {
+        Self { devices: vec![Device::sim(seed)], seed }
+    }
+
+    pub fn cuda() -> Self {
+        // Otherwise the context would be closed and opened again between tests.
+        static KEPT_OPEN: OnceLock<Device> = OnceLock::new();
+        let device = || Device::cuda(0).unwrap_or_else(|error| panic!("{error}"));
+        KEPT_OPEN.get_or_init(device).memory().unwrap();
+        Self { devices: vec![device()], seed: 0 }
+    }
+
+    pub fn builder(&self) -> Builder {
+        Runtime::builder().devices(Devices::Given(self.devices.clone())).threads(3)
+    }
+
+    pub fn runtime(&self) -> Runtime {
+        self.builder().build().unwrap()
+    }
+
+    pub fn simulator(&self) -> Option<&Sim> {
+        self.devices.first()?.as_sim()
+    }
+
+    /// Stalls this kind of work, if the device is simulated.
+    pub fn hold(&self, call: Call) -> Option<Hold> {
+        self.simulator().map(|sim| sim.hold(call))
+    }
+}
+
+/// Fails a test that hangs.
+pub fn watched(test: impl FnOnce() + Send + 'static) {
+    let (alive, ended) = channel::<()>();
+    let name = std::thread::current().name().unwrap_or_default().to_owned();
+    let thread = std::thread::Builder::new().name(name).spawn(move || {
+        let _alive = alive;
+        test();
+    });
+    let waited = ended.recv_timeout(Duration::from_secs(120));
+    assert_ne!(waited, Err(RecvTimeoutError::Timeout), "the test hangs");
+    thread.unwrap().join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+}
+
+/// Waits for something that other threads bring about.
+pub fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Submits a CPU task that holds `data` until the result is dropped.
+pub fn gate(data: &Data<'_, u32>) -> Sender<()> {
+    let (gate, opened) = channel();
+    let task = data.runtime().task(data.update()).place(Place::Cpu);
+    task.cpu(move |_| _ = opened.recv()).submit().unwrap();
+    gate
+}
