@@ -25,6 +25,7 @@ pub trait Real:
 impl Real for f32 {
     const EPSILON: f64 = f32::EPSILON as f64;
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value as f32
     }
@@ -37,6 +38,7 @@ impl Real for f32 {
 impl Real for f64 {
     const EPSILON: f64 = f64::EPSILON;
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value
     }

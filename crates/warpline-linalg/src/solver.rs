@@ -102,8 +102,13 @@ impl Solver {
         b.check_finite()?;
         let mut x = copy_of(b)?;
         let (logdet, factor) = rt.scope(|scope| {
-            let cholesky = self.checks.factor(&Matrix::borrow(scope, a, tiling)?)?;
-            cholesky.solve_in_place(&Matrix::borrow_mut(scope, x.view_mut(), tiling)?)?;
+            let (a, x) = (
+                Matrix::borrow(scope, a, tiling)?,
+                Matrix::borrow_mut(scope, x.view_mut(), tiling)?,
+            );
+            let pending = self.checks.submit(&a)?;
+            pending.solve_in_place(&x)?;
+            let cholesky = pending.wait()?;
             Ok::<_, Error>((
                 cholesky.logdet(),
                 self.keep_factor.then(|| cholesky.to_dense()).transpose()?,

@@ -14,7 +14,7 @@ use crate::launcher::{Message, Port};
 use crate::sync::Progress;
 use crate::task::{Inside, Job, Returns, Task};
 use crate::workers::Workers;
-use crate::{Builder, Error, Result};
+use crate::{Builder, Error, Place, Result};
 
 pub(crate) struct Engine {
     /// Tells this runtime from all others. Never 0.
@@ -27,6 +27,8 @@ pub(crate) struct Engine {
     pub workers: Workers,
     /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
     pub open_leases: AtomicUsize,
+    /// The user's threads that are running a task.
+    pub busy_callers: AtomicUsize,
     /// The window cannot be full before this many tasks have started.
     window_check_at: CachePadded<AtomicU64>,
     ports: OnceLock<Vec<Port>>,
@@ -44,6 +46,7 @@ impl Engine {
             failures: Failures::default(),
             workers: Workers::new(settings.threads),
             open_leases: AtomicUsize::new(0),
+            busy_callers: AtomicUsize::new(0),
             window_check_at: Default::default(),
             ports: OnceLock::new(),
             settings,
@@ -57,6 +60,13 @@ impl Engine {
     /// The devices. Where none were named, the first call looks for GPUs.
     pub fn ports(&self) -> &[Port] {
         self.ports.get_or_init(|| self.make_ports(Device::all_cuda().unwrap_or_default()))
+    }
+
+    pub fn port(&self, index: usize) -> Result<&Port> {
+        let ports = self.ports();
+        ports
+            .get(index)
+            .ok_or_else(|| Error::NoSuchPlace { place: Place::Device(index), devices: ports.len() })
     }
 
     /// The devices, without looking for any.

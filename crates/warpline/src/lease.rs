@@ -26,7 +26,8 @@ impl Runtime {
     ///
     /// A lease takes its turn like a task with these accesses. The call returns once the tasks
     /// before it are launched, and the stream waits for them. Tasks that conflict with the lease
-    /// wait until it is dropped, so drop it before waiting for them, as with a lock.
+    /// wait until it is dropped, so drop it before waiting for them, as with a lock. Splitting
+    /// the leased data conflicts with any lease, so make parts beforehand.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -47,16 +48,17 @@ impl Runtime {
         let (sender, granted) = crossbeam_channel::bounded(1);
         let mut claims = Claims::new();
         accesses.declare(&mut claims);
-        engine.submit(
-            &claims,
-            Request { name: "lease".into(), device, job: Job::Lease(sender), ..Request::default() },
-        )?;
+        let request =
+            Request { name: "lease".into(), device, job: Job::Lease(sender), ..Request::default() };
+        // Tasks can queue behind the lease from the moment that it is submitted.
+        engine.open_leases.fetch_add(1, Relaxed);
+        let answer =
+            || granted.recv().expect("a launcher answers every lease").map_err(failures::report);
+        let grant = engine.submit(&claims, request).and_then(|()| answer());
+        let grant = grant.inspect_err(|_| _ = engine.open_leases.fetch_sub(1, Relaxed))?;
         drop(claims);
-        let grant =
-            granted.recv().expect("a launcher answers every lease").map_err(failures::report)?;
 
         // An open lease is not work that a wait could see to its end.
-        engine.open_leases.fetch_add(1, Relaxed);
         engine.progress.finish(1);
         // It is too late to refuse: a lease to write has given up the old contents.
         let ordered = follow(stream, &grant.event);

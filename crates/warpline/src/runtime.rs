@@ -10,7 +10,7 @@ use crate::data::{Handle, Rect};
 use crate::engine::Engine;
 use crate::memory::Storage;
 use crate::task::Inside;
-use crate::{Builder, Data, Devices, Error, Region, Result, TaskBuilder, failures};
+use crate::{Builder, Data, Devices, Error, Place, Region, Result, TaskBuilder, failures};
 
 /// Runs tasks. Clones are the same runtime, and any thread may submit.
 ///
@@ -84,11 +84,50 @@ impl Runtime {
         rows: usize,
         cols: usize,
     ) -> Result<Region<'static, T>> {
-        Ok(Region::new(Handle::new(
-            self,
-            Storage::blank::<T>(rows, cols)?,
-            Rect::of_size(rows, cols),
-        )))
+        self.staging_region(rows, cols, Place::Cpu)
+    }
+
+    /// [`zeros`](Self::zeros) that CPU tasks fill for tasks at `place`, again and again.
+    ///
+    /// For a device, its host memory is page-locked, so an upload takes no CPU time and no pass
+    /// over the memory. Such memory is scarce: rotate a few vectors of a few MiB.
+    ///
+    /// ```
+    /// use warpline::{Place, Runtime};
+    ///
+    /// let rt = Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let (batch, sum) = (rt.staging::<u32>(4, Place::Device(0))?, rt.zeros::<u32>(1)?);
+    /// for round in 1..=3 {
+    ///     rt.task(batch.write()).cpu(move |batch| batch.fill(round)).submit()?;
+    ///     rt.task((batch.read(), sum.update()))
+    ///         .place(Place::Device(0))
+    ///         .cpu(|(batch, sum)| sum[0] += batch.iter().sum::<u32>())
+    ///         .submit()?;
+    /// }
+    /// assert_eq!(sum.to_vec()?, [24]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn staging<T: Pod + Send + Sync>(
+        &self,
+        len: usize,
+        place: Place,
+    ) -> Result<Data<'static, T>> {
+        Ok(Data::new(self.staging_region::<T>(len, 1, place)?.handle))
+    }
+
+    /// The same as [`staging`](Self::staging), for a region.
+    pub fn staging_region<T: Pod + Send + Sync>(
+        &self,
+        rows: usize,
+        cols: usize,
+        place: Place,
+    ) -> Result<Region<'static, T>> {
+        let pinned = match place {
+            Place::Cpu => None,
+            Place::Device(index) => Some(self.engine().port(index)?.pinned.clone()),
+        };
+        let storage = Storage::blank::<T>(rows, cols, pinned)?;
+        Ok(Region::new(Handle::new(self, storage, Rect::of_size(rows, cols))))
     }
 
     /// Begins a task with these [accesses](crate::access).

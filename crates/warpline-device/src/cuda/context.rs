@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult, CUstreamCaptureMode};
 use parking_lot::Mutex;
 
 use super::function::Functions;
@@ -113,11 +113,16 @@ impl Cuda {
         // SAFETY: `current` is writable, and `self` keeps the context retained.
         unsafe {
             call!(cuCtxGetCurrent(&mut current))?;
-            if current != context {
-                call!(cuCtxPushCurrent_v2(context))?;
+            if current == context {
+                return Ok(Entered { outer_mode: None, on_this_thread: PhantomData });
             }
+            call!(cuCtxPushCurrent_v2(context))?;
+            // While another thread captures a graph in the global mode, as PyTorch does, a query
+            // from this one would otherwise fail and look like a dead device.
+            let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode);
+            Ok(Entered { outer_mode: Some(mode), on_this_thread: PhantomData })
         }
-        Ok(Entered { pushed: current != context, on_this_thread: PhantomData })
     }
 
     /// A failure is not remembered: the memory that a context needs may be free later.
@@ -149,15 +154,19 @@ impl Drop for Cuda {
 
 /// Restores the thread's previous context when dropped.
 pub(crate) struct Entered<'a> {
-    pushed: bool,
+    /// The thread's capture mode before, unless the context was current already.
+    outer_mode: Option<CUstreamCaptureMode>,
     on_this_thread: PhantomData<*const &'a Cuda>,
 }
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        if self.pushed {
-            // SAFETY: undoes this guard's push, on the same thread.
-            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+        if let Some(mut mode) = self.outer_mode {
+            // SAFETY: undoes what `enter` did, on the same thread.
+            unsafe {
+                sys::cuThreadExchangeStreamCaptureMode(&mut mode);
+                sys::cuCtxPopCurrent_v2(&mut null_mut());
+            }
         }
     }
 }

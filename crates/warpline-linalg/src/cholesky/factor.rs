@@ -11,15 +11,18 @@ use crate::{Matrix, Real, Result};
 /// Submits the factorisation of the lower triangle of `a`, and returns the factor's diagonal.
 ///
 /// It is left-looking: a column is first touched when its turn comes, so that it can be factored
-/// while those to its right are still on their way to the device.
+/// while those to its right are still on their way to the device. `fill_column` submits the
+/// tasks that bring a column of tiles, if any.
 pub(super) fn submit<T: Real>(
     a: &Matrix<'_, T>,
     stop: &Arc<AtomicBool>,
+    mut fill_column: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<Data<'static, T>>> {
     let (count, size) = (a.grid_shape().0, a.tiling().size);
     let tasks = |depth, critical| ranked(Tasks::at(a.tiling().place), depth, critical);
     let mut diagonal = Vec::with_capacity(count);
     for j in 0..count {
+        fill_column(j)?;
         for k in 0..j {
             tasks(2 * j + k, k + 1 == j).syrk(a.at(j, k), a.at(j, j))?;
         }

@@ -8,10 +8,11 @@ use std::array::from_fn;
 use std::cell::RefCell;
 use std::ops::Range;
 
-use warpline::RegionRef;
+use warpline::{RegionMut, RegionRef};
 
 use crate::Real;
 
+pub(super) const BLOCK_COLS: usize = 256;
 const BLOCK_ROWS: usize = 512;
 const SIDE: usize = 8;
 
@@ -51,38 +52,78 @@ pub(super) struct Pair<'a, T> {
     pub corner: (usize, usize),
     /// Whether the stored matrix is the transpose of the user's.
     pub transposed: bool,
+    pub copy: Option<Target<'a, T>>,
+}
+
+/// Where the checked columns of the user's lower triangle go.
+pub(super) struct Target<'a, T> {
+    pub region: RegionMut<'a, T>,
+    /// The tile's column that is the region's first.
+    pub first_col: usize,
+    /// If so, no core will read the copy, and it is kept out of the caches.
+    pub is_for_device: bool,
 }
 
 impl<T: Real> Pair<'_, T> {
-    /// Looks at these columns of `below`, which are not more than a few hundred.
-    pub fn first_fault(&self, cols: Range<usize>) -> Option<Fault> {
-        let mut least = None;
-        let mut examine = |rows: Range<usize>, cols: Range<usize>| {
-            cols.for_each(|col| rows.clone().for_each(|row| self.judge(row, col, &mut least)));
+    /// Looks at these columns of `below`.
+    pub fn first_fault(mut self, cols: Range<usize>) -> Option<Fault> {
+        let blocks = |range: Range<usize>, step| {
+            range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
         };
-        let top = if self.corner.0 == self.corner.1 { cols.start } else { 0 };
         let whole = |range: &Range<usize>| range.start..range.end - range.len() % SIDE;
-        let (rows, whole_cols) = (whole(&(top..self.below.rows())), whole(&cols));
-        examine(rows.end..self.below.rows(), cols.clone());
-        examine(rows.clone(), whole_cols.end..cols.end);
-
-        BUFFER.with_borrow_mut(|buffer| {
-            for start in rows.clone().step_by(BLOCK_ROWS).filter(|_| !whole_cols.is_empty()) {
-                let rows = start..rows.end.min(start + BLOCK_ROWS);
-                if !pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || self.agrees(&rows, &whole_cols, buffer),
-                ) {
-                    examine(rows, whole_cols.clone());
+        let (mut least, height) = (None, self.below.rows());
+        for cols in blocks(cols, BLOCK_COLS) {
+            let top = if self.corner.0 == self.corner.1 { cols.start } else { 0 };
+            let (whole_rows, whole_cols) = (whole(&(top..height)), whole(&cols));
+            self.examine(whole_rows.end..height, cols.clone(), &mut least);
+            self.examine(whole_rows.clone(), whole_cols.end..cols.end, &mut least);
+            for rows in blocks(whole_rows, BLOCK_ROWS).filter(|_| !whole_cols.is_empty()) {
+                let agrees = BUFFER.with_borrow_mut(|buffer| {
+                    pulp::Arch::new().dispatch(
+                        #[inline(always)]
+                        || self.agrees(&rows, &whole_cols, buffer),
+                    )
+                });
+                finish_streaming();
+                if !agrees {
+                    self.examine(rows, whole_cols.clone(), &mut least);
                 }
             }
-        });
+        }
         least
+    }
+
+    /// The slow path, element by element.
+    fn examine(&mut self, rows: Range<usize>, cols: Range<usize>, least: &mut Option<Fault>) {
+        for (col, row) in cols.flat_map(|col| rows.clone().map(move |row| (col, row))) {
+            let stored = (self.below[(row, col)], self.above[(col, row)]);
+            let (below, above) = if self.transposed { (stored.1, stored.0) } else { stored };
+            if let Some(copy) = &mut self.copy {
+                copy.region[(row, col - copy.first_col)] = below;
+            }
+            let (below, above, slack) =
+                (below.to_f64(), above.to_f64(), self.row_slack[row] * self.col_slack[col]);
+            let (row, col) = (self.corner.0 + row, self.corner.1 + col);
+            if row < col {
+                // Seen from the other side too.
+            } else if !below.is_finite() {
+                Fault::NotFinite { col, row, value: below }.keep_if_least(least);
+            } else if !above.is_finite() {
+                Fault::NotFinite { col: row, row: col, value: above }.keep_if_least(least);
+            } else if (below - above).abs() > slack {
+                Fault::Asymmetry { col, row, below, above }.keep_if_least(least);
+            }
+        }
     }
 
     /// The fast path, over whole squares. A value that is not finite fails it.
     #[inline(always)]
-    fn agrees(&self, rows: &Range<usize>, cols: &Range<usize>, buffer: &mut Vec<Square>) -> bool {
+    fn agrees(
+        &mut self,
+        rows: &Range<usize>,
+        cols: &Range<usize>,
+        buffer: &mut Vec<Square>,
+    ) -> bool {
         let (down, across) = (rows.len() / SIDE, cols.len() / SIDE);
         buffer.resize(buffer.len().max(down * across), Square::default());
         for (row, squares) in rows.clone().step_by(SIDE).zip(buffer.chunks_exact_mut(across)) {
@@ -95,6 +136,13 @@ impl<T: Real> Pair<'_, T> {
         }
         let (row_slack, mut all) =
             (self.row_slack[rows.clone()].as_chunks::<SIDE>().0, [u64::MAX; SIDE]);
+        let streams = self.copy.as_ref().is_some_and(|copy| {
+            copy.is_for_device && (copy.region.pitch() * size_of::<T>()).is_multiple_of(64)
+        });
+        let mut copies = self
+            .copy
+            .as_mut()
+            .map(|copy| copy.region.columns_mut().skip(cols.start - copy.first_col));
         for (strip, col_slack) in
             self.col_slack[cols.clone()].as_chunks::<SIDE>().0.iter().enumerate()
         {
@@ -112,24 +160,46 @@ impl<T: Real> Pair<'_, T> {
                     }
                 }
             }
+            // These eight columns are in the cache now.
+            for (k, copy) in (0..SIDE).zip(copies.iter_mut().flatten()) {
+                for (at, target) in copy[rows.clone()].as_chunks_mut().0.iter_mut().enumerate() {
+                    let turned = || buffer[at * across + strip].0[k].map(T::from_f64);
+                    store(target, if self.transposed { turned() } else { lines[k][at] }, streams);
+                }
+            }
         }
         all == [u64::MAX; SIDE]
     }
+}
 
-    fn judge(&self, row: usize, col: usize, least: &mut Option<Fault>) {
-        let above = self.above[(col, row)].to_f64();
-        let (below, slack) =
-            (self.below[(row, col)].to_f64(), self.row_slack[row] * self.col_slack[col]);
-        let (row, col) = (self.corner.0 + row, self.corner.1 + col);
-        let (below, above) = if self.transposed { (above, below) } else { (below, above) };
-        if row < col {
-            // Seen from the other side too.
-        } else if !below.is_finite() {
-            Fault::NotFinite { col, row, value: below }.keep_if_least(least);
-        } else if !above.is_finite() {
-            Fault::NotFinite { col: row, row: col, value: above }.keep_if_least(least);
-        } else if (below - above).abs() > slack {
-            Fault::Asymmetry { col, row, below, above }.keep_if_least(least);
+/// A streaming store does not fetch the line that it replaces. It must be followed by
+/// [`finish_streaming`] before the memory is touched again.
+#[inline(always)]
+fn store<T: Real>(target: &mut [T; SIDE], values: [T; SIDE], streams: bool) {
+    #[cfg(target_arch = "x86_64")]
+    if streams
+        && let Ok(target) = bytemuck::try_cast_slice_mut::<_, [u8; 16]>(target)
+        && target.as_ptr().addr() % 16 == 0
+    {
+        for (target, value) in target.iter_mut().zip(bytemuck::cast_slice::<_, [u8; 16]>(&values)) {
+            // SAFETY: the target is aligned and ours, and a fence follows.
+            unsafe {
+                std::arch::x86_64::_mm_stream_si128(
+                    std::ptr::from_mut(target).cast(),
+                    bytemuck::cast(*value),
+                )
+            };
         }
+        return;
     }
+    let _ = streams;
+    *target = values;
+}
+
+fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has this instruction.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
 }

@@ -4,6 +4,8 @@ mod factor;
 mod mirror;
 mod symmetry;
 
+use warpline::Data;
+
 use crate::error::check_square;
 use crate::tile::Tasks;
 use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
@@ -75,43 +77,72 @@ impl CholeskyOptions {
     /// Factors `a` into new tiles, and waits for that. `a` is only read, and a device gets only
     /// its lower triangle and does not keep it.
     pub fn factor<T: Real>(self, a: &Matrix<'_, T>) -> Result<Cholesky<'static, T>> {
-        check_square(a.shape())?;
-        let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
-        let (count, tasks) = (a.grid_shape().0, Tasks::at(a.tiling().place));
-        // In the order in which the factorisation needs them.
-        for j in 0..count {
-            for i in j..count {
-                factor::ranked(tasks, 3 * j, false).copy(a.at(i, j), lower.at(i, j).region)?;
-            }
-        }
-        self.run(a, lower)
+        self.submit(a)?.wait()
     }
 
     /// Overwrites the lower triangle of `a` with its factor, and waits for that. The check, if
     /// any, comes first. After a failure, the lower triangle is arbitrary.
     pub fn factor_in_place<'a, T: Real>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
         check_square(a.shape())?;
-        self.inspect(a)?.verdict()?;
-        self.assume_symmetric().run(a, a.clone())
-    }
-
-    fn inspect<T: Real>(self, a: &Matrix<'_, T>) -> Result<Inspection> {
-        if self.unchecked {
-            Ok(Inspection::default())
-        } else {
-            Inspection::start(a, self.epsilon.max(T::EPSILON))
+        if !self.unchecked {
+            let mut inspection = Inspection::new(a, self.epsilon.max(T::EPSILON))?;
+            (0..a.grid_shape().1).try_for_each(|j| inspection.submit_column(a, j, None))?;
+            inspection.verdict()?;
         }
+        Pending::unchecked(a.clone())?.wait()
     }
 
-    fn run<'a, T: Real>(self, a: &Matrix<'_, T>, lower: Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
-        let inspection = self.inspect(a)?;
-        let diagonal = factor::submit(&lower, &inspection.stop)?;
-        let accesses: Vec<_> = diagonal.iter().map(|part| part.read()).collect();
-        let logdet = a.runtime().host(accesses, |parts| logdet(&parts.concat()));
-        // A fault in the input explains any failure of the factorisation.
-        inspection.verdict()?;
-        Ok(Cholesky { lower, logdet: logdet?? })
+    pub(crate) fn submit<T: Real>(self, a: &Matrix<'_, T>) -> Result<Pending<'static, T>> {
+        check_square(a.shape())?;
+        let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
+        if !self.unchecked {
+            let mut inspection = Inspection::new(a, self.epsilon.max(T::EPSILON))?;
+            let stop = inspection.stop.clone();
+            let diagonal =
+                factor::submit(&lower, &stop, |j| inspection.submit_column(a, j, Some(&lower)))?;
+            return Ok(Pending { lower, diagonal, inspection: Some(inspection) });
+        }
+        // In the order in which the factorisation needs them.
+        let (count, tasks) = (a.grid_shape().0, Tasks::at(a.tiling().place));
+        for j in 0..count {
+            for i in j..count {
+                factor::ranked(tasks, 3 * j, false).copy(a.at(i, j), lower.at(i, j).region)?;
+            }
+        }
+        Pending::unchecked(lower)
     }
+}
+
+/// A factorisation that is under way.
+pub(crate) struct Pending<'a, T: 'static> {
+    lower: Matrix<'a, T>,
+    diagonal: Vec<Data<'static, T>>,
+    inspection: Option<Inspection<T>>,
+}
+
+impl<'a, T: Real> Pending<'a, T> {
+    fn unchecked(lower: Matrix<'a, T>) -> Result<Self> {
+        let diagonal = factor::submit(&lower, &Default::default(), |_| Ok(()))?;
+        Ok(Self { lower, diagonal, inspection: None })
+    }
+
+    /// `b` means nothing unless [`wait`](Self::wait) succeeds.
+    pub fn solve_in_place(&self, b: &Matrix<'_, T>) -> Result<()> {
+        substitute(&self.lower, b)
+    }
+
+    pub fn wait(self) -> Result<Cholesky<'a, T>> {
+        let accesses: Vec<_> = self.diagonal.iter().map(Data::read).collect();
+        let logdet = self.lower.runtime().host(accesses, |parts| logdet(&parts.concat()));
+        // A fault in the input explains any failure of the factorisation.
+        self.inspection.map_or(Ok(()), Inspection::verdict)?;
+        Ok(Cholesky { lower: self.lower, logdet: logdet?? })
+    }
+}
+
+fn substitute<T: Real>(lower: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
+    solve_triangular(Triangle::Lower, T::from_f64(1.0), lower, b)?;
+    solve_triangular(Triangle::Upper, T::from_f64(1.0), &lower.t(), b)
 }
 
 /// cuSOLVER may let a pivot through that is not a number.
@@ -137,8 +168,7 @@ impl<'a, T: Real> Cholesky<'a, T> {
 
     /// Submits the solution of `A x = b`, which replaces `b`.
     pub fn solve_in_place(&self, b: &Matrix<'_, T>) -> Result<()> {
-        solve_triangular(Triangle::Lower, T::from_f64(1.0), &self.lower, b)?;
-        solve_triangular(Triangle::Upper, T::from_f64(1.0), &self.lower.t(), b)
+        substitute(&self.lower, b)
     }
 
     /// A matrix whose lower triangle is `L`. What lies above the diagonal is arbitrary.

@@ -12,7 +12,7 @@ use cudarc::cusolver::sys::{
     self as solver, cublasFillMode_t as SolverFill, cusolverDnHandle_t as Solver,
     cusolverStatus_t as SolverStatus,
 };
-use warpline::device::{DeviceMut, DeviceRegionMut, DeviceRegionRef};
+use warpline::device::{DeviceMut, DeviceRegionMut, DeviceRegionRef, Direction, Extent, Pitched};
 use warpline::{BodyError, Gpu};
 
 use super::Op;
@@ -167,6 +167,21 @@ pub(super) fn copy<T: Real>(gpu: &mut Gpu<'_>, (a, ta): Op<In<'_, T>>, b: Out<'_
         gpu,
         geam(trans(ta), trans(false), m, n, &one, a.ptr(), lda, &zero, b.ptr(), ldb, b.ptr(), ldb)
     )
+}
+
+pub(super) fn place_columns<T>(
+    gpu: &mut Gpu<'_>,
+    strip: In<'_, T>,
+    tile: Out<'_, T>,
+    first: usize,
+) -> Outcome {
+    let at =
+        |first: *const T, pitch| Pitched { address: first as u64, pitch: pitch * size_of::<T>() };
+    let (from, to) =
+        (at(strip.ptr(), strip.pitch()), at(tile.ptr(), tile.pitch()).offset(0, first));
+    let extent = Extent { width: strip.rows() * size_of::<T>(), runs: strip.cols() };
+    // SAFETY: see the top of the file.
+    Ok(unsafe { gpu.stream().copy(Direction::Within, from, to, extent) }?)
 }
 
 pub(super) fn gemm<T: Real>(

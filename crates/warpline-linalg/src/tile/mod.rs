@@ -53,6 +53,26 @@ impl Tasks {
         Ok(task.place(self.place).priority(self.priority).submit()?)
     }
 
+    /// Copies `strip` into `tile` from column `first` on. The strip at column 0 comes first.
+    pub fn place_columns<T: Real>(
+        self,
+        strip: &Region<'_, T>,
+        tile: &Region<'_, T>,
+        first: usize,
+    ) -> Result<()> {
+        let target = if first == 0 { tile.write() } else { tile.update() };
+        let task = tile.runtime().task((strip.read_once(), target)).name("copy");
+        let task = task
+            .cpu(move |(strip, mut tile)| {
+                tile.columns_mut()
+                    .skip(first)
+                    .zip(strip.columns())
+                    .for_each(|(to, from)| to.copy_from_slice(from));
+            })
+            .gpu(move |gpu, (strip, tile)| gpu::place_columns(gpu, strip, tile, first));
+        Ok(task.place(self.place).priority(self.priority).submit()?)
+    }
+
     /// `c = alpha a b + beta c`. With a `beta` of zero, `c` is not read.
     pub fn gemm<T: Real>(
         self,

@@ -43,6 +43,7 @@ pub(super) fn by_columns<T: Pod>(a: MatRef<'_, T>, uses: usize, f: impl FnOnce(M
 }
 
 /// Copies a row- or column-major matrix to a column-major one.
+#[allow(clippy::needless_range_loop, reason = "the indices are the inner ones")]
 pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
     let (rows, cols) = from.shape();
     if from.row_stride() == 1 {

@@ -50,6 +50,9 @@ impl<T> Data<'_, T> {
 
     /// A handle to some of the elements. Tasks on parts that do not overlap are independent, and
     /// the whole stays usable. For many parts, [`chunks`](Self::chunks) is faster.
+    ///
+    /// A cut at a new place takes its turn like a write: tasks on the new parts follow all earlier
+    /// tasks on what was cut.
     pub fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.handle.part(range, ..).map(Self::new)
     }

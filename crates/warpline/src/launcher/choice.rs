@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::Clock;
 use super::lanes::{Lanes, ORDINARY, UPLOADS, URGENT};
+use super::ready::urgency;
 
 /// A lane whose oldest mark is older than this is behind.
 const BEHIND: Duration = Duration::from_millis(1);
@@ -50,10 +51,10 @@ impl Chooser {
         self.streak = 0;
     }
 
-    /// `None` if the task has to wait for room.
-    pub fn choose(&mut self, lanes: &Lanes, needs: &Clock, urgent: bool) -> Option<usize> {
-        if urgent && !lanes.is_full(URGENT) {
-            return Some(URGENT);
+    /// `None` if the task has to wait for room. An urgent task comes only when its lane has some.
+    pub fn choose(&mut self, lanes: &Lanes, needs: &Clock, priority: i32) -> Option<usize> {
+        if let Some(level) = urgency(priority) {
+            return Some(URGENT[level]);
         }
         let awaits_upload = needs.0[UPLOADS] > lanes.done.0[UPLOADS];
         // Whether a lane waits for an upload that this task does not need.

@@ -1,7 +1,7 @@
 //! Time on a device. Each lane is a timeline, on which tasks are numbered from 1.
 
-/// Five ordinary lanes, the urgent one and that of the uploads.
-pub(super) const LANES: usize = 7;
+/// Five ordinary lanes, two urgent ones and that of the uploads.
+pub(super) const LANES: usize = 8;
 
 /// One task on one lane. The default precedes all.
 #[derive(Clone, Copy, Debug, Default)]

@@ -132,12 +132,18 @@ impl<'a> Gpu<'a> {
     }
 
     /// Ends the body's work by sending its status word, if any, to the host.
-    pub(super) fn finish(self) -> Result<Option<Box<Check>>, DeviceError> {
-        let Some(status) = self.status else { return Ok(None) };
+    pub(super) fn finish(self, body: Result<(), Cause>) -> Result<Option<Box<Check>>, Cause> {
+        let Some(status) = self.status else { return body.map(|()| None) };
         let (from, to) = (WORD.packed_at(status.on_device), WORD.packed_at(status.on_host));
         // SAFETY: both words are this task's until it retires.
-        unsafe { self.stream.copy(Direction::Download, from, to, WORD) }?;
-        Ok(Some(Box::new(Check::Status(status))))
+        let send = || unsafe { self.stream.copy(Direction::Download, from, to, WORD) };
+        match body.and_then(|()| send().map_err(Cause::Device)) {
+            Ok(()) => Ok(Some(Box::new(Check::Status(status)))),
+            Err(cause) => {
+                let _ = status.verdict(false);
+                Err(cause)
+            }
+        }
     }
 }
 

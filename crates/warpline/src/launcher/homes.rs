@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use crossbeam_channel::Receiver;
-use warpline_device::{DeviceError, Direction, Stream};
+use warpline_device::{DeviceError, Direction, Extent, Stream};
 
-use super::{Launcher, Message};
-use crate::Cause;
-use crate::memory::{Block, CellRef, Home, Pool, Shortage};
-use crate::task::{Task, Use, Work};
+use super::Launcher;
+use crate::memory::{Block, CellRef, Home, Shortage};
+use crate::task::{Use, Work};
 
 /// A temporary block for an access whose cells lie apart on the device.
 pub(crate) struct Detour {
@@ -24,34 +22,17 @@ pub(super) enum Leg {
 }
 
 impl Launcher<'_> {
-    /// Returns the task unless it has to wait for memory. It fails at once if none could be enough.
-    #[inline(never)]
-    pub(super) fn with_memory(
-        &mut self,
-        mut task: Task,
-        get: fn(&Self, &mut Work) -> Result<(), Shortage>,
-    ) -> Option<Task> {
-        match get(self, &mut task) {
-            Ok(()) => {}
-            Err(Shortage::Failed(error)) => task.fail(Cause::Device(error)),
-            Err(Shortage::Full) if needed_bytes(&task) > self.port.pool.usage().0 => {
-                self.fail_for_memory(&mut task)
-            }
-            Err(Shortage::Full) => {
-                self.starved.push(task);
-                return None;
-            }
-        }
-        Some(task)
-    }
-
     /// Gives every cell a home or none a new one, so that two tasks cannot each hold half of what
     /// they need. The cells of one access share a block where they can.
-    pub(super) fn find_homes(&self, task: &mut Work) -> Result<(), Shortage> {
+    pub(super) fn find_homes(&self, task: &mut Work, roomy: bool) -> Result<(), Shortage> {
         let mut housed: Vec<CellRef> = Vec::new();
         let is_homeless = |each: &Use| each.cell.lock().on(self.device).home.is_none();
-        let mut house = |uses: &[Use], extent: warpline_device::Extent| {
-            let block = Arc::new(self.port.pool.alloc(extent.bytes())?);
+        let mut house = |uses: &[Use], extent: Extent| {
+            let block = Arc::new(self.port.pool.alloc(
+                extent.bytes(),
+                uses[0].cell.element().align(),
+                roomy,
+            )?);
             for each in uses {
                 let at = each.cell.within(&uses[0].cell, extent.packed_at(block.address));
                 each.cell.lock().on(self.device).home = Some(Home { block: block.clone(), at });
@@ -76,14 +57,18 @@ impl Launcher<'_> {
         result
     }
 
-    pub(super) fn plan_detours(&self, task: &mut Work) -> Result<(), Shortage> {
+    pub(super) fn plan_detours(&self, task: &mut Work, roomy: bool) -> Result<(), Shortage> {
         let block_of = |each: &Use| {
             each.cell.lock().on(self.device).home.as_ref().map(|home| home.block.address)
         };
         let mut detours = Vec::new();
         for (access, (arg, uses)) in task.accesses().enumerate() {
             if uses.windows(2).any(|pair| block_of(&pair[0]) != block_of(&pair[1])) {
-                let block = self.port.pool.alloc(arg.extent(uses).bytes())?;
+                let block = self.port.pool.alloc(
+                    arg.extent(uses).bytes(),
+                    uses[0].cell.element().align(),
+                    roomy,
+                )?;
                 arg.at = arg.extent(uses).packed_at(block.address);
                 detours.push(Detour { access, _block: block });
             }
@@ -121,43 +106,4 @@ impl Launcher<'_> {
         }
         Ok(())
     }
-
-    /// Memory comes back when tasks finish, here or anywhere else in the runtime.
-    pub(super) fn nothing_will_be_freed(&self, inbox: &Receiver<Message>) -> bool {
-        self.lanes.are_idle()
-            && self.engine.ports().iter().all(|port| port.ring.is_idle())
-            && self.engine.workers.are_idle()
-            && inbox.is_empty()
-    }
-
-    /// Tries the starved tasks once more. If none gets anywhere, they fail.
-    pub(super) fn give_up_on_starved(&mut self) {
-        let starved = std::mem::take(&mut self.starved);
-        let count = starved.len();
-        starved.into_iter().for_each(|task| self.start(task));
-        if self.starved.len() == count {
-            for mut task in std::mem::take(&mut self.starved) {
-                self.fail_for_memory(&mut task);
-                self.ready.push(task.into());
-            }
-        }
-    }
-
-    fn fail_for_memory(&self, task: &mut Work) {
-        let (budget, in_use) = self.port.pool.usage();
-        task.fail(Cause::DeviceMemory { needed: needed_bytes(task), budget, in_use });
-    }
-}
-
-fn needed_bytes(task: &Work) -> usize {
-    let mut cells: Vec<_> =
-        task.uses.iter().map(|each| (&raw const *each.cell, each.cell.extent().bytes())).collect();
-    cells.sort_unstable();
-    cells.dedup();
-    Pool::rounded(
-        cells
-            .iter()
-            .fold(0, |sum: usize, (_, bytes)| sum.saturating_add(*bytes))
-            .min(isize::MAX as usize),
-    )
 }

@@ -17,8 +17,9 @@ use crate::Cause;
 use crate::task::Task;
 
 pub(super) const ORDINARY: usize = 5;
-pub(super) const URGENT: usize = 5;
-pub(super) const UPLOADS: usize = 6;
+/// For priority 1, and for all above it.
+pub(super) const URGENT: [usize; 2] = [5, 6];
+pub(super) const UPLOADS: usize = 7;
 
 /// The most tasks between two marks.
 pub(super) const RUN: u64 = 128;
@@ -109,8 +110,11 @@ impl Lanes {
 
     pub fn open(&mut self, lane: usize) -> Result<(), DeviceError> {
         if self.lanes[lane].stream.is_none() {
-            let stream =
-                if lane == URGENT { self.device.urgent_stream() } else { self.device.stream() };
+            let stream = if URGENT.contains(&lane) {
+                self.device.urgent_stream()
+            } else {
+                self.device.stream()
+            };
             self.lanes[lane].stream = Some(Arc::new(stream?));
         }
         Ok(())

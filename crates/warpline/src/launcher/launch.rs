@@ -34,7 +34,7 @@ impl Launcher<'_> {
         if is_in_doubt && !follows_nothing && matches!(task.job, Job::Lease(_)) {
             return self.held.push(task);
         }
-        let Some(lane) = self.chooser.choose(&self.lanes, &needs, task.priority > 0) else {
+        let Some(lane) = self.chooser.choose(&self.lanes, &needs, task.priority) else {
             return self.held.push(task);
         };
         let opened =
@@ -44,7 +44,7 @@ impl Launcher<'_> {
         } else {
             self.lanes.drain();
             self.retire_landed();
-            self.ready.push(task.into());
+            self.ready.push(task);
         }
     }
 
@@ -90,7 +90,7 @@ impl Launcher<'_> {
             task.fail(Cause::Device(error));
         }
         task.poison_outputs();
-        let successors = task.announce_launch(|ready| self.ready.push(ready.into()));
+        let successors = task.announce_launch(|ready| self.ready.push(ready));
         self.lanes.lanes[point.lane].tail_is_wanted = successors > 1;
         self.lanes.keep_until_done(point, task);
     }
@@ -149,9 +149,8 @@ impl Launcher<'_> {
             let mut gpu = Gpu::new(stream, &mut lane.kit);
             // SAFETY: the arguments are this device's, and the stream is ordered for the task.
             let result = unsafe { body.run(&task.args, Some(&mut gpu)) };
-            result
-                .and_then(|()| gpu.finish().map_err(Cause::Device))
-                .map(|check| task.check = check)
+            task.check = gpu.finish(result)?;
+            Ok(())
         };
         self.open_checks += usize::from(task.check.is_some());
         result

@@ -12,9 +12,11 @@ mod choice;
 mod clock;
 mod gpu;
 mod homes;
+mod hunger;
 mod lanes;
 mod launch;
 mod port;
+mod ready;
 mod retire;
 mod stage;
 
@@ -35,7 +37,9 @@ pub(crate) use retire::Check;
 use crate::engine::Engine;
 use crate::task::{Inside, Ranked, Task};
 use choice::Chooser;
-use lanes::{Lanes, ORDINARY, RUN, UPLOADS};
+use hunger::Starved;
+use lanes::{Lanes, RUN, UPLOADS};
+use ready::Ready;
 use retire::Taints;
 
 /// How stale the launcher lets its picture of the lanes get while it spreads tasks over them.
@@ -48,11 +52,10 @@ struct Launcher<'a> {
     device: usize,
     lanes: Lanes,
     chooser: Chooser,
-    ready: BinaryHeap<Ranked>,
+    ready: Ready,
     /// Tasks to try again when the device has got further.
     held: Vec<Task>,
-    /// Tasks that found no device memory.
-    starved: Vec<Task>,
+    starved: Starved,
     /// Tasks whose uploads must wait for those under way, and the bytes of those.
     thirsty: BinaryHeap<Ranked>,
     uploading: usize,
@@ -74,9 +77,9 @@ fn run(engine: &Arc<Engine>, device: usize, inbox: &Receiver<Message>) {
         device,
         lanes: Lanes::new(port.device.clone()),
         chooser: Chooser::new(),
-        ready: BinaryHeap::new(),
+        ready: Ready::default(),
         held: Vec::new(),
-        starved: Vec::new(),
+        starved: Starved::default(),
         thirsty: BinaryHeap::new(),
         uploading: 0,
         taints: Taints::default(),
@@ -85,6 +88,7 @@ fn run(engine: &Arc<Engine>, device: usize, inbox: &Receiver<Message>) {
         stopping: false,
     };
     while !launcher.stopping {
+        port.set_busy(true);
         launcher.launch_some(inbox);
         launcher.idle(inbox);
     }
@@ -104,18 +108,9 @@ impl Launcher<'_> {
                 self.poll(false);
                 since_poll = 0;
             }
-            let Some(task) = self.next_ready() else { return };
+            let Some(task) = self.ready.pop(&self.lanes) else { return };
             self.start(task);
             since_poll += 1;
-        }
-    }
-
-    fn next_ready(&mut self) -> Option<Task> {
-        let has_room = (0..ORDINARY).any(|lane| !self.lanes.is_full(lane));
-        if has_room || self.ready.peek()?.task.priority > 0 {
-            Some(self.ready.pop()?.task)
-        } else {
-            None
         }
     }
 
@@ -125,7 +120,8 @@ impl Launcher<'_> {
             self.chooser.end_burst();
         }
         let mut backoff = Backoff::new();
-        while !self.stopping && !self.poll(true) {
+        while !self.stopping && !self.poll(true) && !self.feed_starved() {
+            self.port.set_busy(!self.lanes.are_idle());
             let has_nothing_to_poll = self.lanes.are_idle() && self.starved.is_empty();
             let message = match backoff.nap() {
                 None => inbox.try_recv().inspect_err(|_| std::thread::yield_now()).ok(),
@@ -133,9 +129,10 @@ impl Launcher<'_> {
                 Some(nap) => inbox.recv_timeout(nap).ok(),
             };
             if message.is_some() {
+                self.port.set_busy(true);
                 return self.read_inbox(message, inbox);
             }
-            if !self.starved.is_empty() && self.nothing_will_be_freed(inbox) {
+            if !self.starved.is_empty() && self.nothing_will_be_freed() {
                 return self.give_up_on_starved();
             }
         }
@@ -146,7 +143,7 @@ impl Launcher<'_> {
         // Only what is there now, so that a fast submitter cannot keep the launcher reading.
         for message in first.into_iter().chain(inbox.try_iter().take(1024)) {
             match message {
-                Message::Ready(task) => self.ready.push(task.into()),
+                Message::Ready(task) => self.ready.push(task),
                 Message::Uploaded(cell, outcome) => {
                     self.uploaded(cell, &outcome);
                     uploads = true;

@@ -1,5 +1,7 @@
 //! A device, as the rest of the runtime sees it.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 
@@ -10,15 +12,18 @@ use warpline_device::{Device, DeviceError};
 use super::Grant;
 use crate::Builder;
 use crate::engine::Engine;
-use crate::memory::{CellRef, Pool, Ring};
+use crate::memory::{CellRef, PinnedPool, Pool, Ring};
 use crate::task::Task;
 
 pub(crate) struct Port {
     pub device: Device,
     pub ring: Ring,
+    pub pinned: Arc<PinnedPool>,
     pub(super) pool: Arc<Pool>,
     inbox: (Sender<Message>, Receiver<Message>),
     started: Once,
+    /// Whether the launcher has work that needs no help from elsewhere.
+    busy: AtomicBool,
     launcher: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -35,12 +40,23 @@ impl Port {
     pub fn new(device: Device, settings: &Builder) -> Self {
         Self {
             ring: Ring::new(device.clone(), settings.threads),
+            pinned: PinnedPool::new(device.clone()),
             pool: Pool::new(device.clone(), settings.device_memory),
             device,
             inbox: crossbeam_channel::unbounded(),
             started: Once::new(),
+            busy: AtomicBool::new(false),
             launcher: Mutex::new(None),
         }
+    }
+
+    pub(super) fn set_busy(&self, busy: bool) {
+        self.busy.store(busy, Release);
+    }
+
+    /// As of a moment ago.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.ring.is_idle() && self.inbox.0.is_empty() && !self.busy.load(Acquire)
     }
 
     fn send(&self, message: Message) {

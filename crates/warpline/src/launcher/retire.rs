@@ -28,31 +28,34 @@ impl Launcher<'_> {
     pub(super) fn retire_landed(&mut self) {
         let mut landed = std::mem::take(&mut self.landed);
         self.lanes.take_landed(&mut landed);
+        landed.iter_mut().for_each(|(_, task)| self.judge(task));
+        self.taints.retain(|_, (_, readers)| !self.lanes.done.covers(readers));
         self.retire(landed.drain(..).map(|(_, task)| task));
         self.landed = landed;
-        self.ready.extend(self.held.drain(..).chain(self.starved.drain(..)).map(Into::into));
+        self.ready.extend(self.held.drain(..));
+        self.feed_starved();
     }
 
     pub(super) fn retire(&mut self, tasks: impl IntoIterator<Item = Task>) {
         let mut count = 0;
         for mut task in tasks {
-            self.judge(&mut task);
+            task.poison_outputs();
             task.detours.clear();
             task.uses
                 .iter()
                 .filter(|each| each.mode == Mode::ReadOnce)
                 .for_each(|each| self.drop_spare_copy(each));
             self.engine.finish(task, |ready| match ready.device {
-                Some(device) if device == self.device => self.ready.push(ready.into()),
+                Some(device) if device == self.device => self.ready.push(ready),
                 _ => self.engine.route(ready),
             });
             count += 1;
         }
-        self.taints.retain(|_, (_, readers)| !self.lanes.done.covers(readers));
         self.engine.progress.finish(count);
     }
 
     fn judge(&mut self, task: &mut Work) {
+        let known = task.failure.as_ref().map(TaskError::id);
         if !self.taints.is_empty() {
             let inputs = task.uses.iter().filter(|each| each.mode.reads());
             for (taint, _) in inputs.filter_map(|input| self.taints.get(&input.saw)) {
@@ -67,8 +70,8 @@ impl Launcher<'_> {
             }
             .unwrap_or_else(|cause| task.fail(cause));
         }
-        if let Some(failure) = &task.failure {
-            task.poison_outputs();
+        // Of a failure that was known at the launch, dependents knew before theirs.
+        if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
             self.taints.insert(task.id, (failure.clone(), self.lanes.tails()));
         }
     }

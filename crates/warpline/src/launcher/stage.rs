@@ -19,6 +19,8 @@ struct Survey {
     needs: Clock,
     homeless: bool,
     missing: bool,
+    /// An upload would replace a `written` that has not run.
+    unsettled: bool,
     arriving: bool,
     blank: bool,
     /// Some access spans several cells.
@@ -42,7 +44,10 @@ impl Launcher<'_> {
         loop {
             let survey = self.survey(&mut task);
             let is_sound = task.failure.is_none();
-            if is_sound && survey.missing && self.uploading >= MAX_UPLOADING {
+            if is_sound && survey.unsettled {
+                self.held.push(task);
+                return None;
+            } else if is_sound && survey.missing && self.uploading >= MAX_UPLOADING {
                 self.thirsty.push(task.into());
                 return None;
             } else if is_sound && survey.homeless {
@@ -80,6 +85,7 @@ impl Launcher<'_> {
                     None => survey.homeless = true,
                 }
                 survey.missing |= missing;
+                survey.unsettled |= missing && !self.lanes.done.has(replica.written);
                 survey.blank |= each.mode.reads() && replica.content.is_stale() && !missing;
                 survey.arriving |= matches!(replica.content, Content::Arriving(_));
             }
@@ -111,7 +117,7 @@ impl Launcher<'_> {
                 } else {
                     // Another device has it, so it comes by way of the host.
                     drop(residence);
-                    match cell.allocate_on_host() {
+                    match cell.allocate_on_host(false) {
                         Ok(()) => _ = self.engine.fetch_to_host(cell, &task),
                         Err(cause) => task.fail(cause),
                     }
@@ -128,7 +134,13 @@ impl Launcher<'_> {
         let done = move |outcome| engine.tell_launcher(device, Message::Uploaded(cell, outcome));
         // SAFETY: a task is parked on the upload, and is then ordered after it. That keeps the
         // cell and its home alive, and writers away.
-        unsafe { self.port.ring.start(transfer, done) };
+        unsafe {
+            if cell.is_from(&self.port.pinned) {
+                done(self.port.ring.bypass(transfer));
+            } else {
+                self.port.ring.start(transfer, done);
+            }
+        }
     }
 
     pub(super) fn uploaded(&mut self, cell: CellRef, outcome: &Result<(), DeviceError>) {
@@ -142,9 +154,7 @@ impl Launcher<'_> {
         }
         let waiters = replica.content.settle(outcome.is_ok());
         drop(residence);
-        self.ready.extend(
-            waiters.into_iter().filter_map(|waiter| waiter.release_with(outcome)).map(Into::into),
-        );
+        self.ready.extend(waiters.into_iter().filter_map(|waiter| waiter.release_with(outcome)));
     }
 
     /// Keeps the ring busy, whether or not the lanes have room.
@@ -153,7 +163,7 @@ impl Launcher<'_> {
             && let Some(next) = self.thirsty.pop()
         {
             let staged = self.stage(next.task);
-            self.ready.extend(staged.map(|(task, _)| task.into()));
+            self.ready.extend(staged.map(|(task, _)| task));
         }
     }
 }

@@ -4,6 +4,7 @@
 //! between readers at different places. A cell that no device holds is *plain*, and CPU tasks use
 //! it without the lock.
 
+use std::alloc::Layout;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use parking_lot::{Mutex, MutexGuard};
 use warpline_device::{Extent, Pitched};
 
-use super::{Block, Storage};
+use super::{Block, PinnedPool, Storage};
 use crate::data::Rect;
 use crate::launcher::{Clock, Point};
 use crate::task::{Mode, Waiter};
@@ -157,30 +158,38 @@ impl Cell {
         self.plain.load(Acquire)
     }
 
-    pub fn element_bytes(&self) -> usize {
-        self.storage.element.size()
+    pub fn element(&self) -> Layout {
+        self.storage.element
     }
 
     pub fn extent(&self) -> Extent {
-        Extent { width: self.rect.rows.len() * self.element_bytes(), runs: self.rect.cols.len() }
+        Extent {
+            width: self.rect.rows.len().saturating_mul(self.element().size()),
+            runs: self.rect.cols.len(),
+        }
     }
 
     /// Where this cell lies, if `corner`, which starts no later, lies at `at` in the same memory.
     pub fn within(&self, corner: &Self, at: Pitched) -> Pitched {
         let rows = self.rect.rows.start - corner.rect.rows.start;
-        at.offset(rows * self.element_bytes(), self.rect.cols.start - corner.rect.cols.start)
+        at.offset(rows * self.element().size(), self.rect.cols.start - corner.rect.cols.start)
     }
 
     pub fn on_host(&self) -> Option<Pitched> {
         Some(
             self.storage
                 .start()?
-                .offset(self.rect.rows.start * self.element_bytes(), self.rect.cols.start),
+                .offset(self.rect.rows.start * self.element().size(), self.rect.cols.start),
         )
     }
 
-    pub fn allocate_on_host(&self) -> Result<(), Cause> {
-        self.storage.allocate()
+    /// With `will_overwrite`, the cell is then either written whole or poisoned.
+    pub fn allocate_on_host(&self, will_overwrite: bool) -> Result<(), Cause> {
+        self.storage.allocate(if will_overwrite { self.extent().bytes() } else { 0 })
+    }
+
+    pub fn is_from(&self, pinned: &Arc<PinnedPool>) -> bool {
+        self.storage.is_from(pinned)
     }
 
     /// Notes that a task is about to run on the host, which holds all that it reads.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use range_alloc::RangeAllocator;
 use slab::Slab;
 use warpline_device::{Device, DeviceError, DeviceSlice};
@@ -64,20 +64,32 @@ impl Pool {
         (state.budget.unwrap_or(0), state.in_use)
     }
 
-    /// `bytes` is not zero.
-    pub fn alloc(self: &Arc<Self>, bytes: usize) -> Result<Block, Shortage> {
-        let bytes = Self::rounded(bytes);
+    /// Gives empty chunks back to the device, and says whether there were any.
+    pub fn trim(&self) -> bool {
+        self.state.lock().drop_empty_chunks()
+    }
+
+    /// `bytes` is not zero. Unless `roomy`, a new chunk is no larger than the block. Only the
+    /// device's launcher allocates.
+    pub fn alloc(
+        self: &Arc<Self>,
+        bytes: usize,
+        align: usize,
+        roomy: bool,
+    ) -> Result<Block, Shortage> {
+        let bytes = Self::rounded(bytes) + align.saturating_sub(ALIGNMENT);
         let mut state = self.state.lock();
         loop {
             let found = state.chunks.iter_mut().find_map(|(index, chunk)| {
                 let range = chunk.ranges.allocate_range(bytes).ok()?;
-                Some((index, chunk.memory.address() + range.start as u64, range))
+                let address = chunk.memory.address() + range.start as u64;
+                Some((index, address.next_multiple_of(align as u64), range))
             });
             if let Some((chunk, address, range)) = found {
                 state.in_use += bytes;
                 return Ok(Block { address, pool: self.clone(), chunk, range });
             }
-            match self.grow(&mut state, bytes) {
+            match self.grow(&mut state, bytes, roomy) {
                 Err(Shortage::Full) if state.drop_empty_chunks() => {}
                 grown => grown?,
             }
@@ -85,7 +97,12 @@ impl Pool {
     }
 
     /// Adds a chunk of at least `bytes`. Chunks double, so that there are few.
-    fn grow(&self, state: &mut State, bytes: usize) -> Result<(), Shortage> {
+    fn grow(
+        &self,
+        state: &mut MutexGuard<'_, State>,
+        bytes: usize,
+        roomy: bool,
+    ) -> Result<(), Shortage> {
         let budget = match state.budget {
             Some(budget) => budget,
             None => {
@@ -98,10 +115,11 @@ impl Pool {
         }
         // A whole number of such blocks, since more of the same size are likely to follow.
         let wanted = state.reserved.clamp(SMALLEST_CHUNK, LARGEST_SPARE_CHUNK).min(room);
-        let roomy = (wanted / bytes).max(1) * bytes;
-        let memory = self.device.alloc(roomy).or_else(|error| match error {
-            DeviceError::OutOfMemory { .. } if roomy > bytes => self.device.alloc(bytes),
-            _ => Err(error),
+        let size = if roomy { (wanted / bytes).max(1) * bytes } else { bytes };
+        // Blocks may be dropped while the device takes its time.
+        let memory = MutexGuard::unlocked(state, || match self.device.alloc(size) {
+            Err(DeviceError::OutOfMemory { .. }) if size > bytes => self.device.alloc(bytes),
+            result => result,
         });
         let memory = memory.map_err(|error| match error {
             DeviceError::OutOfMemory { .. } => Shortage::Full,

@@ -1,11 +1,12 @@
 //! The host memory of one datum.
 
 use std::alloc::Layout;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use warpline_device::Pitched;
 
+use super::pinned::{PinnedBuffer, PinnedPool};
 use crate::{Cause, Error, Result};
 
 /// Reached by address only: tasks on different cells write it at the same time.
@@ -20,6 +21,7 @@ enum Kind {
     Owned { address: u64, _values: Box<dyn Send + Sync> },
     Borrowed { address: u64, read_only: bool },
     Blank { bytes: usize, zeros: OnceLock<(u64, Vec<u8>)> },
+    Pinned { bytes: usize, pool: Arc<PinnedPool>, buffer: OnceLock<PinnedBuffer> },
 }
 
 impl Storage {
@@ -35,13 +37,20 @@ impl Storage {
         Self::new::<T>(pitch, Kind::Borrowed { address: first as u64, read_only })
     }
 
-    pub fn blank<T: Pod>(rows: usize, cols: usize) -> Result<Self> {
+    /// Zeros that have no memory yet, and will get it from `pinned` if that is given.
+    pub fn blank<T: Pod>(
+        rows: usize,
+        cols: usize,
+        pinned: Option<Arc<PinnedPool>>,
+    ) -> Result<Self> {
         let layout = rows.checked_mul(cols.max(1)).and_then(|len| Layout::array::<T>(len).ok());
         layout.ok_or(Error::TooLarge { rows, cols })?;
-        Ok(Self::new::<T>(
-            rows,
-            Kind::Blank { bytes: rows * cols * size_of::<T>(), zeros: OnceLock::new() },
-        ))
+        let bytes = rows * cols * size_of::<T>();
+        let kind = match pinned {
+            Some(pool) if bytes > 0 => Kind::Pinned { bytes, pool, buffer: OnceLock::new() },
+            _ => Kind::Blank { bytes, zeros: OnceLock::new() },
+        };
+        Ok(Self::new::<T>(rows, kind))
     }
 
     fn new<T>(pitch: usize, kind: Kind) -> Self {
@@ -53,7 +62,11 @@ impl Storage {
     }
 
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind, Kind::Blank { .. })
+        matches!(self.kind, Kind::Blank { .. } | Kind::Pinned { .. })
+    }
+
+    pub fn is_from(&self, pinned: &Arc<PinnedPool>) -> bool {
+        matches!(&self.kind, Kind::Pinned { pool, .. } if Arc::ptr_eq(pool, pinned))
     }
 
     /// The first element, unless there is no host memory yet.
@@ -61,29 +74,44 @@ impl Storage {
         let address = match &self.kind {
             Kind::Owned { address, .. } | Kind::Borrowed { address, .. } => *address,
             Kind::Blank { zeros, .. } => zeros.get()?.0,
+            Kind::Pinned { buffer, .. } => buffer.get()?.address,
         };
         Some(Pitched { address, pitch: self.pitch })
     }
 
-    /// Gives blank storage its host memory. Pages that are never touched cost nothing.
-    pub fn allocate(&self) -> Result<(), Cause> {
-        let Kind::Blank { bytes, zeros } = &self.kind else { return Ok(()) };
-        if zeros.get().is_none() {
-            let align = self.element.align().max(alignment_for(*bytes));
-            let mut memory = bytemuck::try_zeroed_vec::<u8>(bytes + align)
-                .map_err(|()| Cause::HostMemory(*bytes))?;
-            let address = (memory.as_mut_ptr() as u64).next_multiple_of(align as u64);
-            advise_huge_pages(address, *bytes);
-            zeros.get_or_init(|| (address, memory));
+    /// Gives blank storage its host memory. The caller is about to write `overwritten` of its bytes.
+    pub fn allocate(&self, overwritten: usize) -> Result<(), Cause> {
+        match &self.kind {
+            // Pages that are never touched cost nothing.
+            Kind::Blank { bytes, zeros } if zeros.get().is_none() => {
+                let align = self.element.align().max(alignment_for(*bytes));
+                let mut memory = bytemuck::try_zeroed_vec::<u8>(bytes + align)
+                    .map_err(|()| Cause::HostMemory(*bytes))?;
+                let address = (memory.as_mut_ptr() as u64).next_multiple_of(align as u64);
+                advise_huge_pages(address, *bytes);
+                zeros.get_or_init(|| (address, memory));
+            }
+            Kind::Pinned { bytes, pool, buffer } if buffer.get().is_none() => {
+                let new = pool
+                    .take(*bytes, self.element.align().max(CACHE_LINE))
+                    .map_err(Cause::Device)?;
+                if overwritten < *bytes {
+                    // SAFETY: the buffer has these bytes, and nobody else has the buffer.
+                    unsafe { (new.address as *mut u8).write_bytes(0, *bytes) };
+                }
+                buffer.get_or_init(|| new);
+            }
+            _ => {}
         }
         Ok(())
     }
 }
 
+const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 fn alignment_for(bytes: usize) -> usize {
-    if bytes >= HUGE_PAGE { HUGE_PAGE } else { 64 }
+    if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }
 }
 
 /// The first touch of ordinary pages costs more than the copy that usually makes it.

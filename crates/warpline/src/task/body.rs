@@ -87,6 +87,11 @@ impl Body {
 pub(crate) fn contain(code: impl FnOnce() -> Result<(), BodyError>) -> Result<(), Cause> {
     match catch_unwind(AssertUnwindSafe(code)) {
         Ok(result) => result.map_err(Cause::of_error),
-        Err(panic) => Err(Cause::of_panic(&*panic)),
+        Err(panic) => {
+            let cause = Cause::of_panic(&*panic);
+            // The payload is the user's too, and may panic as it is dropped.
+            std::mem::forget(catch_unwind(AssertUnwindSafe(move || drop(panic))));
+            Err(cause)
+        }
     }
 }

@@ -73,7 +73,7 @@ impl<'a, 'body, A: Access, C, G> TaskBuilder<'a, 'body, A, C, G> {
     }
 
     /// Of the tasks that are ready, those of higher priority start first. The default is 0. On a
-    /// GPU, a priority above 0 also means a high-priority stream.
+    /// GPU, priority 1 also means a high-priority stream, and all above it share another.
     pub fn priority(mut self, priority: i32) -> Self {
         self.about.priority = priority;
         self
@@ -139,11 +139,7 @@ impl About<'_> {
         let (device, on_gpu) = match place {
             Place::Cpu => (None, false),
             Place::Device(index) => {
-                let ports = self.engine.ports();
-                let port = ports
-                    .get(index)
-                    .ok_or_else(|| Error::NoSuchPlace { place, devices: ports.len() })?;
-                (Some(index), port.device.as_sim().is_none())
+                (Some(index), self.engine.port(index)?.device.as_sim().is_none())
             }
         };
         if if on_gpu { has_gpu } else { has_cpu } {

@@ -46,8 +46,8 @@ pub struct Arg {
 
 impl Arg {
     pub(crate) fn extent(&self, uses: &[Use]) -> Extent {
-        let element = uses.first().map_or(0, |first| first.cell.element_bytes());
-        Extent { width: self.rows * element, runs: self.cols }
+        let element = uses.first().map_or(0, |first| first.cell.element().size());
+        Extent { width: self.rows.saturating_mul(element), runs: self.cols }
     }
 }
 

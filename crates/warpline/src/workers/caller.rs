@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crossbeam_channel::Receiver;
 
@@ -51,13 +52,14 @@ impl Engine {
     }
 
     fn await_turn(self: &Arc<Self>, turn: &Receiver<Task>) -> Task {
-        turn.iter()
-            .find_map(|task| self.stage_on_host(task))
-            .expect("the task holds its own sender")
+        let task = turn.iter().find_map(|task| self.stage_on_host(task));
+        self.busy_callers.fetch_add(1, Relaxed);
+        task.expect("the task holds its own sender")
     }
 
     fn finish_here(self: &Arc<Self>, task: Task) {
         self.finish(task, |ready| self.route(ready));
+        self.busy_callers.fetch_sub(1, Release);
         self.progress.finish(1);
     }
 }

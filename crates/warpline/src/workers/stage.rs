@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::Engine;
-use crate::task::{Task, Work};
+use crate::task::{Task, Use, Work};
 
 impl Engine {
     /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
@@ -31,7 +31,9 @@ impl Engine {
         if copy_failed || task.failure.is_some() && !task.has_caller {
             return Some(task);
         }
-        if let Some(cause) = task.uses.iter().find_map(|each| each.cell.allocate_on_host().err()) {
+        let allocate =
+            |each: &Use| each.cell.allocate_on_host(!each.mode.reads() && !task.has_caller);
+        if let Err(cause) = task.uses.iter().try_for_each(allocate) {
             task.fail(cause);
             return Some(task);
         }

@@ -9,6 +9,10 @@ use crate::arithmetic::{CRASH, ONE_THREAD, Status, Vector, add, dawdle, fail, fi
 use crate::child;
 use crate::target::{Target, gate, until, watched};
 
+test_on!([cpu]:
+    a_panic_whose_payload_panics_too_is_contained,
+    a_wait_inside_a_task_is_refused_through_another_runtime,
+);
 test_on!([cpu, sim, cuda]:
     a_failure_poisons_its_dependents_until_a_write,
     the_earliest_failure_wins_though_it_happens_last,
@@ -205,4 +209,26 @@ fn a_panic_on_the_host_poisons_what_it_was_writing(target: &Target) {
     increment(&written);
     assert_eq!(read.to_vec().unwrap(), [2]);
     assert!(matches!(task_error(written.to_vec()).cause(), Cause::Panic(text) if text == "boom"));
+}
+
+fn a_panic_whose_payload_panics_too_is_contained(target: &Target) {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("again");
+        }
+    }
+    let rt = target.runtime();
+    rt.task(()).cpu(|()| -> () { std::panic::panic_any(Bomb) }).submit().unwrap();
+    assert_eq!(
+        rt.wait().unwrap_err().to_string(),
+        "task `unnamed` failed: it panicked: no message"
+    );
+}
+
+fn a_wait_inside_a_task_is_refused_through_another_runtime(target: &Target) {
+    let (outer, inner) = (target.runtime(), target.runtime());
+    let x = outer.data(vec![1u32]);
+    let waited = outer.host(x.update(), |_| inner.host((), |()| x.to_vec()));
+    assert!(matches!(waited, Ok(Ok(Err(Error::WaitInsideTask)))));
 }

@@ -20,6 +20,8 @@ test_on!([sim, cuda]:
 test_on!([sim]:
     a_refused_lease_keeps_later_writers_behind_earlier_readers,
     a_lease_whose_stream_cannot_wait_is_ordered_on_the_host,
+    an_upload_after_a_refused_lease_does_not_overtake_earlier_users,
+    a_lease_that_is_still_awaited_opens_the_window,
 );
 
 fn own_stream(target: &Target) -> Stream {
@@ -123,4 +125,42 @@ fn a_lease_whose_stream_cannot_wait_is_ordered_on_the_host(target: &Target) {
     target.simulator().unwrap().fail(Call::Wait, 0);
     increment_on(&stream, rt.lease(x.update(), &stream).unwrap().views());
     assert_eq!(x.to_vec().unwrap(), [1; 4]);
+}
+
+fn an_upload_after_a_refused_lease_does_not_overtake_earlier_users(target: &Target) {
+    let (rt, slow, quick) = (target.runtime(), own_stream(target), own_stream(target));
+    let (poisoned, stalled, x) =
+        (rt.data(vec![0u32]), rt.zeros::<u32>(1).unwrap(), rt.data(vec![1u32]));
+    fail(&poisoned, "poison");
+    rt.wait().unwrap_err();
+    let hold = target.hold(Call::Launch);
+    increment_on(&slow, rt.lease(stalled.update(), &slow).unwrap().views());
+    let skipped = rt.task((x.read(), poisoned.read(), stalled.read())).place(Place::Device(0));
+    skipped.cpu(|_| ()).submit().unwrap();
+    assert!(rt.lease((poisoned.read(), x.update()), &quick).is_err());
+
+    std::thread::scope(|threads| {
+        let writer = threads.spawn(|| {
+            drop(rt.lease(x.read(), &quick).unwrap());
+            rt.host(x.update(), |x| x[0] += 1).unwrap();
+        });
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert!(!writer.is_finished(), "the skipped task still has `x`");
+        drop(hold);
+    });
+    assert_eq!(x.to_vec().unwrap(), [2]);
+}
+
+fn a_lease_that_is_still_awaited_opens_the_window(target: &Target) {
+    let (rt, stream) = (target.builder().window(16).build().unwrap(), own_stream(target));
+    let x = rt.data(vec![0u32]);
+    let gate = crate::target::gate(&x);
+    std::thread::scope(|threads| {
+        let lessee = threads.spawn(|| drop(rt.lease(x.read(), &stream).unwrap()));
+        crate::target::until(|| rt.unfinished() == 2);
+        (0..40).for_each(|_| increment(&x));
+        drop(gate);
+        lessee.join().unwrap();
+    });
+    assert_eq!(x.to_vec().unwrap(), [40]);
 }

@@ -1,7 +1,7 @@
 //! Device memory: its budget, and when a block is reused.
 
-use warpline::device::Call;
-use warpline::{Cause, Error};
+use warpline::device::{Call, Device};
+use warpline::{Cause, Error, Place};
 
 use crate::arithmetic::{ADD, add, dawdle, fill, increment, spin};
 use crate::target::{Target, until};
@@ -9,6 +9,9 @@ use crate::target::{Target, until};
 /// The elements of one block, which takes 64 KiB.
 const BLOCK: usize = 16 << 10;
 
+test_on!([sim]:
+    memory_is_awaited_while_another_device_works,
+);
 test_on!([sim, cuda]:
     a_task_beyond_the_budget_fails_with_both_sizes,
     a_task_fails_when_live_data_fills_the_budget,
@@ -16,6 +19,10 @@ test_on!([sim, cuda]:
     temporaries_take_turns_in_a_small_budget,
     data_that_is_read_once_streams_through_a_small_budget,
     size_only_data_may_be_larger_than_any_memory,
+    a_small_access_leaves_room_for_a_large_one,
+    freed_memory_is_used_while_a_cpu_task_runs,
+    elements_keep_any_alignment_on_a_device,
+    an_empty_region_may_have_any_height,
 );
 
 fn with_room_for(blocks: usize, target: &Target) -> warpline::Runtime {
@@ -122,4 +129,65 @@ fn size_only_data_may_be_larger_than_any_memory(target: &Target) {
     increment(&huge);
     let Err(Error::Task(error)) = rt.wait() else { panic!("the device cannot hold it") };
     assert!(matches!(error.cause(), Cause::DeviceMemory { .. }), "{error}");
+}
+
+fn a_small_access_leaves_room_for_a_large_one(target: &Target) {
+    let rt = target.builder().device_memory(8 << 20).build().unwrap();
+    let (small, large) = (rt.zeros::<u8>(4).unwrap(), rt.zeros::<u8>(7 << 20).unwrap());
+    rt.task((small.update(), large.update())).cpu(|_| ()).gpu(|_, _| Ok(())).submit().unwrap();
+    rt.wait().unwrap();
+    assert_eq!(rt.stats().peak_device_bytes, (7 << 20) + 256);
+}
+
+fn freed_memory_is_used_while_a_cpu_task_runs(target: &Target) {
+    let rt = with_room_for(1, target);
+    let _busy = crate::target::gate(&rt.data(vec![0]));
+    let (first, second) = (rt.zeros(BLOCK).unwrap(), rt.zeros(BLOCK).unwrap());
+    fill(&first, 1);
+    let reader = crate::target::gate(&first);
+    drop(first);
+    fill(&second, 2);
+    until(|| rt.stats().bytes_to_host > 0);
+    drop(reader);
+    assert_eq!(second.to_vec().unwrap(), [2; BLOCK]);
+}
+
+fn elements_keep_any_alignment_on_a_device(target: &Target) {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(4096))]
+    struct Page([u8; 4096]);
+    // SAFETY: it is bytes, with no padding.
+    unsafe impl bytemuck::Zeroable for Page {}
+    // SAFETY: as above.
+    unsafe impl bytemuck::Pod for Page {}
+
+    let rt = target.runtime();
+    let (byte, page) = (rt.data(vec![0u8]), rt.data(vec![Page([7; 4096])]));
+    let task =
+        rt.task((byte.read(), page.update())).cpu(|(_, page)| assert!(page.as_ptr().is_aligned()));
+    task.gpu(|_, (_, page)| if page.ptr().is_aligned() { Ok(()) } else { Err("askew".into()) })
+        .submit()
+        .unwrap();
+    assert_eq!(page.to_vec().unwrap()[0].0, [7; 4096]);
+}
+
+fn an_empty_region_may_have_any_height(target: &Target) {
+    let rt = target.runtime();
+    let empty = rt.region(Vec::<u64>::new(), usize::MAX, 0).unwrap();
+    rt.task(empty.update()).cpu(|_| ()).gpu(|_, _| Ok(())).submit().unwrap();
+    assert_eq!(empty.to_vec().unwrap(), []);
+}
+
+fn memory_is_awaited_while_another_device_works(target: &Target) {
+    let both = Target { devices: vec![target.devices[0].clone(), Device::sim(9)], seed: 0 };
+    let rt = with_room_for(1, &both);
+    let (first, second) = (rt.zeros(BLOCK).unwrap(), rt.zeros(BLOCK).unwrap());
+    let hold = both.devices[1].as_sim().unwrap().hold(Call::Launch);
+    fill(&first, 1);
+    rt.task(first.read()).place(Place::Device(1)).cpu(|_| ()).submit().unwrap();
+    drop(first);
+    fill(&second, 2);
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    drop(hold);
+    assert_eq!(second.to_vec().unwrap(), [2; BLOCK]);
 }

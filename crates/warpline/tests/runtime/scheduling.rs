@@ -107,7 +107,7 @@ fn ready_tasks_start_in_order_of_priority(target: &Target) {
     let priorities = if target.simulator().is_some() { [2, 1, 5, 3, 4] } else { [0, -2, 5, -1, 1] };
     for priority in priorities {
         let (order, twin) = (order.clone(), order.clone());
-        let task = rt.task(x.read()).priority(priority);
+        let task = rt.task(x.read()).priority(1 + priority);
         task.cpu(move |_| order.lock().unwrap().push(priority))
             .gpu(move |_, _| {
                 twin.lock().unwrap().push(priority);

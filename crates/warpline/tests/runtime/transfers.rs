@@ -17,6 +17,8 @@ test_on!([sim, cuda]:
     pitched_regions_larger_than_a_slot_make_the_round_trip,
     only_contents_that_are_needed_are_moved,
     readers_on_the_host_share_one_download,
+    a_staging_buffer_is_refilled_only_after_its_upload,
+    a_staging_buffer_starts_as_zeros_in_reused_memory,
 );
 test_on!([sim]:
     a_result_does_not_wait_for_the_upload_of_its_reader,
@@ -192,4 +194,30 @@ fn readers_on_the_host_share_one_download(target: &Target) {
     }
     rt.wait().unwrap();
     assert_eq!((rt.stats().copies, rt.stats().bytes_to_host), (1, 4000));
+}
+
+fn a_staging_buffer_is_refilled_only_after_its_upload(target: &Target) {
+    const LEN: usize = 3 << 18;
+    let rt = target.runtime();
+    let sum = rt.zeros(LEN).unwrap();
+    let buffers = [(); 2].map(|()| rt.staging::<u32>(LEN, Place::Device(0)).unwrap());
+    for (round, buffer) in (1..=10).zip(buffers.iter().cycle()) {
+        rt.task(buffer.write()).cpu(move |buffer| buffer.fill(round)).submit().unwrap();
+        add(buffer, &sum);
+    }
+    rt.wait().unwrap();
+    // Through the ring, each upload would have taken two copies.
+    assert_eq!((rt.stats().copies, rt.stats().bytes_to_device), (10, 40 * LEN as u64));
+    assert_eq!(sum.to_vec().unwrap(), vec![55; LEN]);
+}
+
+fn a_staging_buffer_starts_as_zeros_in_reused_memory(target: &Target) {
+    let rt = target.runtime();
+    for _ in 0..3 {
+        let buffer = rt.staging::<u32>(100, Place::Device(0)).unwrap();
+        rt.task(buffer.part(..50).unwrap().write()).cpu(|half| half.fill(9)).submit().unwrap();
+        assert_eq!(buffer.to_vec().unwrap(), [[9; 50], [0; 50]].concat());
+        increment(&buffer);
+        assert_eq!(buffer.to_vec().unwrap(), [[10; 50], [1; 50]].concat());
+    }
 }

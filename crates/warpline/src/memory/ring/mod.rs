@@ -95,6 +95,16 @@ impl Ring {
         }
     }
 
+    /// Queues an upload from pinned memory on the same stream, with no slot between.
+    ///
+    /// # Safety
+    ///
+    /// Both sides are valid until the copy has run.
+    pub unsafe fn bypass(&self, Transfer { direction, from, to, extent }: Transfer) -> Outcome {
+        // SAFETY: the caller's promise.
+        unsafe { self.shared.stream(direction)?.copy(direction, from, to, extent) }
+    }
+
     /// Starts a thread for each slot's worth of bytes that is waiting.
     fn start_threads(&self, more_bytes: usize) {
         let wanted = (self.chunks.0.len() + more_bytes.div_ceil(SLOT_BYTES)).min(self.max_threads);

@@ -129,7 +129,12 @@ impl Program<'_> {
         let handle = match (is_vector, is_blank) {
             (true, true) => Handle::Vector(self.rt.zeros(rows).unwrap()),
             (true, false) => Handle::Vector(self.rt.data(values)),
-            (false, true) => Handle::Region(self.rt.zeros_region(rows, cols).unwrap()),
+            (false, true) => {
+                let is_staged = cols % 2 == 1 && !self.rt.devices().is_empty();
+                let place =
+                    if is_staged { warpline::Place::Device(0) } else { warpline::Place::Cpu };
+                Handle::Region(self.rt.staging_region(rows, cols, place).unwrap())
+            }
             (false, false) => Handle::Region(self.rt.region(values, rows, cols).unwrap()),
         };
         Held { handle, area, writable: true }
