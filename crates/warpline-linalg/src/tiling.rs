@@ -108,22 +108,22 @@ impl Job {
         };
         is_worth_it
             && rt.devices().first().is_some_and(|gpu| {
-                gpu.cuda_info().is_some() && has_libraries() && self.fits(rt, gpu)
+                gpu.cuda_info().is_some() && has_libraries() && self.bytes < room_on(rt, gpu)
             })
     }
+}
 
-    fn fits(self, rt: &Runtime, gpu: &Device) -> bool {
-        // What the runtime's pool took for earlier jobs is not free, but is ours to use.
-        let room = gpu.memory().map_or(0.0, |memory| {
-            0.9 * (memory.free as u64 + gpu.stats().peak_device_bytes) as f64
-        });
-        self.bytes < room.min(rt.device_memory().map_or(f64::INFINITY, |budget| budget as f64))
-    }
+/// About how many bytes a job may take on a device. Opens its context.
+pub(crate) fn room_on(rt: &Runtime, device: &Device) -> f64 {
+    // What the runtime's pool took for earlier jobs is not free, but is ours to use.
+    let room =
+        device.memory().map_or(0, |memory| memory.free as u64 + device.stats().peak_device_bytes);
+    (0.9 * room as f64).min(rt.device_memory().map_or(f64::INFINITY, |budget| budget as f64))
 }
 
 /// Large enough for cuBLAS to fill the device, and small enough for work to start early.
 fn gpu_tile(side: usize) -> usize {
-    if side < 6000 { 1024 } else { 2048 }
+    if side < 12_000 { 1024 } else { 2048 }
 }
 
 /// Larger tiles multiply faster, but the critical path needs enough of them to keep all cores busy.

@@ -3,29 +3,34 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use warpline::{Data, Place};
+use warpline::{Data, Place, Region};
 
 use crate::tile::Tasks;
 use crate::{Matrix, Real, Result};
 
 /// Submits the factorisation of the lower triangle of `a`, and returns the factor's diagonal.
 ///
-/// It is left-looking: a column is first touched when its turn comes, so that it can be factored
-/// while those to its right are still on their way to the device. `fill_column` submits the
-/// tasks that bring a column of tiles, if any.
+/// It is left-looking, so that a column can be factored while those to its right are still on their
+/// way to the device. `fill_column` submits the tasks that bring a column of tiles, if any, and
+/// returns what is to be added to those tiles after their updates.
 pub(super) fn submit<T: Real>(
     a: &Matrix<'_, T>,
     stop: &Arc<AtomicBool>,
-    mut fill_column: impl FnMut(usize) -> Result<()>,
+    mut fill_column: impl FnMut(usize) -> Result<Vec<Region<'static, T>>>,
 ) -> Result<Vec<Data<'static, T>>> {
     let (count, size) = (a.grid_shape().0, a.tiling().size);
     let tasks = |depth, critical| ranked(Tasks::at(a.tiling().place), depth, critical);
     let mut diagonal = Vec::with_capacity(count);
     for j in 0..count {
-        fill_column(j)?;
+        let addends = fill_column(j)?;
+        let add_input = |i: usize| match addends.get(i - j) {
+            Some(input) => tasks(3 * j, i == j).add(input, a.at(i, j).region),
+            None => Ok(()),
+        };
         for k in 0..j {
             tasks(2 * j + k, k + 1 == j).syrk(a.at(j, k), a.at(j, j))?;
         }
+        add_input(j)?;
         diagonal.push(a.runtime().zeros(a.at(j, j).region.rows())?);
         tasks(3 * j, true).potrf(a.at(j, j), &diagonal[j], j * size, stop)?;
         for i in j + 1..count {
@@ -38,6 +43,7 @@ pub(super) fn submit<T: Real>(
                     a.at(i, j),
                 )?;
             }
+            add_input(i)?;
         }
         for i in j + 1..count {
             tasks(3 * j, i == j + 1).trsm(true, 1.0, a.at(j, j), a.at(i, j).t())?;

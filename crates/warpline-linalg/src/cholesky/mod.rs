@@ -1,6 +1,7 @@
 //! The Cholesky factorisation.
 
 mod factor;
+mod feed;
 mod mirror;
 mod symmetry;
 
@@ -9,6 +10,7 @@ use warpline::Data;
 use crate::error::check_square;
 use crate::tile::Tasks;
 use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
+use feed::Feed;
 use symmetry::Inspection;
 
 /// The factor `L` of a symmetric positive definite `A = L Lᵀ`. It stays where it was computed, for
@@ -86,7 +88,7 @@ impl CholeskyOptions {
         check_square(a.shape())?;
         if !self.unchecked {
             let mut inspection = Inspection::new(a, self.epsilon.max(T::EPSILON))?;
-            (0..a.grid_shape().1).try_for_each(|j| inspection.submit_column(a, j, None))?;
+            inspection.submit_all(a)?;
             inspection.verdict()?;
         }
         Pending::unchecked(a.clone())?.wait()
@@ -96,11 +98,10 @@ impl CholeskyOptions {
         check_square(a.shape())?;
         let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
         if !self.unchecked {
-            let mut inspection = Inspection::new(a, self.epsilon.max(T::EPSILON))?;
-            let stop = inspection.stop.clone();
-            let diagonal =
-                factor::submit(&lower, &stop, |j| inspection.submit_column(a, j, Some(&lower)))?;
-            return Ok(Pending { lower, diagonal, inspection: Some(inspection) });
+            let mut feed = Feed::new(a, Inspection::new(a, self.epsilon.max(T::EPSILON))?);
+            let stop = feed.inspection.stop.clone();
+            let diagonal = factor::submit(&lower, &stop, |j| feed.submit_column(a, &lower, j))?;
+            return Ok(Pending { lower, diagonal, inspection: Some(feed.inspection) });
         }
         // In the order in which the factorisation needs them.
         let (count, tasks) = (a.grid_shape().0, Tasks::at(a.tiling().place));
@@ -117,12 +118,12 @@ impl CholeskyOptions {
 pub(crate) struct Pending<'a, T: 'static> {
     lower: Matrix<'a, T>,
     diagonal: Vec<Data<'static, T>>,
-    inspection: Option<Inspection<T>>,
+    inspection: Option<Inspection>,
 }
 
 impl<'a, T: Real> Pending<'a, T> {
     fn unchecked(lower: Matrix<'a, T>) -> Result<Self> {
-        let diagonal = factor::submit(&lower, &Default::default(), |_| Ok(()))?;
+        let diagonal = factor::submit(&lower, &Default::default(), |_| Ok(Vec::new()))?;
         Ok(Self { lower, diagonal, inspection: None })
     }
 

@@ -1,28 +1,19 @@
-//! Checking on the host that a matrix is finite and symmetric, and copying its lower triangle on
-//! the way.
-//!
-//! The check reads the whole matrix, and the host's memory is what limits a solve on a GPU. So the
-//! lower triangle is not read a second time to upload it: each task leaves what it has checked in
-//! pinned memory, from where the device takes it.
+//! Checking on the host that a matrix is finite and symmetric.
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use warpline::{Data, Place, Region};
 
-use super::mirror::{BLOCK_COLS, Fault, Pair, Target};
-use crate::tile::Tasks;
+use super::mirror::{Fault, Pair, Target};
 use crate::{Error, Layout, Matrix, Real, Result};
 
 /// More tasks at once than this would only outrun the bus.
 const MOST_TURNS: usize = 24;
-/// While the device takes one of a turn's strips, the next is checked into another buffer.
-const BUFFERS_A_TURN: usize = 2;
 
 /// A check that is under way.
-pub(super) struct Inspection<T: 'static> {
+pub(super) struct Inspection {
     /// Set once a fault is found.
     pub stop: Arc<AtomicBool>,
     first_fault: Arc<Mutex<Option<Fault>>>,
@@ -30,13 +21,12 @@ pub(super) struct Inspection<T: 'static> {
     slack: Vec<Data<'static, f64>>,
     /// Each task updates one of these, which bounds how many run at once.
     turns: Vec<Data<'static, u8>>,
-    /// By their place in the rotation and their shape.
-    buffers: HashMap<(usize, usize, usize), Region<'static, T>>,
-    strips: usize,
+
+    submitted: usize,
 }
 
-impl<T: Real> Inspection<T> {
-    pub fn new(a: &Matrix<'_, T>, epsilon: f64) -> Result<Self> {
+impl Inspection {
+    pub fn new<T: Real>(a: &Matrix<'_, T>, epsilon: f64) -> Result<Self> {
         let rt = a.runtime();
         let slack = (0..a.grid_shape().0)
             .map(|i| submit_slack(a.at(i, i).region, epsilon))
@@ -47,61 +37,32 @@ impl<T: Real> Inspection<T> {
             _ => (rt.threads() - 1).clamp(1, MOST_TURNS),
         };
         let turns = (0..cores).map(|_| rt.zeros(0)).collect::<Result<_, _>>()?;
-        let (stop, first_fault, buffers, strips) = Default::default();
-        Ok(Self { stop, first_fault, slack, turns, buffers, strips })
+        let (stop, first_fault, submitted) = Default::default();
+        Ok(Self { stop, first_fault, slack, turns, submitted })
     }
 
-    /// Submits the check of column `j` of the tiles, from the diagonal down.
-    pub fn submit_column(
-        &mut self,
-        a: &Matrix<'_, T>,
-        j: usize,
-        copy: Option<&Matrix<'_, T>>,
-    ) -> Result<()> {
-        let (place, len) = (a.tiling().place, self.slack[j].len());
-        let width = if place == Place::Cpu { len } else { BLOCK_COLS };
-        for i in j..self.slack.len() {
-            let tile = copy.map(|copy| copy.at(i, j).region);
-            for first in (0..len).step_by(width) {
-                let cols = first..len.min(first + width);
-                match tile {
-                    Some(tile) if place != Place::Cpu => {
-                        let buffer = self.next_buffer(tile, cols.len(), place)?;
-                        self.submit_strip(a, (i, j), cols, Some(&buffer))?;
-                        // The buffer is needed again, so this must not queue behind any arithmetic.
-                        Tasks { place, priority: 2 }.place_columns(&buffer, tile, first)?;
-                    }
-                    _ => self.submit_strip(a, (i, j), cols, tile)?,
-                }
-            }
-        }
-        Ok(())
+    /// The most tasks of the check that run at once.
+    pub fn cores(&self) -> usize {
+        self.turns.len()
     }
 
-    fn next_buffer(
-        &mut self,
-        tile: &Region<'_, T>,
-        cols: usize,
-        place: Place,
-    ) -> Result<Region<'static, T>> {
-        let slot = self.strips % (self.turns.len() * BUFFERS_A_TURN);
-        Ok(match self.buffers.entry((slot, tile.rows(), cols)) {
-            Entry::Occupied(buffer) => buffer.get().clone(),
-            Entry::Vacant(room) => {
-                room.insert(tile.runtime().staging_region(tile.rows(), cols, place)?).clone()
-            }
-        })
+    /// Submits the check of the whole matrix, with no copy.
+    pub fn submit_all<T: Real>(&mut self, a: &Matrix<'_, T>) -> Result<()> {
+        let count = self.slack.len();
+        let mut tiles = (0..count).flat_map(|j| (j..count).map(move |i| (i, j)));
+        tiles.try_for_each(|(i, j)| self.submit(a, (i, j), 0..self.slack[j].len(), None))
     }
 
-    fn submit_strip(
+    /// Submits the check of some columns of a tile on or below the diagonal, which also copies them.
+    pub fn submit<T: Real>(
         &mut self,
         a: &Matrix<'_, T>,
         (i, j): (usize, usize),
         cols: Range<usize>,
         copy: Option<&Region<'_, T>>,
     ) -> Result<()> {
-        let (slack, turn) = (&self.slack, &self.turns[self.strips % self.turns.len()]);
-        self.strips += 1;
+        let (slack, turn) = (&self.slack, &self.turns[self.submitted % self.turns.len()]);
+        self.submitted += 1;
         let (corner, transposed) =
             ((i * a.tiling().size, j * a.tiling().size), a.layout() == Layout::RowMajor);
         // Tiles are compared as they are stored.

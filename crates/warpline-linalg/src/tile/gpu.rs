@@ -159,13 +159,19 @@ fn fill(lower: bool) -> Fill {
     if lower { Fill::CUBLAS_FILL_MODE_LOWER } else { Fill::CUBLAS_FILL_MODE_UPPER }
 }
 
-pub(super) fn copy<T: Real>(gpu: &mut Gpu<'_>, (a, ta): Op<In<'_, T>>, b: Out<'_, T>) -> Outcome {
-    let ((_, _, lda), (m, n, ldb), [one, zero]) =
-        (sizes!(a), sizes!(b), [1.0, 0.0].map(T::from_f64));
-    // With a factor of zero, the second term is not read.
+/// `b = a + beta b`. With a `beta` of zero, `b` is not read.
+pub(super) fn add<T: Real>(
+    gpu: &mut Gpu<'_>,
+    (a, ta): Op<In<'_, T>>,
+    beta: f64,
+    b: Out<'_, T>,
+) -> Outcome {
+    let ((_, _, lda), (m, n, ldb), [one, beta]) =
+        (sizes!(a), sizes!(b), [1.0, beta].map(T::from_f64));
+
     cublas!(
         gpu,
-        geam(trans(ta), trans(false), m, n, &one, a.ptr(), lda, &zero, b.ptr(), ldb, b.ptr(), ldb)
+        geam(trans(ta), trans(false), m, n, &one, a.ptr(), lda, &beta, b.ptr(), ldb, b.ptr(), ldb)
     )
 }
 

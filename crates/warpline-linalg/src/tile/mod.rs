@@ -49,7 +49,17 @@ impl Tasks {
         let task = b.runtime().task((a.region.read_once(), b.write())).name("copy");
         let task = task
             .cpu(move |(a, b)| T::copy((a, ta), b))
-            .gpu(move |gpu, (a, b)| gpu::copy(gpu, (a, ta), b));
+            .gpu(move |gpu, (a, b)| gpu::add(gpu, (a, ta), 0.0, b));
+        Ok(task.place(self.place).priority(self.priority).submit()?)
+    }
+
+    /// `b += a`
+    pub fn add<T: Real>(self, a: &Region<'_, T>, b: &Region<'_, T>) -> Result<()> {
+        let task = b.runtime().task((a.read(), b.update())).name("add").cpu(|(a, mut b)| {
+            let pairs = b.columns_mut().flatten().zip(a.columns().flatten());
+            pairs.for_each(|(b, a)| *b = T::from_f64(b.to_f64() + a.to_f64()));
+        });
+        let task = task.gpu(|gpu, (a, b)| gpu::add(gpu, (a, false), 1.0, b));
         Ok(task.place(self.place).priority(self.priority).submit()?)
     }
 
