@@ -1,0 +1,29 @@
+//! The tiled computations, held against plain loops.
+//!
+//! `--ignored cuda` runs the tests that need a GPU.
+
+#[macro_use]
+#[path = "../../../warpline/tests/runtime/target.rs"]
+#[allow(dead_code, reason = "the runtime's own tests use the rest")]
+mod target;
+#[macro_use]
+mod site;
+
+#[cfg(target_os = "linux")]
+#[path = "../../../warpline-device/tests/device/child.rs"]
+mod child;
+mod cholesky;
+mod faults;
+mod misuse;
+#[cfg(target_os = "linux")]
+mod placement;
+mod plain;
+mod product;
+mod solver;
+mod stored;
+#[cfg(target_os = "linux")]
+#[path = "../../../warpline-device/tests/device/stub.rs"]
+mod stub;
+mod transfers;
+mod triangular;
+mod user_tasks;
