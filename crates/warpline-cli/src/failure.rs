@@ -14,6 +14,9 @@ pub enum Failure {
     #[error("{0}: the sum of a row overflows, so there is no default right-hand side")]
     RowSumOverflows(String),
 
+    #[error("{inputs}: the solution or its residual is beyond the range of {precision}")]
+    OutOfRange { inputs: String, precision: &'static str },
+
     #[error("{0}: the solution and the factor cannot go to the same file")]
     SameOutput(String),
 

@@ -1,5 +1,6 @@
 //! The commands' input and output files.
 
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -45,13 +46,17 @@ impl Output {
 
 /// Whether two paths lead to one file, which need not exist yet.
 pub fn are_same(first: &Path, second: &Path) -> bool {
-    let resolve = |path: &Path| -> Option<PathBuf> {
-        let path = std::path::absolute(path).ok()?;
-        path.canonicalize()
-            .ok()
-            .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
-    };
     resolve(first).is_some_and(|first| Some(first) == resolve(second))
+}
+
+/// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let path = successors(std::path::absolute(path).ok(), follow).take(MOST_LINKS).last()?;
+    path.canonicalize()
+        .ok()
+        .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
 }
 
 /// Writes every file in full before any takes its name.
@@ -77,6 +82,12 @@ fn defer_interrupts() -> Arc<AtomicBool> {
         // Without the handlers, the targets are just as safe.
         let _ = signal_hook::flag::register_conditional_default(signal, interrupted.clone());
         let _ = signal_hook::flag::register(signal, interrupted.clone());
+    }
+    // These would leave one behind too. Now the files are finished after a hang-up, as `nohup`
+    // expects, and a write beyond `ulimit -f` fails as on a full disk.
+    #[cfg(unix)]
+    for signal in [signal_hook::consts::SIGHUP, signal_hook::consts::SIGXFSZ] {
+        let _ = signal_hook::flag::register(signal, Arc::default());
     }
     interrupted
 }

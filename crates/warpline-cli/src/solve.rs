@@ -1,5 +1,6 @@
 //! `warpline solve`.
 
+use std::any::type_name;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -78,17 +79,23 @@ impl Solve {
         let n = a.as_ref().map_or(self.random.unwrap_or(0), |a| a.reader.rows());
         let a_name = &a.as_ref().map_or_else(|| format!("--random {n}"), |a| a.name.clone());
         let b_name = &b.as_ref().map_or(a_name, |b| &b.name).clone();
+        let both =
+            &if a_name == b_name { a_name.clone() } else { format!("{a_name} and {b_name}") };
         let solver = Solver::new()
             .tile(self.tile.map(usize::from))
             .checks(CholeskyOptions::new().epsilon(a.as_ref().map_or(0.0, |a| a.reader.epsilon())))
             .keep_factor(factor_file.is_some());
         let shapes =
             (a.as_ref().map_or((n, n), Input::shape), b.as_ref().map_or((n, 1), Input::shape));
-        let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(|error| {
-            Failure::about(if matches!(error, Error::Mismatch { .. }) { b_name } else { a_name })(
-                error,
-            )
-        })?;
+        let blame = |error: Error| {
+            let inputs = match error {
+                Error::Mismatch { .. } => b_name,
+                Error::TooLarge(_) | Error::TilesTooSmall { .. } | Error::Overflow => both,
+                _ => a_name,
+            };
+            Failure::about(inputs)(error)
+        };
+        let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(blame)?;
 
         let b = b.map(Input::read::<T>).transpose()?;
         b.iter().try_for_each(|b| b.view().check_finite()).map_err(Failure::about(b_name))?;
@@ -102,10 +109,12 @@ impl Solve {
         let began = Instant::now();
         let solution =
             progress::of_tasks(rt, "solving", planned, || solver.solve(rt, a.view(), b.view()));
-        let (solution, time) = (solution.map_err(Failure::about(a_name))?, began.elapsed());
+        let (solution, time) = (solution.map_err(blame)?, began.elapsed());
         let residual = || solver.residual(rt, a.view(), solution.x.view(), b.view());
-        let residual =
-            progress::of_tasks(rt, "checking", 0, residual).map_err(Failure::about(a_name))?;
+        let residual = progress::of_tasks(rt, "checking", 0, residual).map_err(blame)?;
+        if !residual.is_finite() {
+            return Err(Failure::OutOfRange { inputs: both.clone(), precision: type_name::<T>() });
+        }
         files::write_all(
             x_file
                 .zip(Some(&solution.x))
@@ -129,10 +138,14 @@ impl Solve {
 }
 
 fn default_right_hand_side<T: Real>(a: &Dense<T>, name: &str) -> Result<Dense<T>> {
-    let sums = a.view().row_sums().map_err(Failure::about(name))?;
+    let mut sums = a.view().row_sums().map_err(Failure::about(name))?;
     if sums.view().check_finite().is_ok() {
         return Ok(sums);
     }
-    a.view().check_finite().map_err(Failure::about(name))?;
-    Err(Failure::RowSumOverflows(name.into()))
+    if a.view().check_finite().is_ok() {
+        return Err(Failure::RowSumOverflows(name.into()));
+    }
+    // The solver will refuse `a`, and name the same value as with any other right-hand side.
+    sums.as_mut_slice().fill(T::zeroed());
+    Ok(sums)
 }
