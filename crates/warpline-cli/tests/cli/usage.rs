@@ -1,0 +1,68 @@
+//! Command lines that are wrong, and the help that puts them right.
+
+use crate::folder::{Folder, finish};
+
+#[test]
+fn missing_and_surplus_arguments_are_wrong_usage() {
+    for (line, word) in [
+        ("factor a.npy", "factor"),
+        ("solve", "<A>"),
+        ("solve a.npy b.npy c.npy", "c.npy"),
+        ("solve a.npy b.npy --random 4", "--random"),
+        ("solve a.npy --tiles 4", "--tile"),
+        ("solve a.npy -o", "--output"),
+        ("matmul a.npy b.npy", "--output"),
+        ("matmul a.npy -o c.npy", "<B>"),
+        ("devices all", "all"),
+    ] {
+        Folder::new().is_misused(line, &[word]);
+    }
+}
+
+#[test]
+fn a_bad_value_is_wrong_usage_and_names_its_flag() {
+    let folder = Folder::new();
+    for (flag, values) in [
+        ("device", &["gpu", "cuda:", "cuda:x", "cuda:0,0", "sim:0", "sim:1000", ""][..]),
+        ("threads", &["0", "-1", "two", "1000000"]),
+        ("device-memory", &["lots", "-1GiB", "4XB", "1e30"]),
+        ("tile", &["0", "-8", "1.5"]),
+        ("precision", &["f16"]),
+    ] {
+        for command in ["solve --random 4 -o x.npy", "matmul a.npy b.npy -o c.npy"] {
+            for value in values {
+                folder.is_misused(&format!("{command} --json --{flag}={value}"), &[flag]);
+            }
+        }
+    }
+    folder.is_misused("solve --random many", &["--random"]);
+}
+
+#[test]
+fn no_arguments_show_the_commands() {
+    let output = finish(Folder::new().command(""));
+    let help = String::from_utf8(output.stderr).unwrap();
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+    assert!(["devices", "solve", "matmul"].iter().all(|command| help.contains(command)), "{help}");
+}
+
+#[test]
+fn help_names_every_flag() {
+    let shared = ["--device ", "--threads", "--device-memory", "--json"];
+    for (command, own) in [
+        ("devices", &[][..]),
+        ("solve", &["--output", "--factor", "--tile", "--precision", "--random"]),
+        ("matmul", &["--output", "--tile", "--precision"]),
+    ] {
+        let help = Folder::new().text(&format!("{command} --help"));
+        assert!(shared.iter().chain(own).all(|flag| help.contains(flag)), "{help}");
+    }
+}
+
+#[test]
+fn the_version_is_the_packages() {
+    assert_eq!(
+        Folder::new().text("--version"),
+        concat!("warpline ", env!("CARGO_PKG_VERSION"), "\n")
+    );
+}
