@@ -10,6 +10,7 @@ test_reals_on!([cpu, sim, cuda]:
     factoring_leaves_the_matrix_as_it_was,
     factoring_in_place_overwrites_the_lower_triangle_only,
     large_ragged_tiles_factor,
+    tiles_of_several_strips_factor,
     a_tile_may_be_one_element_or_larger_than_the_matrix,
     a_matrix_assumed_symmetric_is_not_read_above_the_diagonal,
     a_factor_outlives_the_matrix_that_was_borrowed,
@@ -90,6 +91,14 @@ fn large_ragged_tiles_factor<T: Real>(site: &Site) {
     for form in [FORMS[2], FORMS[3]] {
         problem.check_out_of_place::<T>(site, 139, form);
         problem.check_in_place::<T>(site, 139, form);
+    }
+}
+
+/// The check copies strips of 256 columns in blocks of 512 rows, and streams whole cache lines.
+fn tiles_of_several_strips_factor<T: Real>(site: &Site) {
+    let problem = Problem::new(528 + 269, site.seed);
+    for form in [FORMS[2], FORMS[3]] {
+        problem.check_out_of_place::<T>(site, 528, form);
     }
 }
 

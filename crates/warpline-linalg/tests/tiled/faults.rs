@@ -11,6 +11,7 @@ test_reals_on!([cpu, sim, cuda]:
     a_bad_pivot_deep_in_a_large_tile_is_named_by_its_column,
     a_value_that_is_not_finite_is_named_by_its_position,
     an_asymmetry_is_named_by_its_position_below_the_diagonal,
+    a_fault_in_a_later_strip_of_a_tile_is_named_by_its_position,
     of_several_faults_the_same_one_is_named,
     asymmetry_within_rounding_passes_and_the_lower_triangle_counts,
     rounding_is_measured_by_the_two_diagonal_elements,
@@ -143,6 +144,15 @@ fn an_asymmetry_is_named_by_its_position_below_the_diagonal<T: Real>(site: &Site
     }
 }
 
+fn a_fault_in_a_later_strip_of_a_tile_is_named_by_its_position<T: Real>(site: &Site) {
+    let a = &Plain::definite(300, site.seed);
+    for at in [(260, 256), (255, 271), (280, 271), (257, 299)] {
+        for (form, as_nan) in FORMS.into_iter().zip([true, true, false, false]) {
+            assert_found::<T>(site, a, at, Way::new(272, form, false), as_nan);
+        }
+    }
+}
+
 /// A value that is not finite comes first, then an asymmetry, then a pivot; each by column.
 fn of_several_faults_the_same_one_is_named<T: Real>(site: &Site) {
     let indefinite = &with(&Plain::definite(N, site.seed), &[(0, 0, -1.0)]);
@@ -236,7 +246,7 @@ fn no_element_of_a_small_matrix_escapes_the_check<T: Real>(site: &Site) {
     let a = &Plain::definite(37, 0);
     for at in (0..37).flat_map(|i| (0..37).map(move |j| (i, j))) {
         for (form, as_nan) in FORMS.into_iter().zip([true, true, false, false]) {
-            assert_found::<T>(site, a, at, Way::new(19, form, true), as_nan);
+            assert_found::<T>(site, a, at, Way::new(19, form, (at.0 + at.1) % 3 == 0), as_nan);
         }
     }
 }

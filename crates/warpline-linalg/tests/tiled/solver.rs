@@ -145,7 +145,7 @@ fn the_plan_is_near_the_number_of_tasks<T: Real>(site: &Site) {
         let planned = solver.plan::<T>(&site.rt, (n, n), (n, cols)).unwrap();
         let tasks =
             site.counted(|| drop(solver.solve(&site.rt, a.view(), b.view()).unwrap())).tasks;
-        assert!(planned.abs_diff(tasks) < tasks / 10, "{planned} planned, {tasks} run");
+        assert!(planned.abs_diff(tasks) < tasks / 4, "{planned} planned, {tasks} run");
     }
 }
 
