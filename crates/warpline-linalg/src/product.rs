@@ -53,7 +53,7 @@ pub fn gemm<T: Real>(
 }
 
 /// `c = beta c`, as a product of depth zero.
-fn scale<T: Real>(beta: f64, c: &Matrix<'_, T>) -> Result<()> {
+pub(crate) fn scale<T: Real>(beta: f64, c: &Matrix<'_, T>) -> Result<()> {
     fn plain<'m, 'a, T>(region: &'m warpline::Region<'a, T>) -> Operand<'m, 'a, T> {
         Operand { region, transposed: false }
     }

@@ -1,6 +1,7 @@
 //! Triangular solves.
 
 use crate::error::{check_shape, check_square};
+use crate::product::scale;
 use crate::tile::Tasks;
 use crate::{Matrix, Real, Result};
 
@@ -39,16 +40,19 @@ pub fn solve_triangular<T: Real>(
     check_square(a.shape())?;
     check_shape("the right-hand side", b.shape(), (a.rows(), b.cols()))?;
     b.check_input(a)?;
+    if alpha.to_f64() == 0.0 {
+        return scale(0.0, b);
+    }
     let (lower, tasks, (count, across)) =
         (triangle == Triangle::Lower, Tasks::at(b.tiling().place), b.grid_shape());
     let row_at = |step| if lower { step } else { count - 1 - step };
     for step in 0..count {
         // The first step touches every tile of `b`, and scales it.
-        let (k, scale) = (row_at(step), if step == 0 { alpha.to_f64() } else { 1.0 });
+        let (k, factor) = (row_at(step), if step == 0 { alpha.to_f64() } else { 1.0 });
         for j in 0..across {
-            tasks.trsm(lower, scale, a.at(k, k), b.at(k, j))?;
+            tasks.trsm(lower, factor, a.at(k, k), b.at(k, j))?;
             for i in (step + 1..count).map(row_at) {
-                tasks.gemm(-1.0, a.at(i, k), b.at(k, j), scale, b.at(i, j))?;
+                tasks.gemm(-1.0, a.at(i, k), b.at(k, j), factor, b.at(i, j))?;
             }
         }
     }

@@ -16,6 +16,9 @@ use warpline::{RegionMut, RegionRef};
 use super::Op;
 use super::turn::{self, by_columns};
 
+/// faer's Cholesky uses up to this many diagonals above the main one as scratch.
+const SPOILT: usize = 64;
+
 /// The bodies of [`Tasks`](super::Tasks).
 pub trait CpuKernels: Sized {
     fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>);
@@ -88,8 +91,11 @@ macro_rules! kernels {
             fn potrf(a: Op<RegionMut<'_, Self>>, diagonal: &mut [Self]) -> Result<(), usize> {
                 let mut a = output(a);
                 let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<Self>(a.nrows(), Par::Seq, Default::default()));
-                cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default())
-                    .map_err(|LltError::NonPositivePivot { index }| index)?;
+                let band = (0..a.ncols()).flat_map(|j| (j.saturating_sub(SPOILT)..j).map(move |i| (i, j)));
+                let kept: Vec<_> = band.clone().map(|at| a[at]).collect();
+                let outcome = cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default());
+                band.zip(kept).for_each(|(at, value)| a[at] = value);
+                outcome.map_err(|LltError::NonPositivePivot { index }| index)?;
                 diagonal.iter_mut().enumerate().for_each(|(i, x)| *x = a.rb()[(i, i)]);
                 Ok(())
             }

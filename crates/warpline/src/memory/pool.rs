@@ -96,7 +96,7 @@ impl Pool {
         }
     }
 
-    /// Adds a chunk of at least `bytes`. Chunks double, so that there are few.
+    /// Adds a chunk of at least `bytes`. The pool grows by a quarter: few chunks, and little unused.
     fn grow(
         &self,
         state: &mut MutexGuard<'_, State>,
@@ -114,7 +114,7 @@ impl Pool {
             return Err(Shortage::Full);
         }
         // A whole number of such blocks, since more of the same size are likely to follow.
-        let wanted = state.reserved.clamp(SMALLEST_CHUNK, LARGEST_SPARE_CHUNK).min(room);
+        let wanted = (state.reserved / 4).clamp(SMALLEST_CHUNK, LARGEST_SPARE_CHUNK).min(room);
         let size = if roomy { (wanted / bytes).max(1) * bytes } else { bytes };
         // Blocks may be dropped while the device takes its time.
         let memory = MutexGuard::unlocked(state, || match self.device.alloc(size) {
