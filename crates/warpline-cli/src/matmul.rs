@@ -1,6 +1,5 @@
 //! `warpline matmul`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -9,7 +8,7 @@ use warpline_linalg::{Dense, Error, Real, Tiling, matmul, plan_matmul};
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Input, Output};
-use crate::options::{Options, Precision};
+use crate::options::{Arithmetic, Options, Precision};
 use crate::progress;
 use crate::report::Report;
 
@@ -28,13 +27,8 @@ pub struct Matmul {
     #[arg(short, long, value_name = "C")]
     output: PathBuf,
 
-    /// The size of the tiles [default: what suits the device and the matrices]
-    #[arg(long, value_name = "T")]
-    tile: Option<NonZeroUsize>,
-
-    /// The type to compute in
-    #[arg(long, default_value = "f64")]
-    precision: Precision,
+    #[command(flatten)]
+    arithmetic: Arithmetic,
 
     #[command(flatten)]
     options: Options,
@@ -42,7 +36,7 @@ pub struct Matmul {
 
 impl Matmul {
     pub fn run(self) -> Result<()> {
-        match self.precision {
+        match self.arithmetic.precision {
             Precision::F64 => self.run_in::<f64>(),
             Precision::F32 => self.run_in::<f32>(),
         }
@@ -58,7 +52,7 @@ impl Matmul {
         let (a, b) = (read_finite::<T>(a)?, read_finite::<T>(b)?);
 
         let began = Instant::now();
-        let tiling = Tiling::for_product::<T>(rt, m, n, k).or_size(self.tile.map(usize::from));
+        let tiling = Tiling::for_product::<T>(rt, m, n, k).or_size(self.arithmetic.tile());
         let planned = [m, n, k.saturating_add(tiling.size)]
             .iter()
             .fold(1, |tasks: u64, &len| tasks.saturating_mul(tiling.count(len) as u64));

@@ -1,7 +1,6 @@
 //! `warpline solve`.
 
 use std::any::type_name;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -10,7 +9,7 @@ use warpline_linalg::{CholeskyOptions, Dense, Error, Real, Solver, random_spd};
 
 use crate::failure::{Failure, Result, name};
 use crate::files::{self, Input, Output};
-use crate::options::{Options, Precision};
+use crate::options::{Arithmetic, Options, Precision};
 use crate::progress;
 use crate::report::Report;
 
@@ -39,13 +38,8 @@ pub struct Solve {
     #[arg(long, value_name = "L")]
     factor: Option<PathBuf>,
 
-    /// The size of the tiles [default: what suits the device and the matrix]
-    #[arg(long, value_name = "T")]
-    tile: Option<NonZeroUsize>,
-
-    /// The type to compute in
-    #[arg(long, default_value = "f64")]
-    precision: Precision,
+    #[command(flatten)]
+    arithmetic: Arithmetic,
 
     #[command(flatten)]
     options: Options,
@@ -58,7 +52,7 @@ impl Solve {
         {
             return Err(Failure::SameOutput(name(x)));
         }
-        match self.precision {
+        match self.arithmetic.precision {
             Precision::F64 => self.run_in::<f64>(),
             Precision::F32 => self.run_in::<f32>(),
         }
@@ -82,7 +76,7 @@ impl Solve {
         let both =
             &if a_name == b_name { a_name.clone() } else { format!("{a_name} and {b_name}") };
         let solver = Solver::new()
-            .tile(self.tile.map(usize::from))
+            .tile(self.arithmetic.tile())
             .checks(CholeskyOptions::new().epsilon(a.as_ref().map_or(0.0, |a| a.reader.epsilon())))
             .keep_factor(factor_file.is_some());
         let shapes =

@@ -45,7 +45,10 @@ fn single_precision_computes_and_writes_f32(device: &str) {
     let line = "solve a.npy b.npy --output x.npy --factor l.npy --precision f32 --tile 16";
     let result = folder.json(&format!("{line} --device {device}"));
     assert!((number(&result["logdet"]) - Rows::logdet(N)).abs() < 1e-3, "{result}");
-    assert!((1e-12..1e-6).contains(&number(&result["residual"])), "{result}");
+    assert!(number(&result["residual"]) < 1e-6, "{result}");
+    // That system of small integers may come out exact, and this one cannot.
+    let rounded = folder.json(&format!("solve --random 100 --precision f32 --device {device}"));
+    assert!((1e-12..1e-6).contains(&number(&rounded["residual"])), "{rounded}");
     Rows::read(&folder, "x.npy").assert_within(1e-4, &x);
     Rows::read(&folder, "l.npy").assert_within(1e-4, &Rows::factor(N));
     for name in ["x.npy", "l.npy"] {
