@@ -19,6 +19,8 @@ use crate::{Matrix, Real, Result};
 
 /// While the device takes one of a core's strips, the next is checked into another buffer.
 const BUFFERS_A_CORE: usize = 2;
+/// More strips at once than this would only outrun the bus.
+const MOST_BUFFERS: usize = 48;
 /// How many of the longest columns the host may be ahead of the additions.
 const COLUMNS_AHEAD: usize = 2;
 
@@ -33,7 +35,10 @@ impl<T: Real> Feed<T> {
     pub fn new(a: &Matrix<'_, T>, inspection: Inspection) -> Self {
         let spare_tiles = has_room_to_spare(a)
             .then(|| Rotation::new(COLUMNS_AHEAD * a.grid_shape().0, Place::Cpu));
-        let buffers = Rotation::new(BUFFERS_A_CORE * inspection.cores(), a.tiling().place);
+        let buffers = Rotation::new(
+            MOST_BUFFERS.min(BUFFERS_A_CORE * a.runtime().threads()),
+            a.tiling().place,
+        );
         Self { inspection, buffers, spare_tiles }
     }
 

@@ -87,9 +87,7 @@ impl CholeskyOptions {
     pub fn factor_in_place<'a, T: Real>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
         check_square(a.shape())?;
         if !self.unchecked {
-            let mut inspection = Inspection::new(a, self.epsilon.max(T::EPSILON))?;
-            inspection.submit_all(a)?;
-            inspection.verdict()?;
+            Inspection::new(a, self.epsilon.max(T::EPSILON))?.run(a)?;
         }
         Pending::unchecked(a.clone())?.wait()
     }

@@ -9,9 +9,6 @@ use warpline::{Data, Place, Region};
 use super::mirror::{Fault, Pair, Target};
 use crate::{Error, Layout, Matrix, Real, Result};
 
-/// More tasks at once than this would only outrun the bus.
-const MOST_TURNS: usize = 24;
-
 /// A check that is under way.
 pub(super) struct Inspection {
     /// Set once a fault is found.
@@ -19,10 +16,8 @@ pub(super) struct Inspection {
     first_fault: Arc<Mutex<Option<Fault>>>,
     /// For each diagonal tile, from `submit_slack`.
     slack: Vec<Data<'static, f64>>,
-    /// Each task updates one of these, which bounds how many run at once.
-    turns: Vec<Data<'static, u8>>,
-
-    submitted: usize,
+    /// Every task of the check reads this, so that to write it is to wait for them all.
+    token: Data<'static, u8>,
 }
 
 impl Inspection {
@@ -31,38 +26,27 @@ impl Inspection {
         let slack = (0..a.grid_shape().0)
             .map(|i| submit_slack(a.at(i, i).region, epsilon))
             .collect::<Result<_>>()?;
-        // Beside a device, one core is left to its launcher.
-        let cores = match a.tiling().place {
-            Place::Cpu => rt.threads(),
-            _ => (rt.threads() - 1).clamp(1, MOST_TURNS),
-        };
-        let turns = (0..cores).map(|_| rt.zeros(0)).collect::<Result<_, _>>()?;
-        let (stop, first_fault, submitted) = Default::default();
-        Ok(Self { stop, first_fault, slack, turns, submitted })
+        Ok(Self { stop: Arc::default(), first_fault: Arc::default(), slack, token: rt.zeros(0)? })
     }
 
-    /// The most tasks of the check that run at once.
-    pub fn cores(&self) -> usize {
-        self.turns.len()
-    }
-
-    /// Submits the check of the whole matrix, with no copy.
-    pub fn submit_all<T: Real>(&mut self, a: &Matrix<'_, T>) -> Result<()> {
+    /// Checks the whole matrix, with no copy, and waits for that.
+    pub fn run<T: Real>(self, a: &Matrix<'_, T>) -> Result<()> {
         let count = self.slack.len();
         let mut tiles = (0..count).flat_map(|j| (j..count).map(move |i| (i, j)));
-        tiles.try_for_each(|(i, j)| self.submit(a, (i, j), 0..self.slack[j].len(), None))
+        tiles.try_for_each(|(i, j)| self.submit(a, (i, j), 0..self.slack[j].len(), None))?;
+        // The check of a poisoned tile is skipped, and has no copy to pass the failure on to.
+        a.runtime().host(a.tiles().map(|tile| tile.region.read()).collect::<Vec<_>>(), |_| ())?;
+        self.verdict()
     }
 
     /// Submits the check of some columns of a tile on or below the diagonal, which also copies them.
     pub fn submit<T: Real>(
-        &mut self,
+        &self,
         a: &Matrix<'_, T>,
         (i, j): (usize, usize),
         cols: Range<usize>,
         copy: Option<&Region<'_, T>>,
     ) -> Result<()> {
-        let (slack, turn) = (&self.slack, &self.turns[self.submitted % self.turns.len()]);
-        self.submitted += 1;
         let (corner, transposed) =
             ((i * a.tiling().size, j * a.tiling().size), a.layout() == Layout::RowMajor);
         // Tiles are compared as they are stored.
@@ -71,8 +55,13 @@ impl Inspection {
         let (stop, first_fault) = (self.stop.clone(), self.first_fault.clone());
         let is_for_device = a.tiling().place != Place::Cpu;
 
-        let accesses =
-            (tiles, slack[i].read(), slack[j].read(), copy.map(Region::write), turn.update());
+        let accesses = (
+            tiles,
+            self.slack[i].read(),
+            self.slack[j].read(),
+            copy.map(Region::write),
+            self.token.read(),
+        );
         let task = a.runtime().task(accesses).name("symmetry check");
         let task = task.cpu(move |((below, above), row_slack, col_slack, copy, _)| {
             let copy = copy.map(|region| Target { region, first_col: cols.start, is_for_device });
@@ -88,9 +77,7 @@ impl Inspection {
 
     /// Waits for the whole check.
     pub fn verdict(self) -> Result<()> {
-        for turn in &self.turns {
-            turn.to_vec()?;
-        }
+        self.token.runtime().host(self.token.write(), |_| ())?;
         match *self.first_fault.lock().unwrap_or_else(PoisonError::into_inner) {
             None => Ok(()),
             Some(Fault::NotFinite { col, row, value }) => Err(Error::NotFinite { row, col, value }),

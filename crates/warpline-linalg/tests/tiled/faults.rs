@@ -18,6 +18,7 @@ test_reals_on!([cpu, sim, cuda]:
     without_the_check_a_nan_is_a_pivot_that_is_not_positive,
     a_matrix_that_the_check_refuses_is_not_overwritten,
     the_runtime_works_on_after_a_refusal,
+    a_poisoned_tile_above_the_diagonal_fails_the_check,
 );
 // The check runs on the host, wherever the factorisation does.
 test_reals_on!([cpu]:
@@ -272,5 +273,15 @@ fn no_edge_of_the_checks_blocks_hides_a_fault<T: Real>(site: &Site) {
             other => panic!("{other:?} for a fault at ({i}, {j})"),
         }
         dense[(i, j)] = T::from_f64(a[(i, j)]);
+    }
+}
+
+fn a_poisoned_tile_above_the_diagonal_fails_the_check<T: Real>(site: &Site) {
+    let a = site.matrix::<T>(&Plain::definite(N, site.seed), TILE);
+    let above = a.tiles().find(|tile| tile.row < tile.col).unwrap().region;
+    site.rt.task(above.update()).name("spoil").cpu(|_| Err("no".into())).submit().unwrap();
+    let options = CholeskyOptions::new();
+    for refused in [options.factor(&a), options.factor_in_place(&a)] {
+        assert_eq!(refused.unwrap_err().to_string(), "task `spoil` failed: no");
     }
 }
