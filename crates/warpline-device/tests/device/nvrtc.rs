@@ -24,13 +24,29 @@ fn entries(cache: &Path) -> Vec<PathBuf> {
     cache.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
+/// Without a GPU, a doc test never compiles the raw string that holds its kernel.
+fn kernels_in_doc_comments() -> Vec<(PathBuf, String)> {
+    let mut kernels = Vec::new();
+    for (path, text) in sources::under("..", "rs") {
+        let lines = text.lines().map(str::trim_start);
+        let docs: Vec<_> = lines
+            .filter_map(|line| line.strip_prefix("///").or(line.strip_prefix("//!")))
+            .collect();
+        let docs = docs.join("\n");
+        let strings = docs.split("r#\"").skip(1).filter_map(|rest| Some(rest.split_once("\"#")?.0));
+        let found = strings.filter(|string| string.contains("__global__"));
+        kernels.extend(found.map(|source| (path.clone(), source.to_owned())));
+    }
+    kernels
+}
+
 #[test]
 #[ignore = "needs NVRTC"]
 fn every_kernel_in_the_workspace_compiles() {
     with_own_cache(|_| {
-        let files = sources::under("..", "cu");
-        assert!(!files.is_empty());
-        for (path, source) in files {
+        let (files, examples) = (sources::under("..", "cu"), kernels_in_doc_comments());
+        assert!(!files.is_empty() && !examples.is_empty());
+        for (path, source) in files.into_iter().chain(examples) {
             let kernel = CudaKernel::from_owned_source(path.display().to_string(), source);
             for capability in [(8, 0), (9, 0)] {
                 let cubin = kernel.compile(capability).unwrap_or_else(|error| panic!("{error}"));
