@@ -15,12 +15,21 @@ pub(crate) struct RawStream(pub usize);
 #[derive(Clone, Copy)]
 pub(crate) struct RawEvent(pub usize);
 
+/// A node of a graph that is being captured, as its back end names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub(crate) struct RawNode(pub usize);
+
+/// A graph that is ready to launch, as its back end names it.
+#[derive(Clone, Copy)]
+pub(crate) struct RawGraph(pub usize);
+
 /// Work on one stream runs in the order in which it was queued. Work on different streams is
 /// unordered, except that work queued after [`wait`](Self::wait) runs after all that preceded the
 /// event's latest [`record`](Self::record) at the time of that call.
 ///
 /// An error from a query or a synchronisation means that the device is dead: nothing queued will
-/// touch memory again.
+/// touch memory again. Only on a stream in a capture does it break that capture instead.
 ///
 /// The unsafe methods need handles and addresses that came from this back end and are still
 /// alive, and that stay alive until the work that uses them is done. No size is zero.
@@ -54,6 +63,17 @@ pub(crate) trait Backend: Send + Sync {
         extent: Extent,
     ) -> Result<()>;
     unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()>;
+
+    /// Puts idle streams, at least one, into one capture. If that succeeds, the same streams go
+    /// to `finish_capture` or to `discard_capture`, once. Either ends it whatever fails.
+    unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()>;
+    unsafe fn capture_tail(&self, stream: RawStream) -> Result<Vec<RawNode>>;
+    /// The nodes are distinct, and of the stream's capture.
+    unsafe fn set_capture_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()>;
+    unsafe fn finish_capture(&self, streams: &[RawStream]) -> Result<RawGraph>;
+    unsafe fn discard_capture(&self, streams: &[RawStream]);
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
+    unsafe fn destroy_graph(&self, graph: RawGraph);
 
     /// The two kinds of device run different kinds of kernel.
     fn as_cuda(&self) -> Option<&Cuda> {

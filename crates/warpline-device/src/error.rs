@@ -46,6 +46,12 @@ pub enum DeviceError {
     #[error("{device} cannot run {what}")]
     Unsupported { device: DeviceId, what: &'static str },
 
+    #[error("the capture was broken by a call that cannot be captured, such as a wait on the host")]
+    CaptureBroken,
+
+    #[error("nodes of one capture were used in another")]
+    WrongCapture,
+
     #[error("the simulated device failed a call of kind {0:?}, as it was asked to")]
     Injected(Call),
 

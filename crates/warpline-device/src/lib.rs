@@ -1,4 +1,4 @@
-//! Devices, memory, streams, events, copies and kernels.
+//! Devices, memory, streams, events, copies, kernels and graphs.
 //!
 //! A [`Device`] is an NVIDIA GPU, reached through a driver that is loaded at run time, or a
 //! simulator with the same asynchronous behaviour. Nothing is loaded or made before its first use,
@@ -20,6 +20,7 @@ mod backend;
 mod cuda;
 mod device;
 mod error;
+mod graph;
 mod kernel;
 mod memory;
 mod sim;
@@ -32,6 +33,7 @@ mod view;
 pub use cuda::{CudaInfo, Library};
 pub use device::{Current, Device, DeviceId, MemoryInfo};
 pub use error::DeviceError;
+pub use graph::{Capture, DeviceGraph, Nodes};
 pub use kernel::{CudaKernel, KernelArg, KernelArgs, Launch};
 pub use memory::{DeviceSlice, Pinned};
 pub use sim::{Call, Hold, Sim};

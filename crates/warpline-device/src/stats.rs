@@ -38,7 +38,7 @@ macro_rules! counts {
 counts! {
     /// Tasks submitted to a runtime. A device alone counts none.
     tasks,
-    /// Kernel launches and calls into cuBLAS or cuSOLVER.
+    /// Launches of kernels and of graphs, and calls into cuBLAS or cuSOLVER.
     launches,
     /// Contexts opened.
     contexts_created,

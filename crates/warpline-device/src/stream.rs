@@ -1,9 +1,11 @@
 //! Streams and events.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use crate::backend::{RawEvent, RawStream};
 use crate::cuda::Handles;
+use crate::stats::Counters;
 use crate::{
     CudaKernel, Device, DeviceError, Direction, Extent, KernelArgs, Launch, Pitched, Result,
 };
@@ -11,12 +13,15 @@ use crate::{
 /// A queue of work that a device runs in order. Dropping it waits for that work.
 ///
 /// An error from [`is_done`](Self::is_done) or [`synchronize`](Self::synchronize) means that the
-/// device is dead, and that nothing queued on it will touch memory again.
+/// device is dead, and that nothing queued on it will touch memory again. The streams of a
+/// [`Capture`](crate::Capture) are the exception.
 pub struct Stream {
     device: Device,
     raw: RawStream,
     owned: bool,
     handles: Handles,
+    /// In a capture, calls are counted here: the device runs nothing yet.
+    captured: Option<Arc<Counters>>,
 }
 
 /// A point in a stream that the host or another stream can wait for.
@@ -39,7 +44,7 @@ impl Device {
     fn new_stream(&self, urgent: bool) -> Result<Stream> {
         let raw = self.backend().create_stream(urgent)?;
         self.counters().streams_created.add(1);
-        Ok(Stream { device: self.clone(), raw, owned: true, handles: Handles::default() })
+        Ok(Stream::new(self, raw, true))
     }
 
     /// A `CUstream` or `cudaStream_t` that other code owns. Null is the default stream.
@@ -49,8 +54,7 @@ impl Device {
     /// `raw` is a stream of this GPU's primary context, and outlives the result.
     pub unsafe fn borrow_stream(&self, raw: *mut c_void) -> Result<Stream> {
         self.need_cuda("a CUDA stream")?;
-        let raw = RawStream(raw as usize);
-        Ok(Stream { device: self.clone(), raw, owned: false, handles: Handles::default() })
+        Ok(Stream::new(self, RawStream(raw as usize), false))
     }
 
     /// A new event. It reads as done until it is recorded.
@@ -60,6 +64,33 @@ impl Device {
 }
 
 impl Stream {
+    fn new(device: &Device, raw: RawStream, owned: bool) -> Self {
+        Self { device: device.clone(), raw, owned, handles: Handles::default(), captured: None }
+    }
+
+    pub(crate) fn for_capture(mut self, captured: Arc<Counters>) -> Self {
+        self.captured = Some(captured);
+        self
+    }
+
+    pub(crate) fn handle(&self) -> RawStream {
+        self.raw
+    }
+
+    #[inline]
+    fn counters(&self) -> &Counters {
+        self.captured.as_deref().unwrap_or(self.device.counters())
+    }
+
+    /// An event would draw other streams into the capture, where their queries fail.
+    #[inline]
+    pub(crate) fn refuse_in_capture(&self, what: &'static str) -> Result<()> {
+        match self.captured {
+            None => Ok(()),
+            Some(_) => Err(DeviceError::Unsupported { device: self.device.id(), what }),
+        }
+    }
+
     /// The device that runs the stream.
     #[inline]
     pub fn device(&self) -> &Device {
@@ -86,7 +117,8 @@ impl Stream {
     /// Makes `event` stand for all that is queued so far.
     pub fn record(&self, event: &Event) -> Result<()> {
         self.device.check_owns(event.device.id())?;
-        self.device.counters().events_recorded.add(1);
+        self.refuse_in_capture("an event inside a capture")?;
+        self.counters().events_recorded.add(1);
         // SAFETY: both handles are alive and this device's.
         unsafe { self.device.backend().record(self.raw, event.raw) }
     }
@@ -95,7 +127,8 @@ impl Stream {
     /// again or dropped right away.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.device.check_owns(event.device.id())?;
-        self.device.counters().stream_waits.add(1);
+        self.refuse_in_capture("an event inside a capture")?;
+        self.counters().stream_waits.add(1);
         // SAFETY: both handles are alive and this device's.
         unsafe { self.device.backend().wait(self.raw, event.raw) }
     }
@@ -120,7 +153,7 @@ impl Stream {
         unsafe {
             self.device.backend().copy(self.raw, direction, from, to, extent.merged(from, to))
         }?;
-        let counters = self.device.counters();
+        let counters = self.counters();
         counters.copies.add(1);
         match direction {
             Direction::Upload => counters.bytes_to_device.add(extent.bytes()),
@@ -166,16 +199,17 @@ impl Stream {
             // SAFETY: the caller's promise.
             unsafe { cuda.launch(self.raw, kernel, shape, args) }
         })?;
-        self.device.counters().launches.add(1);
+        self.counters().launches.add(1);
         Ok(())
     }
 
     /// Queues `kernel` on a simulated device, whose addresses are host addresses. If the device
-    /// dies first, `kernel` is dropped before any call reports that.
-    pub fn simulate(&self, kernel: impl FnOnce() + Send + 'static) -> Result<()> {
+    /// dies first, `kernel` is dropped before any call reports that. It runs once, unless it is
+    /// captured: then the graph owns it, and runs it in each launch.
+    pub fn simulate(&self, kernel: impl FnMut() + Send + 'static) -> Result<()> {
         let unsupported = DeviceError::Unsupported { device: self.device.id(), what: "host code" };
         self.device.as_sim().ok_or(unsupported)?.launch(self.raw, Box::new(kernel))?;
-        self.device.counters().launches.add(1);
+        self.counters().launches.add(1);
         Ok(())
     }
 
@@ -184,7 +218,7 @@ impl Stream {
     pub fn cublas(&self, name: &'static str, call: impl FnOnce(*mut c_void) -> u32) -> Result<()> {
         let _current = self.device.need_cuda("cuBLAS")?.enter()?;
         self.handles.cublas(self, name, call)?;
-        self.device.counters().launches.add(1);
+        self.counters().launches.add(1);
         Ok(())
     }
 
@@ -196,22 +230,30 @@ impl Stream {
     ) -> Result<()> {
         let _current = self.device.need_cuda("cuSOLVER")?.enter()?;
         self.handles.cusolver(self, name, call)?;
-        self.device.counters().launches.add(1);
+        self.counters().launches.add(1);
         Ok(())
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.owned || self.handles.any() {
+        let has_handles = self.handles.any();
+        if self.owned || has_handles {
             // A dead device has no work left to wait for.
             let _ = self.synchronize();
-            let _current = self.device.enter();
-            self.handles = Handles::default();
         }
-        if self.owned {
-            // SAFETY: the stream is ours, and idle.
-            unsafe { self.device.backend().destroy_stream(self.raw) };
+        let (handles, device) = (std::mem::take(&mut self.handles), self.device.clone());
+        let owned = self.owned.then_some(self.raw);
+        let destroy = move || {
+            drop(handles);
+            if let Some(raw) = owned {
+                // SAFETY: the stream is ours, and idle.
+                unsafe { device.backend().destroy_stream(raw) };
+            }
+        };
+        match self.device.backend().as_cuda() {
+            Some(cuda) if has_handles => cuda.outside_captures(destroy),
+            _ => destroy(),
         }
     }
 }

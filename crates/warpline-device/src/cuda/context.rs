@@ -9,6 +9,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult, CUstreamCaptureMod
 use parking_lot::Mutex;
 
 use super::function::Functions;
+use super::truce::TRUCE;
 use super::{Library, call, check};
 use crate::{DeviceError, Result};
 
@@ -108,21 +109,29 @@ impl Cuda {
     /// Makes the context current, opening it on first use.
     #[inline]
     pub fn enter(&self) -> Result<Entered<'_>> {
-        let context = self.context.get().map_or_else(|| self.open(), |&open| Ok(open))? as _;
-        let mut current = null_mut();
-        // SAFETY: `current` is writable, and `self` keeps the context retained.
-        unsafe {
-            call!(cuCtxGetCurrent(&mut current))?;
-            if current == context {
-                return Ok(Entered { outer_mode: None, on_this_thread: PhantomData });
-            }
-            call!(cuCtxPushCurrent_v2(context))?;
-            // While another thread captures a graph in the global mode, as PyTorch does, a query
-            // from this one would otherwise fail and look like a dead device.
-            let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-            sys::cuThreadExchangeStreamCaptureMode(&mut mode);
-            Ok(Entered { outer_mode: Some(mode), on_this_thread: PhantomData })
+        let context = self.context.get().map_or_else(|| self.open(), |&open| Ok(open))?;
+        // SAFETY: `self` keeps the context retained.
+        unsafe { Entered::new(context as _) }
+    }
+
+    /// Runs a destruction that synchronises the context, which is open, as soon as that breaks no
+    /// capture. The context is current then, even if `self` is gone.
+    pub fn outside_captures(&self, destroy: impl FnOnce() + Send + 'static) {
+        let (device, mut context) = (self.device, null_mut());
+        // SAFETY: `context` is writable, and the device came from the driver.
+        if unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }.is_err() {
+            // A dead context has no capture left to break.
+            return destroy();
         }
+        let context = context as usize;
+        TRUCE.destroy(Box::new(move || {
+            // SAFETY: the retain above lasts until the release below.
+            let current = unsafe { Entered::new(context as _) };
+            destroy();
+            drop(current);
+            // SAFETY: undoes that retain.
+            unsafe { sys::cuDevicePrimaryCtxRelease_v2(device) };
+        }));
     }
 
     /// A failure is not remembered: the memory that a context needs may be free later.
@@ -144,9 +153,7 @@ impl Drop for Cuda {
             return;
         }
         let functions = std::mem::take(&mut self.functions);
-        if let Ok(_current) = self.enter() {
-            functions.unload();
-        }
+        self.outside_captures(|| functions.unload());
         // SAFETY: undoes the one retain in `open`. Other users of the context hold their own.
         unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
     }
@@ -157,6 +164,29 @@ pub(crate) struct Entered<'a> {
     /// The thread's capture mode before, unless the context was current already.
     outer_mode: Option<CUstreamCaptureMode>,
     on_this_thread: PhantomData<*const &'a Cuda>,
+}
+
+impl Entered<'_> {
+    /// # Safety
+    ///
+    /// `context` stays retained as long as the result lives.
+    #[inline]
+    unsafe fn new(context: sys::CUcontext) -> Result<Self> {
+        let mut current = null_mut();
+        // SAFETY: `current` is writable, and the caller keeps the context retained.
+        unsafe {
+            call!(cuCtxGetCurrent(&mut current))?;
+            if current == context {
+                return Ok(Self { outer_mode: None, on_this_thread: PhantomData });
+            }
+            call!(cuCtxPushCurrent_v2(context))?;
+            // While another thread captures a graph in the global mode, as PyTorch does, a query
+            // from this one would otherwise fail and look like a dead device.
+            let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode);
+            Ok(Self { outer_mode: Some(mode), on_this_thread: PhantomData })
+        }
+    }
 }
 
 impl Drop for Entered<'_> {

@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 
-use super::{Cuda, call, check};
-use crate::backend::{Backend, RawEvent, RawStream};
+use super::{Cuda, call, capture, check};
+use crate::backend::{Backend, RawEvent, RawGraph, RawNode, RawStream};
 use crate::{Direction, Extent, MemoryInfo, Pitched, Result};
 
 /// The largest pitch that the driver's 2-D calls take.
@@ -164,6 +164,39 @@ impl Backend for Cuda {
         (0..runs).try_for_each(|run| {
             entered!(self, call!(cuMemsetD8Async(at.offset(0, run).address, 0, width, stream)))
         })
+    }
+
+    unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()> {
+        entered!(self, capture::begin(self, streams))
+    }
+
+    unsafe fn capture_tail(&self, stream: RawStream) -> Result<Vec<RawNode>> {
+        entered!(self, capture::tail(stream))
+    }
+
+    unsafe fn set_capture_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()> {
+        entered!(self, capture::set_tail(stream, nodes))
+    }
+
+    unsafe fn finish_capture(&self, streams: &[RawStream]) -> Result<RawGraph> {
+        // Even without its context, the capture has to be ended.
+        let _current = self.enter();
+        // SAFETY: the caller's promise.
+        unsafe { capture::finish(self, streams) }
+    }
+
+    unsafe fn discard_capture(&self, streams: &[RawStream]) {
+        let _current = self.enter();
+        // SAFETY: the caller's promise.
+        unsafe { capture::discard(self, streams) }
+    }
+
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        entered!(self, call!(cuGraphLaunch(graph.0 as _, stream.0 as _)))
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        let _ = entered!(self, call!(cuGraphExecDestroy(graph.0 as _)));
     }
 
     fn as_cuda(&self) -> Option<&Cuda> {

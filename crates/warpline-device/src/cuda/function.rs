@@ -148,8 +148,9 @@ impl Cuda {
         // SAFETY: the module was just loaded, and nothing else knows it.
         let found = unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr())) };
         if let Err(error) = found {
+            let module = module as usize;
             // SAFETY: as above.
-            unsafe { sys::cuModuleUnload(module) };
+            self.outside_captures(move || _ = unsafe { sys::cuModuleUnload(module as _) });
             return Err(failed(format!(
                 "{error}; is there such a function, and is it extern \"C\"?"
             )));

@@ -3,12 +3,14 @@
 //! cudarc panics on a library or a symbol that is missing, so each library passes
 //! [`Library::load`] before the first call into it.
 
+mod capture;
 mod compile;
 mod context;
 mod driver;
 mod function;
 mod handles;
 mod library;
+mod truce;
 
 use cudarc::driver::sys::CUresult;
 
@@ -35,5 +37,8 @@ fn check(call: &'static str, code: CUresult) -> Result<()> {
 
 #[cold]
 fn failure(call: &'static str, code: CUresult) -> DeviceError {
+    if code == CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED {
+        return DeviceError::CaptureBroken;
+    }
     DeviceError::Call { call, code: code as u32, name: format!("{code:?}") }
 }

@@ -5,11 +5,14 @@ use std::sync::{Arc, Once};
 
 use parking_lot::MutexGuard;
 
+use super::graph::Draft;
 use super::heap::CAPACITY;
-use super::machine::{Machine, Op, State};
+use super::machine::{Machine, State};
 use super::{Call, Sim};
-use crate::backend::{Backend, RawEvent, RawStream};
+use crate::backend::{Backend, RawEvent, RawGraph, RawNode, RawStream};
 use crate::{DeviceError, Direction, Extent, MemoryInfo, Pitched, Result};
+
+const CAPTURING: &str = "a `Capture` keeps its streams in it";
 
 pub(crate) struct Simulator {
     controls: Sim,
@@ -34,6 +37,18 @@ impl Simulator {
 
     fn call(&self, call: Call) -> Result<MutexGuard<'_, State>> {
         self.machine().call(call)
+    }
+
+    fn with_tail<R>(&self, stream: RawStream, f: impl FnOnce(&mut Vec<RawNode>) -> R) -> Result<R> {
+        self.machine().change(|state| state.draft(stream).expect(CAPTURING).tail(stream).map(f))
+    }
+
+    /// The result owns kernels, whose drop may call the device: so the lock is not held for that.
+    fn end_capture(&self, streams: &[RawStream]) -> Draft {
+        self.machine().change(|state| {
+            let index = state.drafts.iter().position(|draft| draft.has(streams[0]));
+            state.drafts.swap_remove(index.expect(CAPTURING))
+        })
     }
 }
 
@@ -77,10 +92,12 @@ impl Backend for Simulator {
     }
 
     unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool> {
+        self.machine().spoil_capture(stream)?;
         self.machine().query(|state| state.tail(stream))
     }
 
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
+        self.machine().spoil_capture(stream)?;
         self.machine().synchronize(stream)
     }
 
@@ -108,7 +125,7 @@ impl Backend for Simulator {
 
     unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
         let position = self.machine().change(|state| state.events[&event.0]);
-        self.machine().queue(stream, Call::Wait, Op::Wait(position))
+        self.machine().wait(stream, position)
     }
 
     unsafe fn copy(
@@ -126,7 +143,7 @@ impl Backend for Simulator {
         };
         // SAFETY: the caller keeps both places valid until this has run.
         let copy = move || unsafe { extent.copy_on_host(from, to) };
-        self.machine().queue(stream, call, Op::Run(Box::new(copy)))
+        self.machine().queue(stream, call, Box::new(copy))
     }
 
     unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()> {
@@ -136,7 +153,40 @@ impl Backend for Simulator {
                 unsafe { (at.offset(0, run).address as *mut u8).write_bytes(0, extent.width) };
             }
         };
-        self.machine().queue(stream, Call::Fill, Op::Run(Box::new(zero)))
+        self.machine().queue(stream, Call::Fill, Box::new(zero))
+    }
+
+    unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()> {
+        self.call(Call::Capture)?.drafts.push(Draft::new(streams));
+        Ok(())
+    }
+
+    unsafe fn capture_tail(&self, stream: RawStream) -> Result<Vec<RawNode>> {
+        self.with_tail(stream, |tail| tail.clone())
+    }
+
+    unsafe fn set_capture_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()> {
+        self.with_tail(stream, |tail| *tail = nodes.to_vec())
+    }
+
+    unsafe fn finish_capture(&self, streams: &[RawStream]) -> Result<RawGraph> {
+        let graph = self.end_capture(streams).finish()?;
+        let mut state = self.call(Call::Instantiate)?;
+        let handle = state.new_handle();
+        state.graphs.insert(handle, graph);
+        Ok(RawGraph(handle))
+    }
+
+    unsafe fn discard_capture(&self, streams: &[RawStream]) {
+        self.end_capture(streams);
+    }
+
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        self.machine().launch_graph(stream, graph)
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        self.machine().change(|state| state.graphs.remove(&graph.0));
     }
 
     fn as_sim(&self) -> Option<&Sim> {

@@ -6,8 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Call;
+use super::graph::{Draft, Graph, Work};
 use super::heap::Heap;
-use crate::backend::RawStream;
+use crate::backend::{RawGraph, RawStream};
 use crate::{DeviceError, Result};
 
 pub(super) struct Machine {
@@ -18,6 +19,8 @@ pub(super) struct Machine {
 pub(super) struct State {
     pub streams: BTreeMap<usize, Queue>,
     pub events: BTreeMap<usize, Option<Position>>,
+    pub drafts: Vec<Draft>,
+    pub graphs: BTreeMap<usize, Graph>,
     pub heap: Heap,
     pub faults: Vec<(Call, usize)>,
     pub held: Vec<Call>,
@@ -54,8 +57,8 @@ pub(super) struct Position {
     count: u64,
 }
 
-pub(super) enum Op {
-    Run(Box<dyn FnOnce() + Send>),
+enum Op {
+    Run(Work),
     Wait(Option<Position>),
 }
 
@@ -64,6 +67,8 @@ impl Machine {
         let state = State {
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
+            drafts: Vec::new(),
+            graphs: BTreeMap::new(),
             heap: Heap::default(),
             faults: Vec::new(),
             held: Vec::new(),
@@ -97,10 +102,38 @@ impl Machine {
         if state.life == Life::Dead { Err(DeviceError::Killed) } else { Ok(state) }
     }
 
-    pub fn queue(&self, stream: RawStream, call: Call, op: Op) -> Result<()> {
-        self.call(call)?.push(stream, call, op);
+    pub fn queue(&self, stream: RawStream, call: Call, work: Work) -> Result<()> {
+        let mut state = self.call(call)?;
+        if let Some(draft) = state.draft(stream) {
+            return draft.add(stream, work);
+        }
+        state.push(stream, call, Op::Run(work));
         self.changed.notify_all();
         Ok(())
+    }
+
+    pub fn wait(&self, stream: RawStream, position: Option<Position>) -> Result<()> {
+        self.call(Call::Wait)?.push(stream, Call::Wait, Op::Wait(position));
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    pub fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        let state = &mut *self.call(Call::Launch)?;
+        let known = &state.graphs[&graph.0];
+        let (previous, order) = (known.launched, known.shuffled(&mut state.rng));
+        // As on a GPU, the launches of one graph never overlap.
+        state.push(stream, Call::Launch, Op::Wait(previous));
+        order.into_iter().for_each(|work| state.push(stream, Call::Launch, Op::Run(work)));
+        let tail = state.tail(stream);
+        state.graphs.entry(graph.0).and_modify(|known| known.launched = tail);
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    /// Breaks the capture that a stream is in, if any, because the host has looked at it.
+    pub fn spoil_capture(&self, stream: RawStream) -> Result<()> {
+        self.state.lock().draft(stream).map_or(Ok(()), |draft| Err(draft.spoil()))
     }
 
     /// Whether a position is reached. If not, the look lets some more work run: mostly little.
@@ -174,6 +207,10 @@ impl State {
         let (handle, rank) = (self.new_handle(), self.rng.u32(..));
         self.streams.insert(handle, Queue { rank, ..Queue::default() });
         RawStream(handle)
+    }
+
+    pub fn draft(&mut self, stream: RawStream) -> Option<&mut Draft> {
+        self.drafts.iter_mut().find(|draft| draft.has(stream))
     }
 
     fn push(&mut self, stream: RawStream, call: Call, op: Op) {

@@ -5,13 +5,15 @@
 //! wrong answer. One thread runs all of its work.
 
 mod backend;
+mod graph;
 mod heap;
 mod machine;
 
 use std::sync::Arc;
 
 pub(crate) use backend::Simulator;
-use machine::{Machine, Op};
+use graph::Work;
+use machine::Machine;
 
 use crate::Result;
 use crate::backend::RawStream;
@@ -38,8 +40,12 @@ pub enum Call {
     Download,
     /// A copy or a zeroing within the device.
     Fill,
-    /// A kernel.
+    /// A kernel, or the launch of a graph with all its nodes, even those that copy.
     Launch,
+    /// Beginning a capture.
+    Capture,
+    /// Making a graph of a finished capture.
+    Instantiate,
     /// A query or a synchronisation. As on a GPU, the device is dead once one has failed.
     Query,
 }
@@ -84,8 +90,8 @@ impl Sim {
         self.0.change(|state| state.ignores_waits = true);
     }
 
-    pub(crate) fn launch(&self, stream: RawStream, kernel: Box<dyn FnOnce() + Send>) -> Result<()> {
-        self.0.queue(stream, Call::Launch, Op::Run(kernel))
+    pub(crate) fn launch(&self, stream: RawStream, kernel: Work) -> Result<()> {
+        self.0.queue(stream, Call::Launch, kernel)
     }
 }
 

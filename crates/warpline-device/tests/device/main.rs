@@ -2,8 +2,11 @@
 //!
 //! `--ignored cuda` runs the tests that need a GPU, and `--ignored nvrtc` those that need NVRTC.
 
+mod both;
 mod child;
+mod cuda_graphs;
 mod cuda_kernels;
+mod graphs;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod nvrtc;

@@ -2,24 +2,7 @@
 
 use warpline_device::{Device, DeviceError, Direction, Extent, Pitched, Stats};
 
-macro_rules! on_both {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
-            use warpline_device::Device;
-
-            #[test]
-            fn sim() {
-                (0..16).for_each(|seed| super::$test(&Device::sim(seed)));
-            }
-
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn cuda() {
-                super::$test(&Device::cuda(0).unwrap());
-            }
-        }
-    )*};
-}
+use crate::both::on_both;
 
 on_both!(
     nothing_is_made_before_its_first_use,

@@ -1,0 +1,165 @@
+//! Capturing work as a graph, which one call launches any number of times.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::backend::{RawGraph, RawNode, RawStream};
+use crate::stats::Counters;
+use crate::{Device, DeviceError, Result, Stats, Stream};
+
+/// Streams whose work becomes the nodes of one graph, and does not run yet.
+///
+/// Each piece of work depends on the one before it on its stream, unless
+/// [`follow`](Self::follow) says otherwise. The streams refuse events and graphs. Querying or
+/// synchronising one of them is an error that breaks the capture, and leaves the device alive.
+/// Dropping a capture discards it.
+///
+/// ```
+/// use std::sync::mpsc::channel;
+/// use warpline_device::Device;
+///
+/// let (device, (first, heard)) = (Device::sim(7), channel());
+/// let (capture, second) = (device.capture(2)?, first.clone());
+/// capture.stream(0).simulate(move || first.send(1).unwrap())?;
+/// capture.follow(1, &[&capture.tail(0)?])?;
+/// capture.stream(1).simulate(move || second.send(2).unwrap())?;
+/// let graph = capture.finish()?;
+///
+/// let stream = device.stream()?;
+/// for _ in 0..2 {
+///     // SAFETY: the graph uses no memory, and outlives its launches.
+///     unsafe { stream.launch_graph(&graph) }?;
+/// }
+/// stream.synchronize()?;
+/// assert_eq!(Vec::from_iter(heard.try_iter()), [1, 2, 1, 2]);
+/// assert_eq!(device.stats().launches, 2);
+/// # Ok::<(), warpline_device::DeviceError>(())
+/// ```
+pub struct Capture {
+    id: u64,
+    device: Device,
+    /// Empty once the capture has ended.
+    streams: Vec<Stream>,
+    captured: Arc<Counters>,
+    /// The driver's graphs are not safe to use from several threads.
+    on_this_thread: PhantomData<*const ()>,
+}
+
+/// Nodes of one [`Capture`] that later work can depend on. The default is none.
+#[derive(Clone, Debug, Default)]
+pub struct Nodes {
+    capture: u64,
+    raw: Vec<RawNode>,
+}
+
+/// A finished [`Capture`], for [`Stream::launch_graph`].
+pub struct DeviceGraph {
+    device: Device,
+    raw: RawGraph,
+    captured: Stats,
+    /// The nodes point into the workspaces of these streams' library handles.
+    _streams: Vec<Stream>,
+}
+
+impl Device {
+    /// Begins a capture on this many new streams, and at least one. Other threads may use the
+    /// device meanwhile.
+    pub fn capture(&self, streams: usize) -> Result<Capture> {
+        static BEGUN: AtomicU64 = AtomicU64::new(0);
+        let captured = Arc::<Counters>::default();
+        let streams = (0..streams.max(1))
+            .map(|_| Ok(self.stream()?.for_capture(captured.clone())))
+            .collect::<Result<Vec<_>>>()?;
+        // SAFETY: the streams are new, and the result ends the capture before it drops them.
+        unsafe { self.backend().begin_capture(&handles(&streams)) }?;
+        let id = BEGUN.fetch_add(1, Relaxed);
+        Ok(Capture { id, device: self.clone(), streams, captured, on_this_thread: PhantomData })
+    }
+}
+
+impl Capture {
+    /// Stream number `index`. Like the other methods, this panics if there is no such stream.
+    pub fn stream(&self, index: usize) -> &Stream {
+        &self.streams[index]
+    }
+
+    /// What the next work on stream `index` would depend on: usually the last work on it.
+    pub fn tail(&self, index: usize) -> Result<Nodes> {
+        // SAFETY: the stream is alive and in a capture.
+        let raw = unsafe { self.device.backend().capture_tail(self.streams[index].handle()) }?;
+        Ok(Nodes { capture: self.id, raw })
+    }
+
+    /// Makes the next work on stream `index` depend on `after` and on nothing else.
+    pub fn follow(&self, index: usize, after: &[&Nodes]) -> Result<()> {
+        if after.iter().any(|nodes| nodes.capture != self.id && !nodes.raw.is_empty()) {
+            return Err(DeviceError::WrongCapture);
+        }
+        let mut nodes: Vec<_> = after.iter().flat_map(|nodes| &nodes.raw).copied().collect();
+        // The driver refuses an edge that is given twice.
+        nodes.sort_unstable();
+        nodes.dedup();
+        // SAFETY: the stream is alive, and the nodes are of its capture.
+        unsafe { self.device.backend().set_capture_tail(self.streams[index].handle(), &nodes) }
+    }
+
+    /// Makes the next work on stream `index` depend on `after` as well.
+    pub fn also_follow(&self, index: usize, after: &Nodes) -> Result<()> {
+        self.follow(index, &[&self.tail(index)?, after])
+    }
+
+    /// Ends the capture, and makes its graph ready to launch.
+    pub fn finish(mut self) -> Result<DeviceGraph> {
+        let streams = std::mem::take(&mut self.streams);
+        // SAFETY: these streams began the capture, and `drop` now leaves it alone.
+        let raw = unsafe { self.device.backend().finish_capture(&handles(&streams)) }?;
+        let (device, captured) = (self.device.clone(), self.captured.read());
+        Ok(DeviceGraph { device, raw, captured, _streams: streams })
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        if !self.streams.is_empty() {
+            // SAFETY: these streams began the capture, and it has not ended.
+            unsafe { self.device.backend().discard_capture(&handles(&self.streams)) };
+        }
+    }
+}
+
+impl Stream {
+    /// Queues all of a graph's work, behind its earlier launches on any stream. Counts as one
+    /// launch, and as the graph's copies.
+    ///
+    /// # Safety
+    ///
+    /// What each captured call asked of its caller holds until this launch has run, and the graph
+    /// lives that long.
+    pub unsafe fn launch_graph(&self, graph: &DeviceGraph) -> Result<()> {
+        let device = self.device();
+        device.check_owns(graph.device.id())?;
+        self.refuse_in_capture("a graph inside a capture")?;
+        // SAFETY: both handles are alive and this device's; the rest is the caller's promise.
+        unsafe { device.backend().launch_graph(self.handle(), graph.raw) }?;
+        let (counters, captured) = (device.counters(), &graph.captured);
+        counters.launches.add(1);
+        if captured.copies > 0 {
+            counters.copies.add(captured.copies as usize);
+            counters.bytes_to_device.add(captured.bytes_to_device as usize);
+            counters.bytes_to_host.add(captured.bytes_to_host as usize);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for DeviceGraph {
+    fn drop(&mut self) {
+        // SAFETY: the graph is ours. Whoever launched it promised that it has run.
+        unsafe { self.device.backend().destroy_graph(self.raw) };
+    }
+}
+
+fn handles(streams: &[Stream]) -> Vec<RawStream> {
+    streams.iter().map(Stream::handle).collect()
+}
