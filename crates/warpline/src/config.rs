@@ -115,6 +115,7 @@ pub struct Builder {
     pub(crate) threads: usize,
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
+    pub(crate) deterministic: bool,
 }
 
 const MAX_THREADS: usize = 4096;
@@ -122,7 +123,13 @@ const MAX_THREADS: usize = 4096;
 impl Default for Builder {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        Self { devices: Devices::Auto, threads, device_memory: None, window: 8192 }
+        Self {
+            devices: Devices::Auto,
+            threads,
+            device_memory: None,
+            window: 8192,
+            deterministic: false,
+        }
     }
 }
 
@@ -147,6 +154,15 @@ impl Builder {
     /// 8,192.
     pub fn window(self, tasks: usize) -> Self {
         Self { window: tasks as u64, ..self }
+    }
+
+    /// Fixes reductions and batches by the order of submission, so that a program that submits from
+    /// one thread gives the same bits in every run.
+    ///
+    /// Tasks that can be batched then start only once their run of such tasks has ended: at a task
+    /// of another kind, at a wait, or after half a window.
+    pub fn deterministic(self, deterministic: bool) -> Self {
+        Self { deterministic, ..self }
     }
 
     /// Makes the runtime. Threads, contexts and streams appear when there is work for them.

@@ -11,10 +11,11 @@ use warpline_device::Device;
 use crate::dependencies::Order;
 use crate::failures::Failures;
 use crate::launcher::{Message, Port};
+use crate::replay::Recordings;
 use crate::sync::Progress;
-use crate::task::{Inside, Job, Returns, Task};
+use crate::task::{Inside, Job, Returns, Task, discard};
 use crate::workers::Workers;
-use crate::{Builder, Error, Place, Result};
+use crate::{Builder, Error, Place, Result, Unrecordable};
 
 pub(crate) struct Engine {
     /// Tells this runtime from all others. Never 0.
@@ -25,6 +26,7 @@ pub(crate) struct Engine {
     pub progress: Progress,
     pub failures: Failures,
     pub workers: Workers,
+    pub recordings: Recordings,
     /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
     pub open_leases: AtomicUsize,
     /// The user's threads that are running a task.
@@ -45,6 +47,7 @@ impl Engine {
             progress: Progress::default(),
             failures: Failures::default(),
             workers: Workers::new(settings.threads),
+            recordings: Recordings::default(),
             open_leases: AtomicUsize::new(0),
             busy_callers: AtomicUsize::new(0),
             window_check_at: Default::default(),
@@ -92,8 +95,10 @@ impl Engine {
     /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
     /// ready. The caller then counts it out of `progress`, alone or with others.
     pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) {
-        if let Job::Run(body) = std::mem::take(&mut task.job) {
-            body.discard();
+        match std::mem::take(&mut task.job) {
+            Job::Run(body) => discard(body),
+            Job::Capture(blueprint) => blueprint.answer(task.failure.clone()),
+            _ => {}
         }
         let scope = task.scope.take();
         if let Some(failure) = task.failure.take().filter(|_| !task.has_caller) {
@@ -114,18 +119,34 @@ impl Engine {
         }
         let window = self.settings.window;
         let is_full = started >= self.progress.finished().saturating_add(window);
-        if is_full && !Inside::is(self.id) && self.open_leases.load(Relaxed) == 0 {
+        if is_full && self.is_window_enforced() {
             self.progress.wait_until_finished(started - window / 2);
         }
         self.window_check_at.store(self.progress.finished().saturating_add(window), Relaxed);
     }
 
-    pub fn refuse_wait_inside_task(&self) -> Result<()> {
-        if Inside::is(self.id) { Err(Error::WaitInsideTask) } else { Ok(()) }
+    pub fn is_window_full(&self) -> bool {
+        self.progress.unfinished() >= self.settings.window && self.is_window_enforced()
+    }
+
+    fn is_window_enforced(&self) -> bool {
+        !Inside::is(self.id) && self.open_leases.load(Relaxed) == 0
+    }
+
+    /// Refuses a wait by a body, or by a thread that is recording.
+    pub fn allow_wait(&self) -> Result<()> {
+        if Inside::is(self.id) {
+            Err(Error::WaitInsideTask)
+        } else if self.recordings.has_this_thread() {
+            Err(Unrecordable::Wait.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits for every task, and then for every thread.
-    pub fn shut_down(&self) {
+    pub fn shut_down(self: &Arc<Self>) {
+        let _impatience = self.hold_nothing();
         self.progress.wait_for_all();
         self.known_ports().iter().for_each(Port::stop);
         self.workers.stop();

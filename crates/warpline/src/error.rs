@@ -47,6 +47,12 @@ pub enum Error {
     #[error("a task's body cannot wait for its own runtime: submit a dependent task instead")]
     WaitInsideTask,
 
+    #[error("the window of unfinished tasks is full")]
+    WindowFull,
+
+    #[error(transparent)]
+    Unrecordable(#[from] Unrecordable),
+
     #[error("{len} elements cannot hold {rows} x {cols} with a pitch of {pitch}")]
     Shape { len: usize, rows: usize, cols: usize, pitch: usize },
 
@@ -58,6 +64,24 @@ pub enum Error {
 
     #[error("{setting} must be {expected}")]
     Setting { setting: &'static str, expected: &'static str },
+}
+
+/// What a [recording](crate::Runtime::record) cannot hold.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Unrecordable {
+    #[error("task `{task}` can run only once: begin it with the recorder, or give it a kernel")]
+    RunsOnce { task: String },
+
+    #[error("task `{task}` uses borrowed data, which a graph could outlive")]
+    Borrowed { task: String },
+
+    #[error("a recording cannot wait: its tasks run only when they are replayed")]
+    Wait,
+
+    #[error("this thread is recording already")]
+    Nested,
 }
 
 /// The failure of one task. It also poisons what that task writes, and what is computed from it.
@@ -136,13 +160,11 @@ impl TaskError {
         self.0.id
     }
 
-    /// Puts this in `slot` unless an earlier task's failure is there, and says whether it did.
-    pub(crate) fn keep_if_earliest(&self, slot: &mut Option<Self>) -> bool {
-        let earliest = slot.as_ref().is_none_or(|kept| self.id() < kept.id());
-        if earliest {
+    /// Puts this in `slot` unless an earlier task's failure is there.
+    pub(crate) fn keep_if_earliest(&self, slot: &mut Option<Self>) {
+        if slot.as_ref().is_none_or(|kept| self.id() < kept.id()) {
             *slot = Some(self.clone());
         }
-        earliest
     }
 }
 

@@ -41,7 +41,7 @@ impl Runtime {
     /// ```
     pub fn lease<'a, A: Access>(&'a self, accesses: A, stream: &'a Stream) -> Result<Lease<'a, A>> {
         let engine = self.engine();
-        engine.refuse_wait_inside_task()?;
+        engine.allow_wait()?;
         let on_stream = |port: &Port| port.device.id() == stream.device().id();
         let device = Some(engine.ports().iter().position(on_stream).ok_or(Error::ForeignStream)?);
 

@@ -39,6 +39,8 @@ mod failures;
 mod launcher;
 mod lease;
 mod memory;
+mod reduction;
+mod replay;
 mod runtime;
 mod scope;
 mod sync;
@@ -47,12 +49,14 @@ mod workers;
 
 pub use config::{Builder, Devices, Place};
 pub use data::{Data, Region, RegionMut, RegionRef, access};
-pub use error::{BodyError, Cause, Error, TaskError};
+pub use error::{BodyError, Cause, Error, TaskError, Unrecordable};
 pub use launcher::Gpu;
 pub use lease::Lease;
+pub use reduction::{Number, Reduction};
+pub use replay::{Graph, Recorder};
 pub use runtime::Runtime;
 pub use scope::Scope;
-pub use task::{Outcome, TaskBuilder};
+pub use task::{Kernel, Outcome, TaskBuilder};
 pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
 

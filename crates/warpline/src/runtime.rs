@@ -161,8 +161,8 @@ impl Runtime {
     /// skipped, unless a read or a wait had returned it before this call.
     pub fn wait(&self) -> Result<()> {
         let engine = self.engine();
-        engine.refuse_wait_inside_task()?;
-        let began = failures::now();
+        engine.allow_wait()?;
+        let (began, _impatience) = (failures::now(), engine.hold_nothing());
         engine.progress.wait_for_all();
         engine.failures.verdict(began)
     }

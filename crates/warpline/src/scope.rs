@@ -52,7 +52,7 @@ impl Runtime {
         &self,
         f: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<R, E>,
     ) -> Result<R, E> {
-        self.engine().refuse_wait_inside_task()?;
+        self.engine().allow_wait()?;
         let (tally, borrowed) = Default::default();
         let scope =
             Scope { runtime: self.clone(), tally, borrowed, scope: PhantomData, env: PhantomData };
@@ -138,7 +138,7 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn close(&self) -> Result<()> {
-        let began = failures::now();
+        let (began, _impatience) = (failures::now(), self.runtime.engine().hold_nothing());
         self.tally.progress.wait_for_all();
         let borrowed = std::mem::take(&mut *self.borrowed.lock());
         let returned = self.runtime.engine().give_back(&borrowed);

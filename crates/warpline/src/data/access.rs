@@ -1,10 +1,11 @@
 //! How a task says what it touches.
 //!
-//! `read`, `write` and `update` on a [`Data`] or a [`Region`] each give one access. A task takes
-//! one, or any nesting of tuples, `Vec`s and `Option`s of them, and its body gets views in the
-//! same shape.
+//! `read`, `write`, `update` and `reduce` on a [`Data`] or a [`Region`] each give one access. A
+//! task takes one, or any nesting of tuples, `Vec`s and `Option`s of them, and its body gets views
+//! in the same shape.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::slice::{self, Iter};
 
 use bytemuck::Pod;
@@ -12,10 +13,34 @@ use smallvec::SmallVec;
 use warpline_device::{DeviceId, DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef};
 
 use super::Handle;
+use crate::reduction::Fold;
 use crate::task::{Arg, Mode};
-use crate::{Data, Region, RegionMut, RegionRef};
+use crate::{Data, Reduction, Region, RegionMut, RegionRef};
 
-pub(crate) type Claims<'h> = SmallVec<[(&'h Handle, Mode); 8]>;
+/// The accesses of a task, flattened.
+#[doc(hidden)]
+pub struct Claims<'h> {
+    list: SmallVec<[(&'h Handle, Mode); 8]>,
+    /// Those in the list that are reductions. Run as the updates that they are listed as, they give
+    /// the same result, one at a time.
+    pub(crate) folds: Vec<(usize, &'h dyn Fold)>,
+}
+
+impl Claims<'_> {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self { list: SmallVec::new(), folds: Vec::new() }
+    }
+}
+
+impl<'h> Deref for Claims<'h> {
+    type Target = [(&'h Handle, Mode)];
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.list
+    }
+}
 
 /// The accesses of a task. Only this crate implements it.
 pub trait Access: sealed::Sealed {
@@ -23,10 +48,13 @@ pub trait Access: sealed::Sealed {
     type Cpu<'v>;
     /// What a GPU body gets.
     type Gpu<'v>;
+    /// The same accesses as a [`Kernel`](crate::Kernel) names them: without their borrows, and with
+    /// each reduction as a write.
+    type Kind: Access<Shape = Self::Shape> + 'static;
 
     /// What is needed beside the arguments to rebuild the nesting.
     #[doc(hidden)]
-    type Shape: Send + 'static;
+    type Shape: Clone + PartialEq + Send + Sync + 'static;
 
     #[doc(hidden)]
     fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape;
@@ -60,10 +88,11 @@ macro_rules! access {
         impl<T: Pod> Access for $name<'_, T> {
             type Cpu<'v> = $cpu;
             type Gpu<'v> = $gpu<'v, T>;
+            type Kind = $name<'static, T>;
             type Shape = ();
 
             fn declare<'s>(&'s self, claims: &mut Claims<'s>) {
-                claims.push((self.0, self.1));
+                claims.list.push((self.0, self.1));
             }
 
             unsafe fn cpu<'v>((): (), args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
@@ -99,6 +128,31 @@ access!(
     at, (at, rows, cols, pitch) => rows, cols, pitch
 );
 
+/// An access `W` that tasks may have at the same time, each to a buffer of its own.
+pub struct Reduce<W, T>(W, Reduction<T>);
+
+impl<W, T> sealed::Sealed for Reduce<W, T> {}
+impl<W: Access, T: Pod + Send + Sync> Access for Reduce<W, T> {
+    type Cpu<'v> = W::Cpu<'v>;
+    type Gpu<'v> = W::Gpu<'v>;
+    type Kind = W::Kind;
+    type Shape = W::Shape;
+
+    fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
+        claims.folds.push((claims.len(), &self.1));
+        self.0.declare(claims)
+    }
+
+    unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
+        // SAFETY: the caller's promise.
+        unsafe { W::cpu(shape, args) }
+    }
+
+    fn gpu<'v>(shape: Self::Shape, device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v> {
+        W::gpu(shape, device, args)
+    }
+}
+
 macro_rules! modes {
     ($handle:ident, $read:ident, $write:ident) => {
         impl<T> $handle<'_, T> {
@@ -122,6 +176,12 @@ macro_rules! modes {
             pub fn update(&self) -> $write<'_, T> {
                 $write(&self.handle, Mode::Update, PhantomData)
             }
+
+            /// The task combines values into the elements, and does nothing else with them: what it
+            /// sees is some partial result. See [`Reduction`].
+            pub fn reduce(&self, reduction: Reduction<T>) -> Reduce<$write<'_, T>, T> {
+                Reduce(self.update(), reduction)
+            }
         }
     };
 }
@@ -135,6 +195,7 @@ macro_rules! collection {
         impl<A: Access> Access for $name<A> {
             type Cpu<'v> = $name<A::Cpu<'v>>;
             type Gpu<'v> = $name<A::Gpu<'v>>;
+            type Kind = $name<A::Kind>;
             type Shape = $name<A::Shape>;
 
             fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
@@ -167,6 +228,7 @@ macro_rules! tuple {
         impl<$($name: Access),*> Access for ($($name,)*) {
             type Cpu<'v> = ($($name::Cpu<'v>,)*);
             type Gpu<'v> = ($($name::Gpu<'v>,)*);
+            type Kind = ($($name::Kind,)*);
             type Shape = ($($name::Shape,)*);
 
             fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {

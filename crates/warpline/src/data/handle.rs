@@ -1,29 +1,54 @@
 //! What vectors and regions have in common.
 
+use std::alloc::Layout;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
+use warpline_device::Pitched;
 
 use super::Rect;
 use crate::dependencies::NodeId;
 use crate::memory::Storage;
+use crate::task::Arg;
 use crate::{Error, Result, Runtime};
 
 /// A rectangle of one datum.
 #[derive(Clone)]
 pub struct Handle {
     pub(crate) owner: Arc<Owner>,
-    pub(crate) rect: Rect,
+    pub(crate) part: Part,
+}
+
+/// A rectangle of one datum, which this does not keep alive.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub rect: Rect,
     /// The nodes whose cells make up the rectangle.
-    pub(crate) nodes: SmallVec<[NodeId; 2]>,
+    pub nodes: SmallVec<[NodeId; 2]>,
+    pub element: Layout,
+}
+
+impl Part {
+    /// An argument of this size, that lies nowhere yet. One without elements keeps this address,
+    /// which is aligned and not null.
+    #[inline]
+    pub fn arg(&self, cells: usize) -> Arg {
+        Arg {
+            at: Pitched { address: self.element.align() as u64, pitch: 0 },
+            rows: self.rect.rows.len(),
+            cols: self.rect.cols.len(),
+            cells: cells as u32,
+            element: self.element.size().try_into().unwrap_or(u32::MAX),
+        }
+    }
 }
 
 /// Shared by all handles of one datum. When it goes, the datum is freed after its last task.
 pub(crate) struct Owner {
     pub runtime: Runtime,
     pub read_only: bool,
-    pub align: usize,
+    pub is_borrowed: bool,
     root: NodeId,
 }
 
@@ -35,18 +60,25 @@ impl Drop for Owner {
 
 impl Handle {
     pub(crate) fn new(runtime: &Runtime, storage: Storage, rect: Rect) -> Self {
-        let (read_only, align) = (storage.is_read_only(), storage.element.align());
-        let root = runtime.engine().register(storage, rect.clone());
-        let owner = Arc::new(Owner { runtime: runtime.clone(), read_only, align, root });
-        Self { owner, rect, nodes: smallvec![root] }
+        let (read_only, is_borrowed) = (storage.is_read_only(), storage.is_borrowed());
+        let part = runtime.engine().register(storage, rect);
+        let root = part.nodes[0];
+        let owner = Arc::new(Owner { runtime: runtime.clone(), read_only, is_borrowed, root });
+        Self { owner, part }
+    }
+
+    /// A handle to the same datum that has no nodes yet.
+    fn outline(&self, rect: Rect) -> Self {
+        let part = Part { rect, nodes: SmallVec::new(), element: self.part.element };
+        Self { owner: self.owner.clone(), part }
     }
 
     pub(crate) fn rows(&self) -> usize {
-        self.rect.rows.len()
+        self.part.rect.rows.len()
     }
 
     pub(crate) fn cols(&self) -> usize {
-        self.rect.cols.len()
+        self.part.rect.cols.len()
     }
 
     pub(crate) fn part(
@@ -54,12 +86,13 @@ impl Handle {
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
     ) -> Result<Self> {
-        let (rows, cols) = (within(&self.rect.rows, rows)?, within(&self.rect.cols, cols)?);
+        let (rows, cols) =
+            (within(&self.part.rect.rows, rows)?, within(&self.part.rect.cols, cols)?);
         let (row_cuts, col_cuts) = ([rows.start, rows.end], [cols.start, cols.end]);
         let rect = Rect { rows, cols };
         let parts = if rect.is_empty() { Vec::new() } else { self.split(&row_cuts, &col_cuts) };
-        let part = parts.into_iter().find(|part| part.rect == rect);
-        Ok(part.unwrap_or_else(|| Self { owner: self.owner.clone(), rect, nodes: SmallVec::new() }))
+        let part = parts.into_iter().find(|each| each.part.rect == rect);
+        Ok(part.unwrap_or_else(|| self.outline(rect)))
     }
 
     /// Tiles of this size, smaller at the far edges, column by column.
@@ -67,23 +100,23 @@ impl Handle {
         if rows == 0 || cols == 0 {
             return Err(Error::Setting { setting: "the size of a part", expected: "at least 1" });
         }
-        if self.rect.is_empty() {
+        if self.part.rect.is_empty() {
             return Ok(Vec::new());
         }
         let cuts = |range: &Range<usize>, step| range.clone().step_by(step).collect::<Vec<_>>();
-        Ok(self.split(&cuts(&self.rect.rows, rows), &cuts(&self.rect.cols, cols)))
+        Ok(self.split(&cuts(&self.part.rect.rows, rows), &cuts(&self.part.rect.cols, cols)))
     }
 
     fn split(&self, rows: &[usize], cols: &[usize]) -> Vec<Self> {
-        let part = |rect| Self { owner: self.owner.clone(), rect, nodes: SmallVec::new() };
-        let mut parts: Vec<_> = self.rect.cut(rows, cols).into_iter().map(part).collect();
+        let part = |rect| self.outline(rect);
+        let mut parts: Vec<_> = self.part.rect.cut(rows, cols).into_iter().map(part).collect();
         let corner = |rect: &Rect| (rect.cols.start, rect.rows.start);
-        for (node, rect) in self.owner.runtime.engine().split(&self.nodes, rows, cols) {
+        for (node, rect) in self.owner.runtime.engine().split(&self.part.nodes, rows, cols) {
             // Parts are sorted by their corners: find the cell's column of parts, then its row.
-            let after = parts.partition_point(|part| part.rect.cols.start <= rect.cols.start);
-            let key = (parts[after - 1].rect.cols.start, rect.rows.start);
-            let index = parts.partition_point(|part| corner(&part.rect) <= key) - 1;
-            parts[index].nodes.push(node);
+            let after = parts.partition_point(|each| each.part.rect.cols.start <= rect.cols.start);
+            let key = (parts[after - 1].part.rect.cols.start, rect.rows.start);
+            let index = parts.partition_point(|each| corner(&each.part.rect) <= key) - 1;
+            parts[index].part.nodes.push(node);
         }
         parts
     }

@@ -7,7 +7,7 @@ mod region;
 mod vector;
 mod view;
 
-pub(crate) use handle::Handle;
+pub(crate) use handle::{Handle, Part};
 pub(crate) use rect::Rect;
 pub use region::Region;
 pub use vector::Data;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rect {
     pub rows: Range<usize>,
     pub cols: Range<usize>,

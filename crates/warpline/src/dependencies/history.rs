@@ -1,31 +1,24 @@
 //! Who last wrote each cell, and who has read it since.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use slab::Slab;
+use smallvec::{SmallVec, smallvec};
 
-use crate::memory::Cell;
-use crate::task::{Earlier, Mode, Records};
+use crate::data::{Part, Rect};
+use crate::memory::{Cell, Storage};
+use crate::task::{Earlier, Mode};
 
 pub(crate) type NodeId = usize;
 
-/// All that the submission lock guards.
+/// The nodes of all data.
 #[derive(Default)]
-pub(crate) struct Order {
-    pub(super) nodes: Slab<Node>,
-    pub(super) records: Records,
-    /// The last id given out. A refused task uses one up too.
-    pub(super) last_id: u64,
-    /// The user's tasks so far.
-    pub submitted: u64,
-    /// Scratch space of one submission.
-    pub(super) leaves: Vec<NodeId>,
-    pub(super) predecessors: Vec<Earlier>,
-}
+pub(crate) struct Tree(pub(super) Slab<Node>);
 
 /// A datum is a tree of nodes. Splitting a leaf gives it children that tile it, the first of which
 /// holds its first element. Only leaves take part in new tasks.
-pub(super) struct Node {
+pub(crate) struct Node {
     pub cell: Arc<Cell>,
     pub children: Vec<NodeId>,
     pub writer: Option<Earlier>,
@@ -34,25 +27,57 @@ pub(super) struct Node {
     claim: (u64, Mode),
 }
 
-impl Order {
-    pub(super) fn add_leaf(&mut self, cell: Cell) -> NodeId {
-        let (children, writer, readers, claim) = Default::default();
-        self.nodes.insert(Node { cell: Arc::new(cell), children, writer, readers, claim })
+impl Tree {
+    /// Adds a datum.
+    pub fn plant(&mut self, storage: Storage, rect: Rect) -> Part {
+        let root = self.add_leaf(Cell::new(Arc::new(storage), rect));
+        self.part_of(root)
     }
 
-    /// Appends the leaves under `roots` to `self.leaves`, in order.
-    pub(super) fn collect_leaves(&mut self, roots: &[NodeId]) {
+    pub fn part_of(&self, node: NodeId) -> Part {
+        let cell = &self[node].cell;
+        Part { rect: cell.rect.clone(), nodes: smallvec![node], element: cell.element() }
+    }
+
+    pub(super) fn add_leaf(&mut self, cell: Cell) -> NodeId {
+        let (children, writer, readers, claim) = Default::default();
+        self.0.insert(Node { cell: Arc::new(cell), children, writer, readers, claim })
+    }
+
+    pub fn leaves_under(&self, roots: &[NodeId]) -> SmallVec<[NodeId; 2]> {
+        let mut leaves = Vec::new();
+        self.collect_leaves(roots, &mut leaves);
+        leaves.into()
+    }
+
+    /// Appends the leaves under `roots`, in order.
+    #[inline]
+    pub(super) fn collect_leaves(&self, roots: &[NodeId], leaves: &mut Vec<NodeId>) {
         let mut pending = Vec::new();
         for &root in roots {
             let mut next = Some(root);
             while let Some(node) = next {
-                match &self.nodes[node].children[..] {
-                    [] => self.leaves.push(node),
+                match &self[node].children[..] {
+                    [] => leaves.push(node),
                     children => pending.extend(children.iter().rev()),
                 }
                 next = pending.pop();
             }
         }
+    }
+}
+
+impl Index<NodeId> for Tree {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.0[node]
+    }
+}
+
+impl IndexMut<NodeId> for Tree {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.0[node]
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::submit::distinct;
-use super::{NodeId, Order, Request};
-use crate::data::Rect;
+use super::order::distinct;
+use super::{NodeId, Request, Turn};
+use crate::data::{Part, Rect};
 use crate::engine::Engine;
 use crate::memory::{Cell, Storage};
-use crate::task::{Body, Earlier, Job, Mode, Task};
+use crate::task::{Body, Earlier, Job, Mode};
 
 impl Engine {
-    pub fn register(&self, storage: Storage, rect: Rect) -> NodeId {
-        self.order.lock().add_leaf(Cell::new(Arc::new(storage), rect))
+    pub fn register(&self, storage: Storage, rect: Rect) -> Part {
+        self.order.lock().tree.plant(storage, rect)
     }
 
     /// Splits the leaves under `roots` at these cuts, and returns the new leaves in order.
@@ -21,71 +21,86 @@ impl Engine {
         rows: &[usize],
         cols: &[usize],
     ) -> Vec<(NodeId, Rect)> {
-        let mut order = self.order.lock();
-        order.leaves.clear();
-        order.collect_leaves(roots);
-        let (mut leaves, mut ready) = (Vec::new(), Vec::new());
-        for leaf in order.leaves.clone() {
-            let whole = order.nodes[leaf].cell.clone();
-            let pieces = whole.rect.cut(rows, cols);
-            if pieces.len() == 1 {
-                leaves.push((leaf, whole.rect.clone()));
-                continue;
-            }
-            let children: Vec<_> =
-                pieces.iter().map(|rect| order.add_leaf(whole.piece(rect.clone()))).collect();
-            let cells: Vec<_> =
-                children.iter().map(|&child| order.nodes[child].cell.clone()).collect();
-            let hand_over = move || whole.hand_over(&cells);
-
-            let users: Vec<_> = order.nodes[leaf].conflicts(Mode::Write).collect();
-            if users.is_empty() {
-                hand_over();
-            } else {
-                let (chore, now) = self.chore(&mut order, users, hand_over);
-                children.iter().for_each(|&child| order.nodes[child].writer = Some(chore));
-                ready.extend(now);
-            }
-            leaves.extend(children.iter().copied().zip(pieces));
-            order.nodes[leaf].children = children;
-        }
-        drop(order);
-        ready.into_iter().for_each(|task| self.route(task));
-        leaves
+        self.in_turn(|turn| {
+            let leaves = turn.order.tree.leaves_under(roots);
+            leaves.into_iter().flat_map(|leaf| turn.split(leaf, rows, cols)).collect()
+        })
     }
 
     /// Frees a datum that no handle names any more, once its tasks have finished.
     pub fn release(self: &Arc<Self>, root: NodeId) {
-        let mut order = self.order.lock();
+        let unused = self.in_turn(|turn| {
+            if !turn.order.reductions.are_none() {
+                for leaf in turn.order.tree.leaves_under(&[root]) {
+                    turn.order.reductions.abandon(leaf);
+                }
+                turn.enter_helpers(0);
+            }
+            turn.uproot(root)
+        });
+        drop(unused);
+    }
+}
+
+impl Turn<'_> {
+    fn split(&mut self, leaf: NodeId, rows: &[usize], cols: &[usize]) -> Vec<(NodeId, Rect)> {
+        let whole = self.order.tree[leaf].cell.clone();
+        let pieces = whole.rect.cut(rows, cols);
+        if pieces.len() == 1 {
+            return vec![(leaf, whole.rect.clone())];
+        }
+        self.order.reductions.close(self.engine, leaf);
+        self.enter_helpers(0);
+
+        let tree = &mut self.order.tree;
+        let children: Vec<_> =
+            pieces.iter().map(|rect| tree.add_leaf(whole.piece(rect.clone()))).collect();
+        let cells: Vec<_> = children.iter().map(|&child| tree[child].cell.clone()).collect();
+        let hand_over = move || whole.hand_over(&cells);
+        let users: Vec<_> = tree[leaf].conflicts(Mode::Write).collect();
+        if users.is_empty() {
+            hand_over();
+        } else {
+            // Tasks on the pieces would follow held tasks by way of the chore, which levels miss.
+            self.order.forming.end_if_awaited(&users, &self.engine.settings, &mut self.ready);
+            let chore = self.chore(users, hand_over);
+            children.iter().for_each(|&child| self.order.tree[child].writer = Some(chore));
+        }
+        self.order.tree[leaf].children.clone_from(&children);
+        children.into_iter().zip(pieces).collect()
+    }
+
+    /// Removes a datum. Returns its cells, unless they have to wait for tasks.
+    pub(super) fn uproot(&mut self, root: NodeId) -> Vec<Arc<Cell>> {
         let (mut pending, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
-            let node = order.nodes.remove(id);
+            let node = self.order.tree.0.remove(id);
             users.extend(node.conflicts(Mode::Write));
             pending.extend(node.children);
             cells.push(node.cell);
         }
         if users.is_empty() {
-            return drop(order);
+            return cells;
         }
-        let (_, ready) = self.chore(&mut order, users, move || drop(cells));
-        drop(order);
-        ready.into_iter().for_each(|task| self.route(task));
+        self.order.forming.count_if_awaited(&users, &self.engine.settings, &mut self.ready);
+        self.chore(users, move || drop(cells));
+        Vec::new()
     }
 
     /// Runs `chore` on a worker after these tasks. It goes first, since others wait for memory or
     /// cells behind it.
-    fn chore(
-        &self,
-        order: &mut Order,
-        mut after: Vec<Earlier>,
-        chore: impl FnOnce() + Send + 'static,
-    ) -> (Earlier, Option<Task>) {
-        let mut task = self.new_task(order);
-        task.assign(
-            Request { priority: i32::MAX, job: Job::Run(Body::chore(chore)), ..Request::default() },
-            false,
-        );
-        self.progress.start();
-        (task.as_earlier(), task.after(distinct(&mut after)))
+    fn chore(&mut self, mut after: Vec<Earlier>, chore: impl FnOnce() + Send + 'static) -> Earlier {
+        let mut task = self.new_task();
+        let job = Job::Run(Body::chore(chore));
+        task.assign(Request {
+            name: "chore".into(),
+            priority: i32::MAX,
+            job,
+            ..Request::default()
+        });
+        self.engine.progress.start();
+        let this = task.as_earlier();
+        self.ready.extend(task.after(distinct(&mut after)));
+        this
     }
 }

@@ -7,9 +7,12 @@
 //! predecessors have**. So a task needs no reference count on its data: the datum is freed by a
 //! chore that follows its last users.
 
+mod cohorts;
 mod history;
 mod lifetime;
+mod order;
 mod submit;
 
-pub(crate) use history::{NodeId, Order};
-pub(crate) use submit::Request;
+pub(crate) use history::{NodeId, Tree};
+pub(crate) use order::{Order, Request, Turn};
+pub(crate) use submit::WhenFull;

@@ -1,42 +1,54 @@
-//! Admitting one task.
+//! Checking and admitting what the user submits.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use warpline_device::Pitched;
-
-use super::Order;
-use crate::data::Handle;
+use super::{Request, Turn};
+use crate::access::Claims;
+use crate::data::{Handle, Part};
 use crate::engine::Engine;
-use crate::memory::CellRef;
-use crate::scope::Tally;
-use crate::task::{Arg, Earlier, Job, Mode, Task, Use};
-use crate::{Error, Result};
+use crate::reduction::{Fold, Helper};
+use crate::task::{Job, Mode};
+use crate::{Error, Result, Unrecordable};
 
-/// A task without its data.
-#[derive(Default)]
-pub(crate) struct Request<'a> {
-    pub name: Cow<'static, str>,
-    pub priority: i32,
-    pub device: Option<usize>,
-    pub scope: Option<&'a Arc<Tally>>,
-    pub job: Job,
+/// What a submitter does about a full window.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WhenFull {
+    Wait,
+    Refuse,
 }
 
 impl Engine {
-    /// The job of a refused task is dropped after the lock, since it may hold handles.
+    /// Submits a task of the user's, or adds it to this thread's recording.
+    pub fn submit_task(
+        self: &Arc<Self>,
+        claims: &Claims<'_>,
+        request: Request<'_>,
+        when_full: WhenFull,
+    ) -> Result<()> {
+        self.check(claims, &request)?;
+        if self.recordings.has_this_thread() {
+            return self.record(claims, request);
+        }
+        if when_full == WhenFull::Refuse && self.is_window_full() {
+            return Err(Error::WindowFull);
+        }
+        let started = self.admit(claims, &claims.folds, request, 1)?;
+        if when_full == WhenFull::Wait {
+            self.keep_within_window(started);
+        }
+        Ok(())
+    }
+
+    /// Submits a task that somebody waits for. It runs a reduction as the update that it amounts to,
+    /// and ignores the window: it must not be left waiting for its caller.
     pub fn submit(
         self: &Arc<Self>,
         claims: &[(&Handle, Mode)],
         request: Request<'_>,
     ) -> Result<()> {
-        for (handle, mode) in claims {
-            if !Arc::ptr_eq(handle.owner.runtime.engine(), self) {
-                return Err(Error::ForeignData { task: request.name.into() });
-            }
-            if mode.writes() && handle.owner.read_only {
-                return Err(Error::ReadOnly { task: request.name.into() });
-            }
+        self.check(claims, &request)?;
+        if self.recordings.has_this_thread() {
+            return Err(Unrecordable::Wait.into());
         }
         self.submit_unchecked(claims, request)
     }
@@ -47,82 +59,87 @@ impl Engine {
         claims: &[(&Handle, Mode)],
         request: Request<'_>,
     ) -> Result<()> {
-        let mut order = self.order.lock();
-        let mut task = self.new_task(&mut order);
-        if !order.resolve(&mut task, claims) {
-            self.returns.push(task);
-            return Err(Error::Overlap { task: request.name.into() });
-        }
-        let is_users = matches!(request.job, Job::Run(_));
-        order.submitted += u64::from(is_users);
-        task.assign(request, !is_users);
-        let started = self.progress.start();
-        let ready = order.link(task);
-        drop(order);
+        self.admit(claims, &[], request, 0).map(drop)
+    }
 
-        ready.into_iter().for_each(|task| self.route(task));
-        // A caller's task must not be left waiting for its caller.
-        if is_users {
-            self.keep_within_window(started);
+    #[inline]
+    fn check(self: &Arc<Self>, claims: &[(&Handle, Mode)], request: &Request<'_>) -> Result<()> {
+        for (handle, mode) in claims {
+            if !Arc::ptr_eq(handle.owner.runtime.engine(), self) {
+                return Err(Error::ForeignData { task: request.name.to_string() });
+            }
+            if mode.writes() && handle.owner.read_only {
+                return Err(Error::ReadOnly { task: request.name.to_string() });
+            }
         }
         Ok(())
     }
 
-    pub(super) fn new_task(&self, order: &mut Order) -> Task {
-        order.last_id += 1;
-        order.records.take(&self.returns, order.last_id)
+    /// Returns how many tasks have started. The user's count of them goes up by `counted`.
+    #[inline]
+    fn admit(
+        self: &Arc<Self>,
+        claims: &[(&Handle, Mode)],
+        folds: &[(usize, &dyn Fold)],
+        request: Request<'_>,
+        counted: u64,
+    ) -> Result<u64> {
+        let admitted = self.in_turn(|turn| {
+            let started = if folds.is_empty() && turn.order.reductions.are_none() {
+                let Some(task) = turn.resolve(parts(claims)) else { return Err(request) };
+                turn.enter(task, request)
+            } else if turn.are_disjoint(claims) {
+                turn.enter_among_reductions(parts(claims), folds, request)
+            } else {
+                return Err(request);
+            };
+            turn.order.submitted += counted;
+            Ok(started)
+        });
+        admitted.map_err(|request| Error::Overlap { task: request.name.into() })
     }
 }
 
-impl Task {
-    pub(super) fn assign(&mut self, request: Request<'_>, has_caller: bool) {
-        let Request { name, priority, device, scope, job } = request;
-        if let Some(scope) = scope {
-            scope.progress.start();
-        }
-        (self.name, self.priority, self.device, self.job) = (name, priority, device, job);
-        (self.scope, self.has_caller) = (scope.cloned(), has_caller);
-    }
+fn parts<'h>(claims: &[(&'h Handle, Mode)]) -> impl Iterator<Item = (&'h Part, Mode)> {
+    claims.iter().map(|&(handle, mode)| (&handle.part, mode))
 }
 
-impl Order {
-    /// Fills in the task's arguments and cells, unless its accesses conflict with each other.
-    fn resolve(&mut self, task: &mut Task, claims: &[(&Handle, Mode)]) -> bool {
-        self.leaves.clear();
-        for &(handle, mode) in claims {
-            let first = self.leaves.len();
-            self.collect_leaves(&handle.nodes);
-            for &leaf in &self.leaves[first..] {
-                let node = &mut self.nodes[leaf];
-                if !node.claim(task.id, mode) {
-                    return false;
-                }
-                // SAFETY: the task is about to enter the cell's history.
-                task.uses.push(Use { cell: unsafe { CellRef::new(&node.cell) }, mode, saw: 0 });
-            }
-            // An access without elements keeps this address, which is aligned and not null.
-            let at = Pitched { address: handle.owner.align as u64, pitch: 0 };
-            let cells = (self.leaves.len() - first) as u32;
-            task.args.push(Arg { at, rows: handle.rows(), cols: handle.cols(), cells });
-        }
-        true
+impl Turn<'_> {
+    /// Whether one task may make all these claims.
+    pub fn are_disjoint(&mut self, claims: &[(&Handle, Mode)]) -> bool {
+        self.resolve(parts(claims)).map(|trial| self.engine.returns.push(trial)).is_some()
     }
 
-    /// Enters the task in its cells' histories. Returns it if it waits for nothing.
-    fn link(&mut self, task: Task) -> Option<Task> {
-        let this = task.as_earlier();
-        self.predecessors.clear();
-        for (&leaf, each) in self.leaves.iter().zip(&task.uses) {
-            let node = &mut self.nodes[leaf];
-            self.predecessors.extend(node.conflicts(each.mode));
-            node.record(this, each.mode);
+    /// Submits a task whose claims do not conflict. Returns how many have started.
+    pub fn submit(&mut self, claims: &[(Part, Mode)], request: Request<'_>) -> u64 {
+        if self.order.reductions.are_none() {
+            return self.enter_own(claims, request);
         }
-        task.after(distinct(&mut self.predecessors))
+        self.enter_among_reductions(claims.iter().map(|(part, mode)| (part, *mode)), &[], request)
     }
-}
 
-pub(super) fn distinct(tasks: &mut Vec<Earlier>) -> &[Earlier] {
-    tasks.sort_unstable_by_key(|task| task.id);
-    tasks.dedup_by_key(|task| task.id);
-    tasks
+    #[inline(never)]
+    fn enter_among_reductions<'p>(
+        &mut self,
+        claims: impl Iterator<Item = (&'p Part, Mode)>,
+        folds: &[(usize, &dyn Fold)],
+        request: Request<'_>,
+    ) -> u64 {
+        let world = (&**self.engine, &mut self.order.tree);
+        let claims = self.order.reductions.rewrite(world, claims, folds, request.device);
+        self.enter_helpers(request.priority);
+        self.enter_own(&claims, request)
+    }
+
+    /// Enters the hidden tasks that reductions have asked for.
+    pub(super) fn enter_helpers(&mut self, priority: i32) {
+        for helper in std::mem::take(&mut self.order.reductions.helpers) {
+            let Helper { name, device, claims, body } = helper;
+            let (name, job) = (name.into(), Job::Run(body));
+            self.enter_own(&claims, Request { name, priority, device, scope: None, job });
+        }
+        for buffer in std::mem::take(&mut self.order.reductions.spent) {
+            drop(self.uproot(buffer));
+        }
+    }
 }

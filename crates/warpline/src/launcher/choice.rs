@@ -53,7 +53,7 @@ impl Chooser {
 
     /// `None` if the task has to wait for room. An urgent task comes only when its lane has some.
     pub fn choose(&mut self, lanes: &Lanes, needs: &Clock, priority: i32) -> Option<usize> {
-        if let Some(level) = urgency(priority) {
+        if let Some(level) = urgency(priority).checked_sub(1) {
             return Some(URGENT[level]);
         }
         let awaits_upload = needs.0[UPLOADS] > lanes.done.0[UPLOADS];

@@ -6,11 +6,11 @@ use warpline_device::{DeviceError, Direction, Extent, Stream};
 
 use super::Launcher;
 use crate::memory::{Block, CellRef, Home, Shortage};
-use crate::task::{Use, Work};
+use crate::task::{Arg, Mode, Use, Work};
 
 /// A temporary block for an access whose cells lie apart on the device.
 pub(crate) struct Detour {
-    access: usize,
+    pub(super) access: usize,
     _block: Block,
 }
 
@@ -86,23 +86,27 @@ impl Launcher<'_> {
         for detour in 0..task.detours.len() {
             let access = task.detours[detour].access;
             let (arg, uses) = task.accesses().nth(access).expect("a detour is for an access");
-            let moves = |each: &&Use| {
-                if leg == Leg::Gather { each.mode.reads() } else { each.mode.writes() }
-            };
-            for each in uses.iter().filter(moves) {
-                let home = each
-                    .cell
-                    .lock()
-                    .on(self.device)
-                    .home
-                    .as_ref()
-                    .expect("a staged cell has a home")
-                    .at;
-                let away = each.cell.within(&uses[0].cell, arg.at);
-                let (from, to) = if leg == Leg::Gather { (home, away) } else { (away, home) };
-                // SAFETY: the copy is part of the task, which keeps both blocks until it has run.
-                unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
-            }
+            self.move_cells((arg, uses), uses[0].mode, stream, leg)?;
+        }
+        Ok(())
+    }
+
+    /// Makes one leg of the detour of an access, if its mode needs that leg.
+    pub(super) fn move_cells(
+        &self,
+        (arg, uses): (&Arg, &[Use]),
+        mode: Mode,
+        stream: &Stream,
+        leg: Leg,
+    ) -> Result<(), DeviceError> {
+        let is_needed = if leg == Leg::Gather { mode.reads() } else { mode.writes() };
+        for each in uses.iter().filter(|_| is_needed) {
+            let home = each.cell.lock().on(self.device).home.as_ref().map(|home| home.at);
+            let home = home.expect("a staged cell has a home");
+            let away = each.cell.within(&uses[0].cell, arg.at);
+            let (from, to) = if leg == Leg::Gather { (home, away) } else { (away, home) };
+            // SAFETY: the copy is part of a task or a graph, which keeps both blocks until it has run.
+            unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
         }
         Ok(())
     }

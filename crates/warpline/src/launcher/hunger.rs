@@ -62,8 +62,7 @@ impl Launcher<'_> {
         }
         while let Some(next) = self.starved.tasks.pop() {
             let others = self.starved.tasks.len();
-            let staged = self.stage(next.task);
-            self.ready.extend(staged.map(|(task, _)| task));
+            self.restage(next.task);
             if self.starved.tasks.len() > others {
                 break;
             }
@@ -85,8 +84,7 @@ impl Launcher<'_> {
         let tasks = std::mem::take(&mut self.starved.tasks).into_sorted_vec();
         let count = tasks.len();
         for next in tasks.into_iter().rev() {
-            let staged = self.stage(next.task);
-            self.ready.extend(staged.map(|(task, _)| task));
+            self.restage(next.task);
         }
         if self.starved.tasks.len() == count {
             for Ranked { mut task, .. } in std::mem::take(&mut self.starved.tasks) {

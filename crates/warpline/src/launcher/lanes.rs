@@ -11,22 +11,22 @@ use std::time::{Duration, Instant};
 use warpline_device::{Device, DeviceError, Event, Stream};
 
 use super::clock::LANES;
-use super::gpu::Kit;
-use super::{Clock, Point};
+use super::kit::{Kit, Moment};
+use super::{Clock, Gpu, Point};
 use crate::Cause;
 use crate::task::Task;
 
-pub(super) const ORDINARY: usize = 5;
+pub(crate) const ORDINARY: usize = 5;
 /// For priority 1, and for all above it.
 pub(super) const URGENT: [usize; 2] = [5, 6];
 pub(super) const UPLOADS: usize = 7;
 
-/// The most tasks between two marks.
+/// The most launches between two marks.
 pub(super) const RUN: u64 = 128;
 
 /// How far the launcher may run ahead on one lane. The driver blocks at about a thousand launches,
 /// and what is queued can no longer make way for a task of higher priority.
-pub(super) const MAX_TASKS_AHEAD: u64 = 512;
+const MAX_TASKS_AHEAD: u64 = 512;
 const MAX_MARKS_AHEAD: usize = 8;
 const MAX_TIME_AHEAD: Duration = Duration::from_millis(2);
 
@@ -122,6 +122,13 @@ impl Lanes {
 
     pub fn stream(&self, lane: usize) -> &Stream {
         self.lanes[lane].stream.as_ref().expect("a lane is opened before it gets work")
+    }
+
+    /// What the body at `point` gets.
+    pub fn gpu(&mut self, point: Point) -> Gpu<'_> {
+        let moment = Moment { now: point.seq, retired: self.done.0[point.lane] };
+        let Lane { stream, kit, .. } = &mut self.lanes[point.lane];
+        Gpu::new(stream.as_ref().expect("the lane is open"), kit, moment)
     }
 
     /// The point of the work that is about to be queued on `lane`.

@@ -1,16 +1,15 @@
 //! Putting a staged task on a lane.
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use warpline_device::{DeviceError, Event};
 
+use super::check::Simulation;
 use super::homes::Leg;
 use super::lanes::{RUN, UPLOADS};
-use super::{Check, Clock, Gpu, Launcher, Point, follow};
+use super::{Check, Clock, Launcher, Point, follow};
 use crate::Cause;
 use crate::memory::Content;
-use crate::task::{Body, Inside, Job, Mode, Task, Work};
+use crate::replay::Replay;
+use crate::task::{Body, Job, Mode, Task, Work};
 
 /// An open lease: its task, halfway through its launch.
 pub(crate) struct Grant {
@@ -18,6 +17,13 @@ pub(crate) struct Grant {
     /// Going out, the point at which the data is ready; coming back, the user's last use of it.
     pub event: Event,
     lane: usize,
+}
+
+/// Why a task got no lane. After the last two, the host has waited for all work on the device.
+pub(super) enum Setback {
+    NoRoom,
+    NoStream(DeviceError),
+    Unordered,
 }
 
 impl Launcher<'_> {
@@ -34,18 +40,35 @@ impl Launcher<'_> {
         if is_in_doubt && !follows_nothing && matches!(task.job, Job::Lease(_)) {
             return self.held.push(task);
         }
-        let Some(lane) = self.chooser.choose(&self.lanes, &needs, task.priority) else {
+        if matches!(&task.job, Job::Replay(Replay::Device(key)) if self.is_busy(key)) {
             return self.held.push(task);
-        };
-        let opened =
-            self.lanes.open(lane).inspect_err(|error| task.fail(Cause::Device(error.clone())));
-        if opened.and_then(|()| self.prepare(lane, &needs)).is_ok() {
-            self.launch(task, lane);
-        } else {
-            self.lanes.drain();
-            self.retire_landed();
-            self.ready.push(task);
         }
+        match self.find_lane(&needs, task.priority) {
+            Ok(lane) => self.launch(task, lane),
+            Err(setback) => self.put_back(task, &setback),
+        }
+    }
+
+    /// A lane that is ordered after `needs`.
+    pub(super) fn find_lane(&mut self, needs: &Clock, priority: i32) -> Result<usize, Setback> {
+        let lane = self.chooser.choose(&self.lanes, needs, priority).ok_or(Setback::NoRoom)?;
+        let setback = match self.lanes.open(lane) {
+            Ok(()) if self.prepare(lane, needs).is_ok() => return Ok(lane),
+            Ok(()) => Setback::Unordered,
+            Err(error) => Setback::NoStream(error),
+        };
+        self.lanes.drain();
+        self.retire_landed();
+        Err(setback)
+    }
+
+    pub(super) fn put_back(&mut self, mut task: Task, setback: &Setback) {
+        match setback {
+            Setback::NoRoom => return self.held.push(task),
+            Setback::NoStream(error) => task.fail(Cause::Device(error.clone())),
+            Setback::Unordered => {}
+        }
+        self.ready.push(task);
     }
 
     fn prepare(&mut self, lane: usize, needs: &Clock) -> Result<(), DeviceError> {
@@ -74,16 +97,17 @@ impl Launcher<'_> {
         }
         self.note_uses(&mut task, point);
         refuse_lease(&mut task);
-        if task.failure.is_none()
-            && let Job::Run(body) = std::mem::take(&mut task.job)
-            && let Err(cause) = self.run_body(&mut task, body, lane)
-        {
-            task.fail(cause);
+        if task.failure.is_none() {
+            match self.run_job(&mut task, point) {
+                Ok(check) => task.check = check,
+                Err(cause) => task.fail(cause),
+            }
         }
         self.end_launch(task, point);
     }
 
-    fn end_launch(&mut self, mut task: Task, point: Point) {
+    pub(super) fn end_launch(&mut self, mut task: Task, point: Point) {
+        self.open_checks += usize::from(task.check.is_some());
         if task.failure.is_none()
             && let Err(error) = self.travel(&mut task, self.lanes.stream(point.lane), Leg::Scatter)
         {
@@ -96,7 +120,7 @@ impl Launcher<'_> {
     }
 
     /// Queues the zeros of blank inputs, and gathers those that lie apart.
-    fn fill_inputs(&self, task: &mut Work, point: Point) -> Result<(), DeviceError> {
+    pub(super) fn fill_inputs(&self, task: &mut Work, point: Point) -> Result<(), DeviceError> {
         let stream = self.lanes.stream(point.lane);
         // Staging has brought every input that was not blank.
         for input in task.uses.iter().filter(|each| task.has_blank_inputs && each.mode.reads()) {
@@ -112,7 +136,7 @@ impl Launcher<'_> {
     }
 
     /// Makes later tasks on the same cells follow this one.
-    fn note_uses(&self, task: &mut Work, point: Point) {
+    pub(super) fn note_uses(&self, task: &mut Work, point: Point) {
         for each in &mut task.uses {
             let mut residence = each.cell.lock_for_device();
             each.saw = residence.writer;
@@ -123,37 +147,38 @@ impl Launcher<'_> {
             }
             (replica.written, replica.read) = (point, Clock::default());
             if task.failure.is_none() {
-                residence.overwrite(task.id, Some(self.device));
+                residence.overwrite(task.id, each.mode, Some(self.device));
             }
         }
     }
 
-    fn run_body(&mut self, task: &mut Task, body: Body, lane: usize) -> Result<(), Cause> {
-        let lane = &mut self.lanes.lanes[lane];
-        let stream = lane.stream.as_deref().expect("the lane is open");
-        let result = if stream.device().as_sim().is_some() {
-            let verdict = Arc::new(Mutex::new(None));
-            task.check = Some(Box::new(Check::Simulated(verdict.clone())));
-            let (args, mut kernel) =
-                (task.args.clone(), Simulated { body: Some(body), runtime: self.engine.id });
-            let run = move || {
-                let _inside = Inside::enter(kernel.runtime);
-                // SAFETY: a simulated device's addresses are the host's, and its stream runs this
-                // in the task's turn.
-                *verdict.lock() =
-                    kernel.take().and_then(|body| unsafe { body.run(&args, None) }.err());
-            };
-            stream.simulate(run).map_err(Cause::Device)
-        } else {
-            task.prefetch_successor();
-            let mut gpu = Gpu::new(stream, &mut lane.kit);
-            // SAFETY: the arguments are this device's, and the stream is ordered for the task.
-            let result = unsafe { body.run(&task.args, Some(&mut gpu)) };
-            task.check = gpu.finish(result)?;
-            Ok(())
+    fn run_job(&mut self, task: &mut Task, point: Point) -> Result<Option<Check>, Cause> {
+        let body = match std::mem::take(&mut task.job) {
+            Job::Run(body) => body,
+            // These stay with the task until it finishes.
+            Job::Capture(mut blueprint) => {
+                self.capture(task, &mut blueprint);
+                task.job = Job::Capture(blueprint);
+                return Ok(None);
+            }
+            Job::Replay(Replay::Device(key)) => {
+                let launched = self.replay(&key, point);
+                task.job = Job::Replay(Replay::Device(key));
+                return launched.map_err(Cause::Device);
+            }
+            _ => return Ok(None),
         };
-        self.open_checks += usize::from(task.check.is_some());
-        result
+        if self.port.device.as_sim().is_some() {
+            let mut simulation = Simulation::new(self.engine.id);
+            let check = simulation.add(as_kernel(body, task));
+            simulation.launch(self.lanes.stream(point.lane)).map_err(Cause::Device)?;
+            return Ok(Some(check));
+        }
+        task.prefetch_successor();
+        let mut gpu = self.lanes.gpu(point);
+        // SAFETY: the arguments are this device's, and the stream is ordered for the task.
+        unsafe { body.run(&task.args, Some(&mut gpu)) }?;
+        gpu.finish()
     }
 
     fn begin_lease(&mut self, mut task: Task, point: Point) {
@@ -199,21 +224,12 @@ fn refuse_lease(task: &mut Work) {
     }
 }
 
-/// A body on a simulated stream. If the device dies, the simulator's thread drops it unrun.
-struct Simulated {
-    body: Option<Body>,
-    runtime: u64,
-}
-
-impl Simulated {
-    fn take(&mut self) -> Option<Body> {
-        self.body.take()
-    }
-}
-
-impl Drop for Simulated {
-    fn drop(&mut self) {
-        let _inside = Inside::enter(self.runtime);
-        self.take().into_iter().for_each(Body::discard);
-    }
+/// The body of a staged task, for a simulated stream that is ordered for it.
+pub(super) fn as_kernel(
+    body: Body,
+    task: &Work,
+) -> impl FnMut() -> Result<(), Cause> + Send + use<> {
+    let (mut body, args) = (Some(body), task.args.clone());
+    // SAFETY: a simulated device's addresses are the host's, and it runs this in the task's turn.
+    move || body.take().map_or(Ok(()), |body| unsafe { body.run(&args, None) })
 }

@@ -6,13 +6,21 @@
 //! 1. `stage` gives its data a home on the device, and parks it until its uploads are queued.
 //! 2. `launch` picks a lane, orders that after the data's earlier uses, and runs the body.
 //! 3. `retire` finishes it, once polling has shown that it ran.
+//!
+//! A `batch` takes the same steps with several tasks at once. A recording is made into a graph by
+//! `capture`, and each replay is one task that launches it from `graphs`.
 
 mod backoff;
+mod batch;
+mod capture;
+mod check;
 mod choice;
 mod clock;
 mod gpu;
+mod graphs;
 mod homes;
 mod hunger;
+mod kit;
 mod lanes;
 mod launch;
 mod port;
@@ -27,19 +35,24 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 
 pub(crate) use backoff::{Backoff, follow};
+pub(crate) use capture::{Blueprint, Deed, Draft};
+pub(crate) use check::Check;
 pub(crate) use clock::{Clock, Point};
 pub use gpu::Gpu;
+pub(crate) use graphs::GraphKey;
 pub(crate) use homes::Detour;
+pub(crate) use lanes::ORDINARY;
 pub(crate) use launch::Grant;
 pub(crate) use port::{Message, Port};
-pub(crate) use retire::Check;
+pub(crate) use ready::urgency;
 
 use crate::engine::Engine;
 use crate::task::{Inside, Ranked, Task};
 use choice::Chooser;
+use graphs::Graphs;
 use hunger::Starved;
 use lanes::{Lanes, RUN, UPLOADS};
-use ready::Ready;
+use ready::{Next, Ready};
 use retire::Taints;
 
 /// How stale the launcher lets its picture of the lanes get while it spreads tasks over them.
@@ -51,6 +64,7 @@ struct Launcher<'a> {
     /// The device's index in the runtime.
     device: usize,
     lanes: Lanes,
+    graphs: Graphs,
     chooser: Chooser,
     ready: Ready,
     /// Tasks to try again when the device has got further.
@@ -76,8 +90,9 @@ fn run(engine: &Arc<Engine>, device: usize, inbox: &Receiver<Message>) {
         port,
         device,
         lanes: Lanes::new(port.device.clone()),
+        graphs: Graphs::default(),
         chooser: Chooser::new(),
-        ready: Ready::default(),
+        ready: Ready::new(engine.settings.device_memory),
         held: Vec::new(),
         starved: Starved::default(),
         thirsty: BinaryHeap::new(),
@@ -108,8 +123,11 @@ impl Launcher<'_> {
                 self.poll(false);
                 since_poll = 0;
             }
-            let Some(task) = self.ready.pop(&self.lanes) else { return };
-            self.start(task);
+            match self.ready.pop(&self.lanes) {
+                Some(Next::Task(task)) => self.start(task),
+                Some(Next::Batch(tasks)) => self.start_batch(tasks),
+                None => return,
+            }
             since_poll += 1;
         }
     }
@@ -149,6 +167,7 @@ impl Launcher<'_> {
                     uploads = true;
                 }
                 Message::Returned(grant) => self.end_lease(grant),
+                Message::Forget(key) => self.graphs.forget(key),
                 Message::Stop => self.stopping = true,
             }
         }
@@ -170,4 +189,16 @@ impl Launcher<'_> {
         }
         advanced
     }
+}
+
+fn knob(name: &str, default: usize) -> usize {
+    static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
+    ALL.get_or_init(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    })
+    .iter()
+    .find(|(k, _)| k == name)
+    .map_or(default, |x| x.1)
 }

@@ -33,6 +33,8 @@ pub(crate) enum Message {
     Uploaded(CellRef, Result<(), DeviceError>),
     /// A lease has been dropped.
     Returned(Grant),
+    /// The graph with this key has no more replays.
+    Forget(usize),
     Stop,
 }
 

@@ -5,21 +5,11 @@
 //! down the line before the host can look at any of it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::gpu::Status;
 use super::{Clock, Launcher};
+use crate::TaskError;
 use crate::memory::Content;
 use crate::task::{Mode, Task, Use, Work};
-use crate::{Cause, TaskError};
-
-/// How to learn whether a launched task failed.
-pub(crate) enum Check {
-    Status(Status),
-    Simulated(Arc<Mutex<Option<Cause>>>),
-}
 
 /// Failures by the task whose output they spoil, each with the work that may have read it.
 pub(super) type Taints = HashMap<u64, (TaskError, Clock)>;
@@ -57,22 +47,27 @@ impl Launcher<'_> {
     fn judge(&mut self, task: &mut Work) {
         let known = task.failure.as_ref().map(TaskError::id);
         if !self.taints.is_empty() {
-            let inputs = task.uses.iter().filter(|each| each.mode.reads());
+            let inputs = task.uses.iter().filter(|each| each.mode.takes_poison());
             for (taint, _) in inputs.filter_map(|input| self.taints.get(&input.saw)) {
                 taint.keep_if_earliest(&mut task.failure);
             }
         }
         if let Some(check) = task.check.take() {
             self.open_checks -= 1;
-            match *check {
-                Check::Status(status) => status.verdict(task.failure.is_none()),
-                Check::Simulated(verdict) => verdict.lock().take().map_or(Ok(()), Err),
+            if let Err((cause, step)) = check.verdict(task.failure.is_none()) {
+                task.fail_as(step, cause);
             }
-            .unwrap_or_else(|cause| task.fail(cause));
         }
         // Of a failure that was known at the launch, dependents knew before theirs.
         if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
-            self.taints.insert(task.id, (failure.clone(), self.lanes.tails()));
+            // Whoever combines a reduction's buffer sees it as the output of the task that began it.
+            let buffers = task.uses.iter().filter(|each| each.mode.reduces()).map(|each| each.saw);
+            for spoiled in buffers.chain([task.id]) {
+                let mut earliest = self.taints.remove(&spoiled).map(|(earlier, _)| earlier);
+                failure.keep_if_earliest(&mut earliest);
+                self.taints
+                    .extend(earliest.map(|failure| (spoiled, (failure, self.lanes.tails()))));
+            }
         }
     }
 

@@ -70,7 +70,8 @@ impl Launcher<'_> {
             survey.scattered |= uses.len() > 1;
             for each in uses.iter().rev() {
                 let mut residence = each.cell.lock();
-                if let Some(found) = residence.poison.as_ref().filter(|_| each.mode.reads()) {
+                if let Some(found) = residence.poison.as_ref().filter(|_| each.mode.takes_poison())
+                {
                     found.keep_if_earliest(&mut poison);
                 }
                 let missing = is_missing(&mut residence, self.device, each.mode);
@@ -162,8 +163,14 @@ impl Launcher<'_> {
         while self.uploading < MAX_UPLOADING
             && let Some(next) = self.thirsty.pop()
         {
-            let staged = self.stage(next.task);
-            self.ready.extend(staged.map(|(task, _)| task));
+            self.restage(next.task);
+        }
+    }
+
+    /// Stages a task that was put aside, and makes it ready if nothing is left to wait for.
+    pub(super) fn restage(&mut self, task: Task) {
+        if let Some((task, _)) = self.stage(task) {
+            self.ready.push(task);
         }
     }
 }

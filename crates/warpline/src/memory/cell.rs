@@ -17,6 +17,7 @@ use warpline_device::{Extent, Pitched};
 use super::{Block, PinnedPool, Storage};
 use crate::data::Rect;
 use crate::launcher::{Clock, Point};
+use crate::reduction::WorkerBuffers;
 use crate::task::{Mode, Waiter};
 use crate::{Cause, TaskError};
 
@@ -95,11 +96,13 @@ impl Residence {
         &mut self.replicas[device]
     }
 
-    /// Makes the copy at `device`, or on the host, the only valid one.
-    pub fn overwrite(&mut self, writer: u64, device: Option<usize>) {
+    /// Makes the copy at `device`, or on the host, the valid one.
+    pub fn overwrite(&mut self, writer: u64, mode: Mode, device: Option<usize>) {
         let content = |valid| if valid { Content::Valid } else { Content::Stale };
-        (self.host, self.blank, self.poison, self.writer) =
-            (content(device.is_none()), false, None, writer);
+        (self.host, self.blank) = (content(device.is_none() || mode == Mode::Upload), false);
+        if !mode.reduces() {
+            (self.poison, self.writer) = (None, writer);
+        }
         for (index, replica) in self.replicas.iter_mut().enumerate() {
             replica.content = content(device == Some(index));
         }
@@ -196,12 +199,21 @@ impl Cell {
     pub fn use_on_host(&self, task: u64, mode: Mode) {
         let mut residence = self.lock();
         if mode.writes() {
-            residence.overwrite(task, None);
+            residence.overwrite(task, mode, None);
         } else if std::mem::take(&mut residence.blank) {
             residence.host = Content::Valid;
         }
         let alone = residence.replicas.iter().all(|replica| replica.content.is_stale());
-        self.plain.store(alone, Release);
+        self.plain.store(alone && residence.poison.is_none(), Release);
+    }
+
+    pub fn worker_buffers(&self) -> Option<&WorkerBuffers> {
+        self.storage.worker_buffers()
+    }
+
+    /// Poisons a reduction's buffer, which no later contribution can make sound again.
+    pub fn spoil(&self, failure: &TaskError) {
+        failure.keep_if_earliest(&mut self.lock_for_device().poison);
     }
 
     /// On a device, a later writer may have been launched already; its output then stands.

@@ -8,7 +8,7 @@ mod ring;
 mod storage;
 
 pub(crate) use cell::{Cell, CellRef, Content, Home, Residence};
-pub(crate) use pinned::PinnedPool;
+pub(crate) use pinned::{PinnedBuffer, PinnedPool};
 pub(crate) use pool::{Block, Pool, Shortage};
 pub(crate) use ring::{Ring, Transfer};
 pub(crate) use storage::Storage;

@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use warpline_device::Pitched;
 
 use super::pinned::{PinnedBuffer, PinnedPool};
+use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
 
 /// Reached by address only: tasks on different cells write it at the same time.
@@ -18,10 +19,25 @@ pub(crate) struct Storage {
 }
 
 enum Kind {
-    Owned { address: u64, _values: Box<dyn Send + Sync> },
-    Borrowed { address: u64, read_only: bool },
-    Blank { bytes: usize, zeros: OnceLock<(u64, Vec<u8>)> },
-    Pinned { bytes: usize, pool: Arc<PinnedPool>, buffer: OnceLock<PinnedBuffer> },
+    Owned {
+        address: u64,
+        _values: Box<dyn Send + Sync>,
+    },
+    Borrowed {
+        address: u64,
+        read_only: bool,
+    },
+    Blank {
+        bytes: usize,
+        zeros: OnceLock<(u64, Vec<u8>)>,
+    },
+    Pinned {
+        bytes: usize,
+        pool: Arc<PinnedPool>,
+        buffer: OnceLock<PinnedBuffer>,
+    },
+    /// No memory of its own. Each worker that contributes to it finds another buffer.
+    PerWorker(Arc<WorkerBuffers>),
 }
 
 impl Storage {
@@ -53,12 +69,29 @@ impl Storage {
         Ok(Self::new::<T>(rows, kind))
     }
 
+    /// Holds nothing, and so only orders the tasks that use it.
+    pub fn empty() -> Self {
+        Self::owned(Vec::<u8>::new(), 0)
+    }
+
+    pub fn per_worker(buffers: Arc<WorkerBuffers>) -> Self {
+        Self::new::<u8>(0, Kind::PerWorker(buffers))
+    }
+
+    pub fn worker_buffers(&self) -> Option<&WorkerBuffers> {
+        if let Kind::PerWorker(buffers) = &self.kind { Some(buffers) } else { None }
+    }
+
     fn new<T>(pitch: usize, kind: Kind) -> Self {
         Self { element: Layout::new::<T>(), pitch: pitch.saturating_mul(size_of::<T>()), kind }
     }
 
     pub fn is_read_only(&self) -> bool {
         matches!(self.kind, Kind::Borrowed { read_only: true, .. })
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.kind, Kind::Borrowed { .. })
     }
 
     pub fn is_blank(&self) -> bool {
@@ -75,6 +108,7 @@ impl Storage {
             Kind::Owned { address, .. } | Kind::Borrowed { address, .. } => *address,
             Kind::Blank { zeros, .. } => zeros.get()?.0,
             Kind::Pinned { buffer, .. } => buffer.get()?.address,
+            Kind::PerWorker(_) => return None,
         };
         Some(Pitched { address, pitch: self.pitch })
     }

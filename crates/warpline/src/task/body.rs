@@ -1,6 +1,8 @@
 //! A task's closure, with its types erased.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use smallbox::{SmallBox, smallbox, space::S8};
 
@@ -28,8 +30,59 @@ impl Outcome for Result<(), BodyError> {
 /// A closure that makes its views from a task's arguments. A small one takes no allocation.
 pub struct Body(SmallBox<dyn CallOnce + Send, S8>);
 
+/// A body that can run any number of times.
+pub(crate) trait Routine: Any + Send + Sync {
+    /// # Safety
+    ///
+    /// As for [`Body::run`].
+    unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+
+    fn is_batched(&self) -> bool {
+        false
+    }
+
+    /// Whether this one's [`call_batch`](Self::call_batch) can do the work of both.
+    fn batches_with(&self, _other: &dyn Routine) -> bool {
+        false
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Body::run`], for the arguments of each task.
+    unsafe fn call_batch(&self, tasks: &[&[Arg]], gpu: &mut Gpu<'_>) -> Result<(), BodyError> {
+        // SAFETY: the caller's promise.
+        tasks.iter().try_for_each(|args| unsafe { self.call(args, Some(gpu)) })
+    }
+}
+
+impl<F> Routine for F
+where
+    F: Fn(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + Sync + 'static,
+{
+    unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        self(args, gpu)
+    }
+}
+
 trait CallOnce {
     fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+
+    fn routine(&self) -> Option<&dyn Routine> {
+        None
+    }
+}
+
+struct Again<R>(R);
+
+impl<R: Routine> CallOnce for Again<R> {
+    fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        // SAFETY: only `Body::run` calls this.
+        unsafe { self.0.call(args, gpu) }
+    }
+
+    fn routine(&self) -> Option<&dyn Routine> {
+        Some(&self.0)
+    }
 }
 
 impl<F: FnOnce(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError>> CallOnce for Option<F> {
@@ -49,6 +102,21 @@ impl Body {
         let body: Erased<'a> = smallbox!(Some(body));
         // SAFETY: only the lifetime changes, and a body is gone before its task finishes.
         Self(unsafe { std::mem::transmute::<Erased<'a>, Erased<'static>>(body) })
+    }
+
+    pub(crate) fn of_routine(routine: impl Routine) -> Self {
+        Self(smallbox!(Again(routine)))
+    }
+
+    /// [`of_routine`](Self::of_routine), with the bound that lets a closure's types be inferred.
+    pub(crate) fn repeatable(
+        body: impl Fn(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_routine(body)
+    }
+
+    pub(crate) fn routine(&self) -> Option<&dyn Routine> {
+        self.0.routine()
     }
 
     /// One of the runtime's own chores.
@@ -73,14 +141,48 @@ impl Body {
     ) -> Result<(), Cause> {
         contain(move || self.0.call(args, gpu))
     }
+}
 
-    /// Drops the closure unrun. What it captured may panic as it goes.
-    pub(crate) fn discard(self) {
-        let _ = contain(move || {
-            drop(self);
-            Ok(())
-        });
+/// The body of a recorded task, which any thread may run, or be the last to hold.
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Kept>);
+
+struct Kept(Option<Body>);
+
+// SAFETY: only the body's routine is reached through a shared reference, and that is `Sync`.
+unsafe impl Sync for Kept {}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        discard(self.0.take());
     }
+}
+
+impl Shared {
+    /// `None` if the body can run only once.
+    pub fn new(body: Body) -> Option<Self> {
+        body.routine().is_some().then(|| Self(Arc::new(Kept(Some(body)))))
+    }
+
+    pub fn routine(&self) -> &dyn Routine {
+        self.0.0.as_ref().and_then(Body::routine).expect("only a routine is shared")
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Body::run`].
+    pub unsafe fn run(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), Cause> {
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { self.routine().call(args, gpu) })
+    }
+}
+
+/// Drops something of the user's, which may panic as it goes.
+pub(crate) fn discard<T>(value: T) {
+    let _ = contain(move || {
+        drop(value);
+        Ok(())
+    });
 }
 
 /// Runs the user's code, and keeps a panic from unwinding into the runtime.

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Body, Job, Outcome};
+use super::kernel::Bound;
+use super::slot::{Absent, Closed, Empty, OnCpu, OnGpu, Recorded, Repeated, Slot};
+use super::{Job, Kernel, Outcome};
 use crate::access::{Access, Claims};
-use crate::dependencies::Request;
+use crate::dependencies::{Request, WhenFull};
 use crate::engine::Engine;
 use crate::scope::Tally;
 use crate::{BodyError, Error, Gpu, Place, Result};
@@ -46,7 +48,7 @@ pub struct TaskBuilder<'a, 'body, A, C = Absent, G = Absent> {
 struct About<'a> {
     engine: &'a Arc<Engine>,
     scope: Option<&'a Arc<Tally>>,
-    name: Cow<'static, str>,
+    name: Option<Cow<'static, str>>,
     priority: i32,
     place: Option<Place>,
 }
@@ -60,15 +62,26 @@ impl<'a, A> TaskBuilder<'a, '_, A> {
         scope: Option<&'a Arc<Tally>>,
         accesses: A,
     ) -> Self {
-        let about = About { engine, scope, name: "unnamed".into(), priority: 0, place: None };
+        let about = About { engine, scope, name: None, priority: 0, place: None };
         Self { about, accesses, cpu: Absent, gpu: Absent, body: PhantomData }
     }
 }
 
-impl<'a, 'body, A: Access, C, G> TaskBuilder<'a, 'body, A, C, G> {
-    /// The name by which errors know the task.
+impl<'a, A> TaskBuilder<'a, 'static, A> {
+    pub(crate) fn recorded(self) -> TaskBuilder<'a, 'static, A, Recorded, Recorded> {
+        self.with(|_, _| (Recorded, Recorded))
+    }
+}
+
+impl<'a, 'body, A, C, G> TaskBuilder<'a, 'body, A, C, G> {
+    fn with<D, H>(self, fill: impl FnOnce(C, G) -> (D, H)) -> TaskBuilder<'a, 'body, A, D, H> {
+        let (cpu, gpu) = fill(self.cpu, self.gpu);
+        TaskBuilder { about: self.about, accesses: self.accesses, cpu, gpu, body: PhantomData }
+    }
+
+    /// The name by which errors and traces know the task.
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        self.about.name = name.into();
+        self.about.name = Some(name.into());
         self
     }
 
@@ -84,7 +97,9 @@ impl<'a, 'body, A: Access, C, G> TaskBuilder<'a, 'body, A, C, G> {
         self.about.place = Some(place);
         self
     }
+}
 
+impl<'a, 'body, A: Access, G> TaskBuilder<'a, 'body, A, Absent, G> {
     /// The body for a CPU, which is also the kernel on a simulated device. It gets slices for
     /// vectors and [`RegionRef`](crate::RegionRef) or [`RegionMut`](crate::RegionMut) for regions.
     pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'body, A, OnCpu<F>, G>
@@ -92,107 +107,102 @@ impl<'a, 'body, A: Access, C, G> TaskBuilder<'a, 'body, A, C, G> {
         F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send + 'body,
         R: Outcome,
     {
-        let Self { about, accesses, gpu, .. } = self;
-        TaskBuilder { about, accesses, cpu: OnCpu(body), gpu, body: PhantomData }
+        self.with(|_, gpu| (OnCpu(body), gpu))
     }
+}
 
+impl<'a, 'body, A: Access, C> TaskBuilder<'a, 'body, A, C, Absent> {
     /// The body for a GPU. It runs on the host and queues work on the stream that it is given; it
     /// should not block, since the device's other tasks are launched by the same thread.
     pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'body, A, C, OnGpu<F>>
     where
         F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), BodyError> + Send + 'body,
     {
-        let Self { about, accesses, cpu, .. } = self;
-        TaskBuilder { about, accesses, cpu, gpu: OnGpu(body), body: PhantomData }
+        self.with(|cpu, _| (cpu, OnGpu(body)))
     }
+}
 
+impl<'a, A: Access, G> TaskBuilder<'a, 'static, A, Recorded, G> {
+    /// The CPU body of a [recorded](crate::Recorder::task) task. It runs at each replay.
+    pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'static, A, Repeated<OnCpu<F>>, G>
+    where
+        F: for<'v> Fn(<A::Kind as Access>::Cpu<'v>) -> R + Send + Sync + 'static,
+        R: Outcome,
+    {
+        self.with(|_, gpu| (Repeated(OnCpu(body)), gpu))
+    }
+}
+
+impl<'a, A: Access, C> TaskBuilder<'a, 'static, A, C, Recorded> {
+    /// The GPU body of a [recorded](crate::Recorder::task) task. It runs once for each graph that
+    /// has the task, and each replay repeats the work that it queued.
+    pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'static, A, C, Repeated<OnGpu<F>>>
+    where
+        F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), BodyError>,
+        F: Send + Sync + 'static,
+    {
+        self.with(|cpu, _| (cpu, Repeated(OnGpu(body))))
+    }
+}
+
+impl<'a, 'body, A: Access, E: Empty> TaskBuilder<'a, 'body, A, E, E> {
+    /// Takes all bodies from a [`Kernel`].
+    pub fn kernel<P: Send + Sync>(
+        mut self,
+        kernel: &'static Kernel<P, A::Kind>,
+        parameters: P,
+    ) -> TaskBuilder<'a, 'body, A, Bound<P, A::Kind>, Closed> {
+        self.about.name.get_or_insert(kernel.name.into());
+        self.with(|_, _| (Bound(kernel, parameters), Closed))
+    }
+}
+
+impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     /// Hands the task to the runtime. This waits only if the window is full.
     ///
     /// An error means that the task was refused and nothing has changed. A failure of the task
     /// itself comes back from a later read or wait.
-    pub fn submit(self) -> Result<()>
-    where
-        C: Slot<A>,
-        G: Slot<A>,
-    {
-        let Self { about, accesses, cpu, gpu, .. } = self;
-        let (device, on_gpu) = about.choose(C::PRESENT, G::PRESENT)?;
-        let mut claims = Claims::new();
-        let shape = accesses.declare(&mut claims);
-        // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
-        let body = unsafe { if on_gpu { gpu.erase(shape) } else { cpu.erase(shape) } };
-        let About { engine, scope, name, priority, .. } = about;
-        let request =
-            Request { name, priority, device, scope, job: body.map_or(Job::Done, Job::Run) };
-        engine.submit(&claims, request)
+    pub fn submit(self) -> Result<()> {
+        self.hand_over(WhenFull::Wait)
     }
-}
 
-impl About<'_> {
-    /// The task's device, and whether its GPU body is the one to run.
-    fn choose(&self, has_cpu: bool, has_gpu: bool) -> Result<(Option<usize>, bool)> {
-        let place = match self.place {
+    /// The same as [`submit`](Self::submit), but never waits or runs a task: if the window is full,
+    /// the task is refused with [`Error::WindowFull`].
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().window(1).build()?;
+    /// let (go, gate) = std::sync::mpsc::channel::<()>();
+    /// rt.task(()).cpu(move |()| _ = gate.recv()).try_submit()?;
+    /// assert!(matches!(rt.task(()).cpu(|()| ()).try_submit(), Err(warpline::Error::WindowFull)));
+    /// drop(go);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn try_submit(self) -> Result<()> {
+        self.hand_over(WhenFull::Refuse)
+    }
+
+    fn hand_over(self, when_full: WhenFull) -> Result<()> {
+        let Self { about, accesses, cpu, gpu, .. } = self;
+        let About { engine, scope, name, priority, place } = about;
+        let name = name.unwrap_or(Cow::Borrowed("unnamed"));
+        let runs = |on_gpu| cpu.runs(on_gpu) || gpu.runs(on_gpu);
+        let place = match place {
             Some(place) => place,
-            None if has_gpu && !self.engine.ports().is_empty() => Place::Device(0),
+            None if runs(true) && !engine.ports().is_empty() => Place::Device(0),
             None => Place::Cpu,
         };
         let (device, on_gpu) = match place {
             Place::Cpu => (None, false),
-            Place::Device(index) => {
-                (Some(index), self.engine.port(index)?.device.as_sim().is_none())
-            }
+            Place::Device(index) => (Some(index), engine.port(index)?.device.as_sim().is_none()),
         };
-        if if on_gpu { has_gpu } else { has_cpu } {
-            Ok((device, on_gpu))
-        } else {
-            Err(Error::NoBody { task: self.name.to_string(), place })
+        if !runs(on_gpu) {
+            return Err(Error::NoBody { task: name.into(), place });
         }
-    }
-}
-
-pub struct Absent;
-pub struct OnCpu<F>(F);
-pub struct OnGpu<F>(F);
-
-/// One of a builder's two places for a body.
-pub trait Slot<A: Access> {
-    const PRESENT: bool = true;
-
-    /// # Safety
-    ///
-    /// As for `Body::new`.
-    unsafe fn erase(self, shape: A::Shape) -> Option<Body>;
-}
-
-impl<A: Access> Slot<A> for Absent {
-    const PRESENT: bool = false;
-
-    unsafe fn erase(self, _: A::Shape) -> Option<Body> {
-        None
-    }
-}
-
-impl<A: Access, F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send, R: Outcome> Slot<A> for OnCpu<F> {
-    unsafe fn erase(self, shape: A::Shape) -> Option<Body> {
-        // SAFETY: the caller's promise, and that of whoever runs the body. The closure works for
-        // views of any lifetime, so it cannot keep them.
-        Some(unsafe {
-            Body::new(move |args, _| self.0(A::cpu(shape, &mut args.iter())).into_result())
-        })
-    }
-}
-
-impl<A: Access, F> Slot<A> for OnGpu<F>
-where
-    F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), BodyError> + Send,
-{
-    unsafe fn erase(self, shape: A::Shape) -> Option<Body> {
-        let body = move |args: &[_], gpu: Option<&mut Gpu<'_>>| {
-            let gpu = gpu.expect("a GPU body is run by a launcher");
-            let views = A::gpu(shape, gpu.stream().device().id(), &mut args.iter());
-            self.0(gpu, views)
-        };
-        // SAFETY: the caller's promise.
-        Some(unsafe { Body::new(body) })
+        let mut claims = Claims::new();
+        let shape = accesses.declare(&mut claims);
+        // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
+        let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
+        let job = body.map_or(Job::Done, Job::Run);
+        engine.submit_task(&claims, Request { name, priority, device, scope, job }, when_full)
     }
 }

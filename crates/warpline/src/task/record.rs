@@ -113,6 +113,23 @@ impl Task {
         if predecessors.is_empty() {
             return Some(self);
         }
+        let unused = self.enlist(predecessors);
+        self.0.shares.give_up(unused + 1).then_some(self)
+    }
+
+    /// Makes a new task wait for these, and for [`let_go`](Self::let_go).
+    pub fn hold_after(&self, predecessors: &[Earlier]) {
+        let unused = self.enlist(predecessors);
+        self.0.shares.give_up(unused);
+    }
+
+    /// Returns the task if it is ready.
+    pub fn let_go(self) -> Option<Self> {
+        Waiter(self.0).release()
+    }
+
+    /// Makes a share for each predecessor, and returns how many of them were not taken.
+    fn enlist(&self, predecessors: &[Earlier]) -> usize {
         let (record, device) = (self.0, self.as_earlier().device);
         // SAFETY: the task is new, so none of its edges is on a list.
         let edges = unsafe {
@@ -134,7 +151,7 @@ impl Task {
             let linked = earlier.owns_record() && unsafe { list.push(edge.into()) };
             unused += usize::from(!linked);
         }
-        record.shares.give_up(unused + 1).then_some(self)
+        unused
     }
 
     /// Makes the task wait for one more copy when it is next parked.
@@ -146,7 +163,7 @@ impl Task {
     /// Hands the task to the last of its waiters. Returns it if they have all been released.
     pub fn park(mut self) -> Option<Self> {
         self.awaited_copies = true;
-        Waiter(self.0).release()
+        self.let_go()
     }
 
     /// Fails the task if a copy that it was parked for failed.
@@ -170,6 +187,11 @@ impl Task {
             release_all(&self.0.on_launch, &mut ready);
         }
         release_all(&self.0.on_finish, ready);
+    }
+
+    /// Starts loading the task's record.
+    pub fn prefetch(&self) {
+        prefetch(self.0.0.as_ptr().cast());
     }
 
     /// Starts loading the newest successor, which another core wrote, while a launch is made.
@@ -227,38 +249,6 @@ impl Earlier {
         !self.owns_record() || self.record.on_finish.is_closed()
     }
 }
-
-/// A task in a heap whose top has the highest priority, and of those the lowest id.
-pub(crate) struct Ranked {
-    rank: (i32, std::cmp::Reverse<u64>),
-    pub task: Task,
-}
-
-impl From<Task> for Ranked {
-    fn from(task: Task) -> Self {
-        Self { rank: (task.priority, std::cmp::Reverse(task.id)), task }
-    }
-}
-
-impl Ord for Ranked {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.rank.cmp(&other.rank)
-    }
-}
-
-impl PartialOrd for Ranked {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Ranked {
-    fn eq(&self, other: &Self) -> bool {
-        self.rank == other.rank
-    }
-}
-
-impl Eq for Ranked {}
 
 /// Records of finished tasks, on their way back to the submitters.
 #[derive(Default)]

@@ -7,9 +7,10 @@ use crossbeam_channel::Sender;
 use smallvec::SmallVec;
 use warpline_device::{Extent, Pitched};
 
-use super::{Body, Task};
-use crate::launcher::{Check, Detour, Grant};
+use super::{Body, Cohort, Routine, Task};
+use crate::launcher::{Blueprint, Check, Detour, Grant};
 use crate::memory::CellRef;
+use crate::replay::Replay;
 use crate::scope::Tally;
 use crate::{Cause, TaskError};
 
@@ -21,15 +22,33 @@ pub enum Mode {
     ReadOnce,
     Write,
     Update,
+    /// An update of a reduction's buffer.
+    Accumulate,
+    /// An update of whichever of a reduction's buffers belongs to the worker. It is ordered as a read.
+    Contribute,
+    /// A write on a device of what the host holds.
+    Upload,
+    /// Needs a home on a device, and touches nothing. It is ordered as a read.
+    Reserve,
 }
 
 impl Mode {
+    /// Whether the old contents are brought.
     pub fn reads(self) -> bool {
-        self != Self::Write
+        self.takes_poison() || self == Self::Accumulate
+    }
+
+    pub fn takes_poison(self) -> bool {
+        matches!(self, Self::Read | Self::ReadOnce | Self::Update)
     }
 
     pub fn writes(self) -> bool {
-        matches!(self, Self::Write | Self::Update)
+        matches!(self, Self::Write | Self::Update | Self::Accumulate | Self::Upload)
+    }
+
+    /// A failure then passes to the reduction's result, and not to the others that contribute.
+    pub fn reduces(self) -> bool {
+        matches!(self, Self::Accumulate | Self::Contribute)
     }
 }
 
@@ -42,6 +61,8 @@ pub struct Arg {
     pub(crate) cols: usize,
     /// How many of the task's uses make up this access. The first holds its first element.
     pub(crate) cells: u32,
+    /// The bytes of one element, for estimates.
+    pub(crate) element: u32,
 }
 
 impl Arg {
@@ -68,6 +89,16 @@ pub(crate) enum Job {
     /// A thread of the user's waits to be sent the task, and runs it.
     Caller(Sender<Task>),
     Lease(Sender<Result<Grant, TaskError>>),
+    /// Makes a device's graph of recorded tasks.
+    Capture(Box<Blueprint>),
+    Replay(Replay),
+}
+
+impl Job {
+    /// Whether a failure goes straight to someone who waits, and not to a later wait.
+    pub fn has_caller(&self) -> bool {
+        matches!(self, Self::Caller(_) | Self::Lease(_) | Self::Capture(_))
+    }
 }
 
 /// The part of a task that only its owner touches.
@@ -84,9 +115,13 @@ pub(crate) struct Work {
     pub has_caller: bool,
     /// Set by staging on a device, if the launch has to store zeros first.
     pub has_blank_inputs: bool,
+    /// Set if the task may share a launch with others.
+    pub is_batched: bool,
+    /// In deterministic mode, the batch that the task has been given to.
+    pub cohort: Option<Cohort>,
     pub failure: Option<TaskError>,
     pub scope: Option<Arc<Tally>>,
-    pub check: Option<Box<Check>>,
+    pub check: Option<Check>,
     pub detours: Vec<Detour>,
     pub name: Cow<'static, str>,
     pub job: Job,
@@ -97,7 +132,17 @@ pub(crate) struct Work {
 impl Work {
     /// Does nothing if the task has failed already, or was stopped by its inputs.
     pub fn fail(&mut self, cause: Cause) {
-        self.failure.get_or_insert_with(|| TaskError::new(self.id, self.name.clone(), cause));
+        self.fail_as(None, cause);
+    }
+
+    /// The same, under the name of one of its steps if that is given.
+    pub fn fail_as(&mut self, step: Option<Cow<'static, str>>, cause: Cause) {
+        let name = || step.unwrap_or_else(|| self.name.clone());
+        self.failure.get_or_insert_with(|| TaskError::new(self.id, name(), cause));
+    }
+
+    pub fn routine(&self) -> Option<&dyn Routine> {
+        if let Job::Run(body) = &self.job { body.routine() } else { None }
     }
 
     /// Each access with its cells.
@@ -114,8 +159,12 @@ impl Work {
     /// over.
     pub fn poison_outputs(&self) {
         if let Some(failure) = &self.failure {
-            for written in self.uses.iter().filter(|each| each.mode.writes()) {
-                written.cell.poison(self.id, failure);
+            for each in &self.uses {
+                if each.mode.reduces() {
+                    each.cell.spoil(failure);
+                } else if each.mode.writes() {
+                    each.cell.poison(self.id, failure);
+                }
             }
         }
     }

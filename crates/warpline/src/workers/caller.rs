@@ -19,7 +19,7 @@ impl Engine {
         claims: &[(&Handle, Mode)],
         body: impl FnOnce(&[Arg]) -> R,
     ) -> Result<R> {
-        self.refuse_wait_inside_task()?;
+        self.allow_wait()?;
         let (request, turn) = callers_request();
         self.submit(claims, request)?;
         let mut task = self.await_turn(&turn);
@@ -52,7 +52,7 @@ impl Engine {
     }
 
     fn await_turn(self: &Arc<Self>, turn: &Receiver<Task>) -> Task {
-        let task = turn.iter().find_map(|task| self.stage_on_host(task));
+        let task = turn.iter().find_map(|task| self.stage_on_host(task, None));
         self.busy_callers.fetch_add(1, Relaxed);
         task.expect("the task holds its own sender")
     }

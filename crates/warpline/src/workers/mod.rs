@@ -12,9 +12,10 @@ use crossbeam_deque::Worker as Deque;
 use parking_lot::Mutex;
 
 use crate::engine::Engine;
+use crate::replay::{Replay, Sequel, Step};
 use crate::sync::Sleep;
 use crate::task::{Inside, Job, Task};
-use queues::Queues;
+use queues::{Item, Queues};
 
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
 const SEARCH_TIME: Duration = Duration::from_micros(50);
@@ -25,7 +26,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub(crate) struct Workers {
     queues: Queues,
     sleep: Sleep,
-    unborn: Mutex<Vec<Deque<Task>>>,
+    unborn: Mutex<Vec<Deque<Item>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -41,7 +42,7 @@ impl Workers {
     }
 
     pub fn push(&self, engine: &Arc<Engine>, task: Task) {
-        self.queues.push(task, None);
+        self.queues.push(Item::Task(task), None);
         self.notify(engine);
     }
 
@@ -57,7 +58,8 @@ impl Workers {
         }
         let mut threads = self.threads.lock();
         let deque = self.unborn.lock().pop().expect("one deque for each worker");
-        let worker = Worker { engine: engine.clone(), deque, turn: threads.len() };
+        let worker =
+            Worker { engine: engine.clone(), deque, index: threads.len(), turn: threads.len() };
         let thread = thread::Builder::new().name("warpline-worker".into()).stack_size(STACK_BYTES);
         match thread.spawn(move || worker.run()) {
             Ok(thread) => threads.push(thread),
@@ -77,7 +79,8 @@ impl Workers {
 
 struct Worker {
     engine: Arc<Engine>,
-    deque: Deque<Task>,
+    deque: Deque<Item>,
+    index: usize,
     /// Whom to steal from first.
     turn: usize,
 }
@@ -97,7 +100,7 @@ impl Worker {
         }
     }
 
-    fn search(&mut self) -> Option<Task> {
+    fn search(&mut self) -> Option<Item> {
         let workers = &self.engine.workers;
         let mut began = None;
         loop {
@@ -120,34 +123,64 @@ impl Worker {
     }
 
     /// Returns a successor to run next, while its inputs are still in the cache.
-    fn execute(&self, task: Task) -> Option<Task> {
-        let (engine, workers) = (&self.engine, &self.engine.workers);
-        let mut task = engine.stage_on_host(task)?;
-        if task.failure.is_none()
-            && let Job::Run(body) = std::mem::take(&mut task.job)
-            // SAFETY: the task is ready, and staged on the host.
-            && let Err(cause) = unsafe { body.run(&task.args, None) }
-        {
-            task.fail(cause);
+    fn execute(&self, item: Item) -> Option<Item> {
+        let next = match item {
+            Item::Task(task) => self.run_task(task),
+            Item::Step(step) => self.run_step(step),
+        }?;
+        if next.rank().0 == 0 && !self.engine.workers.queues.has_urgent() {
+            return Some(next);
         }
-        task.poison_outputs();
+        self.queue(next);
+        None
+    }
 
-        let queue = |task| {
-            workers.queues.push(task, Some(&self.deque));
-            workers.notify(engine);
-        };
-        let mut next: Option<Task> = None;
-        engine.finish(task, |ready| match (ready.device, &ready.job) {
-            (None, Job::Run(_)) if ready.priority == 0 => {
-                next.replace(ready).into_iter().for_each(queue)
-            }
-            (None, Job::Run(_)) => queue(ready),
-            _ => engine.route(ready),
-        });
-        engine.progress.finish(1);
-        if workers.queues.has_urgent() {
-            next.take().into_iter().for_each(queue);
+    fn queue(&self, item: Item) {
+        self.engine.workers.queues.push(item, Some(&self.deque));
+        self.engine.workers.notify(&self.engine);
+    }
+
+    fn run_task(&self, task: Task) -> Option<Item> {
+        let mut task = self.engine.stage_on_host(task, Some(self.index))?;
+        if task.failure.is_some() {
+            return self.finish(task);
         }
+        match std::mem::take(&mut task.job) {
+            // SAFETY: the task is ready, and staged on the host.
+            Job::Run(body) => {
+                unsafe { body.run(&task.args, None) }.unwrap_or_else(|cause| task.fail(cause))
+            }
+            Job::Replay(Replay::Host(schedule)) => {
+                // SAFETY: as above.
+                let mut steps = unsafe { schedule.begin(task) }.map(Item::Step);
+                let first = steps.next();
+                steps.for_each(|step| self.queue(step));
+                return first;
+            }
+            _ => {}
+        }
+        self.finish(task)
+    }
+
+    fn run_step(&self, step: Step) -> Option<Item> {
+        step.run();
+        match step.finish(|ready| self.queue(Item::Step(ready))) {
+            Sequel::Step(next) => Some(Item::Step(next)),
+            Sequel::Finish(task) => self.finish(task),
+            Sequel::Nothing => None,
+        }
+    }
+
+    fn finish(&self, task: Task) -> Option<Item> {
+        task.poison_outputs();
+        let mut next = None;
+        self.engine.finish(task, |ready| match (ready.device, &ready.job) {
+            (None, Job::Run(_) | Job::Replay(_)) => {
+                next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
+            }
+            _ => self.engine.route(ready),
+        });
+        self.engine.progress.finish(1);
         next
     }
 }

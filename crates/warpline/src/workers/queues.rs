@@ -11,12 +11,28 @@ use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use crate::task::{Ranked, Task};
+use crate::replay::Step;
+use crate::task::{Rank, Ranked, Task};
+
+/// What a worker runs.
+pub(super) enum Item {
+    Task(Task),
+    Step(Step),
+}
+
+impl Item {
+    pub fn rank(&self) -> Rank {
+        match self {
+            Self::Task(task) => task.rank(),
+            Self::Step(step) => step.rank(),
+        }
+    }
+}
 
 pub(super) struct Queues {
     urgent: CachePadded<Heap>,
-    injector: Injector<Task>,
-    stealers: Vec<Stealer<Task>>,
+    injector: Injector<Item>,
+    stealers: Vec<Stealer<Item>>,
     background: CachePadded<Heap>,
 }
 
@@ -24,17 +40,17 @@ pub(super) struct Queues {
 struct Heap {
     /// Lets an empty heap be passed over without its lock.
     len: AtomicUsize,
-    tasks: Mutex<BinaryHeap<Ranked>>,
+    tasks: Mutex<BinaryHeap<Ranked<Item>>>,
 }
 
 impl Heap {
-    fn push(&self, task: Task) {
+    fn push(&self, task: Item) {
         let mut tasks = self.tasks.lock();
-        tasks.push(task.into());
+        tasks.push(Ranked { rank: task.rank(), task });
         self.len.store(tasks.len(), Relaxed);
     }
 
-    fn pop(&self) -> Option<Task> {
+    fn pop(&self) -> Option<Item> {
         if self.is_empty() {
             return None;
         }
@@ -50,15 +66,15 @@ impl Heap {
 }
 
 impl Queues {
-    pub fn new(workers: usize) -> (Self, Vec<Deque<Task>>) {
+    pub fn new(workers: usize) -> (Self, Vec<Deque<Item>>) {
         let deques: Vec<_> = iter::repeat_with(Deque::new_lifo).take(workers).collect();
         let stealers = deques.iter().map(Deque::stealer).collect();
         let (urgent, injector, background) = Default::default();
         (Self { urgent, injector, stealers, background }, deques)
     }
 
-    pub fn push(&self, task: Task, own: Option<&Deque<Task>>) {
-        match (task.priority, own) {
+    pub fn push(&self, task: Item, own: Option<&Deque<Item>>) {
+        match (task.rank().0, own) {
             (1.., _) => self.urgent.push(task),
             (0, Some(own)) => own.push(task),
             (0, None) => self.injector.push(task),
@@ -66,12 +82,12 @@ impl Queues {
         }
     }
 
-    pub fn pop_own(&self, own: &Deque<Task>) -> Option<Task> {
+    pub fn pop_own(&self, own: &Deque<Item>) -> Option<Item> {
         self.urgent.pop().or_else(|| own.pop())
     }
 
     /// Takes one task, and may move a batch of others to `own`.
-    pub fn steal(&self, own: &Deque<Task>, turn: usize) -> Option<Task> {
+    pub fn steal(&self, own: &Deque<Item>, turn: usize) -> Option<Item> {
         let (last, first) = self.stealers.split_at(turn % self.stealers.len());
         let from_workers =
             || first.iter().chain(last).map(|other| other.steal_batch_and_pop(own)).collect();

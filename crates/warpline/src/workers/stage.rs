@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
+use crate::Cause;
 use crate::engine::Engine;
-use crate::task::{Task, Use, Work};
+use crate::task::{Mode, Task, Use, Work};
 
 impl Engine {
     /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
     /// downloads, it is routed again when they have arrived.
-    pub(super) fn stage_on_host(self: &Arc<Self>, mut task: Task) -> Option<Task> {
+    pub(super) fn stage_on_host(
+        self: &Arc<Self>,
+        mut task: Task,
+        worker: Option<usize>,
+    ) -> Option<Task> {
         task.check_copies();
         if !task.uses.iter().all(|each| each.cell.is_plain()) {
             task = self.fetch_inputs(task)?;
@@ -17,9 +22,7 @@ impl Engine {
             }
         }
         if task.failure.is_none() {
-            for (arg, uses) in task.accesses() {
-                arg.at = uses.first().and_then(|first| first.cell.on_host()).unwrap_or(arg.at);
-            }
+            task.resolve_on_host(worker).unwrap_or_else(|cause| task.fail(cause));
         }
         Some(task)
     }
@@ -48,14 +51,25 @@ impl Engine {
 }
 
 impl Work {
+    fn resolve_on_host(&mut self, worker: Option<usize>) -> Result<(), Cause> {
+        for (arg, uses) in self.accesses() {
+            let Some(first) = uses.first() else { continue };
+            if let Some(at) = first.cell.on_host() {
+                arg.at = at;
+            } else if first.mode == Mode::Contribute
+                && let Some((buffers, worker)) = first.cell.worker_buffers().zip(worker)
+            {
+                buffers.resolve(worker, arg)?;
+            }
+        }
+        Ok(())
+    }
+
     fn inherit_poison(&mut self) {
-        for input in self.uses.iter().filter(|each| each.mode.reads()) {
-            input
-                .cell
-                .lock()
-                .poison
-                .iter()
-                .for_each(|poison| _ = poison.keep_if_earliest(&mut self.failure));
+        for input in self.uses.iter().filter(|each| each.mode.takes_poison()) {
+            if let Some(poison) = &input.cell.lock().poison {
+                poison.keep_if_earliest(&mut self.failure);
+            }
         }
     }
 }

@@ -1,0 +1,71 @@
+//! What bodies keep with one stream.
+
+use std::any::Any;
+
+use warpline_device::{Device, DeviceError, DeviceSlice, Pinned};
+
+const PAGE_BYTES: usize = 256 << 10;
+
+#[derive(Default)]
+pub(super) struct Kit {
+    pub states: Vec<Box<dyn Any>>,
+    /// The last is in use. Only a graph keeps the earlier ones, which its nodes still point into.
+    pub workspaces: Vec<DeviceSlice<u8>>,
+    /// The last is being filled.
+    pages: Vec<Page>,
+}
+
+/// Device memory for tables and status words, with a twin in pinned memory.
+struct Page {
+    on_device: DeviceSlice<u8>,
+    on_host: Pinned,
+    used: usize,
+    last_user: u64,
+}
+
+/// Where a body stands on its lane.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub now: u64,
+    /// The last of the lane's tasks to have retired.
+    pub retired: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Twin {
+    pub on_device: u64,
+    pub on_host: u64,
+}
+
+impl Kit {
+    /// Bytes on both sides that stay the body's until it retires.
+    pub fn twin(
+        &mut self,
+        device: &Device,
+        (bytes, align): (usize, usize),
+        moment: Moment,
+    ) -> Result<Twin, DeviceError> {
+        let (align, needed) = (align.max(16), bytes.saturating_add(align.max(16)));
+        if self.pages.last().is_none_or(|page| page.on_device.len() - page.used < needed) {
+            let is_free =
+                |page: &Page| page.last_user <= moment.retired && page.on_device.len() >= needed;
+            let page = match self.pages.iter().position(is_free) {
+                Some(index) => Page { used: 0, ..self.pages.remove(index) },
+                None => Page::new(device, needed.max(PAGE_BYTES))?,
+            };
+            self.pages.push(page);
+        }
+        let page = self.pages.last_mut().expect("there is one by now");
+        let start = page.on_device.address();
+        let offset = (start + page.used as u64).next_multiple_of(align as u64) - start;
+        (page.used, page.last_user) = (offset as usize + bytes, moment.now);
+        Ok(Twin { on_device: start + offset, on_host: page.on_host.address() + offset })
+    }
+}
+
+impl Page {
+    fn new(device: &Device, bytes: usize) -> Result<Self, DeviceError> {
+        let (on_device, on_host) = (device.alloc_workspace(bytes)?, device.alloc_pinned(bytes)?);
+        Ok(Self { on_device, on_host, used: 0, last_user: 0 })
+    }
+}

@@ -1,0 +1,153 @@
+//! From recorded tasks to steps with edges.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::recording::Submission;
+use crate::data::{Part, Rect};
+use crate::dependencies::{NodeId, Tree};
+use crate::engine::Engine;
+use crate::memory::{Cell, Storage};
+use crate::reduction::{Helper, Reductions};
+use crate::task::{Mode, Shared};
+
+/// A recorded task, or one that the runtime has added.
+pub(super) struct Planned {
+    pub name: Cow<'static, str>,
+    pub priority: i32,
+    pub device: Option<usize>,
+    /// Each part's nodes are leaves.
+    pub claims: Vec<(Part, Mode)>,
+    pub action: Action,
+    /// Its predecessors, by index.
+    pub after: Vec<usize>,
+    /// The most changes of place on any path to it.
+    pub phase: usize,
+}
+
+pub(super) enum Action {
+    Run(Shared),
+    /// Half of the upload with this number: on the host into pinned memory, or on a device out of it.
+    Send(usize),
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub steps: Vec<Planned>,
+    /// The device and the cell of each upload.
+    pub uploads: Vec<(usize, NodeId)>,
+    pub cells: HashMap<NodeId, (Arc<Cell>, Part)>,
+    /// Data that the plan has added, and that the graph must release.
+    pub hidden: Vec<NodeId>,
+    histories: HashMap<NodeId, History>,
+}
+
+#[derive(Default)]
+struct History {
+    writer: Option<usize>,
+    readers: Vec<usize>,
+    /// Set while the last writer is on the host: the devices that its output has gone to.
+    sent_to: Option<Vec<usize>>,
+}
+
+impl Plan {
+    pub fn new(engine: &Engine, tree: &mut Tree, tasks: &[Submission]) -> Self {
+        let (mut plan, mut reductions) = (Self::default(), Reductions::of_recording());
+        for task in tasks {
+            let claims = task.claims.iter().map(|(handle, mode)| (&handle.part, *mode));
+            let folds: Vec<_> = task.folds.iter().map(|(index, fold)| (*index, &**fold)).collect();
+            let claims = reductions.rewrite((engine, tree), claims, &folds, task.device);
+            plan.add_helpers(tree, &mut reductions);
+            let action = Action::Run(task.body.clone());
+            plan.add(tree, task.name.clone(), (task.device, task.priority), claims, action);
+        }
+        reductions.close_all(engine);
+        plan.add_helpers(tree, &mut reductions);
+        reductions.spent.sort_unstable();
+        reductions.spent.dedup();
+        plan.hidden.append(&mut reductions.spent);
+        plan
+    }
+
+    /// A datum without elements, which orders the tasks that use it and passes their failures on.
+    pub fn new_ticket(&mut self, tree: &mut Tree) -> Part {
+        let ticket = tree.plant(Storage::empty(), Rect::of_size(0, 0));
+        self.hidden.push(ticket.nodes[0]);
+        ticket
+    }
+
+    fn add_helpers(&mut self, tree: &mut Tree, reductions: &mut Reductions) {
+        for Helper { name, device, claims, body } in reductions.helpers.drain(..) {
+            let body = Shared::new(body).expect("a reduction's helpers can run again");
+            self.add(tree, name.into(), (device, 0), claims, Action::Run(body));
+        }
+    }
+
+    fn add(
+        &mut self,
+        tree: &mut Tree,
+        name: Cow<'static, str>,
+        (device, priority): (Option<usize>, i32),
+        mut claims: Vec<(Part, Mode)>,
+        action: Action,
+    ) {
+        for (part, mode) in &mut claims {
+            part.nodes = tree.leaves_under(&part.nodes);
+            for &leaf in &part.nodes {
+                self.cells
+                    .entry(leaf)
+                    .or_insert_with(|| (tree[leaf].cell.clone(), tree.part_of(leaf)));
+                if let Some(device) = device.filter(|_| mode.reads()) {
+                    self.send_if_on_host(tree, leaf, device);
+                }
+            }
+        }
+        let (this, mut after) = (self.steps.len(), Vec::new());
+        for (part, mode) in &claims {
+            for leaf in &part.nodes {
+                self.histories.entry(*leaf).or_default().enter(this, *mode, device, &mut after);
+            }
+        }
+        after.sort_unstable();
+        after.dedup();
+        let phases = after.iter().map(|&index| &self.steps[index]);
+        let phase = phases.map(|step| step.phase + usize::from(step.device != device)).max();
+        let phase = phase.unwrap_or(0);
+        self.steps.push(Planned { name, priority, device, claims, action, after, phase });
+    }
+
+    /// What the host writes in every replay goes up by a copy node, with no word to the ring.
+    fn send_if_on_host(&mut self, tree: &mut Tree, leaf: NodeId, device: usize) {
+        let sent_to = self.histories.get_mut(&leaf).and_then(|history| history.sent_to.as_mut());
+        let Some(sent_to) = sent_to.filter(|devices| !devices.contains(&device)) else { return };
+        sent_to.push(device);
+        if tree[leaf].cell.extent().bytes() == 0 {
+            return;
+        }
+        let (cell, ticket, number) =
+            (tree.part_of(leaf), self.new_ticket(tree), self.uploads.len());
+        self.uploads.push((device, leaf));
+        let claims = vec![(cell.clone(), Mode::Read), (ticket.clone(), Mode::Write)];
+        self.add(tree, "pin".into(), (None, 0), claims, Action::Send(number));
+        let claims = vec![(cell, Mode::Upload), (ticket, Mode::Read)];
+        self.add(tree, "upload".into(), (Some(device), 0), claims, Action::Send(number));
+    }
+}
+
+impl History {
+    fn enter(&mut self, step: usize, mode: Mode, device: Option<usize>, after: &mut Vec<usize>) {
+        if mode.writes() && !self.readers.is_empty() {
+            after.append(&mut self.readers);
+        } else {
+            after.extend(self.writer);
+        }
+        if !mode.writes() {
+            return self.readers.push(step);
+        }
+        self.writer = Some(step);
+        if mode != Mode::Upload {
+            self.sent_to = device.is_none().then(Vec::new);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Making the steps of one place and phase into one task.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use warpline_device::Pitched;
+
+use super::plan::{Action, Plan, Planned};
+use super::{Replay, Schedule};
+use crate::data::Part;
+use crate::dependencies::{NodeId, Request};
+use crate::engine::Engine;
+use crate::launcher::{Blueprint, Deed, Draft};
+use crate::memory::{Cell, PinnedBuffer};
+use crate::task::{Body, Job, Mode, Shared};
+use crate::{Cause, Error, Result, TaskError};
+
+pub(super) struct Segment {
+    pub device: Option<usize>,
+    pub priority: i32,
+    pub claims: Vec<(Part, Mode)>,
+    pub replay: Replay,
+}
+
+/// The pinned memory that an upload comes from.
+pub(super) struct Source {
+    at: Pitched,
+    /// `None` if it is the data's own.
+    buffer: Option<Arc<PinnedBuffer>>,
+}
+
+impl Plan {
+    /// The steps of each segment, in an order in which the segments can be submitted.
+    pub fn segments(&self) -> Vec<Vec<usize>> {
+        let mut segments = BTreeMap::<_, Vec<_>>::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            segments.entry((step.phase, step.device)).or_default().push(index);
+        }
+        segments.into_values().collect()
+    }
+
+    pub fn sources(&self, engine: &Engine) -> Result<Vec<Source>> {
+        let source = |&(device, leaf): &(usize, NodeId)| {
+            let (cell, pool) = (&self.cells[&leaf].0, &engine.ports()[device].pinned);
+            if cell.is_from(pool) {
+                return Ok(Source { at: host_memory(cell, "upload")?, buffer: None });
+            }
+            let buffer = pool.take(cell.extent().bytes(), 64)?;
+            Ok(Source { at: cell.extent().packed_at(buffer.address), buffer: Some(buffer.into()) })
+        };
+        self.uploads.iter().map(source).collect()
+    }
+
+    /// `turn` is written by the segment alone, so that two of its replays never run at once.
+    pub fn build(
+        &self,
+        engine: &Arc<Engine>,
+        members: &[usize],
+        turn: Part,
+        sources: &[Source],
+    ) -> Result<Segment> {
+        let steps = members.iter().map(|&index| &self.steps[index]);
+        // Edges from other segments are those between the segments' tasks.
+        let within = |step: &Planned| -> Vec<_> {
+            step.after.iter().filter_map(|index| members.binary_search(index).ok()).collect()
+        };
+        let steps: Vec<_> = steps.map(|step| (step, within(step))).collect();
+        let device = steps[0].0.device;
+        let replay = match device {
+            None => self.schedule(&steps, sources)?,
+            Some(device) => capture(engine, device, &steps, sources)?,
+        };
+        let priority = steps.iter().map(|(step, _)| step.priority).max().unwrap_or(0);
+        let mut claims = self.claims(steps.iter().map(|(step, _)| *step));
+        claims.push((turn, Mode::Write));
+        Ok(Segment { device, priority, claims, replay })
+    }
+
+    /// What the steps amount to, cell by cell.
+    fn claims<'a>(&self, steps: impl Iterator<Item = &'a Planned>) -> Vec<(Part, Mode)> {
+        let mut modes = BTreeMap::new();
+        for (part, mode) in steps.flat_map(|step| &step.claims) {
+            for &leaf in &part.nodes {
+                let so_far = modes.get(&leaf).copied();
+                let together = match so_far {
+                    None if !mode.reads() => *mode,
+                    None | Some(Mode::Read) if mode.writes() => Mode::Update,
+                    None => Mode::Read,
+                    Some(Mode::Upload) if mode.writes() => Mode::Write,
+                    Some(same) => same,
+                };
+                modes.insert(leaf, together);
+            }
+        }
+        modes.into_iter().map(|(leaf, mode)| (self.cells[&leaf].1.clone(), mode)).collect()
+    }
+
+    fn schedule(&self, steps: &[(&Planned, Vec<usize>)], sources: &[Source]) -> Result<Replay> {
+        let mut schedule = Schedule::default();
+        for (step, after) in steps {
+            let mut args = Vec::new();
+            for (part, _) in &step.claims {
+                let mut arg = part.arg(part.nodes.len());
+                if let Some(first) = part.nodes.first() {
+                    arg.at = host_memory(&self.cells[first].0, &step.name)?;
+                }
+                args.push(arg);
+            }
+            let body = match &step.action {
+                Action::Run(body) => body.clone(),
+                Action::Send(number) => {
+                    pin(&self.cells[&self.uploads[*number].1].0, &sources[*number])
+                }
+            };
+            schedule.add(step.name.clone(), step.priority, body, args, after);
+        }
+        Ok(Replay::Host(Arc::new(schedule)))
+    }
+}
+
+/// Where the cell lies on the host, from now on.
+fn host_memory(cell: &Cell, task: &str) -> Result<Pitched> {
+    let failed = |cause: Cause| Error::from(TaskError::new(0, task.to_owned().into(), cause));
+    cell.allocate_on_host(false).map_err(failed)?;
+    Ok(cell.on_host().expect("it has just been allocated"))
+}
+
+fn pin(cell: &Cell, source: &Source) -> Shared {
+    let (extent, to, buffer) = (cell.extent(), source.at, source.buffer.clone());
+    let body = Body::repeatable(move |args, _| {
+        if buffer.is_some() {
+            // SAFETY: the step reads the cell, and its ticket keeps the upload away from the buffer.
+            unsafe { extent.copy_on_host(args[0].at, to) };
+        }
+        Ok(())
+    });
+    Shared::new(body).expect("it is repeatable")
+}
+
+/// Has the device's launcher make a graph of the steps, and waits for that.
+fn capture(
+    engine: &Arc<Engine>,
+    device: usize,
+    steps: &[(&Planned, Vec<usize>)],
+    sources: &[Source],
+) -> Result<Replay> {
+    // Each distinct access once. The largest get their memory first, so that parts lie within wholes.
+    let mut parts: Vec<_> =
+        steps.iter().flat_map(|(step, _)| &step.claims).map(|each| &each.0).collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.nodes.len()));
+    let key = |part: &Part| (part.nodes.clone(), part.rect.clone(), part.element);
+    let (mut numbers, mut claims) = (HashMap::new(), Vec::new());
+    for part in parts {
+        numbers.entry(key(part)).or_insert_with(|| {
+            claims.push((part.clone(), Mode::Reserve));
+            claims.len() - 1
+        });
+    }
+    let draft = |(step, after): &(&Planned, Vec<usize>)| Draft {
+        name: step.name.clone(),
+        priority: step.priority,
+        accesses: step.claims.iter().map(|(part, mode)| (numbers[&key(part)], *mode)).collect(),
+        after: after.clone(),
+        deed: match &step.action {
+            Action::Run(body) => Deed::Run(body.clone()),
+            Action::Send(number) => {
+                let Source { at, buffer } = &sources[*number];
+                Deed::Upload { from: *at, _buffer: buffer.clone() }
+            }
+        },
+    };
+
+    let (blueprint, answer) = Blueprint::new(steps.iter().map(draft).collect());
+    let job = Job::Capture(Box::new(blueprint));
+    let request =
+        Request { name: "recording".into(), device: Some(device), job, ..Request::default() };
+    engine.in_turn(|turn| turn.submit(&claims, request));
+    Ok(Replay::Device(answer.recv().expect("every blueprint is answered")?))
+}
