@@ -44,6 +44,13 @@ impl PinnedPool {
             pool: self.clone(),
         })
     }
+
+    /// Frees the spare buffers, and returns their bytes.
+    pub fn shrink(&self) -> usize {
+        // Freeing may wait for the device, so the lock goes first.
+        let spare = std::mem::take(&mut *self.spare.lock());
+        spare.into_iter().map(|(size, _)| size).sum()
+    }
 }
 
 impl Drop for PinnedBuffer {

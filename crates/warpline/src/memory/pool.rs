@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use range_alloc::RangeAllocator;
 use slab::Slab;
 use warpline_device::{Device, DeviceError, DeviceSlice};
@@ -19,6 +19,8 @@ const LARGEST_SPARE_CHUNK: usize = 1 << 30;
 pub(crate) struct Pool {
     device: Device,
     state: Mutex<State>,
+    /// Rung when chunks have left.
+    left: Condvar,
 }
 
 #[derive(Default)]
@@ -29,6 +31,8 @@ struct State {
     /// The bytes of all chunks, and of all blocks.
     reserved: usize,
     in_use: usize,
+    /// The bytes of chunks that are being freed. They count as reserved until they are.
+    leaving: usize,
 }
 
 struct Chunk {
@@ -51,7 +55,8 @@ pub(crate) enum Shortage {
 
 impl Pool {
     pub fn new(device: Device, budget: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { device, state: Mutex::new(State { budget, ..State::default() }) })
+        let state = Mutex::new(State { budget, ..State::default() });
+        Arc::new(Self { device, state, left: Condvar::new() })
     }
 
     pub fn rounded(bytes: usize) -> usize {
@@ -66,7 +71,36 @@ impl Pool {
 
     /// Gives empty chunks back to the device, and says whether there were any.
     pub fn trim(&self) -> bool {
-        self.state.lock().drop_empty_chunks()
+        self.shrink() > 0
+    }
+
+    /// Gives empty chunks back to the device, and returns their bytes. Any thread may.
+    pub fn shrink(&self) -> usize {
+        self.drop_empty_chunks(&mut self.state.lock())
+    }
+
+    fn drop_empty_chunks(&self, state: &mut MutexGuard<'_, State>) -> usize {
+        let empty = state.chunks.iter().filter(|(_, chunk)| chunk.ranges.is_empty());
+        let empty: Vec<_> = empty.map(|(index, _)| index).collect();
+        let empty: Vec<_> = empty.into_iter().map(|index| state.chunks.remove(index)).collect();
+        let bytes = empty.iter().map(|chunk| chunk.memory.len()).sum();
+        if bytes > 0 {
+            state.leaving += bytes;
+            // Freeing may wait for the device.
+            MutexGuard::unlocked(state, || drop(empty));
+            state.leaving -= bytes;
+            state.reserved -= bytes;
+            self.left.notify_all();
+        }
+        bytes
+    }
+
+    /// Whether there may be room now, after none was found with this much reserved.
+    fn make_room(&self, state: &mut MutexGuard<'_, State>, reserved: usize) -> bool {
+        self.drop_empty_chunks(state);
+        // A task must not starve for memory that another thread is just giving back.
+        self.left.wait_while(state, |state| state.leaving > 0);
+        state.reserved < reserved
     }
 
     /// `bytes` is not zero. Unless `roomy`, a new chunk is no larger than the block. Only the
@@ -89,8 +123,9 @@ impl Pool {
                 state.in_use += bytes;
                 return Ok(Block { address, pool: self.clone(), chunk, range });
             }
+            let reserved = state.reserved;
             match self.grow(&mut state, bytes, roomy) {
-                Err(Shortage::Full) if state.drop_empty_chunks() => {}
+                Err(Shortage::Full) if self.make_room(&mut state, reserved) => {}
                 grown => grown?,
             }
         }
@@ -128,15 +163,6 @@ impl Pool {
         state.reserved += memory.len();
         state.chunks.insert(Chunk { ranges: RangeAllocator::new(0..memory.len()), memory });
         Ok(())
-    }
-}
-
-impl State {
-    fn drop_empty_chunks(&mut self) -> bool {
-        let before = self.reserved;
-        self.chunks.retain(|_, chunk| !chunk.ranges.is_empty());
-        self.reserved = self.chunks.iter().map(|(_, chunk)| chunk.memory.len()).sum();
-        self.reserved < before
     }
 }
 
