@@ -1,23 +1,43 @@
 //! Letting a device address out of the runtime.
 
+use std::marker::PhantomData;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use futures_channel::oneshot;
 use warpline_device::Stream;
 
 use crate::access::{Access, Claims};
 use crate::dependencies::Request;
+use crate::engine::Engine;
+use crate::futures::{outside_bodies, refuse_in_body, wake};
 use crate::launcher::{Grant, Message, Port, follow};
 use crate::task::Job;
-use crate::{Error, Result, Runtime, failures};
+use crate::{Error, Result, Runtime, TaskError, failures};
 
 /// Data held on a device for the user's own stream. See [`Runtime::lease`].
 ///
 /// Dropping it orders later tasks after all that is queued on that stream by then.
 pub struct Lease<'a, A: Access> {
-    runtime: &'a Runtime,
+    /// The launcher must be there to take the lease back.
+    runtime: PhantomData<&'a Runtime>,
     stream: &'a Stream,
     accesses: A,
+    held: Held,
+}
+
+/// A grant that goes back to its launcher when dropped, also if it never became a [`Lease`].
+struct Held {
+    engine: Arc<Engine>,
     grant: Option<Grant>,
+}
+
+type Answer = Result<Held, TaskError>;
+
+/// Whoever waits for a lease: a thread or a future.
+pub(crate) struct Lessee {
+    engine: Arc<Engine>,
+    reply: Option<Box<dyn FnOnce(Answer) + Send>>,
 }
 
 impl Runtime {
@@ -40,49 +60,126 @@ impl Runtime {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn lease<'a, A: Access>(&'a self, accesses: A, stream: &'a Stream) -> Result<Lease<'a, A>> {
+        self.engine().refuse_wait_inside_task()?;
+        let (sender, answer) = crossbeam_channel::bounded(1);
+        self.ask_for_lease(&accesses, stream, move |answer| drop(sender.send(answer)))?;
+        Lease::open(answer.recv().expect("a launcher answers every lease"), accesses, stream)
+    }
+
+    /// [`lease`](Self::lease) as a future.
+    ///
+    /// The lease takes its turn at this call, so tasks that conflict with it wait for the future as
+    /// they would for the lease. Dropping the future is like dropping the lease unused: what it
+    /// was to `write` then has arbitrary values. A failure that the future has not returned is kept
+    /// for a later wait.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let stream = rt.devices()[0].stream()?;
+    /// let x = rt.data(vec![1.0f32; 8]);
+    ///
+    /// let mut lease = pollster::block_on(rt.lease_async(x.read(), &stream))?;
+    /// assert_eq!(lease.views().len(), 8);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn lease_async<'a, A: Access>(
+        &'a self,
+        accesses: A,
+        stream: &'a Stream,
+    ) -> impl Future<Output = Result<Lease<'a, A>>> + use<'a, A> {
+        let ((sender, answer), engine) = (oneshot::channel(), self.engine().clone());
+        let runtime = engine.id;
+        let reply = move |answer: Answer| {
+            if let Err(failure) = &answer {
+                engine.failures.log(failure);
+            }
+            wake(move || drop(sender.send(answer)));
+        };
+        let asked =
+            refuse_in_body(runtime).and_then(|()| self.ask_for_lease(&accesses, stream, reply));
+        async move {
+            asked?;
+            let answer = outside_bodies(runtime, answer).await?;
+            Lease::open(answer.expect("a launcher answers every lease"), accesses, stream)
+        }
+    }
+
+    fn ask_for_lease(
+        &self,
+        accesses: &impl Access,
+        stream: &Stream,
+        reply: impl FnOnce(Answer) + Send + 'static,
+    ) -> Result<()> {
         let engine = self.engine();
-        engine.refuse_wait_inside_task()?;
         let on_stream = |port: &Port| port.device.id() == stream.device().id();
         let device = Some(engine.ports().iter().position(on_stream).ok_or(Error::ForeignStream)?);
 
-        let (sender, granted) = crossbeam_channel::bounded(1);
         let mut claims = Claims::new();
         accesses.declare(&mut claims);
-        let request =
-            Request { name: "lease".into(), device, job: Job::Lease(sender), ..Request::default() };
+        let job = Job::Lease(Lessee { engine: engine.clone(), reply: Some(Box::new(reply)) });
+        let request = Request { name: "lease".into(), device, job, ..Request::default() };
         // Tasks can queue behind the lease from the moment that it is submitted.
         engine.open_leases.fetch_add(1, Relaxed);
-        let answer =
-            || granted.recv().expect("a launcher answers every lease").map_err(failures::report);
-        let grant = engine.submit(&claims, request).and_then(|()| answer());
-        let grant = grant.inspect_err(|_| _ = engine.open_leases.fetch_sub(1, Relaxed))?;
-        drop(claims);
-
-        // An open lease is not work that a wait could see to its end.
-        engine.progress.finish(1);
-        // It is too late to refuse: a lease to write has given up the old contents.
-        let ordered = follow(stream, &grant.event);
-        let lease = Lease { runtime: self, stream, accesses, grant: Some(grant) };
-        Ok(ordered.map(|()| lease)?)
+        engine
+            .submit(&claims, request)
+            .inspect_err(|_| _ = engine.open_leases.fetch_sub(1, Relaxed))
     }
 }
 
-impl<A: Access> Lease<'_, A> {
+impl Lessee {
+    /// Called once, by the launcher. The books are kept here, since a future may never be polled.
+    pub fn answer(&mut self, answer: Result<Grant, TaskError>) {
+        let (engine, reply) = (&self.engine, self.reply.take().expect("a lease has one answer"));
+        match answer {
+            Ok(grant) => {
+                reply(Ok(Held { engine: engine.clone(), grant: Some(grant) }));
+                // An open lease is not work that a wait could see to its end. One that nobody
+                // wants has been counted in again by now, so the runtime cannot end before it.
+                engine.progress.finish(1);
+            }
+            Err(failure) => {
+                engine.open_leases.fetch_sub(1, Relaxed);
+                reply(Err(failure));
+            }
+        }
+    }
+}
+
+impl<'a, A: Access> Lease<'a, A> {
+    fn open(answer: Answer, accesses: A, stream: &'a Stream) -> Result<Self> {
+        let held = answer.map_err(failures::report)?;
+        let lease = Self { runtime: PhantomData, stream, accesses, held };
+        // It is too late to refuse: a lease to write has given up the old contents.
+        follow(stream, &lease.held.grant().event)?;
+        Ok(lease)
+    }
+
     /// The leased data, as a GPU body would get it.
     pub fn views(&mut self) -> A::Gpu<'_> {
         let shape = self.accesses.declare(&mut Claims::new());
-        let args = self.grant.as_ref().map_or(&[][..], |grant| &grant.task.args);
+        let args = &self.held.grant().task.args;
         A::gpu(shape, self.stream.device().id(), &mut args.iter())
     }
 }
 
 impl<A: Access> Drop for Lease<'_, A> {
     fn drop(&mut self) {
-        let (engine, Some(grant)) = (self.runtime.engine(), self.grant.take()) else { return };
-        if self.stream.record(&grant.event).is_err() {
+        if self.stream.record(&self.held.grant().event).is_err() {
             // Without the event, only the host can order what follows. A dead device needs none.
             let _ = self.stream.synchronize();
         }
+    }
+}
+
+impl Held {
+    fn grant(&self) -> &Grant {
+        self.grant.as_ref().expect("only the drop takes it")
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let (engine, Some(grant)) = (&self.engine, self.grant.take()) else { return };
         engine.progress.start();
         engine.open_leases.fetch_sub(1, Relaxed);
         engine.tell_launcher(

@@ -38,6 +38,10 @@ impl Runtime {
     /// fails if `f` does, if one of the scope's tasks did, or if borrowed data is left poisoned;
     /// poisoned elements have arbitrary values.
     ///
+    /// There is no future for the end of a scope. A future can be forgotten, which would end the
+    /// borrows while tasks still use them. Asynchronous code gives its data to the runtime instead,
+    /// with [`data`](Self::data).
+    ///
     /// ```
     /// let rt = warpline::Runtime::new()?;
     /// let (mut squares, offset) = ([1, 2, 3], 100);

@@ -14,6 +14,7 @@ mod stack;
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::task::{Poll, Wake, Waker};
 
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
@@ -21,9 +22,14 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
 
 use countdown::Countdown;
-use progress::Progress;
+use progress::{Alarm, Progress};
 use sleep::Sleep;
 use stack::{Link, Node, Stack};
+
+/// No waker of these models panics.
+fn wake(code: impl FnOnce()) {
+    code();
+}
 
 /// Memory that only the structure under test keeps free of races.
 #[derive(Default)]
@@ -205,6 +211,86 @@ fn a_sleeper_with_a_later_target_does_not_hide_an_earlier_one() {
         early.join().unwrap();
         progress.finish(1);
         late.join().unwrap();
+    });
+}
+
+/// An executor for one future, which never polls without having been woken.
+#[derive(Default)]
+struct Executor {
+    is_woken: Mutex<bool>,
+    bell: Condvar,
+}
+
+impl Wake for Executor {
+    fn wake(self: Arc<Self>) {
+        *self.is_woken.lock().unwrap() = true;
+        self.bell.notify_one();
+    }
+}
+
+fn block_on(mut poll: impl FnMut(&Waker) -> Poll<()>) {
+    let executor = Arc::new(Executor::default());
+    while poll(&executor.clone().into()).is_pending() {
+        let mut is_woken = executor.is_woken.lock().unwrap();
+        while !std::mem::take(&mut *is_woken) {
+            is_woken = executor.bell.wait(is_woken).unwrap();
+        }
+    }
+}
+
+#[test]
+fn an_alarm_for_all_tasks_covers_those_that_they_start_and_sees_their_outputs() {
+    loom::model(|| {
+        let shared = Arc::<(Progress, Plain)>::default();
+        shared.0.start();
+        spawn(&shared, |(progress, output)| {
+            progress.start();
+            progress.finish(1);
+            output.set(1);
+            progress.finish(1);
+        });
+        let mut alarm = Alarm::new(&shared.0);
+        block_on(|waker| alarm.poll_all(waker));
+        assert_eq!((shared.1.get(), shared.0.unfinished()), (1, 0));
+    });
+}
+
+#[test]
+fn an_alarm_stays_set_while_a_sleeper_with_an_earlier_target_is_woken() {
+    model_with_few_preemptions(|| {
+        let progress = Arc::new(Progress::default());
+        spawn(&progress, |progress| progress.finish(1));
+        spawn(&progress, |progress| {
+            progress.wait_until_finished(1);
+            progress.finish(1);
+        });
+        let mut alarm = Alarm::new(&progress);
+        block_on(|waker| alarm.poll_finished(2, waker));
+    });
+}
+
+#[test]
+fn racing_finishers_wake_the_latest_waker_of_an_alarm() {
+    model_with_few_preemptions(|| {
+        let progress = Arc::new(Progress::default());
+        let mut alarm = Alarm::new(&progress);
+        assert!(alarm.poll_finished(1, Waker::noop()).is_pending());
+        for _ in 0..2 {
+            spawn(&progress, |progress| progress.finish(1));
+        }
+        block_on(|waker| alarm.poll_finished(2, waker));
+    });
+}
+
+#[test]
+fn a_dropped_alarm_keeps_no_waker_and_hides_no_sleeper() {
+    model_with_few_preemptions(|| {
+        let (progress, executor) = (Arc::new(Progress::default()), Arc::new(Executor::default()));
+        let sleeper = spawn(&progress, |progress| progress.wait_until_finished(1));
+        let finisher = spawn(&progress, |progress| progress.finish(1));
+        assert!(Alarm::new(&progress).poll_finished(2, &executor.clone().into()).is_pending());
+        [sleeper, finisher].into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(Arc::strong_count(&executor), 1);
     });
 }
 

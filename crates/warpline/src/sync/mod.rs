@@ -11,7 +11,9 @@ mod stack;
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
 use std::sync::{Condvar, Mutex};
 
+use crate::futures::wake;
+
 pub(crate) use countdown::Countdown;
-pub(crate) use progress::Progress;
+pub(crate) use progress::{Alarm, Progress};
 pub(crate) use sleep::Sleep;
 pub(crate) use stack::{Link, Node, Stack};

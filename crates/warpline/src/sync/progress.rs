@@ -3,19 +3,34 @@
 //! Finishing costs one addition and one load unless somebody is to be woken. A sleeper publishes
 //! its target and then reads the count; a finisher raises the count and then reads the target. The
 //! fences make at least one of them see the other.
+//!
+//! A future sleeps in the same way, with an [`Alarm`]. Wakers are the user's code, so they are
+//! cloned, called and dropped outside the lock.
+
+use std::collections::BTreeMap;
+use std::task::{Poll, Waker, ready};
 
 use crossbeam_utils::CachePadded;
 
 use super::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
-use super::{AtomicU64, Condvar, Mutex, fence};
+use super::{AtomicU64, Condvar, Mutex, fence, wake};
 
 pub(crate) struct Progress {
     started: CachePadded<AtomicU64>,
     finished: CachePadded<AtomicU64>,
     /// The lowest count that a sleeper waits for. Written under `lock`.
     wake_at: AtomicU64,
-    lock: Mutex<()>,
+    lock: Mutex<Wakers>,
     bell: Condvar,
+}
+
+/// A target, and a number that tells the alarms apart.
+type Key = (u64, u64);
+
+#[derive(Default)]
+struct Wakers {
+    by_target: BTreeMap<Key, Waker>,
+    made: u64,
 }
 
 impl Default for Progress {
@@ -24,7 +39,7 @@ impl Default for Progress {
             started: AtomicU64::new(0).into(),
             finished: AtomicU64::new(0).into(),
             wake_at: AtomicU64::new(u64::MAX),
-            lock: Mutex::new(()),
+            lock: Mutex::new(Wakers::default()),
             bell: Condvar::new(),
         }
     }
@@ -40,10 +55,24 @@ impl Progress {
         let finished = self.finished.fetch_add(tasks, AcqRel) + tasks;
         fence(SeqCst);
         if finished >= self.wake_at.load(Relaxed) {
-            let _lock = self.lock.lock().unwrap();
-            self.wake_at.store(u64::MAX, Relaxed);
-            self.bell.notify_all();
+            self.wake_sleepers(finished);
         }
+    }
+
+    #[cold]
+    fn wake_sleepers(&self, finished: u64) {
+        let mut wakers = self.lock.lock().unwrap();
+        let later = wakers.by_target.split_off(&(finished + 1, 0));
+        // Threads publish their targets again when they wake, but futures that are not due sleep on.
+        self.wake_at.store(later.keys().next().map_or(u64::MAX, |key| key.0), Relaxed);
+        let due = std::mem::replace(&mut wakers.by_target, later);
+        self.bell.notify_all();
+        drop(wakers);
+        due.into_values().for_each(|waker| wake(|| waker.wake()));
+    }
+
+    pub fn started(&self) -> u64 {
+        self.started.load(Relaxed)
     }
 
     pub fn finished(&self) -> u64 {
@@ -53,7 +82,7 @@ impl Progress {
     pub fn unfinished(&self) -> u64 {
         // In this order, every task that counts as finished also counts as started.
         let finished = self.finished();
-        self.started.load(Relaxed) - finished
+        self.started() - finished
     }
 
     pub fn wait_until_finished(&self, target: u64) {
@@ -70,7 +99,58 @@ impl Progress {
     /// Also waits for tasks that start in the meantime.
     pub fn wait_for_all(&self) {
         while self.unfinished() > 0 {
-            self.wait_until_finished(self.started.load(Relaxed));
+            self.wait_until_finished(self.started());
         }
+    }
+}
+
+/// One future's place among the sleepers. It holds the waker of the latest poll, until it is due or
+/// dropped.
+pub(crate) struct Alarm<'a> {
+    progress: &'a Progress,
+    key: Option<Key>,
+}
+
+impl<'a> Alarm<'a> {
+    pub fn new(progress: &'a Progress) -> Self {
+        Self { progress, key: None }
+    }
+
+    pub fn poll_finished(&mut self, target: u64, waker: &Waker) -> Poll<()> {
+        self.clear();
+        let (progress, waker) = (self.progress, waker.clone());
+        let mut wakers = progress.lock.lock().unwrap();
+        progress.wake_at.store(progress.wake_at.load(Relaxed).min(target), Relaxed);
+        fence(SeqCst);
+        if progress.finished() >= target {
+            drop(wakers);
+            return Poll::Ready(());
+        }
+        wakers.made += 1;
+        let key = *self.key.insert((target, wakers.made));
+        wakers.by_target.insert(key, waker);
+        Poll::Pending
+    }
+
+    /// Also waits for tasks that start in the meantime.
+    pub fn poll_all(&mut self, waker: &Waker) -> Poll<()> {
+        while self.progress.unfinished() > 0 {
+            ready!(self.poll_finished(self.progress.started(), waker));
+        }
+        Poll::Ready(())
+    }
+
+    /// The target stays published, which costs one finisher a look under the lock.
+    fn clear(&mut self) {
+        if let Some(key) = self.key.take() {
+            let waker = self.progress.lock.lock().unwrap().by_target.remove(&key);
+            drop(waker);
+        }
+    }
+}
+
+impl Drop for Alarm<'_> {
+    fn drop(&mut self) {
+        self.clear();
     }
 }
