@@ -36,6 +36,7 @@ mod dependencies;
 mod engine;
 mod error;
 mod failures;
+mod futures;
 mod launcher;
 mod lease;
 mod memory;

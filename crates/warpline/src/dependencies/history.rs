@@ -14,6 +14,7 @@ pub(crate) type NodeId = usize;
 pub(crate) struct Order {
     pub(super) nodes: Slab<Node>,
     pub(super) records: Records,
+    pub(super) dropped: Vec<super::unused::Dropped>,
     /// The last id given out. A refused task uses one up too.
     pub(super) last_id: u64,
     /// The user's tasks so far.

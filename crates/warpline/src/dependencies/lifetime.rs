@@ -67,7 +67,8 @@ impl Engine {
         if users.is_empty() {
             return drop(order);
         }
-        let (_, ready) = self.chore(&mut order, users, move || drop(cells));
+        let free = order.free_later(cells, &users);
+        let (_, ready) = self.chore(&mut order, users, free);
         drop(order);
         ready.into_iter().for_each(|task| self.route(task));
     }

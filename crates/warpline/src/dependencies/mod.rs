@@ -10,6 +10,7 @@
 mod history;
 mod lifetime;
 mod submit;
+mod unused;
 
 pub(crate) use history::{NodeId, Order};
 pub(crate) use submit::Request;

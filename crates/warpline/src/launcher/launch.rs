@@ -162,9 +162,8 @@ impl Launcher<'_> {
             Ok(event) => {
                 self.note_uses(&mut task, point);
                 task.uses.iter().for_each(|each| each.cell.lock().on(self.device).leases += 1);
-                if let Job::Lease(caller) = std::mem::take(&mut task.job) {
-                    let granted = caller.send(Ok(Grant { task, event, lane: point.lane }));
-                    granted.expect("a caller waits for its lease");
+                if let Job::Lease(mut lessee) = std::mem::take(&mut task.job) {
+                    lessee.answer(Ok(Grant { task, event, lane: point.lane }));
                 }
             }
             Err(error) => {
@@ -192,8 +191,8 @@ impl Launcher<'_> {
 ///
 /// Its uses are noted before this: later readers follow it as a writer, and so must finish after it.
 fn refuse_lease(task: &mut Work) {
-    if let (Job::Lease(caller), Some(failure)) = (&task.job, &task.failure) {
-        caller.send(Err(failure.clone())).expect("a caller waits for its lease");
+    if let (Job::Lease(lessee), Some(failure)) = (&mut task.job, &task.failure) {
+        lessee.answer(Err(failure.clone()));
         task.job = Job::Done;
         task.uses.iter_mut().for_each(|each| each.mode = Mode::Read);
     }

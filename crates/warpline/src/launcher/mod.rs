@@ -19,6 +19,7 @@ mod port;
 mod ready;
 mod retire;
 mod stage;
+mod trim;
 
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -149,6 +150,7 @@ impl Launcher<'_> {
                     uploads = true;
                 }
                 Message::Returned(grant) => self.end_lease(grant),
+                Message::Trim(trim) => self.trim(trim),
                 Message::Stop => self.stopping = true,
             }
         }

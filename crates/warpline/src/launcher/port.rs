@@ -33,6 +33,7 @@ pub(crate) enum Message {
     Uploaded(CellRef, Result<(), DeviceError>),
     /// A lease has been dropped.
     Returned(Grant),
+    Trim(super::trim::Trim),
     Stop,
 }
 

@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 
 use super::gpu::Status;
 use super::{Clock, Launcher};
-use crate::memory::Content;
-use crate::task::{Mode, Task, Use, Work};
+use crate::task::{Mode, Task, Work};
 use crate::{Cause, TaskError};
 
 /// How to learn whether a launched task failed.
@@ -44,7 +43,7 @@ impl Launcher<'_> {
             task.uses
                 .iter()
                 .filter(|each| each.mode == Mode::ReadOnce)
-                .for_each(|each| self.drop_spare_copy(each));
+                .for_each(|each| self.drop_spare_copy(&each.cell));
             self.engine.finish(task, |ready| match ready.device {
                 Some(device) if device == self.device => self.ready.push(ready),
                 _ => self.engine.route(ready),
@@ -73,17 +72,6 @@ impl Launcher<'_> {
         // Of a failure that was known at the launch, dependents knew before theirs.
         if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
             self.taints.insert(task.id, (failure.clone(), self.lanes.tails()));
-        }
-    }
-
-    fn drop_spare_copy(&self, input: &Use) {
-        let mut residence = input.cell.lock();
-        let is_elsewhere = residence.host.is_valid() || residence.blank;
-        let (replica, done) = (residence.on(self.device), &self.lanes.done);
-        let is_in_use =
-            replica.leases > 0 || !done.has(replica.written) || !done.covers(&replica.read);
-        if is_elsewhere && !is_in_use && replica.content.is_valid() {
-            (replica.home, replica.content) = (None, Content::Stale);
         }
     }
 }

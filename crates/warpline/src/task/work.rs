@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use warpline_device::{Extent, Pitched};
 
 use super::{Body, Task};
-use crate::launcher::{Check, Detour, Grant};
+use crate::futures::HostJob;
+use crate::launcher::{Check, Detour};
+use crate::lease::Lessee;
 use crate::memory::CellRef;
 use crate::scope::Tally;
 use crate::{Cause, TaskError};
@@ -67,7 +69,9 @@ pub(crate) enum Job {
     Run(Body),
     /// A thread of the user's waits to be sent the task, and runs it.
     Caller(Sender<Task>),
-    Lease(Sender<Result<Grant, TaskError>>),
+    /// A worker runs it for a future.
+    Host(HostJob),
+    Lease(Lessee),
 }
 
 /// The part of a task that only its owner touches.

@@ -123,6 +123,12 @@ impl Worker {
     fn execute(&self, task: Task) -> Option<Task> {
         let (engine, workers) = (&self.engine, &self.engine.workers);
         let mut task = engine.stage_on_host(task)?;
+        if matches!(task.job, Job::Host(_))
+            && let Job::Host(job) = std::mem::take(&mut task.job)
+        {
+            job(engine, task);
+            return None;
+        }
         if task.failure.is_none()
             && let Job::Run(body) = std::mem::take(&mut task.job)
             // SAFETY: the task is ready, and staged on the host.

@@ -19,7 +19,9 @@ mod leases;
 mod memory;
 mod random;
 mod scheduling;
+mod services;
 #[cfg(target_os = "linux")]
 #[path = "../../../warpline-device/tests/device/stub.rs"]
 mod stub;
 mod transfers;
+mod trimming;
