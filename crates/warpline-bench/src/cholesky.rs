@@ -8,7 +8,7 @@ use warpline::{Devices, Runtime};
 use warpline_linalg::{CholeskyOptions, DenseMut, Layout, Matrix, Tiling, random_spd};
 
 use crate::Result;
-use crate::measure::{Effort, Measurement, check_logdet, compare, timed};
+use crate::measure::{Effort, Measurement, check_logdet, compare_pairs, timed};
 
 pub fn run(n: usize, effort: Effort) -> Result<Measurement> {
     let rt = Runtime::builder().devices(Devices::Cpu).build()?;
@@ -46,5 +46,5 @@ pub fn run(n: usize, effort: Effort) -> Result<Measurement> {
         })?;
         check_logdet(found, logdet).map(|()| seconds)
     };
-    compare(&rt, effort, ours, || Ok(baseline()?.1))
+    compare_pairs(&rt, effort, ours, || Ok(baseline()?.1))
 }

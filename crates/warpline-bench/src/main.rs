@@ -1,61 +1,62 @@
 //! Runs each case and its baseline in turn, warm, checks both results, and reports medians.
 
 mod cholesky;
+mod cpu_tasks;
 mod measure;
 mod small_tasks;
 mod solve;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::{Map, Value, json};
 use warpline::device::Device;
 
+use cpu_tasks::{Graph, empty, stencil};
 use measure::{Effort, Measurement};
 use small_tasks::Shape;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+/// What the flags ask of a case.
+#[derive(Clone, Copy)]
+struct Settings {
+    effort: Effort,
+    threads: usize,
+}
+
+type Run = fn(Settings) -> Result<Measurement>;
+
 struct Case {
+    /// Those that start with `gpu/` are skipped where there is no GPU.
     name: &'static str,
     baseline: &'static str,
-    run: fn(Effort) -> Result<Measurement>,
+    run: Run,
+}
+
+const fn case(name: &'static str, baseline: &'static str, run: Run) -> Case {
+    Case { name, baseline, run }
 }
 
 const RAW_LAUNCHES: &str = "raw cuLaunchKernel loop";
 const RESIDENT_POTRF: &str = "cuSOLVER potrf, resident";
+const RAYON_SPAWNS: &str = "flat loop of spawns in a rayon scope";
+const SERIAL_LOOP: &str = "serial loop";
 
 const CASES: &[Case] = &[
-    Case {
-        name: "gpu/chain",
-        baseline: RAW_LAUNCHES,
-        run: |effort| small_tasks::run(Shape::Chains(1), effort),
-    },
-    Case {
-        name: "gpu/chains16",
-        baseline: RAW_LAUNCHES,
-        run: |effort| small_tasks::run(Shape::Chains(16), effort),
-    },
-    Case {
-        name: "gpu/stencil16",
-        baseline: RAW_LAUNCHES,
-        run: |effort| small_tasks::run(Shape::Stencil(16), effort),
-    },
-    Case {
-        name: "gpu/solve-16384",
-        baseline: RESIDENT_POTRF,
-        run: |effort| solve::run(16_384, effort),
-    },
-    Case {
-        name: "gpu/solve-32768",
-        baseline: RESIDENT_POTRF,
-        run: |effort| solve::run(32_768, effort),
-    },
-    Case {
-        name: "cpu/cholesky",
-        baseline: "faer's parallel Cholesky",
-        run: |effort| cholesky::run(8192, effort),
-    },
+    case("gpu/chain", RAW_LAUNCHES, |with| small_tasks::run(Shape::Chains(1), with.effort)),
+    case("gpu/chains16", RAW_LAUNCHES, |with| small_tasks::run(Shape::Chains(16), with.effort)),
+    case("gpu/stencil16", RAW_LAUNCHES, |with| small_tasks::run(Shape::Stencil(16), with.effort)),
+    case("gpu/solve-16384", RESIDENT_POTRF, |with| solve::run(16_384, with.effort)),
+    case("gpu/solve-32768", RESIDENT_POTRF, |with| solve::run(32_768, with.effort)),
+    case("cpu/independent", RAYON_SPAWNS, |with| empty::run(Graph::Independent, with)),
+    case("cpu/chain", RAYON_SPAWNS, |with| empty::run(Graph::Chain, with)),
+    case("cpu/stencil16", RAYON_SPAWNS, |with| empty::run(Graph::Stencil(16), with)),
+    case("cpu/cholesky-graph", RAYON_SPAWNS, |with| empty::run(Graph::Cholesky(64), with)),
+    case("cpu/stencil16-1us", SERIAL_LOOP, |with| stencil::run(1e-6, with)),
+    case("cpu/metg", SERIAL_LOOP, stencil::metg),
+    case("cpu/cholesky", "faer's parallel Cholesky", |with| cholesky::run(8192, with.effort)),
 ];
 
 /// Runs Warpline's benchmarks, each beside its baseline.
@@ -73,6 +74,10 @@ struct Arguments {
     /// Do the same work fewer times
     #[arg(long)]
     quick: bool,
+
+    /// The threads of the cpu/ cases and their baselines; cpu/cholesky takes every core
+    #[arg(long, value_name = "N", default_value = "2")]
+    threads: NonZero<usize>,
 }
 
 fn known_prefix(prefix: &str) -> std::result::Result<String, String> {
@@ -84,6 +89,7 @@ fn known_prefix(prefix: &str) -> std::result::Result<String, String> {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let effort = if arguments.quick { Effort::Quick } else { Effort::Full };
+    let settings = Settings { effort, threads: arguments.threads.get() };
     let is_wanted = |case: &&Case| {
         arguments.prefixes.is_empty()
             || arguments.prefixes.iter().any(|prefix| case.name.starts_with(prefix))
@@ -94,16 +100,9 @@ fn main() -> ExitCode {
             eprintln!("{} is skipped: {reason}", case.name);
             continue;
         }
-        match (case.run)(effort) {
+        match (case.run)(settings) {
             Ok(measured) if arguments.json => rows.push(row(case, &measured)),
-            Ok(Measurement { seconds, baseline_seconds, .. }) => {
-                let (ours, theirs, ratio) =
-                    (1e3 * seconds, 1e3 * baseline_seconds, seconds / baseline_seconds);
-                println!(
-                    "{:<16} {ours:9.1} ms  {ratio:5.2} x {theirs:9.1} ms  {}",
-                    case.name, case.baseline
-                );
-            }
+            Ok(measured) => println!("{}", line(case, &measured)),
             Err(error) => {
                 eprintln!("error: {}: {error}", case.name);
                 status = ExitCode::FAILURE;
@@ -116,14 +115,23 @@ fn main() -> ExitCode {
     status
 }
 
+fn line(case: &Case, Measurement { seconds, baseline_seconds, extra, .. }: &Measurement) -> String {
+    let (ours, theirs, ratio) = (1e3 * seconds, 1e3 * baseline_seconds, seconds / baseline_seconds);
+    let Case { name, baseline, .. } = case;
+    let extra: String = extra.iter().map(|(key, value)| format!("; {key} {value:.2e}")).collect();
+    format!("{name:<18} {ours:9.1} ms  {ratio:5.2} x {theirs:9.1} ms  {baseline}{extra}")
+}
+
 fn row(case: &Case, measured: &Measurement) -> Value {
     let stats: Map<_, _> =
         measured.stats.named().map(|(name, count)| (name.into(), count.into())).collect();
-    json!({
+    let mut row = json!({
         "case": case.name,
         "seconds": measured.seconds,
         "baseline": case.baseline,
         "baseline_seconds": measured.baseline_seconds,
         "stats": stats,
-    })
+    });
+    measured.extra.iter().for_each(|&(key, value)| row[key] = value.into());
+    row
 }

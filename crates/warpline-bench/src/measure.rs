@@ -12,42 +12,72 @@ pub enum Effort {
     Full,
 }
 
+impl Effort {
+    fn repeats(self, in_full: usize) -> usize {
+        match self {
+            Self::Quick => 1,
+            Self::Full => in_full,
+        }
+    }
+}
+
 pub struct Measurement {
     pub seconds: f64,
     pub baseline_seconds: f64,
     /// Those of our last run.
     pub stats: Stats,
+    /// Further times that the case reports, in seconds, each with its JSON key.
+    pub extra: Vec<(&'static str, f64)>,
 }
 
-/// Runs the two in turn, once to warm up and then for the medians. Each returns the seconds of
-/// its timed part.
+/// Runs the two in turn, and gives the median of each. Each returns the seconds of its timed part.
 pub fn compare(
     rt: &Runtime,
     effort: Effort,
-    mut ours: impl FnMut() -> Result<f64>,
-    mut baseline: impl FnMut() -> Result<f64>,
+    ours: impl FnMut() -> Result<f64>,
+    baseline: impl FnMut() -> Result<f64>,
 ) -> Result<Measurement> {
-    let repeats = match effort {
-        Effort::Quick => 1,
-        Effort::Full => 7,
-    };
-    let (mut our_times, mut their_times, mut stats) = (Vec::new(), Vec::new(), Stats::default());
-    for _ in 0..=repeats {
-        their_times.push(baseline()?);
-        let before = rt.stats();
-        our_times.push(ours()?);
-        stats = rt.stats().since(&before);
-    }
-    Ok(Measurement {
-        seconds: median(&mut our_times[1..]),
-        baseline_seconds: median(&mut their_times[1..]),
-        stats,
-    })
+    let (mut pairs, stats) = alternate(rt, effort.repeats(7), ours, baseline)?;
+    let seconds = median_by(&mut pairs, |(ours, _)| ours).0;
+    let baseline_seconds = median_by(&mut pairs, |(_, theirs)| theirs).1;
+    Ok(Measurement { seconds, baseline_seconds, stats, extra: Vec::new() })
 }
 
-fn median(times: &mut [f64]) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+/// Like [`compare`], but gives the pair of runs whose ratio is the median. The speed of shared
+/// cores drifts, and does so alike for two runs in a row.
+pub fn compare_pairs(
+    rt: &Runtime,
+    effort: Effort,
+    ours: impl FnMut() -> Result<f64>,
+    baseline: impl FnMut() -> Result<f64>,
+) -> Result<Measurement> {
+    let (mut pairs, stats) = alternate(rt, effort.repeats(11), ours, baseline)?;
+    let (seconds, baseline_seconds) = median_by(&mut pairs, |(ours, theirs)| ours / theirs);
+    Ok(Measurement { seconds, baseline_seconds, stats, extra: Vec::new() })
+}
+
+/// Our seconds, and the baseline's.
+type Pair = (f64, f64);
+
+/// The pairs after one that warms up, and the counts of our last run.
+fn alternate(
+    rt: &Runtime,
+    repeats: usize,
+    mut ours: impl FnMut() -> Result<f64>,
+    mut baseline: impl FnMut() -> Result<f64>,
+) -> Result<(Vec<Pair>, Stats)> {
+    let (mut pairs, mut stats) = (Vec::new(), Stats::default());
+    for _ in 0..=repeats {
+        let (theirs, before) = (baseline()?, rt.stats());
+        pairs.push((ours()?, theirs));
+        stats = rt.stats().since(&before);
+    }
+    Ok((pairs.split_off(1), stats))
+}
+
+fn median_by(pairs: &mut [Pair], key: fn(Pair) -> f64) -> Pair {
+    pairs.sort_by(|a, b| key(*a).total_cmp(&key(*b)));
+    pairs[pairs.len() / 2]
 }
 
 pub fn timed<R>(work: impl FnOnce() -> Result<R>) -> Result<(R, f64)> {
