@@ -10,6 +10,7 @@ use warpline_device::Device;
 
 use crate::dependencies::Order;
 use crate::failures::Failures;
+use crate::futures::is_in_body;
 use crate::launcher::{Message, Port};
 use crate::replay::Recordings;
 use crate::sync::Progress;
@@ -119,18 +120,19 @@ impl Engine {
         }
         let window = self.settings.window;
         let is_full = started >= self.progress.finished().saturating_add(window);
-        if is_full && self.is_window_enforced() {
+        if is_full && self.can_fill_window() && !Inside::is(self.id) {
             self.progress.wait_until_finished(started - window / 2);
         }
         self.window_check_at.store(self.progress.finished().saturating_add(window), Relaxed);
     }
 
     pub fn is_window_full(&self) -> bool {
-        self.progress.unfinished() >= self.settings.window && self.is_window_enforced()
+        self.progress.unfinished() >= self.settings.window && self.can_fill_window()
     }
 
-    fn is_window_enforced(&self) -> bool {
-        !Inside::is(self.id) && self.open_leases.load(Relaxed) == 0
+    /// Whether the window holds for the caller, who is otherwise what its tasks may be waiting for.
+    pub fn can_fill_window(&self) -> bool {
+        !is_in_body(self.id) && self.open_leases.load(Relaxed) == 0
     }
 
     /// Refuses a wait by a body, or by a thread that is recording.

@@ -83,7 +83,8 @@ impl Turn<'_> {
             return cells;
         }
         self.order.forming.count_if_awaited(&users, &self.engine.settings, &mut self.ready);
-        self.chore(users, move || drop(cells));
+        let free = self.order.free_later(cells, &users);
+        self.chore(users, free);
         Vec::new()
     }
 

@@ -12,6 +12,7 @@ mod history;
 mod lifetime;
 mod order;
 mod submit;
+mod unused;
 
 pub(crate) use history::{NodeId, Tree};
 pub(crate) use order::{Order, Request, Turn};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::cohorts::Forming;
+use super::unused::Dropped;
 use super::{NodeId, Tree};
 use crate::data::Part;
 use crate::engine::Engine;
@@ -22,6 +23,7 @@ pub(crate) struct Order {
     pub submitted: u64,
     pub(super) reductions: Reductions,
     pub(super) forming: Forming,
+    pub(super) dropped: Vec<Dropped>,
     records: Records,
     /// The last id given out. A refused task uses one up too.
     last_id: u64,

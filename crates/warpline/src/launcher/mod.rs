@@ -27,6 +27,7 @@ mod port;
 mod ready;
 mod retire;
 mod stage;
+mod trim;
 
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -168,6 +169,7 @@ impl Launcher<'_> {
                 }
                 Message::Returned(grant) => self.end_lease(grant),
                 Message::Forget(key) => self.graphs.forget(key),
+                Message::Trim(trim) => self.trim(trim),
                 Message::Stop => self.stopping = true,
             }
         }

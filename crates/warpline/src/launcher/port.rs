@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use warpline_device::{Device, DeviceError};
 
 use super::Grant;
+use super::trim::Trim;
 use crate::Builder;
 use crate::engine::Engine;
 use crate::memory::{CellRef, PinnedPool, Pool, Ring};
@@ -35,6 +36,7 @@ pub(crate) enum Message {
     Returned(Grant),
     /// The graph with this key has no more replays.
     Forget(usize),
+    Trim(Trim),
     Stop,
 }
 

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use super::{Clock, Launcher};
 use crate::TaskError;
-use crate::memory::Content;
-use crate::task::{Mode, Task, Use, Work};
+
+use crate::task::{Mode, Task, Work};
 
 /// Failures by the task whose output they spoil, each with the work that may have read it.
 pub(super) type Taints = HashMap<u64, (TaskError, Clock)>;
@@ -34,7 +34,7 @@ impl Launcher<'_> {
             task.uses
                 .iter()
                 .filter(|each| each.mode == Mode::ReadOnce)
-                .for_each(|each| self.drop_spare_copy(each));
+                .for_each(|each| self.drop_spare_copy(&each.cell));
             self.engine.finish(task, |ready| match ready.device {
                 Some(device) if device == self.device => self.ready.push(ready),
                 _ => self.engine.route(ready),
@@ -68,17 +68,6 @@ impl Launcher<'_> {
                 self.taints
                     .extend(earliest.map(|failure| (spoiled, (failure, self.lanes.tails()))));
             }
-        }
-    }
-
-    fn drop_spare_copy(&self, input: &Use) {
-        let mut residence = input.cell.lock();
-        let is_elsewhere = residence.host.is_valid() || residence.blank;
-        let (replica, done) = (residence.on(self.device), &self.lanes.done);
-        let is_in_use =
-            replica.leases > 0 || !done.has(replica.written) || !done.covers(&replica.read);
-        if is_elsewhere && !is_in_use && replica.content.is_valid() {
-            (replica.home, replica.content) = (None, Content::Stale);
         }
     }
 }

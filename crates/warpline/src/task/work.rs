@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use warpline_device::{Extent, Pitched};
 
 use super::{Body, Cohort, Routine, Task};
-use crate::launcher::{Blueprint, Check, Detour, Grant};
+use crate::futures::HostJob;
+use crate::launcher::{Blueprint, Check, Detour};
+use crate::lease::Lessee;
 use crate::memory::CellRef;
 use crate::replay::Replay;
 use crate::scope::Tally;
@@ -88,7 +90,9 @@ pub(crate) enum Job {
     Run(Body),
     /// A thread of the user's waits to be sent the task, and runs it.
     Caller(Sender<Task>),
-    Lease(Sender<Result<Grant, TaskError>>),
+    /// A worker runs it for a future.
+    Host(HostJob),
+    Lease(Lessee),
     /// Makes a device's graph of recorded tasks.
     Capture(Box<Blueprint>),
     Replay(Replay),
@@ -97,7 +101,7 @@ pub(crate) enum Job {
 impl Job {
     /// Whether a failure goes straight to someone who waits, and not to a later wait.
     pub fn has_caller(&self) -> bool {
-        matches!(self, Self::Caller(_) | Self::Lease(_) | Self::Capture(_))
+        matches!(self, Self::Caller(_) | Self::Host(_) | Self::Lease(_) | Self::Capture(_))
     }
 }
 

@@ -142,10 +142,12 @@ impl Worker {
 
     fn run_task(&self, task: Task) -> Option<Item> {
         let mut task = self.engine.stage_on_host(task, Some(self.index))?;
-        if task.failure.is_some() {
-            return self.finish(task);
-        }
         match std::mem::take(&mut task.job) {
+            Job::Host(job) => {
+                job(&self.engine, task);
+                return None;
+            }
+            job if task.failure.is_some() => task.job = job,
             // SAFETY: the task is ready, and staged on the host.
             Job::Run(body) => {
                 unsafe { body.run(&task.args, None) }.unwrap_or_else(|cause| task.fail(cause))
