@@ -48,9 +48,11 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool>;
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
 
-    fn create_event(&self) -> Result<RawEvent>;
+    fn create_event(&self, timed: bool) -> Result<RawEvent>;
     unsafe fn destroy_event(&self, event: RawEvent);
     unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool>;
+    /// `None` unless both events are timed, recorded and done.
+    unsafe fn millis_between(&self, from: RawEvent, to: RawEvent) -> Result<Option<f32>>;
     unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()>;
     unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()>;
 

@@ -46,6 +46,9 @@ pub enum DeviceError {
     #[error("{device} cannot run {what}")]
     Unsupported { device: DeviceId, what: &'static str },
 
+    #[error("only timing events that have been recorded and are done have a time")]
+    NoTime,
+
     #[error("the capture was broken by a call that cannot be captured, such as a wait on the host")]
     CaptureBroken,
 

@@ -59,7 +59,23 @@ impl Device {
 
     /// A new event. It reads as done until it is recorded.
     pub fn event(&self) -> Result<Event> {
-        Ok(Event { raw: self.backend().create_event()?, device: self.clone() })
+        Ok(Event { raw: self.backend().create_event(false)?, device: self.clone() })
+    }
+
+    /// A new event that also notes when its stream reaches it, which makes it dearer to record.
+    ///
+    /// ```
+    /// let device = warpline_device::Device::sim(7);
+    /// let (stream, start, end) = (device.stream()?, device.timing_event()?, device.timing_event()?);
+    /// stream.record(&start)?;
+    /// stream.simulate(|| ())?;
+    /// stream.record(&end)?;
+    /// stream.synchronize()?;
+    /// assert!(end.millis_since(&start)? >= 0.0);
+    /// # Ok::<(), warpline_device::DeviceError>(())
+    /// ```
+    pub fn timing_event(&self) -> Result<Event> {
+        Ok(Event { raw: self.backend().create_event(true)?, device: self.clone() })
     }
 }
 
@@ -263,6 +279,16 @@ impl Event {
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: `self` keeps the handle alive.
         unsafe { self.device.backend().event_is_done(self.raw) }
+    }
+
+    /// The milliseconds on the device's clock between two [timing events](Device::timing_event)
+    /// that are done; negative if `other` came later. An `f32` is all that the driver gives, so
+    /// events more than 8 s apart are no longer placed to a microsecond.
+    pub fn millis_since(&self, other: &Self) -> Result<f32> {
+        self.device.check_owns(other.device.id())?;
+        // SAFETY: both handles are alive and this device's.
+        unsafe { self.device.backend().millis_between(other.raw, self.raw) }?
+            .ok_or(DeviceError::NoTime)
     }
 }
 

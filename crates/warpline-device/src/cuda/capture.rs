@@ -101,7 +101,7 @@ unsafe fn end(cuda: &Cuda, streams: &[RawStream]) -> Result<sys::CUgraph> {
 
 /// Makes `to` wait for `from`.
 unsafe fn link(cuda: &Cuda, from: RawStream, to: RawStream) -> Result<()> {
-    let event = cuda.create_event()?;
+    let event = cuda.create_event(false)?;
     // SAFETY: the streams are alive, and a wait outlives its event.
     unsafe {
         let linked = cuda.record(from, event).and_then(|()| cuda.wait(to, event));

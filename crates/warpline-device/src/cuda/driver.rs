@@ -1,6 +1,7 @@
 //! The back end's calls, as driver calls.
 
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 
@@ -25,6 +26,18 @@ fn is_done(call: &'static str, code: CUresult) -> Result<bool> {
     } else {
         check(call, code).map(|()| true)
     }
+}
+
+/// cudarc binds only the second version of this function, which drivers before CUDA 12.8 lack.
+#[allow(non_snake_case, reason = "it stands in for the driver's")]
+unsafe fn cuEventElapsedTime(millis: &mut f32, from: sys::CUevent, to: sys::CUevent) -> CUresult {
+    type Function = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
+    // SAFETY: the driver is loaded, for good, and this is the signature in its header.
+    static FUNCTION: LazyLock<Function> = LazyLock::new(|| unsafe {
+        *sys::culib().get("cuEventElapsedTime").expect("the driver was probed for it")
+    });
+    // SAFETY: the caller passes events that are alive.
+    unsafe { FUNCTION(millis, from, to) }
 }
 
 // Destroying fails only on a dead context, which has nothing left to destroy.
@@ -82,8 +95,8 @@ impl Backend for Cuda {
         entered!(self, call!(cuStreamSynchronize(stream.0 as _)))
     }
 
-    fn create_event(&self) -> Result<RawEvent> {
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+    fn create_event(&self, timed: bool) -> Result<RawEvent> {
+        let flags = if timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
         let mut event = null_mut();
         entered!(self, call!(cuEventCreate(&mut event, flags)))?;
         Ok(RawEvent(event as usize))
@@ -95,6 +108,14 @@ impl Backend for Cuda {
 
     unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
         entered!(self, is_done("cuEventQuery", sys::cuEventQuery(event.0 as _)))
+    }
+
+    unsafe fn millis_between(&self, from: RawEvent, to: RawEvent) -> Result<Option<f32>> {
+        let mut millis = 0.0;
+        match entered!(self, Ok(cuEventElapsedTime(&mut millis, from.0 as _, to.0 as _)))? {
+            CUresult::CUDA_ERROR_NOT_READY | CUresult::CUDA_ERROR_INVALID_HANDLE => Ok(None),
+            code => check("cuEventElapsedTime", code).map(|()| Some(millis)),
+        }
     }
 
     unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {

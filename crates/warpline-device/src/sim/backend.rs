@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once};
+use std::time::Instant;
 
 use parking_lot::MutexGuard;
 
@@ -101,26 +102,34 @@ impl Backend for Simulator {
         self.machine().synchronize(stream)
     }
 
-    fn create_event(&self) -> Result<RawEvent> {
+    fn create_event(&self, timed: bool) -> Result<RawEvent> {
         let mut state = self.call(Call::CreateEvent)?;
         let handle = state.new_handle();
         state.events.insert(handle, None);
+        state.times.extend(timed.then(|| (handle, Arc::default())));
         Ok(RawEvent(handle))
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
-        self.machine().change(|state| state.events.remove(&event.0));
+        self.machine()
+            .change(|state| (state.events.remove(&event.0), state.times.remove(&event.0)));
     }
 
     unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
         self.machine().query(|state| state.events[&event.0])
     }
 
+    unsafe fn millis_between(&self, from: RawEvent, to: RawEvent) -> Result<Option<f32>> {
+        let state = self.call(Call::Query)?;
+        let time = |event: RawEvent| state.times.get(&event.0)?.get().copied();
+        // A difference of instants stops at zero, so one of the two is that.
+        let seconds = |from, to: Instant| to.duration_since(from).as_secs_f64();
+        let both = time(from).zip(time(to));
+        Ok(both.map(|(from, to)| (1e3 * (seconds(from, to) - seconds(to, from))) as f32))
+    }
+
     unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        let mut state = self.call(Call::Record)?;
-        let tail = state.tail(stream);
-        state.events.insert(event.0, tail);
-        Ok(())
+        self.machine().record(stream, event)
     }
 
     unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Call;
 use super::graph::{Draft, Graph, Work};
 use super::heap::Heap;
-use crate::backend::{RawGraph, RawStream};
+use crate::backend::{RawEvent, RawGraph, RawStream};
 use crate::{DeviceError, Result};
 
 pub(super) struct Machine {
@@ -19,6 +21,8 @@ pub(super) struct Machine {
 pub(super) struct State {
     pub streams: BTreeMap<usize, Queue>,
     pub events: BTreeMap<usize, Option<Position>>,
+    /// For each timing event, when the stream reached its latest record.
+    pub times: BTreeMap<usize, Arc<OnceLock<Instant>>>,
     pub drafts: Vec<Draft>,
     pub graphs: BTreeMap<usize, Graph>,
     pub heap: Heap,
@@ -67,6 +71,7 @@ impl Machine {
         let state = State {
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
+            times: BTreeMap::new(),
             drafts: Vec::new(),
             graphs: BTreeMap::new(),
             heap: Heap::default(),
@@ -109,6 +114,23 @@ impl Machine {
         }
         state.push(stream, call, Op::Run(work));
         self.changed.notify_all();
+        Ok(())
+    }
+
+    pub fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        let mut state = self.call(Call::Record)?;
+        if let Some(time) = state.times.get_mut(&event.0) {
+            *time = Arc::default();
+            let time = time.clone();
+            state.push(
+                stream,
+                Call::Record,
+                Op::Run(Box::new(move || _ = time.set(Instant::now()))),
+            );
+            self.changed.notify_all();
+        }
+        let tail = state.tail(stream);
+        state.events.insert(event.0, tail);
         Ok(())
     }
 

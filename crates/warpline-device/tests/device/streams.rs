@@ -13,6 +13,7 @@ on_both!(
     things_of_another_device_are_refused,
     pitched_copies_and_zeroing_leave_the_gaps_alone,
     a_wait_orders_two_streams_even_if_the_event_is_then_dropped,
+    timing_events_that_are_done_tell_their_order,
 );
 
 fn nothing_is_made_before_its_first_use(device: &Device) {
@@ -91,6 +92,24 @@ fn pitched_copies_and_zeroing_leave_the_gaps_alone(device: &Device) {
 
 fn a_wait_orders_two_streams_even_if_the_event_is_then_dropped(device: &Device) {
     assert!(copy_sees_the_zeros_of_another_stream(device));
+}
+
+fn timing_events_that_are_done_tell_their_order(device: &Device) {
+    let (first, second) = (device.stream().unwrap(), device.stream().unwrap());
+    let [early, late] = [(); 2].map(|()| device.timing_event().unwrap());
+    let untimed = device.event().unwrap();
+    first.record(&early).unwrap();
+    first.record(&untimed).unwrap();
+    device.alloc::<u8>(1 << 16).unwrap().download(&first).unwrap();
+    for no_time in [&late, &untimed] {
+        assert_eq!(no_time.millis_since(&early), Err(DeviceError::NoTime));
+    }
+    second.record(&late).unwrap();
+    second.synchronize().unwrap();
+    assert!(late.millis_since(&early).unwrap() > 0.0);
+    assert!(early.millis_since(&late).unwrap() < 0.0);
+    let foreign = late.millis_since(&Device::sim(0).timing_event().unwrap());
+    assert!(matches!(foreign, Err(DeviceError::WrongDevice { .. })));
 }
 
 /// Zeroes memory on one stream, and reads it on another that waits for that.
