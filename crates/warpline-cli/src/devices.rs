@@ -7,6 +7,7 @@ use warpline::device::{Bytes, Device, DeviceError, Library};
 use warpline::{Place, Runtime};
 
 use crate::failure::Result;
+use crate::files;
 use crate::options::Options;
 use crate::report::{self, Report};
 
@@ -25,7 +26,14 @@ struct Entry {
 
 impl Devices {
     pub fn run(self) -> Result<()> {
-        let (began, rt) = (Instant::now(), &self.options.runtime()?);
+        let began = Instant::now();
+        self.options.run(&[], |rt, trace| {
+            files::write_trace(trace.take())?;
+            self.list(rt, began)
+        })
+    }
+
+    fn list(&self, rt: &Runtime, began: Instant) -> Result<()> {
         let mut devices =
             vec![Entry { name: "cpu".into(), state: Ok(format!("{} threads", rt.threads())) }];
         devices.extend(rt.devices().iter().map(describe));

@@ -20,6 +20,12 @@ pub enum Failure {
     #[error("{0}: the solution and the factor cannot go to the same file")]
     SameOutput(String),
 
+    #[error("{0}: the trace cannot go to the same file as an input or another output")]
+    TraceOverFile(String),
+
+    #[error("{file}: {cause}")]
+    Trace { file: String, cause: warpline_linalg::file::Cause },
+
     #[error("interrupted; no output file was changed")]
     Interrupted,
 
@@ -40,8 +46,12 @@ impl Failure {
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        let is_usage =
-            matches!(self, Self::SameOutput(_) | Self::Runtime(warpline::Error::Setting { .. }));
+        let is_usage = matches!(
+            self,
+            Self::SameOutput(_)
+                | Self::TraceOverFile(_)
+                | Self::Runtime(warpline::Error::Setting { .. })
+        );
         ExitCode::from(if is_usage { 2 } else { 1 })
     }
 }

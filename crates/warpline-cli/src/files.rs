@@ -10,6 +10,7 @@ use warpline_linalg::{Dense, Real};
 
 use crate::failure::{Failure, Result, name};
 use crate::progress::Bar;
+use crate::trace::{StagedTrace, TraceFile};
 
 /// A file whose header has been read.
 pub struct Input {
@@ -50,7 +51,7 @@ pub fn are_same(first: &Path, second: &Path) -> bool {
 }
 
 /// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
-fn resolve(path: &Path) -> Option<PathBuf> {
+pub fn resolve(path: &Path) -> Option<PathBuf> {
     const MOST_LINKS: usize = 40;
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let path = successors(std::path::absolute(path).ok(), follow).take(MOST_LINKS).last()?;
@@ -62,6 +63,7 @@ fn resolve(path: &Path) -> Option<PathBuf> {
 /// Writes every file in full before any takes its name.
 pub fn write_all<'a, T: Real>(
     outputs: impl IntoIterator<Item = (Output, &'a Dense<T>)>,
+    trace: Option<TraceFile>,
 ) -> Result<()> {
     let interrupted = defer_interrupts();
     let stage = |(output, matrix): (Output, &Dense<T>)| {
@@ -70,7 +72,17 @@ pub fn write_all<'a, T: Real>(
         if interrupted.load(Relaxed) { Err(Failure::Interrupted) } else { Ok(staged) }
     };
     let staged = outputs.into_iter().map(stage).collect::<Result<Vec<_>>>()?;
-    Ok(staged.into_iter().try_for_each(|file| file.commit())?)
+    let trace = trace.map(TraceFile::stage).transpose()?;
+    if trace.is_some() && interrupted.load(Relaxed) {
+        return Err(Failure::Interrupted);
+    }
+    staged.into_iter().try_for_each(|file| file.commit())?;
+    trace.map_or(Ok(()), StagedTrace::commit)
+}
+
+/// For a command that has no other output.
+pub fn write_trace(trace: Option<TraceFile>) -> Result<()> {
+    trace.map_or(Ok(()), |trace| write_all::<f64>([], Some(trace)))
 }
 
 /// From here on, a first interrupt only sets the flag, so that no temporary file is left behind.

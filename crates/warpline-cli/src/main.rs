@@ -10,6 +10,7 @@ mod options;
 mod progress;
 mod report;
 mod solve;
+mod trace;
 
 use std::io::Write;
 use std::process::ExitCode;

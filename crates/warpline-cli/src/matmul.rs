@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
+use warpline::Runtime;
 use warpline_linalg::{Dense, Error, Real, Tiling, matmul, plan_matmul};
 
 use crate::failure::{Failure, Result};
@@ -11,6 +12,7 @@ use crate::files::{self, Input, Output};
 use crate::options::{Arithmetic, Options, Precision};
 use crate::progress;
 use crate::report::Report;
+use crate::trace::TraceFile;
 
 /// Multiply two matrices: C = A·B
 ///
@@ -36,14 +38,14 @@ pub struct Matmul {
 
 impl Matmul {
     pub fn run(self) -> Result<()> {
-        match self.arithmetic.precision {
-            Precision::F64 => self.run_in::<f64>(),
-            Precision::F32 => self.run_in::<f32>(),
-        }
+        let files = [&self.a, &self.b, &self.output].map(PathBuf::as_path);
+        self.options.run(&files, |rt, trace| match self.arithmetic.precision {
+            Precision::F64 => self.run_in::<f64>(rt, trace),
+            Precision::F32 => self.run_in::<f32>(rt, trace),
+        })
     }
 
-    fn run_in<T: Real>(self) -> Result<()> {
-        let rt = &self.options.runtime()?;
+    fn run_in<T: Real>(&self, rt: &Runtime, trace: &mut Option<TraceFile>) -> Result<()> {
         let (a, b) = (Input::open(&self.a)?, Input::open(&self.b)?);
         let output = Output::create(&self.output, b.reader.is_vector())?;
         let ((m, k), (_, n), inputs) =
@@ -61,7 +63,7 @@ impl Matmul {
         });
         let (product, time) = (product.map_err(Failure::about(inputs))?, began.elapsed());
         product.view().check_finite().map_err(|_| Failure::about(inputs)(Error::Overflow))?;
-        files::write_all([(output, &product)])?;
+        files::write_all([(output, &product)], trace.take())?;
 
         let report = Report { rt, place: tiling.place, time };
         if self.options.json {

@@ -1,11 +1,13 @@
 //! The flags that commands share.
 
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use warpline::device::Bytes;
 use warpline::{Devices, Runtime};
 
 use crate::failure::Result;
+use crate::trace::TraceFile;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Runtime")]
@@ -22,14 +24,32 @@ pub struct Options {
     #[arg(long, value_name = "SIZE")]
     device_memory: Option<Bytes>,
 
+    /// Write a timeline of the tasks and copies here, for ui.perfetto.dev
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
 }
 
 impl Options {
-    pub fn runtime(&self) -> Result<Runtime> {
-        let mut builder = Runtime::builder().devices(self.device.clone());
+    /// Runs a command whose inputs and outputs are `files`. It takes the trace to write with its
+    /// outputs; if it fails before that, the trace is written here.
+    pub fn run(
+        &self,
+        files: &[&Path],
+        command: impl FnOnce(&Runtime, &mut Option<TraceFile>) -> Result<()>,
+    ) -> Result<()> {
+        let rt = &self.runtime()?;
+        let create = |path| TraceFile::create(rt, path, files);
+        let mut trace = self.trace.as_deref().map(create).transpose()?;
+        command(rt, &mut trace).inspect_err(|_| trace.into_iter().for_each(TraceFile::salvage))
+    }
+
+    fn runtime(&self) -> Result<Runtime> {
+        let mut builder =
+            Runtime::builder().devices(self.device.clone()).trace(self.trace.is_some());
         if let Some(threads) = self.threads {
             builder = builder.threads(threads.get());
         }

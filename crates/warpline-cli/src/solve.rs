@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
+use warpline::Runtime;
 use warpline_linalg::{CholeskyOptions, Dense, Error, Real, Solver, random_spd};
 
 use crate::failure::{Failure, Result, name};
@@ -12,6 +13,7 @@ use crate::files::{self, Input, Output};
 use crate::options::{Arithmetic, Options, Precision};
 use crate::progress;
 use crate::report::Report;
+use crate::trace::TraceFile;
 
 /// Solve A·X = B for a symmetric positive definite A
 ///
@@ -52,23 +54,26 @@ impl Solve {
         {
             return Err(Failure::SameOutput(name(x)));
         }
-        match self.arithmetic.precision {
-            Precision::F64 => self.run_in::<f64>(),
-            Precision::F32 => self.run_in::<f32>(),
-        }
+        let files = [&self.a, &self.b, &self.output, &self.factor];
+        let files: Vec<_> = files.into_iter().filter_map(Option::as_deref).collect();
+        self.options.run(&files, |rt, trace| match self.arithmetic.precision {
+            Precision::F64 => self.run_in::<f64>(rt, trace),
+            Precision::F32 => self.run_in::<f32>(rt, trace),
+        })
     }
 
-    fn run_in<T: Real>(self) -> Result<()> {
+    fn run_in<T: Real>(&self, rt: &Runtime, trace: &mut Option<TraceFile>) -> Result<()> {
         // All that can fail quickly comes before any file is read in full.
-        let rt = &self.options.runtime()?;
-        let (a, b) = if self.random.is_some() { (None, self.a) } else { (self.a, self.b) };
+        let (a, b) = if self.random.is_some() { (&None, &self.a) } else { (&self.a, &self.b) };
         let (a, b) = (
             a.as_deref().map(Input::open).transpose()?,
             b.as_deref().map(Input::open).transpose()?,
         );
         let is_vector = b.as_ref().is_none_or(|b| b.reader.is_vector());
-        let x_file = self.output.map(|path| Output::create(&path, is_vector)).transpose()?;
-        let factor_file = self.factor.map(|path| Output::create(&path, false)).transpose()?;
+        let x_file =
+            self.output.as_ref().map(|path| Output::create(path, is_vector)).transpose()?;
+        let factor_file =
+            self.factor.as_ref().map(|path| Output::create(path, false)).transpose()?;
 
         let n = a.as_ref().map_or(self.random.unwrap_or(0), |a| a.reader.rows());
         let a_name = &a.as_ref().map_or_else(|| format!("--random {n}"), |a| a.name.clone());
@@ -114,6 +119,7 @@ impl Solve {
                 .zip(Some(&solution.x))
                 .into_iter()
                 .chain(factor_file.zip(solution.factor.as_ref())),
+            trace.take(),
         )?;
 
         let (logdet, tile) = (solution.logdet, solution.tiling.size);

@@ -115,6 +115,7 @@ pub struct Builder {
     pub(crate) threads: usize,
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
+    pub(crate) trace: bool,
 }
 
 const MAX_THREADS: usize = 4096;
@@ -122,7 +123,7 @@ const MAX_THREADS: usize = 4096;
 impl Default for Builder {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        Self { devices: Devices::Auto, threads, device_memory: None, window: 8192 }
+        Self { devices: Devices::Auto, threads, device_memory: None, window: 8192, trace: false }
     }
 }
 

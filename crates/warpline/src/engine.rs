@@ -13,6 +13,7 @@ use crate::failures::Failures;
 use crate::launcher::{Message, Port};
 use crate::sync::Progress;
 use crate::task::{Inside, Job, Returns, Task};
+use crate::trace::Tracer;
 use crate::workers::Workers;
 use crate::{Builder, Error, Place, Result};
 
@@ -25,6 +26,7 @@ pub(crate) struct Engine {
     pub progress: Progress,
     pub failures: Failures,
     pub workers: Workers,
+    pub tracer: Option<Tracer>,
     /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
     pub open_leases: AtomicUsize,
     /// The user's threads that are running a task.
@@ -45,6 +47,7 @@ impl Engine {
             progress: Progress::default(),
             failures: Failures::default(),
             workers: Workers::new(settings.threads),
+            tracer: settings.trace.then(Tracer::new),
             open_leases: AtomicUsize::new(0),
             busy_callers: AtomicUsize::new(0),
             window_check_at: Default::default(),

@@ -43,6 +43,7 @@ mod runtime;
 mod scope;
 mod sync;
 mod task;
+mod trace;
 mod workers;
 
 pub use config::{Builder, Devices, Place};
@@ -53,6 +54,7 @@ pub use lease::Lease;
 pub use runtime::Runtime;
 pub use scope::Scope;
 pub use task::{Outcome, TaskBuilder};
+pub use trace::Trace;
 pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
 

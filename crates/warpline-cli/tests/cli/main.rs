@@ -16,4 +16,5 @@ mod refusals;
 mod solve;
 #[cfg(unix)]
 mod streams;
+mod traces;
 mod usage;

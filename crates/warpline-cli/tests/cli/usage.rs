@@ -48,7 +48,7 @@ fn no_arguments_show_the_commands() {
 
 #[test]
 fn help_names_every_flag() {
-    let shared = ["--device ", "--threads", "--device-memory", "--json"];
+    let shared = ["--device ", "--threads", "--device-memory", "--trace", "--json"];
     for (command, own) in [
         ("devices", &[][..]),
         ("solve", &["--output", "--factor", "--tile", "--precision", "--random"]),

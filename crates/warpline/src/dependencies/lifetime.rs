@@ -46,6 +46,7 @@ impl Engine {
                 children.iter().for_each(|&child| order.nodes[child].writer = Some(chore));
                 ready.extend(now);
             }
+            self.tracer.iter().for_each(|tracer| tracer.lineage().split(leaf, &children));
             leaves.extend(children.iter().copied().zip(pieces));
             order.nodes[leaf].children = children;
         }
@@ -60,6 +61,7 @@ impl Engine {
         let (mut pending, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
             let node = order.nodes.remove(id);
+            self.tracer.iter().for_each(|tracer| tracer.lineage().release(id));
             users.extend(node.conflicts(Mode::Write));
             pending.extend(node.children);
             cells.push(node.cell);
@@ -82,7 +84,12 @@ impl Engine {
     ) -> (Earlier, Option<Task>) {
         let mut task = self.new_task(order);
         task.assign(
-            Request { priority: i32::MAX, job: Job::Run(Body::chore(chore)), ..Request::default() },
+            Request {
+                name: "chore".into(),
+                priority: i32::MAX,
+                job: Job::Run(Body::chore(chore)),
+                ..Request::default()
+            },
             false,
         );
         self.progress.start();

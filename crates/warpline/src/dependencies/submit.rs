@@ -56,6 +56,9 @@ impl Engine {
         let is_users = matches!(request.job, Job::Run(_));
         order.submitted += u64::from(is_users);
         task.assign(request, !is_users);
+        if let Some(tracer) = &self.tracer {
+            tracer.lineage().submit(&task, &order.leaves);
+        }
         let started = self.progress.start();
         let ready = order.link(task);
         drop(order);

@@ -11,6 +11,7 @@ use super::{Check, Clock, Gpu, Launcher, Point, follow};
 use crate::Cause;
 use crate::memory::Content;
 use crate::task::{Body, Inside, Job, Mode, Task, Work};
+use crate::trace::Label;
 
 /// An open lease: its task, halfway through its launch.
 pub(crate) struct Grant {
@@ -76,9 +77,10 @@ impl Launcher<'_> {
         refuse_lease(&mut task);
         if task.failure.is_none()
             && let Job::Run(body) = std::mem::take(&mut task.job)
-            && let Err(cause) = self.run_body(&mut task, body, lane)
         {
-            task.fail(cause);
+            let start = self.begin_span(lane);
+            self.run_body(&mut task, body, lane).unwrap_or_else(|cause| task.fail(cause));
+            self.end_span(start, lane, || Label::of(&task));
         }
         self.end_launch(task, point);
     }

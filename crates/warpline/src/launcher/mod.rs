@@ -19,6 +19,7 @@ mod port;
 mod ready;
 mod retire;
 mod stage;
+mod timing;
 
 use std::collections::BinaryHeap;
 use std::sync::Arc;

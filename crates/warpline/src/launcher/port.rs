@@ -14,11 +14,13 @@ use crate::Builder;
 use crate::engine::Engine;
 use crate::memory::{CellRef, PinnedPool, Pool, Ring};
 use crate::task::Task;
+use crate::trace::Timer;
 
 pub(crate) struct Port {
     pub device: Device,
     pub ring: Ring,
     pub pinned: Arc<PinnedPool>,
+    pub timer: Option<Arc<Timer>>,
     pub(super) pool: Arc<Pool>,
     inbox: (Sender<Message>, Receiver<Message>),
     started: Once,
@@ -38,8 +40,10 @@ pub(crate) enum Message {
 
 impl Port {
     pub fn new(device: Device, settings: &Builder) -> Self {
+        let timer = settings.trace.then(|| Arc::new(Timer::new(device.clone())));
         Self {
-            ring: Ring::new(device.clone(), settings.threads),
+            ring: Ring::new(device.clone(), settings.threads, timer.clone()),
+            timer,
             pinned: PinnedPool::new(device.clone()),
             pool: Pool::new(device.clone(), settings.device_memory),
             device,

@@ -10,6 +10,7 @@ use crate::data::Handle;
 use crate::dependencies::Request;
 use crate::engine::Engine;
 use crate::task::{Arg, Inside, Job, Mode, Task};
+use crate::trace::Label;
 use crate::{Cause, Result, failures};
 
 impl Engine {
@@ -28,7 +29,8 @@ impl Engine {
             Some(failure) => Ok(Err(failures::report(failure))),
             None => {
                 let _inside = Inside::enter(self.id);
-                catch_unwind(AssertUnwindSafe(|| Ok(body(&task.args))))
+                let run = || catch_unwind(AssertUnwindSafe(|| Ok(body(&task.args))));
+                self.span_on_caller(|| Label::of(&task), run)
             }
         };
         if let Err(panic) = &outcome {

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use crate::engine::Engine;
 use crate::sync::Sleep;
 use crate::task::{Inside, Job, Task};
+use crate::trace::Label;
 use queues::Queues;
 
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
@@ -125,10 +126,12 @@ impl Worker {
         let mut task = engine.stage_on_host(task)?;
         if task.failure.is_none()
             && let Job::Run(body) = std::mem::take(&mut task.job)
-            // SAFETY: the task is ready, and staged on the host.
-            && let Err(cause) = unsafe { body.run(&task.args, None) }
         {
-            task.fail(cause);
+            // SAFETY: the task is ready, and staged on the host.
+            let run = || unsafe { body.run(&task.args, None) };
+            engine
+                .span_on_worker(|| Label::of(&task), run)
+                .unwrap_or_else(|cause| task.fail(cause));
         }
         task.poison_outputs();
 

@@ -22,4 +22,5 @@ mod scheduling;
 #[cfg(target_os = "linux")]
 #[path = "../../../warpline-device/tests/device/stub.rs"]
 mod stub;
+mod traces;
 mod transfers;

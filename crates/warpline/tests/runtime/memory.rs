@@ -175,7 +175,7 @@ fn an_empty_region_may_have_any_height(target: &Target) {
     let rt = target.runtime();
     let empty = rt.region(Vec::<u64>::new(), usize::MAX, 0).unwrap();
     rt.task(empty.update()).cpu(|_| ()).gpu(|_, _| Ok(())).submit().unwrap();
-    assert_eq!(empty.to_vec().unwrap(), []);
+    assert!(empty.to_vec().unwrap().is_empty());
 }
 
 fn memory_is_awaited_while_another_device_works(target: &Target) {

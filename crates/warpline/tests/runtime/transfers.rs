@@ -35,7 +35,7 @@ fn empty_data_passes_through_tasks(target: &Target) {
     for x in [rt.data(Vec::new()), rt.zeros(0).unwrap(), full.part(2..2).unwrap()] {
         increment(&x);
         add(&x, &rt.zeros(0).unwrap());
-        assert_eq!(x.to_vec().unwrap(), []);
+        assert!(x.to_vec().unwrap().is_empty());
         fill(&x, 1);
         assert!(x.chunks(3).unwrap().is_empty() && x.part(..).unwrap().is_empty());
     }

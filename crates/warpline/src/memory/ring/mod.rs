@@ -17,6 +17,7 @@ use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use warpline_device::{Device, DeviceError, Direction, Extent, Pitched, Stream};
 
+use crate::trace::{Label, Row, Timer};
 use mover::Mover;
 
 /// Small enough to stay in a core's cache, and large enough to hide the driver calls.
@@ -49,6 +50,9 @@ struct Shared {
     uploads: Mutex<Option<Arc<Stream>>>,
     downloads: Mutex<Option<Arc<Stream>>>,
     open_jobs: AtomicUsize,
+    timer: Option<Arc<Timer>>,
+    /// Keeps the copies of other threads out of a span.
+    timing: Mutex<()>,
 }
 
 struct Chunk {
@@ -64,10 +68,10 @@ struct Job {
 }
 
 impl Ring {
-    pub fn new(device: Device, threads: usize) -> Self {
-        let (uploads, downloads, open_jobs) = Default::default();
+    pub fn new(device: Device, threads: usize, timer: Option<Arc<Timer>>) -> Self {
+        let (uploads, downloads, open_jobs, timing) = Default::default();
         Self {
-            shared: Arc::new(Shared { device, uploads, downloads, open_jobs }),
+            shared: Arc::new(Shared { device, uploads, downloads, open_jobs, timer, timing }),
             max_threads: threads.min(MAX_THREADS),
             chunks: crossbeam_channel::unbounded(),
             threads: Mutex::default(),
@@ -100,9 +104,10 @@ impl Ring {
     /// # Safety
     ///
     /// Both sides are valid until the copy has run.
-    pub unsafe fn bypass(&self, Transfer { direction, from, to, extent }: Transfer) -> Outcome {
+    pub unsafe fn bypass(&self, transfer: Transfer) -> Outcome {
+        let stream = self.shared.stream(transfer.direction)?;
         // SAFETY: the caller's promise.
-        unsafe { self.shared.stream(direction)?.copy(direction, from, to, extent) }
+        unsafe { self.shared.copy(&stream, transfer) }
     }
 
     /// Starts a thread for each slot's worth of bytes that is waiting.
@@ -152,6 +157,26 @@ impl Shared {
             Some(stream) => Ok(stream.clone()),
             None => Ok(stream.insert(Arc::new(self.device.stream()?)).clone()),
         }
+    }
+
+    /// Queues a copy, as a span of the stream's row if tracing is on.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::copy`].
+    unsafe fn copy(&self, stream: &Stream, transfer: Transfer) -> Outcome {
+        let Transfer { direction, from, to, extent } = transfer;
+        // SAFETY: the caller's promise.
+        let copy = || unsafe { stream.copy(direction, from, to, extent) };
+        let Some(timer) = &self.timer else { return copy() };
+        let _alone = self.timing.lock();
+        let start = timer.begin(stream);
+        copy()?;
+        if let Some(start) = start {
+            let row = if direction == Direction::Upload { Row::Uploads } else { Row::Downloads };
+            timer.end(start, stream, row, Label::Copy { direction, bytes: extent.bytes() });
+        }
+        Ok(())
     }
 
     fn finish(&self, Chunk { job, .. }: Chunk, outcome: Outcome) {

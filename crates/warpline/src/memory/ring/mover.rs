@@ -59,7 +59,7 @@ impl Mover {
     fn start(&mut self, chunk: Chunk) {
         let queued = self.shared.stream(chunk.part.direction).and_then(|stream| {
             let slot = self.free_slot()?;
-            self.slots[slot].queue(&stream, chunk.part).map(|()| slot)
+            self.slots[slot].queue(&self.shared, &stream, chunk.part).map(|()| slot)
         });
         match queued {
             Ok(slot) if chunk.part.direction == Direction::Download => {
@@ -112,20 +112,17 @@ impl Mover {
 }
 
 impl Slot {
-    fn queue(
-        &mut self,
-        stream: &Stream,
-        Transfer { direction, from, to, extent }: Transfer,
-    ) -> Outcome {
+    fn queue(&mut self, shared: &Shared, stream: &Stream, part: Transfer) -> Outcome {
+        let Transfer { direction, from, extent, .. } = part;
         let here = extent.packed_at(self.memory.address());
         // SAFETY: the chunk fits the slot, which is free and stays busy until the copy has run.
         // `Ring::start` was promised the other sides.
         unsafe {
             if direction == Direction::Upload {
                 extent.copy_on_host(from, here);
-                stream.copy(direction, here, to, extent)?;
+                shared.copy(stream, Transfer { from: here, ..part })?;
             } else {
-                stream.copy(direction, from, here, extent)?;
+                shared.copy(stream, Transfer { to: here, ..part })?;
             }
         }
         self.busy = true;

@@ -1,0 +1,67 @@
+//! The dependencies that the accesses imply.
+//!
+//! The scheduler forgets tasks that have finished, so its edges differ from run to run. This keeps
+//! the same history of each cell without forgetting.
+
+use std::collections::HashMap;
+
+use super::DotNode;
+use crate::Place;
+use crate::dependencies::NodeId;
+use crate::task::Work;
+
+#[derive(Default)]
+pub(crate) struct Lineage {
+    cells: HashMap<NodeId, Users>,
+    tasks: Vec<DotNode<'static>>,
+    edges: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Default)]
+struct Users {
+    writer: Option<u64>,
+    readers: Vec<u64>,
+}
+
+impl Lineage {
+    /// `leaves` are the nodes of the task's uses.
+    pub fn submit(&mut self, task: &Work, leaves: &[NodeId]) {
+        let mut earlier = Vec::new();
+        for (leaf, each) in leaves.iter().zip(&task.uses) {
+            let users = self.cells.entry(*leaf).or_default();
+            // Readers follow the writer, so whoever follows them follows it too.
+            if each.mode.writes() && !users.readers.is_empty() {
+                earlier.append(&mut users.readers);
+            } else {
+                earlier.extend(users.writer);
+            }
+            if each.mode.writes() {
+                users.writer = Some(task.id);
+            } else {
+                users.readers.push(task.id);
+            }
+        }
+        earlier.sort_unstable();
+        earlier.dedup();
+        self.edges.extend(earlier.into_iter().map(|from| (from, task.id)));
+        let place = task.device.map_or(Place::Cpu, Place::Device);
+        self.tasks.push(DotNode { id: task.id, name: task.name.clone(), place });
+    }
+
+    pub fn split(&mut self, whole: NodeId, pieces: &[NodeId]) {
+        if let Some(users) = self.cells.remove(&whole) {
+            self.cells.extend(pieces.iter().map(|&piece| (piece, users.clone())));
+        }
+    }
+
+    /// The node's id may go to other data next.
+    pub fn release(&mut self, node: NodeId) {
+        self.cells.remove(&node);
+    }
+
+    /// The tasks and the edges so far. Later tasks get no edges from these.
+    pub(super) fn take(&mut self) -> (Vec<DotNode<'static>>, Vec<(u64, u64)>) {
+        let Self { tasks, edges, .. } = std::mem::take(self);
+        (tasks, edges)
+    }
+}

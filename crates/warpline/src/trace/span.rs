@@ -1,0 +1,61 @@
+//! One bar of a timeline.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Instant;
+
+use warpline_device::Direction;
+
+use crate::task::Work;
+
+pub(super) struct Span {
+    pub row: Row,
+    pub label: Label,
+    pub start: Instant,
+    pub end: Instant,
+}
+
+/// A thread or a stream of one place, in the order in which they are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Row {
+    Worker(usize),
+    /// A thread of the user's.
+    Caller(usize),
+    Stream(usize),
+    Urgent(usize),
+    Uploads,
+    Downloads,
+}
+
+/// What a span stands for.
+pub(crate) enum Label {
+    /// `count` tasks, of which `id` is the first. Work that was never submitted has no id.
+    Tasks {
+        name: Cow<'static, str>,
+        id: Option<u64>,
+        count: usize,
+    },
+    Copy {
+        direction: Direction,
+        bytes: usize,
+    },
+}
+
+impl Label {
+    pub fn of(task: &Work) -> Self {
+        Self::Tasks { name: task.name.clone(), id: Some(task.id), count: 1 }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Worker(number) => write!(f, "worker {number}"),
+            Self::Caller(number) => write!(f, "user thread {number}"),
+            Self::Stream(number) => write!(f, "stream {number}"),
+            Self::Urgent(number) => write!(f, "urgent {number}"),
+            Self::Uploads => write!(f, "uploads"),
+            Self::Downloads => write!(f, "downloads"),
+        }
+    }
+}
