@@ -116,6 +116,7 @@ pub struct Builder {
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
     pub(crate) deterministic: bool,
+    pub(crate) trace: bool,
 }
 
 const MAX_THREADS: usize = 4096;
@@ -129,6 +130,7 @@ impl Default for Builder {
             device_memory: None,
             window: 8192,
             deterministic: false,
+            trace: false,
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::launcher::{Message, Port};
 use crate::replay::Recordings;
 use crate::sync::Progress;
 use crate::task::{Inside, Job, Returns, Task, discard};
+use crate::trace::Tracer;
 use crate::workers::Workers;
 use crate::{Builder, Error, Place, Result, Unrecordable};
 
@@ -28,6 +29,7 @@ pub(crate) struct Engine {
     pub failures: Failures,
     pub workers: Workers,
     pub recordings: Recordings,
+    pub tracer: Option<Tracer>,
     /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
     pub open_leases: AtomicUsize,
     /// The user's threads that are running a task.
@@ -49,6 +51,7 @@ impl Engine {
             failures: Failures::default(),
             workers: Workers::new(settings.threads),
             recordings: Recordings::default(),
+            tracer: settings.trace.then(Tracer::new),
             open_leases: AtomicUsize::new(0),
             busy_callers: AtomicUsize::new(0),
             window_check_at: Default::default(),

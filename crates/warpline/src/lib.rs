@@ -46,6 +46,7 @@ mod runtime;
 mod scope;
 mod sync;
 mod task;
+mod trace;
 mod workers;
 
 pub use config::{Builder, Devices, Place};
@@ -58,6 +59,7 @@ pub use replay::{Graph, Recorder};
 pub use runtime::Runtime;
 pub use scope::Scope;
 pub use task::{Kernel, Outcome, TaskBuilder};
+pub use trace::Trace;
 pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
 

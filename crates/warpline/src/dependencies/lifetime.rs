@@ -66,6 +66,7 @@ impl Turn<'_> {
             let chore = self.chore(users, hand_over);
             children.iter().for_each(|&child| self.order.tree[child].writer = Some(chore));
         }
+        self.engine.tracer.iter().for_each(|tracer| tracer.lineage().split(leaf, &children));
         self.order.tree[leaf].children.clone_from(&children);
         children.into_iter().zip(pieces).collect()
     }
@@ -75,6 +76,7 @@ impl Turn<'_> {
         let (mut pending, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
             let node = self.order.tree.0.remove(id);
+            self.engine.tracer.iter().for_each(|tracer| tracer.lineage().release(id));
             users.extend(node.conflicts(Mode::Write));
             pending.extend(node.children);
             cells.push(node.cell);

@@ -99,6 +99,9 @@ impl Turn<'_> {
         task.assign(request);
         let (started, this) = (self.engine.progress.start(), task.as_earlier());
         let Order { tree, leaves, predecessors, .. } = self.order;
+        if let Some(tracer) = &self.engine.tracer {
+            tracer.lineage().submit(&task, leaves);
+        }
         predecessors.clear();
         for (&leaf, each) in leaves.iter().zip(&task.uses) {
             predecessors.extend(tree[leaf].conflicts(each.mode));

@@ -12,6 +12,7 @@ use crate::access::{Access, Claims, Read, ReadRegion};
 use crate::dependencies::Request;
 use crate::engine::Engine;
 use crate::task::{Arg, Job, Task, discard};
+use crate::trace::Label;
 use crate::{Cause, Data, Region, Result, Runtime, TaskError, failures};
 
 /// Runs a task that is staged on the host or has failed, and finishes it.
@@ -108,7 +109,9 @@ impl Engine {
     ) -> impl Future<Output = Result<R>> + Send + use<S, R> {
         let (sender, answer) = oneshot::channel();
         let job = Job::Host(Box::new(move |engine, mut task| {
-            let outcome = attempt(&mut task, move |args| call(state, args));
+            let label = Label::of(&task);
+            let run = || attempt(&mut task, move |args| call(state, args));
+            let outcome = engine.span_on_worker(|| label, run);
             if let Err((failure, _)) = &outcome {
                 engine.failures.log(failure);
             }

@@ -8,6 +8,7 @@ use super::launch::as_kernel;
 use super::{Clock, Gpu, Launcher, Point};
 use crate::Cause;
 use crate::task::{Arg, Job, Routine, Task, contain};
+use crate::trace::Label;
 
 /// Only staging shows these, so tasks that were gathered together may differ in them.
 fn pitches(args: &[Arg]) -> impl Iterator<Item = usize> {
@@ -69,8 +70,10 @@ impl Launcher<'_> {
     fn launch_batch(&mut self, mut batch: Vec<Task>, lane: usize) {
         let point = self.lanes.advance(lane);
         let filled = batch.iter_mut().try_for_each(|task| self.fill_inputs(task, point));
+        let start = self.begin_span(lane);
         let outcome =
             filled.map_err(Cause::Device).and_then(|()| self.run_batch(&mut batch, point));
+        self.end_span(start, lane, || Label::of_batch(&batch));
         let failure = outcome.err().and_then(|cause| {
             let earliest = batch.iter_mut().min_by_key(|task| task.id)?;
             earliest.fail(cause);

@@ -10,6 +10,7 @@ use crate::Cause;
 use crate::memory::Content;
 use crate::replay::Replay;
 use crate::task::{Body, Job, Mode, Task, Work};
+use crate::trace::Label;
 
 /// An open lease: its task, halfway through its launch.
 pub(crate) struct Grant {
@@ -98,10 +99,12 @@ impl Launcher<'_> {
         self.note_uses(&mut task, point);
         refuse_lease(&mut task);
         if task.failure.is_none() {
+            let start = self.begin_span(lane);
             match self.run_job(&mut task, point) {
                 Ok(check) => task.check = check,
                 Err(cause) => task.fail(cause),
             }
+            self.end_span(start, lane, || Label::of(&task));
         }
         self.end_launch(task, point);
     }

@@ -27,6 +27,7 @@ mod port;
 mod ready;
 mod retire;
 mod stage;
+mod timing;
 mod trim;
 
 use std::collections::BinaryHeap;

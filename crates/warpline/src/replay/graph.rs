@@ -1,10 +1,13 @@
 //! A recording, as the user holds it.
 
+use std::io::{self, Write};
+
 use super::plan::Plan;
 use super::recording::Submission;
 use super::segment::Segment;
 use crate::dependencies::{NodeId, Request};
 use crate::task::Job;
+use crate::trace::{DotNode, write_dot};
 use crate::{Result, Runtime};
 
 /// Tasks that were [recorded](Runtime::record), to run again at a fraction of their cost: as a CUDA
@@ -16,6 +19,8 @@ pub struct Graph {
     segments: Vec<Segment>,
     tasks: Vec<Submission>,
     hidden: Vec<NodeId>,
+    /// The steps, which include the runtime's own, each with its predecessors.
+    outline: Vec<(DotNode<'static>, Vec<usize>)>,
     runtime: Runtime,
 }
 
@@ -30,7 +35,8 @@ impl Graph {
             (plan, segments)
         });
         let hidden = std::mem::take(&mut plan.hidden);
-        let mut graph = Self { segments: Vec::new(), tasks, hidden, runtime: runtime.clone() };
+        let (outline, runtime) = (plan.outline(), runtime.clone());
+        let mut graph = Self { segments: Vec::new(), tasks, hidden, outline, runtime };
         let sources = plan.sources(engine)?;
         for (steps, turn) in segments {
             graph.segments.push(plan.build(engine, &steps, turn, &sources)?);
@@ -58,6 +64,27 @@ impl Graph {
             self.segments.iter().map(submit).max()
         });
         engine.keep_within_window(started.unwrap_or(0));
+    }
+
+    /// Writes the recorded tasks and their dependencies for Graphviz. `out` needs no buffer.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::new()?;
+    /// let x = rt.data(vec![1]);
+    /// let graph = rt.record(|recorder| {
+    ///     (0..2).try_for_each(|_| recorder.task(x.update()).cpu(|x| x[0] *= 2).submit())
+    /// })?;
+    /// let mut dot = Vec::new();
+    /// graph.write_dot(&mut dot)?;
+    /// assert!(String::from_utf8(dot)?.contains("0 -> 1"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn write_dot(&self, out: impl Write) -> io::Result<()> {
+        let edges = self
+            .outline
+            .iter()
+            .flat_map(|(node, after)| after.iter().map(|&from| (from as u64, node.id)));
+        write_dot(out, self.outline.iter().map(|(node, _)| node.clone()), edges)
     }
 }
 

@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::recording::Submission;
+use crate::Place;
 use crate::data::{Part, Rect};
 use crate::dependencies::{NodeId, Tree};
 use crate::engine::Engine;
 use crate::memory::{Cell, Storage};
 use crate::reduction::{Helper, Reductions};
 use crate::task::{Mode, Shared};
+use crate::trace::DotNode;
 
 /// A recorded task, or one that the runtime has added.
 pub(super) struct Planned {
@@ -75,6 +77,14 @@ impl Plan {
         let ticket = tree.plant(Storage::empty(), Rect::of_size(0, 0));
         self.hidden.push(ticket.nodes[0]);
         ticket
+    }
+
+    pub fn outline(&self) -> Vec<(DotNode<'static>, Vec<usize>)> {
+        let node = |(id, step): (u64, &Planned)| {
+            let place = step.device.map_or(Place::Cpu, Place::Device);
+            (DotNode { id, name: step.name.clone(), place }, step.after.clone())
+        };
+        (0..).zip(&self.steps).map(node).collect()
     }
 
     fn add_helpers(&mut self, tree: &mut Tree, reductions: &mut Reductions) {

@@ -15,6 +15,7 @@ use crate::engine::Engine;
 use crate::replay::{Replay, Sequel, Step};
 use crate::sync::Sleep;
 use crate::task::{Inside, Job, Task};
+use crate::trace::Label;
 use queues::{Item, Queues};
 
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
@@ -148,9 +149,11 @@ impl Worker {
                 return None;
             }
             job if task.failure.is_some() => task.job = job,
-            // SAFETY: the task is ready, and staged on the host.
             Job::Run(body) => {
-                unsafe { body.run(&task.args, None) }.unwrap_or_else(|cause| task.fail(cause))
+                // SAFETY: the task is ready, and staged on the host.
+                let run = || unsafe { body.run(&task.args, None) };
+                let outcome = self.engine.span_on_worker(|| Label::of(&task), run);
+                outcome.unwrap_or_else(|cause| task.fail(cause));
             }
             Job::Replay(Replay::Host(schedule)) => {
                 // SAFETY: as above.
@@ -165,7 +168,7 @@ impl Worker {
     }
 
     fn run_step(&self, step: Step) -> Option<Item> {
-        step.run();
+        self.engine.span_on_worker(|| Label::of_step(&step), || step.run());
         match step.finish(|ready| self.queue(Item::Step(ready))) {
             Sequel::Step(next) => Some(Item::Step(next)),
             Sequel::Finish(task) => self.finish(task),

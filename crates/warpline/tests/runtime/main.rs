@@ -23,5 +23,6 @@ mod services;
 #[cfg(target_os = "linux")]
 #[path = "../../../warpline-device/tests/device/stub.rs"]
 mod stub;
+mod traces;
 mod transfers;
 mod trimming;
