@@ -2,8 +2,10 @@
 
 mod cholesky;
 mod cpu_tasks;
+mod cusolver;
 mod measure;
 mod small_tasks;
+mod small_tiles;
 mod solve;
 
 use std::num::NonZero;
@@ -12,10 +14,12 @@ use std::process::ExitCode;
 use clap::Parser;
 use serde_json::{Map, Value, json};
 use warpline::device::Device;
+use warpline::{Devices, Runtime};
 
 use cpu_tasks::{Graph, empty, stencil};
 use measure::{Effort, Measurement};
-use small_tasks::Shape;
+use small_tasks::Shape::{Chains, Stencil};
+use small_tasks::Way::{Replayed, Submitted};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -24,6 +28,15 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 struct Settings {
     effort: Effort,
     threads: usize,
+}
+
+impl Settings {
+    fn gpu_runtime(self) -> Result<Runtime> {
+        Ok(Runtime::builder()
+            .devices(Devices::Cuda(vec![0]))
+            .trace(std::env::var_os("K_TRACE").is_some())
+            .build()?)
+    }
 }
 
 type Run = fn(Settings) -> Result<Measurement>;
@@ -45,11 +58,15 @@ const RAYON_SPAWNS: &str = "flat loop of spawns in a rayon scope";
 const SERIAL_LOOP: &str = "serial loop";
 
 const CASES: &[Case] = &[
-    case("gpu/chain", RAW_LAUNCHES, |with| small_tasks::run(Shape::Chains(1), with.effort)),
-    case("gpu/chains16", RAW_LAUNCHES, |with| small_tasks::run(Shape::Chains(16), with.effort)),
-    case("gpu/stencil16", RAW_LAUNCHES, |with| small_tasks::run(Shape::Stencil(16), with.effort)),
-    case("gpu/solve-16384", RESIDENT_POTRF, |with| solve::run(16_384, with.effort)),
-    case("gpu/solve-32768", RESIDENT_POTRF, |with| solve::run(32_768, with.effort)),
+    case("gpu/chain", RAW_LAUNCHES, |with| small_tasks::run(Chains(1), Submitted, with)),
+    case("gpu/chains16", RAW_LAUNCHES, |with| small_tasks::run(Chains(16), Submitted, with)),
+    case("gpu/stencil16", RAW_LAUNCHES, |with| small_tasks::run(Stencil(16), Submitted, with)),
+    case("gpu/replay-chain", RAW_LAUNCHES, |with| small_tasks::run(Chains(1), Replayed, with)),
+    case("gpu/replay-chains16", RAW_LAUNCHES, |with| small_tasks::run(Chains(16), Replayed, with)),
+    case("gpu/cholesky-tile256", RESIDENT_POTRF, |with| small_tiles::cholesky(16_384, with)),
+    case("gpu/gemm-tile256", "cuBLAS gemm, resident", |with| small_tiles::product(8192, with)),
+    case("gpu/solve-16384", RESIDENT_POTRF, |with| solve::run(16_384, with)),
+    case("gpu/solve-32768", RESIDENT_POTRF, |with| solve::run(32_768, with)),
     case("cpu/independent", RAYON_SPAWNS, |with| empty::run(Graph::Independent, with)),
     case("cpu/chain", RAYON_SPAWNS, |with| empty::run(Graph::Chain, with)),
     case("cpu/stencil16", RAYON_SPAWNS, |with| empty::run(Graph::Stencil(16), with)),
@@ -119,7 +136,7 @@ fn line(case: &Case, Measurement { seconds, baseline_seconds, extra, .. }: &Meas
     let (ours, theirs, ratio) = (1e3 * seconds, 1e3 * baseline_seconds, seconds / baseline_seconds);
     let Case { name, baseline, .. } = case;
     let extra: String = extra.iter().map(|(key, value)| format!("; {key} {value:.2e}")).collect();
-    format!("{name:<18} {ours:9.1} ms  {ratio:5.2} x {theirs:9.1} ms  {baseline}{extra}")
+    format!("{name:<20} {ours:9.1} ms  {ratio:5.2} x {theirs:9.1} ms  {baseline}{extra}")
 }
 
 fn row(case: &Case, measured: &Measurement) -> Value {

@@ -72,6 +72,9 @@ fn alternate(
         pairs.push((ours()?, theirs));
         stats = rt.stats().since(&before);
     }
+    if let Some(path) = std::env::var_os("K_TRACE") {
+        rt.take_trace()?.write_perfetto(std::fs::File::create(path)?)?;
+    }
     Ok((pairs.split_off(1), stats))
 }
 
@@ -93,5 +96,13 @@ pub fn check_logdet(ours: f64, baseline: f64) -> Result<()> {
         Ok(())
     } else {
         Err(format!("the log-determinant is {ours}, and the baseline's is {baseline}").into())
+    }
+}
+
+pub fn check_count(found: u64, expected: usize) -> Result<()> {
+    if found == expected as u64 {
+        Ok(())
+    } else {
+        Err(format!("{found} tasks were counted, and there should be {expected}").into())
     }
 }

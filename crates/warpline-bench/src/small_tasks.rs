@@ -4,13 +4,16 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
 use cudarc::driver::sys;
+use warpline::access::{Read, Write};
 use warpline::device::Device;
-use warpline::{CudaKernel, Data, Devices, Launch, Runtime};
+use warpline::{CudaKernel, Data, Kernel, Launch, Runtime};
 
-use crate::Result;
-use crate::measure::{Effort, Measurement, compare, timed};
+use crate::measure::{Measurement, compare, timed};
+use crate::{Result, Settings};
 
 const TASKS: usize = 100_000;
+const RECORDED_TASKS: usize = 1024;
+const REPLAYS: usize = 100;
 const WARP: usize = 32;
 const ONE_WARP: Launch = Launch::new([1, 1, 1], [WARP as u32, 1, 1]);
 
@@ -25,6 +28,20 @@ pub enum Shape {
     Stencil(usize),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Submitted,
+    /// Recorded before the clock starts.
+    Replayed,
+}
+
+/// The vector that a task updates, and those that it reads.
+type Step = (usize, Option<[usize; 3]>);
+
+fn numbered(steps: &[Step], rounds: usize) -> impl Iterator<Item = (u32, Step)> {
+    (0..rounds).flat_map(|_| (0..).zip(steps.iter().copied()))
+}
+
 impl Shape {
     fn vectors(self) -> usize {
         match self {
@@ -33,8 +50,7 @@ impl Shape {
         }
     }
 
-    /// For each task, the vector that it updates and those that it reads.
-    fn steps(self) -> Vec<(usize, Option<[usize; 3]>)> {
+    fn steps(self, tasks: usize) -> Vec<Step> {
         let step = |task: usize| match self {
             Self::Chains(width) => (task % width, None),
             Self::Stencil(width) => {
@@ -45,16 +61,16 @@ impl Shape {
                 )
             }
         };
-        (0..TASKS).map(step).collect()
+        (0..tasks).map(step).collect()
     }
 
     /// The vectors, end to end, before and after all steps.
-    fn reference(self) -> (Vec<u32>, Vec<u32>) {
+    fn reference(self, steps: &[Step], rounds: usize) -> (Vec<u32>, Vec<u32>) {
         let start: Vec<_> =
             (0..self.vectors() * WARP).map(|i| (i as u32).wrapping_mul(0x9e37_79b9)).collect();
         let mut x: Vec<_> = start.iter().map(|&value| std::num::Wrapping(value)).collect();
         let number = std::num::Wrapping;
-        for (step, (target, inputs)) in (0..).zip(self.steps()) {
+        for (step, (target, inputs)) in numbered(steps, rounds) {
             for i in 0..WARP {
                 let weighted = |[left, middle, right]: [usize; 3]| {
                     number(5) * x[left * WARP + i]
@@ -70,9 +86,11 @@ impl Shape {
     }
 }
 
-pub fn run(shape: Shape, effort: Effort) -> Result<Measurement> {
-    let rt = Runtime::builder().devices(Devices::Cuda(vec![0])).build()?;
-    let (steps, (start, expected)) = (shape.steps(), shape.reference());
+pub fn run(shape: Shape, way: Way, settings: Settings) -> Result<Measurement> {
+    let rt = settings.gpu_runtime()?;
+    let (tasks, rounds) = if way == Way::Replayed { (RECORDED_TASKS, REPLAYS) } else { (TASKS, 1) };
+    let steps = shape.steps(tasks);
+    let (start, expected) = shape.reference(&steps, rounds);
     let check = |result: Vec<u32>, seconds| {
         if result == expected { Ok(seconds) } else { Err("the result is wrong".into()) }
     };
@@ -82,7 +100,16 @@ pub fn run(shape: Shape, effort: Effort) -> Result<Measurement> {
         // Resident before the clock starts, as the baseline's are.
         rt.task(vectors.iter().map(Data::read).collect::<Vec<_>>()).gpu(|_, _| Ok(())).submit()?;
         rt.wait()?;
-        let ((), seconds) = timed(|| as_tasks(&rt, &vectors, &steps))?;
+        let graph = (way == Way::Replayed)
+            .then(|| rt.record(|_| submit(&rt, &vectors, &steps)))
+            .transpose()?;
+        let ((), seconds) = timed(|| {
+            match &graph {
+                Some(graph) => (0..rounds).for_each(|_| graph.replay()),
+                None => submit(&rt, &vectors, &steps)?,
+            }
+            Ok(rt.wait()?)
+        })?;
         check(
             vectors.iter().map(Data::to_vec).collect::<warpline::Result<Vec<_>>>()?.concat(),
             seconds,
@@ -97,10 +124,11 @@ pub fn run(shape: Shape, effort: Effort) -> Result<Measurement> {
         memory.upload(&stream, &start)?;
         let address = |vector: usize| memory.address() + (vector * WARP * size_of::<u32>()) as u64;
         let ((), seconds) = timed(|| {
-            for (step, (target, inputs)) in (0..).zip(&steps) {
+            for (step, (target, inputs)) in numbered(&steps, rounds) {
                 // The low half of `step`'s word is the chain's 32-bit argument.
-                let [left, middle, right] = inputs.map_or([step; 3], |inputs| inputs.map(address));
-                let values = [address(*target), left, middle, right];
+                let [left, middle, right] =
+                    inputs.map_or([step.into(); 3], |inputs| inputs.map(address));
+                let values = [address(target), left, middle, right];
                 let mut args =
                     values.each_ref().map(|value| std::ptr::from_ref(value) as *mut c_void);
                 // SAFETY: the kernel takes these arguments or the first two, and stays within them.
@@ -125,31 +153,27 @@ pub fn run(shape: Shape, effort: Effort) -> Result<Measurement> {
         })?;
         check(memory.download(&stream)?, seconds)
     };
-    compare(&rt, effort, ours, baseline)
+    compare(&rt, settings.effort, ours, baseline)
 }
 
-fn as_tasks(
-    rt: &Runtime,
-    vectors: &[Data<'_, u32>],
-    steps: &[(usize, Option<[usize; 3]>)],
-) -> Result<()> {
-    for (step, &(target, inputs)) in (0u32..).zip(steps) {
+static CHAIN_STEP: Kernel<u32, Write<u32>> = Kernel::<u32, Write<u32>>::new("chain")
+    // SAFETY: the kernel takes these arguments, and each vector has a warp's elements.
+    .gpu(|&step, gpu, x| unsafe { gpu.launch(&CHAIN, ONE_WARP, (x, step)) });
+
+type Neighbours = (Write<'static, u32>, Read<'static, u32>, Read<'static, u32>, Read<'static, u32>);
+
+static STENCIL_STEP: Kernel<(), Neighbours> = Kernel::<(), Neighbours>::new("stencil")
+    // SAFETY: as above.
+    .gpu(|(), gpu, args| unsafe { gpu.launch(&STENCIL, ONE_WARP, args) });
+
+fn submit(rt: &Runtime, vectors: &[Data<'_, u32>], steps: &[Step]) -> warpline::Result<()> {
+    numbered(steps, 1).try_for_each(|(step, (target, inputs))| {
         let x = vectors[target].update();
         match inputs.map(|inputs| inputs.map(|input| vectors[input].read())) {
-            None => {
-                let task = rt.task(x);
-                // SAFETY: the kernel takes these arguments, and each has a warp's elements.
-                task.gpu(move |gpu, x| unsafe { gpu.launch(&CHAIN, ONE_WARP, (x, step)) })
-                    .submit()?;
-            }
-            Some([left, middle, right]) => {
-                let task = rt.task((x, left, middle, right));
-                // SAFETY: as above.
-                task.gpu(|gpu, args| unsafe { gpu.launch(&STENCIL, ONE_WARP, args) }).submit()?;
-            }
+            None => rt.task(x).kernel(&CHAIN_STEP, step).submit(),
+            Some([a, b, c]) => rt.task((x, a, b, c)).kernel(&STENCIL_STEP, ()).submit(),
         }
-    }
-    Ok(rt.wait()?)
+    })
 }
 
 /// Loads a kernel with the driver alone. It stays until the context goes.

@@ -4,8 +4,8 @@ use rayon::ThreadPoolBuilder;
 use warpline::{Data, Runtime};
 
 use super::graph::{Graph, Step};
-use super::{TASKS, check_count, check_values, data_of, runtime};
-use crate::measure::{Measurement, compare_pairs, timed};
+use super::{TASKS, check_values, data_of, runtime};
+use crate::measure::{Measurement, check_count, compare_pairs, timed};
 use crate::{Result, Settings};
 
 pub fn run(graph: Graph, Settings { effort, threads }: Settings) -> Result<Measurement> {

@@ -31,11 +31,3 @@ fn check_values(data: &[Data<'_, u64>], expected: &[u64]) -> Result<()> {
     }
     Ok(())
 }
-
-fn check_count(found: u64, expected: usize) -> Result<()> {
-    if found == expected as u64 {
-        Ok(())
-    } else {
-        Err(format!("{found} tasks were counted, and there should be {expected}").into())
-    }
-}

@@ -6,8 +6,8 @@ use std::time::Instant;
 use warpline::Runtime;
 
 use super::graph::stencil;
-use super::{TASKS, check_count, check_values, data_of, runtime};
-use crate::measure::{Effort, Measurement, compare_pairs, timed};
+use super::{TASKS, check_values, data_of, runtime};
+use crate::measure::{Effort, Measurement, check_count, compare_pairs, timed};
 use crate::{Result, Settings};
 
 const WIDTH: usize = 16;

@@ -1,6 +1,6 @@
 //! Public matrices in `$WARPLINE_DATA/matrices`, against LAPACK's Cholesky in `f64`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::folder::{Folder, finish, number, result, succeeded};
 
@@ -42,9 +42,13 @@ fn check(path: &Path, answer: &Answer, device: &str, small_tiles: bool) {
     }
 }
 
-fn check_every_file(device: &str) {
+fn matrices() -> PathBuf {
     let data = std::env::var_os("WARPLINE_DATA").expect("WARPLINE_DATA is set");
-    let folder = std::path::absolute(data).unwrap().join("matrices");
+    std::path::absolute(data).unwrap().join("matrices")
+}
+
+fn check_every_file(device: &str) {
+    let folder = matrices();
     let mut names: Vec<_> =
         folder.read_dir().unwrap().map(|file| file.unwrap().file_name()).collect();
     names.sort();
@@ -74,4 +78,15 @@ fn every_file_gives_its_reference_on_a_simulated_device() {
 #[ignore = "needs a GPU and WARPLINE_DATA"]
 fn every_file_gives_its_reference_on_cuda() {
     check_every_file("cuda:0");
+}
+
+#[test]
+#[ignore = "needs a GPU and WARPLINE_DATA"]
+fn small_tiles_on_cuda_take_a_fifth_as_many_launches_as_tasks() {
+    let folder = Folder::new();
+    let mut command = folder.command("solve --tile 64 --device cuda --json");
+    command.arg(matrices().join("bcsstk13.mtx"));
+    let result = result(&succeeded(finish(command)));
+    let [launches, tasks] = ["launches", "tasks"].map(|name| number(&result["stats"][name]));
+    assert!(number(&result["residual"]) < 1e-14 && 5.0 * launches <= tasks, "{result}");
 }

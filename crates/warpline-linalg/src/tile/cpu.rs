@@ -22,6 +22,7 @@ const SPOILT: usize = 64;
 /// The bodies of [`Tasks`](super::Tasks).
 pub trait CpuKernels: Sized {
     fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>);
+    fn add(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>);
     fn gemm(
         alpha: f64,
         a: Op<RegionRef<'_, Self>>,
@@ -53,6 +54,11 @@ macro_rules! kernels {
         impl CpuKernels for $real {
             fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
                 turn::copy(input(a), output((b, false)));
+            }
+
+            fn add(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
+                let mut b = output((b, false));
+                b += input(a);
             }
 
             fn gemm(alpha: f64, a: Op<RegionRef<'_, Self>>, b: Op<RegionRef<'_, Self>>, beta: f64, mut c: RegionMut<'_, Self>) {

@@ -5,135 +5,19 @@
 
 use cudarc::cublas::sys::cublasDiagType_t::CUBLAS_DIAG_NON_UNIT;
 use cudarc::cublas::sys::{
-    self as blas, cublasDiagType_t as Diag, cublasFillMode_t as Fill, cublasHandle_t as Blas,
-    cublasOperation_t as Trans, cublasSideMode_t as Side, cublasStatus_t as Status,
+    cublasFillMode_t as Fill, cublasOperation_t as Trans, cublasSideMode_t as Side,
 };
-use cudarc::cusolver::sys::{
-    self as solver, cublasFillMode_t as SolverFill, cusolverDnHandle_t as Solver,
-    cusolverStatus_t as SolverStatus,
-};
+use cudarc::cusolver::sys::cublasFillMode_t as SolverFill;
 use warpline::device::{DeviceMut, DeviceRegionMut, DeviceRegionRef, Direction, Extent, Pitched};
 use warpline::{BodyError, Gpu};
 
 use super::Op;
+use super::kernels::{Add, Gemm, Syrk, Trsm};
 use crate::Real;
 
-type In<'a, T> = DeviceRegionRef<'a, T>;
-type Out<'a, T> = DeviceRegionMut<'a, T>;
-type Outcome = Result<(), BodyError>;
-
-/// The libraries' functions for one element type.
-#[allow(clippy::type_complexity, reason = "these are BLAS's signatures")]
-pub struct Functions<T> {
-    copy: unsafe fn(Blas, i32, *const T, i32, *mut T, i32) -> Status,
-    geam: unsafe fn(
-        Blas,
-        Trans,
-        Trans,
-        i32,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *mut T,
-        i32,
-    ) -> Status,
-    gemm: unsafe fn(
-        Blas,
-        Trans,
-        Trans,
-        i32,
-        i32,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *const T,
-        i32,
-        *const T,
-        *mut T,
-        i32,
-    ) -> Status,
-    gemv: unsafe fn(
-        Blas,
-        Trans,
-        i32,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *const T,
-        i32,
-        *const T,
-        *mut T,
-        i32,
-    ) -> Status,
-    syrk: unsafe fn(
-        Blas,
-        Fill,
-        Trans,
-        i32,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *const T,
-        *mut T,
-        i32,
-    ) -> Status,
-    trsm: unsafe fn(
-        Blas,
-        Side,
-        Fill,
-        Trans,
-        Diag,
-        i32,
-        i32,
-        *const T,
-        *const T,
-        i32,
-        *mut T,
-        i32,
-    ) -> Status,
-    trsv: unsafe fn(Blas, Fill, Trans, Diag, i32, *const T, i32, *mut T, i32) -> Status,
-    potrf_room: unsafe fn(Solver, SolverFill, i32, *mut T, i32, *mut i32) -> SolverStatus,
-    potrf: unsafe fn(Solver, SolverFill, i32, *mut T, i32, *mut T, i32, *mut i32) -> SolverStatus,
-}
-
-pub trait GpuKernels: Sized {
-    const GPU: Functions<Self>;
-}
-
-impl GpuKernels for f32 {
-    const GPU: Functions<Self> = Functions {
-        copy: blas::cublasScopy_v2,
-        geam: blas::cublasSgeam,
-        gemm: blas::cublasSgemm_v2,
-        gemv: blas::cublasSgemv_v2,
-        syrk: blas::cublasSsyrk_v2,
-        trsm: blas::cublasStrsm_v2,
-        trsv: blas::cublasStrsv_v2,
-        potrf_room: solver::cusolverDnSpotrf_bufferSize,
-        potrf: solver::cusolverDnSpotrf,
-    };
-}
-
-impl GpuKernels for f64 {
-    const GPU: Functions<Self> = Functions {
-        copy: blas::cublasDcopy_v2,
-        geam: blas::cublasDgeam,
-        gemm: blas::cublasDgemm_v2,
-        gemv: blas::cublasDgemv_v2,
-        syrk: blas::cublasDsyrk_v2,
-        trsm: blas::cublasDtrsm_v2,
-        trsv: blas::cublasDtrsv_v2,
-        potrf_room: solver::cusolverDnDpotrf_bufferSize,
-        potrf: solver::cusolverDnDpotrf,
-    };
-}
+pub(super) type In<'a, T> = DeviceRegionRef<'a, T>;
+pub(super) type Out<'a, T> = DeviceRegionMut<'a, T>;
+pub(super) type Outcome = Result<(), BodyError>;
 
 /// A view's rows, columns and pitch, in the 32 bits that the libraries take.
 macro_rules! sizes {
@@ -146,12 +30,14 @@ macro_rules! sizes {
 macro_rules! cublas {
     ($gpu:expr, $function:ident($($arg:expr),*)) => {{
         // SAFETY: see the top of the file.
-        let call = |handle: *mut _| unsafe { (T::GPU.$function)(handle as Blas, $($arg),*) as u32 };
+        let call = |handle: *mut std::ffi::c_void| unsafe { (T::GPU.$function)(handle.cast(), $($arg),*) as u32 };
         Ok($gpu.stream().cublas(concat!("cuBLAS ", stringify!($function)), call)?)
     }};
 }
 
-fn trans(transposed: bool) -> Trans {
+pub(super) use {cublas, sizes};
+
+pub(super) fn trans(transposed: bool) -> Trans {
     if transposed { Trans::CUBLAS_OP_T } else { Trans::CUBLAS_OP_N }
 }
 
@@ -159,20 +45,22 @@ fn fill(lower: bool) -> Fill {
     if lower { Fill::CUBLAS_FILL_MODE_LOWER } else { Fill::CUBLAS_FILL_MODE_UPPER }
 }
 
-/// `b = a + beta b`. With a `beta` of zero, `b` is not read.
-pub(super) fn add<T: Real>(
-    gpu: &mut Gpu<'_>,
-    (a, ta): Op<In<'_, T>>,
-    beta: f64,
-    b: Out<'_, T>,
-) -> Outcome {
-    let ((_, _, lda), (m, n, ldb), [one, beta]) =
-        (sizes!(a), sizes!(b), [1.0, beta].map(T::from_f64));
+impl Trsm {
+    /// A·Xᵀ = Bᵀ is X·Aᵀ = B.
+    pub(super) fn for_blas(&self) -> (Side, Fill, Trans) {
+        let side = if self.tb { Side::CUBLAS_SIDE_RIGHT } else { Side::CUBLAS_SIDE_LEFT };
+        (side, fill(self.lower != self.ta), trans(self.ta != self.tb))
+    }
+}
 
-    cublas!(
-        gpu,
-        geam(trans(ta), trans(false), m, n, &one, a.ptr(), lda, &beta, b.ptr(), ldb, b.ptr(), ldb)
-    )
+pub(super) fn add<T: Real>(
+    &Add { ta, onto }: &Add,
+    gpu: &mut Gpu<'_>,
+    (a, b): &(In<'_, T>, Out<'_, T>),
+) -> Outcome {
+    let ((_, _, lda), (m, n, ldb), (a, b)) = (sizes!(a), sizes!(b), (a.ptr(), b.ptr()));
+    let [one, beta] = [1.0, onto.into()].map(T::from_f64);
+    cublas!(gpu, geam(trans(ta), trans(false), m, n, &one, a, lda, &beta, b, ldb, b, ldb))
 }
 
 pub(super) fn place_columns<T>(
@@ -191,47 +79,25 @@ pub(super) fn place_columns<T>(
 }
 
 pub(super) fn gemm<T: Real>(
+    &Gemm { alpha, ta, tb, beta }: &Gemm,
     gpu: &mut Gpu<'_>,
-    alpha: f64,
-    (a, ta): Op<In<'_, T>>,
-    (b, tb): Op<In<'_, T>>,
-    beta: f64,
-    c: Out<'_, T>,
+    (a, b, c): &(In<'_, T>, In<'_, T>, Out<'_, T>),
 ) -> Outcome {
     let ((rows, cols, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
     let (k, [alpha, beta]) = (if ta { rows } else { cols }, [alpha, beta].map(T::from_f64));
+    let (a, b, c) = (a.ptr(), b.ptr(), c.ptr());
     if n == 1 && k > 0 {
         let step = if tb { ldb } else { 1 };
-        cublas!(
-            gpu,
-            gemv(trans(ta), rows, cols, &alpha, a.ptr(), lda, b.ptr(), step, &beta, c.ptr(), 1)
-        )
+        cublas!(gpu, gemv(trans(ta), rows, cols, &alpha, a, lda, b, step, &beta, c, 1))
     } else {
-        cublas!(
-            gpu,
-            gemm(
-                trans(ta),
-                trans(tb),
-                m,
-                n,
-                k,
-                &alpha,
-                a.ptr(),
-                lda,
-                b.ptr(),
-                ldb,
-                &beta,
-                c.ptr(),
-                ldc
-            )
-        )
+        cublas!(gpu, gemm(trans(ta), trans(tb), m, n, k, &alpha, a, lda, b, ldb, &beta, c, ldc))
     }
 }
 
 pub(super) fn syrk<T: Real>(
+    &Syrk { ta, tc }: &Syrk,
     gpu: &mut Gpu<'_>,
-    (a, ta): Op<In<'_, T>>,
-    (c, tc): Op<Out<'_, T>>,
+    (a, c): &(In<'_, T>, Out<'_, T>),
 ) -> Outcome {
     let ((rows, cols, lda), (n, _, ldc)) = (sizes!(a), sizes!(c));
     let (k, [alpha, beta]) = (if ta { rows } else { cols }, [-1.0, 1.0].map(T::from_f64));
@@ -239,45 +105,24 @@ pub(super) fn syrk<T: Real>(
 }
 
 pub(super) fn trsm<T: Real>(
+    how: &Trsm,
     gpu: &mut Gpu<'_>,
-    lower: bool,
-    alpha: f64,
-    (a, ta): Op<In<'_, T>>,
-    (b, tb): Op<Out<'_, T>>,
+    (a, b): &(In<'_, T>, Out<'_, T>),
 ) -> Outcome {
-    let ((_, _, lda), (m, n, ldb), stored) = (sizes!(a), sizes!(b), fill(lower != ta));
-    if n == 1 && !tb && alpha == 1.0 {
-        return cublas!(
-            gpu,
-            trsv(stored, trans(ta), CUBLAS_DIAG_NON_UNIT, m, a.ptr(), lda, b.ptr(), 1)
-        );
+    let ((_, _, lda), (m, n, ldb), (a, b)) = (sizes!(a), sizes!(b), (a.ptr(), b.ptr()));
+    let ((side, stored, op), alpha) = (how.for_blas(), T::from_f64(how.alpha));
+    if n == 1 && !how.tb && how.alpha == 1.0 {
+        cublas!(gpu, trsv(stored, op, CUBLAS_DIAG_NON_UNIT, m, a, lda, b, 1))
+    } else {
+        cublas!(gpu, trsm(side, stored, op, CUBLAS_DIAG_NON_UNIT, m, n, &alpha, a, lda, b, ldb))
     }
-    // A·Xᵀ = Bᵀ is X·Aᵀ = B.
-    let (side, alpha) =
-        (if tb { Side::CUBLAS_SIDE_RIGHT } else { Side::CUBLAS_SIDE_LEFT }, T::from_f64(alpha));
-    cublas!(
-        gpu,
-        trsm(
-            side,
-            stored,
-            trans(ta != tb),
-            CUBLAS_DIAG_NON_UNIT,
-            m,
-            n,
-            &alpha,
-            a.ptr(),
-            lda,
-            b.ptr(),
-            ldb
-        )
-    )
 }
 
 pub(super) fn potrf<T: Real>(
     gpu: &mut Gpu<'_>,
     (a, ta): Op<Out<'_, T>>,
     diagonal: DeviceMut<'_, T>,
-    failed: impl FnOnce(usize) -> BodyError + Send + 'static,
+    failed: impl Fn(usize) -> BodyError + Send + Sync + 'static,
 ) -> Outcome {
     let ((n, _, lda), stream, mut room) = (sizes!(a), gpu.stream(), 0);
     let stored =

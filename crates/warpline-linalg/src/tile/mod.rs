@@ -2,19 +2,24 @@
 //!
 //! Regions are column-major, so a tile of a row-major matrix is an operand that is transposed.
 
+mod batch;
 mod cpu;
+mod functions;
 mod gpu;
+mod kernels;
 mod turn;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use warpline::{BodyError, Data, Place, Region};
+use warpline::access::Access;
+use warpline::{BodyError, Data, Place, Region, TaskBuilder};
 
 pub use cpu::CpuKernels;
-pub use gpu::GpuKernels;
+pub use functions::GpuKernels;
 
 use crate::{Error, Real, Result};
+use kernels::{Add, Gemm, Kernels, Syrk, Trsm};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'m, 'a, T> {
@@ -43,24 +48,24 @@ impl Tasks {
         Self { place, priority: 0 }
     }
 
+    fn begin<'r, T, A: Access>(
+        self,
+        result: &'r Region<'_, T>,
+        accesses: A,
+    ) -> TaskBuilder<'r, 'static, A> {
+        result.runtime().task(accesses).place(self.place).priority(self.priority)
+    }
+
     /// `b = a`. A device does not keep `a`.
     pub fn copy<T: Real>(self, a: Operand<'_, '_, T>, b: &Region<'_, T>) -> Result<()> {
-        let ta = a.transposed;
-        let task = b.runtime().task((a.region.read_once(), b.write())).name("copy");
-        let task = task
-            .cpu(move |(a, b)| T::copy((a, ta), b))
-            .gpu(move |gpu, (a, b)| gpu::add(gpu, (a, ta), 0.0, b));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        let task = self.begin(b, (a.region.read_once(), b.write())).name("copy");
+        Ok(task.kernel(T::ADD, Add { ta: a.transposed, onto: false }).submit()?)
     }
 
     /// `b += a`
     pub fn add<T: Real>(self, a: &Region<'_, T>, b: &Region<'_, T>) -> Result<()> {
-        let task = b.runtime().task((a.read(), b.update())).name("add").cpu(|(a, mut b)| {
-            let pairs = b.columns_mut().flatten().zip(a.columns().flatten());
-            pairs.for_each(|(b, a)| *b = T::from_f64(b.to_f64() + a.to_f64()));
-        });
-        let task = task.gpu(|gpu, (a, b)| gpu::add(gpu, (a, false), 1.0, b));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        let task = self.begin(b, (a.read(), b.update()));
+        Ok(task.kernel(T::ADD, Add { ta: false, onto: true }).submit()?)
     }
 
     /// Copies `strip` into `tile` from column `first` on. The strip at column 0 comes first.
@@ -71,7 +76,7 @@ impl Tasks {
         first: usize,
     ) -> Result<()> {
         let target = if first == 0 { tile.write() } else { tile.update() };
-        let task = tile.runtime().task((strip.read_once(), target)).name("copy");
+        let task = self.begin(tile, (strip.read_once(), target)).name("copy");
         let task = task
             .cpu(move |(strip, mut tile)| {
                 tile.columns_mut()
@@ -80,7 +85,7 @@ impl Tasks {
                     .for_each(|(to, from)| to.copy_from_slice(from));
             })
             .gpu(move |gpu, (strip, tile)| gpu::place_columns(gpu, strip, tile, first));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        Ok(task.submit()?)
     }
 
     /// `c = alpha a b + beta c`. With a `beta` of zero, `c` is not read.
@@ -95,23 +100,16 @@ impl Tasks {
         if c.transposed {
             return self.gemm(alpha, b.t(), a.t(), beta, c.t());
         }
-        let (ta, tb) = (a.transposed, b.transposed);
         let result = if beta == 0.0 { c.region.write() } else { c.region.update() };
-        let task = c.region.runtime().task((a.region.read(), b.region.read(), result)).name("gemm");
-        let task = task
-            .cpu(move |(a, b, c)| T::gemm(alpha, (a, ta), (b, tb), beta, c))
-            .gpu(move |gpu, (a, b, c)| gpu::gemm(gpu, alpha, (a, ta), (b, tb), beta, c));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        let task = self.begin(c.region, (a.region.read(), b.region.read(), result));
+        let how = Gemm { alpha, ta: a.transposed, tb: b.transposed, beta };
+        Ok(task.kernel(T::GEMM, how).submit()?)
     }
 
     /// `c -= a aᵀ`, in the lower triangle.
     pub fn syrk<T: Real>(self, a: Operand<'_, '_, T>, c: Operand<'_, '_, T>) -> Result<()> {
-        let (ta, tc) = (a.transposed, c.transposed);
-        let task = c.region.runtime().task((a.region.read(), c.region.update())).name("syrk");
-        let task = task
-            .cpu(move |(a, c)| T::syrk((a, ta), (c, tc)))
-            .gpu(move |gpu, (a, c)| gpu::syrk(gpu, (a, ta), (c, tc)));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        let task = self.begin(c.region, (a.region.read(), c.region.update()));
+        Ok(task.kernel(T::SYRK, Syrk { ta: a.transposed, tc: c.transposed }).submit()?)
     }
 
     /// `b = alpha a⁻¹ b`, where only the lower or only the upper triangle of `a` counts.
@@ -122,12 +120,9 @@ impl Tasks {
         a: Operand<'_, '_, T>,
         b: Operand<'_, '_, T>,
     ) -> Result<()> {
-        let (ta, tb) = (a.transposed, b.transposed);
-        let task = b.region.runtime().task((a.region.read(), b.region.update())).name("trsm");
-        let task = task
-            .cpu(move |(a, b)| T::trsm(lower, alpha, (a, ta), (b, tb)))
-            .gpu(move |gpu, (a, b)| gpu::trsm(gpu, lower, alpha, (a, ta), (b, tb)));
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        let task = self.begin(b.region, (a.region.read(), b.region.update()));
+        let how = Trsm { lower, alpha, ta: a.transposed, tb: b.transposed };
+        Ok(task.kernel(T::TRSM, how).submit()?)
     }
 
     /// Factors the lower triangle of the tile that starts at column `first`, and copies the
@@ -145,7 +140,7 @@ impl Tasks {
             if stop.load(Relaxed) { Err("the matrix was refused") } else { Ok(()) }
         };
         let (stop_cpu, stop_gpu) = (stop.clone(), stop.clone());
-        let task = a.region.runtime().task((a.region.update(), diagonal.write())).name("potrf");
+        let task = self.begin(a.region, (a.region.update(), diagonal.write())).name("potrf");
         let task = task
             .cpu(move |(a, diagonal)| {
                 go_on(stop_cpu)?;
@@ -155,6 +150,6 @@ impl Tasks {
                 go_on(stop_gpu)?;
                 gpu::potrf(gpu, (a, ta), diagonal, failed)
             });
-        Ok(task.place(self.place).priority(self.priority).submit()?)
+        Ok(task.submit()?)
     }
 }

@@ -7,7 +7,7 @@ use super::{Arg, Routine, Work};
 use crate::launcher::urgency;
 
 /// A task with more data than this fills a device alone, and a batch would only delay its successors.
-const MOST_TASK_BYTES: usize = 16 << 20;
+const MOST_TASK_BYTES: usize = 6 << 20;
 /// These two bound how long the first task of a batch keeps its successors waiting for the others.
 const MOST_BATCH_BYTES: usize = 1 << 30;
 const MOST_BATCH_TASKS: usize = 1024;

@@ -1,0 +1,100 @@
+//! cuSOLVER's factorisation, in one call, of a matrix that is on the GPU already.
+
+use cudarc::cusolver::sys::{self, cublasFillMode_t::CUBLAS_FILL_MODE_LOWER};
+use warpline::device::{Device, DeviceSlice, Direction, Extent, Pitched, Stream};
+use warpline_linalg::Dense;
+
+use crate::Result;
+use crate::measure::timed;
+
+/// The baseline, with its workspace made beforehand.
+pub struct Resident {
+    n: usize,
+    stream: Stream,
+    original: DeviceSlice<f64>,
+    factor: DeviceSlice<f64>,
+    diagonal: DeviceSlice<f64>,
+    workspace: DeviceSlice<f64>,
+    info: DeviceSlice<i32>,
+}
+
+impl Resident {
+    pub fn new(a: &Dense<f64>) -> Result<Self> {
+        let (n, device) = (a.rows(), Device::cuda(0)?);
+        let (stream, mut original, factor) =
+            (device.stream()?, device.alloc(n * n)?, device.alloc(n * n)?);
+        original.upload(&stream, a.as_slice())?;
+        let (side, mut room) = (i32::try_from(n)?, 0);
+        // SAFETY: the matrix has this size, and `room` is writable.
+        stream.cusolver("potrf_bufferSize", |handle| unsafe {
+            sys::cusolverDnDpotrf_bufferSize(
+                handle.cast(),
+                CUBLAS_FILL_MODE_LOWER,
+                side,
+                factor.address() as _,
+                side,
+                &mut room,
+            ) as u32
+        })?;
+        let (diagonal, workspace, info) =
+            (device.alloc(n)?, device.alloc(usize::try_from(room)?)?, device.alloc(1)?);
+        Ok(Self { n, stream, original, factor, diagonal, workspace, info })
+    }
+
+    /// The log-determinant, and the seconds that the factorisation took.
+    pub fn factor(&mut self) -> Result<(f64, f64)> {
+        let (n, word) = (self.n, size_of::<f64>());
+        let whole = Extent { width: n * n * word, runs: 1 };
+        // SAFETY: both slices have this size, and outlive the wait.
+        unsafe {
+            self.stream.copy(
+                Direction::Within,
+                whole.packed_at(self.original.address()),
+                whole.packed_at(self.factor.address()),
+                whole,
+            )
+        }?;
+        self.stream.synchronize()?;
+
+        let ((), seconds) = timed(|| {
+            let (side, room) = (n as i32, self.workspace.len() as i32);
+            let (a, workspace, info) =
+                (self.factor.address(), self.workspace.address(), self.info.address());
+            // SAFETY: the sizes are those that the workspace was made for.
+            self.stream.cusolver("potrf", |handle| unsafe {
+                sys::cusolverDnDpotrf(
+                    handle.cast(),
+                    CUBLAS_FILL_MODE_LOWER,
+                    side,
+                    a as _,
+                    side,
+                    workspace as _,
+                    room,
+                    info as _,
+                ) as u32
+            })?;
+            Ok(self.stream.synchronize()?)
+        })?;
+        if self.info.download(&self.stream)? != [0] {
+            return Err("cuSOLVER finds the matrix not positive definite".into());
+        }
+
+        let (pivots, from) = (
+            Extent { width: word, runs: n },
+            Pitched { address: self.factor.address(), pitch: (n + 1) * word },
+        );
+        // SAFETY: the matrix's diagonal, and a slice of as many elements. The download waits for it.
+        unsafe {
+            self.stream.copy(
+                Direction::Within,
+                from,
+                pivots.packed_at(self.diagonal.address()),
+                pivots,
+            )
+        }?;
+        Ok((
+            self.diagonal.download(&self.stream)?.iter().map(|pivot| 2.0 * pivot.ln()).sum(),
+            seconds,
+        ))
+    }
+}

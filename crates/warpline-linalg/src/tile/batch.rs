@@ -1,0 +1,109 @@
+//! One operation on many tiles of a GPU, in one launch.
+//!
+//! The tasks of a batch agree in all sizes and pitches, so the first stands for them all. Where no
+//! batched call will do, they get a call each.
+
+use cudarc::cublas::sys::cublasDiagType_t::CUBLAS_DIAG_NON_UNIT;
+use warpline::device::Library;
+use warpline::{BodyError, Gpu, Launch};
+
+use super::gpu::{self, In, Out, Outcome, cublas, sizes, trans};
+use super::kernels::{Add, Gemm, Syrk, Trsm};
+use crate::Real;
+
+/// The side of the squares that the blocks of `batch.cu` work on.
+const BLOCK: usize = 32;
+
+/// Puts a table of pointers on the device for each operand. `None` if a tile starts off a multiple
+/// of 16 bytes, which cuBLAS cannot see in a table, and may rely on.
+fn tables<V, const N: usize>(
+    gpu: &mut Gpu<'_>,
+    batch: &[V],
+    addresses: impl Fn(&V) -> [u64; N],
+) -> Result<Option<[u64; N]>, BodyError> {
+    let addresses: Vec<_> = batch.iter().map(addresses).collect();
+    if addresses.as_flattened().iter().any(|address| address % 16 != 0) {
+        return Ok(None);
+    }
+    let by_operand = (0..N).flat_map(|operand| addresses.iter().map(move |task| task[operand]));
+    let start = gpu.table(by_operand)?.ptr();
+    Ok(Some(std::array::from_fn(|operand| start.wrapping_add(operand * batch.len()) as u64)))
+}
+
+fn addresses<T>((a, b): &(In<'_, T>, Out<'_, T>)) -> [u64; 2] {
+    [a.ptr() as u64, b.ptr() as u64]
+}
+
+/// The elements from one row to the next, and from one column to the next.
+fn steps(pitch: usize, transposed: bool) -> [usize; 2] {
+    if transposed { [pitch, 1] } else { [1, pitch] }
+}
+
+/// A block for each square of each task's result, if the kernels of `batch.cu` can be had.
+fn own_launch<T>(batch: &[(In<'_, T>, Out<'_, T>)]) -> Option<Launch> {
+    let [down, across] = [batch[0].1.rows(), batch[0].1.cols()].map(|len| len.div_ceil(BLOCK));
+    let launch = Launch::new([down * across, batch.len(), 1], [8, 8, 1]);
+    Library::Nvrtc.load().is_ok().then_some(launch)
+}
+
+pub(super) fn add<T: Real>(
+    how: &Add,
+    gpu: &mut Gpu<'_>,
+    batch: &[(In<'_, T>, Out<'_, T>)],
+) -> Outcome {
+    let Some(launch) = own_launch(batch) else {
+        return batch.iter().try_for_each(|task| gpu::add(how, gpu, task));
+    };
+    let (tiles, (a, b)) = (gpu.table(batch.iter().map(addresses))?, &batch[0]);
+    let (from, to) = (steps(a.pitch(), how.ta), steps(b.pitch(), false));
+    let args = (tiles, from, to, b.rows(), b.cols(), i32::from(how.onto));
+    // SAFETY: the kernel is for this type, and the sizes and steps are those of every task's views.
+    unsafe { gpu.launch(T::GPU.add_each, launch, args) }
+}
+
+pub(super) fn syrk<T: Real>(
+    how: &Syrk,
+    gpu: &mut Gpu<'_>,
+    batch: &[(In<'_, T>, Out<'_, T>)],
+) -> Outcome {
+    let Some(launch) = own_launch(batch) else {
+        return batch.iter().try_for_each(|task| gpu::syrk(how, gpu, task));
+    };
+    let (tiles, (a, c)) = (gpu.table(batch.iter().map(addresses))?, &batch[0]);
+    let depth = if how.ta { a.rows() } else { a.cols() };
+    let args = (tiles, steps(a.pitch(), how.ta), steps(c.pitch(), how.tc), c.rows(), depth);
+    // SAFETY: as for `add`.
+    unsafe { gpu.launch(T::GPU.syrk_each, launch, args) }
+}
+
+pub(super) fn gemm<T: Real>(
+    how: &Gemm,
+    gpu: &mut Gpu<'_>,
+    batch: &[(In<'_, T>, In<'_, T>, Out<'_, T>)],
+) -> Outcome {
+    let ((a, b, c), count) = (&batch[0], i32::try_from(batch.len())?);
+    let ((rows, cols, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
+    let tables = tables(gpu, batch, |(a, b, c)| [a.ptr() as u64, b.ptr() as u64, c.ptr() as u64])?;
+    let Some([a, b, c]) = tables.filter(|_| !a.is_empty()) else {
+        return batch.iter().try_for_each(|task| gpu::gemm(how, gpu, task));
+    };
+    let (ta, tb, k) = (trans(how.ta), trans(how.tb), if how.ta { rows } else { cols });
+    let ([alpha, beta], (a, b, c)) =
+        ([how.alpha, how.beta].map(T::from_f64), (a as _, b as _, c as _));
+    cublas!(gpu, gemm_each(ta, tb, m, n, k, &alpha, a, lda, b, ldb, &beta, c, ldc, count))
+}
+
+pub(super) fn trsm<T: Real>(
+    how: &Trsm,
+    gpu: &mut Gpu<'_>,
+    batch: &[(In<'_, T>, Out<'_, T>)],
+) -> Outcome {
+    let ((a, b), count) = (&batch[0], i32::try_from(batch.len())?);
+    let ((_, _, lda), (m, n, ldb)) = (sizes!(a), sizes!(b));
+    let Some([a, b]) = tables(gpu, batch, addresses)? else {
+        return batch.iter().try_for_each(|task| gpu::trsm(how, gpu, task));
+    };
+    let ((side, stored, op), diagonal) = (how.for_blas(), CUBLAS_DIAG_NON_UNIT);
+    let (alpha, a, b) = (T::from_f64(how.alpha), a as _, b as _);
+    cublas!(gpu, trsm_each(side, stored, op, diagonal, m, n, &alpha, a, lda, b, ldb, count))
+}

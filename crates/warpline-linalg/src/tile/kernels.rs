@@ -1,0 +1,84 @@
+//! The tile operations that can be batched and recorded, each with its three bodies.
+//!
+//! `ta`, `tb` and `tc` say whether an operand stands for its transpose.
+
+use warpline::Kernel;
+use warpline::access::{ReadRegion, WriteRegion};
+
+use super::{batch, gpu};
+use crate::Real;
+
+type Unary<T> = (ReadRegion<'static, T>, WriteRegion<'static, T>);
+type Binary<T> = (ReadRegion<'static, T>, ReadRegion<'static, T>, WriteRegion<'static, T>);
+
+/// `b = a`, or `b += a` with `onto`.
+#[derive(PartialEq)]
+pub(super) struct Add {
+    pub ta: bool,
+    pub onto: bool,
+}
+
+/// `c = alpha a b + beta c`
+#[derive(PartialEq)]
+pub(super) struct Gemm {
+    pub alpha: f64,
+    pub ta: bool,
+    pub tb: bool,
+    pub beta: f64,
+}
+
+/// `c -= a aᵀ`, in the lower triangle.
+#[derive(PartialEq)]
+pub(super) struct Syrk {
+    pub ta: bool,
+    pub tc: bool,
+}
+
+/// `b = alpha a⁻¹ b`, where only the lower or only the upper triangle of `a` counts.
+#[derive(PartialEq)]
+pub(super) struct Trsm {
+    pub lower: bool,
+    pub alpha: f64,
+    pub ta: bool,
+    pub tb: bool,
+}
+
+pub(super) trait Kernels: Real {
+    const ADD: &Kernel<Add, Unary<Self>> = &Kernel::<Add, Unary<Self>>::new("add")
+        .cpu(|how, (a, b)| {
+            if how.onto {
+                Self::add((a, how.ta), b)
+            } else {
+                Self::copy((a, how.ta), b)
+            };
+            Ok(())
+        })
+        .gpu(|how, gpu, task| gpu::add(how, gpu, &task))
+        .batched(batch::add);
+
+    const GEMM: &Kernel<Gemm, Binary<Self>> = &Kernel::<Gemm, Binary<Self>>::new("gemm")
+        .cpu(|how, (a, b, c)| {
+            Self::gemm(how.alpha, (a, how.ta), (b, how.tb), how.beta, c);
+            Ok(())
+        })
+        .gpu(|how, gpu, task| gpu::gemm(how, gpu, &task))
+        .batched(batch::gemm);
+
+    const SYRK: &Kernel<Syrk, Unary<Self>> = &Kernel::<Syrk, Unary<Self>>::new("syrk")
+        .cpu(|how, (a, c)| {
+            Self::syrk((a, how.ta), (c, how.tc));
+            Ok(())
+        })
+        .gpu(|how, gpu, task| gpu::syrk(how, gpu, &task))
+        .batched(batch::syrk);
+
+    const TRSM: &Kernel<Trsm, Unary<Self>> = &Kernel::<Trsm, Unary<Self>>::new("trsm")
+        .cpu(|how, (a, b)| {
+            Self::trsm(how.lower, how.alpha, (a, how.ta), (b, how.tb));
+            Ok(())
+        })
+        .gpu(|how, gpu, task| gpu::trsm(how, gpu, &task))
+        .batched(batch::trsm);
+}
+
+impl<T: Real> Kernels for T {}
