@@ -2,17 +2,21 @@
 //!
 //! `WARPLINE_TEST_ROUNDS` multiplies the number of programs, for a longer search.
 
+mod folds;
 mod model;
 mod operands;
 mod program;
+mod replays;
 mod step;
+mod submit;
+mod task;
 
 use std::ops::Range;
 
 use warpline::device::{Call, Device};
 
 use crate::target::{Target, watched};
-use program::{Trouble, run};
+use program::{PLAIN_EVERY, Tally, Trouble, run};
 
 const ACTIONS: usize = 400;
 
@@ -24,18 +28,24 @@ fn seeds(run: u64, count: u64) -> Range<u64> {
 
 test_on!([cpu, sim, cuda]: programs_give_the_serial_result, failures_spread_as_they_would_serially);
 
+fn run_all(target: &Target, seeds: Range<u64>, trouble: Trouble) -> Tally {
+    let mut tally = Tally::default();
+    seeds.for_each(|seed| run(target, seed, ACTIONS, trouble, &mut tally).unwrap());
+    tally
+}
+
 fn programs_give_the_serial_result(target: &Target) {
-    for seed in seeds(target.seed, 24) {
-        assert_eq!(run(target, seed, ACTIONS, Trouble::None), Ok(0));
-    }
+    let tally = run_all(target, seeds(target.seed, 24), Trouble::None);
+    assert!(tally.errors == 0 && tally.replayed_tasks > 0, "{tally:?}");
+    let saved = tally.launches_saved_by_batches.min(tally.launches_saved_by_graphs);
+    assert!(saved > 0 || target.devices.is_empty(), "{tally:?}");
     for stats in target.devices.iter().map(Device::stats) {
         assert!(stats.stream_waits > 0 && stats.bytes_to_host > 0, "{stats:?}");
     }
 }
 
 fn failures_spread_as_they_would_serially(target: &Target) {
-    let errors = |seed| run(target, seed, ACTIONS, Trouble::FailingTasks).unwrap();
-    assert!(seeds(target.seed, 24).map(errors).sum::<usize>() > 0);
+    assert!(run_all(target, seeds(target.seed, 24), Trouble::FailingTasks).errors > 0);
 }
 
 fn two_devices(seed: u64) -> Target {
@@ -45,14 +55,14 @@ fn two_devices(seed: u64) -> Target {
 #[test]
 fn programs_on_two_devices_give_the_serial_result() {
     for seed in seeds(0, 32) {
-        watched(move || assert_eq!(run(&two_devices(seed), seed, ACTIONS, Trouble::None), Ok(0)));
+        watched(move || _ = run_all(&two_devices(seed), seed..seed + 1, Trouble::None));
     }
 }
 
 #[test]
 fn failures_spread_between_two_devices_as_they_would_serially() {
     for seed in seeds(1, 32) {
-        watched(move || _ = run(&two_devices(seed), seed, ACTIONS, Trouble::FailingTasks).unwrap());
+        watched(move || _ = run_all(&two_devices(seed), seed..seed + 1, Trouble::FailingTasks));
     }
 }
 
@@ -65,9 +75,9 @@ fn some_program_goes_wrong_when_streams_ignore_their_waits() {
             // memory. With room to spare, the runtime frees none of that until its streams and the
             // program's are idle. Pinned slots are guarded by queries, not by waits.
             unsafe { target.simulator().unwrap().ignore_waits() };
-            run(&target, seed, ACTIONS, Trouble::None).is_err()
+            run(&target, seed, ACTIONS, Trouble::None, &mut Tally::default()).is_err()
         };
-        assert!((0..200).any(goes_wrong));
+        assert!((0..200).map(|count| count * PLAIN_EVERY).any(goes_wrong));
     });
 }
 
@@ -81,10 +91,10 @@ fn inject(call: Call) -> usize {
         watched(move || {
             let target = if seed % 3 == 0 { two_devices(seed) } else { Target::sim(seed) };
             target.simulator().unwrap().fail(call, position);
-            let verdict = run(&target, seed, ACTIONS / 2, Trouble::FailingDevice);
-            sender
-                .send(verdict.unwrap_or_else(|wrong| panic!("call {position}, {wrong}")))
-                .unwrap();
+            let mut tally = Tally::default();
+            run(&target, seed, ACTIONS / 2, Trouble::FailingDevice, &mut tally)
+                .unwrap_or_else(|wrong| panic!("call {position}, {wrong}"));
+            sender.send(tally.errors).unwrap();
         });
     }
     errors.try_iter().sum()
@@ -111,5 +121,7 @@ faults! {
     a_failed_download_gives_an_error_and_no_wrong_value: Download 1..;
     a_failed_fill_gives_an_error_and_no_wrong_value: Fill 1..;
     a_failed_launch_gives_an_error_and_no_wrong_value: Launch 1..;
+    a_failed_capture_gives_an_error_and_no_wrong_value: Capture 1..;
+    failing_to_make_a_graph_gives_an_error_and_no_wrong_value: Instantiate 1..;
     a_device_that_dies_gives_errors_and_no_wrong_value: Query 1..;
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::step::Step;
+use super::step::{Output, Step};
 
 /// A rectangle of one datum.
 #[derive(Clone, Debug)]
@@ -30,63 +30,119 @@ impl Area {
     }
 }
 
-/// A value, or the number of the earliest step whose failure spoiled it.
-pub type Outcome<T> = Result<T, u32>;
+/// What one task does, each time that it runs.
+#[derive(Clone)]
+pub struct Effect {
+    pub step: Step,
+    pub inputs: Vec<Area>,
+    pub outputs: Vec<Area>,
+    /// The task's number, if it fails.
+    pub failure: Option<u32>,
+    pub may_be_batched: bool,
+    pub is_on_device: bool,
+}
+
+/// Whether reading some elements fails.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Health {
+    /// The number of the earliest step whose failure spoiled them. Then a read must fail.
+    pub failure: Option<u32>,
+    /// A failure of a replay or a batch may have reached them, so a read may name any failed step.
+    pub is_in_doubt: bool,
+}
+
+impl Health {
+    pub const SOUND: Self = Self { failure: None, is_in_doubt: false };
+
+    fn and(self, other: Self) -> Self {
+        let failure = self.failure.into_iter().chain(other.failure).min();
+        Self { failure, is_in_doubt: self.is_in_doubt || other.is_in_doubt }
+    }
+}
+
+/// The value means nothing after a failure.
+pub type Element = (u32, Health);
 
 #[derive(Default)]
 pub struct Model {
     /// The elements and the pitch of each datum.
-    data: Vec<(Vec<Outcome<u32>>, usize)>,
+    data: Vec<(Vec<Element>, usize)>,
+    /// How many tasks have been run or skipped.
+    pub tasks: u64,
 }
 
 impl Model {
     pub fn add(&mut self, values: &[u32], rows: usize, cols: usize, pitch: usize) -> Area {
-        self.data.push((values.iter().copied().map(Ok).collect(), pitch));
+        self.data.push((values.iter().map(|&value| (value, Health::SOUND)).collect(), pitch));
         Area { datum: self.data.len() - 1, rows: 0..rows, cols: 0..cols }
     }
 
     /// All of a datum's memory, with the gaps between its columns.
-    pub fn memory(&self, datum: usize) -> &[Outcome<u32>] {
+    pub fn memory(&self, datum: usize) -> &[Element] {
         &self.data[datum].0
     }
 
-    fn elements(&self, area: &Area) -> impl Iterator<Item = Outcome<u32>> {
+    pub fn values(&self, area: &Area) -> Vec<u32> {
+        self.elements(area).map(|(value, _)| value).collect()
+    }
+
+    pub fn health<'a>(&self, areas: impl IntoIterator<Item = &'a Area>) -> Health {
+        let elements = areas.into_iter().flat_map(|area| self.elements(area));
+        elements.fold(Health::SOUND, |so_far, (_, health)| so_far.and(health))
+    }
+
+    /// That of all that a step reads. For a caller, unlike a task, a reduction is an update.
+    pub fn health_of_inputs(&self, effect: &Effect, is_task: bool) -> Health {
+        let reads = |output: Output| output == Output::Update || output.reduces() && !is_task;
+        let updated = effect.outputs.iter().zip(&effect.step.outputs).filter(|each| reads(*each.1));
+        self.health(effect.inputs.iter().chain(updated.map(|(area, _)| area)))
+    }
+
+    /// If any task meets a failure, all that the replay writes is in doubt.
+    pub fn replay(&mut self, effects: &[Effect]) {
+        let mut is_in_doubt = false;
+        for effect in effects {
+            is_in_doubt |= self.health_of_inputs(effect, false) != Health::SOUND;
+            is_in_doubt |= self.run(effect) != Health::SOUND;
+        }
+        for area in effects.iter().flat_map(|effect| &effect.outputs) {
+            self.change(area, |(_, health)| health.is_in_doubt |= is_in_doubt);
+        }
+    }
+
+    /// Returns the health of the task's results.
+    pub fn run(&mut self, effect: &Effect) -> Health {
+        self.tasks += 1;
+        let mut health = self.health_of_inputs(effect, true);
+        if health.failure.is_none() && effect.failure.is_some() {
+            // A batch fails under the name of one of its tasks, which all have this parameter.
+            health =
+                health.and(Health { failure: effect.failure, is_in_doubt: effect.may_be_batched });
+        }
+        self.apply(effect, health);
+        health
+    }
+
+    /// Stores a step's results, with this health.
+    pub fn apply(&mut self, Effect { step, inputs, outputs, .. }: &Effect, health: Health) {
+        let inputs: Vec<_> = inputs.iter().map(|area| self.values(area)).collect();
+        let mut results: Vec<_> = outputs.iter().map(|area| self.values(area)).collect();
+        step.apply(&inputs, results.iter_mut().map(|result| result.iter_mut().collect()).collect());
+        for ((area, result), output) in outputs.iter().zip(results).zip(&step.outputs) {
+            // Combining updates the target as a whole.
+            let health = if output.reduces() { health.and(self.health([area])) } else { health };
+            let mut values = result.into_iter();
+            self.change(area, |element| *element = (values.next().unwrap(), health));
+        }
+    }
+
+    fn elements(&self, area: &Area) -> impl Iterator<Item = Element> {
         let (elements, pitch) = &self.data[area.datum];
         area.indices(*pitch).map(|index| elements[index])
     }
 
-    fn earliest_failure<'a>(&self, areas: impl IntoIterator<Item = &'a Area>) -> Outcome<()> {
-        let elements = areas.into_iter().flat_map(|area| self.elements(area));
-        elements.filter_map(Result::err).min().map_or(Ok(()), Err)
-    }
-
-    pub fn read(&self, area: &Area) -> Outcome<Vec<u32>> {
-        self.earliest_failure([area]).and_then(|()| self.elements(area).collect())
-    }
-
-    /// Whether all that a step reads is sound.
-    pub fn admits(&self, step: &Step, inputs: &[Area], outputs: &[Area]) -> Outcome<()> {
-        let updated = outputs.iter().zip(&step.updates).filter(|(_, updates)| **updates);
-        self.earliest_failure(inputs.iter().chain(updated.map(|(area, _)| area)))
-    }
-
-    /// Runs a step that is [admitted](Self::admits).
-    pub fn apply(&mut self, step: &Step, inputs: &[Area], outputs: &[Area]) {
-        let values = |area| self.elements(area).map(Result::unwrap_or_default).collect::<Vec<_>>();
-        let inputs: Vec<_> = inputs.iter().map(values).collect();
-        let mut results: Vec<_> = outputs.iter().map(values).collect();
-        step.apply(&inputs, results.iter_mut().map(|result| result.iter_mut().collect()).collect());
-        for (area, result) in outputs.iter().zip(results) {
-            self.store(area, result.into_iter().map(Ok));
-        }
-    }
-
-    pub fn poison(&mut self, outputs: &[Area], failure: u32) {
-        outputs.iter().for_each(|area| self.store(area, std::iter::repeat(Err(failure))));
-    }
-
-    fn store(&mut self, area: &Area, values: impl Iterator<Item = Outcome<u32>>) {
+    fn change(&mut self, area: &Area, mut change: impl FnMut(&mut Element)) {
         let (elements, pitch) = &mut self.data[area.datum];
-        area.indices(*pitch).zip(values).for_each(|(index, value)| elements[index] = value);
+        area.indices(*pitch).for_each(|index| change(&mut elements[index]));
     }
 }

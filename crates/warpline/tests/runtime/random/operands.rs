@@ -5,8 +5,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use warpline::{Data, Region};
 
-use super::model::Area;
-use super::step::{Accesses, MAX_OPERANDS, Step};
+use super::model::{Area, Effect};
+use super::step::{Accesses, MAX_OPERANDS, Output, Step};
 
 #[derive(Clone)]
 pub enum Handle<'a> {
@@ -20,9 +20,10 @@ pub struct Held<'a> {
     pub handle: Handle<'a>,
     pub area: Area,
     pub writable: bool,
+    pub is_borrowed: bool,
 }
 
-impl Held<'_> {
+impl<'a> Held<'a> {
     pub fn to_vec(&self) -> warpline::Result<Vec<u32>> {
         match &self.handle {
             Handle::Vector(vector) => vector.to_vec(),
@@ -32,12 +33,7 @@ impl Held<'_> {
 
     /// One part, which may be empty, or a few tiles.
     pub fn split(&self, rng: &mut Rng) -> Vec<Self> {
-        let Area { datum, rows, cols } = self.area.clone();
-        let piece = |handle, rows, cols| Self {
-            handle,
-            area: Area { datum, rows, cols },
-            writable: self.writable,
-        };
+        let Area { rows, cols, .. } = self.area.clone();
         if rng.bool() {
             let (down, across) = (some_of(rows.len(), rng), some_of(cols.len(), rng));
             let within = |outer: &Range<usize>, inner: &Range<usize>| {
@@ -46,14 +42,21 @@ impl Held<'_> {
             let (part_rows, part_cols) = (within(&rows, &down), within(&cols, &across));
             return vec![match &self.handle {
                 Handle::Vector(all) => {
-                    piece(Handle::Vector(all.part(down).unwrap()), part_rows, cols)
+                    self.piece(Handle::Vector(all.part(down).unwrap()), part_rows, cols)
                 }
-                Handle::Region(all) => {
-                    piece(Handle::Region(all.part(down, across).unwrap()), part_rows, part_cols)
-                }
+                Handle::Region(all) => self.piece(
+                    Handle::Region(all.part(down, across).unwrap()),
+                    part_rows,
+                    part_cols,
+                ),
             }];
         }
         let [height, width] = [&rows, &cols].map(|all| all.len().div_ceil(rng.usize(1..4)).max(1));
+        self.tiles(height, width)
+    }
+
+    pub fn tiles(&self, height: usize, width: usize) -> Vec<Self> {
+        let Area { rows, cols, .. } = &self.area;
         let tiles: Vec<_> = match &self.handle {
             Handle::Vector(all) => {
                 all.chunks(height).unwrap().into_iter().map(Handle::Vector).collect()
@@ -62,9 +65,21 @@ impl Held<'_> {
                 all.tiles(height, width).unwrap().into_iter().map(Handle::Region).collect()
             }
         };
-        let areas = cut(&cols, width)
-            .flat_map(|cols| cut(&rows, height).map(move |rows| (rows, cols.clone())));
-        tiles.into_iter().zip(areas).map(|(tile, (rows, cols))| piece(tile, rows, cols)).collect()
+        let areas = cut(cols, width)
+            .flat_map(|cols| cut(rows, height).map(move |rows| (rows, cols.clone())));
+        tiles
+            .into_iter()
+            .zip(areas)
+            .map(|(tile, (rows, cols))| self.piece(tile, rows, cols))
+            .collect()
+    }
+
+    fn is_region(&self) -> bool {
+        matches!(self.handle, Handle::Region(_))
+    }
+
+    fn piece(&self, handle: Handle<'a>, rows: Range<usize>, cols: Range<usize>) -> Self {
+        Self { handle, area: Area { datum: self.area.datum, rows, cols }, ..*self }
     }
 }
 
@@ -77,7 +92,7 @@ fn cut(all: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
     all.clone().step_by(step).map(move |start| start..all.end.min(start + step))
 }
 
-/// A step with its operands, each list with its vectors first.
+/// A step with its operands, each list in the order of [`Accesses`].
 pub struct Operands<'a> {
     pub step: Step,
     /// Each with whether it is read once.
@@ -86,37 +101,55 @@ pub struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
-    pub fn draw(held: &[Held<'a>], rng: &mut Rng) -> Self {
-        let (mut inputs, mut outputs) = (Vec::<(Held, bool)>::new(), Vec::<Held>::new());
-        let count = rng.usize(1..=MAX_OPERANDS).min(rng.usize(1..=MAX_OPERANDS));
-        for _ in 0..count {
-            let next = held[rng.usize(..held.len())].clone();
-            let overlaps = |other: &Held| other.area.overlaps(&next.area);
-            if outputs.iter().any(overlaps) {
-                continue;
-            } else if next.writable
-                && rng.bool()
-                && !inputs.iter().any(|(other, _)| overlaps(other))
-            {
-                outputs.push(next);
-            } else {
-                inputs.push((next, rng.u8(..4) == 0));
-            }
-        }
-        let is_region = |held: &Held| matches!(held.handle, Handle::Region(_));
-        inputs.sort_by_key(|(held, _)| is_region(held));
-        outputs.sort_by_key(is_region);
-        let updates = outputs.iter().map(|_| rng.u8(..3) > 0).collect();
-        let cycles = [0, 0, 10_000, 200_000][rng.usize(..4)];
-        Self { step: Step { salt: rng.u32(..), updates, cycles }, inputs, outputs }
+    pub fn new(salt: u32, cycles: i64) -> Self {
+        let step = Step { salt, outputs: Vec::new(), cycles };
+        Self { step, inputs: Vec::new(), outputs: Vec::new() }
     }
 
-    /// The inputs and the outputs.
-    pub fn areas(&self) -> (Vec<Area>, Vec<Area>) {
-        (
-            self.inputs.iter().map(|(held, _)| held.area.clone()).collect(),
-            self.outputs.iter().map(|held| held.area.clone()).collect(),
-        )
+    pub fn draw(held: &[Held<'a>], may_reduce: bool, rng: &mut Rng) -> Self {
+        let mut operands = Self::new(rng.u32(..), [0, 0, 10_000, 200_000][rng.usize(..4)]);
+        for _ in 0..rng.usize(1..=MAX_OPERANDS).min(rng.usize(1..=MAX_OPERANDS)) {
+            let next = &held[rng.usize(..held.len())];
+            let output = Output::draw(may_reduce.then_some(next.area.datum), rng);
+            if !(rng.bool() && operands.add_output(next, output)) {
+                operands.add_input(next, rng.u8(..4) == 0);
+            }
+        }
+        operands
+    }
+
+    /// Does nothing if the runtime would refuse it.
+    pub fn add_input(&mut self, held: &Held<'a>, once: bool) {
+        if !self.outputs.iter().any(|other| other.area.overlaps(&held.area)) {
+            self.inputs.push((held.clone(), once));
+            self.inputs.sort_by_key(|(held, _)| held.is_region());
+        }
+    }
+
+    /// Does nothing and returns `false` if the runtime would refuse it.
+    pub fn add_output(&mut self, held: &Held<'a>, output: Output) -> bool {
+        let mut others = self.inputs.iter().map(|(other, _)| other).chain(&self.outputs);
+        if !held.writable || others.any(|other| other.area.overlaps(&held.area)) {
+            return false;
+        }
+        let key = |(held, output): (&Held, &Output)| (output.reduces(), held.is_region());
+        let keys = self.outputs.iter().zip(&self.step.outputs).map(key);
+        let index = keys.filter(|other| *other <= key((held, &output))).count();
+        self.outputs.insert(index, held.clone());
+        self.step.outputs.insert(index, output);
+        true
+    }
+
+    /// That of a step on the host that succeeds.
+    pub fn effect(&self) -> Effect {
+        Effect {
+            step: self.step.clone(),
+            inputs: self.inputs.iter().map(|(held, _)| held.area.clone()).collect(),
+            outputs: self.outputs.iter().map(|held| held.area.clone()).collect(),
+            failure: None,
+            may_be_batched: false,
+            is_on_device: false,
+        }
     }
 
     pub fn accesses(&self) -> Accesses<'_> {
@@ -127,10 +160,14 @@ impl<'a> Operands<'a> {
                 Handle::Region(x) => all.1.push(if *once { x.read_once() } else { x.read() }),
             }
         }
-        for (held, updates) in self.outputs.iter().zip(&self.step.updates) {
-            match &held.handle {
-                Handle::Vector(y) => all.2.push(if *updates { y.update() } else { y.write() }),
-                Handle::Region(y) => all.3.push(if *updates { y.update() } else { y.write() }),
+        for (held, output) in self.outputs.iter().zip(&self.step.outputs) {
+            match (&held.handle, output) {
+                (Handle::Vector(y), Output::Write) => all.2.push(y.write()),
+                (Handle::Vector(y), Output::Update) => all.2.push(y.update()),
+                (Handle::Region(y), Output::Write) => all.3.push(y.write()),
+                (Handle::Region(y), Output::Update) => all.3.push(y.update()),
+                (Handle::Vector(y), Output::Reduce(fold)) => all.4.push(y.reduce(fold.reduction())),
+                (Handle::Region(y), Output::Reduce(fold)) => all.5.push(y.reduce(fold.reduction())),
             }
         }
         all

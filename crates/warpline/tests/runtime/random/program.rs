@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use warpline::device::{DeviceError, Stream};
-use warpline::{Cause, Error, Place, Runtime, Scope};
+use warpline::{Cause, Error, Runtime};
 
-use super::model::{Model, Outcome};
+use super::model::{Effect, Health, Model};
 use super::operands::{Handle, Held, Operands};
-use crate::arithmetic::Status;
+use super::replays::Recorded;
+use super::task::Via;
 use crate::target::Target;
 
 /// What goes wrong in a program.
@@ -22,41 +23,80 @@ pub enum Trouble {
 /// The first difference from the model.
 pub type Verdict<T = ()> = Result<T, String>;
 
-/// Returns how many errors the program was given.
-pub fn run(target: &Target, seed: u64, actions: usize, trouble: Trouble) -> Verdict<usize> {
+/// Programs whose seeds are multiples of this have no kernels, reductions or replays. So the model
+/// knows exactly which failure each read names.
+pub const PLAIN_EVERY: u64 = 5;
+
+/// What programs have been through.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub errors: usize,
+    pub replayed_tasks: u64,
+    /// These two count only the runs and the replays that were measured.
+    pub launches_saved_by_batches: u64,
+    pub launches_saved_by_graphs: u64,
+}
+
+/// Adds to `tally`.
+pub fn run(
+    target: &Target,
+    seed: u64,
+    actions: usize,
+    trouble: Trouble,
+    tally: &mut Tally,
+) -> Verdict {
     let mut rng = Rng::with_seed(seed);
     let window = [1, 3, 16, 8192, 8192, 8192][rng.usize(..6)];
-    let rt = target.builder().threads(rng.usize(1..=4)).window(window).build().unwrap();
+    let builder = target.builder().threads(rng.usize(1..=4)).window(window);
+    let rt = builder.deterministic(rng.bool()).build().unwrap();
     // Declared after the runtime, so that they are idle before its memory goes.
     let streams: Vec<_> = target.devices.iter().filter_map(|device| device.stream().ok()).collect();
     let cpu_share = [0, 10, 50][rng.usize(..3)];
-    let (model, tasks, errors) = Default::default();
-    let mut program =
-        Program { rt: &rt, streams: &streams, rng, trouble, cpu_share, model, tasks, errors };
-    program.run(actions).map_err(|wrong| format!("seed {seed}: {wrong}"))?;
-    Ok(program.errors)
+    let mut program = Program {
+        rt: &rt,
+        streams: &streams,
+        rng,
+        trouble,
+        is_plain: seed.is_multiple_of(PLAIN_EVERY),
+        cpu_share,
+        model: Model::default(),
+        tasks: 0,
+        failing: Vec::new(),
+        recording: None,
+        graphs: Vec::new(),
+        tally,
+    };
+    program.run(actions).map_err(|wrong| format!("seed {seed}: {wrong}"))
 }
 
-struct Program<'r> {
-    rt: &'r Runtime,
+pub struct Program<'r> {
+    pub rt: &'r Runtime,
     /// The program's own, for leases.
     streams: &'r [Stream],
-    rng: Rng,
-    trouble: Trouble,
+    pub rng: Rng,
+    pub trouble: Trouble,
+    pub is_plain: bool,
     /// The percentage of tasks that are kept off the devices.
-    cpu_share: u8,
-    model: Model,
-    tasks: u32,
-    errors: usize,
+    pub cpu_share: u8,
+    pub model: Model,
+    /// How many have been drawn. Each is named by its number.
+    pub tasks: u32,
+    /// The numbers of those that fail if they run.
+    pub failing: Vec<u32>,
+    /// The tasks so far, while a recording is open.
+    pub recording: Option<Vec<Effect>>,
+    pub graphs: Vec<Recorded>,
+    pub tally: &'r mut Tally,
 }
 
 impl Program<'_> {
     fn run(&mut self, actions: usize) -> Verdict {
         let mut held: Vec<_> = (0..4).map(|_| self.new_datum()).collect();
-        (0..actions / 4).try_for_each(|_| self.act(&mut held, None))?;
+        (0..actions / 4).try_for_each(|_| self.act(&mut held, Via::Runtime))?;
         self.lend(&held, actions / 2)?;
-        (0..actions / 4).try_for_each(|_| self.act(&mut held, None))?;
+        (0..actions / 4).try_for_each(|_| self.act(&mut held, Via::Runtime))?;
         held.iter().try_for_each(|held| self.read(held))?;
+        self.compare("counting tasks", Ok(self.rt.stats().tasks), self.model.tasks, Health::SOUND)?;
         self.wait()
     }
 
@@ -77,28 +117,32 @@ impl Program<'_> {
             ];
             let mut held = outer.to_vec();
             for ((handle, writable), area) in lent.into_iter().zip(areas.clone()) {
-                held.push(Held { handle, area, writable });
+                held.push(Held { handle, area, writable, is_borrowed: true });
             }
-            verdict = (0..actions).try_for_each(|_| self.act(&mut held, Some(scope)));
+            verdict = (0..actions).try_for_each(|_| self.act(&mut held, Via::Scope(scope)));
             Ok(())
         });
         verdict?;
-        let is_poisoned = areas.iter().any(|area| self.model.read(area).is_err());
+        let is_poisoned = self.model.health(&areas).failure.is_some();
+        let is_all_sound = closed.is_ok();
         match (closed, self.trouble) {
             (Ok(()), _) if is_poisoned => return Err("a scope hid its poisoned data".into()),
             (Ok(()), _) | (Err(Error::Task(_)), Trouble::FailingTasks) => {}
-            (Err(error), _) => return self.compare("a scope", Err(error), Ok(())).map(drop),
+            (Err(error), _) => {
+                return self.compare("a scope", Err(error), (), Health::SOUND).map(drop);
+            }
         }
         for (memory, area) in [vector, matrix, constants].iter().zip(areas) {
             let mut pairs = self.model.memory(area.datum).iter().zip(memory);
-            if pairs.any(|(expected, found)| expected.is_ok_and(|expected| expected != *found)) {
+            let is_sound = |health| is_all_sound || health == Health::SOUND;
+            if pairs.any(|(&(expected, health), &found)| is_sound(health) && expected != found) {
                 return Err(format!("{area:?} was given back as {memory:?}"));
             }
         }
         Ok(())
     }
 
-    fn act<'s>(&mut self, held: &mut Vec<Held<'s>>, scope: Option<&'s Scope<'s, '_>>) -> Verdict {
+    fn act(&mut self, held: &mut Vec<Held<'_>>, via: Via<'_, '_>) -> Verdict {
         let any = self.rng.usize(..held.len());
         match self.rng.u8(..100) {
             0..5 => held.extend(held[any].split(&mut self.rng)),
@@ -108,16 +152,39 @@ impl Program<'_> {
             19..21 => self.on_host(held)?,
             21..25 if !self.streams.is_empty() => self.lease(held)?,
             25 if self.rng.bool() => self.wait()?,
-            _ => self.submit(held, scope),
+            _ if self.is_plain => self.submit_one(held, via),
+            26..30 => _ = self.submit_like(held, via, true),
+            30..33 => self.submit_reducers(held, via),
+            33..35 => self.record(held)?,
+            35..40 => self.replay_some(),
+            40 if self.rng.bool() => self.measure(held, via)?,
+            _ => self.submit_one(held, via),
         }
         Ok(())
+    }
+
+    /// Counts the launches of a run of like tasks and of a replay, with nothing else under way.
+    fn measure(&mut self, held: &[Held<'_>], via: Via<'_, '_>) -> Verdict {
+        self.wait()?;
+        self.tally.launches_saved_by_batches +=
+            self.launches_saved(|program| program.submit_like(held, via, false))?;
+        self.tally.launches_saved_by_graphs += self.launches_saved(Self::replay)?;
+        Ok(())
+    }
+
+    /// `submit` returns how many tasks it gave to devices.
+    fn launches_saved(&mut self, submit: impl FnOnce(&mut Self) -> u64) -> Verdict<u64> {
+        let before = self.rt.stats();
+        let tasks = submit(self);
+        self.wait()?;
+        Ok(tasks.saturating_sub(self.rt.stats().since(&before).launches))
     }
 
     fn values(&mut self, len: usize) -> Vec<u32> {
         (0..len).map(|_| self.rng.u32(..)).collect()
     }
 
-    fn new_datum(&mut self) -> Held<'static> {
+    pub fn new_datum(&mut self) -> Held<'static> {
         let (is_vector, is_blank) = (self.rng.bool(), self.rng.u8(..3) == 0);
         let (rows, cols) = if is_vector {
             (self.rng.usize(1..100), 1)
@@ -137,76 +204,28 @@ impl Program<'_> {
             }
             (false, false) => Handle::Region(self.rt.region(values, rows, cols).unwrap()),
         };
-        Held { handle, area, writable: true }
-    }
-
-    fn submit<'s>(&mut self, held: &[Held<'s>], scope: Option<&'s Scope<'s, '_>>) {
-        self.tasks += 1;
-        let operands = Operands::draw(held, &mut self.rng);
-        let (inputs, outputs) = operands.areas();
-        let fails = self.trouble == Trouble::FailingTasks && self.rng.u8(..30) == 0;
-        match self.model.admits(&operands.step, &inputs, &outputs) {
-            Err(earlier) => self.model.poison(&outputs, earlier),
-            Ok(()) if fails => self.model.poison(&outputs, self.tasks),
-            Ok(()) => self.model.apply(&operands.step, &inputs, &outputs),
-        }
-
-        let devices = self.rt.devices().len();
-        let on_cpu = devices == 0 || self.rng.u8(..100) < self.cpu_share;
-        let place = if on_cpu { Place::Cpu } else { Place::Device(self.rng.usize(..devices)) };
-        let priority = [0, 0, 0, 0, 0, -1, 1, 2][self.rng.usize(..8)];
-        let (panics, has_status) = (self.rng.u8(..4) == 0, fails || self.rng.u8(..8) == 0);
-        let (cpu_step, gpu_step) = (operands.step.clone(), operands.step.clone());
-        macro_rules! submit_through {
-            ($submitter:expr) => {
-                $submitter
-                    .task(operands.accesses())
-                    .name(self.tasks.to_string())
-                    .place(place)
-                    .priority(priority)
-                    .cpu(move |views| {
-                        cpu_step.on_cpu(views);
-                        if fails && panics {
-                            panic_quietly();
-                        }
-                        if fails { Err(Status(1).into()) } else { Ok(()) }
-                    })
-                    .gpu(move |gpu, views| {
-                        let word = has_status.then(|| gpu.status(|code| Status(code).into()));
-                        let word = word.transpose()?.map_or(0, |word| word.ptr() as u64);
-                        // SAFETY: the views and the word are this task's.
-                        unsafe { gpu_step.queue(gpu.stream(), &views, (word, fails.into())) }?;
-                        if fails && panics {
-                            panic_quietly();
-                        }
-                        Ok(())
-                    })
-                    .submit()
-                    .unwrap()
-            };
-        }
-        match scope.filter(|_| self.rng.bool()) {
-            Some(scope) => submit_through!(scope),
-            None => submit_through!(self.rt),
-        }
+        Held { handle, area, writable: true, is_borrowed: false }
     }
 
     fn on_host(&mut self, held: &[Held<'_>]) -> Verdict {
-        let operands = Operands::draw(held, &mut self.rng);
+        let operands = Operands::draw(held, !self.is_plain, &mut self.rng);
         let ran = self.rt.host(operands.accesses(), |views| operands.step.on_cpu(views));
         self.follow("a host access", &operands, ran)
     }
 
     /// Submits some tasks while the lease is open, and may queue its own step only after them.
     fn lease(&mut self, held: &[Held<'_>]) -> Verdict {
-        let operands = Operands::draw(held, &mut self.rng);
+        let operands = Operands::draw(held, !self.is_plain, &mut self.rng);
         let stream = &self.streams[self.rng.usize(..self.streams.len())];
         let mut lease = match self.rt.lease(operands.accesses(), stream) {
             Ok(lease) => lease,
             Err(error) => return self.follow("a lease", &operands, Err(error)),
         };
         self.follow("a lease", &operands, Ok(()))?;
-        (0..self.rng.u8(..4)).for_each(|_| self.submit(held, None));
+        (0..self.rng.u8(..4)).for_each(|_| self.submit_one(held, Via::Runtime));
+        if self.rng.u8(..4) == 0 {
+            self.replay_some();
+        }
         loop {
             // SAFETY: the lease holds the views for this stream.
             match unsafe { operands.step.queue(stream, &lease.views(), (0, 0)) } {
@@ -219,43 +238,49 @@ impl Program<'_> {
 
     /// Brings the model along with a step of the caller's own, which changes nothing if refused.
     fn follow(&mut self, what: &str, operands: &Operands<'_>, ran: Result<(), Error>) -> Verdict {
-        let (inputs, outputs) = operands.areas();
-        if self.compare(what, ran, self.model.admits(&operands.step, &inputs, &outputs))? {
-            self.model.apply(&operands.step, &inputs, &outputs);
+        let effect = operands.effect();
+        if self.compare(what, ran, (), self.model.health_of_inputs(&effect, false))? {
+            self.model.apply(&effect, Health::SOUND);
         }
         Ok(())
     }
 
     fn read(&mut self, held: &Held<'_>) -> Verdict {
         let what = format!("reading {:?}", held.area);
-        self.compare(&what, held.to_vec(), self.model.read(&held.area)).map(drop)
+        let (values, health) = (self.model.values(&held.area), self.model.health([&held.area]));
+        self.compare(&what, held.to_vec(), values, health).map(drop)
     }
 
     fn wait(&mut self) -> Verdict {
         match self.rt.wait() {
             Err(Error::Task(_)) if self.trouble == Trouble::FailingTasks => Ok(()),
-            waited => self.compare("a wait", waited, Ok(())).map(drop),
+            waited => self.compare("a wait", waited, (), Health::SOUND).map(drop),
         }
     }
 
     /// Returns whether the call succeeded.
-    fn compare<T: PartialEq + std::fmt::Debug>(
+    pub fn compare<T: PartialEq + std::fmt::Debug>(
         &mut self,
         what: &str,
         found: Result<T, Error>,
-        expected: Outcome<T>,
+        expected: T,
+        health: Health,
     ) -> Verdict<bool> {
-        let agrees = match (&found, &expected) {
-            (Ok(found), Ok(expected)) => found == expected,
-            (Err(Error::Task(error)), Err(task)) => error.task() == task.to_string(),
-            (Err(error), Ok(_)) => self.trouble == Trouble::FailingDevice && is_injected(error),
+        let agrees = match (&found, health.failure) {
+            (Ok(found), None) => *found == expected,
+            (Err(Error::Task(error)), _) if health.is_in_doubt => {
+                self.failing.iter().any(|task| error.task() == task.to_string())
+            }
+            (Err(Error::Task(error)), Some(task)) => error.task() == task.to_string(),
+            (Err(error), None) => self.trouble == Trouble::FailingDevice && is_injected(error),
             _ => false,
         };
-        self.errors += usize::from(found.is_err());
+        self.tally.errors += usize::from(found.is_err());
         if agrees {
             Ok(found.is_ok())
         } else {
-            Err(format!("after task {}, {what} gave {found:?}, not {expected:?}", self.tasks))
+            let task = self.tasks;
+            Err(format!("after task {task}, {what} gave {found:?}, not {expected:?} in {health:?}"))
         }
     }
 }
@@ -267,8 +292,4 @@ fn is_injected(error: &Error) -> bool {
         Error::Task(error) => matches!(error.cause(), Cause::Device(error) if injected(error)),
         _ => false,
     }
-}
-
-fn panic_quietly() {
-    std::panic::resume_unwind(Box::new("as the program asked"));
 }
