@@ -84,7 +84,7 @@ fn some_program_goes_wrong_when_streams_ignore_their_waits() {
 /// Fails one call in each program, at the first few positions and then ever further apart.
 /// Returns how many errors the programs were given.
 fn inject(call: Call) -> usize {
-    let positions = [0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40, 55, 80];
+    let positions = [0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40, 55, 80, 110];
     let (sender, errors) = std::sync::mpsc::channel();
     for (seed, &position) in seeds(call as u64, 32).zip(positions.iter().cycle()) {
         let sender = sender.clone();

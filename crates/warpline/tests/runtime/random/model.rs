@@ -114,11 +114,10 @@ impl Model {
     pub fn run(&mut self, effect: &Effect) -> Health {
         self.tasks += 1;
         let mut health = self.health_of_inputs(effect, true);
-        if health.failure.is_none() && effect.failure.is_some() {
-            // A batch fails under the name of one of its tasks, which all have this parameter.
-            health =
-                health.and(Health { failure: effect.failure, is_in_doubt: effect.may_be_batched });
-        }
+        health.failure = health.failure.or(effect.failure);
+        // A batch fails under the name of one of its tasks, which all have this parameter. It may
+        // do so before the failure of an input shows.
+        health.is_in_doubt |= effect.may_be_batched && effect.failure.is_some();
         self.apply(effect, health);
         health
     }

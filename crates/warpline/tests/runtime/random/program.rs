@@ -25,7 +25,7 @@ pub type Verdict<T = ()> = Result<T, String>;
 
 /// Programs whose seeds are multiples of this have no kernels, reductions or replays. So the model
 /// knows exactly which failure each read names.
-pub const PLAIN_EVERY: u64 = 5;
+pub const PLAIN_EVERY: u64 = 2;
 
 /// What programs have been through.
 #[derive(Debug, Default)]
@@ -66,6 +66,8 @@ pub fn run(
         graphs: Vec::new(),
         tally,
     };
+    // An action of the others is often a whole run of tasks.
+    let actions = if program.is_plain { actions } else { actions / 2 };
     program.run(actions).map_err(|wrong| format!("seed {seed}: {wrong}"))
 }
 
@@ -155,9 +157,10 @@ impl Program<'_> {
             _ if self.is_plain => self.submit_one(held, via),
             26..30 => _ = self.submit_like(held, via, true),
             30..33 => self.submit_reducers(held, via),
-            33..35 => self.record(held)?,
-            35..40 => self.replay_some(),
-            40 if self.rng.bool() => self.measure(held, via)?,
+            33..36 => self.record(held)?,
+            36..44 => self.replay_some(),
+            44 => self.measure(held, via)?,
+            45 if self.rng.bool() => _ = self.rt.trim(),
             _ => self.submit_one(held, via),
         }
         Ok(())

@@ -51,7 +51,8 @@ __device__ void apply(
                     operand.first + i / operand.rows * operand.pitch + i % operand.rows;
                 unsigned position = mix(k << 16 | i);
                 if (writing) {
-                    *element = store(operand.mode, *element, digest + position);
+                    unsigned old = operand.mode == 2 ? 0u : *element;
+                    *element = store(operand.mode, old, digest + position);
                 } else {
                     atomicAdd(&digest, mix(*element + position));
                 }
