@@ -49,7 +49,7 @@ impl Turn<'_> {
         if pieces.len() == 1 {
             return vec![(leaf, whole.rect.clone())];
         }
-        self.order.reductions.close(self.engine, leaf);
+        self.order.reductions.close(leaf);
         self.enter_helpers(0);
 
         let tree = &mut self.order.tree;

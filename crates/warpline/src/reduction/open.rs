@@ -78,23 +78,23 @@ impl Reductions {
             let fold = folds.next_if(|(at, _)| *at == index).filter(|_| !part.rect.is_empty());
             let leaves = tree.leaves_under(&part.nodes);
             let Some(&(_, fold)) = fold else {
-                leaves.into_iter().for_each(|leaf| self.close(engine, leaf));
+                leaves.into_iter().for_each(|leaf| self.close(leaf));
                 return (part.clone(), mode);
             };
-            let key = self.join(engine, Part { nodes: leaves, ..part.clone() }, fold);
+            let key = self.join(Part { nodes: leaves, ..part.clone() }, fold);
             self.take_buffer((engine, tree), key, device)
         };
         claims.enumerate().map(rewrite).collect()
     }
 
-    fn join(&mut self, engine: &Engine, target: Part, fold: &dyn Fold) -> usize {
+    fn join(&mut self, target: Part, fold: &dyn Fold) -> usize {
         let is_same = |open: &Open| open.target.rect == target.rect && open.fold.is(fold);
         if let Some(&key) = self.by_leaf.get(&target.nodes[0])
             && is_same(&self.open[key])
         {
             return key;
         }
-        target.nodes.iter().for_each(|&leaf| self.close(engine, leaf));
+        target.nodes.iter().for_each(|&leaf| self.close(leaf));
         let key = self.open.vacant_key();
         self.by_leaf.extend(target.nodes.iter().map(|&leaf| (leaf, key)));
         let earlier = self.closed.remove(&target.nodes[0]).filter(is_same);
@@ -146,7 +146,7 @@ impl Reductions {
     }
 
     /// Combines the buffers of the reduction on this leaf, if there is one.
-    pub fn close(&mut self, engine: &Engine, leaf: NodeId) {
+    pub fn close(&mut self, leaf: NodeId) {
         let Some(mut open) = self.remove(leaf) else { return };
         let target = (open.target.clone(), Mode::Update);
         if let Some((stand_in, buffers)) = open.per_worker.take() {
@@ -156,9 +156,8 @@ impl Reductions {
             self.helpers.push(Helper { name: "combine", device: None, claims, body });
         }
         for rota in open.rotas.iter_mut().filter(|rota| rota.turns > 0) {
-            let is_simulated = |index: usize| engine.ports()[index].device.as_sim().is_some();
             let fold = open.fold.clone();
-            let device = rota.device.filter(|&index| fold.combines_on_gpu() || is_simulated(index));
+            let device = rota.device.filter(|_| fold.combines_on_gpu());
             let used = rota.buffers.iter().take(std::mem::take(&mut rota.turns));
             let used = used.map(|buffer| (buffer.clone(), Mode::Read));
             let claims = iter::once(target.clone()).chain(used).collect();
@@ -175,9 +174,9 @@ impl Reductions {
         }
     }
 
-    pub fn close_all(&mut self, engine: &Engine) {
+    pub fn close_all(&mut self) {
         let leaves: Vec<_> = self.open.iter().map(|(_, open)| open.target.nodes[0]).collect();
-        leaves.into_iter().for_each(|leaf| self.close(engine, leaf));
+        leaves.into_iter().for_each(|leaf| self.close(leaf));
     }
 
     /// Gives up the buffers of the reduction on this leaf, whose data is going.

@@ -64,7 +64,7 @@ impl Plan {
             let action = Action::Run(task.body.clone());
             plan.add(tree, task.name.clone(), (task.device, task.priority), claims, action);
         }
-        reductions.close_all(engine);
+        reductions.close_all();
         plan.add_helpers(tree, &mut reductions);
         reductions.spent.sort_unstable();
         reductions.spent.dedup();
