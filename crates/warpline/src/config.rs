@@ -162,7 +162,8 @@ impl Builder {
     /// one thread gives the same bits in every run.
     ///
     /// Tasks that can be batched then start only once their run of such tasks has ended: at a task
-    /// of another kind, at a wait, or after half a window.
+    /// of another kind, at a wait, or after half a window. A batch waits for all that any of its
+    /// tasks needs, so none is formed while a lease is open.
     pub fn deterministic(self, deterministic: bool) -> Self {
         Self { deterministic, ..self }
     }

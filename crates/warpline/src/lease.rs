@@ -8,7 +8,7 @@ use futures_channel::oneshot;
 use warpline_device::Stream;
 
 use crate::access::{Access, Claims};
-use crate::dependencies::Request;
+use crate::dependencies::{Impatience, Request};
 use crate::engine::Engine;
 use crate::futures::{outside_bodies, refuse_in_body, wake};
 use crate::launcher::{Grant, Message, Port, follow};
@@ -24,6 +24,7 @@ pub struct Lease<'a, A: Access> {
     stream: &'a Stream,
     accesses: A,
     held: Held,
+    _impatience: Impatience,
 }
 
 /// A grant that goes back to its launcher when dropped, also if it never became a [`Lease`].
@@ -62,8 +63,10 @@ impl Runtime {
     pub fn lease<'a, A: Access>(&'a self, accesses: A, stream: &'a Stream) -> Result<Lease<'a, A>> {
         self.engine().allow_wait()?;
         let (sender, answer) = crossbeam_channel::bounded(1);
-        self.ask_for_lease(&accesses, stream, move |answer| drop(sender.send(answer)))?;
-        Lease::open(answer.recv().expect("a launcher answers every lease"), accesses, stream)
+        let impatience =
+            self.ask_for_lease(&accesses, stream, move |answer| drop(sender.send(answer)))?;
+        let answer = answer.recv().expect("a launcher answers every lease");
+        Lease::open(answer, accesses, stream, impatience)
     }
 
     /// [`lease`](Self::lease) as a future.
@@ -98,18 +101,25 @@ impl Runtime {
         let asked =
             refuse_in_body(runtime).and_then(|()| self.ask_for_lease(&accesses, stream, reply));
         async move {
-            asked?;
+            let impatience = asked?;
             let answer = outside_bodies(runtime, answer).await?;
-            Lease::open(answer.expect("a launcher answers every lease"), accesses, stream)
+            Lease::open(
+                answer.expect("a launcher answers every lease"),
+                accesses,
+                stream,
+                impatience,
+            )
         }
     }
 
+    /// Keep the result while the lease may be open: a fixed batch with one task behind the lease
+    /// would make its other tasks wait for it too.
     fn ask_for_lease(
         &self,
         accesses: &impl Access,
         stream: &Stream,
         reply: impl FnOnce(Answer) + Send + 'static,
-    ) -> Result<()> {
+    ) -> Result<Impatience> {
         let engine = self.engine();
         let on_stream = |port: &Port| port.device.id() == stream.device().id();
         let device = Some(engine.ports().iter().position(on_stream).ok_or(Error::ForeignStream)?);
@@ -119,9 +129,11 @@ impl Runtime {
         let job = Job::Lease(Lessee { engine: engine.clone(), reply: Some(Box::new(reply)) });
         let request = Request { name: "lease".into(), device, job, ..Request::default() };
         // Tasks can queue behind the lease from the moment that it is submitted.
+        let impatience = engine.hold_nothing();
         engine.open_leases.fetch_add(1, Relaxed);
         engine
             .submit(&claims, request)
+            .map(|()| impatience)
             .inspect_err(|_| _ = engine.open_leases.fetch_sub(1, Relaxed))
     }
 }
@@ -146,9 +158,14 @@ impl Lessee {
 }
 
 impl<'a, A: Access> Lease<'a, A> {
-    fn open(answer: Answer, accesses: A, stream: &'a Stream) -> Result<Self> {
+    fn open(
+        answer: Answer,
+        accesses: A,
+        stream: &'a Stream,
+        _impatience: Impatience,
+    ) -> Result<Self> {
         let held = answer.map_err(failures::report)?;
-        let lease = Self { runtime: PhantomData, stream, accesses, held };
+        let lease = Self { runtime: PhantomData, stream, accesses, held, _impatience };
         // It is too late to refuse: a lease to write has given up the old contents.
         follow(stream, &lease.held.grant().event)?;
         Ok(lease)

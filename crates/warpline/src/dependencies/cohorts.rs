@@ -18,7 +18,7 @@ pub(super) struct Forming {
     levels: Vec<usize>,
     /// Chores behind held tasks, which take up room in the window too.
     chores: usize,
-    /// While somebody waits for all tasks, none may be held.
+    /// While somebody waits for all tasks or has a lease, none may be held.
     waits: usize,
 }
 
@@ -96,7 +96,7 @@ impl Forming {
     }
 }
 
-/// Keeps tasks from being held back, for as long as somebody waits for all of them.
+/// Keeps tasks from being held back, for as long as somebody waits for all of them or has a lease.
 #[must_use]
 pub(crate) struct Impatience(Option<Arc<Engine>>);
 

@@ -14,6 +14,7 @@ mod order;
 mod submit;
 mod unused;
 
+pub(crate) use cohorts::Impatience;
 pub(crate) use history::{NodeId, Tree};
 pub(crate) use order::{Order, Request, Turn};
 pub(crate) use submit::WhenFull;
