@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use warpline::{Data, Devices, Place, Runtime};
+use warpline::{Data, Devices, Place, Reduction, Runtime};
 
 struct Counting;
 
@@ -67,6 +67,12 @@ fn ten_million_tasks_take_the_memory_of_one_window() {
         rt.task(x.read()).cpu(|_| ()).submit().unwrap();
     });
     assert!(allocations < 0.05, "{allocations} allocations for each read");
+
+    // Data that is dropped in the middle of a reduction takes its buffers with it.
+    flood(Devices::Cpu, 100_000, |rt, x| {
+        let sum = rt.zeros::<u64>(32).unwrap();
+        rt.task((x.read(), sum.reduce(Reduction::sum()))).cpu(|_| ()).submit().unwrap();
+    });
 
     // The simulator is slow, and allocates for each launch.
     flood(Devices::Sim(1), 100_000, |rt, x| {

@@ -7,17 +7,23 @@
 mod target;
 
 mod arithmetic;
+mod batching;
 #[path = "../../../warpline-device/tests/device/child.rs"]
 mod child;
 mod cuda_bodies;
 mod data;
+mod determinism;
 mod dropping;
 mod failure;
 #[cfg(target_os = "linux")]
 mod idleness;
+mod kernels;
 mod leases;
 mod memory;
 mod random;
+mod recording;
+mod reductions;
+mod replay;
 mod scheduling;
 mod services;
 #[cfg(target_os = "linux")]
@@ -26,3 +32,4 @@ mod stub;
 mod traces;
 mod transfers;
 mod trimming;
+mod try_submit;

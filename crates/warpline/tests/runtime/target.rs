@@ -72,6 +72,16 @@ impl Target {
         self.builder().build().unwrap()
     }
 
+    /// The device if there is one, and otherwise the CPU.
+    pub fn place(&self) -> Place {
+        if self.devices.is_empty() { Place::Cpu } else { Place::Device(0) }
+    }
+
+    /// The CPU, and the device if there is one.
+    pub fn places(&self) -> Vec<Place> {
+        [Place::Cpu].into_iter().chain((0..self.devices.len()).map(Place::Device)).collect()
+    }
+
     pub fn simulator(&self) -> Option<&Sim> {
         self.devices.first()?.as_sim()
     }

@@ -33,17 +33,17 @@ test_on!([sim]:
 );
 
 #[derive(Debug)]
-struct Span {
-    name: String,
-    place: String,
-    row: String,
+pub struct Span {
+    pub name: String,
+    pub place: String,
+    pub row: String,
     /// In nanoseconds.
     start: u64,
     end: u64,
-    args: Value,
+    pub args: Value,
 }
 
-fn traced(target: &Target) -> Runtime {
+pub fn traced(target: &Target) -> Runtime {
     target.builder().trace(true).build().unwrap()
 }
 
@@ -54,7 +54,7 @@ fn json(trace: &Trace) -> Value {
 }
 
 /// In order of their start. Panics if two overlap on a row.
-fn spans(trace: &Trace) -> Vec<Span> {
+pub fn spans(trace: &Trace) -> Vec<Span> {
     let json = json(trace);
     let events = json["traceEvents"].as_array().unwrap();
     let text = |value: &Value| value.as_str().unwrap().to_owned();
@@ -86,7 +86,7 @@ fn dot(trace: &Trace) -> String {
     String::from_utf8(text).unwrap()
 }
 
-fn edges(trace: &Trace) -> Vec<(u64, u64)> {
+pub fn edges(trace: &Trace) -> Vec<(u64, u64)> {
     let edge = |line: &str| {
         let (from, to) = line.trim().strip_suffix(';')?.split_once(" -> ")?;
         from.parse().ok().zip(to.parse().ok())
@@ -249,11 +249,15 @@ fn names_stay_text(target: &Target) {
         rt.task(()).name(name.to_owned()).cpu(|()| ()).submit().unwrap();
         let trace = rt.take_trace().unwrap();
         assert_eq!(spans(&trace)[0].name, name);
-        let dot = dot(&trace);
-        assert!(
-            dot.contains(&format!("[label=\"{label}\", ")) && dot.lines().count() == 4,
-            "{dot}"
-        );
+        let graph = rt.record(|rec| rec.task(()).name(name.to_owned()).cpu(|()| ()).submit());
+        let mut recorded = Vec::new();
+        graph.unwrap().write_dot(&mut recorded).unwrap();
+        for dot in [dot(&trace), String::from_utf8(recorded).unwrap()] {
+            assert!(
+                dot.contains(&format!("[label=\"{label}\", ")) && dot.lines().count() == 4,
+                "{dot}"
+            );
+        }
     }
 }
 
