@@ -97,8 +97,6 @@ impl Launcher<'_> {
         // SAFETY: the task holds the key, and the accesses of all steps; the lane is ordered for it.
         unsafe { self.lanes.stream(point.lane).launch_graph(&kept.captured.graph) }?;
         kept.last_launch = point;
-        // A graph is much work, which the launcher should not run far ahead of.
-        let _ = self.lanes.mark(point.lane);
         let checks = &kept.captured.checks;
         Ok((!checks.is_empty()).then(|| Check::Steps(checks.clone())))
     }

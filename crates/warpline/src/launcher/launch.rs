@@ -105,6 +105,10 @@ impl Launcher<'_> {
                 Err(cause) => task.fail(cause),
             }
             self.end_span(start, lane, || Label::of(&task));
+            if matches!(task.job, Job::Replay(_)) {
+                // A graph is much work, which the launcher should not run far ahead of.
+                let _ = self.lanes.mark(lane);
+            }
         }
         self.end_launch(task, point);
     }
