@@ -87,10 +87,10 @@ fn a_replay_sees_what_changed_since_the_last(target: &Target) {
         });
         graph.replay();
         assert_eq!(value(&z), 0);
-        let changes: [&dyn Fn(&Vector<'_>, u32); 3] = [
-            &|x, value| rt.host(x.write(), |x| x.fill(value)).unwrap(),
-            &|x, value| rt.task(x.write()).cpu(move |x| x.fill(value)).submit().unwrap(),
-            &|x, value| fill(x, value),
+        let changes: [fn(&Vector<'_>, u32); 3] = [
+            |x, value| x.runtime().host(x.write(), |x| x.fill(value)).unwrap(),
+            |x, value| x.runtime().task(x.write()).cpu(move |x| x.fill(value)).submit().unwrap(),
+            fill,
         ];
         for (round, change) in (1..).zip(changes.repeat(2)) {
             change(&x, round);
