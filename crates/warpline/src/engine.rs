@@ -14,7 +14,7 @@ use crate::futures::is_in_body;
 use crate::launcher::{Message, Port};
 use crate::replay::Recordings;
 use crate::sync::Progress;
-use crate::task::{Inside, Job, Returns, Task, discard};
+use crate::task::{Inside, Job, Returns, Spent, Task, discard};
 use crate::trace::Tracer;
 use crate::workers::Workers;
 use crate::{Builder, Error, Place, Result, Unrecordable};
@@ -97,8 +97,9 @@ impl Engine {
     }
 
     /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
-    /// ready. The caller then counts it out of `progress`, alone or with others.
-    pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) {
+    /// ready. The caller then [counts it out](Self::count_out), alone or with others.
+    #[inline]
+    pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) -> Spent {
         match std::mem::take(&mut task.job) {
             Job::Run(body) => discard(body),
             Job::Capture(blueprint) => blueprint.answer(task.failure.clone()),
@@ -110,10 +111,20 @@ impl Engine {
             scope.iter().for_each(|scope| scope.failures.log(&failure));
         }
         task.announce_finish(ready);
-        self.returns.push(task);
         if let Some(scope) = scope {
             scope.progress.finish(1);
         }
+        task.into()
+    }
+
+    pub fn count_out(
+        &self,
+        finished: impl IntoIterator<Item = Spent, IntoIter: ExactSizeIterator>,
+    ) {
+        let finished = finished.into_iter();
+        let count = finished.len() as u64;
+        self.returns.extend(finished);
+        self.progress.finish(count);
     }
 
     /// Called by a submitter whose task was the `started`th.

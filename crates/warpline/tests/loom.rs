@@ -136,17 +136,6 @@ fn whoever_finds_a_stack_closed_sees_what_came_before() {
 }
 
 #[test]
-fn every_push_is_taken_exactly_once() {
-    loom::model(|| {
-        let shared = Arc::new(Stacked::default());
-        let pushers = [0, 1].map(|index| spawn(&shared, move |shared| assert!(shared.push(index))));
-        let early = sum(shared.stack.take());
-        pushers.into_iter().for_each(|pusher| pusher.join().unwrap());
-        assert_eq!(early + sum(shared.stack.take()), 3);
-    });
-}
-
-#[test]
 fn one_holder_of_a_countdown_is_last_and_sees_what_all_wrote() {
     fn give_up((countdown, outputs): &(Countdown, [Plain; 3]), holder: usize) -> bool {
         outputs[holder].set(1);

@@ -24,7 +24,7 @@ pub(crate) struct Order {
     pub(super) reductions: Reductions,
     pub(super) forming: Forming,
     pub(super) dropped: Vec<Dropped>,
-    records: Records,
+    pub(super) records: Records,
     /// The last id given out. A refused task uses one up too.
     last_id: u64,
     /// Scratch space of one submission.
@@ -78,7 +78,7 @@ impl Turn<'_> {
             tree.collect_leaves(&part.nodes, leaves);
             for &leaf in &leaves[first..] {
                 if !tree[leaf].claim(task.id, mode) {
-                    self.engine.returns.push(task);
+                    self.order.records.put_back(task);
                     return None;
                 }
                 // SAFETY: the task is about to enter the cell's history.

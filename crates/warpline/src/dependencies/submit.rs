@@ -107,7 +107,7 @@ fn parts<'h>(claims: &[(&'h Handle, Mode)]) -> impl Iterator<Item = (&'h Part, M
 impl Turn<'_> {
     /// Whether one task may make all these claims.
     pub fn are_disjoint(&mut self, claims: &[(&Handle, Mode)]) -> bool {
-        self.resolve(parts(claims)).map(|trial| self.engine.returns.push(trial)).is_some()
+        self.resolve(parts(claims)).map(|trial| self.order.records.put_back(trial)).is_some()
     }
 
     /// Submits a task whose claims do not conflict. Returns how many have started.

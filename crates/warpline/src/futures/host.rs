@@ -115,10 +115,10 @@ impl Engine {
             if let Err((failure, _)) = &outcome {
                 engine.failures.log(failure);
             }
-            engine.finish(task, |ready| engine.route(ready));
+            let spent = engine.finish(task, |ready| engine.route(ready));
             // Before the task is counted out, so that the future is ready after a wait for all.
             wake(move || drop(sender.send(outcome)));
-            engine.progress.finish(1);
+            engine.count_out([spent]);
         }));
         let request = Request { name: "host access".into(), job, ..Request::default() };
         let runtime = self.id;

@@ -27,7 +27,7 @@ impl Launcher<'_> {
     }
 
     pub(super) fn retire(&mut self, tasks: impl IntoIterator<Item = Task>) {
-        let mut count = 0;
+        let mut finished = Vec::new();
         for mut task in tasks {
             task.poison_outputs();
             task.detours.clear();
@@ -35,13 +35,12 @@ impl Launcher<'_> {
                 .iter()
                 .filter(|each| each.mode == Mode::ReadOnce)
                 .for_each(|each| self.drop_spare_copy(&each.cell));
-            self.engine.finish(task, |ready| match ready.device {
+            finished.push(self.engine.finish(task, |ready| match ready.device {
                 Some(device) if device == self.device => self.ready.push(ready),
                 _ => self.engine.route(ready),
-            });
-            count += 1;
+            }));
         }
-        self.engine.progress.finish(count);
+        self.engine.count_out(finished);
     }
 
     fn judge(&mut self, task: &mut Work) {

@@ -1,4 +1,4 @@
-//! An intrusive stack that can be closed: a task's successors, and the records that are free.
+//! An intrusive stack that can be closed: a task's successors.
 //!
 //! Any thread may push. Nodes only ever leave all at once, so there is no ABA problem. A node's
 //! link belongs to its pusher until the push succeeds, and then to whoever takes the stack.
@@ -48,11 +48,6 @@ impl<N: Node> Stack<N> {
             }
         }
         false
-    }
-
-    /// Takes every node, newest first, from a stack that is never closed.
-    pub fn take(&self) -> Taken<N> {
-        Taken(self.0.swap(null_mut(), Acquire))
     }
 
     /// Takes every node, newest first, and refuses later pushes.

@@ -17,6 +17,6 @@ pub use builder::TaskBuilder;
 pub(crate) use inside::Inside;
 pub use kernel::Kernel;
 pub(crate) use rank::{Rank, Ranked};
-pub(crate) use record::{Earlier, Records, Returns, Task, Waiter};
+pub(crate) use record::{Earlier, Records, Returns, Spent, Task, Waiter};
 pub(crate) use slot::Recorded;
 pub(crate) use work::{Arg, Job, Mode, Use, Work};

@@ -10,9 +10,10 @@
 //!   too, so a matching `id` means that the record still belongs to that task.
 
 use std::cell::UnsafeCell;
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -31,11 +32,19 @@ struct Record {
     on_launch: Stack<Edge>,
     /// All other successors.
     on_finish: Stack<Edge>,
-    next_free: Link<Record>,
+    /// The record of a task that was submitted a little later, as a hint of what runs soon.
+    later: AtomicPtr<Record>,
     failed_copy: Mutex<Option<Box<DeviceError>>>,
     /// This task's entries in its predecessors' lists.
     edges: UnsafeCell<SmallVec<[Edge; 4]>>,
     work: UnsafeCell<Work>,
+}
+
+impl Record {
+    fn new() -> Self {
+        let (id, on_launch, on_finish, later, failed_copy, edges, work) = Default::default();
+        Self { shares: Countdown::new(), id, on_launch, on_finish, later, failed_copy, edges, work }
+    }
 }
 
 struct Edge {
@@ -46,12 +55,6 @@ struct Edge {
 impl Node for Edge {
     fn link(&self) -> &Link<Self> {
         &self.link
-    }
-}
-
-impl Node for Record {
-    fn link(&self) -> &Link<Self> {
-        &self.next_free
     }
 }
 
@@ -194,11 +197,16 @@ impl Task {
         prefetch(self.0.0.as_ptr().cast());
     }
 
+    /// Starts loading the record of a task that is likely to run soon after this one.
+    pub fn prefetch_later(&self) {
+        prefetch(self.0.later.load(Relaxed).cast());
+    }
+
     /// Starts loading the newest successor, which another core wrote, while a launch is made.
     pub fn prefetch_successor(&self) {
         if let Some(edge) = self.0.on_launch.peek() {
             // An edge usually lies within its own record, near the start.
-            prefetch(edge.as_ptr().cast::<u8>().wrapping_sub(std::mem::offset_of!(Record, work)));
+            prefetch(edge.as_ptr().cast::<u8>().wrapping_sub(std::mem::offset_of!(Record, edges)));
         }
     }
 }
@@ -213,7 +221,7 @@ fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
 
 fn prefetch(record: *const u8) {
     #[cfg(target_arch = "x86_64")]
-    for line in (0..size_of::<Record>() + 128).step_by(64) {
+    for line in (0..size_of::<Record>()).step_by(64) {
         // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and
         // has no stable intrinsic.
         unsafe {
@@ -250,31 +258,50 @@ impl Earlier {
     }
 }
 
-/// Records of finished tasks, on their way back to the submitters.
-#[derive(Default)]
-pub(crate) struct Returns(Stack<Record>);
+/// A record whose task is over, on its way back to the pool.
+#[must_use]
+pub(crate) struct Spent(RecordRef);
 
-impl Returns {
-    pub fn push(&self, task: Task) {
-        // SAFETY: a record in use is on no stack.
-        unsafe { self.0.push(task.0.0) };
+impl From<Task> for Spent {
+    fn from(task: Task) -> Self {
+        Self(task.0)
     }
 }
+
+/// Finishers bring records here in batches, and a submitter takes them all at once.
+#[derive(Default)]
+pub(crate) struct Returns(Mutex<VecDeque<RecordRef>>);
+
+impl Returns {
+    pub fn extend(&self, records: impl IntoIterator<Item = Spent>) {
+        self.0.lock().extend(records.into_iter().map(|spent| spent.0));
+    }
+}
+
+/// Another core wrote a record last, so it is loaded this many tasks before it is needed.
+const LOOK_AHEAD: usize = 4;
+
+/// The pool grows by this many records, which lie side by side.
+const SLAB: usize = 32;
 
 /// The submitters' side of the pool.
 #[derive(Default)]
 pub(crate) struct Records {
-    all: Vec<RecordRef>,
-    free: Vec<RecordRef>,
+    slabs: Vec<RecordRef>,
+    free: VecDeque<RecordRef>,
 }
 
 impl Records {
     /// A task with no job and no data.
+    #[inline]
     pub fn take(&mut self, returns: &Returns, id: u64) -> Task {
-        if self.free.is_empty() {
-            self.free.extend(returns.0.take().map(RecordRef));
+        if self.free.len() <= LOOK_AHEAD {
+            self.refill(returns);
         }
-        let record = self.free.pop().unwrap_or_else(|| self.grow());
+        let (later, record) = (self.free[LOOK_AHEAD].0.as_ptr(), self.free.pop_front());
+        prefetch(later.cast());
+        let record = record.expect("it has been refilled");
+        record.later.store(later, Relaxed);
         record.id.store(id, Relaxed);
         record.on_launch.reopen();
         record.on_finish.reopen();
@@ -285,28 +312,30 @@ impl Records {
         task
     }
 
-    fn grow(&mut self) -> RecordRef {
-        let record = Box::new(Record {
-            shares: Countdown::new(),
-            id: AtomicU64::new(0),
-            on_launch: Stack::default(),
-            on_finish: Stack::default(),
-            next_free: Link::default(),
-            failed_copy: Mutex::default(),
-            edges: UnsafeCell::default(),
-            work: UnsafeCell::default(),
-        });
-        let record = RecordRef(Box::leak(record).into());
-        self.all.push(record);
-        record
+    /// Takes back a task that was never submitted.
+    pub fn put_back(&mut self, task: Task) {
+        self.free.push_front(task.0);
+    }
+
+    #[cold]
+    fn refill(&mut self, returns: &Returns) {
+        self.free.append(&mut returns.0.lock());
+        if self.free.len() > LOOK_AHEAD {
+            return;
+        }
+        let slab: Box<[_]> = (0..SLAB).map(|_| Record::new()).collect();
+        let first = NonNull::from(Box::leak(slab)).cast::<Record>();
+        self.slabs.push(RecordRef(first));
+        // SAFETY: each lies within the slab.
+        self.free.extend((0..SLAB).map(|index| RecordRef(unsafe { first.add(index) })));
     }
 }
 
 impl Drop for Records {
     fn drop(&mut self) {
-        for record in &self.all {
-            // SAFETY: leaked by `grow`. The runtime has no task and no thread left.
-            drop(unsafe { Box::from_raw(record.0.as_ptr()) });
+        for first in &self.slabs {
+            // SAFETY: leaked by `refill`. The runtime has no task and no thread left.
+            drop(unsafe { Box::from_raw(first.0.cast::<[Record; SLAB]>().as_ptr()) });
         }
     }
 }

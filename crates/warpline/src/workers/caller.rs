@@ -60,9 +60,9 @@ impl Engine {
     }
 
     fn finish_here(self: &Arc<Self>, task: Task) {
-        self.finish(task, |ready| self.route(ready));
+        let spent = self.finish(task, |ready| self.route(ready));
         self.busy_callers.fetch_sub(1, Release);
-        self.progress.finish(1);
+        self.count_out([spent]);
     }
 }
 

@@ -5,7 +5,8 @@
 
 use std::collections::BinaryHeap;
 use std::iter;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
@@ -32,6 +33,9 @@ impl Item {
 pub(super) struct Queues {
     urgent: CachePadded<Heap>,
     injector: Injector<Item>,
+    /// In nanoseconds since `origin`.
+    quiet_until: CachePadded<AtomicU64>,
+    origin: Instant,
     stealers: Vec<Stealer<Item>>,
     background: CachePadded<Heap>,
 }
@@ -69,8 +73,11 @@ impl Queues {
     pub fn new(workers: usize) -> (Self, Vec<Deque<Item>>) {
         let deques: Vec<_> = iter::repeat_with(Deque::new_lifo).take(workers).collect();
         let stealers = deques.iter().map(Deque::stealer).collect();
-        let (urgent, injector, background) = Default::default();
-        (Self { urgent, injector, stealers, background }, deques)
+        let (urgent, injector, quiet_until, background) = Default::default();
+        (
+            Self { urgent, injector, quiet_until, origin: Instant::now(), stealers, background },
+            deques,
+        )
     }
 
     pub fn push(&self, task: Item, own: Option<&Deque<Item>>) {
@@ -86,17 +93,38 @@ impl Queues {
         self.urgent.pop().or_else(|| own.pop())
     }
 
-    /// Takes one task, and may move a batch of others to `own`.
+    /// Takes one task from the injector, and may move a batch of others to `own`.
+    ///
+    /// Each look takes the injector's cache lines from the submitter. So once a worker has emptied
+    /// it, all leave it alone for a moment, in which the next batch gathers.
+    pub fn take_submitted(&self, own: &Deque<Item>, now: Instant) -> Option<Item> {
+        let now = (now - self.origin).as_nanos() as u64;
+        if now < self.quiet_until.load(Relaxed) || self.injector.is_empty() {
+            return None;
+        }
+        let task = settle(|| {
+            self.injector.steal_batch_with_limit_and_pop(own, crate::launcher::knob("BATCH", 64))
+        })?;
+        if own.len() < crate::launcher::knob("FEW", 8) && self.injector.is_empty() {
+            self.quiet_until.store(now + crate::launcher::knob("QUIET", 5000) as u64, Relaxed);
+        }
+        Some(task)
+    }
+
+    /// The same from another worker.
     pub fn steal(&self, own: &Deque<Item>, turn: usize) -> Option<Item> {
         let (last, first) = self.stealers.split_at(turn % self.stealers.len());
-        let from_workers =
-            || first.iter().chain(last).map(|other| other.steal_batch_and_pop(own)).collect();
-        let mut attempts =
-            iter::repeat_with(|| self.injector.steal_batch_and_pop(own).or_else(from_workers));
-        attempts
-            .find(|attempt| !attempt.is_retry())
-            .and_then(Steal::success)
-            .or_else(|| self.background.pop())
+        let mut victims = first.iter().chain(last).filter(|other| !other.is_empty());
+        victims.find_map(|other| settle(|| other.steal_batch_and_pop(own)))
+    }
+
+    /// Only if no task of priority 0 is waiting, even for a pause to end.
+    pub fn pop_background(&self) -> Option<Item> {
+        if self.background.is_empty() || self.has_ordinary() { None } else { self.background.pop() }
+    }
+
+    fn has_ordinary(&self) -> bool {
+        !self.injector.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
     }
 
     pub fn has_urgent(&self) -> bool {
@@ -104,9 +132,10 @@ impl Queues {
     }
 
     pub fn has_work(&self) -> bool {
-        self.has_urgent()
-            || !self.injector.is_empty()
-            || !self.background.is_empty()
-            || self.stealers.iter().any(|other| !other.is_empty())
+        self.has_urgent() || self.has_ordinary() || !self.background.is_empty()
     }
+}
+
+fn settle(attempt: impl FnMut() -> Steal<Item>) -> Option<Item> {
+    iter::repeat_with(attempt).find(|attempt| !attempt.is_retry()).and_then(Steal::success)
 }

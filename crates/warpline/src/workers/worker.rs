@@ -1,0 +1,166 @@
+//! One worker thread: finding tasks, and running them.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_deque::Worker as Deque;
+
+use super::queues::Item;
+use crate::engine::Engine;
+use crate::replay::{Replay, Sequel, Step};
+use crate::task::{Inside, Job, Spent, Task};
+use crate::trace::Label;
+
+/// How long a worker looks for a task before it sleeps: about what waking it again would cost.
+const SEARCH_TIME: Duration = Duration::from_micros(50);
+
+/// The most finished tasks that a worker counts out together.
+const MOST_UNCOUNTED: u64 = 64;
+
+pub(super) struct Worker {
+    engine: Arc<Engine>,
+    deque: Deque<Item>,
+    index: usize,
+    /// Whom to steal from first.
+    turn: usize,
+    /// When this worker last robbed another.
+    stole_at: Instant,
+    /// Counted out when there are enough of them, or when this worker has no task of its own left.
+    uncounted: Vec<Spent>,
+    most_uncounted: usize,
+}
+
+impl Worker {
+    pub fn new(engine: Arc<Engine>, deque: Deque<Item>, index: usize) -> Self {
+        // All workers together hold back a small share of the window, even if their bodies block.
+        let share = engine.settings.window / (8 * engine.settings.threads as u64);
+        let most_uncounted = share.clamp(1, MOST_UNCOUNTED) as usize;
+        let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
+        Self { engine, deque, index, turn: index, stole_at, uncounted, most_uncounted }
+    }
+
+    pub fn run(mut self) {
+        let _inside = Inside::enter(self.engine.id);
+        loop {
+            let own = self.engine.workers.queues.pop_own(&self.deque);
+            let mut next = own.or_else(|| self.search());
+            let workers = &self.engine.workers;
+            if next.is_none() && !workers.sleep.sleep(|| workers.queues.has_work()) {
+                return;
+            }
+            while let Some(task) = next {
+                next = self.execute(task);
+            }
+        }
+    }
+
+    fn count_out(&mut self) {
+        if !self.uncounted.is_empty() {
+            self.engine.count_out(self.uncounted.drain(..));
+        }
+    }
+
+    #[inline(never)]
+    fn search(&mut self) -> Option<Item> {
+        self.count_out();
+        let (workers, began) = (&self.engine.workers, Instant::now());
+        let (queues, own) = (&workers.queues, &self.deque);
+        let was_in_vain = began - self.stole_at
+            < Duration::from_nanos(crate::launcher::knob("VAIN", 1000) as u64);
+        let may_steal_at = if was_in_vain {
+            began + Duration::from_nanos(crate::launcher::knob("PAUSE", 5000) as u64)
+        } else {
+            began
+        };
+        let mut now = began;
+        while now - began < SEARCH_TIME {
+            let found =
+                queues.pop_own(own).or_else(|| queues.take_submitted(own, now)).or_else(|| {
+                    self.turn += 1;
+                    let stolen = (now >= may_steal_at).then(|| queues.steal(own, self.turn))?;
+                    stolen.inspect(|_| self.stole_at = now)
+                });
+            if let Some(task) = found.or_else(|| queues.pop_background()) {
+                // The rest of a batch was nowhere to be seen while it moved.
+                if !own.is_empty() {
+                    workers.notify(&self.engine);
+                }
+                return Some(task);
+            }
+            thread::yield_now();
+            now = Instant::now();
+        }
+        None
+    }
+
+    /// Returns a successor to run next, while its inputs are still in the cache.
+    fn execute(&mut self, item: Item) -> Option<Item> {
+        let next = match item {
+            Item::Task(task) => self.run_task(task),
+            Item::Step(step) => self.run_step(step),
+        }?;
+        if next.rank().0 == 0 && !self.engine.workers.queues.has_urgent() {
+            return Some(next);
+        }
+        self.queue(next);
+        None
+    }
+
+    fn queue(&self, item: Item) {
+        self.engine.workers.queues.push(item, Some(&self.deque));
+        self.engine.workers.notify(&self.engine);
+    }
+
+    fn run_task(&mut self, task: Task) -> Option<Item> {
+        task.prefetch_later();
+        let mut task = self.engine.stage_on_host(task, Some(self.index))?;
+        match std::mem::take(&mut task.job) {
+            Job::Host(job) => {
+                job(&self.engine, task);
+                return None;
+            }
+            job if task.failure.is_some() => task.job = job,
+            Job::Run(body) => {
+                // SAFETY: the task is ready, and staged on the host.
+                let run = || unsafe { body.run(&task.args, None) };
+                let outcome = self.engine.span_on_worker(|| Label::of(&task), run);
+                outcome.unwrap_or_else(|cause| task.fail(cause));
+            }
+            Job::Replay(Replay::Host(schedule)) => {
+                // SAFETY: as above.
+                let mut steps = unsafe { schedule.begin(task) }.map(Item::Step);
+                let first = steps.next();
+                steps.for_each(|step| self.queue(step));
+                return first;
+            }
+            _ => {}
+        }
+        self.finish(task)
+    }
+
+    fn run_step(&mut self, step: Step) -> Option<Item> {
+        self.engine.span_on_worker(|| Label::of_step(&step), || step.run());
+        match step.finish(|ready| self.queue(Item::Step(ready))) {
+            Sequel::Step(next) => Some(Item::Step(next)),
+            Sequel::Finish(task) => self.finish(task),
+            Sequel::Nothing => None,
+        }
+    }
+
+    fn finish(&mut self, task: Task) -> Option<Item> {
+        task.poison_outputs();
+        let mut next = None;
+        let spent = self.engine.finish(task, |ready| match (ready.device, &ready.job) {
+            (None, Job::Run(_) | Job::Replay(_)) => {
+                next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
+            }
+            _ => self.engine.route(ready),
+        });
+        self.uncounted.push(spent);
+        if self.uncounted.len() == self.most_uncounted {
+            self.count_out();
+        }
+        next
+    }
+}
