@@ -8,6 +8,7 @@ use warpline::device::Library;
 use warpline::{BodyError, Gpu, Launch};
 
 use super::gpu::{self, In, Out, Outcome, cublas, sizes, trans};
+use super::hopper::{self, Part};
 use super::kernels::{Add, Gemm, Syrk, Trsm};
 use crate::Real;
 
@@ -66,6 +67,11 @@ pub(super) fn syrk<T: Real>(
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, Out<'_, T>)],
 ) -> Outcome {
+    let product = Gemm { alpha: -1.0, ta: how.ta, tb: !how.ta, beta: 1.0 };
+    let part = if how.tc { Part::Upper } else { Part::Lower };
+    if hopper::multiply(gpu, (&product, part), batch.iter().map(|(a, c)| (a, a, c)))? {
+        return Ok(());
+    }
     let Some(launch) = own_launch(batch) else {
         return batch.iter().try_for_each(|task| gpu::syrk(how, gpu, task));
     };
@@ -81,6 +87,12 @@ pub(super) fn gemm<T: Real>(
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, In<'_, T>, Out<'_, T>)],
 ) -> Outcome {
+    if std::env::var_os("K_NOGPU").is_some() {
+        return Ok(());
+    }
+    if hopper::multiply(gpu, (how, Part::Whole), batch.iter().map(|(a, b, c)| (a, b, c)))? {
+        return Ok(());
+    }
     let ((a, b, c), count) = (&batch[0], i32::try_from(batch.len())?);
     let ((rows, cols, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
     let tables = tables(gpu, batch, |(a, b, c)| [a.ptr() as u64, b.ptr() as u64, c.ptr() as u64])?;

@@ -6,6 +6,7 @@ mod batch;
 mod cpu;
 mod functions;
 mod gpu;
+mod hopper;
 mod kernels;
 mod turn;
 

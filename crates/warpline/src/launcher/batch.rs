@@ -79,7 +79,9 @@ impl Launcher<'_> {
             earliest.fail(cause);
             earliest.failure.clone()
         });
-        for mut task in batch {
+        let mut batch = batch.into_iter();
+        while let Some(mut task) = batch.next() {
+            batch.as_slice().get(2).inspect(|later| later.prefetch_successor());
             task.failure.clone_from(&failure);
             task.cohort = None;
             self.note_uses(&mut task, point);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use warpline_device::{
-    CudaKernel, DeviceId, DeviceMut, DeviceRef, Direction, Extent, KernelArgs, Launch, Stream,
+    CudaKernel, Device, DeviceMut, DeviceRef, Direction, Extent, KernelArgs, Launch, Stream,
 };
 
 use super::capture::Branch;
@@ -42,8 +42,9 @@ impl<'a> Gpu<'a> {
         Self { branch: Some(branch), ..Self::new(branch.stream(), kit, never_retires) }
     }
 
-    pub(crate) fn device(&self) -> DeviceId {
-        self.stream.device().id()
+    /// The device that the body queues its work on.
+    pub fn device(&self) -> &'a Device {
+        self.stream.device()
     }
 
     /// The stream, for work that uses nothing that belongs to it.
@@ -116,16 +117,13 @@ impl<'a> Gpu<'a> {
         // SAFETY: both sides of the twin have this size, and are the task's until it retires.
         unsafe {
             extent.copy_on_host(extent.packed_at(values.as_ptr() as u64), on_host);
-            if super::knob("ZEROCOPY", 0) == 1 {
-                return Ok(DeviceRef::new(self.device(), twin.on_host, values.len()));
-            }
             self.stream.copy(Direction::Upload, on_host, on_device, extent)?;
         }
-        Ok(DeviceRef::new(self.device(), twin.on_device, values.len()))
+        Ok(DeviceRef::new(self.device().id(), twin.on_device, values.len()))
     }
 
     fn twin(&mut self, bytes: usize, align: usize) -> Result<Twin, BodyError> {
-        Ok(self.kit.twin(self.stream.device(), (bytes, align), self.moment)?)
+        Ok(self.kit.twin(self.device(), (bytes, align), self.moment)?)
     }
 
     /// A word on the device that starts at zero. If the task leaves anything else in it, the task
@@ -146,7 +144,7 @@ impl<'a> Gpu<'a> {
             }
         };
         self.status = Some(Status { word, explain: Some(Box::new(explain)) });
-        Ok(DeviceMut::new(self.device(), word.on_device, 1))
+        Ok(DeviceMut::new(self.device().id(), word.on_device, 1))
     }
 
     /// Ends the body's work by sending its status word, if any, to the host.

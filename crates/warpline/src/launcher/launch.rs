@@ -121,7 +121,8 @@ impl Launcher<'_> {
             task.fail(Cause::Device(error));
         }
         task.poison_outputs();
-        let successors = task.announce_launch(|ready| self.ready.push(ready));
+        let successors =
+            task.announce_launch(|ready| self.ready.push_after(ready, Some(point.lane)));
         self.lanes.lanes[point.lane].tail_is_wanted = successors > 1;
         self.lanes.keep_until_done(point, task);
     }

@@ -18,6 +18,7 @@ mod choice;
 mod clock;
 mod gpu;
 mod graphs;
+mod groups;
 mod homes;
 mod hunger;
 mod kit;

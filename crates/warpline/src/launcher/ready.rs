@@ -1,20 +1,14 @@
 //! Tasks that wait only for room on a lane, or for others to share a launch with.
 
+use std::collections::BinaryHeap;
 use std::collections::hash_map::{Entry, HashMap};
-use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Point;
+use super::groups::{Groups, Pace};
 use super::lanes::{Lanes, ORDINARY, URGENT};
-use crate::task::{Cohort, Rank, Ranked, Task};
-
-/// The kinds of task that can gather at once. Any further kind goes singly.
-const MOST_GROUPS: usize = 64;
-
-/// While this many ordinary batches are queued, the device has no need of the next, which may as
-/// well grow.
-const BATCHES_AHEAD: usize = 3;
+use crate::task::{Cohort, Ranked, Task};
 
 /// A queue for the ordinary lanes and one for each urgent lane, so that a full lane holds up only
 /// its own.
@@ -22,7 +16,7 @@ pub(super) struct Ready {
     queues: [Queue; 3],
     /// Cohorts that are not all here.
     cohorts: HashMap<usize, Vec<Task>>,
-    batches_ahead: VecDeque<Point>,
+    pace: Pace,
     budget: Option<usize>,
 }
 
@@ -31,14 +25,7 @@ struct Queue {
     singles: BinaryHeap<Ranked>,
     /// Batches that can take no more.
     full: BinaryHeap<Ranked<Vec<Task>>>,
-    groups: Vec<Group>,
-}
-
-/// A batch that can still grow. It is never empty.
-struct Group {
-    tasks: Vec<Task>,
-    rank: Rank,
-    capacity: usize,
+    groups: Groups,
 }
 
 pub(super) enum Next {
@@ -53,20 +40,26 @@ pub(crate) fn urgency(priority: i32) -> usize {
 
 impl Ready {
     pub fn new(budget: Option<usize>) -> Self {
-        let (queues, cohorts, batches_ahead) = Default::default();
-        Self { queues, cohorts, batches_ahead, budget }
+        let (queues, cohorts, pace) = Default::default();
+        Self { queues, cohorts, pace, budget }
     }
 
     #[inline]
     pub fn push(&mut self, task: Task) {
+        self.push_after(task, None);
+    }
+
+    /// For a task that a launch on this lane has made ready.
+    #[inline]
+    pub fn push_after(&mut self, task: Task, lane: Option<usize>) {
         if task.is_batched {
-            self.gather(task);
+            self.gather(task, lane);
         } else {
             self.queues[urgency(task.priority)].singles.push(task.into());
         }
     }
 
-    fn gather(&mut self, mut task: Task) {
+    fn gather(&mut self, mut task: Task, lane: Option<usize>) {
         if task.failure.is_some() {
             task.is_batched = false;
             if let Some(cohort) = task.cohort.take() {
@@ -80,25 +73,7 @@ impl Ready {
             return self.seal_if_complete(&cohort);
         }
         let queue = &mut self.queues[urgency(task.priority)];
-        let new = task.batchable().expect("a batched task has a routine");
-        let fits =
-            |group: &Group| group.tasks[0].batchable().is_some_and(|first| first.goes_with(new));
-        let index = match queue.groups.iter().rposition(fits) {
-            Some(index) => index,
-            None if queue.groups.len() == MOST_GROUPS => return queue.singles.push(task.into()),
-            None => {
-                let (rank, capacity) = (task.rank(), new.capacity(self.budget));
-                queue.groups.push(Group { tasks: Vec::new(), rank, capacity });
-                queue.groups.len() - 1
-            }
-        };
-        let group = &mut queue.groups[index];
-        group.rank = group.rank.max(task.rank());
-        group.tasks.push(task);
-        if group.tasks.len() >= group.capacity {
-            let Group { tasks, rank, .. } = queue.groups.swap_remove(index);
-            queue.full.push(Ranked { rank, task: tasks });
-        }
+        queue.full.extend(queue.groups.add(task, lane, self.budget));
     }
 
     fn seal_if_complete(&mut self, cohort: &Cohort) {
@@ -118,9 +93,7 @@ impl Ready {
     }
 
     pub fn note_batch(&mut self, point: Point) {
-        if point.lane < ORDINARY {
-            self.batches_ahead.push_back(point);
-        }
+        self.pace.note(point);
     }
 
     /// The first task or batch, by priority and then by age, that some lane has room for.
@@ -130,13 +103,13 @@ impl Ready {
         if let Some((queue, _)) =
             urgent.find(|(queue, lane)| !queue.is_empty() && !lanes.is_full(*lane))
         {
-            return queue.pop(true);
+            return queue.pop(None);
         }
         if (0..ORDINARY).all(|lane| lanes.is_full(lane)) {
             return None;
         }
-        self.batches_ahead.retain(|&point| !lanes.done.has(point));
-        ordinary.pop(self.batches_ahead.len() < super::knob("AHEAD", BATCHES_AHEAD))
+        self.pace.catch_up(&lanes.done);
+        ordinary.pop(Some(&self.pace))
     }
 }
 
@@ -146,14 +119,12 @@ impl Queue {
     }
 
     #[inline]
-    fn pop(&mut self, with_groups: bool) -> Option<Next> {
-        let groups = self.groups.iter().enumerate().filter(|_| with_groups);
-        let group = groups.map(|(index, group)| (group.rank, index)).max();
+    fn pop(&mut self, pace: Option<&Pace>) -> Option<Next> {
         let single = self.singles.peek().map(|first| first.rank);
         let full = self.full.peek().map(|first| first.rank);
-        match group {
+        match self.groups.next(pace) {
             Some((rank, index)) if Some(rank) > single.max(full) => {
-                Some(Next::Batch(self.groups.swap_remove(index).tasks))
+                Some(Next::Batch(self.groups.take(index)))
             }
             _ if full > single => self.full.pop().map(|first| Next::Batch(first.task)),
             _ => self.singles.pop().map(|first| Next::Task(first.task)),

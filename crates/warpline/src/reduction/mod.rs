@@ -136,7 +136,7 @@ impl<T: Pod + Send + Sync> Fold for Reduction<T> {
         type Both<T> = (WriteRegion<'static, T>, ReadRegion<'static, T>);
         let args = [*into, *from];
         if let Some((gpu, combine)) = gpu.zip(self.gpu) {
-            let (into, from) = Both::<T>::gpu(((), ()), gpu.device(), &mut args.iter());
+            let (into, from) = Both::<T>::gpu(((), ()), gpu.device().id(), &mut args.iter());
             return combine(gpu, into, from);
         }
         // SAFETY: the caller's promise. A GPU's buffers come to the host unless it can combine them.

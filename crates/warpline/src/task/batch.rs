@@ -32,7 +32,7 @@ impl Work {
 }
 
 impl Batchable<'_> {
-    fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         let bytes = |arg: &Arg| (arg.rows * arg.cols).saturating_mul(arg.element as usize);
         self.args.iter().map(bytes).fold(0, usize::saturating_add)
     }

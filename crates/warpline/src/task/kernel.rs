@@ -114,7 +114,7 @@ impl<P: Send + Sync, A: Access> Routine for Call<P, A> {
         let Self { kernel, parameters, shape } = self;
         match (gpu, kernel.gpu) {
             (Some(gpu), Some(body)) => {
-                body(parameters, gpu, A::gpu(shape.clone(), gpu.device(), &mut args.iter()))
+                body(parameters, gpu, A::gpu(shape.clone(), gpu.device().id(), &mut args.iter()))
             }
             // SAFETY: the caller's promise.
             (Some(gpu), None) => unsafe { self.call_batch(&[args], gpu) },
@@ -143,7 +143,7 @@ impl<P: Send + Sync, A: Access> Routine for Call<P, A> {
 
     unsafe fn call_batch(&self, tasks: &[&[Arg]], gpu: &mut Gpu<'_>) -> Outcome {
         let body = self.kernel.batched.expect("only tasks with a batched body are batched");
-        let views = |args: &&[Arg]| A::gpu(self.shape.clone(), gpu.device(), &mut args.iter());
+        let views = |args: &&[Arg]| A::gpu(self.shape.clone(), gpu.device().id(), &mut args.iter());
         let batch: Vec<_> = tasks.iter().map(views).collect();
         body(&self.parameters, gpu, &batch)
     }

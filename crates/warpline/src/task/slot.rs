@@ -44,7 +44,7 @@ fn on_gpu<'v, A: Access, R>(
     body: impl FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> R,
 ) -> R {
     let gpu = gpu.expect("a GPU body is run by a launcher");
-    body(gpu, A::gpu(shape, gpu.device(), &mut args.iter()))
+    body(gpu, A::gpu(shape, gpu.device().id(), &mut args.iter()))
 }
 
 impl<A: Access, F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send, R: Outcome> Slot<A> for OnCpu<F> {
