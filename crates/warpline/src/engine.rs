@@ -86,6 +86,7 @@ impl Engine {
     }
 
     /// Sends a ready task to whoever runs it.
+    #[inline]
     pub fn route(self: &Arc<Self>, task: Task) {
         match (task.device, &task.job) {
             (Some(device), _) => self.tell_launcher(device, Message::Ready(task)),
@@ -100,10 +101,15 @@ impl Engine {
     /// ready. The caller then [counts it out](Self::count_out), alone or with others.
     #[inline]
     pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) -> Spent {
-        match std::mem::take(&mut task.job) {
-            Job::Run(body) => discard(body),
-            Job::Capture(blueprint) => blueprint.answer(task.failure.clone()),
-            _ => {}
+        match &task.job {
+            Job::Done => {}
+            Job::Run(body) if body.is_used_up() => std::mem::forget(std::mem::take(&mut task.job)),
+            Job::Run(_) => discard(std::mem::take(&mut task.job)),
+            _ => {
+                if let Job::Capture(blueprint) = std::mem::take(&mut task.job) {
+                    blueprint.answer(task.failure.clone());
+                }
+            }
         }
         let scope = task.scope.take();
         if let Some(failure) = task.failure.take().filter(|_| !task.has_caller) {
@@ -128,6 +134,7 @@ impl Engine {
     }
 
     /// Called by a submitter whose task was the `started`th.
+    #[inline]
     pub fn keep_within_window(&self, started: u64) {
         if started < self.window_check_at.load(Relaxed) {
             return;
@@ -135,6 +142,7 @@ impl Engine {
         let window = self.settings.window;
         let is_full = started >= self.progress.finished().saturating_add(window);
         if is_full && self.can_fill_window() && !Inside::is(self.id) {
+            self.hurry_workers();
             self.progress.wait_until_finished(started - window / 2);
         }
         self.window_check_at.store(self.progress.finished().saturating_add(window), Relaxed);

@@ -150,7 +150,7 @@ fn one_holder_of_a_countdown_is_last_and_sees_what_all_wrote() {
     }
     loom::model(|| {
         let shared = Arc::new((Countdown::new(), Default::default()));
-        shared.0.add(3);
+        shared.0.divide(4);
         let others = [1, 2].map(|holder| spawn(&shared, move |shared| give_up(shared, holder)));
         let first = give_up(&shared, 0);
         let [second, third] = others.map(|other| other.join().unwrap());

@@ -91,6 +91,7 @@ macro_rules! access {
             type Kind = $name<'static, T>;
             type Shape = ();
 
+            #[inline(always)]
             fn declare<'s>(&'s self, claims: &mut Claims<'s>) {
                 claims.list.push((self.0, self.1));
             }
@@ -231,6 +232,7 @@ macro_rules! tuple {
             type Kind = ($($name::Kind,)*);
             type Shape = ($($name::Shape,)*);
 
+            #[inline(always)]
             fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
                 ($(self.$index.declare(claims),)*)
             }

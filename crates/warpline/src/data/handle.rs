@@ -18,6 +18,9 @@ use crate::{Error, Result, Runtime};
 pub struct Handle {
     pub(crate) owner: Arc<Owner>,
     pub(crate) part: Part,
+    /// The id of the runtime's engine. Each submission checks these two, so they lie here.
+    pub(crate) engine: u64,
+    pub(crate) read_only: bool,
 }
 
 /// A rectangle of one datum, which this does not keep alive.
@@ -36,8 +39,8 @@ impl Part {
     pub fn arg(&self, cells: usize) -> Arg {
         Arg {
             at: Pitched { address: self.element.align() as u64, pitch: 0 },
-            rows: self.rect.rows.len(),
-            cols: self.rect.cols.len(),
+            rows: self.rect.rows.end - self.rect.rows.start,
+            cols: self.rect.cols.end - self.rect.cols.start,
             cells: cells as u32,
             element: self.element.size().try_into().unwrap_or(u32::MAX),
         }
@@ -47,7 +50,6 @@ impl Part {
 /// Shared by all handles of one datum. When it goes, the datum is freed after its last task.
 pub(crate) struct Owner {
     pub runtime: Runtime,
-    pub read_only: bool,
     pub is_borrowed: bool,
     root: NodeId,
 }
@@ -63,14 +65,15 @@ impl Handle {
         let (read_only, is_borrowed) = (storage.is_read_only(), storage.is_borrowed());
         let part = runtime.engine().register(storage, rect);
         let root = part.nodes[0];
-        let owner = Arc::new(Owner { runtime: runtime.clone(), read_only, is_borrowed, root });
-        Self { owner, part }
+        let (runtime, engine) = (runtime.clone(), runtime.engine().id);
+        let owner = Arc::new(Owner { runtime, is_borrowed, root });
+        Self { owner, part, engine, read_only }
     }
 
     /// A handle to the same datum that has no nodes yet.
     fn outline(&self, rect: Rect) -> Self {
         let part = Part { rect, nodes: SmallVec::new(), element: self.part.element };
-        Self { owner: self.owner.clone(), part }
+        Self { owner: self.owner.clone(), part, ..*self }
     }
 
     pub(crate) fn rows(&self) -> usize {

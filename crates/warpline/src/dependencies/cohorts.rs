@@ -102,6 +102,7 @@ pub(crate) struct Impatience(Option<Arc<Engine>>);
 
 impl Engine {
     pub fn hold_nothing(self: &Arc<Self>) -> Impatience {
+        self.hurry_workers();
         Impatience(self.settings.deterministic.then(|| {
             self.in_turn(|turn| {
                 turn.order.forming.waits += 1;

@@ -44,16 +44,21 @@ impl Tree {
         self.0.insert(Node { cell: Arc::new(cell), children, writer, readers, claim })
     }
 
-    pub fn leaves_under(&self, roots: &[NodeId]) -> SmallVec<[NodeId; 2]> {
-        let mut leaves = Vec::new();
-        self.collect_leaves(roots, &mut leaves);
-        leaves.into()
+    /// The usual case of [`leaves_under`](Self::leaves_under).
+    #[inline(always)]
+    pub(super) fn as_leaf(&self, roots: &[NodeId]) -> Option<NodeId> {
+        if let [leaf] = *roots
+            && self[leaf].children.is_empty()
+        {
+            Some(leaf)
+        } else {
+            None
+        }
     }
 
-    /// Appends the leaves under `roots`, in order.
-    #[inline]
-    pub(super) fn collect_leaves(&self, roots: &[NodeId], leaves: &mut Vec<NodeId>) {
-        let mut pending = Vec::new();
+    #[inline(never)]
+    pub fn leaves_under(&self, roots: &[NodeId]) -> SmallVec<[NodeId; 2]> {
+        let (mut leaves, mut pending) = (SmallVec::new(), Vec::new());
         for &root in roots {
             let mut next = Some(root);
             while let Some(node) = next {
@@ -64,6 +69,7 @@ impl Tree {
                 next = pending.pop();
             }
         }
+        leaves
     }
 }
 
@@ -88,26 +94,45 @@ impl Node {
         last_task != task || !(mode.writes() || last_mode.writes())
     }
 
-    /// The unfinished tasks that one with this mode must follow.
-    pub fn conflicts(&self, mode: Mode) -> impl Iterator<Item = Earlier> {
+    /// The unfinished tasks that a writer must follow.
+    pub fn users(&self) -> impl Iterator<Item = Earlier> {
         // Readers follow the writer, so whoever follows them follows it too.
-        let follows_readers = mode.writes() && !self.readers.is_empty();
-        let earlier = if follows_readers { &self.readers[..] } else { self.writer.as_slice() };
-        earlier.iter().copied().filter(|task| !task.is_finished())
+        let last = if self.readers.is_empty() { self.writer.as_slice() } else { &self.readers };
+        last.iter().copied().filter(|task| !task.is_finished())
     }
 
-    pub fn record(&mut self, task: Earlier, mode: Mode) {
-        if mode.writes() {
+    /// Enters a task, and adds those that it must follow to `predecessors` unless they are there.
+    #[inline(always)]
+    pub fn record(&mut self, task: Earlier, mode: Mode, predecessors: &mut Vec<Earlier>) {
+        if mode.writes() && !self.readers.is_empty() {
+            for &reader in &self.readers {
+                if !reader.is_finished() && reader.is_news_to(task.id) {
+                    predecessors.push(reader);
+                }
+            }
             self.readers.clear();
+        } else if let Some(writer) = self.writer {
+            if writer.is_finished() {
+                self.writer = None;
+            } else if writer.is_news_to(task.id) {
+                predecessors.push(writer);
+            }
+        }
+        if mode.writes() {
             self.writer = Some(task);
             return;
         }
-        // Pruning when full, and leaving as much room as was kept, is constant work for each
-        // reader and keeps the list within a multiple of the window.
         if self.readers.len() == self.readers.capacity() {
-            self.readers.retain(|reader| !reader.is_finished());
-            self.readers.reserve(self.readers.len());
+            self.prune_readers();
         }
         self.readers.push(task);
+    }
+
+    /// Pruning when full, and leaving as much room as was kept, is constant work for each reader
+    /// and keeps the list within a multiple of the window.
+    #[cold]
+    fn prune_readers(&mut self) {
+        self.readers.retain(|reader| !reader.is_finished());
+        self.readers.reserve(self.readers.len());
     }
 }

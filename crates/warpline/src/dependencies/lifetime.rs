@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::order::distinct;
 use super::{NodeId, Request, Turn};
 use crate::data::{Part, Rect};
 use crate::engine::Engine;
 use crate::memory::{Cell, Storage};
-use crate::task::{Body, Earlier, Job, Mode};
+use crate::task::{Body, Earlier, Job};
 
 impl Engine {
     pub fn register(&self, storage: Storage, rect: Rect) -> Part {
@@ -57,7 +56,7 @@ impl Turn<'_> {
             pieces.iter().map(|rect| tree.add_leaf(whole.piece(rect.clone()))).collect();
         let cells: Vec<_> = children.iter().map(|&child| tree[child].cell.clone()).collect();
         let hand_over = move || whole.hand_over(&cells);
-        let users: Vec<_> = tree[leaf].conflicts(Mode::Write).collect();
+        let users: Vec<_> = tree[leaf].users().collect();
         if users.is_empty() {
             hand_over();
         } else {
@@ -77,7 +76,7 @@ impl Turn<'_> {
         while let Some(id) = pending.pop() {
             let node = self.order.tree.0.remove(id);
             self.engine.tracer.iter().for_each(|tracer| tracer.lineage().release(id));
-            users.extend(node.conflicts(Mode::Write));
+            users.extend(node.users());
             pending.extend(node.children);
             cells.push(node.cell);
         }
@@ -93,9 +92,9 @@ impl Turn<'_> {
     /// Runs `chore` on a worker after these tasks. It goes first, since others wait for memory or
     /// cells behind it.
     fn chore(&mut self, mut after: Vec<Earlier>, chore: impl FnOnce() + Send + 'static) -> Earlier {
-        let mut task = self.new_task();
+        let mut task = self.resolve(std::iter::empty()).expect("it claims nothing");
         let job = Job::Run(Body::chore(chore));
-        task.assign(Request {
+        task.assign(&mut Request {
             name: "chore".into(),
             priority: i32::MAX,
             job,
@@ -103,7 +102,8 @@ impl Turn<'_> {
         });
         self.engine.progress.start();
         let this = task.as_earlier();
-        self.ready.extend(task.after(distinct(&mut after)));
+        after.retain(|user| user.is_news_to(this.id));
+        self.ready.extend(task.after(&after));
         this
     }
 }

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::cohorts::Forming;
 use super::unused::Dropped;
 use super::{NodeId, Tree};
@@ -28,7 +26,7 @@ pub(crate) struct Order {
     /// The last id given out. A refused task uses one up too.
     last_id: u64,
     /// Scratch space of one submission.
-    leaves: Vec<NodeId>,
+    leaves: Vec<(NodeId, Mode)>,
     predecessors: Vec<Earlier>,
 }
 
@@ -46,107 +44,142 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Turn<'a> {
     pub engine: &'a Arc<Engine>,
     pub order: &'a mut Order,
-    pub(super) ready: SmallVec<[Task; 1]>,
+    pub(super) ready: Ready,
+}
+
+/// Tasks to route once the lock is released. There is seldom more than one.
+#[derive(Default)]
+pub(super) struct Ready {
+    first: Option<Task>,
+    others: Vec<Task>,
+}
+
+impl Extend<Task> for Ready {
+    #[inline]
+    fn extend<I: IntoIterator<Item = Task>>(&mut self, tasks: I) {
+        for task in tasks {
+            if self.first.is_none() { self.first = Some(task) } else { self.others.push(task) }
+        }
+    }
 }
 
 impl Engine {
     /// Nothing of the user's may be dropped in `f`, since it may hold handles.
-    #[inline]
+    #[inline(always)]
     pub fn in_turn<R>(self: &Arc<Self>, f: impl FnOnce(&mut Turn<'_>) -> R) -> R {
         let mut order = self.order.lock();
-        let mut turn = Turn { engine: self, order: &mut order, ready: SmallVec::new() };
+        let mut turn = Turn { engine: self, order: &mut order, ready: Ready::default() };
         let result = f(&mut turn);
-        let ready = turn.ready;
+        let Ready { first, others } = turn.ready;
         drop(order);
-        ready.into_iter().for_each(|task| self.route(task));
+        if let Some(first) = first {
+            self.route(first);
+            others.into_iter().for_each(|task| self.route(task));
+        }
         result
     }
 }
 
 impl Turn<'_> {
     /// A task with these claims and no job. `None` if they conflict with each other.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve<'p>(
         &mut self,
-        claims: impl Iterator<Item = (&'p Part, Mode)>,
+        mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
     ) -> Option<Task> {
-        let mut task = self.new_task();
+        self.order.last_id += 1;
+        let id = self.order.last_id;
+        let mut task = self.order.records.take(&self.engine.returns, id, claims.len());
         let Order { tree, leaves, .. } = self.order;
         leaves.clear();
-        for (part, mode) in claims {
-            let first = leaves.len();
-            tree.collect_leaves(&part.nodes, leaves);
-            for &leaf in &leaves[first..] {
-                if !tree[leaf].claim(task.id, mode) {
-                    self.order.records.put_back(task);
-                    return None;
-                }
-                // SAFETY: the task is about to enter the cell's history.
-                task.uses.push(Use {
-                    cell: unsafe { CellRef::new(&tree[leaf].cell) },
-                    mode,
-                    saw: 0,
-                });
-            }
-            task.args.push(part.arg(leaves.len() - first));
+        task.args.refill(
+            claims.len(),
+            #[inline(always)]
+            |_| {
+                let (part, mode) = claims.next().expect("there is an argument for each claim");
+                part.arg(match tree.as_leaf(&part.nodes) {
+                    Some(leaf) => {
+                        leaves.push((leaf, mode));
+                        1
+                    }
+                    None => add_leaves(tree, (part, mode), leaves),
+                })
+            },
+        );
+        let mut are_disjoint = true;
+        task.uses.refill(
+            leaves.len(),
+            #[inline(always)]
+            |index| {
+                let (leaf, mode) = leaves[index];
+                let node = &mut tree[leaf];
+                are_disjoint &= node.claim(id, mode);
+                node.writer.inspect(Earlier::prefetch);
+                // SAFETY: the task is about to enter the cell's history, or never runs.
+                let cell = unsafe { CellRef::new(&node.cell) };
+                Use { cell, mode, saw: 0 }
+            },
+        );
+        if are_disjoint {
+            return Some(task);
         }
-        Some(task)
+        self.order.records.put_back(task);
+        None
     }
 
     /// Enters the task that was resolved last in its cells' histories. Returns how many have started.
-    #[inline]
-    pub(super) fn enter(&mut self, mut task: Task, request: Request<'_>) -> u64 {
-        task.assign(request);
-        let (started, this) = (self.engine.progress.start(), task.as_earlier());
+    #[inline(always)]
+    pub(super) fn enter(&mut self, mut task: Task, request: &mut Request<'_>) -> u64 {
         let Order { tree, leaves, predecessors, .. } = self.order;
+        let this = task.as_earlier();
+        predecessors.clear();
+        for &(leaf, mode) in &*leaves {
+            tree[leaf].record(this, mode, predecessors);
+        }
+        task.assign(request);
         if let Some(tracer) = &self.engine.tracer {
             tracer.lineage().submit(&task, leaves);
         }
-        predecessors.clear();
-        for (&leaf, each) in leaves.iter().zip(&task.uses) {
-            predecessors.extend(tree[leaf].conflicts(each.mode));
-            tree[leaf].record(this, each.mode);
-        }
-        let predecessors = distinct(predecessors);
-        task.is_batched = task.device.is_some()
-            && task.batchable().is_some_and(|task| task.gains_from_batching());
+        let started = self.engine.progress.start();
         if self.engine.settings.deterministic {
             self.order.forming.add(task, predecessors, &self.engine.settings, &mut self.ready);
-        } else if let Some(task) = task.after(predecessors) {
-            self.ready.push(task);
+        } else {
+            self.ready.extend(task.after(predecessors));
         }
         started
     }
 
     /// Enters a task of the runtime's own, whose claims do not conflict.
-    pub(super) fn enter_own(&mut self, claims: &[(Part, Mode)], request: Request<'_>) -> u64 {
+    pub(super) fn enter_own(&mut self, claims: &[(Part, Mode)], mut request: Request<'_>) -> u64 {
         let task = self.resolve(claims.iter().map(|(part, mode)| (part, *mode)));
-        self.enter(task.expect("the claims have been checked"), request)
-    }
-
-    pub(super) fn new_task(&mut self) -> Task {
-        self.order.last_id += 1;
-        self.order.records.take(&self.engine.returns, self.order.last_id)
+        self.enter(task.expect("the claims have been checked"), &mut request)
     }
 }
 
 impl Task {
-    #[inline]
-    pub(super) fn assign(&mut self, request: Request<'_>) {
-        let Request { name, priority, device, scope, job } = request;
-        if let Some(scope) = scope {
+    /// The request is large, so it stays where it was made until it moves into the record.
+    #[inline(always)]
+    pub(super) fn assign(&mut self, request: &mut Request<'_>) {
+        let work = &mut **self;
+        if let Some(scope) = request.scope {
             scope.progress.start();
+            work.scope = Some(scope.clone());
         }
-        (self.scope, self.has_caller) = (scope.cloned(), job.has_caller());
-        (self.name, self.priority, self.device, self.job) = (name, priority, device, job);
+        work.priority = request.priority;
+        work.has_caller = request.job.has_caller();
+        std::mem::swap(&mut work.name, &mut request.name);
+        // A record comes back without a job, and dropping none is a call all the same.
+        std::mem::forget(std::mem::replace(&mut work.job, std::mem::take(&mut request.job)));
+        self.set_device(request.device);
+        self.is_batched = self.device.is_some()
+            && self.batchable().is_some_and(|task| task.gains_from_batching());
     }
 }
 
-#[inline]
-pub(super) fn distinct(tasks: &mut Vec<Earlier>) -> &[Earlier] {
-    if tasks.len() > 1 {
-        tasks.sort_unstable_by_key(|task| task.id);
-        tasks.dedup_by_key(|task| task.id);
-    }
-    tasks
+/// Returns how many leaves the claim has.
+#[inline(never)]
+fn add_leaves(tree: &Tree, (part, mode): (&Part, Mode), leaves: &mut Vec<(NodeId, Mode)>) -> usize {
+    let found = tree.leaves_under(&part.nodes);
+    leaves.extend(found.iter().map(|&leaf| (leaf, mode)));
+    found.len()
 }

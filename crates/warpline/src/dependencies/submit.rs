@@ -22,17 +22,18 @@ impl Engine {
     pub fn submit_task(
         self: &Arc<Self>,
         claims: &Claims<'_>,
-        request: Request<'_>,
+        request: &mut Request<'_>,
         when_full: WhenFull,
     ) -> Result<()> {
-        self.check(claims, &request)?;
+        self.check(claims, request)?;
         if self.recordings.has_this_thread() {
-            return self.record(claims, request);
+            return self.record(claims, std::mem::take(request));
         }
         if when_full == WhenFull::Refuse && self.is_window_full() {
             return Err(Error::WindowFull);
         }
-        let started = self.admit(claims, &claims.folds, request, 1)?;
+        let started =
+            self.admit(claims, &claims.folds, request, 1).ok_or_else(|| request.overlap())?;
         if when_full == WhenFull::Wait {
             self.keep_within_window(started);
         }
@@ -57,50 +58,62 @@ impl Engine {
     pub fn submit_unchecked(
         self: &Arc<Self>,
         claims: &[(&Handle, Mode)],
-        request: Request<'_>,
+        mut request: Request<'_>,
     ) -> Result<()> {
-        self.admit(claims, &[], request, 0).map(drop)
+        self.admit(claims, &[], &mut request, 0).ok_or_else(|| request.overlap())?;
+        self.hurry_workers();
+        Ok(())
     }
 
-    #[inline]
-    fn check(self: &Arc<Self>, claims: &[(&Handle, Mode)], request: &Request<'_>) -> Result<()> {
+    #[inline(always)]
+    fn check(&self, claims: &[(&Handle, Mode)], request: &Request<'_>) -> Result<()> {
         for (handle, mode) in claims {
-            if !Arc::ptr_eq(handle.owner.runtime.engine(), self) {
+            if handle.engine != self.id {
                 return Err(Error::ForeignData { task: request.name.to_string() });
             }
-            if mode.writes() && handle.owner.read_only {
+            if handle.read_only && mode.writes() {
                 return Err(Error::ReadOnly { task: request.name.to_string() });
             }
         }
         Ok(())
     }
 
-    /// Returns how many tasks have started. The user's count of them goes up by `counted`.
-    #[inline]
+    /// Returns how many tasks have started, or `None` if the claims conflict with each other. The
+    /// user's count of tasks goes up by `counted`.
+    #[inline(always)]
     fn admit(
         self: &Arc<Self>,
         claims: &[(&Handle, Mode)],
         folds: &[(usize, &dyn Fold)],
-        request: Request<'_>,
+        request: &mut Request<'_>,
         counted: u64,
-    ) -> Result<u64> {
-        let admitted = self.in_turn(|turn| {
-            let started = if folds.is_empty() && turn.order.reductions.are_none() {
-                let Some(task) = turn.resolve(parts(claims)) else { return Err(request) };
-                turn.enter(task, request)
-            } else if turn.are_disjoint(claims) {
-                turn.enter_among_reductions(parts(claims), folds, request)
-            } else {
-                return Err(request);
-            };
-            turn.order.submitted += counted;
-            Ok(started)
-        });
-        admitted.map_err(|request| Error::Overlap { task: request.name.into() })
+    ) -> Option<u64> {
+        self.in_turn(
+            #[inline(always)]
+            |turn| {
+                let started = if folds.is_empty() && turn.order.reductions.are_none() {
+                    let task = turn.resolve(parts(claims))?;
+                    turn.enter(task, request)
+                } else if turn.are_disjoint(claims) {
+                    turn.enter_among_reductions(parts(claims), folds, std::mem::take(request))
+                } else {
+                    return None;
+                };
+                turn.order.submitted += counted;
+                Some(started)
+            },
+        )
     }
 }
 
-fn parts<'h>(claims: &[(&'h Handle, Mode)]) -> impl Iterator<Item = (&'h Part, Mode)> {
+impl Request<'_> {
+    #[cold]
+    fn overlap(&self) -> Error {
+        Error::Overlap { task: self.name.to_string() }
+    }
+}
+
+fn parts<'h>(claims: &[(&'h Handle, Mode)]) -> impl ExactSizeIterator<Item = (&'h Part, Mode)> {
     claims.iter().map(|&(handle, mode)| (&handle.part, mode))
 }
 

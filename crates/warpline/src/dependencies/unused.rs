@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::Order;
 use crate::engine::Engine;
 use crate::memory::Cell;
-use crate::task::{Earlier, Mode};
+use crate::task::Earlier;
 
 type Cells = Mutex<Vec<Arc<Cell>>>;
 
@@ -54,8 +54,6 @@ impl Engine {
     pub fn cells(&self) -> Vec<(Arc<Cell>, bool)> {
         let order = self.order.lock();
         let nodes = order.tree.0.iter().map(|(_, node)| node);
-        nodes
-            .map(|node| (node.cell.clone(), node.conflicts(Mode::Write).next().is_some()))
-            .collect()
+        nodes.map(|node| (node.cell.clone(), node.users().next().is_some())).collect()
     }
 }

@@ -145,7 +145,7 @@ impl Launcher<'_> {
 
     /// Makes later tasks on the same cells follow this one.
     pub(super) fn note_uses(&self, task: &mut Work, point: Point) {
-        for each in &mut task.uses {
+        for each in task.uses.iter_mut() {
             let mut residence = each.cell.lock_for_device();
             each.saw = residence.writer;
             let replica = residence.on(self.device);
@@ -185,7 +185,7 @@ impl Launcher<'_> {
         task.prefetch_successor();
         let mut gpu = self.lanes.gpu(point);
         // SAFETY: the arguments are this device's, and the stream is ordered for the task.
-        unsafe { body.run(&task.args, Some(&mut gpu)) }?;
+        unsafe { body.run_last(&task.args, Some(&mut gpu)) }?;
         gpu.finish()
     }
 
@@ -236,7 +236,7 @@ pub(super) fn as_kernel(
     body: Body,
     task: &Work,
 ) -> impl FnMut() -> Result<(), Cause> + Send + use<> {
-    let (mut body, args) = (Some(body), task.args.clone());
+    let (mut body, args) = (Some(body), task.args.to_vec());
     // SAFETY: a simulated device's addresses are the host's, and it runs this in the task's turn.
-    move || body.take().map_or(Ok(()), |body| unsafe { body.run(&args, None) })
+    move || body.take().map_or(Ok(()), |body| unsafe { body.run_last(&args, None) })
 }

@@ -195,7 +195,7 @@ impl Launcher<'_> {
     }
 }
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
+fn knob(name: &str, default: usize) -> usize {
     static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
     ALL.get_or_init(|| {
         std::env::vars()

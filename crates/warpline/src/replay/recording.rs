@@ -102,7 +102,12 @@ impl Drop for Recorder<'_> {
 impl Recordings {
     #[inline]
     pub fn has_this_thread(&self) -> bool {
-        self.count.load(Relaxed) > 0 && self.by_thread.lock().contains_key(&thread::current().id())
+        self.count.load(Relaxed) > 0 && self.look_up_this_thread()
+    }
+
+    #[cold]
+    fn look_up_this_thread(&self) -> bool {
+        self.by_thread.lock().contains_key(&thread::current().id())
     }
 
     /// Adds to this thread's recording.

@@ -12,6 +12,11 @@ impl Countdown {
         Self(AtomicUsize::new(1))
     }
 
+    /// Makes this many shares of the sole owner's one.
+    pub fn divide(&self, shares: usize) {
+        self.0.store(shares, Relaxed);
+    }
+
     /// Makes more shares. The caller holds one.
     pub fn add(&self, shares: usize) {
         self.0.fetch_add(shares, Relaxed);

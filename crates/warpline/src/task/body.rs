@@ -70,6 +70,8 @@ trait CallOnce {
     fn routine(&self) -> Option<&dyn Routine> {
         None
     }
+
+    fn holds_anything(&self) -> bool;
 }
 
 struct Again<R>(R);
@@ -83,11 +85,19 @@ impl<R: Routine> CallOnce for Again<R> {
     fn routine(&self) -> Option<&dyn Routine> {
         Some(&self.0)
     }
+
+    fn holds_anything(&self) -> bool {
+        std::mem::needs_drop::<R>()
+    }
 }
 
 impl<F: FnOnce(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError>> CallOnce for Option<F> {
     fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
         self.take().map_or(Ok(()), |body| body(args, gpu))
+    }
+
+    fn holds_anything(&self) -> bool {
+        std::mem::needs_drop::<F>() && self.is_some()
     }
 }
 
@@ -119,6 +129,12 @@ impl Body {
         self.0.routine()
     }
 
+    /// Whether dropping it would do nothing.
+    #[inline]
+    pub(crate) fn is_used_up(&self) -> bool {
+        !self.0.is_heap() && !self.0.holds_anything()
+    }
+
     /// One of the runtime's own chores.
     pub(crate) fn chore(chore: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: it borrows nothing.
@@ -130,16 +146,30 @@ impl Body {
         }
     }
 
+    /// Also drops what the body holds.
+    ///
     /// # Safety
     ///
-    /// `args` are the task's, resolved for the place that the body was written for, and the
-    /// task's accesses hold until the body returns.
-    pub(crate) unsafe fn run(
+    /// As for [`run`](Self::run).
+    pub(crate) unsafe fn run_last(
         mut self,
         args: &[Arg],
         gpu: Option<&mut Gpu<'_>>,
     ) -> Result<(), Cause> {
         contain(move || self.0.call(args, gpu))
+    }
+
+    /// # Safety
+    ///
+    /// `args` are the task's, resolved for the place that the body was written for, and the
+    /// task's accesses hold until the body returns.
+    #[inline]
+    pub(crate) unsafe fn run(
+        &mut self,
+        args: &[Arg],
+        gpu: Option<&mut Gpu<'_>>,
+    ) -> Result<(), Cause> {
+        contain(|| self.0.call(args, gpu))
     }
 }
 
@@ -186,14 +216,18 @@ pub(crate) fn discard<T>(value: T) {
 }
 
 /// Runs the user's code, and keeps a panic from unwinding into the runtime.
+#[inline]
 pub(crate) fn contain(code: impl FnOnce() -> Result<(), BodyError>) -> Result<(), Cause> {
     match catch_unwind(AssertUnwindSafe(code)) {
         Ok(result) => result.map_err(Cause::of_error),
-        Err(panic) => {
-            let cause = Cause::of_panic(&*panic);
-            // The payload is the user's too, and may panic as it is dropped.
-            std::mem::forget(catch_unwind(AssertUnwindSafe(move || drop(panic))));
-            Err(cause)
-        }
+        Err(panic) => Err(explain(panic)),
     }
+}
+
+#[cold]
+fn explain(panic: Box<dyn Any + Send>) -> Cause {
+    let cause = Cause::of_panic(&*panic);
+    // The payload is the user's too, and may panic as it is dropped.
+    std::mem::forget(catch_unwind(AssertUnwindSafe(move || drop(panic))));
+    cause
 }

@@ -181,6 +181,7 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
         self.hand_over(WhenFull::Refuse)
     }
 
+    #[inline]
     fn hand_over(self, when_full: WhenFull) -> Result<()> {
         let Self { about, accesses, cpu, gpu, .. } = self;
         let About { engine, scope, name, priority, place } = about;
@@ -203,6 +204,10 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
         // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
         let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
         let job = body.map_or(Job::Done, Job::Run);
-        engine.submit_task(&claims, Request { name, priority, device, scope, job }, when_full)
+        let mut request = Request { name, priority, device, scope, job };
+        engine.submit_task(&claims, &mut request, when_full)?;
+        // The job has been taken, and dropping none is a call all the same.
+        std::mem::forget(request.job);
+        Ok(())
     }
 }

@@ -4,22 +4,22 @@
 //!
 //! - A [`Task`] is the one owner of a record's [`Work`]. It passes from the submitter to whoever
 //!   releases the last [`Waiter`], to a queue, to the thread that runs it, and back to the pool.
-//! - `id` and `edges` are written by the submitter, under the submission lock, before any
+//! - `id`, `place` and `edges` are written by the submitter, under the submission lock, before any
 //!   [`Waiter`] exists. Other threads reach an edge only through a predecessor's list.
-//! - An [`Earlier`] is used under the submission lock only. Records are reused under that lock
+//! - An [`Earlier`] and `follower` are used under the submission lock only. Records are reused under that lock
 //!   too, so a matching `id` means that the record still belongs to that task.
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
+use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 use warpline_device::DeviceError;
 
-use super::Work;
+use super::{Arg, List, Work};
 use crate::Cause;
 use crate::sync::{Countdown, Link, Node, Stack};
 
@@ -28,22 +28,36 @@ struct Record {
     /// One share for the owner, and one for each `Waiter`.
     shares: Countdown,
     id: AtomicU64,
+    /// One more than the device's index, or 0 for the host.
+    place: AtomicU64,
+    /// The id of the last task that was found to follow this one.
+    follower: AtomicU64,
     /// Successors on the same device, which may be launched as soon as this task is.
     on_launch: Stack<Edge>,
     /// All other successors.
     on_finish: Stack<Edge>,
     /// The record of a task that was submitted a little later, as a hint of what runs soon.
     later: AtomicPtr<Record>,
-    failed_copy: Mutex<Option<Box<DeviceError>>>,
     /// This task's entries in its predecessors' lists.
-    edges: UnsafeCell<SmallVec<[Edge; 4]>>,
+    edges: UnsafeCell<List<Edge>>,
     work: UnsafeCell<Work>,
+    failed_copy: Mutex<Option<Box<DeviceError>>>,
 }
 
 impl Record {
     fn new() -> Self {
-        let (id, on_launch, on_finish, later, failed_copy, edges, work) = Default::default();
-        Self { shares: Countdown::new(), id, on_launch, on_finish, later, failed_copy, edges, work }
+        Self {
+            shares: Countdown::new(),
+            id: AtomicU64::new(0),
+            place: AtomicU64::new(0),
+            follower: AtomicU64::new(0),
+            on_launch: Stack::default(),
+            on_finish: Stack::default(),
+            later: AtomicPtr::default(),
+            edges: UnsafeCell::default(),
+            work: UnsafeCell::default(),
+            failed_copy: Mutex::default(),
+        }
     }
 }
 
@@ -87,7 +101,6 @@ pub(crate) struct Waiter(RecordRef);
 pub(crate) struct Earlier {
     record: RecordRef,
     pub id: u64,
-    device: Option<u32>,
 }
 
 impl Deref for Task {
@@ -108,10 +121,17 @@ impl DerefMut for Task {
 
 impl Task {
     pub fn as_earlier(&self) -> Earlier {
-        Earlier { record: self.0, id: self.id, device: self.device.map(|index| index as u32) }
+        Earlier { record: self.0, id: self.id }
     }
 
-    /// Makes a new task wait for these. Returns it if it is ready already.
+    pub fn set_device(&mut self, device: Option<usize>) {
+        self.device = device;
+        self.0.place.store(device.map_or(0, |index| index as u64 + 1), Relaxed);
+    }
+
+    /// Makes a new task wait for these, which were [news](Earlier::is_news_to) to it just now.
+    /// Returns it if it is ready already.
+    #[inline(always)]
     pub fn after(self, predecessors: &[Earlier]) -> Option<Self> {
         if predecessors.is_empty() {
             return Some(self);
@@ -132,27 +152,23 @@ impl Task {
     }
 
     /// Makes a share for each predecessor, and returns how many of them were not taken.
+    #[inline(always)]
     fn enlist(&self, predecessors: &[Earlier]) -> usize {
-        let (record, device) = (self.0, self.as_earlier().device);
+        let (record, place) = (self.0, self.0.place.load(Relaxed));
         // SAFETY: the task is new, so none of its edges is on a list.
         let edges = unsafe {
             let edges = &mut *record.edges.get();
-            edges.clear();
-            edges.extend(
-                predecessors.iter().map(|_| Edge { link: Link::default(), successor: record }),
-            );
+            edges.refill(predecessors.len(), |_| Edge { link: Link::default(), successor: record });
             &*edges
         };
-        record.shares.add(predecessors.len());
+        record.shares.divide(predecessors.len() + 1);
         let mut unused = 0;
-        for (edge, earlier) in edges.iter().zip(predecessors) {
-            let same_device = device.is_some() && earlier.device == device;
-            let list =
-                if same_device { &earlier.record.on_launch } else { &earlier.record.on_finish };
+        for (edge, Earlier { record, .. }) in edges.iter().zip(predecessors) {
+            let same_device = place != 0 && record.place.load(Relaxed) == place;
+            let list = if same_device { &record.on_launch } else { &record.on_finish };
             // SAFETY: the edge stays put until the record's next task, which starts only after
             // every edge has been taken off its list and released.
-            let linked = earlier.owns_record() && unsafe { list.push(edge.into()) };
-            unused += usize::from(!linked);
+            unused += usize::from(!unsafe { list.push(edge.into()) });
         }
         unused
     }
@@ -170,6 +186,7 @@ impl Task {
     }
 
     /// Fails the task if a copy that it was parked for failed.
+    #[inline]
     pub fn check_copies(&mut self) {
         if std::mem::take(&mut self.awaited_copies) {
             let failed = self.0.failed_copy.lock().take();
@@ -194,19 +211,22 @@ impl Task {
 
     /// Starts loading the task's record.
     pub fn prefetch(&self) {
-        prefetch(self.0.0.as_ptr().cast());
+        prefetch(self.0.0.as_ptr().cast(), usize::MAX);
     }
 
     /// Starts loading the record of a task that is likely to run soon after this one.
     pub fn prefetch_later(&self) {
-        prefetch(self.0.later.load(Relaxed).cast());
+        prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
     }
 
     /// Starts loading the newest successor, which another core wrote, while a launch is made.
     pub fn prefetch_successor(&self) {
         if let Some(edge) = self.0.on_launch.peek() {
             // An edge usually lies within its own record, near the start.
-            prefetch(edge.as_ptr().cast::<u8>().wrapping_sub(std::mem::offset_of!(Record, edges)));
+            prefetch(
+                edge.as_ptr().cast::<u8>().wrapping_sub(offset_of!(Record, edges)),
+                usize::MAX,
+            );
         }
     }
 }
@@ -219,16 +239,29 @@ fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
     released.count()
 }
 
-fn prefetch(record: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    for line in (0..size_of::<Record>()).step_by(64) {
-        // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and
-        // has no stable intrinsic.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) record.wrapping_add(line), options(nostack, readonly, preserves_flags))
-        };
+/// Loads the lines that a task with this many accesses is going to touch.
+#[inline(always)]
+fn prefetch(record: *const u8, accesses: usize) {
+    let line_of = |field: usize| (offset_of!(Record, work) + field) / 64;
+    let load = |line: usize| prefetch_line(record.wrapping_add(64 * line));
+    let (uses, args) = (line_of(offset_of!(Work, uses)), line_of(offset_of!(Work, args)));
+    (0..=uses).for_each(load);
+    match accesses {
+        0 => {}
+        1 => (args..=line_of(offset_of!(Work, args) + size_of::<Arg>())).for_each(load),
+        _ => (uses + 1..=line_of(offset_of!(Work, cohort))).for_each(load),
     }
-    let _ = record;
+}
+
+#[inline(always)]
+fn prefetch_line(line: *const u8) {
+    // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and has
+    // no stable intrinsic.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+    };
+    let _ = line;
 }
 
 impl Waiter {
@@ -249,12 +282,23 @@ impl Waiter {
 }
 
 impl Earlier {
-    fn owns_record(&self) -> bool {
-        self.record.id.load(Relaxed) == self.id
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.record.id.load(Relaxed) != self.id || self.record.on_finish.is_closed()
     }
 
-    pub fn is_finished(&self) -> bool {
-        !self.owns_record() || self.record.on_finish.is_closed()
+    /// Whether `task` has not asked before. This task has just been seen to be unfinished.
+    #[inline]
+    pub fn is_news_to(&self, task: u64) -> bool {
+        let is_news = self.record.follower.load(Relaxed) != task;
+        self.record.follower.store(task, Relaxed);
+        is_news
+    }
+
+    /// Starts loading what a successor needs.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_line(self.record.0.as_ptr().cast());
     }
 }
 
@@ -279,7 +323,7 @@ impl Returns {
 }
 
 /// Another core wrote a record last, so it is loaded this many tasks before it is needed.
-const LOOK_AHEAD: usize = 4;
+const LOOK_AHEAD: usize = 8;
 
 /// The pool grows by this many records, which lie side by side.
 const SLAB: usize = 32;
@@ -292,14 +336,14 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    /// A task with no job and no data.
-    #[inline]
-    pub fn take(&mut self, returns: &Returns, id: u64) -> Task {
+    /// A task with no job, whose other fields are still to be set.
+    #[inline(always)]
+    pub fn take(&mut self, returns: &Returns, id: u64, accesses: usize) -> Task {
         if self.free.len() <= LOOK_AHEAD {
             self.refill(returns);
         }
         let (later, record) = (self.free[LOOK_AHEAD].0.as_ptr(), self.free.pop_front());
-        prefetch(later.cast());
+        prefetch(later.cast(), accesses);
         let record = record.expect("it has been refilled");
         record.later.store(later, Relaxed);
         record.id.store(id, Relaxed);
@@ -307,8 +351,6 @@ impl Records {
         record.on_finish.reopen();
         let mut task = Task(record);
         task.id = id;
-        task.args.clear();
-        task.uses.clear();
         task
     }
 

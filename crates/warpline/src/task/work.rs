@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use smallvec::SmallVec;
 use warpline_device::{Extent, Pitched};
 
-use super::{Body, Cohort, Routine, Task};
+use super::{Body, Cohort, List, Routine, Task};
 use crate::futures::HostJob;
 use crate::launcher::{Blueprint, Check, Detour};
 use crate::lease::Lessee;
@@ -82,7 +81,9 @@ pub(crate) struct Use {
     pub saw: u64,
 }
 
+/// Its tag is a plain byte, which is cheaper to test than one hidden in a field.
 #[derive(Default)]
+#[repr(u8)]
 pub(crate) enum Job {
     /// Nothing is left to do.
     #[default]
@@ -107,12 +108,13 @@ impl Job {
 
 /// The part of a task that only its owner touches.
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Work {
     /// The place in the order of submission, from 1.
     pub id: u64,
-    pub priority: i32,
     /// `None` is the host.
     pub device: Option<usize>,
+    pub priority: i32,
     /// Set while a failed copy may have left an error in the task's record.
     pub awaited_copies: bool,
     /// Set if the failure goes straight to a waiting caller, and not to a later wait.
@@ -121,16 +123,16 @@ pub(crate) struct Work {
     pub has_blank_inputs: bool,
     /// Set if the task may share a launch with others.
     pub is_batched: bool,
-    /// In deterministic mode, the batch that the task has been given to.
-    pub cohort: Option<Cohort>,
     pub failure: Option<TaskError>,
     pub scope: Option<Arc<Tally>>,
-    pub check: Option<Check>,
-    pub detours: Vec<Detour>,
     pub name: Cow<'static, str>,
     pub job: Job,
-    pub args: SmallVec<[Arg; 4]>,
-    pub uses: SmallVec<[Use; 4]>,
+    pub uses: List<Use>,
+    pub args: List<Arg>,
+    /// In deterministic mode, the batch that the task has been given to.
+    pub cohort: Option<Cohort>,
+    pub check: Option<Check>,
+    pub detours: Vec<Detour>,
 }
 
 impl Work {
@@ -163,7 +165,7 @@ impl Work {
     /// over.
     pub fn poison_outputs(&self) {
         if let Some(failure) = &self.failure {
-            for each in &self.uses {
+            for each in self.uses.iter() {
                 if each.mode.reduces() {
                     each.cell.spoil(failure);
                 } else if each.mode.writes() {

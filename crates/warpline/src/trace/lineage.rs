@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::DotNode;
 use crate::Place;
 use crate::dependencies::NodeId;
-use crate::task::Work;
+use crate::task::{Mode, Work};
 
 #[derive(Default)]
 pub(crate) struct Lineage {
@@ -24,18 +24,17 @@ struct Users {
 }
 
 impl Lineage {
-    /// `leaves` are the nodes of the task's uses.
-    pub fn submit(&mut self, task: &Work, leaves: &[NodeId]) {
+    pub fn submit(&mut self, task: &Work, leaves: &[(NodeId, Mode)]) {
         let mut earlier = Vec::new();
-        for (leaf, each) in leaves.iter().zip(&task.uses) {
+        for (leaf, mode) in leaves {
             let users = self.cells.entry(*leaf).or_default();
             // Readers follow the writer, so whoever follows them follows it too.
-            if each.mode.writes() && !users.readers.is_empty() {
+            if mode.writes() && !users.readers.is_empty() {
                 earlier.append(&mut users.readers);
             } else {
                 earlier.extend(users.writer);
             }
-            if each.mode.writes() {
+            if mode.writes() {
                 users.writer = Some(task.id);
             } else {
                 users.readers.push(task.id);

@@ -1,6 +1,7 @@
 //! The CPU side: worker threads, and tasks that the user's own thread runs.
 
 mod caller;
+mod inlet;
 mod queues;
 mod stage;
 mod worker;
@@ -38,9 +39,11 @@ impl Workers {
         }
     }
 
+    #[inline]
     pub fn push(&self, engine: &Arc<Engine>, task: Task) {
-        self.queues.push(Item::Task(task), None);
-        self.notify(engine);
+        if self.queues.push(Item::Task(task), None) {
+            self.notify(engine);
+        }
     }
 
     /// Whether no task is running or ready, as of a moment ago.
@@ -70,5 +73,12 @@ impl Workers {
         while let Some(thread) = next() {
             thread.join().expect("workers contain their bodies' panics");
         }
+    }
+}
+
+impl Engine {
+    /// Makes the workers take what has been submitted, without waiting for more.
+    pub fn hurry_workers(&self) {
+        self.workers.queues.inlet.end_pause(&self.progress);
     }
 }

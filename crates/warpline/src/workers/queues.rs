@@ -1,17 +1,17 @@
 //! Where ready CPU tasks wait.
 //!
-//! Tasks of priority 0 take the lock-free way: a deque for each worker, and an injector for other
-//! threads. The rest share two heaps, one looked at before those and one after.
+//! Tasks of priority 0 go to a lock-free deque for each worker, or to the inlet if they come from
+//! other threads. The rest share two heaps, one looked at before those and one after.
 
 use std::collections::BinaryHeap;
 use std::iter;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+use crossbeam_deque::{Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+use super::inlet::Inlet;
 use crate::replay::Step;
 use crate::task::{Rank, Ranked, Task};
 
@@ -32,10 +32,7 @@ impl Item {
 
 pub(super) struct Queues {
     urgent: CachePadded<Heap>,
-    injector: Injector<Item>,
-    /// In nanoseconds since `origin`.
-    quiet_until: CachePadded<AtomicU64>,
-    origin: Instant,
+    pub inlet: Inlet,
     stealers: Vec<Stealer<Item>>,
     background: CachePadded<Heap>,
 }
@@ -73,45 +70,30 @@ impl Queues {
     pub fn new(workers: usize) -> (Self, Vec<Deque<Item>>) {
         let deques: Vec<_> = iter::repeat_with(Deque::new_lifo).take(workers).collect();
         let stealers = deques.iter().map(Deque::stealer).collect();
-        let (urgent, injector, quiet_until, background) = Default::default();
-        (
-            Self { urgent, injector, quiet_until, origin: Instant::now(), stealers, background },
-            deques,
-        )
+        let (urgent, background) = Default::default();
+        (Self { urgent, inlet: Inlet::new(), stealers, background }, deques)
     }
 
-    pub fn push(&self, task: Item, own: Option<&Deque<Item>>) {
+    /// Says whether a worker has to be told. None has if the inlet had tasks already, since whoever
+    /// takes those tells the next.
+    #[inline]
+    pub fn push(&self, task: Item, own: Option<&Deque<Item>>) -> bool {
         match (task.rank().0, own) {
             (1.., _) => self.urgent.push(task),
             (0, Some(own)) => own.push(task),
-            (0, None) => self.injector.push(task),
+            (0, None) => {
+                return self.inlet.push(task);
+            }
             (..0, _) => self.background.push(task),
         }
+        true
     }
 
     pub fn pop_own(&self, own: &Deque<Item>) -> Option<Item> {
         self.urgent.pop().or_else(|| own.pop())
     }
 
-    /// Takes one task from the injector, and may move a batch of others to `own`.
-    ///
-    /// Each look takes the injector's cache lines from the submitter. So once a worker has emptied
-    /// it, all leave it alone for a moment, in which the next batch gathers.
-    pub fn take_submitted(&self, own: &Deque<Item>, now: Instant) -> Option<Item> {
-        let now = (now - self.origin).as_nanos() as u64;
-        if now < self.quiet_until.load(Relaxed) || self.injector.is_empty() {
-            return None;
-        }
-        let task = settle(|| {
-            self.injector.steal_batch_with_limit_and_pop(own, crate::launcher::knob("BATCH", 64))
-        })?;
-        if own.len() < crate::launcher::knob("FEW", 8) && self.injector.is_empty() {
-            self.quiet_until.store(now + crate::launcher::knob("QUIET", 5000) as u64, Relaxed);
-        }
-        Some(task)
-    }
-
-    /// The same from another worker.
+    /// Takes one task from another worker, and may move a batch of others to `own`.
     pub fn steal(&self, own: &Deque<Item>, turn: usize) -> Option<Item> {
         let (last, first) = self.stealers.split_at(turn % self.stealers.len());
         let mut victims = first.iter().chain(last).filter(|other| !other.is_empty());
@@ -124,7 +106,7 @@ impl Queues {
     }
 
     fn has_ordinary(&self) -> bool {
-        !self.injector.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
+        !self.inlet.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
     }
 
     pub fn has_urgent(&self) -> bool {

@@ -9,6 +9,7 @@ use crate::task::{Mode, Task, Use, Work};
 impl Engine {
     /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
     /// downloads, it is routed again when they have arrived.
+    #[inline(always)]
     pub(super) fn stage_on_host(
         self: &Arc<Self>,
         mut task: Task,
@@ -27,6 +28,7 @@ impl Engine {
         Some(task)
     }
 
+    #[inline(never)]
     fn fetch_inputs(self: &Arc<Self>, mut task: Task) -> Option<Task> {
         let copy_failed = task.failure.is_some();
         task.inherit_poison();

@@ -15,6 +15,11 @@ use crate::trace::Label;
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
 const SEARCH_TIME: Duration = Duration::from_micros(50);
 
+/// A worker whose loot lasted less than the first of these leaves the others alone for the second,
+/// since such a theft costs the victim more than it takes off its hands.
+const WORTH_STEALING: Duration = Duration::from_micros(1);
+const STEAL_PAUSE: Duration = Duration::from_micros(5);
+
 /// The most finished tasks that a worker counts out together.
 const MOST_UNCOUNTED: u64 = 64;
 
@@ -66,24 +71,21 @@ impl Worker {
         self.count_out();
         let (workers, began) = (&self.engine.workers, Instant::now());
         let (queues, own) = (&workers.queues, &self.deque);
-        let was_in_vain = began - self.stole_at
-            < Duration::from_nanos(crate::launcher::knob("VAIN", 1000) as u64);
-        let may_steal_at = if was_in_vain {
-            began + Duration::from_nanos(crate::launcher::knob("PAUSE", 5000) as u64)
-        } else {
-            began
-        };
+        let was_in_vain = began - self.stole_at < WORTH_STEALING;
+        let may_steal_at = if was_in_vain { began + STEAL_PAUSE } else { began };
         let mut now = began;
         while now - began < SEARCH_TIME {
-            let found =
-                queues.pop_own(own).or_else(|| queues.take_submitted(own, now)).or_else(|| {
+            let found = queues
+                .pop_own(own)
+                .or_else(|| queues.inlet.take(own, now, &self.engine.progress))
+                .or_else(|| {
                     self.turn += 1;
                     let stolen = (now >= may_steal_at).then(|| queues.steal(own, self.turn))?;
                     stolen.inspect(|_| self.stole_at = now)
                 });
             if let Some(task) = found.or_else(|| queues.pop_background()) {
                 // The rest of a batch was nowhere to be seen while it moved.
-                if !own.is_empty() {
+                if !own.is_empty() || !queues.inlet.is_empty() {
                     workers.notify(&self.engine);
                 }
                 return Some(task);
@@ -115,30 +117,42 @@ impl Worker {
     fn run_task(&mut self, task: Task) -> Option<Item> {
         task.prefetch_later();
         let mut task = self.engine.stage_on_host(task, Some(self.index))?;
+        let label = self.engine.tracer.as_ref().map(|_| Label::of(&task));
+        let work = &mut *task;
+        match &mut work.job {
+            Job::Run(body) if work.failure.is_none() => {
+                // SAFETY: the task is ready, and staged on the host.
+                let run = || unsafe { body.run(&work.args, None) };
+                let outcome = self.engine.span_on_worker(|| label.expect("tracing is on"), run);
+                outcome.unwrap_or_else(|cause| work.fail(cause));
+                self.finish(task)
+            }
+            _ => self.run_other(task),
+        }
+    }
+
+    #[inline(never)]
+    fn run_other(&mut self, mut task: Task) -> Option<Item> {
         match std::mem::take(&mut task.job) {
             Job::Host(job) => {
                 job(&self.engine, task);
-                return None;
+                None
             }
-            job if task.failure.is_some() => task.job = job,
-            Job::Run(body) => {
+            Job::Replay(Replay::Host(schedule)) if task.failure.is_none() => {
                 // SAFETY: the task is ready, and staged on the host.
-                let run = || unsafe { body.run(&task.args, None) };
-                let outcome = self.engine.span_on_worker(|| Label::of(&task), run);
-                outcome.unwrap_or_else(|cause| task.fail(cause));
-            }
-            Job::Replay(Replay::Host(schedule)) => {
-                // SAFETY: as above.
                 let mut steps = unsafe { schedule.begin(task) }.map(Item::Step);
                 let first = steps.next();
                 steps.for_each(|step| self.queue(step));
-                return first;
+                first
             }
-            _ => {}
+            job => {
+                task.job = job;
+                self.finish(task)
+            }
         }
-        self.finish(task)
     }
 
+    #[inline(never)]
     fn run_step(&mut self, step: Step) -> Option<Item> {
         self.engine.span_on_worker(|| Label::of_step(&step), || step.run());
         match step.finish(|ready| self.queue(Item::Step(ready))) {
