@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use warpline::Runtime;
+use warpline::{Place, Runtime};
 
 use crate::error::check_shape;
 use crate::tile::{Operand, Tasks};
@@ -36,20 +36,26 @@ pub fn gemm<T: Real>(
         return scale(beta, c);
     }
     let ((down, across), depth) = (c.grid_shape(), a.grid_shape().1);
-    for j in 0..if down == 0 { 0 } else { across } {
-        for i in 0..down {
-            for k in 0..depth {
-                tasks.gemm(
-                    alpha,
-                    a.at(i, k),
-                    b.at(k, j),
-                    if k == 0 { beta } else { 1.0 },
-                    c.at(i, j),
-                )?;
+    let tiles: Vec<_> = (0..down * across).map(|tile| (tile % down, tile / down)).collect();
+    for panel in tiles.chunks(tiles_at_once(c.tiling())) {
+        for k in 0..depth {
+            for &(i, j) in panel {
+                let beta = if k == 0 { beta } else { 1.0 };
+                tasks.gemm(alpha, a.at(i, k), b.at(k, j), beta, c.at(i, j))?;
             }
         }
     }
     Ok(())
+}
+
+/// A tile's updates follow each other, so only those of different tiles can share a launch. A core
+/// does best to finish one tile while it is in the cache, and large tiles fill a device alone.
+fn tiles_at_once(Tiling { size, place, .. }: Tiling) -> usize {
+    if place == Place::Cpu || size > 512 {
+        1
+    } else {
+        std::env::var("K_TILES").map_or(512, |x| x.parse().unwrap())
+    }
 }
 
 /// `c = beta c`, as a product of depth zero.

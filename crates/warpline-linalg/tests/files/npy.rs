@@ -48,7 +48,7 @@ fn every_real_type_is_read_in_both_byte_orders() {
 fn epsilon_is_that_of_the_stored_type() {
     let epsilon = |file: Vec<u8>| Reader::open(saved(&file)).unwrap().epsilon();
     assert_eq!(epsilon(npy("'<f2'", "(0,)", &[])), 1. / 1024.);
-    assert_eq!(epsilon(npy("'>f4'", "(0,)", &[])), f32::EPSILON.into());
+    assert_eq!(epsilon(npy("'>f4'", "(0,)", &[])), f64::from(f32::EPSILON));
     assert_eq!(epsilon(npy("'<f8'", "(0,)", &[])), f64::EPSILON);
     assert_eq!(epsilon(npy("'|i1'", "(0,)", &[])), f64::EPSILON);
     assert_eq!(epsilon(market("array real general", "0 0")), f64::EPSILON);

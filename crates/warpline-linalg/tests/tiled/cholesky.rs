@@ -17,6 +17,8 @@ test_reals_on!([cpu, sim, cuda]:
     a_determinant_beyond_the_types_range_has_a_logarithm,
 );
 
+test_reals_on!([cuda]: batches_of_tiles_factor);
+
 /// A matrix with the reference's factor, and a system with its solution.
 struct Problem {
     a: Plain,
@@ -144,5 +146,19 @@ fn a_determinant_beyond_the_types_range_has_a_logarithm<T: Real>(site: &Site) {
         let found = Cholesky::new(&site.matrix::<T>(&a.map(|x| x * scale), TILE)).unwrap().logdet();
         let expected = a.cholesky().logdet_of_square() + n as f64 * scale.ln();
         assert!((found / expected - 1.0).abs() < 100.0 * T::EPSILON, "{found} for {expected}");
+    }
+}
+
+/// Tiles of 128 have a kernel of their own. Those of 37 fill no block of the others.
+fn batches_of_tiles_factor<T: Real>(site: &Site) {
+    let fixed = site.with_fixed_batches();
+    for (n, tile) in [(5 * 128, 128), (6 * 37 + 5, 37)] {
+        let problem = Problem::new(n, site.seed);
+        for (site, form) in
+            [(site, FORMS[0]), (site, FORMS[1]), (&fixed, FORMS[0]), (&fixed, FORMS[1])]
+        {
+            problem.check_out_of_place::<T>(site, tile, form);
+            problem.check_in_place::<T>(site, tile, form);
+        }
     }
 }

@@ -12,6 +12,7 @@ test_reals_on!([cpu, sim, cuda]:
     sizes_around_the_edge_of_a_tile_multiply,
     single_rows_and_columns_multiply,
     large_ragged_tiles_multiply,
+    a_product_can_be_recorded,
     both_scalars_count,
     a_beta_of_zero_does_not_read_the_result,
     an_alpha_of_zero_does_not_read_the_factors,
@@ -19,6 +20,7 @@ test_reals_on!([cpu, sim, cuda]:
     a_matrix_multiplies_its_own_transpose,
     matmul_gives_a_row_major_product,
 );
+test_reals_on!([cuda]: batches_of_round_tiles_multiply);
 test_reals_on!([sim, cuda]: operands_may_be_tiled_for_another_place);
 
 /// What `c` holds after `gemm(alpha, a, b, beta, c)`.
@@ -161,4 +163,24 @@ fn operands_may_be_tiled_for_another_place<T: Real>(site: &Site) {
         Ok::<_, Error>(Plain::fetch(&on_cpu))
     };
     outcome().unwrap().assert_close::<T>(&a.times(b).times(b).times(b), ());
+}
+
+/// Such tiles have a kernel of their own, whose pipeline is longer than the shallowest of these.
+fn batches_of_round_tiles_multiply<T: Real>(site: &Site) {
+    let site = &site.with_fixed_batches();
+    let forms = || triples([COLUMNS, ROWS]);
+    for (depth, scalars) in [(16, [1.0, 0.0]), (32, [-1.0, 1.0]), (128 + 48, [1.5, -0.5])] {
+        let stats =
+            site.counted(|| check::<T>(site, 128, [384, 256 + 64, depth], scalars, forms()));
+        assert!(2 * stats.launches < stats.tasks, "{stats:?}");
+    }
+}
+
+fn a_product_can_be_recorded<T: Real>(site: &Site) {
+    let [a, b, c] = &operands(site, [3 * TILE, 2 * TILE + 1, 2 * TILE]);
+    let [left, right, sum] = [a, b, c].map(|plain| site.matrix::<T>(plain, TILE));
+    let one = T::from_f64(1.0);
+    let graph = site.rt.record(|_| gemm(one, &left, &right, one, &sum)).unwrap();
+    (0..3).for_each(|_| graph.replay());
+    Plain::fetch(&sum).assert_close::<T>(&a.times(b).combined(3.0, 1.0, c), "three replays");
 }

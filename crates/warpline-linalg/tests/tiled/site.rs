@@ -1,6 +1,6 @@
 //! Running one test in both element types, on every kind of device.
 
-use warpline::{Place, Runtime, Stats};
+use warpline::{Devices, Place, Runtime, Stats};
 use warpline_linalg::{Layout, Matrix, Real, Tiling};
 
 use crate::plain::Plain;
@@ -40,6 +40,12 @@ impl Site {
     pub fn of(target: &Target) -> Self {
         let place = if target.devices.is_empty() { Place::Cpu } else { Place::Device(0) };
         Self { rt: target.runtime(), place, seed: target.seed }
+    }
+
+    /// The same devices under a runtime that batches all it can, however fast they are.
+    pub fn with_fixed_batches(&self) -> Self {
+        let builder = Runtime::builder().devices(Devices::Given(self.rt.devices()));
+        Self { rt: builder.deterministic(true).build().unwrap(), ..*self }
     }
 
     pub fn tiling(&self, size: usize) -> Tiling {

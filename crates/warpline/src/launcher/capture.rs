@@ -102,7 +102,7 @@ type Flaw = (Cause, Option<usize>);
 impl Launcher<'_> {
     /// Leaves the graph's key in the blueprint, or a failure in the task.
     #[inline(never)]
-    pub(super) fn capture(&mut self, task: &mut Work, blueprint: &mut Blueprint) {
+    pub(super) fn capture(&mut self, task: &mut Work, blueprint: &mut Blueprint, lane: usize) {
         let (steps, detours) =
             (std::mem::take(&mut blueprint.steps), std::mem::take(&mut task.detours));
         let mut accesses: Vec<_> = task.accesses().map(|(arg, uses)| (*arg, uses, false)).collect();
@@ -110,7 +110,7 @@ impl Launcher<'_> {
         let args =
             |step: &Draft| step.accesses.iter().map(|(index, _)| accesses[*index].0).collect();
         let staged = Staged { args: steps.iter().map(args).collect(), steps: &steps, accesses };
-        match self.capture_steps(&staged) {
+        match self.capture_steps(&staged).and_then(|made| self.upload_tables(made, lane)) {
             Ok(captured) => blueprint.key = Some(self.keep_graph(captured, task, steps, detours)),
             Err((cause, step)) => task.fail_as(step.map(|step| steps[step].name.clone()), cause),
         }
@@ -148,10 +148,23 @@ impl Launcher<'_> {
             checks.into_iter().map(|(step, check)| (staged.steps[step].name.clone(), check));
         let graph = capture.finish().map_err(of_device)?;
         Ok(Captured {
-            _kits: kits.into_iter().map(|(kit, _)| kit).collect(),
+            kits: kits.into_iter().map(|(kit, _)| kit).collect(),
             graph,
             checks: Arc::new(checks.collect()),
         })
+    }
+
+    fn upload_tables(&self, captured: Captured, lane: usize) -> Result<Captured, Flaw> {
+        let stream = self.lanes.stream(lane);
+        // SAFETY: the graph is kept until its task has finished, and is not launched before.
+        match captured.kits.iter().try_for_each(|kit| unsafe { kit.upload(stream) }) {
+            Ok(()) => Ok(captured),
+            Err(error) => {
+                // Earlier copies may be under way. A dead device makes none.
+                let _ = stream.synchronize();
+                Err((Cause::Device(error), None))
+            }
+        }
     }
 
     /// The steps in batches, in an order that respects their edges, and the streams that they need.

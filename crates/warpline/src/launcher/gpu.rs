@@ -117,7 +117,10 @@ impl<'a> Gpu<'a> {
         // SAFETY: both sides of the twin have this size, and are the task's until it retires.
         unsafe {
             extent.copy_on_host(extent.packed_at(values.as_ptr() as u64), on_host);
-            self.stream.copy(Direction::Upload, on_host, on_device, extent)?;
+            // A graph's tables go up once, when it has been captured.
+            if self.branch.is_none() {
+                self.stream.copy(Direction::Upload, on_host, on_device, extent)?;
+            }
         }
         Ok(DeviceRef::new(self.device().id(), twin.on_device, values.len()))
     }

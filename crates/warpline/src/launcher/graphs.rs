@@ -20,7 +20,7 @@ pub(super) struct Graphs(Slab<Kept>);
 
 pub(super) struct Captured {
     /// Dropped before the graph's streams, which the user's handles in them may name.
-    pub _kits: Vec<Kit>,
+    pub kits: Vec<Kit>,
     pub graph: DeviceGraph,
     pub checks: Arc<Vec<(Cow<'static, str>, Check)>>,
 }

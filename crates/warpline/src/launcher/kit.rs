@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use warpline_device::{Device, DeviceError, DeviceSlice, Pinned};
+use warpline_device::{Device, DeviceError, DeviceSlice, Direction, Extent, Pinned, Stream};
 
 const PAGE_BYTES: usize = 256 << 10;
 
@@ -60,6 +60,21 @@ impl Kit {
         let offset = (start + page.used as u64).next_multiple_of(align as u64) - start;
         (page.used, page.last_user) = (offset as usize + bytes, moment.now);
         Ok(Twin { on_device: start + offset, on_host: page.on_host.address() + offset })
+    }
+
+    /// Queues a copy of all twins to the device.
+    ///
+    /// # Safety
+    ///
+    /// The kit lives until the copies have run, and no work uses it meanwhile.
+    pub unsafe fn upload(&self, stream: &Stream) -> Result<(), DeviceError> {
+        self.pages.iter().try_for_each(|page| {
+            let used = Extent { width: page.used, runs: 1 };
+            let [from, to] =
+                [page.on_host.address(), page.on_device.address()].map(|at| used.packed_at(at));
+            // SAFETY: the caller's promise.
+            unsafe { stream.copy(Direction::Upload, from, to, used) }
+        })
     }
 }
 

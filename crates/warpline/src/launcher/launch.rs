@@ -165,7 +165,7 @@ impl Launcher<'_> {
             Job::Run(body) => body,
             // These stay with the task until it finishes.
             Job::Capture(mut blueprint) => {
-                self.capture(task, &mut blueprint);
+                self.capture(task, &mut blueprint, point.lane);
                 task.job = Job::Capture(blueprint);
                 return Ok(None);
             }

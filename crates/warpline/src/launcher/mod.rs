@@ -195,7 +195,7 @@ impl Launcher<'_> {
     }
 }
 
-fn knob(name: &str, default: usize) -> usize {
+pub(crate) fn knob(name: &str, default: usize) -> usize {
     static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
     ALL.get_or_init(|| {
         std::env::vars()

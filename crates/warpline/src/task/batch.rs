@@ -9,7 +9,7 @@ use crate::launcher::urgency;
 /// A task with more data than this fills a device alone, and a batch would only delay its successors.
 const MOST_TASK_BYTES: usize = 6 << 20;
 /// These two bound how long the first task of a batch keeps its successors waiting for the others.
-const MOST_BATCH_BYTES: usize = 1 << 30;
+const MOST_BATCH_BYTES: usize = 256 << 20;
 const MOST_BATCH_TASKS: usize = 1024;
 
 /// A batch that was fixed at submission: the number of its tasks that are still to be launched.
@@ -52,7 +52,8 @@ impl Batchable<'_> {
 
     /// The most such tasks in one batch, on a device with this budget.
     pub fn capacity(self, budget: Option<usize>) -> usize {
-        let room = budget.map_or(MOST_BATCH_BYTES, |budget| MOST_BATCH_BYTES.min(budget / 4));
+        let most = crate::launcher::knob("MOST", MOST_BATCH_BYTES >> 20) << 20;
+        let room = budget.map_or(most, |budget| most.min(budget / 4));
         (room / self.bytes().max(1)).clamp(1, MOST_BATCH_TASKS)
     }
 }
