@@ -52,7 +52,7 @@ counts! {
     device_allocations,
     /// Copies queued, in any direction.
     copies,
-    /// Bytes copied from the host.
+    /// Bytes copied from the host, apart from the arguments of launches.
     bytes_to_device,
     /// Bytes copied to the host.
     bytes_to_host,

@@ -112,14 +112,13 @@ impl<'a> Gpu<'a> {
         let values: Vec<T> = values.into_iter().collect();
         let extent = Extent { width: size_of_val(&values[..]), runs: 1 };
         let twin = self.twin(extent.width, align_of::<T>())?;
-        let (on_host, on_device) =
-            (extent.packed_at(twin.on_host), extent.packed_at(twin.on_device));
+        let on_host = extent.packed_at(twin.on_host);
         // SAFETY: both sides of the twin have this size, and are the task's until it retires.
         unsafe {
             extent.copy_on_host(extent.packed_at(values.as_ptr() as u64), on_host);
             // A graph's tables go up once, when it has been captured.
             if self.branch.is_none() {
-                self.stream.copy(Direction::Upload, on_host, on_device, extent)?;
+                self.stream.upload_arguments(twin.on_host, twin.on_device, extent.width)?;
             }
         }
         Ok(DeviceRef::new(self.device().id(), twin.on_device, values.len()))

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use warpline_device::{Device, DeviceError, DeviceSlice, Direction, Extent, Pinned, Stream};
+use warpline_device::{Device, DeviceError, DeviceSlice, Pinned, Stream};
 
 const PAGE_BYTES: usize = 256 << 10;
 
@@ -69,11 +69,9 @@ impl Kit {
     /// The kit lives until the copies have run, and no work uses it meanwhile.
     pub unsafe fn upload(&self, stream: &Stream) -> Result<(), DeviceError> {
         self.pages.iter().try_for_each(|page| {
-            let used = Extent { width: page.used, runs: 1 };
-            let [from, to] =
-                [page.on_host.address(), page.on_device.address()].map(|at| used.packed_at(at));
+            let (from, to) = (page.on_host.address(), page.on_device.address());
             // SAFETY: the caller's promise.
-            unsafe { stream.copy(Direction::Upload, from, to, used) }
+            unsafe { stream.upload_arguments(from, to, page.used) }
         })
     }
 }
