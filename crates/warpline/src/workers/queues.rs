@@ -105,7 +105,7 @@ impl Queues {
         if self.background.is_empty() || self.has_ordinary() { None } else { self.background.pop() }
     }
 
-    fn has_ordinary(&self) -> bool {
+    pub fn has_ordinary(&self) -> bool {
         !self.inlet.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
     }
 

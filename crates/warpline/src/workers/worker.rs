@@ -84,8 +84,8 @@ impl Worker {
                     stolen.inspect(|_| self.stole_at = now)
                 });
             if let Some(task) = found.or_else(|| queues.pop_background()) {
-                // The rest of a batch was nowhere to be seen while it moved.
-                if !own.is_empty() || !queues.inlet.is_empty() {
+                // One wake-up stands for a whole batch, so whoever leaves some of it tells the next.
+                if !own.is_empty() || queues.has_ordinary() {
                     workers.notify(&self.engine);
                 }
                 return Some(task);

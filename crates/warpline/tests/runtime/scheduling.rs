@@ -21,7 +21,11 @@ test_on!([sim, cuda]:
     a_resident_chain_takes_one_stream_and_few_events,
     a_task_follows_a_slow_cpu_task_while_other_kernels_load,
 );
-test_on!([cpu]: independent_tasks_run_at_once, a_submitter_stays_within_the_window);
+test_on!([cpu]:
+    independent_tasks_run_at_once,
+    a_burst_of_tasks_wakes_a_worker_for_each,
+    a_submitter_stays_within_the_window,
+);
 
 fn a_host_read_needs_no_flush(target: &Target) {
     let x = target.runtime().data(vec![0; 1000]);
@@ -165,6 +169,18 @@ fn independent_tasks_run_at_once(target: &Target) {
         }
     }
     rt.wait().unwrap();
+}
+
+fn a_burst_of_tasks_wakes_a_worker_for_each(target: &Target) {
+    const THREADS: usize = 8;
+    for _ in 0..20 {
+        let rt = target.builder().threads(THREADS).build().unwrap();
+        let barrier = Arc::new(Barrier::new(THREADS));
+        for barrier in std::iter::repeat_n(barrier, THREADS) {
+            rt.task(()).cpu(move |()| _ = barrier.wait()).submit().unwrap();
+        }
+        rt.wait().unwrap();
+    }
 }
 
 fn a_submitter_stays_within_the_window(target: &Target) {
