@@ -56,7 +56,9 @@ impl Launcher<'_> {
             }
         }
         let Some(first) = batch.first() else { return };
-        if first.cohort.is_some() && batch.len() < count {
+        // A task that has left may have started an upload of what was blank when others were staged.
+        let has_blanks = || batch.iter().any(|task| task.has_blank_inputs);
+        if batch.len() < count && (first.cohort.is_some() || has_blanks()) {
             return self.ready.extend(batch);
         }
         // It is the device that batches keep busy, so they are spread over the lanes.

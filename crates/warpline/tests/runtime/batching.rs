@@ -1,12 +1,15 @@
 //! Ready tasks of one kernel share a launch, and nothing else about them changes.
 
+use std::time::Duration;
+
+use warpline::access::Read;
 use warpline::device::Call;
 use warpline::{Cause, Kernel, Place, Runtime};
 
 use crate::arithmetic::{Status, Vector, add, fail, fill, increment, increment_region, set_status};
 use crate::failure::task_error;
 use crate::kernels::{BUMP, LOWER, MIX, Pair, mix};
-use crate::target::{Target, gate};
+use crate::target::{Target, gate, until};
 use crate::traces::{edges, spans, traced};
 
 test_on!([cpu, sim, cuda]:
@@ -26,6 +29,7 @@ test_on!([sim, cuda]:
 test_on!([sim]:
     an_urgent_task_finishes_while_a_batch_is_stalled,
     a_failed_launch_fails_its_whole_batch,
+    zeros_that_the_host_reads_during_staging_reach_the_whole_batch,
 );
 
 /// Makes all that `submit` submits ready at one moment, and returns the launches that it took.
@@ -207,6 +211,37 @@ fn a_failed_launch_fails_its_whole_batch(target: &Target) {
     ys.iter().for_each(|y| fill(y, 1));
     at_once(&rt, |ones| ys.iter().for_each(|y| mix(1, ones, y)));
     assert_all(&ys, 2);
+}
+
+fn zeros_that_the_host_reads_during_staging_reach_the_whole_batch(target: &Target) {
+    type Gated = (Read<'static, u32>, Pair);
+    static COPY_FIRST: Kernel<(), Gated> = Kernel::<(), Gated>::new("copy first")
+        .cpu(|(), (_, (x, y))| {
+            y[0] = x[0];
+            Ok(())
+        })
+        .batched(|(), _, _| Err("only simulated".into()));
+
+    let rt = target.runtime();
+    // Finding memory for these makes staging slow.
+    let (zeros, ys) = (rt.zeros::<u32>(8).unwrap(), blanks(&rt, 32, 1 << 19));
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            until(|| target.devices[0].stats().peak_device_bytes > 8 << 20);
+            let _stall = target.hold(Call::Upload);
+            rt.host(zeros.read(), |_| ()).unwrap();
+            // Time for a launch that does not wait for the upload of the zeros to run.
+            until(|| target.devices[0].stats().launches > 1);
+            std::thread::sleep(Duration::from_millis(20));
+        });
+        at_once(&rt, |ones| {
+            for y in &ys {
+                let task = rt.task((ones.read(), (zeros.read(), y.write())));
+                task.kernel(&COPY_FIRST, ()).submit().unwrap();
+            }
+        });
+    });
+    ys.iter().for_each(|y| assert_eq!(rt.host(y.read(), |y| y[0]).unwrap(), 0));
 }
 
 fn a_poisoned_member_does_not_spoil_the_others(target: &Target) {
