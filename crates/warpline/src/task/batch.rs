@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 
 use super::{Arg, Routine, Work};
 use crate::launcher::urgency;
+use crate::memory::Pool;
 
 /// A task with more data than this fills a device alone, and a batch would only delay its successors.
 const MOST_TASK_BYTES: usize = 6 << 20;
@@ -32,9 +33,10 @@ impl Work {
 }
 
 impl Batchable<'_> {
+    /// On a device, where each access may take a block of its own.
     pub fn bytes(self) -> usize {
         let bytes = |arg: &Arg| (arg.rows * arg.cols).saturating_mul(arg.element as usize);
-        self.args.iter().map(bytes).fold(0, usize::saturating_add)
+        self.args.iter().map(bytes).map(Pool::rounded).fold(0, usize::saturating_add)
     }
 
     pub fn gains_from_batching(self) -> bool {

@@ -22,6 +22,7 @@ test_on!([sim, cuda]:
     an_open_lease_holds_up_only_the_tasks_on_its_data,
     dropping_the_runtime_lets_held_tasks_go,
     a_split_between_held_tasks_keeps_their_order,
+    a_fixed_batch_of_tiny_inputs_fits_a_small_budget,
 );
 
 fn deterministic(target: &Target) -> Builder {
@@ -197,4 +198,15 @@ fn a_split_between_held_tasks_keeps_their_order(target: &Target) {
     increment(&halves[0]);
     add(&y, &z);
     assert_eq!(z.to_vec().unwrap(), [12, 12, 11, 11]);
+}
+
+fn a_fixed_batch_of_tiny_inputs_fits_a_small_budget(target: &Target) {
+    let rt = deterministic(target).device_memory(64 << 10).build().unwrap();
+    let (xs, ys) = (rt.data(vec![1; 1000]), rt.zeros(1000).unwrap());
+    increment(&ys);
+    // Each input takes a block of its own, which is much larger than its one element.
+    for (x, y) in xs.chunks(1).unwrap().iter().zip(&ys.chunks(1).unwrap()) {
+        rt.task((x.read_once(), y.update())).kernel(&MIX, 1).submit().unwrap();
+    }
+    assert_eq!(ys.to_vec().unwrap(), [2; 1000]);
 }
