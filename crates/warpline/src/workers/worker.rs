@@ -84,7 +84,7 @@ impl Worker {
                     stolen.inspect(|_| self.stole_at = now)
                 });
             if let Some(task) = found.or_else(|| queues.pop_background()) {
-                // A batch wakes one worker, who wakes the next.
+                // One wake-up stands for a whole batch, so whoever leaves some of it tells the next.
                 if !own.is_empty() || queues.has_ordinary() {
                     workers.notify(&self.engine);
                 }
