@@ -32,10 +32,7 @@ struct Settings {
 
 impl Settings {
     fn gpu_runtime(self) -> Result<Runtime> {
-        Ok(Runtime::builder()
-            .devices(Devices::Cuda(vec![0]))
-            .trace(std::env::var_os("K_TRACE").is_some())
-            .build()?)
+        Ok(Runtime::builder().devices(Devices::Cuda(vec![0])).build()?)
     }
 }
 

@@ -72,9 +72,6 @@ fn alternate(
         pairs.push((ours()?, theirs));
         stats = rt.stats().since(&before);
     }
-    if let Some(path) = std::env::var_os("K_TRACE") {
-        rt.take_trace()?.write_perfetto(std::fs::File::create(path)?)?;
-    }
     Ok((pairs.split_off(1), stats))
 }
 

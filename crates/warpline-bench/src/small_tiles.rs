@@ -85,11 +85,7 @@ pub fn product(n: usize, settings: Settings) -> Result<Measurement> {
     let tolerance = 1e-13 * expected.iter().fold(0.0, |most, x| x.abs().max(most));
     let agree =
         c.to_dense()?.as_slice().iter().zip(&expected).all(|(x, y)| (x - y).abs() <= tolerance);
-    if agree || std::env::var_os("K_NOGPU").is_some() {
-        Ok(measurement)
-    } else {
-        Err("the product differs from cuBLAS's".into())
-    }
+    if agree { Ok(measurement) } else { Err("the product differs from cuBLAS's".into()) }
 }
 
 fn tiling() -> Tiling {

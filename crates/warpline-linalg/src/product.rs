@@ -51,11 +51,7 @@ pub fn gemm<T: Real>(
 /// A tile's updates follow each other, so only those of different tiles can share a launch. A core
 /// does best to finish one tile while it is in the cache, and large tiles fill a device alone.
 fn tiles_at_once(Tiling { size, place, .. }: Tiling) -> usize {
-    if place == Place::Cpu || size > 512 {
-        1
-    } else {
-        std::env::var("K_TILES").map_or(512, |x| x.parse().unwrap())
-    }
+    if place == Place::Cpu || size > 512 { 1 } else { 256 }
 }
 
 /// `c = beta c`, as a product of depth zero.

@@ -87,9 +87,6 @@ pub(super) fn gemm<T: Real>(
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, In<'_, T>, Out<'_, T>)],
 ) -> Outcome {
-    if std::env::var_os("K_NOGPU").is_some() {
-        return Ok(());
-    }
     if hopper::multiply(gpu, (how, Part::Whole), batch.iter().map(|(a, b, c)| (a, b, c)))? {
         return Ok(());
     }

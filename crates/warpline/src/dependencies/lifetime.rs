@@ -102,7 +102,7 @@ impl Turn<'_> {
         });
         self.engine.progress.start();
         let this = task.as_earlier();
-        after.retain(|user| user.is_news_to(this.id));
+        after.retain(|user| !user.is_finished() && user.is_news_to(this.id));
         self.ready.extend(task.after(&after));
         this
     }

@@ -26,16 +26,16 @@ pub(super) unsafe fn call_by_pitch(
     gpu: &mut Gpu<'_>,
 ) -> Result<(), Cause> {
     tasks.sort_by(|a, b| pitches(a).cmp(pitches(b)));
-    let mut runs = tasks.chunk_by(|a, b| pitches(a).eq(pitches(b)));
-    contain(|| {
+    tasks.chunk_by(|a, b| pitches(a).eq(pitches(b))).try_for_each(|run| {
         // SAFETY: the caller's promise.
-        runs.try_for_each(|run| unsafe {
+        contain(|| unsafe {
             if let [args] = run {
                 routine.call(args, Some(gpu))
             } else {
                 routine.call_batch(run, gpu)
             }
-        })
+        })?;
+        gpu.end_body().map_err(Cause::Device)
     })
 }
 

@@ -13,7 +13,8 @@ use crate::{BodyError, Cause};
 
 #[derive(Clone)]
 pub(crate) enum Check {
-    Status(Arc<Status>),
+    /// One for each call of a body that asked for one.
+    Words(Arc<[Status]>),
     /// The outcome of each run of a simulated kernel, oldest first.
     Simulated(Arc<Mutex<VecDeque<Result<(), Cause>>>>),
     /// Those of a graph's steps, with their names.
@@ -25,6 +26,16 @@ pub(super) type Explain = Box<dyn Fn(i32) -> BodyError + Send + Sync>;
 pub(crate) struct Status {
     pub(super) word: Twin,
     pub(super) explain: Option<Explain>,
+}
+
+impl Status {
+    /// The task has run.
+    fn verdict(&self) -> Result<(), Cause> {
+        // SAFETY: the copy has arrived, and the kit outlives its tasks.
+        let code = unsafe { (self.word.on_host as *const i32).read_volatile() };
+        let explain = self.explain.as_ref().filter(|_| code != 0);
+        contain(|| explain.map_or(Ok(()), |explain| Err(explain(code))))
+    }
 }
 
 impl Drop for Status {
@@ -41,14 +52,10 @@ impl Check {
     /// end on sound inputs.
     pub(super) fn verdict(&self, ran: bool) -> Verdict {
         match self {
-            Self::Status(status) => {
-                let word = status.word.on_host as *const i32;
-                // SAFETY: the task has run, so the copy has arrived; the kit outlives its tasks.
-                let code = if ran { unsafe { word.read_volatile() } } else { 0 };
-                let explain = status.explain.as_ref().filter(|_| code != 0);
-                contain(|| explain.map_or(Ok(()), |explain| Err(explain(code))))
-                    .map_err(|cause| (cause, None))
+            Self::Words(words) if ran => {
+                words.iter().try_for_each(Status::verdict).map_err(|cause| (cause, None))
             }
+            Self::Words(_) => Ok(()),
             Self::Simulated(outcomes) => {
                 outcomes.lock().pop_front().unwrap_or(Ok(())).map_err(|cause| (cause, None))
             }

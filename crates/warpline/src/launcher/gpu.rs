@@ -1,11 +1,11 @@
 //! What a GPU body gets.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 use warpline_device::{
-    CudaKernel, Device, DeviceMut, DeviceRef, Direction, Extent, KernelArgs, Launch, Stream,
+    CudaKernel, Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent, KernelArgs, Launch,
+    Stream,
 };
 
 use super::capture::Branch;
@@ -30,11 +30,13 @@ pub struct Gpu<'a> {
     /// Set in a recording.
     branch: Option<&'a Branch<'a>>,
     status: Option<Status>,
+    /// Those of the bodies that have ended.
+    words: Vec<Status>,
 }
 
 impl<'a> Gpu<'a> {
     pub(super) fn new(stream: &'a Stream, kit: &'a mut Kit, moment: Moment) -> Self {
-        Self { stream, kit, moment, branch: None, status: None }
+        Self { stream, kit, moment, branch: None, status: None, words: Vec::new() }
     }
 
     pub(super) fn capturing(branch: &'a Branch<'a>, kit: &'a mut Kit) -> Self {
@@ -149,13 +151,21 @@ impl<'a> Gpu<'a> {
         Ok(DeviceMut::new(self.device().id(), word.on_device, 1))
     }
 
-    /// Ends the body's work by sending its status word, if any, to the host.
-    pub(super) fn finish(self) -> Result<Option<Check>, Cause> {
-        let Some(status) = self.status else { return Ok(None) };
-        let (from, to) =
-            (WORD.packed_at(status.word.on_device), WORD.packed_at(status.word.on_host));
+    /// Ends a body's work by sending its status word, if any, to the host.
+    pub(super) fn end_body(&mut self) -> Result<(), DeviceError> {
+        let Some(status) = self.status.take() else { return Ok(()) };
+        let [from, to] = [status.word.on_device, status.word.on_host].map(|at| WORD.packed_at(at));
+        self.words.push(status);
         // SAFETY: both words are this task's until it retires.
-        unsafe { self.stream.copy(Direction::Download, from, to, WORD) }.map_err(Cause::Device)?;
-        Ok(Some(Check::Status(Arc::new(status))))
+        unsafe { self.stream.copy(Direction::Download, from, to, WORD) }
+    }
+
+    #[inline]
+    pub(super) fn finish(mut self) -> Result<Option<Check>, Cause> {
+        if self.status.is_none() && self.words.is_empty() {
+            return Ok(None);
+        }
+        self.end_body().map_err(Cause::Device)?;
+        Ok(Some(Check::Words(self.words.into())))
     }
 }

@@ -72,7 +72,7 @@ impl Launcher<'_> {
         let homes =
             task.uses.iter().filter_map(|each| each.cell.lock().on(self.device).home.clone());
         let key = self.graphs.0.insert(Kept {
-            has_words: captured.checks.iter().any(|(_, check)| matches!(check, Check::Status(_))),
+            has_words: captured.checks.iter().any(|(_, check)| matches!(check, Check::Words(_))),
             captured,
             blocks: homes.map(|home| (home.block.address, home.block)).collect(),
             _detours: detours,

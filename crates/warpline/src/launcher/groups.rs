@@ -4,7 +4,7 @@
 //! several lanes, where each fills the device while another starts, ends or waits for a slow task.
 
 use super::lanes::ORDINARY;
-use super::{Clock, Point, knob};
+use super::{Clock, Point};
 use crate::task::{Batchable, Rank, Ranked, Task};
 
 /// Beyond this many, the oldest goes as it is.
@@ -48,10 +48,9 @@ impl Pace {
     fn wants(&self, group: &Group) -> bool {
         match group.lane.filter(|&lane| lane < ORDINARY) {
             Some(lane) => {
-                self.0.iter().filter(|batch| batch.lane == lane).count()
-                    < knob("LANE", AHEAD_ON_A_LANE)
+                self.0.iter().filter(|batch| batch.lane == lane).count() < AHEAD_ON_A_LANE
             }
-            None => self.0.len() < knob("ALL", AHEAD_IN_ALL),
+            None => self.0.len() < AHEAD_IN_ALL,
         }
     }
 }
@@ -62,7 +61,7 @@ impl Group {
     }
 
     fn is_small(&self) -> bool {
-        self.tasks.len() * self.kind().bytes() < knob("SMALL", SMALL_BYTES >> 20) << 20
+        self.tasks.len() * self.kind().bytes() < SMALL_BYTES
     }
 }
 

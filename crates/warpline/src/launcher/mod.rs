@@ -194,15 +194,3 @@ impl Launcher<'_> {
         advanced
     }
 }
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
-    ALL.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    })
-    .iter()
-    .find(|(k, _)| k == name)
-    .map_or(default, |x| x.1)
-}

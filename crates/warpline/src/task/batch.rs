@@ -54,8 +54,7 @@ impl Batchable<'_> {
 
     /// The most such tasks in one batch, on a device with this budget.
     pub fn capacity(self, budget: Option<usize>) -> usize {
-        let most = crate::launcher::knob("MOST", MOST_BATCH_BYTES >> 20) << 20;
-        let room = budget.map_or(most, |budget| most.min(budget / 4));
+        let room = budget.map_or(MOST_BATCH_BYTES, |budget| MOST_BATCH_BYTES.min(budget / 4));
         (room / self.bytes().max(1)).clamp(1, MOST_BATCH_TASKS)
     }
 }

@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use crossbeam_deque::Worker as Deque;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
@@ -59,24 +58,21 @@ impl Inlet {
         !self.has_tasks.load(Relaxed)
     }
 
-    /// Takes one task, and may move a batch of others to `own`.
-    pub fn take(&self, own: &Deque<Item>, now: Instant, progress: &Progress) -> Option<Item> {
+    /// Moves the oldest tasks to `batch`.
+    ///
+    /// Workers never queue for the lock: the submitter would end up sleeping in that queue.
+    pub fn take(&self, batch: &mut Vec<Item>, now: Instant, progress: &Progress) {
         let now = (now - self.origin).as_nanos() as u64;
-        if now < self.paused_until.load(Relaxed) || self.is_empty() {
-            return None;
-        }
-        let State { tasks, started } = &mut *self.state.lock();
-        let mut batch = tasks.drain(..tasks.len().min(BATCH));
-        let first = batch.next()?;
-        // The deque's owner starts from its newest.
-        batch.rev().for_each(|task| own.push(task));
+        let is_open = || now >= self.paused_until.load(Relaxed) && !self.is_empty();
+        let mut state = is_open().then(|| self.state.try_lock()).flatten().filter(|_| is_open());
+        let Some(State { tasks, started }) = state.as_deref_mut() else { return };
+        batch.extend(tasks.drain(..tasks.len().min(BATCH)));
         if tasks.is_empty() {
             self.has_tasks.store(false, Relaxed);
             let before = std::mem::replace(started, progress.started());
             let pause = started.saturating_sub(before).saturating_mul(PAUSE_NANOS);
             self.paused_until.store(now + pause.min(LONGEST_PAUSE_NANOS), Relaxed);
         }
-        Some(first)
     }
 
     /// For a thread that is about to wait, and so submits nothing more.

@@ -34,6 +34,8 @@ pub(super) struct Worker {
     /// Counted out when there are enough of them, or when this worker has no task of its own left.
     uncounted: Vec<Spent>,
     most_uncounted: usize,
+    /// Empty, except on the way from the inlet to the deque.
+    batch: Vec<Item>,
 }
 
 impl Worker {
@@ -42,7 +44,16 @@ impl Worker {
         let share = engine.settings.window / (8 * engine.settings.threads as u64);
         let most_uncounted = share.clamp(1, MOST_UNCOUNTED) as usize;
         let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
-        Self { engine, deque, index, turn: index, stole_at, uncounted, most_uncounted }
+        Self {
+            engine,
+            deque,
+            index,
+            turn: index,
+            stole_at,
+            uncounted,
+            most_uncounted,
+            batch: Vec::new(),
+        }
     }
 
     pub fn run(mut self) {
@@ -69,23 +80,15 @@ impl Worker {
     #[inline(never)]
     fn search(&mut self) -> Option<Item> {
         self.count_out();
-        let (workers, began) = (&self.engine.workers, Instant::now());
-        let (queues, own) = (&workers.queues, &self.deque);
+        let began = Instant::now();
         let was_in_vain = began - self.stole_at < WORTH_STEALING;
         let may_steal_at = if was_in_vain { began + STEAL_PAUSE } else { began };
         let mut now = began;
         while now - began < SEARCH_TIME {
-            let found = queues
-                .pop_own(own)
-                .or_else(|| queues.inlet.take(own, now, &self.engine.progress))
-                .or_else(|| {
-                    self.turn += 1;
-                    let stolen = (now >= may_steal_at).then(|| queues.steal(own, self.turn))?;
-                    stolen.inspect(|_| self.stole_at = now)
-                });
-            if let Some(task) = found.or_else(|| queues.pop_background()) {
+            if let Some(task) = self.look_around(now, now >= may_steal_at) {
+                let workers = &self.engine.workers;
                 // One wake-up stands for a whole batch, so whoever leaves some of it tells the next.
-                if !own.is_empty() || queues.has_ordinary() {
+                if !self.deque.is_empty() || workers.queues.has_ordinary() {
                     workers.notify(&self.engine);
                 }
                 return Some(task);
@@ -94,6 +97,23 @@ impl Worker {
             now = Instant::now();
         }
         None
+    }
+
+    fn look_around(&mut self, now: Instant, may_steal: bool) -> Option<Item> {
+        let (queues, own) = (&self.engine.workers.queues, &self.deque);
+        if let Some(task) = queues.pop_own(own) {
+            return Some(task);
+        }
+        queues.inlet.take(&mut self.batch, now, &self.engine.progress);
+        let mut batch = self.batch.drain(..);
+        if let Some(oldest) = batch.next() {
+            // The deque's owner starts from its newest.
+            batch.rev().for_each(|task| own.push(task));
+            return Some(oldest);
+        }
+        self.turn += 1;
+        let stolen = may_steal.then(|| queues.steal(own, self.turn)).flatten();
+        stolen.inspect(|_| self.stole_at = now).or_else(|| queues.pop_background())
     }
 
     /// Returns a successor to run next, while its inputs are still in the cache.

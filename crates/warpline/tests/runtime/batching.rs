@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use warpline::access::Read;
-use warpline::device::Call;
+use warpline::access::{Read, WriteRegion};
+use warpline::device::{Call, Direction, Extent};
 use warpline::{Cause, Kernel, Place, Runtime};
 
 use crate::arithmetic::{Status, Vector, add, fail, fill, increment, increment_region, set_status};
@@ -26,6 +26,7 @@ test_on!([sim, cuda]:
     batches_keep_within_a_small_budget,
     a_batch_is_one_span_that_counts_its_tasks,
 );
+test_on!([cuda]: a_status_of_one_pitch_is_not_lost_to_the_next);
 test_on!([sim]:
     an_urgent_task_finishes_while_a_batch_is_stalled,
     a_failed_launch_fails_its_whole_batch,
@@ -292,4 +293,29 @@ fn a_batch_is_one_span_that_counts_its_tasks(target: &Target) {
     let [batch] = &mixes[..] else { panic!("{mixes:?}") };
     assert_eq!(batch.args, serde_json::json!({ "task": 3, "tasks": 50 }));
     assert_eq!(edges(&trace).iter().filter(|(from, _)| *from == 2).count(), 50);
+}
+
+fn a_status_of_one_pitch_is_not_lost_to_the_next(target: &Target) {
+    type Tile = (Read<'static, u32>, WriteRegion<'static, u32>);
+    static FAIL_AT_PITCH_8: Kernel<(), Tile> =
+        Kernel::<(), Tile>::new("judge").batched(|(), gpu, batch| {
+            let code = gpu.table([i32::from(batch[0].1.pitch() == 8)])?;
+            let (word, extent) =
+                (gpu.status(|_| "wrong pitch".into())?, Extent { width: 4, runs: 1 });
+            let [from, to] = [code.ptr(), word.ptr()].map(|at| extent.packed_at(at as u64));
+            // SAFETY: each is one word.
+            Ok(unsafe { gpu.stream().copy(Direction::Within, from, to, extent) }?)
+        });
+
+    let rt = target.runtime();
+    let matrices = [8, 16].map(|rows| rt.zeros_region(rows, 4).unwrap());
+    matrices.iter().for_each(increment_region);
+    let tiles: Vec<_> = matrices.iter().flat_map(|matrix| matrix.tiles(4, 4).unwrap()).collect();
+    rt.wait().unwrap();
+    at_once(&rt, |ones| {
+        for tile in &tiles {
+            rt.task((ones.read(), tile.update())).kernel(&FAIL_AT_PITCH_8, ()).submit().unwrap();
+        }
+    });
+    assert!(tiles[0].to_vec().unwrap_err().to_string().contains("wrong pitch"));
 }

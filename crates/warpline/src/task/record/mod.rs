@@ -9,9 +9,10 @@
 //! - An [`Earlier`] and `follower` are used under the submission lock only. Records are reused under that lock
 //!   too, so a matching `id` means that the record still belongs to that task.
 
+mod pool;
+mod prefetch;
+
 use std::cell::UnsafeCell;
-use std::collections::VecDeque;
-use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
@@ -19,7 +20,9 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use warpline_device::DeviceError;
 
-use super::{Arg, List, Work};
+pub(crate) use pool::{Records, Returns, Spent};
+
+use super::{List, Work};
 use crate::Cause;
 use crate::sync::{Countdown, Link, Node, Stack};
 
@@ -208,27 +211,6 @@ impl Task {
         }
         release_all(&self.0.on_finish, ready);
     }
-
-    /// Starts loading the task's record.
-    pub fn prefetch(&self) {
-        prefetch(self.0.0.as_ptr().cast(), usize::MAX);
-    }
-
-    /// Starts loading the record of a task that is likely to run soon after this one.
-    pub fn prefetch_later(&self) {
-        prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
-    }
-
-    /// Starts loading the newest successor, which another core wrote, while a launch is made.
-    pub fn prefetch_successor(&self) {
-        if let Some(edge) = self.0.on_launch.peek() {
-            // An edge usually lies within its own record, near the start.
-            prefetch(
-                edge.as_ptr().cast::<u8>().wrapping_sub(offset_of!(Record, edges)),
-                usize::MAX,
-            );
-        }
-    }
 }
 
 fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
@@ -237,31 +219,6 @@ fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
         Waiter(unsafe { edge.as_ref() }.successor).release().map(&mut ready);
     });
     released.count()
-}
-
-/// Loads the lines that a task with this many accesses is going to touch.
-#[inline(always)]
-fn prefetch(record: *const u8, accesses: usize) {
-    let line_of = |field: usize| (offset_of!(Record, work) + field) / 64;
-    let load = |line: usize| prefetch_line(record.wrapping_add(64 * line));
-    let (uses, args) = (line_of(offset_of!(Work, uses)), line_of(offset_of!(Work, args)));
-    (0..=uses).for_each(load);
-    match accesses {
-        0 => {}
-        1 => (args..=line_of(offset_of!(Work, args) + size_of::<Arg>())).for_each(load),
-        _ => (uses + 1..=line_of(offset_of!(Work, cohort))).for_each(load),
-    }
-}
-
-#[inline(always)]
-fn prefetch_line(line: *const u8) {
-    // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and has
-    // no stable intrinsic.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
-    };
-    let _ = line;
 }
 
 impl Waiter {
@@ -293,91 +250,5 @@ impl Earlier {
         let is_news = self.record.follower.load(Relaxed) != task;
         self.record.follower.store(task, Relaxed);
         is_news
-    }
-
-    /// Starts loading what a successor needs.
-    #[inline]
-    pub fn prefetch(&self) {
-        prefetch_line(self.record.0.as_ptr().cast());
-    }
-}
-
-/// A record whose task is over, on its way back to the pool.
-#[must_use]
-pub(crate) struct Spent(RecordRef);
-
-impl From<Task> for Spent {
-    fn from(task: Task) -> Self {
-        Self(task.0)
-    }
-}
-
-/// Finishers bring records here in batches, and a submitter takes them all at once.
-#[derive(Default)]
-pub(crate) struct Returns(Mutex<VecDeque<RecordRef>>);
-
-impl Returns {
-    pub fn extend(&self, records: impl IntoIterator<Item = Spent>) {
-        self.0.lock().extend(records.into_iter().map(|spent| spent.0));
-    }
-}
-
-/// Another core wrote a record last, so it is loaded this many tasks before it is needed.
-const LOOK_AHEAD: usize = 8;
-
-/// The pool grows by this many records, which lie side by side.
-const SLAB: usize = 32;
-
-/// The submitters' side of the pool.
-#[derive(Default)]
-pub(crate) struct Records {
-    slabs: Vec<RecordRef>,
-    free: VecDeque<RecordRef>,
-}
-
-impl Records {
-    /// A task with no job, whose other fields are still to be set.
-    #[inline(always)]
-    pub fn take(&mut self, returns: &Returns, id: u64, accesses: usize) -> Task {
-        if self.free.len() <= LOOK_AHEAD {
-            self.refill(returns);
-        }
-        let (later, record) = (self.free[LOOK_AHEAD].0.as_ptr(), self.free.pop_front());
-        prefetch(later.cast(), accesses);
-        let record = record.expect("it has been refilled");
-        record.later.store(later, Relaxed);
-        record.id.store(id, Relaxed);
-        record.on_launch.reopen();
-        record.on_finish.reopen();
-        let mut task = Task(record);
-        task.id = id;
-        task
-    }
-
-    /// Takes back a task that was never submitted.
-    pub fn put_back(&mut self, task: Task) {
-        self.free.push_front(task.0);
-    }
-
-    #[cold]
-    fn refill(&mut self, returns: &Returns) {
-        self.free.append(&mut returns.0.lock());
-        if self.free.len() > LOOK_AHEAD {
-            return;
-        }
-        let slab: Box<[_]> = (0..SLAB).map(|_| Record::new()).collect();
-        let first = NonNull::from(Box::leak(slab)).cast::<Record>();
-        self.slabs.push(RecordRef(first));
-        // SAFETY: each lies within the slab.
-        self.free.extend((0..SLAB).map(|index| RecordRef(unsafe { first.add(index) })));
-    }
-}
-
-impl Drop for Records {
-    fn drop(&mut self) {
-        for first in &self.slabs {
-            // SAFETY: leaked by `refill`. The runtime has no task and no thread left.
-            drop(unsafe { Box::from_raw(first.0.cast::<[Record; SLAB]>().as_ptr()) });
-        }
     }
 }

@@ -1,0 +1,67 @@
+//! Loading records before they are needed. Another core has usually written them last.
+
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Earlier, Record, Task};
+use crate::task::{Arg, Work};
+
+impl Task {
+    /// Starts loading the task's record.
+    pub fn prefetch(&self) {
+        prefetch_whole(self.0.0.as_ptr().cast());
+    }
+
+    /// Starts loading the record of a task that is likely to run soon after this one.
+    #[inline]
+    pub fn prefetch_later(&self) {
+        prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
+    }
+
+    /// Starts loading the newest successor on the same device.
+    pub fn prefetch_successor(&self) {
+        if let Some(edge) = self.0.on_launch.peek() {
+            // An edge usually lies within its own record, in the second line.
+            prefetch_whole(edge.as_ptr().cast::<u8>().wrapping_sub(LINE));
+        }
+    }
+}
+
+impl Earlier {
+    /// Starts loading what a successor needs.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_line(self.record.0.as_ptr().cast());
+    }
+}
+
+const LINE: usize = 64;
+
+fn prefetch_whole(record: *const u8) {
+    (0..size_of::<Record>()).step_by(LINE).for_each(|at| prefetch_line(record.wrapping_add(at)));
+}
+
+/// Loads the lines that a CPU task with this many accesses is going to touch.
+#[inline(always)]
+pub(super) fn prefetch(record: *const u8, accesses: usize) {
+    let line_of = |field: usize| (offset_of!(Record, work) + field) / LINE;
+    let load = |line: usize| prefetch_line(record.wrapping_add(LINE * line));
+    let (uses, args) = (line_of(offset_of!(Work, uses)), line_of(offset_of!(Work, args)));
+    (0..=uses).for_each(load);
+    match accesses {
+        0 => {}
+        1 => (args..=line_of(offset_of!(Work, args) + size_of::<Arg>())).for_each(load),
+        _ => (uses + 1..=line_of(offset_of!(Work, cohort))).for_each(load),
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(line: *const u8) {
+    // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and has
+    // no stable intrinsic.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+    };
+    let _ = line;
+}
