@@ -114,7 +114,7 @@ fn a_push_is_either_taken_by_the_close_or_sees_what_came_before_it() {
         shared.output.set(7);
         let taken = sum(shared.stack.close());
         assert_eq!(taken, pushers.map(|pusher| pusher.join().unwrap()).iter().sum());
-        assert!(shared.stack.close().next().is_none() && shared.stack.peek().is_none());
+        assert!(shared.stack.close().peek().is_none() && shared.stack.peek().is_none());
     });
 }
 

@@ -27,7 +27,9 @@ fn a_trace_shows_the_tasks_and_the_bytes_of_a_solve(device: &str) {
     let bytes = |name| named(name).map(|span| span["args"]["bytes"].as_u64().unwrap()).sum::<u64>();
     assert_eq!(named("potrf").count(), 5);
     assert_eq!(result["stats"]["bytes_to_device"], bytes("upload"));
-    assert_eq!(result["stats"]["bytes_to_host"], bytes("download"));
+    // On a GPU, each `potrf` returns a status word within its own span.
+    let words = if device.starts_with("cuda") { 5 * 4 } else { 0 };
+    assert_eq!(result["stats"]["bytes_to_host"], bytes("download") + words);
     assert_eq!(folder.names(), ["t.json"]);
 }
 

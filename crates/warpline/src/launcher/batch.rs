@@ -40,6 +40,7 @@ pub(super) unsafe fn call_by_pitch(
 }
 
 impl Launcher<'_> {
+    #[inline(never)]
     pub(super) fn start_batch(&mut self, tasks: Vec<Task>) {
         let (count, mut needs) = (tasks.len(), Clock::default());
         let mut batch = Vec::with_capacity(count);

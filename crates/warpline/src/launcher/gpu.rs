@@ -161,10 +161,12 @@ impl<'a> Gpu<'a> {
     }
 
     #[inline]
-    pub(super) fn finish(mut self) -> Result<Option<Check>, Cause> {
-        if self.status.is_none() && self.words.is_empty() {
-            return Ok(None);
-        }
+    pub(super) fn finish(self) -> Result<Option<Check>, Cause> {
+        if self.status.is_none() && self.words.is_empty() { Ok(None) } else { self.finish_words() }
+    }
+
+    #[cold]
+    fn finish_words(mut self) -> Result<Option<Check>, Cause> {
         self.end_body().map_err(Cause::Device)?;
         Ok(Some(Check::Words(self.words.into())))
     }

@@ -161,34 +161,44 @@ impl Launcher<'_> {
     }
 
     fn run_job(&mut self, task: &mut Task, point: Point) -> Result<Option<Check>, Cause> {
-        let body = match std::mem::take(&mut task.job) {
-            Job::Run(body) => body,
+        task.prefetch_successor();
+        let Work { job, args, .. } = &mut **task;
+        match job {
+            Job::Run(body) if self.port.device.as_sim().is_none() => {
+                let mut gpu = self.lanes.gpu(point);
+                // SAFETY: the arguments are this device's, and the stream is ordered for the task.
+                unsafe { body.run(args, Some(&mut gpu)) }?;
+                gpu.finish()
+            }
+            _ => self.run_other(task, point),
+        }
+    }
+
+    #[cold]
+    fn run_other(&mut self, task: &mut Task, point: Point) -> Result<Option<Check>, Cause> {
+        match std::mem::take(&mut task.job) {
+            Job::Run(body) => {
+                let mut simulation = Simulation::new(self.engine.id);
+                let check = simulation.add(as_kernel(body, task));
+                simulation.launch(self.lanes.stream(point.lane)).map_err(Cause::Device)?;
+                Ok(Some(check))
+            }
             // These stay with the task until it finishes.
             Job::Capture(mut blueprint) => {
                 self.capture(task, &mut blueprint, point.lane);
                 task.job = Job::Capture(blueprint);
-                return Ok(None);
+                Ok(None)
             }
             Job::Replay(Replay::Device(key)) => {
                 let launched = self.replay(&key, point);
                 task.job = Job::Replay(Replay::Device(key));
-                return launched.map_err(Cause::Device);
+                launched.map_err(Cause::Device)
             }
-            _ => return Ok(None),
-        };
-        if self.port.device.as_sim().is_some() {
-            let mut simulation = Simulation::new(self.engine.id);
-            let check = simulation.add(as_kernel(body, task));
-            simulation.launch(self.lanes.stream(point.lane)).map_err(Cause::Device)?;
-            return Ok(Some(check));
+            _ => Ok(None),
         }
-        task.prefetch_successor();
-        let mut gpu = self.lanes.gpu(point);
-        // SAFETY: the arguments are this device's, and the stream is ordered for the task.
-        unsafe { body.run_last(&task.args, Some(&mut gpu)) }?;
-        gpu.finish()
     }
 
+    #[cold]
     fn begin_lease(&mut self, mut task: Task, point: Point) {
         let event = self.port.device.event();
         match event.and_then(|event| self.lanes.stream(point.lane).record(&event).map(|()| event)) {

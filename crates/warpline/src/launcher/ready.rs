@@ -59,6 +59,7 @@ impl Ready {
         }
     }
 
+    #[inline(never)]
     fn gather(&mut self, mut task: Task, lane: Option<usize>) {
         if task.failure.is_some() {
             task.is_batched = false;
@@ -108,6 +109,9 @@ impl Ready {
         if (0..ORDINARY).all(|lane| lanes.is_full(lane)) {
             return None;
         }
+        if ordinary.full.is_empty() && ordinary.groups.is_empty() {
+            return ordinary.singles.pop().map(|first| Next::Task(first.task));
+        }
         self.pace.catch_up(&lanes.done);
         ordinary.pop(Some(&self.pace))
     }
@@ -118,7 +122,7 @@ impl Queue {
         self.singles.is_empty() && self.full.is_empty() && self.groups.is_empty()
     }
 
-    #[inline]
+    #[inline(never)]
     fn pop(&mut self, pace: Option<&Pace>) -> Option<Next> {
         let single = self.singles.peek().map(|first| first.rank);
         let full = self.full.peek().map(|first| first.rank);

@@ -75,6 +75,13 @@ impl<N: Node> Stack<N> {
 /// Nodes taken off a stack. One that has been yielded is not touched again, so it may be reused.
 pub(crate) struct Taken<N>(*mut N);
 
+impl<N> Taken<N> {
+    /// The next node's address, without touching it.
+    pub fn peek(&self) -> Option<NonNull<N>> {
+        NonNull::new(self.0)
+    }
+}
+
 impl<N: Node> Iterator for Taken<N> {
     type Item = NonNull<N>;
 

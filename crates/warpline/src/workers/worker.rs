@@ -135,7 +135,7 @@ impl Worker {
     }
 
     fn run_task(&mut self, task: Task) -> Option<Item> {
-        task.prefetch_later();
+        task.prefetch_sequel();
         let mut task = self.engine.stage_on_host(task, Some(self.index))?;
         let label = self.engine.tracer.as_ref().map(|_| Label::of(&task));
         let work = &mut *task;
@@ -185,12 +185,13 @@ impl Worker {
     fn finish(&mut self, task: Task) -> Option<Item> {
         task.poison_outputs();
         let mut next = None;
-        let spent = self.engine.finish(task, |ready| match (ready.device, &ready.job) {
-            (None, Job::Run(_) | Job::Replay(_)) => {
-                next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
-            }
-            _ => self.engine.route(ready),
-        });
+        let spent =
+            self.engine.finish(task, |ready| match (ready.prefetched().device, &ready.job) {
+                (None, Job::Run(_) | Job::Replay(_)) => {
+                    next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
+                }
+                _ => self.engine.route(ready),
+            });
         self.uncounted.push(spent);
         if self.uncounted.len() == self.most_uncounted {
             self.count_out();

@@ -137,6 +137,7 @@ impl Task {
     #[inline(always)]
     pub fn after(self, predecessors: &[Earlier]) -> Option<Self> {
         if predecessors.is_empty() {
+            self.set_edges(0);
             return Some(self);
         }
         let unused = self.enlist(predecessors);
@@ -154,17 +155,20 @@ impl Task {
         Waiter(self.0).release()
     }
 
+    /// For a new task only.
+    #[inline(always)]
+    fn set_edges(&self, count: usize) -> &[Edge] {
+        // SAFETY: the task is new, so none of its edges is on a list.
+        let edges = unsafe { &mut *self.0.edges.get() };
+        edges.refill(count, |_| Edge { link: Link::default(), successor: self.0 });
+        edges
+    }
+
     /// Makes a share for each predecessor, and returns how many of them were not taken.
     #[inline(always)]
     fn enlist(&self, predecessors: &[Earlier]) -> usize {
-        let (record, place) = (self.0, self.0.place.load(Relaxed));
-        // SAFETY: the task is new, so none of its edges is on a list.
-        let edges = unsafe {
-            let edges = &mut *record.edges.get();
-            edges.refill(predecessors.len(), |_| Edge { link: Link::default(), successor: record });
-            &*edges
-        };
-        record.shares.divide(predecessors.len() + 1);
+        let (edges, place) = (self.set_edges(predecessors.len()), self.0.place.load(Relaxed));
+        self.0.shares.divide(predecessors.len() + 1);
         let mut unused = 0;
         for (edge, Earlier { record, .. }) in edges.iter().zip(predecessors) {
             let same_device = place != 0 && record.place.load(Relaxed) == place;
@@ -214,11 +218,14 @@ impl Task {
 }
 
 fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
-    let released = successors.close().map(|edge| {
+    let (mut edges, mut count) = (successors.close(), 0);
+    while let Some(edge) = edges.next() {
+        edges.peek().into_iter().for_each(prefetch::prefetch_edge);
         // SAFETY: the edge lives until its share is given up.
         Waiter(unsafe { edge.as_ref() }.successor).release().map(&mut ready);
-    });
-    released.count()
+        count += 1;
+    }
+    count
 }
 
 impl Waiter {

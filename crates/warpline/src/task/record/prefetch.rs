@@ -1,9 +1,10 @@
 //! Loading records before they are needed. Another core has usually written them last.
 
 use std::mem::offset_of;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Earlier, Record, Task};
+use super::{Earlier, Edge, Record, Task};
 use crate::task::{Arg, Work};
 
 impl Task {
@@ -12,10 +13,27 @@ impl Task {
         prefetch_whole(self.0.0.as_ptr().cast());
     }
 
-    /// Starts loading the record of a task that is likely to run soon after this one.
+    /// For a task that is used at once: its lines then come together, and not one by one.
     #[inline]
-    pub fn prefetch_later(&self) {
-        prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
+    pub fn prefetched(&self) -> &Self {
+        // SAFETY: only the owner changes the list.
+        if unsafe { &*self.0.edges.get() }.len() > 1 {
+            self.prefetch();
+        }
+        self
+    }
+
+    /// Starts loading what a worker is likely to need after this task.
+    #[inline]
+    pub fn prefetch_sequel(&self) {
+        // SAFETY: only the owner changes the list, and it has been filled.
+        let predecessors = unsafe { &*self.0.edges.get() }.len();
+        if predecessors <= 1 {
+            // Such tasks tend to run in the order of submission.
+            prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
+        } else {
+            self.0.on_finish.peek().into_iter().for_each(prefetch_edge);
+        }
     }
 
     /// Starts loading the newest successor on the same device.
@@ -36,6 +54,13 @@ impl Earlier {
 }
 
 const LINE: usize = 64;
+
+/// Loads an edge, and the count of shares that usually lies in the line before.
+#[inline]
+pub(super) fn prefetch_edge(edge: NonNull<Edge>) {
+    prefetch_line(edge.as_ptr().cast());
+    prefetch_line(edge.as_ptr().cast::<u8>().wrapping_sub(LINE));
+}
 
 fn prefetch_whole(record: *const u8) {
     (0..size_of::<Record>()).step_by(LINE).for_each(|at| prefetch_line(record.wrapping_add(at)));
