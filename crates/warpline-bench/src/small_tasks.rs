@@ -4,9 +4,8 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
 use cudarc::driver::sys;
-use warpline::access::{Read, Write};
-use warpline::device::Device;
-use warpline::{CudaKernel, Data, Kernel, Launch, Runtime};
+use warpline::device::{Device, DeviceMut};
+use warpline::{CudaKernel, Data, Gpu, Graph, Launch, Runtime};
 
 use crate::measure::{Measurement, compare, timed};
 use crate::{Result, Settings};
@@ -100,9 +99,7 @@ pub fn run(shape: Shape, way: Way, settings: Settings) -> Result<Measurement> {
         // Resident before the clock starts, as the baseline's are.
         rt.task(vectors.iter().map(Data::read).collect::<Vec<_>>()).gpu(|_, _| Ok(())).submit()?;
         rt.wait()?;
-        let graph = (way == Way::Replayed)
-            .then(|| rt.record(|_| submit(&rt, &vectors, &steps)))
-            .transpose()?;
+        let graph = (way == Way::Replayed).then(|| record(&rt, &vectors, &steps)).transpose()?;
         let ((), seconds) = timed(|| {
             match &graph {
                 Some(graph) => (0..rounds).for_each(|_| graph.replay()),
@@ -156,24 +153,32 @@ pub fn run(shape: Shape, way: Way, settings: Settings) -> Result<Measurement> {
     compare(&rt, settings.effort, ours, baseline)
 }
 
-static CHAIN_STEP: Kernel<u32, Write<u32>> = Kernel::<u32, Write<u32>>::new("chain")
-    // SAFETY: the kernel takes these arguments, and each vector has a warp's elements.
-    .gpu(|&step, gpu, x| unsafe { gpu.launch(&CHAIN, ONE_WARP, (x, step)) });
-
-type Neighbours = (Write<'static, u32>, Read<'static, u32>, Read<'static, u32>, Read<'static, u32>);
-
-static STENCIL_STEP: Kernel<(), Neighbours> = Kernel::<(), Neighbours>::new("stencil")
-    // SAFETY: as above.
-    .gpu(|(), gpu, args| unsafe { gpu.launch(&STENCIL, ONE_WARP, args) });
-
 fn submit(rt: &Runtime, vectors: &[Data<'_, u32>], steps: &[Step]) -> warpline::Result<()> {
     numbered(steps, 1).try_for_each(|(step, (target, inputs))| {
         let x = vectors[target].update();
         match inputs.map(|inputs| inputs.map(|input| vectors[input].read())) {
-            None => rt.task(x).kernel(&CHAIN_STEP, step).submit(),
-            Some([a, b, c]) => rt.task((x, a, b, c)).kernel(&STENCIL_STEP, ()).submit(),
+            None => rt.task(x).gpu(move |gpu, x| chain(gpu, x, step)).submit(),
+            Some([left, middle, right]) => {
+                let task = rt.task((x, left, middle, right));
+                // SAFETY: the kernel takes these arguments, and each has a warp's elements.
+                task.gpu(|gpu, args| unsafe { gpu.launch(&STENCIL, ONE_WARP, args) }).submit()
+            }
         }
     })
+}
+
+/// The steps are those of chains.
+fn record(rt: &Runtime, vectors: &[Data<'_, u32>], steps: &[Step]) -> warpline::Result<Graph> {
+    rt.record(|recorder| {
+        numbered(steps, 1).try_for_each(|(step, (target, _))| {
+            recorder.task(vectors[target].update()).gpu(move |gpu, x| chain(gpu, x, step)).submit()
+        })
+    })
+}
+
+fn chain(gpu: &mut Gpu<'_>, x: DeviceMut<'_, u32>, step: u32) -> Result<()> {
+    // SAFETY: the kernel takes these arguments, and the vector has a warp's elements.
+    unsafe { gpu.launch(&CHAIN, ONE_WARP, (x, step)) }
 }
 
 /// Loads a kernel with the driver alone. It stays until the context goes.

@@ -13,11 +13,9 @@ use crate::{Result, Settings};
 const WIDTH: usize = 16;
 
 /// The sweep's bodies double in length from the first of these seconds, up to the second.
-const SWEPT: [f64; 2] = [125e-9, 1.1e-3];
-/// The serial time of one run of the sweep.
-const SWEEP_SECONDS: f64 = 0.02;
-/// Enough rows that the start and the end of a run count for little.
-const FEWEST_TASKS: usize = 64 * WIDTH;
+const SWEPT: [f64; 2] = [125e-9, 130e-6];
+/// A thousand rows, as in Task Bench.
+const SWEPT_TASKS: usize = 1000 * WIDTH;
 
 /// With bodies of this many seconds.
 pub fn run(length: f64, Settings { effort, threads }: Settings) -> Result<Measurement> {
@@ -32,11 +30,10 @@ pub fn metg(Settings { effort, threads }: Settings) -> Result<Measurement> {
     let (rt, turn, mut below) = (runtime(threads)?, seconds_per_turn(), None);
     let lengths = std::iter::successors(Some(SWEPT[0]), |length| Some(2.0 * length));
     for length in lengths.take_while(|&length| length < SWEPT[1]) {
-        let tasks = ((SWEEP_SECONDS / length) as usize).clamp(FEWEST_TASKS, TASKS / 20);
-        let measured = measure(&rt, effort, tasks, (length / turn).round() as u64)?;
+        let measured = measure(&rt, effort, SWEPT_TASKS, (length / turn).round() as u64)?;
         let spent = measured.seconds * threads as f64;
         let point = Point {
-            granularity: spent / tasks as f64,
+            granularity: spent / SWEPT_TASKS as f64,
             efficiency: measured.baseline_seconds / spent,
         };
         if point.efficiency >= 0.5 {
@@ -45,7 +42,7 @@ pub fn metg(Settings { effort, threads }: Settings) -> Result<Measurement> {
         }
         below = Some(point);
     }
-    Err(format!("no body of up to 1 ms keeps {threads} threads half busy").into())
+    Err(format!("no body of up to 128 µs keeps {threads} threads half busy").into())
 }
 
 #[derive(Clone, Copy)]

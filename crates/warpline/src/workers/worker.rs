@@ -20,6 +20,9 @@ const SEARCH_TIME: Duration = Duration::from_micros(50);
 const WORTH_STEALING: Duration = Duration::from_micros(1);
 const STEAL_PAUSE: Duration = Duration::from_micros(5);
 
+/// The most workers that one wakes for a batch. One each would wake them slowly, in a chain.
+const FAN_OUT: usize = 3;
+
 /// The most finished tasks that a worker counts out together.
 const MOST_UNCOUNTED: u64 = 64;
 
@@ -89,7 +92,8 @@ impl Worker {
                 let workers = &self.engine.workers;
                 // One wake-up stands for a whole batch, so whoever leaves some of it tells the next.
                 if !self.deque.is_empty() || workers.queues.has_ordinary() {
-                    workers.notify(&self.engine);
+                    (0..self.deque.len().clamp(1, FAN_OUT))
+                        .for_each(|_| workers.notify(&self.engine));
                 }
                 return Some(task);
             }

@@ -127,6 +127,13 @@ impl Task {
         Earlier { record: self.0, id: self.id }
     }
 
+    /// How many tasks this one was made to wait for.
+    #[inline]
+    pub fn predecessors(&self) -> usize {
+        // SAFETY: only the owner changes the list.
+        unsafe { &*self.0.edges.get() }.len()
+    }
+
     pub fn set_device(&mut self, device: Option<usize>) {
         self.device = device;
         self.0.place.store(device.map_or(0, |index| index as u64 + 1), Relaxed);

@@ -16,8 +16,7 @@ impl Task {
     /// For a task that is used at once: its lines then come together, and not one by one.
     #[inline]
     pub fn prefetched(&self) -> &Self {
-        // SAFETY: only the owner changes the list.
-        if unsafe { &*self.0.edges.get() }.len() > 1 {
+        if self.predecessors() > 1 {
             self.prefetch();
         }
         self
@@ -26,9 +25,7 @@ impl Task {
     /// Starts loading what a worker is likely to need after this task.
     #[inline]
     pub fn prefetch_sequel(&self) {
-        // SAFETY: only the owner changes the list, and it has been filled.
-        let predecessors = unsafe { &*self.0.edges.get() }.len();
-        if predecessors <= 1 {
+        if self.predecessors() <= 1 {
             // Such tasks tend to run in the order of submission.
             prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
         } else {
