@@ -123,6 +123,7 @@ impl Engine {
         task.into()
     }
 
+    /// Gives records back to the pool, and lets waits see that their tasks have finished.
     pub fn count_out(
         &self,
         finished: impl IntoIterator<Item = Spent, IntoIter: ExactSizeIterator>,

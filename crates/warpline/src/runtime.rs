@@ -188,7 +188,8 @@ impl Runtime {
         self.engine().settings.device_memory
     }
 
-    /// About how many tasks are submitted and not finished. The runtime's own chores count too.
+    /// About how many tasks are submitted and not finished. The runtime's own chores count too,
+    /// and a busy worker counts its tasks out up to 64 at a time.
     pub fn unfinished(&self) -> u64 {
         self.engine().progress.unfinished()
     }

@@ -101,6 +101,7 @@ impl Forming {
 pub(crate) struct Impatience(Option<Arc<Engine>>);
 
 impl Engine {
+    /// Call before a wait. It also ends any pause of the workers.
     pub fn hold_nothing(self: &Arc<Self>) -> Impatience {
         self.hurry_workers();
         Impatience(self.settings.deterministic.then(|| {

@@ -6,8 +6,8 @@
 //!   releases the last [`Waiter`], to a queue, to the thread that runs it, and back to the pool.
 //! - `id`, `place` and `edges` are written by the submitter, under the submission lock, before any
 //!   [`Waiter`] exists. Other threads reach an edge only through a predecessor's list.
-//! - An [`Earlier`] and `follower` are used under the submission lock only. Records are reused under that lock
-//!   too, so a matching `id` means that the record still belongs to that task.
+//! - An [`Earlier`] and `follower` are used under the submission lock only. Records are reused
+//!   under that lock too, so a matching `id` means that the record still belongs to that task.
 
 mod pool;
 mod prefetch;
