@@ -5,12 +5,10 @@ use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use warpline_device::Pitched;
 
 use super::Rect;
 use crate::dependencies::NodeId;
 use crate::memory::Storage;
-use crate::task::Arg;
 use crate::{Error, Result, Runtime};
 
 /// A rectangle of one datum.
@@ -30,21 +28,6 @@ pub(crate) struct Part {
     /// The nodes whose cells make up the rectangle.
     pub nodes: SmallVec<[NodeId; 2]>,
     pub element: Layout,
-}
-
-impl Part {
-    /// An argument of this size, that lies nowhere yet. One without elements keeps this address,
-    /// which is aligned and not null.
-    #[inline]
-    pub fn arg(&self, cells: usize) -> Arg {
-        Arg {
-            at: Pitched { address: self.element.align() as u64, pitch: 0 },
-            rows: self.rect.rows.end - self.rect.rows.start,
-            cols: self.rect.cols.end - self.rect.cols.start,
-            cells: cells as u32,
-            element: self.element.size().try_into().unwrap_or(u32::MAX),
-        }
-    }
 }
 
 /// Shared by all handles of one datum. When it goes, the datum is freed after its last task.

@@ -92,7 +92,7 @@ impl Turn<'_> {
     /// Runs `chore` on a worker after these tasks. It goes first, since others wait for memory or
     /// cells behind it.
     fn chore(&mut self, mut after: Vec<Earlier>, chore: impl FnOnce() + Send + 'static) -> Earlier {
-        let mut task = self.resolve(std::iter::empty()).expect("it claims nothing");
+        let mut task = self.resolve(std::iter::empty(), true).expect("it claims nothing");
         let job = Job::Run(Body::chore(chore));
         task.assign(&mut Request {
             name: "chore".into(),

@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::memory::CellRef;
 use crate::reduction::Reductions;
 use crate::scope::Tally;
-use crate::task::{Earlier, Job, Mode, Records, Task, Use};
+use crate::task::{Arg, Earlier, Job, Mode, Records, Task, Use};
 
 /// All that the submission lock guards.
 #[derive(Default)]
@@ -82,30 +82,27 @@ impl Engine {
 
 impl Turn<'_> {
     /// A task with these claims and no job. `None` if they conflict with each other.
+    ///
+    /// With `may_defer`, arguments that are one cell each are left for the host's staging to make.
+    /// That keeps them out of the submitter's cache, and its time.
     #[inline(always)]
     pub(super) fn resolve<'p>(
         &mut self,
-        mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
+        claims: impl ExactSizeIterator<Item = (&'p Part, Mode)> + Clone,
+        may_defer: bool,
     ) -> Option<Task> {
         self.order.last_id += 1;
         let id = self.order.last_id;
         let mut task = self.order.records.take(&self.engine.returns, id, claims.len());
         let Order { tree, leaves, .. } = self.order;
         leaves.clear();
-        task.args.refill(
-            claims.len(),
-            #[inline(always)]
-            |_| {
-                let (part, mode) = claims.next().expect("there is an argument for each claim");
-                part.arg(match tree.as_leaf(&part.nodes) {
-                    Some(leaf) => {
-                        leaves.push((leaf, mode));
-                        1
-                    }
-                    None => add_leaves(tree, (part, mode), leaves),
-                })
-            },
-        );
+        let add_leaf = |(part, mode): (&Part, Mode)| {
+            tree.as_leaf(&part.nodes).map(|leaf| leaves.push((leaf, mode))).is_some()
+        };
+        task.lacks_args = may_defer && claims.clone().all(add_leaf);
+        if !task.lacks_args {
+            make_args(&mut task, tree, claims, leaves);
+        }
         let mut are_disjoint = true;
         task.uses.refill(
             leaves.len(),
@@ -151,7 +148,7 @@ impl Turn<'_> {
 
     /// Enters a task of the runtime's own, whose claims do not conflict.
     pub(super) fn enter_own(&mut self, claims: &[(Part, Mode)], mut request: Request<'_>) -> u64 {
-        let task = self.resolve(claims.iter().map(|(part, mode)| (part, *mode)));
+        let task = self.resolve(claims.iter().map(|(part, mode)| (part, *mode)), false);
         self.enter(task.expect("the claims have been checked"), &mut request)
     }
 }
@@ -176,10 +173,21 @@ impl Task {
     }
 }
 
-/// Returns how many leaves the claim has.
+/// Also replaces `leaves` with those of the claims.
 #[inline(never)]
-fn add_leaves(tree: &Tree, (part, mode): (&Part, Mode), leaves: &mut Vec<(NodeId, Mode)>) -> usize {
-    let found = tree.leaves_under(&part.nodes);
-    leaves.extend(found.iter().map(|&leaf| (leaf, mode)));
-    found.len()
+fn make_args<'p>(
+    task: &mut Task,
+    tree: &Tree,
+    mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
+    leaves: &mut Vec<(NodeId, Mode)>,
+) {
+    leaves.clear();
+    task.args.refill(claims.len(), |_| {
+        let ((part, mode), before) = (claims.next().expect("one for each claim"), leaves.len());
+        match tree.as_leaf(&part.nodes) {
+            Some(leaf) => leaves.push((leaf, mode)),
+            None => leaves.extend(tree.leaves_under(&part.nodes).iter().map(|&leaf| (leaf, mode))),
+        }
+        Arg::nowhere(&part.rect, part.element, leaves.len() - before)
+    });
 }

@@ -92,7 +92,7 @@ impl Engine {
             #[inline(always)]
             |turn| {
                 let started = if folds.is_empty() && turn.order.reductions.are_none() {
-                    let task = turn.resolve(parts(claims))?;
+                    let task = turn.resolve(parts(claims), request.device.is_none())?;
                     turn.enter(task, request)
                 } else if turn.are_disjoint(claims) {
                     turn.enter_among_reductions(parts(claims), folds, std::mem::take(request))
@@ -113,14 +113,16 @@ impl Request<'_> {
     }
 }
 
-fn parts<'h>(claims: &[(&'h Handle, Mode)]) -> impl ExactSizeIterator<Item = (&'h Part, Mode)> {
+fn parts<'h>(
+    claims: &[(&'h Handle, Mode)],
+) -> impl ExactSizeIterator<Item = (&'h Part, Mode)> + Clone {
     claims.iter().map(|&(handle, mode)| (&handle.part, mode))
 }
 
 impl Turn<'_> {
     /// Whether one task may make all these claims.
     pub fn are_disjoint(&mut self, claims: &[(&Handle, Mode)]) -> bool {
-        self.resolve(parts(claims)).map(|trial| self.order.records.put_back(trial)).is_some()
+        self.resolve(parts(claims), true).map(|trial| self.order.records.put_back(trial)).is_some()
     }
 
     /// Submits a task whose claims do not conflict. Returns how many have started.

@@ -12,7 +12,7 @@ use crate::dependencies::{NodeId, Request};
 use crate::engine::Engine;
 use crate::launcher::{Blueprint, Deed, Draft};
 use crate::memory::{Cell, PinnedBuffer};
-use crate::task::{Body, Job, Mode, Shared};
+use crate::task::{Arg, Body, Job, Mode, Shared};
 use crate::{Cause, Error, Result, TaskError};
 
 pub(super) struct Segment {
@@ -100,7 +100,7 @@ impl Plan {
         for (step, after) in steps {
             let mut args = Vec::new();
             for (part, _) in &step.claims {
-                let mut arg = part.arg(part.nodes.len());
+                let mut arg = Arg::nowhere(&part.rect, part.element, part.nodes.len());
                 if let Some(first) = part.nodes.first() {
                     arg.at = host_memory(&self.cells[first].0, &step.name)?;
                 }

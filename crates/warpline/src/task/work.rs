@@ -1,5 +1,6 @@
 //! What a task is to do, and on which data.
 
+use std::alloc::Layout;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use crossbeam_channel::Sender;
 use warpline_device::{Extent, Pitched};
 
 use super::{Body, Cohort, List, Routine, Task};
+use crate::data::Rect;
 use crate::futures::HostJob;
 use crate::launcher::{Blueprint, Check, Detour};
 use crate::lease::Lessee;
@@ -67,6 +69,19 @@ pub struct Arg {
 }
 
 impl Arg {
+    /// One that lies nowhere yet. One without elements keeps this address, which is aligned and not
+    /// null.
+    #[inline]
+    pub(crate) fn nowhere(rect: &Rect, element: Layout, cells: usize) -> Self {
+        Self {
+            at: Pitched { address: element.align() as u64, pitch: 0 },
+            rows: rect.rows.end - rect.rows.start,
+            cols: rect.cols.end - rect.cols.start,
+            cells: cells as u32,
+            element: element.size().try_into().unwrap_or(u32::MAX),
+        }
+    }
+
     pub(crate) fn extent(&self, uses: &[Use]) -> Extent {
         let element = uses.first().map_or(0, |first| first.cell.element().size());
         Extent { width: self.rows.saturating_mul(element), runs: self.cols }
@@ -121,6 +136,8 @@ pub(crate) struct Work {
     pub has_caller: bool,
     /// Set by staging on a device, if the launch has to store zeros first.
     pub has_blank_inputs: bool,
+    /// Set if each use is an access, whose argument staging on the host has to make.
+    pub lacks_args: bool,
     /// Set if the task may share a launch with others.
     pub is_batched: bool,
     pub failure: Option<TaskError>,

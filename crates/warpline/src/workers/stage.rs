@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Cause;
 use crate::engine::Engine;
-use crate::task::{Mode, Task, Use, Work};
+use crate::task::{Arg, Mode, Task, Use, Work};
 
 impl Engine {
     /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
@@ -54,6 +54,19 @@ impl Engine {
 
 impl Work {
     fn resolve_on_host(&mut self, worker: Option<usize>) -> Result<(), Cause> {
+        if self.lacks_args {
+            let uses = &*self.uses;
+            self.args.refill(
+                uses.len(),
+                #[inline(always)]
+                |index| {
+                    let cell = uses[index].cell;
+                    let arg = Arg::nowhere(&cell.rect, cell.element(), 1);
+                    Arg { at: cell.on_host().unwrap_or(arg.at), ..arg }
+                },
+            );
+            return Ok(());
+        }
         for (arg, uses) in self.accesses() {
             let Some(first) = uses.first() else { continue };
             if let Some(at) = first.cell.on_host() {

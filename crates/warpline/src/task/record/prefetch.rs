@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Earlier, Edge, Record, Task};
-use crate::task::{Arg, Work};
+use crate::task::Work;
 
 impl Task {
     /// Starts loading the task's record.
@@ -27,7 +27,7 @@ impl Task {
     pub fn prefetch_sequel(&self) {
         if self.predecessors() <= 1 {
             // Such tasks tend to run in the order of submission.
-            prefetch(self.0.later.load(Relaxed).cast(), self.args.len());
+            prefetch(self.0.later.load(Relaxed).cast(), self.uses.len());
         } else {
             self.0.on_finish.peek().into_iter().for_each(prefetch_edge);
         }
@@ -63,17 +63,15 @@ fn prefetch_whole(record: *const u8) {
     (0..size_of::<Record>()).step_by(LINE).for_each(|at| prefetch_line(record.wrapping_add(at)));
 }
 
-/// Loads the lines that a CPU task with this many accesses is going to touch.
+/// Loads the lines that pass between the submitter and the worker of a task with this many accesses.
 #[inline(always)]
 pub(super) fn prefetch(record: *const u8, accesses: usize) {
     let line_of = |field: usize| (offset_of!(Record, work) + field) / LINE;
     let load = |line: usize| prefetch_line(record.wrapping_add(LINE * line));
-    let (uses, args) = (line_of(offset_of!(Work, uses)), line_of(offset_of!(Work, args)));
+    let uses = line_of(offset_of!(Work, uses));
     (0..=uses).for_each(load);
-    match accesses {
-        0 => {}
-        1 => (args..=line_of(offset_of!(Work, args) + size_of::<Arg>())).for_each(load),
-        _ => (uses + 1..=line_of(offset_of!(Work, cohort))).for_each(load),
+    if accesses > 1 {
+        (uses + 1..=line_of(offset_of!(Work, args) - 1)).for_each(load);
     }
 }
 
