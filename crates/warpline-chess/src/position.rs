@@ -72,17 +72,47 @@ impl Position {
     /// The position as a FEN. Clocks are not kept, so they are `0 1`. A castling right is written as
     /// its rook's file only where `K` or `Q` would mean another rook.
     pub fn fen(&self) -> String {
-        let mut letters = [b'1'; 64];
+        let mut letters = [0; 64];
         for (square, color, piece) in self.pieces() {
-            letters[square as usize] = cased(piece.into(), color) as u8;
+            letters[square as usize] = b"PNBRQKpnbrqk"[6 * color as usize + piece as usize];
         }
-        let ranks: Vec<_> = letters.chunks(8).rev().map(String::from_utf8_lossy).collect();
-        let join_gaps = |board: String, gap| board.replace(&"1".repeat(gap), &gap.to_string());
-        let board = (2..=8).rev().fold(ranks.join("/"), join_gaps);
-        let castling: String = Color::ALL.iter().flat_map(|&color| self.castling(color)).collect();
-        let castling = if castling.is_empty() { "-" } else { &castling };
-        let en_passant = self.en_passant().map_or("-".into(), |square| square.to_string());
-        format!("{board} {} {castling} {en_passant} 0 1", self.side_to_move())
+        let mut fen = String::with_capacity(96);
+        for (rank, end) in letters.chunks(8).rev().zip("/////// ".chars()) {
+            for run in rank.chunk_by(|&a, &b| a | b == 0) {
+                fen.push(char::from(if run[0] == 0 { b'0' + run.len() as u8 } else { run[0] }));
+            }
+            fen.push(end);
+        }
+        fen.extend([self.side_to_move().into(), ' ']);
+        match self.state >> CASTLING_SHIFT {
+            0 => fen.push('-'),
+            _ => fen.extend(Color::ALL.iter().flat_map(|&color| self.castling(color))),
+        }
+        match self.en_passant() {
+            Some(square) => fen.extend([' ', square.file().into(), square.rank().into()]),
+            None => fen.push_str(" -"),
+        }
+        fen + " 0 1"
+    }
+
+    /// The board upside down, with the colours, the move and the labels changed to match.
+    pub(crate) fn mirrored(&self) -> Self {
+        let mut codes = [0; 64];
+        for (square, color, piece) in self.pieces() {
+            codes[square.flip_rank() as usize] = piece as u128 | (!color as u128) << 3;
+        }
+        let occupied = self.occupied.swap_bytes();
+        let nibbles = indices(occupied).enumerate().map(|(at, square)| codes[square] << (4 * at));
+        let rights = self.state >> CASTLING_SHIFT;
+        let rights = rights >> CASTLING_BITS | (rights % (1 << CASTLING_BITS)) << CASTLING_BITS;
+        Self {
+            occupied,
+            pieces: nibbles.sum::<u128>().to_le_bytes(),
+            score: self.score.wrapping_neg(),
+            result: WIN - self.result,
+            file: self.file,
+            state: ((self.state % (1 << CASTLING_SHIFT)) ^ 1) | rights << CASTLING_SHIFT,
+        }
     }
 
     fn en_passant(&self) -> Option<Square> {

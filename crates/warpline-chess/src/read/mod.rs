@@ -26,6 +26,7 @@ pub use self::flaw::Flaw;
 pub use self::form::Form;
 use self::parse::Parser;
 use self::plan::Plan;
+pub(crate) use self::source::open_text;
 use self::source::{Meter, Source};
 use self::store::Store;
 use crate::Position;

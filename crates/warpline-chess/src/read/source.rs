@@ -16,6 +16,12 @@ const SAMPLE: usize = 64 << 10;
 
 pub(super) type Stream<'a> = Box<dyn Read + 'a>;
 
+/// The contents of a file or a pipe, without zstd and UTF-16.
+pub fn open_text(path: &Path) -> Result<Stream<'static>, ReadError> {
+    let source = Source::find(path)?;
+    Ok(source.decode(source.file()?).map_err(|error| source.fault(error))?.1)
+}
+
 /// A file that exists. It is open only while in use, since there may be thousands.
 pub(super) struct Source<'a> {
     pub path: &'a Path,
@@ -67,7 +73,7 @@ impl<'a> Source<'a> {
         Ok(Opened { format, stream, is_plain })
     }
 
-    fn decode<'m>(&self, file: Metered<'m>) -> io::Result<(Vec<u8>, Stream<'m>, bool)> {
+    fn decode<'m>(&self, file: impl Read + 'm) -> io::Result<(Vec<u8>, Stream<'m>, bool)> {
         let (mut sample, mut stream) = peek(file)?;
         let mut is_plain = true;
         // The binary forms have no signature, and a board may start like that of anything else.
