@@ -1,5 +1,7 @@
 //! Reads labelled chess positions, and tunes evaluations on them.
 
+mod engine;
+mod labels;
 mod model;
 mod position;
 mod read;
@@ -7,6 +9,11 @@ mod tune;
 mod weights;
 
 pub use cozy_chess::{BitBoard, Color, Piece, Square};
+pub use engine::{
+    Asymmetry, Breakdown, Check, Comparison, EngineError, Findings, Linked, Program,
+    ProgramFailure, Recorded, Recorder, Replay, Served, Terms, TermsFiles, TermsFlaw,
+};
+pub use labels::{Labelled, Labels};
 pub use model::{Classic, Psqt};
 pub use position::Position;
 pub use read::{BadEntry, Dataset, Entry, FileFault, FileSummary, Flaw, Form, ReadError, Reader};

@@ -3,6 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use cozy_chess::{BitBoard, Color, File, Piece, Rank, Square};
 
+use crate::{Labelled, Labels};
+
 /// A board with the result of its game. It has at most 32 pieces, and one king of each colour.
 ///
 /// ```
@@ -56,12 +58,12 @@ impl Position {
 
     /// White's result, from 0 for a loss to 1 for a win.
     pub fn result(&self) -> f32 {
-        f32::from(self.result) / f32::from(WIN)
+        self.labels().result()
     }
 
     /// A search's score in centipawns for White, if the file has one.
     pub fn score(&self) -> Option<i16> {
-        (self.score != NO_SCORE).then_some(self.score)
+        self.labels().score()
     }
 
     /// Which of the files that were read together it is from, counting from 0.
@@ -115,6 +117,12 @@ impl Position {
         }
     }
 
+    /// Whether the pieces and the side to move are the same.
+    pub(crate) fn is_same_board(&self, other: &Self) -> bool {
+        let board = |this: &Self| (this.occupied, this.pieces, this.side_to_move());
+        board(self) == board(other)
+    }
+
     fn en_passant(&self) -> Option<Square> {
         let file = usize::from(self.state >> EN_PASSANT_SHIFT & 15).checked_sub(1)?;
         Some(Square::new(File::try_index(file)?, Rank::Sixth.relative_to(self.side_to_move())))
@@ -160,6 +168,13 @@ impl Position {
 
     pub(crate) fn allow_en_passant(&mut self, file: File) {
         self.state |= (file as u16 + 1) << EN_PASSANT_SHIFT;
+    }
+}
+
+impl Labelled for Position {
+    #[inline]
+    fn labels(&self) -> Labels {
+        Labels { result: self.result, score: self.score, file: self.file }
     }
 }
 

@@ -113,7 +113,7 @@ pub enum FileFault {
 }
 
 impl FileFault {
-    pub(super) fn of(self, path: &Path) -> ReadError {
+    pub(crate) fn of(self, path: &Path) -> ReadError {
         ReadError::File { path: path.into(), cause: self }
     }
 }

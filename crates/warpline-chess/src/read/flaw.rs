@@ -139,7 +139,7 @@ fn is(found: &str) -> String {
 
 /// The start of `text`, safe to print.
 #[cold]
-pub(super) fn excerpt(text: &[u8]) -> String {
+pub(crate) fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 80;
     let text = text.trim_ascii();
     let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);

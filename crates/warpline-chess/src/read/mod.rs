@@ -23,12 +23,14 @@ use warpline::Runtime;
 
 pub use self::error::{BadEntry, Entry, FileFault, ReadError};
 pub use self::flaw::Flaw;
+pub(crate) use self::flaw::excerpt;
 pub use self::form::Form;
 use self::parse::Parser;
 use self::plan::Plan;
-pub(crate) use self::source::open_text;
 use self::source::{Meter, Source};
+pub(crate) use self::source::{open_text, require_file};
 use self::store::Store;
+pub(crate) use self::text::{count_lines, lines, maybe_labelled, result, whole_lines};
 use crate::Position;
 
 /// Reads files of labelled positions, in any mix of [forms](Form).

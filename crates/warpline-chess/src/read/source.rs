@@ -22,6 +22,11 @@ pub fn open_text(path: &Path) -> Result<Stream<'static>, ReadError> {
     Ok(source.decode(source.file()?).map_err(|error| source.fault(error))?.1)
 }
 
+/// Fails as reading would if the file is missing, without opening a pipe.
+pub fn require_file(path: &Path) -> Result<(), ReadError> {
+    Source::find(path).map(drop)
+}
+
 /// A file that exists. It is open only while in use, since there may be thousands.
 pub(super) struct Source<'a> {
     pub path: &'a Path,

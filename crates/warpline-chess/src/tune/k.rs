@@ -5,7 +5,7 @@ use warpline_fit::{Branching, predict};
 
 use super::label::weight_of;
 use super::{Criterion, Result, Tuning};
-use crate::Position;
+use crate::Labelled;
 
 pub const USUAL_K: f64 = 2.5;
 
@@ -35,18 +35,18 @@ pub enum KSource {
 }
 
 /// The result does not depend on the number of threads.
-pub fn find(
+pub fn find<T: Branching<Sample: Labelled>>(
     rt: &Runtime,
     tuning: &Tuning,
-    model: &impl Branching<Sample = Position>,
+    model: &T,
     start: &[f64],
-    positions: &[Position],
+    positions: &[T::Sample],
 ) -> Result<(f64, KSource)> {
-    let sample: Vec<_> = positions.iter().step_by((positions.len() / SAMPLE).max(1)).collect();
+    let sample: Vec<_> = sample_of(positions).collect();
     let best = |evaluations: Vec<Option<f64>>| {
-        let point = |(evaluation, position): (Option<f64>, &&Position)| {
-            let weight = weight_of(position, &tuning.file_weights).into();
-            Some(Point { evaluation: evaluation?, result: position.result(), weight })
+        let point = |(evaluation, position): (Option<f64>, &&T::Sample)| {
+            let weight = weight_of(position.labels(), &tuning.file_weights).into();
+            Some(Point { evaluation: evaluation?, result: position.labels().result(), weight })
         };
         let points: Vec<_> = evaluations.into_iter().zip(&sample).filter_map(point).collect();
         (2 * points.len() > sample.len()).then(|| best_k(tuning.criterion, &points))?
@@ -54,19 +54,39 @@ pub fn find(
     if let Some(k) = best(evaluate(rt, model, start, &sample)?) {
         return Ok((k, KSource::Start));
     }
-    if let Some(k) = best(sample.iter().map(|position| position.score().map(f64::from)).collect()) {
+    if let Some(k) =
+        best(sample.iter().map(|position| position.labels().score().map(f64::from)).collect())
+    {
         return Ok((k, KSource::Scores));
     }
     let k = best(evaluate(rt, model, model.declared().values(), &sample)?);
     Ok(k.map_or((USUAL_K, KSource::Usual), |k| (k, KSource::Defaults)))
 }
 
+/// K, and the mean squared error with it, of White's evaluations and results.
+pub fn squared_error(points: &[[f32; 2]], k: Option<f64>) -> (f64, f64) {
+    let point = |&[evaluation, result]: &[f32; 2]| Point {
+        evaluation: evaluation.into(),
+        result,
+        weight: 1.0,
+    };
+    let best = || best_k(Criterion::Squared, &Vec::from_iter(sample_of(points).map(point)));
+    let k = k.or_else(best).unwrap_or(USUAL_K);
+    let loss = Criterion::Squared.loss(k);
+    let losses = points.iter().map(|&[evaluation, result]| loss.of(evaluation.into(), result));
+    (k, losses.sum::<f64>() / points.len() as f64)
+}
+
+fn sample_of<P>(positions: &[P]) -> impl Iterator<Item = &P> {
+    positions.iter().step_by((positions.len() / SAMPLE).max(1))
+}
+
 /// Weights that do not fit the model predict nothing here, and are refused later.
-fn evaluate(
+fn evaluate<T: Branching>(
     rt: &Runtime,
-    model: &impl Branching<Sample = Position>,
+    model: &T,
     weights: &[f64],
-    sample: &[&Position],
+    sample: &[&T::Sample],
 ) -> warpline_fit::Result<Vec<Option<f64>>> {
     let mut evaluations = vec![None; sample.len()];
     rt.scope(|scope| {

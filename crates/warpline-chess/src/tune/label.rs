@@ -3,7 +3,7 @@
 use warpline_fit::Label;
 
 use super::Tuning;
-use crate::Position;
+use crate::Labels;
 
 pub struct Labeller {
     blend: f32,
@@ -18,17 +18,17 @@ impl Labeller {
     }
 
     #[inline]
-    pub fn label(&self, position: &Position) -> Label {
-        let result = position.result();
-        let target = position.score().filter(|_| self.blend > 0.0).map_or(result, |score| {
+    pub fn label(&self, labels: Labels) -> Label {
+        let result = labels.result();
+        let target = labels.score().filter(|_| self.blend > 0.0).map_or(result, |score| {
             let expected = 1.0 / (1.0 + (-self.scale * f32::from(score)).exp());
             (result + self.blend * (expected - result)).clamp(0.0, 1.0)
         });
-        Label::new(target).weighted(weight_of(position, &self.file_weights))
+        Label::new(target).weighted(weight_of(labels, &self.file_weights))
     }
 }
 
 #[inline]
-pub fn weight_of(position: &Position, file_weights: &[f32]) -> f32 {
-    file_weights.get(position.file()).copied().unwrap_or(1.0)
+pub fn weight_of(labels: Labels, file_weights: &[f32]) -> f32 {
+    file_weights.get(usize::from(labels.file)).copied().unwrap_or(1.0)
 }

@@ -13,11 +13,12 @@ use warpline::{Place, Runtime};
 use warpline_fit::{Branching, Model, Objective, Parameters, Problem, Training};
 
 pub use self::k::KSource;
+pub(crate) use self::k::squared_error;
 use self::label::Labeller;
 pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
 pub use self::settings::{Criterion, Tuning};
-use crate::Position;
+use crate::Labelled;
 
 /// Why a tune could not be set up, or could not go on.
 #[derive(Debug, thiserror::Error)]
@@ -49,40 +50,42 @@ pub struct Fit {
 impl Tuning {
     /// Folds the positions, and frees them along the way. `start` is the model's parameters, with
     /// the values to begin at and any limits.
-    pub fn fold<T: Model<Sample = Position>>(
+    pub fn fold<T: Model<Sample: Labelled>>(
         &self,
         rt: &Runtime,
         model: T,
         start: Parameters,
-        positions: Vec<Position>,
+        positions: Vec<T::Sample>,
     ) -> Result<Fit> {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
-        let objective = problem.fold(rt, model, positions, |position| labeller.label(position))?;
+        let objective =
+            problem.fold(rt, model, positions, |position| labeller.label(position.labels()))?;
         Ok(self.fit(objective, start, k))
     }
 
     /// The same, but keeps the positions and runs the model on each in every epoch, on the CPU.
-    pub fn tape<T: Branching<Sample = Position>>(
+    pub fn tape<T: Branching<Sample: Labelled>>(
         &self,
         rt: &Runtime,
         model: T,
         start: Parameters,
-        positions: Vec<Position>,
+        positions: Vec<T::Sample>,
     ) -> Result<Fit> {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
-        let label = move |position: &Position| labeller.label(position);
+        let label = move |position: &T::Sample| labeller.label(position.labels());
         Ok(self.fit(problem.tape(rt, model, positions, label)?, start, k))
     }
 
-    fn survey(
+    fn survey<T: Branching<Sample: Labelled>>(
         &self,
         rt: &Runtime,
-        model: &impl Branching<Sample = Position>,
+        model: &T,
         start: &Parameters,
-        positions: &[Position],
+        positions: &[T::Sample],
     ) -> Result<((f64, KSource), Problem, Labeller)> {
         self.check()?;
-        if self.blend > 0.0 && positions.iter().all(|position| position.score().is_none()) {
+        if self.blend > 0.0 && positions.iter().all(|position| position.labels().score().is_none())
+        {
             return Err(TuneError::NoScores);
         }
         let k = match self.k {

@@ -25,7 +25,7 @@ impl<'a> Labels<'a> {
 
 /// White's result, out of [`WIN`].
 #[inline]
-pub(super) fn result(field: &[u8]) -> Result<u16, Flaw> {
+pub fn result(field: &[u8]) -> Result<u16, Flaw> {
     tenths(field).map_or_else(|| unusual_result(field), Ok)
 }
 

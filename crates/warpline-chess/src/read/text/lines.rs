@@ -19,7 +19,7 @@ pub fn is_text(sample: &[u8]) -> bool {
 }
 
 /// The lines without their ends. The last one needs none.
-pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let (mut ends, mut start) = (memchr2_iter(b'\n', b'\r', text), 0);
     std::iter::from_fn(move || {
         // The LF of a CR LF lies before the next line's start.

@@ -12,7 +12,9 @@ use std::str::FromStr;
 
 use self::columns::Columns;
 use self::label::Labels;
-pub(super) use self::lines::{LONGEST_LINE, count, is_text, line_start, whole_lines};
+pub use self::label::result;
+pub(super) use self::lines::{LONGEST_LINE, count, is_text, line_start};
+pub use self::lines::{lines, whole_lines};
 use super::flaw::excerpt;
 use super::tally::Sink;
 use super::{Flaw, Form};
@@ -124,5 +126,25 @@ impl FromStr for Position {
             return Err(Flaw::ExtraField(excerpt(second)));
         }
         Layout::detect(&line).map_err(|(_, flaw)| flaw)?.parse(&line)
+    }
+}
+
+pub fn count_lines(text: &[u8]) -> u64 {
+    count(text).entries
+}
+
+/// Reads a FEN that may stand alone, and says whether it has a label.
+pub fn maybe_labelled(line: &[u8]) -> Result<(Position, bool), Flaw> {
+    let fen = fen::parse(line)?;
+    if fen.rest.is_empty() {
+        return Ok((fen.position, false));
+    }
+    let labelled = match marks::labels(&fen) {
+        Some(Ok(Labels { result, score: None })) => Ok(Position { result, ..fen.position }),
+        _ => String::from_utf8_lossy(line).parse(),
+    };
+    match labelled {
+        Err(flaw) if flaw.is_unlabelled() => Ok((fen.position, false)),
+        labelled => Ok((labelled?, true)),
     }
 }

@@ -1,0 +1,94 @@
+//! What an engine says of itself: its name, its view and its tables.
+
+use warpline_eval::View;
+use warpline_fit::{Pairs, Parameters, Scalars};
+
+use super::TermsFlaw;
+use crate::{Color, Position, Schema};
+
+pub const MOST_ENTRIES: usize = 1 << 20;
+const MOST_TABLES: usize = 4096;
+const MOST_SIDES: usize = 8;
+/// The group of all tables. It has a space, so that no table can have its name.
+const GROUP: &str = "all tables";
+
+#[derive(Debug)]
+pub struct Declared {
+    pub name: String,
+    pub view: View,
+    pub parameters: Parameters,
+    /// Those of all tables, one after the other.
+    pub entries: Vec<Entry>,
+}
+
+/// A number or a pair.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub table: Handle,
+    /// Within its table.
+    pub index: u32,
+    /// Of its first number among all the weights.
+    pub weight: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Handle {
+    Numbers(Scalars),
+    Pairs(Pairs),
+}
+
+impl Entry {
+    #[inline]
+    pub fn is_pair(&self) -> bool {
+        matches!(self.table, Handle::Pairs(_))
+    }
+}
+
+impl Declared {
+    pub fn new(name: &str, view: View) -> Self {
+        Self { name: name.into(), view, parameters: Parameters::new(), entries: Vec::new() }
+    }
+
+    /// Without `values`, they are all zero.
+    pub fn add(
+        &mut self,
+        name: &str,
+        shape: &[usize],
+        has_pairs: bool,
+        values: &[f64],
+    ) -> Result<(), TermsFlaw> {
+        let len = shape.iter().fold(1usize, |len, &side| len.saturating_mul(side));
+        let is_vast = len > MOST_ENTRIES - self.entries.len()
+            || shape.iter().any(|&side| side > MOST_ENTRIES)
+            || shape.len() > MOST_SIDES
+            || self.parameters.tables().len() == MOST_TABLES;
+        if is_vast {
+            return Err(TermsFlaw::TooLarge(name.into()));
+        }
+        let (first, width) = (self.parameters.len(), 1 + usize::from(has_pairs));
+        if !values.is_empty() && values.len() != width * len {
+            let (table, found, expected) = (name.into(), values.len(), width * len);
+            return Err(TermsFlaw::ValueCount { table, found, expected });
+        }
+        let value = |at: usize| values.get(at).copied().unwrap_or(0.0);
+        let pair = |index: usize| [value(2 * index), value(2 * index + 1)];
+        let table = match has_pairs {
+            true => self.parameters.pairs(GROUP, name, shape, pair).map(Handle::Pairs),
+            false => self.parameters.scalars(GROUP, name, shape, value).map(Handle::Numbers),
+        };
+        let table = table.map_err(|_| TermsFlaw::Twice(name.into()))?;
+        let entry =
+            |index| Entry { table, index: index as u32, weight: (first + width * index) as u32 };
+        self.entries.extend((0..len).map(entry));
+        Ok(())
+    }
+
+    /// Whether the engine scores this position for Black.
+    pub fn is_flipped(&self, position: &Position) -> bool {
+        self.view == View::Mover && position.side_to_move() == Color::Black
+    }
+
+    pub fn schema(&self) -> Schema {
+        Schema::new(&self.name, &self.parameters)
+    }
+}

@@ -1,0 +1,111 @@
+//! A Rust engine in the tuner's own process.
+
+mod symbol;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use warpline_eval::Engine;
+use warpline_eval::tables::Tables;
+use warpline_fit::{Mode, Model, Parameters, Real, Weights};
+
+use self::symbol::{Counter, Symbol};
+use super::declared::Declared;
+use super::recording::{Record, Recording, Visit};
+use super::{EngineError, Result};
+use crate::{Position, Schema};
+
+/// Records a FEN's evaluation, and if asked gives the engine's own too.
+type Evaluate = dyn Fn(&str, Option<&mut i32>) -> Result<Symbol, String> + Send + Sync;
+
+/// An [`Engine`]'s evaluation as a model. If the engine refuses a position or panics, the fit fails
+/// with that position's FEN.
+#[derive(Clone)]
+pub struct Linked {
+    declared: Arc<Declared>,
+    evaluate: Arc<Evaluate>,
+}
+
+impl Linked {
+    /// The model's default weights are those in the engine's source.
+    pub fn new<E: Engine>() -> Result<Self> {
+        let mut declared = Declared::new(E::NAME, E::VIEW);
+        for table in E::Weights::declarations() {
+            let values = Vec::from_iter(table.values.into_iter().map(f64::from));
+            let added = declared.add(table.name, &table.shape, table.has_pairs, &values);
+            added.map_err(|flaw| EngineError::Tables { name: E::NAME, flaw })?;
+        }
+        let weights = E::Weights::filled::<Symbol>(&mut Counter(0));
+        let evaluate = move |fen: &str, own: Option<&mut i32>| {
+            let board = E::board(fen).map_err(|cause| cause.to_string())?;
+            own.into_iter().for_each(|own| *own = E::play(&board));
+            Ok(E::evaluate(&weights, &board))
+        };
+        Ok(Self { declared: declared.into(), evaluate: Arc::new(evaluate) })
+    }
+
+    /// For reading and writing its weights.
+    pub fn schema(&self) -> Schema {
+        self.declared.schema()
+    }
+
+    fn record<R>(
+        &self,
+        position: &Position,
+        mut own: Option<i32>,
+        then: impl FnOnce(Recording<'_>, Option<i32>) -> R,
+    ) -> Result<R> {
+        let (fen, declared) = (position.fen(), &*self.declared);
+        symbol::start();
+        let output = match catch_unwind(AssertUnwindSafe(|| (self.evaluate)(&fen, own.as_mut()))) {
+            Ok(Ok(output)) => output,
+            Ok(Err(cause)) => return Err(EngineError::Board { fen, cause }),
+            Err(panic) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let message = text.or(panic.downcast_ref().copied()).unwrap_or("no message").into();
+                return Err(EngineError::Panic { fen, message });
+            }
+        };
+        let is_flipped = declared.is_flipped(position);
+        let show =
+            |formula: &_| then(Recording { declared, formula, inputs: &[], is_flipped }, own);
+        Ok(symbol::finish(output, show))
+    }
+}
+
+impl Model for Linked {
+    type Sample = Position;
+
+    fn parameters(&self) -> &Parameters {
+        &self.declared.parameters
+    }
+
+    fn predict<M: Mode>(&self, weights: Weights<'_, M>, position: &Position) -> Real<M> {
+        let prediction = self.record(position, None, |recording, _| recording.predict(weights));
+        // A model has no other way to fail. This one prints nothing, and its task's error has the text.
+        prediction.unwrap_or_else(|error| resume_unwind(Box::new(error.to_string())))
+    }
+}
+
+impl Record for Linked {
+    fn declaration(&self) -> &Declared {
+        &self.declared
+    }
+
+    fn record_each(&self, positions: &[Position], visit: Visit<'_>) -> Result<()> {
+        for position in positions {
+            let show =
+                |recording: Recording<'_>, own: Option<i32>| visit(recording, own.map(f64::from));
+            if self.record(position, Some(0), show)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Linked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Linked").field(&self.declared.name).finish()
+    }
+}

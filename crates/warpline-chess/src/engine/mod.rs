@@ -1,0 +1,23 @@
+//! Tuning an author's own evaluation.
+//!
+//! Every kind of engine yields a [`recording`] of each position: one that is [`linked`] in makes it
+//! in memory, and a [`program`] prints it as [`terms`], which a file may hold too. A recording is
+//! run again on the fit's numbers to be tuned, and on intervals to be [checked](check).
+
+mod batches;
+mod check;
+mod declared;
+mod error;
+mod linked;
+mod program;
+mod recording;
+mod terms;
+
+pub use self::check::{Asymmetry, Check, Comparison, Findings};
+pub use self::error::EngineError;
+pub use self::linked::Linked;
+pub use self::program::{Breakdown, Program, ProgramFailure, Served};
+pub use self::recording::Recorder;
+pub use self::terms::{Recorded, Replay, Terms, TermsFiles, TermsFlaw};
+
+type Result<T, E = EngineError> = std::result::Result<T, E>;

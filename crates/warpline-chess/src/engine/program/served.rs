@@ -1,0 +1,104 @@
+//! A program that prints terms.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use warpline::Runtime;
+
+use super::talk::Heard;
+use super::{Breakdown, Program, ProgramFailure};
+use crate::engine::batches::in_batches;
+use crate::engine::declared::Declared;
+use crate::engine::recording::{self, Recording, Visit};
+use crate::engine::terms::{Head, HeadReader, Parsed, Record, RecordReader, Store};
+use crate::engine::{Recorded, Replay, Result};
+use crate::{Labelled, Position, TermsFlaw};
+
+/// An engine's program that speaks the terms format, and whose head is known.
+pub struct Served {
+    program: Program,
+    head: Head,
+}
+
+impl Served {
+    /// Runs the program once, with no input, for its head.
+    pub fn new(program: Program) -> Result<Self> {
+        let (mut reader, mut lines) = (HeadReader::new(), 0);
+        program.ask(&[], &mut |line, _| {
+            lines += 1;
+            match reader.line(line)? {
+                true => Err(TermsFlaw::expected("only the head, as there is no input", line)),
+                false => Ok(Heard::Nothing),
+            }
+        })?;
+        let head = reader.finish().map_err(|flaw| {
+            let cause = Breakdown::Nonsense { line: lines.max(1), flaw };
+            let (program, stderr) = (program.path.clone(), String::new());
+            Box::new(ProgramFailure { program, cause, fen: None, is_located: false, stderr })
+        })?;
+        Ok(Self { program, head })
+    }
+
+    /// The model of what it [records](Self::record).
+    pub fn model(&self) -> Replay {
+        Replay(self.head.declared.clone())
+    }
+
+    /// Has the positions recorded, by one copy of the program for each thread of `rt`. `progress`
+    /// is told how many are done, and out of how many, from any thread.
+    pub fn record(
+        &self,
+        rt: &Runtime,
+        positions: &[Position],
+        progress: impl Fn(u64, u64) + Sync,
+    ) -> Result<Vec<Recorded>> {
+        let batches = in_batches(rt, "engine", positions, &progress, |batch, mut pace| {
+            let mut store = Store::default();
+            self.each(batch, |record, position| {
+                store.push(record, position.labels(), self.head.declared.is_flipped(position), 0);
+                pace.step()
+            })?;
+            Ok(store.finish())
+        })?;
+        let mut recorded = Vec::with_capacity(positions.len());
+        batches.into_iter().for_each(|batch| recorded.extend(batch));
+        Ok(recorded)
+    }
+
+    fn each(
+        &self,
+        positions: &[Position],
+        mut visit: impl FnMut((Arc<Parsed>, &Record), &Position) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut reader = RecordReader::new(&self.head, true);
+        self.program.ask(positions, &mut |line, position| {
+            let Some((formula, record)) = reader.line(line)? else { return Ok(Heard::Nothing) };
+            let position = position.ok_or(TermsFlaw::ExtraRecord)?;
+            if record.position()?.is_some_and(|(echoed, _)| !echoed.is_same_board(position)) {
+                return Err(TermsFlaw::expected("the FEN that it was sent", &record.fen));
+            }
+            let wants_more = visit((formula, record), position).is_continue();
+            Ok(if wants_more { Heard::Answer } else { Heard::Enough })
+        })
+    }
+}
+
+impl recording::Record for Served {
+    fn declaration(&self) -> &Declared {
+        &self.head.declared
+    }
+
+    fn record_each(&self, positions: &[Position], visit: Visit<'_>) -> Result<()> {
+        let declared = self.declaration();
+        self.each(positions, |(parsed, record), position| {
+            let (formula, is_flipped) = (&parsed.formula, declared.is_flipped(position));
+            visit(Recording { declared, formula, inputs: &record.inputs, is_flipped }, record.own)
+        })
+    }
+}
+
+impl std::fmt::Debug for Served {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Served").field(&self.program).finish()
+    }
+}

@@ -1,0 +1,96 @@
+//! One run of a program: it gets FENs, and a listener gets its lines.
+
+use std::time::{Duration, Instant};
+
+use super::process::Process;
+use super::{Breakdown, Program};
+use crate::engine::terms::Block;
+use crate::read::lines;
+use crate::{Position, TermsFlaw};
+
+/// What a line came to.
+pub enum Heard {
+    Nothing,
+    Answer,
+    /// The listener wants no more.
+    Enough,
+}
+
+/// Gets a line, with the position that is to be answered next, if any is left.
+pub type Listener<'a> = dyn FnMut(&[u8], Option<&Position>) -> Result<Heard, TermsFlaw> + 'a;
+
+pub struct Broken {
+    pub cause: Breakdown,
+    pub answered: usize,
+    pub stderr: String,
+}
+
+impl Program {
+    /// It must give each answer within `patience`, and then exit within that too.
+    pub(super) fn talk(
+        &self,
+        positions: &[Position],
+        patience: Duration,
+        listener: &mut Listener<'_>,
+    ) -> Result<(), Broken> {
+        let mut process = Process::start(self.command(), positions.into()).map_err(|error| {
+            Broken { cause: Breakdown::Start(error), answered: 0, stderr: String::new() }
+        })?;
+        let mut rest = positions;
+        listen(&mut process, &mut rest, patience, listener).map_err(|cause| Broken {
+            cause,
+            answered: positions.len() - rest.len(),
+            stderr: process.into_stderr(),
+        })
+    }
+}
+
+fn listen(
+    process: &mut Process,
+    rest: &mut &[Position],
+    patience: Duration,
+    listener: &mut Listener<'_>,
+) -> Result<(), Breakdown> {
+    let (mut deadline, mut number) = (Instant::now() + patience, 0);
+    let late = |rest: &[Position]| match rest {
+        [] => Breakdown::Lingered(patience),
+        _ => Breakdown::Hung(patience),
+    };
+    loop {
+        let text = match process.output(deadline).transpose().map_err(Breakdown::Io)? {
+            Some(Block::Text(text)) => text,
+            Some(Block::TooLong) => {
+                return Err(Breakdown::Nonsense { line: number + 1, flaw: TermsFlaw::TooLong });
+            }
+            Some(Block::End) => break,
+            // A process that it left behind may hold the pipe of a program that has ended.
+            None if matches!(process.exit(deadline), Ok(Some(_))) => break,
+            None => return Err(late(rest)),
+        };
+        let unanswered = rest.len();
+        for line in lines(&text) {
+            number += 1;
+            match listener(line, rest.first()) {
+                Ok(Heard::Nothing) => {}
+                Ok(Heard::Answer) => *rest = rest.get(1..).unwrap_or_default(),
+                Ok(Heard::Enough) => return Ok(()),
+                Err(flaw) => {
+                    // A crash may cut the last line short, and is then the better explanation.
+                    let is_cut = !matches!(text.last(), Some(b'\n' | b'\r'));
+                    let status = is_cut.then(|| process.exit(deadline).ok().flatten()).flatten();
+                    let crash = status.filter(|status| !status.success()).map(Breakdown::Failed);
+                    return Err(crash.unwrap_or(Breakdown::Nonsense { line: number, flaw }));
+                }
+            }
+        }
+        if rest.len() < unanswered {
+            deadline = Instant::now() + patience;
+        }
+    }
+    match process.exit(deadline).map_err(Breakdown::Io)? {
+        None => Err(late(rest)),
+        Some(status) if !status.success() => Err(Breakdown::Failed(status)),
+        Some(_) if !rest.is_empty() => Err(Breakdown::Quit),
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,121 @@
+//! A recording's value, and how far from it rounding can take an engine's integers.
+//!
+//! Each product and quotient may be rounded either way, and later steps carry that along. So the
+//! bounds are a unit or two apart for most evaluations, whatever their size.
+
+use super::run::{Algebra, Value};
+use super::{Op, Recording};
+use crate::engine::declared::Entry;
+
+/// A bound this near a whole number is that number, but for the error of its `f32` constants.
+const NEAR: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Recording<'_> {
+    /// In the engine's own view.
+    pub fn estimate(&self, weights: &[f64]) -> Estimate {
+        self.run(weights).rounded()
+    }
+}
+
+impl Estimate {
+    const fn exact(value: f64) -> Self {
+        Self { value, low: value, high: value }
+    }
+
+    fn rounded(self) -> Self {
+        Self { low: (self.low + NEAR).floor(), high: (self.high - NEAR).ceil(), ..self }
+    }
+
+    /// Every operation is monotonic in each operand on either side of zero, so its extremes lie at
+    /// these points.
+    fn landmarks(self) -> impl Iterator<Item = f64> {
+        let count = 1 + usize::from(self.low < self.high) + usize::from(self.low * self.high < 0.0);
+        [self.low, self.high, 0.0].into_iter().take(count)
+    }
+
+    fn of(op: Op, [a, b, c]: [Self; 3]) -> Self {
+        let value = op.evaluate([a.value, b.value, c.value]);
+        let unbounded = Self { value, low: f64::NEG_INFINITY, high: f64::INFINITY };
+        if op == Op::Div && b.low <= 0.0 && b.high >= 0.0 {
+            return unbounded;
+        }
+        let mut bounds = Self::exact(value);
+        for (a, b) in a.landmarks().flat_map(|a| b.landmarks().map(move |b| (a, b))) {
+            for extreme in c.landmarks().map(|c| op.evaluate([a, b, c])) {
+                if extreme.is_nan() {
+                    return unbounded;
+                }
+                (bounds.low, bounds.high) = (bounds.low.min(extreme), bounds.high.max(extreme));
+            }
+        }
+        bounds
+    }
+}
+
+impl Algebra for &[f64] {
+    type Number = Estimate;
+    type Pair = [Estimate; 2];
+
+    const NO_NUMBERS: Estimate = Estimate::exact(0.0);
+    const NO_PAIRS: Self::Pair = [Self::NO_NUMBERS; 2];
+
+    #[inline]
+    fn weight(self, entry: &Entry) -> Value<Self> {
+        let half = |half: usize| Estimate::exact(self[entry.weight as usize + half]);
+        if entry.is_pair() { Value::Pair([half(0), half(1)]) } else { Value::Number(half(0)) }
+    }
+
+    #[inline]
+    fn constant(value: f64) -> Estimate {
+        Estimate::exact(value)
+    }
+
+    #[inline]
+    fn apply(op: Op, operands @ [a, b, _]: [Estimate; 3]) -> Estimate {
+        match op {
+            Op::Add => {
+                Estimate { value: a.value + b.value, low: a.low + b.low, high: a.high + b.high }
+            }
+            Op::Mul | Op::Div => Estimate::of(op, operands).rounded(),
+            _ => Estimate::of(op, operands),
+        }
+    }
+
+    #[inline]
+    fn scale(a: Estimate, factor: f64) -> Estimate {
+        let (low, high) = if factor < 0.0 { (a.high, a.low) } else { (a.low, a.high) };
+        let scaled = Estimate { value: a.value * factor, low: low * factor, high: high * factor };
+        match factor {
+            0.0 => Estimate::exact(scaled.value),
+            _ if f64::from(factor as i32) == factor => scaled,
+            _ => scaled.rounded(),
+        }
+    }
+
+    #[inline]
+    fn add_pairs(a: Self::Pair, b: Self::Pair) -> Self::Pair {
+        [0, 1].map(|half| Self::apply(Op::Add, [a[half], b[half], b[half]]))
+    }
+
+    #[inline]
+    fn scale_pair(a: Self::Pair, factor: f64) -> Self::Pair {
+        a.map(|half| Self::scale(half, factor))
+    }
+
+    #[inline]
+    fn join(mg: Estimate, eg: Estimate) -> Self::Pair {
+        [mg, eg]
+    }
+
+    #[inline]
+    fn half(a: Self::Pair, is_eg: bool) -> Estimate {
+        a[usize::from(is_eg)]
+    }
+}

@@ -1,0 +1,43 @@
+//! How one position's evaluation depends on the weights.
+
+mod estimate;
+mod formula;
+mod inputs;
+mod run;
+mod tuned;
+mod usage;
+
+use std::ops::ControlFlow;
+
+pub use self::estimate::Estimate;
+pub use self::formula::{Formula, Op, Operand};
+pub use self::inputs::{Input, Part, Term};
+use super::Result;
+use super::declared::Declared;
+use crate::Position;
+
+#[derive(Clone, Copy)]
+pub struct Recording<'a> {
+    pub declared: &'a Declared,
+    pub formula: &'a Formula,
+    /// Starts with the formula's [`Input`]s.
+    pub inputs: &'a [u32],
+    /// Whether it scores for Black.
+    pub is_flipped: bool,
+}
+
+/// Gets a position's recording, and the engine's own evaluation of it.
+pub type Visit<'a> = &'a mut dyn FnMut(Recording<'_>, Option<f64>) -> ControlFlow<()>;
+
+/// An engine that can be asked about any position: a [`Linked`](super::Linked) or a
+/// [`Served`](super::Served) one.
+pub trait Recorder: Record {}
+
+impl<T: Record> Recorder for T {}
+
+pub trait Record: Sync {
+    fn declaration(&self) -> &Declared;
+
+    /// Visits the positions in their order.
+    fn record_each(&self, positions: &[Position], visit: Visit<'_>) -> Result<()>;
+}

@@ -1,0 +1,26 @@
+//! The terms format: recordings as text. `docs/terms.md` defines it.
+
+mod blocks;
+mod files;
+mod flaw;
+mod formula;
+mod given;
+mod head;
+mod parse;
+mod record;
+mod store;
+mod tables;
+mod words;
+
+pub(super) use self::blocks::{Block, Blocks};
+pub use self::files::{Terms, TermsFiles};
+pub use self::flaw::TermsFlaw;
+pub(super) use self::formula::Parsed;
+pub(super) use self::head::{Head, HeadReader};
+pub(super) use self::record::{Record, RecordReader};
+pub(super) use self::store::Store;
+pub use self::store::{Recorded, Replay};
+pub(super) use self::words::{content, number};
+
+/// The bytes of a line, a head or a record.
+const LONGEST: usize = 16 << 20;
