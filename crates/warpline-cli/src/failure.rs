@@ -38,6 +38,10 @@ pub enum Failure {
     #[error("{inputs}: {cause}")]
     Tune { inputs: String, cause: warpline_chess::TuneError },
 
+    /// An engine failed its check.
+    #[error("{inputs}: {cause}")]
+    Check { inputs: String, cause: String },
+
     #[error("{file}: the checkpoint is at epoch {done}, which is beyond --epochs {wanted}")]
     BeyondEpochs { file: String, done: u64, wanted: u64 },
 
@@ -58,6 +62,9 @@ pub enum Failure {
 
     #[error("{0}{hint}", hint = skipping_hint(.0))]
     Positions(#[from] ReadError),
+
+    #[error(transparent)]
+    Engine(#[from] warpline_chess::EngineError),
 
     #[error(transparent)]
     Weights(#[from] warpline_chess::WeightsError),

@@ -1,4 +1,5 @@
-//! The `warpline` command: arguments and output.
+//! The `warpline` command: arguments and output. A Rust engine gets a tuner of its own from
+//! [`tune()`].
 
 #![forbid(unsafe_code)]
 
@@ -19,6 +20,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use warpline_chess::Linked;
+use warpline_eval::Engine;
+
+use self::failure::{Failure, Result};
 
 /// Dense solves, products, model loading and chess tuning on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
@@ -32,15 +37,56 @@ enum Command {
     Tune(tune::Tune),
 }
 
+/// Tune this engine's evaluation.
+#[derive(Parser)]
+#[command(name = "tune", version)]
+struct Tuner {
+    #[command(subcommand)]
+    command: tune::Tune,
+}
+
 /// Runs `warpline` on the arguments of this process.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    exit(match Command::parse() {
         Command::Devices(command) => command.run(),
         Command::Solve(command) => command.run(),
         Command::Matmul(command) => command.run(),
         Command::Load(command) => command.run(),
-        Command::Tune(command) => command.run(),
-    };
+        Command::Tune(command) => command.run(None),
+    })
+}
+
+/// Runs `warpline tune` on the arguments of this process, with this engine as the evaluation of
+/// `fit` and `check`.
+///
+/// ```no_run
+/// # use warpline_eval::{Engine, Number, View, weights};
+/// # weights! { static WEIGHTS: Weights { tempo: i32 = 10; } }
+/// # struct MyEngine;
+/// # impl Engine for MyEngine {
+/// #     const NAME: &str = "mine";
+/// #     const VIEW: View = View::Mover;
+/// #     type Weights = Weights;
+/// #     type Board = ();
+/// #     type Error = String;
+/// #     fn board(_: &str) -> Result<(), String> { Ok(()) }
+/// #     fn evaluate<N: Number>(weights: &Weights<N>, _: &()) -> N { weights.tempo }
+/// # }
+/// fn main() -> std::process::ExitCode {
+///     warpline_cli::tune::<MyEngine>()
+/// }
+/// ```
+pub fn tune<E: Engine>() -> ExitCode {
+    tune_linked(Linked::new::<E>())
+}
+
+/// Apart from [`tune()`], so that an engine's crate compiles next to nothing.
+fn tune_linked(linked: Result<Linked, warpline_chess::EngineError>) -> ExitCode {
+    let Tuner { command } = Tuner::parse();
+    exit(linked.map_err(Failure::from).and_then(|linked| command.run(Some(linked))))
+}
+
+fn exit(outcome: Result<()>) -> ExitCode {
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     // With no stderr to write to, the exit status still tells.
     let _ = writeln!(std::io::stderr(), "error: {failure}");

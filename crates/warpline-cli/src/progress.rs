@@ -1,5 +1,6 @@
 //! Progress bars. They go to stderr, on a terminal only, and appear only once work proves long.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -63,6 +64,19 @@ pub fn of_tasks<R>(rt: &Runtime, label: &str, planned: u64, job: impl FnOnce() -
         (submitted.saturating_sub(rt.unfinished()), planned.max(submitted))
     };
     polled(label, count, job)
+}
+
+/// Says how much is done, and out of how much, from any thread.
+pub type Tell<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+/// Runs `job` with a bar of what it tells.
+pub fn told<R>(label: &str, job: impl FnOnce(Tell<'_>) -> R) -> R {
+    let (done, total) = (AtomicU64::new(0), AtomicU64::new(0));
+    let tell = |now, all| {
+        done.store(now, Relaxed);
+        total.store(all, Relaxed);
+    };
+    polled(label, || (done.load(Relaxed), total.load(Relaxed)), || job(&tell))
 }
 
 /// Runs `job` with a bar that asks `count` how much is done, and out of how much.

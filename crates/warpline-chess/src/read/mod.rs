@@ -86,6 +86,13 @@ pub struct FileSummary {
     pub first_skipped: Option<BadEntry>,
 }
 
+impl Dataset {
+    /// The bad entries of all files.
+    pub fn skipped(&self) -> u64 {
+        self.files.iter().map(|file| file.skipped).sum()
+    }
+}
+
 impl Reader {
     /// A reader to which a bad line is an error.
     pub fn new() -> Self {

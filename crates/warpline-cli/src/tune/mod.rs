@@ -1,13 +1,15 @@
 //! `warpline tune`.
 
+mod check;
 mod fit;
+mod inputs;
 mod inspect;
+mod values;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use warpline::Runtime;
-use warpline_chess::{Dataset, Reader};
+use warpline_chess::{Dataset, Linked, Reader, Terms, TermsFiles};
 
 use crate::failure::Result;
 use crate::progress;
@@ -17,13 +19,16 @@ use crate::progress;
 pub enum Tune {
     Inspect(inspect::Inspect),
     Fit(Box<fit::Fit>),
+    Check(Box<check::Check>),
 }
 
 impl Tune {
-    pub fn run(self) -> Result<()> {
+    /// `linked` is the engine that this binary was built with.
+    pub fn run(self, linked: Option<Linked>) -> Result<()> {
         match self {
             Self::Inspect(command) => command.run(),
-            Self::Fit(command) => command.run(),
+            Self::Fit(command) => command.run(linked),
+            Self::Check(command) => command.run(linked),
         }
     }
 }
@@ -47,12 +52,13 @@ impl PositionFiles {
     }
 
     pub fn read(&self, rt: &Runtime) -> Result<Dataset> {
-        let (done, total) = (AtomicU64::new(0), AtomicU64::new(0));
-        let note = |now, all| {
-            done.store(now, Relaxed);
-            total.store(all, Relaxed);
-        };
-        let job = || Reader::new().skip_bad(self.skip_bad).read_watched(rt, &self.files, note);
-        Ok(progress::polled("reading", || (done.load(Relaxed), total.load(Relaxed)), job)?)
+        let reader = Reader::new().skip_bad(self.skip_bad);
+        Ok(progress::told("reading", |tell| reader.read_watched(rt, &self.files, tell))?)
+    }
+
+    /// For files that stand in place of these.
+    pub fn read_terms(&self, rt: &Runtime, files: TermsFiles) -> Result<Terms> {
+        let (mut bar, skip_bad) = (progress::Bar::new("reading".into()), self.skip_bad);
+        Ok(files.read_watched(rt, skip_bad, |bytes| bar.set(bytes, None))?)
     }
 }

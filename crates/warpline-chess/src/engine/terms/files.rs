@@ -103,6 +103,17 @@ impl TermsFiles {
     /// With `skip_bad`, a bad record is counted and skipped. A file that is cut off, has another
     /// head or has no good record is an error all the same.
     pub fn read(self, rt: &Runtime, skip_bad: bool) -> Result<Terms> {
+        self.read_watched(rt, skip_bad, |_| ())
+    }
+
+    /// The same, and tells `progress` how many bytes of text have been read.
+    pub fn read_watched(
+        self,
+        rt: &Runtime,
+        skip_bad: bool,
+        mut progress: impl FnMut(u64),
+    ) -> Result<Terms> {
+        let mut bytes = 0;
         let (head, mut first, mut terms) = (&self.head, Some(self.first), Terms::default());
         for (path, file) in self.paths.iter().zip(0..=u16::MAX) {
             let (mut text, mut wave) = match first.take() {
@@ -120,6 +131,8 @@ impl TermsFiles {
                 if wave.is_empty() {
                     break;
                 }
+                bytes += wave.iter().map(|(_, block)| block.len() as u64).sum::<u64>();
+                progress(bytes);
                 let parse = |(before, block): (u64, Vec<u8>)| parser.parse(before, &block);
                 for parsed in on_threads(rt, "terms", wave.drain(..), parse)? {
                     let (positions, skipped) = parsed?;

@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod outputs;
+mod samples;
 mod settings;
 mod start;
 mod summary;
@@ -12,30 +13,37 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use warpline::Runtime;
-use warpline_chess::{Classic, Outcome, Position, Psqt, SavedWeights, Schema, TuneError, Tuning};
+use warpline_chess::{
+    Classic, Labelled, Linked, Outcome, Psqt, Replay, SavedWeights, Schema, TuneError, Tuning,
+};
 use warpline_fit::{Checkpoint, Model, Optimizer, Progress};
 
 use self::interrupt::Interrupt;
 use self::outputs::Outputs;
+use self::samples::Samples;
 use self::settings::{Mode, Settings};
 use self::start::Start;
 use self::summary::Summary;
-use super::PositionFiles;
+use super::inputs::{HEADING, Inputs, Own};
 use crate::failure::{Failure, Result, name};
 use crate::options::Options;
 use crate::progress::{self, Bar};
 use crate::report::Report;
 use crate::trace::TraceFile;
 
-/// Tune a built-in evaluation on labelled positions
+/// Tune an evaluation on labelled positions
 #[derive(clap::Args)]
 pub struct Fit {
     #[command(flatten)]
-    inputs: PositionFiles,
+    inputs: Inputs,
 
-    /// The evaluation
-    #[arg(long, default_value = "psqt")]
-    model: BuiltIn,
+    /// A built-in evaluation [default: your engine's, or else psqt]
+    #[arg(long, conflicts_with_all = ["engine", "terms"])]
+    model: Option<BuiltIn>,
+
+    /// Do not first check a sample of the recording against the engine's own evaluation
+    #[arg(long, help_heading = HEADING, conflicts_with_all = ["player", "tolerance"])]
+    no_check: bool,
 
     /// Write the weights here: .json, .rs, .h, .hpp or .cpp; may be repeated [default: MODEL.json
     /// under a name that is free, or with --json in the result]
@@ -69,23 +77,38 @@ enum BuiltIn {
 }
 
 impl Fit {
-    pub fn run(self) -> Result<()> {
-        let mut files = self.inputs.paths();
+    pub fn run(self, linked: Option<Linked>) -> Result<()> {
+        let own = self.inputs.own(linked.filter(|_| self.model.is_none()))?;
+        let mut files = self.inputs.files();
         let outputs = self.outputs.iter().map(|(path, _)| path);
         files.extend(outputs.chain(&self.checkpoint).chain(&self.resume).map(PathBuf::as_path));
         files.extend(self.start.file());
-        self.options.run(&files, |rt, trace| match self.model {
-            BuiltIn::Psqt => self.run_on(rt, trace, Psqt::new(), Psqt::schema),
-            BuiltIn::Classic => self.run_on(rt, trace, Classic::new(), Classic::schema),
+        self.options.run(&files, |rt, trace| match (own, self.model) {
+            (Some(Own::Linked(engine)), _) => {
+                self.run_on(rt, trace, engine.clone(), Linked::schema, || self.checked(rt, &engine))
+            }
+            (Some(Own::Served(engine)), _) => {
+                self.run_on(rt, trace, engine.model(), Replay::schema, || {
+                    self.recorded(rt, &engine)
+                })
+            }
+            (Some(Own::Terms(files)), _) => {
+                self.run_on(rt, trace, files.model(), Replay::schema, || self.terms(rt, *files))
+            }
+            (None, Some(BuiltIn::Classic)) => {
+                self.run_on(rt, trace, Classic::new(), Classic::schema, || self.positions(rt))
+            }
+            (None, _) => self.run_on(rt, trace, Psqt::new(), Psqt::schema, || self.positions(rt)),
         })
     }
 
-    fn run_on<T: Model<Sample = Position>>(
+    fn run_on<T: Model<Sample: Labelled>>(
         &self,
         rt: &Runtime,
         trace: &mut Option<TraceFile>,
         model: T,
         schema: fn(&T) -> Schema,
+        load: impl FnOnce() -> Result<Samples<T::Sample>>,
     ) -> Result<()> {
         let schema = &schema(&model);
         let mut tuning = self.settings.tuning(&self.inputs.paths())?;
@@ -99,11 +122,11 @@ impl Fit {
         }
 
         let began = Instant::now();
-        let data = self.inputs.read(rt)?;
-        let (read, interrupt) = (Instant::now(), Interrupt::catch());
+        let Samples { all, skipped, read, warnings } = load()?;
+        let interrupt = Interrupt::catch();
         let fit = progress::of_tasks(rt, "preparing", 0, || match self.settings.mode {
-            Mode::Folded => tuning.fold(rt, model, start, data.positions),
-            Mode::Tape => tuning.tape(rt, model, start, data.positions),
+            Mode::Folded => tuning.fold(rt, model, start, all),
+            Mode::Tape => tuning.tape(rt, model, start, all),
         });
         let (fit, prepared) = (fit.map_err(|cause| self.failure(cause))?, Instant::now());
         let outcome = fit.run(resume, self.checkpoint.as_deref(), watch(&interrupt, tuning.epochs));
@@ -119,8 +142,9 @@ impl Fit {
 
         let weights = SavedWeights { values: tuned.weights.clone(), k: Some(fit.k().0) };
         let written = outputs.write(&weights, trace.take())?;
-        let (files, is_k_saved) = (&data.files, saved_k.is_some());
-        let summary = Summary { schema, files, fit: &fit, tuned: &tuned, written, is_k_saved };
+        let is_k_saved = saved_k.is_some();
+        let summary =
+            Summary { schema, skipped, warnings, fit: &fit, tuned: &tuned, written, is_k_saved };
         match self.options.json {
             true => report.print_json(summary.json(&weights, stages)?),
             false => report.print_table(&summary.table()),
@@ -146,13 +170,7 @@ impl Fit {
             (cause @ TuneError::Fit(OtherRun { .. }), Some(path)) => {
                 Failure::Tune { inputs: name(path), cause }
             }
-            (cause, _) => {
-                let inputs = match self.inputs.paths()[..] {
-                    [first, _, _, _, ..] => format!("{} and the other files", name(first)),
-                    ref paths => Vec::from_iter(paths.iter().copied().map(name)).join(", "),
-                };
-                Failure::Tune { inputs, cause }
-            }
+            (cause, _) => Failure::Tune { inputs: self.inputs.names(), cause },
         }
     }
 }

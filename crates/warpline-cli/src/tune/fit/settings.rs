@@ -1,8 +1,6 @@
 //! The flags that say what is minimised, and how.
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::ops::Bound::{Excluded, Included};
-use std::ops::RangeBounds;
 use std::path::{Path, PathBuf};
 
 use warpline_chess::{Criterion, Tuning};
@@ -10,11 +8,10 @@ use warpline_fit::{Optimizer, Schedule};
 
 use crate::failure::{Failure, Result, name};
 use crate::files;
+use crate::tune::values::{K, LARGEST, fraction, holdout, k, not_negative, number, positive};
 
 /// What is left of the rate at the end of a cosine.
 const COSINE_END: f64 = 0.01;
-/// Far beyond any use, and within what `f32` computes with.
-const LARGEST: f64 = 1e9;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training")]
@@ -81,10 +78,6 @@ pub struct Settings {
     #[arg(long, value_name = "N")]
     chunk: Option<NonZeroUsize>,
 }
-
-/// `None` for `auto`.
-#[derive(Clone, Copy)]
-pub struct K(Option<f64>);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Loss {
@@ -165,32 +158,6 @@ impl Settings {
         }
         Ok(weights)
     }
-}
-
-fn number(text: &str, range: impl RangeBounds<f64>, allowed: &str) -> Result<f64, String> {
-    let value = text.parse().ok().filter(|value| range.contains(value));
-    value.ok_or_else(|| format!("it must be {allowed}"))
-}
-
-fn fraction(text: &str) -> Result<f64, String> {
-    number(text, 0.0..=1.0, "a number from 0 to 1")
-}
-
-fn holdout(text: &str) -> Result<f64, String> {
-    number(text, 0.0..1.0, "a number from 0 to under 1")
-}
-
-fn not_negative(text: &str) -> Result<f64, String> {
-    number(text, 0.0..f64::INFINITY, "a finite number that is not negative")
-}
-
-fn positive(text: &str) -> Result<f64, String> {
-    number(text, (Included(f64::MIN_POSITIVE), Excluded(f64::INFINITY)), "a finite number above 0")
-}
-
-fn k(text: &str) -> Result<K, String> {
-    let given = || number(text, LARGEST.recip()..=LARGEST, "auto, or a number from 1e-9 to 1e9");
-    (text != "auto").then(given).transpose().map(K)
 }
 
 fn batch(text: &str) -> Result<usize, &'static str> {

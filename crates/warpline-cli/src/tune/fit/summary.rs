@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use warpline_chess::{FileSummary, Fit, Format, KSource, RareWeight, SavedWeights, Schema, Tuned};
+use warpline_chess::{Fit, Format, KSource, RareWeight, SavedWeights, Schema, Tuned};
 use warpline_fit::Optimizer;
 
 use crate::failure::{Result, name};
@@ -16,7 +16,9 @@ const UNCHANGED: &str =
 
 pub struct Summary<'a> {
     pub schema: &'a Schema,
-    pub files: &'a [FileSummary],
+    pub skipped: u64,
+    /// Those of an engine's check.
+    pub warnings: Vec<String>,
     pub fit: &'a Fit,
     pub tuned: &'a Tuned,
     /// Where the weights went.
@@ -32,9 +34,9 @@ impl Summary<'_> {
         let [reading, preparing, training] = stages.map(|time| time.as_secs_f64());
         let mut result = json!({
             "model": self.schema.model(),
-            "positions": self.count(|file| file.positions),
+            "positions": self.positions(),
             "holdout_positions": self.fit.objective().holdout_samples(),
-            "skipped": self.count(|file| file.skipped),
+            "skipped": self.skipped,
             "parameters": weights.values.len(),
             "k": self.fit.k().0,
             "k_source": self.k_source()[0],
@@ -50,6 +52,7 @@ impl Summary<'_> {
             "rare": Vec::from_iter(rare.iter().map(rare_as_json)),
             "unseen": self.tuned.unseen,
             "saturated": self.tuned.saturated,
+            "warnings": self.warnings,
             "stage_seconds": {"reading": reading, "preparing": preparing, "training": training},
         });
         if self.written.is_empty() {
@@ -63,9 +66,8 @@ impl Summary<'_> {
     pub fn table(&self) -> Vec<(&'static str, String)> {
         let Tuned { weights, epochs, before, after, rounded, unseen, saturated, .. } = self.tuned;
         let held = self.fit.objective().holdout_samples();
-        let mut positions =
-            format!("{}, {held} of them held out", self.count(|file| file.positions));
-        if let skipped @ 1.. = self.count(|file| file.skipped) {
+        let mut positions = format!("{}, {held} of them held out", self.positions());
+        if let skipped @ 1.. = self.skipped {
             positions += &format!("; {skipped} skipped");
         }
         let optimizer =
@@ -120,8 +122,8 @@ impl Summary<'_> {
         }
     }
 
-    fn count(&self, count: fn(&FileSummary) -> u64) -> u64 {
-        self.files.iter().map(count).sum()
+    fn positions(&self) -> usize {
+        self.fit.objective().training_samples() + self.fit.objective().holdout_samples()
     }
 }
 

@@ -1,0 +1,112 @@
+//! What a check found, for people and as JSON.
+
+use serde_json::{Value, json};
+use warpline_chess::{Asymmetry, Comparison, Findings};
+
+pub const NOTHING_COMPARED: &str =
+    "no record has an `eval` line, so nothing was compared with the engine's own evaluation";
+/// The unused weights that the table names.
+const NAMED: usize = 40;
+const PER_LINE: usize = 4;
+
+/// In a sentence, if there is any.
+pub fn mismatch(findings: &Findings) -> Option<String> {
+    let Findings { mismatches, positions, worst, .. } = findings;
+    let worst = compare(worst.first().filter(|_| *mismatches > 0)?);
+    Some(format!(
+        "the recording is not the engine's own evaluation in {mismatches} of {positions} \
+         positions; the worst is {worst}"
+    ))
+}
+
+/// The same.
+pub fn asymmetry(findings: &Findings) -> Option<String> {
+    let (count, positions) = (findings.asymmetric?, findings.positions);
+    let worst = contrast(findings.least_symmetric.first()?);
+    Some(format!(
+        "{count} of {positions} positions do not score the opposite of their mirror image; the \
+         worst is {worst}"
+    ))
+}
+
+fn compare(
+    Comparison { position, own, recorded, allowed: [low, high], .. }: &Comparison,
+) -> String {
+    if !recorded.is_finite() {
+        return format!("{position}: recorded {recorded}");
+    }
+    let [own, recorded, low, high] = [own, recorded, low, high].map(|&value| brief(value));
+    format!("{position}: own {own}, recorded {recorded}, allowed {low} to {high}")
+}
+
+fn contrast(asymmetry: &Asymmetry) -> String {
+    let ([value, mirrored], position) = (asymmetry.evaluations.map(brief), &asymmetry.position);
+    match asymmetry.is_latent() {
+        true => format!("{position}: symmetric only until the weights change"),
+        false => format!("{position}: {value} for White, and mirrored {mirrored}"),
+    }
+}
+
+/// To two places, and never `-0`.
+fn brief(value: f64) -> f64 {
+    (value * 100.0).round() / 100.0 + 0.0
+}
+
+pub fn table(findings: &Findings, skipped: u64) -> Vec<(&'static str, String)> {
+    let Findings { positions, compared, mismatches, unused, unused_weights, k, loss, .. } =
+        findings;
+    let below = |lines: Vec<String>| {
+        String::from_iter(lines.iter().map(|line| format!("\n{:12}{line}", "")))
+    };
+    let skipped = if skipped > 0 { format!("; {skipped} skipped") } else { String::new() };
+    let (allowance, worst) = (brief(findings.widest_allowance), findings.worst.iter().map(compare));
+    let differing = match compared {
+        0 if *mismatches == 0 => "unknown, without `eval` lines".into(),
+        _ => format!(
+            "{mismatches} of {compared}, allowing at most {allowance}; these differ most:{}",
+            below(worst.collect())
+        ),
+    };
+    let symmetry = match findings.asymmetric {
+        None => "not checked, since a file has no mirror images".into(),
+        Some(0) => "every mirror image scores the opposite".into(),
+        Some(count) => {
+            let worst = below(findings.least_symmetric.iter().map(contrast).collect());
+            format!("{count} mirror images do not score the opposite:{worst}")
+        }
+    };
+    let mut names = Vec::from_iter(
+        unused.chunks(PER_LINE).take(NAMED / PER_LINE).map(|names| names.join(", ")),
+    );
+    names.extend((unused.len() > NAMED).then(|| "and more, which --json lists".into()));
+    let unused = match unused_weights {
+        0 => "none".into(),
+        count => format!("{count} weights:{}", below(names)),
+    };
+    vec![
+        ("positions", format!("{positions}{skipped}")),
+        ("mismatch", differing),
+        ("symmetry", symmetry),
+        ("unused", unused),
+        ("loss", format!("{loss:.8}, with K = {k}")),
+    ]
+}
+
+pub fn json(findings: &Findings, skipped: u64) -> Value {
+    let comparison = |Comparison { position, own, recorded, allowed, .. }: &Comparison| json!({"position": position, "own": own, "recorded": recorded, "allowed": allowed});
+    let asymmetry = |Asymmetry { position, evaluations, .. }: &Asymmetry| json!({"position": position, "evaluations": evaluations});
+    json!({
+        "positions": findings.positions,
+        "skipped": skipped,
+        "compared": findings.compared,
+        "mismatches": findings.mismatches,
+        "widest_allowance": findings.widest_allowance,
+        "worst": Vec::from_iter(findings.worst.iter().map(comparison)),
+        "asymmetric": findings.asymmetric,
+        "least_symmetric": Vec::from_iter(findings.least_symmetric.iter().map(asymmetry)),
+        "unused_weights": findings.unused_weights,
+        "unused": findings.unused,
+        "k": findings.k,
+        "loss": findings.loss,
+    })
+}
