@@ -2,6 +2,7 @@
 
 mod code;
 mod diagnosis;
+mod engines;
 mod games;
 mod gradients;
 mod json;

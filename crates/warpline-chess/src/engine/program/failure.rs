@@ -46,6 +46,9 @@ pub enum Breakdown {
     #[error("the program hangs: it did not exit in {0:?}, although its input had ended")]
     Lingered(Duration),
 
+    #[error("the program's output: {0}")]
+    Head(TermsFlaw),
+
     #[error("line {line} of the program's output: {flaw}")]
     Nonsense { line: u64, flaw: TermsFlaw },
 }

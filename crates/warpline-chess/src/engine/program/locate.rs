@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::talk::{Broken, Heard};
+use super::talk::Heard;
 use super::{Breakdown, Program};
 use crate::Position;
 
@@ -14,8 +14,8 @@ const FURTHEST: usize = 1 << 13;
 
 impl Program {
     /// The index among `unanswered`, if the failure comes again.
-    pub(super) fn locate(&self, broken: &Broken, unanswered: &[Position]) -> Option<usize> {
-        match broken.cause {
+    pub(super) fn locate(&self, cause: &Breakdown, unanswered: &[Position]) -> Option<usize> {
+        match cause {
             Breakdown::Nonsense { .. } => return Some(0),
             Breakdown::Failed(_) | Breakdown::Hung(_) => {}
             _ => return None,

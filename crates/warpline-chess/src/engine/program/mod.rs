@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use self::failure::{Breakdown, ProgramFailure};
 pub use self::served::Served;
-use self::talk::{Heard, Listener};
+use self::talk::{Broken, Heard, Listener};
 use super::{EngineError, Result, terms};
 use crate::{Position, TermsFlaw};
 
@@ -53,16 +53,20 @@ impl Program {
         command
     }
 
-    fn ask(&self, positions: &[Position], listener: &mut Listener<'_>) -> Result<()> {
-        self.talk(positions, self.timeout, listener).map_err(|broken| {
-            let has_started = !matches!(broken.cause, Breakdown::Start(_));
-            let unanswered = if has_started { &positions[broken.answered..] } else { &[] };
-            let found = unanswered.first().and_then(|_| self.locate(&broken, unanswered));
-            let fen = unanswered.get(found.unwrap_or(0)).map(Position::fen);
-            let (program, cause, stderr) = (self.path.clone(), broken.cause, broken.stderr);
-            let is_located = found.is_some();
-            EngineError::Program(ProgramFailure { program, cause, fen, is_located, stderr }.into())
-        })
+    /// Returns the end of its stderr.
+    fn ask(&self, positions: &[Position], listener: &mut Listener<'_>) -> Result<String> {
+        let outcome = self.talk(positions, self.timeout, listener);
+        outcome.map_err(|broken| self.failure(broken, positions))
+    }
+
+    fn failure(&self, broken: Broken, positions: &[Position]) -> EngineError {
+        let has_started = !matches!(broken.cause, Breakdown::Start(_));
+        let unanswered = if has_started { &positions[broken.answered..] } else { &[] };
+        let found = unanswered.first().and_then(|_| self.locate(&broken.cause, unanswered));
+        let (fen, is_located) =
+            (unanswered.get(found.unwrap_or(0)).map(Position::fen), found.is_some());
+        let (program, Broken { cause, stderr, .. }) = (self.path.clone(), broken);
+        EngineError::Program(ProgramFailure { program, cause, fen, is_located, stderr }.into())
     }
 
     /// The answers of a program that prints one number for each position.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use warpline::Runtime;
 
-use super::talk::Heard;
-use super::{Breakdown, Program, ProgramFailure};
+use super::talk::{Broken, Heard};
+use super::{Breakdown, Program};
 use crate::engine::batches::in_batches;
 use crate::engine::declared::Declared;
 use crate::engine::recording::{self, Recording, Visit};
@@ -23,18 +23,14 @@ pub struct Served {
 impl Served {
     /// Runs the program once, with no input, for its head.
     pub fn new(program: Program) -> Result<Self> {
-        let (mut reader, mut lines) = (HeadReader::new(), 0);
-        program.ask(&[], &mut |line, _| {
-            lines += 1;
-            match reader.line(line)? {
-                true => Err(TermsFlaw::expected("only the head, as there is no input", line)),
-                false => Ok(Heard::Nothing),
-            }
-        })?;
+        let mut reader = HeadReader::new();
+        let mut listener = |line: &[u8], _: Option<&Position>| match reader.line(line)? {
+            true => Err(TermsFlaw::expected("only the head, as there is no input", line)),
+            false => Ok(Heard::Nothing),
+        };
+        let stderr = program.ask(&[], &mut listener)?;
         let head = reader.finish().map_err(|flaw| {
-            let cause = Breakdown::Nonsense { line: lines.max(1), flaw };
-            let (program, stderr) = (program.path.clone(), String::new());
-            Box::new(ProgramFailure { program, cause, fen: None, is_located: false, stderr })
+            program.failure(Broken { cause: Breakdown::Head(flaw), answered: 0, stderr }, &[])
         })?;
         Ok(Self { program, head })
     }
@@ -79,7 +75,8 @@ impl Served {
             }
             let wants_more = visit((formula, record), position).is_continue();
             Ok(if wants_more { Heard::Answer } else { Heard::Enough })
-        })
+        })?;
+        Ok(())
     }
 }
 

@@ -26,22 +26,24 @@ pub struct Broken {
 }
 
 impl Program {
-    /// It must give each answer within `patience`, and then exit within that too.
+    /// It must give each answer within `patience`, and then exit within that too. Returns the end
+    /// of its stderr.
     pub(super) fn talk(
         &self,
         positions: &[Position],
         patience: Duration,
         listener: &mut Listener<'_>,
-    ) -> Result<(), Broken> {
+    ) -> Result<String, Broken> {
         let mut process = Process::start(self.command(), positions.into()).map_err(|error| {
             Broken { cause: Breakdown::Start(error), answered: 0, stderr: String::new() }
         })?;
         let mut rest = positions;
-        listen(&mut process, &mut rest, patience, listener).map_err(|cause| Broken {
-            cause,
-            answered: positions.len() - rest.len(),
-            stderr: process.into_stderr(),
-        })
+        let (outcome, stderr) =
+            (listen(&mut process, &mut rest, patience, listener), process.into_stderr());
+        match outcome {
+            Ok(()) => Ok(stderr),
+            Err(cause) => Err(Broken { cause, answered: positions.len() - rest.len(), stderr }),
+        }
     }
 }
 
@@ -76,7 +78,7 @@ fn listen(
                 Ok(Heard::Enough) => return Ok(()),
                 Err(flaw) => {
                     // A crash may cut the last line short, and is then the better explanation.
-                    let is_cut = !matches!(text.last(), Some(b'\n' | b'\r'));
+                    let is_cut = line.as_ptr_range().end == text.as_ptr_range().end;
                     let status = is_cut.then(|| process.exit(deadline).ok().flatten()).flatten();
                     let crash = status.filter(|status| !status.success()).map(Breakdown::Failed);
                     return Err(crash.unwrap_or(Breakdown::Nonsense { line: number, flaw }));

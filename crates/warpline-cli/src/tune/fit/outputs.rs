@@ -30,7 +30,7 @@ pub struct Outputs<'a> {
 impl<'a> Outputs<'a> {
     /// Weights may replace those that they start from, and a checkpoint the one that is resumed.
     pub fn check(command: &'a Fit, schema: &'a Schema, trains: bool) -> Result<Self> {
-        let mut taken = command.inputs.paths();
+        let mut taken = command.inputs.files();
         let mut claim = |path: &'a Path, also_taken: Option<&Path>| {
             if taken.iter().chain(&also_taken).any(|other| files::are_same(path, other)) {
                 return Err(Failure::OutputOverFile(name(path)));
@@ -88,8 +88,11 @@ impl<'a> Outputs<'a> {
     }
 }
 
+/// An engine chooses its name, so only its plain words are taken.
 fn unnamed_weights(schema: &Schema) -> PathBuf {
-    format!("{}.json", schema.model()).into()
+    let words = schema.model().split(|c: char| !c.is_alphanumeric() && c != '_');
+    let stem = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+    format!("{}.json", if stem.is_empty() { "engine" } else { &stem }).into()
 }
 
 fn stage(target: &Path, text: &str) -> io::Result<TempPath> {

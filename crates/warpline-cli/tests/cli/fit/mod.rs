@@ -1,5 +1,7 @@
 //! `warpline tune fit`.
 
+#[cfg(unix)]
+mod engines;
 #[cfg(target_os = "linux")]
 mod interrupts;
 mod refusals;

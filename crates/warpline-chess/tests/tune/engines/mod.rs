@@ -1,0 +1,34 @@
+//! Authors' own evaluations: one small engine, written in Rust, as terms and as a plain model.
+
+mod check;
+mod formulas;
+mod linked;
+#[cfg(unix)]
+mod programs;
+mod refusals;
+mod terms;
+mod toy;
+
+use warpline_chess::{EngineError, Replay, Terms, TermsFiles};
+use warpline_fit::{Model, predict};
+
+use crate::games::runtime;
+
+fn read_files(texts: &[&[u8]], skip_bad: bool) -> Result<(Replay, Terms), EngineError> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths =
+        Vec::from_iter((0..texts.len()).map(|at| folder.path().join(format!("{at}.terms"))));
+    paths.iter().zip(texts).for_each(|(path, text)| std::fs::write(path, text).unwrap());
+    let files = TermsFiles::open(&paths)?;
+    Ok((files.model(), files.read(&runtime("cpu", 2), skip_bad)?))
+}
+
+fn read(text: impl AsRef<[u8]>) -> Result<(Replay, Terms), EngineError> {
+    read_files(&[text.as_ref()], false)
+}
+
+/// White's evaluations at the head's values.
+fn evaluations((model, terms): &(Replay, Terms)) -> Vec<f64> {
+    let evaluate = |position| predict(model, model.parameters().values(), position).unwrap();
+    terms.positions.iter().map(evaluate).collect()
+}
