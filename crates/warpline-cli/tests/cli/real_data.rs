@@ -1,5 +1,6 @@
 //! Public matrices in `$WARPLINE_DATA/matrices`, against LAPACK's Cholesky in `f64`.
 
+mod engines;
 mod fit;
 mod positions;
 

@@ -1,0 +1,176 @@
+//! `warpline.hpp`, through the evaluations of `cases.cpp`.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Output};
+
+use super::{command, complaint, cxx, feed, folder_with};
+use crate::folder::{Folder, finish, succeeded};
+
+const OPERATIONS: &str = "sums constant weight products quotients shifts limits clamp select \
+    sigmoid taper tuned_phase halves pair_of_numbers pair_products pair_quotients pair_select \
+    derived arrays assignments shared doubling chain wide one_formula";
+
+/// Both builds of `cases.cpp`.
+struct Cases(Folder);
+
+impl Cases {
+    fn build() -> Self {
+        let folder = folder_with(100);
+        folder.write("cases.cpp", include_str!("cases.cpp"));
+        let checked = "cases.cpp -D_GLIBCXX_ASSERTIONS";
+        succeeded(finish(cxx(&folder, &format!("{checked} -O1 -DWARPLINE_TUNE -o tuner"))));
+        succeeded(finish(cxx(&folder, &format!("{checked} -o player"))));
+        Self(folder)
+    }
+
+    fn check(&self, case: &str, flags: &str) -> Command {
+        let mut check = self.0.command(&format!("tune check games.book --engine ./tuner {flags}"));
+        check.env("CASE", case);
+        check
+    }
+
+    fn run(&self, program: &str, case: &str, variables: &[&str]) -> Output {
+        let mut run = command(&self.0, self.0.path(program), "");
+        run.env("CASE", case).envs(variables.iter().map(|name| (name, "1")));
+        feed(&self.0, run)
+    }
+
+    fn terms(&self, case: &str) -> String {
+        succeeded(self.run("tuner", case, &[]))
+    }
+}
+
+/// What follows these keywords.
+fn lines<'a>(terms: &'a str, keywords: &[&str]) -> Vec<&'a str> {
+    let lines = terms.lines().filter_map(|line| line.split_once(' '));
+    lines.filter(|(keyword, _)| keywords.contains(keyword)).map(|(_, rest)| rest).collect()
+}
+
+/// One build serves them all, and is removed with its folder.
+#[test]
+#[ignore = "needs WARPLINE_DATA and g++"]
+fn the_header_keeps_its_promises() {
+    let cases = Cases::build();
+    for case in OPERATIONS.split(' ') {
+        println!("case {case}");
+        the_tuning_build_carries_the_playing_integers(&cases, case);
+        the_recording_matches_the_playing_build(&cases, case);
+        the_recording_is_the_same_for_other_weights(&cases, case);
+    }
+    the_head_has_each_shape_and_value(&cases);
+    empty_sums_and_other_constants_give_the_same_formula(&cases);
+    a_record_grows_no_faster_than_its_evaluation(&cases);
+    cout_goes_to_standard_error(&cases);
+    a_second_callback_gives_the_integer_evaluation(&cases);
+    a_half_that_overflows_fails_the_check(&cases);
+    misuse_ends_the_program_with_a_reason(&cases);
+}
+
+fn the_tuning_build_carries_the_playing_integers(cases: &Cases, case: &str) {
+    let played = succeeded(cases.run("player", case, &[]));
+    assert_eq!(lines(&cases.terms(case), &["eval"]), Vec::from_iter(played.lines()));
+}
+
+fn the_recording_matches_the_playing_build(cases: &Cases, case: &str) {
+    succeeded(finish(cases.check(case, "--player ./player")));
+}
+
+/// So the match is not owed to a weight's value that slipped into a constant.
+fn the_recording_is_the_same_for_other_weights(cases: &Cases, case: &str) {
+    let (ours, other) =
+        (cases.terms(case), succeeded(cases.run("tuner", case, &["OTHER_WEIGHTS"])));
+    let recording = ["sum", "const", "formula"];
+    assert!(lines(&ours, &recording) == lines(&other, &recording));
+    assert_ne!(lines(&ours, &["numbers"]), lines(&other, &["numbers"]));
+}
+
+fn the_head_has_each_shape_and_value(cases: &Cases) {
+    let terms = cases.terms("arrays");
+    assert!(terms.starts_with("warpline-terms 1\nname cases\nview mover\n"));
+    let expected = [
+        "kPair 15 -10",
+        "kNumber 37",
+        "kGrid[2][3] 1 2 30 40 -50 60 70 -80 90 10 11 12",
+        "kMixed[2][1][2] 21 42 -63 84",
+    ];
+    assert_eq!(lines(&terms, &["pairs", "numbers"])[2..], expected);
+}
+
+fn empty_sums_and_other_constants_give_the_same_formula(cases: &Cases) {
+    let terms = cases.terms("one_formula");
+    assert_eq!(BTreeSet::from_iter(lines(&terms, &["formula"])).len(), 1);
+}
+
+fn a_record_grows_no_faster_than_its_evaluation(cases: &Cases) {
+    for (case, most_bytes) in [("chain", 200), ("doubling", 200 * 100), ("wide", 500 * 150)] {
+        let longest = cases.terms(case).split("end\n").skip(1).map(str::len).max().unwrap();
+        assert!(longest < most_bytes, "{case}: {longest}");
+    }
+}
+
+fn cout_goes_to_standard_error(cases: &Cases) {
+    let output = cases.run("tuner", "chatter", &[]);
+    assert_eq!(output.stderr, b"info string hello\n".repeat(100));
+    assert!(output.status.success() && !String::from_utf8(output.stdout).unwrap().contains("info"));
+}
+
+fn a_second_callback_gives_the_integer_evaluation(cases: &Cases) {
+    let playing_more = |centipawns| {
+        let mut check = cases.check("taper", "");
+        check.env("PLAY_MORE", centipawns);
+        check
+    };
+    succeeded(finish(playing_more("0")));
+    assert!(complaint(playing_more("5")).contains(super::MISMATCH));
+}
+
+fn a_half_that_overflows_fails_the_check(cases: &Cases) {
+    assert!(complaint(cases.check("overflow", "")).contains(super::MISMATCH));
+}
+
+fn misuse_ends_the_program_with_a_reason(cases: &Cases) {
+    for (case, variables, records, words) in [
+        ("cached", &[][..], 1, "kept from an earlier position"),
+        ("by_zero", &[], 0, "divides by zero"),
+        ("sums", &["ADD_TWICE"], 0, "kAgain is added twice"),
+    ] {
+        let output = cases.run("tuner", case, variables);
+        let [terms, message] =
+            [output.stdout, output.stderr].map(|s| String::from_utf8(s).unwrap());
+        assert!(output.status.code() == Some(1) && message.contains(words), "{message}");
+        assert_eq!(lines(&terms, &["eval"]).len(), records, "{case}");
+    }
+    assert!(complaint(cases.check("cached", "")).contains("pawn hash"));
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn what_cannot_be_recorded_plays_but_does_not_compile_for_tuning() {
+    const ADVICE: &str = "use warpline::select, min or max";
+    const TYPE: &str = "use_select_min_max_or_value";
+    let mistakes = [
+        ("return x > 0;", ADVICE),
+        ("return 3 == x;", ADVICE),
+        ("return warpline::value(std::max(x, x));", ADVICE),
+        ("return x ? 1 : 2;", ADVICE),
+        ("return static_cast<int>(x);", ADVICE),
+        ("return x;", TYPE),
+        ("int sum = 0; return sum += x;", TYPE),
+        ("const int table[2] = {}; return table[x];", TYPE),
+        ("return warpline::value(x * 0.5);", "write x * 3 / 4"),
+    ];
+    let folder = Folder::new();
+    let compile = |body: &str, flags: &str| {
+        let head = "#include <algorithm>\n#include \"warpline.hpp\"";
+        folder.write("mistake.cpp", format!("{head}\nint f(warpline::Number x) {{ {body} }}\n"));
+        cxx(&folder, &format!("-fsyntax-only -w mistake.cpp {flags}"))
+    };
+    for (body, words) in mistakes {
+        succeeded(finish(compile(body, "")));
+        let message = complaint(compile(body, "-DWARPLINE_TUNE"));
+        assert!(message.contains(words), "{body}: {message}");
+    }
+    let adds_ints = r#"int t[2]; warpline::Tuner("", {}).add("t", t); return 0;"#;
+    let message = complaint(compile(adds_ints, "-DWARPLINE_TUNE"));
+    assert!(message.contains("define the table with WARPLINE_WEIGHTS"), "{message}");
+}
