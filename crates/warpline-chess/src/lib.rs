@@ -1,6 +1,7 @@
 //! Reads labelled chess positions, and tunes evaluations on them.
 
 mod engine;
+mod games;
 mod labels;
 mod model;
 mod position;
@@ -13,6 +14,7 @@ pub use engine::{
     Asymmetry, Breakdown, Check, Comparison, EngineError, Findings, Linked, Program,
     ProgramFailure, Recorded, Recorder, Replay, Served, Terms, TermsFiles, TermsFlaw,
 };
+pub use games::{BadGame, ExtractError, Extracted, Extraction, GameCounts, GameFlaw};
 pub use labels::{Labelled, Labels};
 pub use model::{Classic, Psqt};
 pub use position::Position;

@@ -123,18 +123,24 @@ impl Position {
         board(self) == board(other)
     }
 
-    fn en_passant(&self) -> Option<Square> {
+    pub(crate) fn en_passant(&self) -> Option<Square> {
         let file = usize::from(self.state >> EN_PASSANT_SHIFT & 15).checked_sub(1)?;
         Some(Square::new(File::try_index(file)?, Rank::Sixth.relative_to(self.side_to_move())))
+    }
+
+    /// The rooks with which a side may castle.
+    pub(crate) fn castling_rooks(&self, color: Color) -> BitBoard {
+        let rights = self.state >> (CASTLING_SHIFT + CASTLING_BITS * color as usize);
+        let rooks = BitBoard(u64::from(self.at_home(color, Piece::Rook)) << (56 * color as u32));
+        let rooks = rooks.into_iter().take(CASTLING_BITS).enumerate();
+        rooks.filter(|(index, _)| rights >> index & 1 == 1).map(|(_, square)| square).collect()
     }
 
     /// The letters of one side's castling rights, from the h-file down.
     fn castling(&self, color: Color) -> Vec<char> {
         let (rooks, king) = (self.at_home(color, Piece::Rook), self.at_home(color, Piece::King));
-        let rights = self.state >> (CASTLING_SHIFT + CASTLING_BITS * color as usize);
-        let files = BitBoard(rooks.into()).into_iter().take(CASTLING_BITS).enumerate();
-        let files = files.filter(|(index, _)| rights >> index & 1 == 1);
-        let letter = |(_, square): (_, Square)| match 1 << square as u8 {
+        let files = BitBoard(self.castling_rooks(color).0 >> (56 * color as u32)).into_iter();
+        let letter = |square: Square| match 1 << square as u8 {
             rook if rook > king && rooks >> square as u8 == 1 => 'k',
             rook if rook < king && rooks & (rook - 1) == 0 => 'q',
             _ => square.file().into(),

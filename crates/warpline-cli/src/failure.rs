@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use warpline_chess::ReadError;
+use warpline_chess::{ExtractError, ReadError};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -60,8 +60,11 @@ pub enum Failure {
     #[error(transparent)]
     Model(#[from] warpline_weights::Error),
 
-    #[error("{0}{hint}", hint = skipping_hint(.0))]
+    #[error("{0}{hint}", hint = skipping_hint(matches!(.0, ReadError::Bad(_))))]
     Positions(#[from] ReadError),
+
+    #[error("{0}{hint}", hint = games_hint(.0))]
+    Games(#[from] ExtractError),
 
     #[error(transparent)]
     Engine(#[from] warpline_chess::EngineError),
@@ -95,8 +98,17 @@ impl Failure {
     }
 }
 
-fn skipping_hint(error: &ReadError) -> &'static str {
-    if matches!(error, ReadError::Bad(_)) { " (--skip-bad counts and skips these)" } else { "" }
+fn skipping_hint(can_skip: bool) -> &'static str {
+    if can_skip { " (--skip-bad counts and skips these)" } else { "" }
+}
+
+fn games_hint(error: &ExtractError) -> &'static str {
+    match error {
+        ExtractError::NoPositions { counts, .. } if counts.forfeits > 0 => {
+            " (--keep-forfeits uses forfeited games)"
+        }
+        _ => skipping_hint(matches!(error, ExtractError::Bad(_))),
+    }
 }
 
 pub fn name(path: &Path) -> String {

@@ -87,7 +87,7 @@ pub fn write_trace(trace: Option<TraceFile>) -> Result<()> {
 
 /// From here on, a first interrupt only sets the flag, so that no temporary file is left behind.
 /// A second one ends the process.
-fn defer_interrupts() -> Arc<AtomicBool> {
+pub fn defer_interrupts() -> Arc<AtomicBool> {
     let interrupted = Arc::new(AtomicBool::new(false));
     #[cfg(unix)]
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {

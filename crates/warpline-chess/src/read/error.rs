@@ -86,6 +86,10 @@ pub enum FileFault {
     #[error("the zstd data is cut off or damaged: {0}")]
     Zstd(io::Error),
 
+    /// It could not be decompressed.
+    #[error("the gzip data is cut off or damaged: {0}")]
+    Gzip(io::Error),
+
     /// It ends inside a record or a game.
     #[error("the {form} file is cut off or damaged: {entry} has no end")]
     CutOff {

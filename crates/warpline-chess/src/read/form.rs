@@ -64,9 +64,17 @@ const FOREIGN: [(&[u8], &str, &str); 8] = [
     (b"7z\xbc\xaf", "a 7z archive", UNPACK),
     (b"PK\x03\x04", "a zip archive or a spreadsheet", "unpack it, or save it as CSV"),
     (b"BINP", "a Stockfish binpack", "convert it to text or bulletformat"),
-    (b"[Event ", "a PGN file", "extract positions from its games first"),
+    (b"[Event ", "a PGN file", "turn its games into positions with warpline tune extract"),
     (b"version https://git-lfs", "a Git LFS pointer", "fetch the file with git lfs pull"),
 ];
+
+/// What is wrong with a file that starts with `sample`, if it is of a known kind that is not read.
+pub fn foreign(sample: &[u8]) -> Option<FileFault> {
+    let is_tar = sample.get(257..).is_some_and(|rest| rest.starts_with(b"ustar"));
+    let known = FOREIGN.into_iter().find(|(signature, ..)| sample.starts_with(signature));
+    let (_, kind, fix) = known.or(is_tar.then_some((b"", "a tar archive", UNPACK)))?;
+    Some(FileFault::Foreign { kind, fix })
+}
 
 impl Format {
     /// `sample` is the start of the decoded file, or all of it if `is_whole`.
@@ -74,10 +82,8 @@ impl Format {
         if let Some(format) = binary::detect(path, sample) {
             return Ok(format);
         }
-        let is_tar = sample.get(257..).is_some_and(|rest| rest.starts_with(b"ustar"));
-        let known = FOREIGN.into_iter().find(|(signature, ..)| sample.starts_with(signature));
-        if let Some((_, kind, fix)) = known.or(is_tar.then_some((b"", "a tar archive", UNPACK))) {
-            return Err(FileFault::Foreign { kind, fix }.of(path));
+        if let Some(fault) = foreign(sample) {
+            return Err(fault.of(path));
         }
         if !text::is_text(sample) {
             return Err(FileFault::Unknown.of(path));

@@ -21,16 +21,20 @@ use std::path::{Path, PathBuf};
 
 use warpline::Runtime;
 
+pub(crate) use self::binary::{pack, set_up};
 pub use self::error::{BadEntry, Entry, FileFault, ReadError};
 pub use self::flaw::Flaw;
 pub(crate) use self::flaw::excerpt;
 pub use self::form::Form;
+pub(crate) use self::form::foreign;
 use self::parse::Parser;
 use self::plan::Plan;
-use self::source::{Meter, Source};
-pub(crate) use self::source::{open_text, require_file};
+pub(crate) use self::source::{Meter, Source, open_text, require_file};
 use self::store::Store;
-pub(crate) use self::text::{count_lines, lines, maybe_labelled, result, whole_lines};
+pub(crate) use self::text::{
+    count_lines, is_text, lines, maybe_labelled, parse_fen, plain, result, whole_lines,
+};
+pub(crate) use self::viewpoint::VALUES as PAWNS;
 use crate::Position;
 
 /// Reads files of labelled positions, in any mix of [forms](Form).

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 
 use super::form::Format;
 use super::{FileFault, ReadError, binary};
@@ -28,7 +29,7 @@ pub fn require_file(path: &Path) -> Result<(), ReadError> {
 }
 
 /// A file that exists. It is open only while in use, since there may be thousands.
-pub(super) struct Source<'a> {
+pub struct Source<'a> {
     pub path: &'a Path,
     len: Option<u64>,
 }
@@ -71,11 +72,24 @@ impl<'a> Source<'a> {
     }
 
     /// The `meter` is told of the file's own bytes as they are read, unless it is a pipe.
-    pub fn open<'m>(&self, meter: Option<&'m Meter<'m>>) -> Result<Opened<'m>, ReadError> {
+    pub(super) fn open<'m>(&self, meter: Option<&'m Meter<'m>>) -> Result<Opened<'m>, ReadError> {
         let file = Metered(self.file()?, meter.filter(|_| self.len.is_some()));
         let (sample, stream, is_plain) = self.decode(file).map_err(|error| self.fault(error))?;
         let format = Format::detect(self.path, &sample, sample.len() < SAMPLE)?;
         Ok(Opened { format, stream, is_plain })
+    }
+
+    /// The contents without gzip, zstd and UTF-16, for a file of games. The `meter` is told as by
+    /// [`open`](Self::open).
+    pub fn open_games<'m>(&self, meter: &'m Meter<'m>) -> Result<Stream<'m>, ReadError> {
+        let decoded = self.decode(Metered(self.file()?, self.len.map(|_| meter)));
+        let unpacked = decoded.and_then(|(sample, stream, _)| match *sample {
+            [0x1f, 0x8b, ..] => {
+                Ok(self.decode(Unpacking(MultiGzDecoder::new(stream), FileFault::Gzip))?.1)
+            }
+            _ => Ok(stream),
+        });
+        unpacked.map_err(|error| self.fault(error))
     }
 
     fn decode<'m>(&self, file: impl Read + 'm) -> io::Result<(Vec<u8>, Stream<'m>, bool)> {
@@ -87,7 +101,7 @@ impl<'a> Source<'a> {
             let mut decoder = zstd::Decoder::new(stream)?;
             // `zstd --long` makes windows that the default refuses.
             decoder.window_log_max(if usize::BITS > 32 { 31 } else { 30 })?;
-            (sample, stream) = peek(Zstd(decoder))?;
+            (sample, stream) = peek(Unpacking(decoder, FileFault::Zstd))?;
             is_plain = false;
         }
         if let Some(encoding) = utf16(&sample).filter(|_| !is_binary(&sample)) {
@@ -138,7 +152,7 @@ pub(super) fn read_at(file: &File, offset: u64, len: usize) -> Result<Vec<u8>, F
 }
 
 /// Sums the bytes that have been passed, for whoever watches.
-pub(super) struct Meter<'a> {
+pub struct Meter<'a> {
     /// Held during a report, so that reports never go back.
     done: Mutex<u64>,
     total: u64,
@@ -168,13 +182,13 @@ impl Read for Metered<'_> {
 }
 
 /// Tells the decoder's own errors from those of the file beneath it.
-struct Zstd<R>(R);
+struct Unpacking<R>(R, fn(io::Error) -> FileFault);
 
-impl<R: Read> Read for Zstd<R> {
+impl<R: Read> Read for Unpacking<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,
-            None => io::Error::other(FileFault::Zstd(error)),
+            None => io::Error::other(self.1(error)),
         })
     }
 }

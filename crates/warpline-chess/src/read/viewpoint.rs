@@ -13,7 +13,7 @@ use crate::position::{NO_SCORE, WIN};
 
 const SAMPLE: usize = 4096;
 /// In pawns, for each kind of piece.
-const VALUES: [i32; 6] = [1, 3, 3, 5, 9, 0];
+pub const VALUES: [i32; 6] = [1, 3, 3, 5, 9, 0];
 /// The lead in pawns from which a side is expected to win more often than lose.
 const WELL_AHEAD: i32 = 2;
 

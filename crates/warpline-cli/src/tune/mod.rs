@@ -1,6 +1,7 @@
 //! `warpline tune`.
 
 mod check;
+mod extract;
 mod fit;
 mod inputs;
 mod inspect;
@@ -17,6 +18,7 @@ use crate::progress;
 /// Tune a chess evaluation on labelled positions
 #[derive(clap::Subcommand)]
 pub enum Tune {
+    Extract(extract::Extract),
     Inspect(inspect::Inspect),
     Fit(Box<fit::Fit>),
     Check(Box<check::Check>),
@@ -26,6 +28,7 @@ impl Tune {
     /// `linked` is the engine that this binary was built with.
     pub fn run(self, linked: Option<Linked>) -> Result<()> {
         match self {
+            Self::Extract(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Fit(command) => command.run(linked),
             Self::Check(command) => command.run(linked),

@@ -7,6 +7,7 @@
 mod folder;
 
 mod devices;
+mod extract;
 mod fit;
 mod formats;
 mod inspect;

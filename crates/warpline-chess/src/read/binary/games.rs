@@ -1,6 +1,6 @@
 //! viriformat: a marlinformat record, then a move and a score in each four bytes, then four zeros.
 
-use cozy_chess::{Board, BoardBuilder, Color, Move, Piece, Square};
+use cozy_chess::{BitBoard, Board, BoardBuilder, Color, Move, Piece, Square};
 
 use super::records::{self, Marlin, RECORD};
 use crate::Position;
@@ -37,7 +37,7 @@ pub(super) fn are_in(sample: &[u8]) -> bool {
     let starts_well = |game: &Game| records::marlin(game.start).is_ok();
     let first_move = || {
         let (start, rest) = sample.split_first_chunk()?;
-        let (board, word) = (set_up(&Marlin::new(start).ok()?)?, rest.first_chunk()?);
+        let (board, word) = (Marlin::new(start).ok()?.board()?, rest.first_chunk()?);
         (*word == END || decode(&board, word).is_ok()).then_some(())
     };
     // A marlinformat record has four zeros in a row often enough, but seldom right before the next.
@@ -75,7 +75,7 @@ impl Game<'_> {
     fn play(&self, positions: &mut Vec<Position>) -> Result<(), Flaw> {
         positions.clear();
         let start = Marlin::new(self.start)?;
-        let mut board = set_up(&start).ok_or(Flaw::IllegalStart)?;
+        let mut board = start.board().ok_or(Flaw::IllegalStart)?;
         for (word, ply) in self.moves.iter().zip(1..) {
             let played = decode(&board, word).map_err(|bad| Flaw::IllegalMove(ply, bad))?;
             let (score, result) = (records::score([word[2], word[3]]), start.position.result);
@@ -91,23 +91,34 @@ impl Game<'_> {
     fn play_swapped(&self, positions: &mut Vec<Position>) -> Option<()> {
         let mut start = *self.start;
         start[8..24].iter_mut().for_each(|byte| *byte = byte.rotate_left(4));
-        set_up(&Marlin::new(&start).ok()?).filter(|board| *board == Board::default())?;
+        Marlin::new(&start).ok()?.board().filter(|board| *board == Board::default())?;
         Game { start: &start, moves: self.moves }.play(positions).ok()
     }
 }
 
-fn set_up(start: &Marlin) -> Option<Board> {
+impl Marlin {
+    fn board(&self) -> Option<Board> {
+        set_up(&self.position, self.castling_rooks, self.en_passant)
+    }
+}
+
+/// `None` if the position cannot be played on with these rights.
+pub fn set_up(
+    start: &Position,
+    castling_rooks: BitBoard,
+    en_passant: Option<Square>,
+) -> Option<Board> {
     let mut builder = BoardBuilder::empty();
-    for (square, color, piece) in start.position.pieces() {
+    for (square, color, piece) in start.pieces() {
         *builder.square_mut(square) = Some((piece, color));
-        if start.castling_rooks.has(square) {
-            let is_short = 1 << square.file() as u8 > start.position.at_home(color, Piece::King);
+        if castling_rooks.has(square) {
+            let is_short = 1 << square.file() as u8 > start.at_home(color, Piece::King);
             let rights = builder.castle_rights_mut(color);
             *(if is_short { &mut rights.short } else { &mut rights.long }) = Some(square.file());
         }
     }
-    builder.side_to_move = start.position.side_to_move();
-    builder.en_passant = start.en_passant;
+    builder.side_to_move = start.side_to_move();
+    builder.en_passant = en_passant;
     // The builder lets kings touch, and one could then take the other.
     let are_apart = |board: &Board| {
         !cozy_chess::get_king_moves(board.king(Color::White)).has(board.king(Color::Black))
@@ -133,7 +144,7 @@ fn decode(board: &Board, word: &[u8; 4]) -> Result<Move, Move> {
     if kind == marked && board.is_legal(played) { Ok(played) } else { Err(played) }
 }
 
-fn pack(board: &Board) -> Position {
+pub fn pack(board: &Board) -> Position {
     use Piece::*;
     let any = |pieces: &[Piece]| pieces.iter().fold(0, |all, &piece| all | board.pieces(piece).0);
     // For each bit of a nibble, the squares on which it is set.

@@ -5,6 +5,7 @@ mod records;
 
 use std::path::Path;
 
+pub use self::games::{pack, set_up};
 pub(super) use self::games::{parse_games, whole_games};
 pub(super) use self::records::{RECORD, bullet, marlin, parse_records, whole_records};
 use super::form::Format;

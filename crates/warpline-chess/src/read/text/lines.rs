@@ -115,10 +115,14 @@ pub(super) fn trim_end(text: &[u8], is_trimmed: impl Fn(u8) -> bool) -> &[u8] {
     &text[..text.iter().rposition(|&byte| !is_trimmed(byte)).map_or(0, |last| last + 1)]
 }
 
-/// The line without a comment at its end, and with ASCII for what word processors put in its place.
+/// The line without a comment at its end, and made [`plain`].
 pub(super) fn tidy(line: &[u8]) -> Cow<'_, [u8]> {
     let is_comment = |bytes: &[u8]| matches!(bytes, [b' ' | b'\t', b'#', b' '] | b" //");
-    let line = &line[..line.windows(3).position(is_comment).unwrap_or(line.len())];
+    plain(&line[..line.windows(3).position(is_comment).unwrap_or(line.len())])
+}
+
+/// The line in UTF-8, with ASCII for what word processors put in its place.
+pub fn plain(line: &[u8]) -> Cow<'_, [u8]> {
     if line.is_ascii() {
         return line.into();
     }

@@ -13,8 +13,8 @@ use std::str::FromStr;
 use self::columns::Columns;
 use self::label::Labels;
 pub use self::label::result;
-pub(super) use self::lines::{LONGEST_LINE, count, is_text, line_start};
-pub use self::lines::{lines, whole_lines};
+pub(super) use self::lines::{LONGEST_LINE, count, line_start};
+pub use self::lines::{is_text, lines, plain, whole_lines};
 use super::flaw::excerpt;
 use super::tally::Sink;
 use super::{Flaw, Form};
@@ -113,6 +113,11 @@ impl Layout {
             _ => Err(Flaw::OtherForm(excerpt(fen.rest), self.form)),
         }
     }
+}
+
+/// The position of the FEN that `text` starts with, without labels.
+pub fn parse_fen(text: &[u8]) -> Result<Position, Flaw> {
+    fen::parse(text).map(|fen| fen.position)
 }
 
 /// Reads one line in any text form, as if it were a whole file.

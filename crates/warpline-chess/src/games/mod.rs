@@ -1,0 +1,133 @@
+//! Turning games into labelled positions.
+//!
+//! Files are cut into [`pieces`]. A task reads each as [`pgn`], and makes a [`harvest`] of the
+//! [`quiet`] positions that the settings [`choose`]. The [`ledger`] writes those in order.
+
+mod choose;
+mod error;
+mod harvest;
+mod ledger;
+mod pgn;
+mod pieces;
+mod quiet;
+mod summary;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use warpline::Runtime;
+
+pub use self::error::{BadGame, ExtractError, GameFlaw};
+use self::harvest::Harvest;
+use self::ledger::Ledger;
+use self::pieces::{Cutter, Ending, Piece};
+pub use self::summary::{Extracted, GameCounts};
+use crate::read::{Meter, Source};
+
+/// The pieces of a wave for each thread. Three waves are in memory at a time.
+const WAVE: usize = 4;
+
+/// Turns PGN files into quiet positions with their games' results, as text that a
+/// [`Reader`](crate::Reader) reads.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("match.pgn");
+/// std::fs::write(&path, "1. e4 {book} d5 {-0.31/12 0.5s} 2. exd5 {+0.40/12 0.5s} 1-0")?;
+/// let (rt, mut text) = (warpline::Runtime::new()?, Vec::new());
+/// let extracted = warpline_chess::Extraction::default().run(&rt, &[path], &mut text)?;
+/// assert_eq!((extracted.counts.games, extracted.positions), (1, 1));
+/// assert_eq!(text, b"rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1 [1.0] 31\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Extraction {
+    /// How many half-moves at the start of each game yield no position.
+    pub skip_plies: usize,
+    /// The most positions of one game. They are spread evenly over those that it has.
+    pub per_game: Option<NonZeroUsize>,
+    /// Leaves out positions whose score is beyond this many centipawns for either side.
+    pub max_score: Option<u32>,
+    /// Whether to write a position only the first time. Memory then grows with the positions.
+    pub unique: bool,
+    /// Whether to use games that were lost on time, by an illegal move or by a disconnection.
+    pub keep_forfeits: bool,
+    /// Whether to count and skip bad games, and to pass a file without positions if another has any.
+    pub skip_bad: bool,
+}
+
+impl Extraction {
+    /// Reads the files, which may be pipes, on all threads of `rt`. What is written does not depend
+    /// on their number. Nothing is written if a file is missing; after other errors, a part may be.
+    pub fn run(
+        &self,
+        rt: &Runtime,
+        paths: &[impl AsRef<Path>],
+        out: impl Write,
+    ) -> Result<Extracted, ExtractError> {
+        self.run_watched(rt, paths, out, |_, _| ControlFlow::Continue(()))
+    }
+
+    /// The same as [`run`](Self::run), and tells `watch` how many bytes have been read, and out of
+    /// how many. Pipes count for nothing, since their length is unknown.
+    pub fn run_watched(
+        &self,
+        rt: &Runtime,
+        paths: &[impl AsRef<Path>],
+        out: impl Write,
+        mut watch: impl FnMut(u64, u64) -> ControlFlow<()>,
+    ) -> Result<Extracted, ExtractError> {
+        let sources = paths.iter().map(|path| Source::find(path.as_ref()));
+        let sources = sources.collect::<Result<Vec<_>, _>>()?;
+        let (done, total) = (AtomicU64::new(0), sources.iter().flat_map(Source::len).sum());
+        let note = |now, _| done.store(now, Relaxed);
+        let meter = Meter::new(total, &note);
+        let mut pieces = sources.iter().flat_map(|source| {
+            let (cutter, error) = match source.open_games(&meter) {
+                Ok(stream) => (Some(Cutter::new(source.path, stream)), None),
+                Err(error) => (None, Some(Err(error.into()))),
+            };
+            cutter.into_iter().flatten().chain(error)
+        });
+        // An error takes its turn among the pieces, so that the earliest is the one reported.
+        let mut has_failed = false;
+        let mut next_wave = || -> Vec<Job> {
+            let mut next = || {
+                let piece = if has_failed { None } else { pieces.next() }?;
+                has_failed = !piece.as_ref().is_ok_and(|it| it.ending != Ending::EndlessLine);
+                Some(piece.map(|piece| (piece, Harvest::default())))
+            };
+            std::iter::from_fn(&mut next).take(WAVE * rt.threads()).collect()
+        };
+
+        let mut ledger = Ledger::new(self, out);
+        let (mut finished, mut wave) = (Vec::<Job>::new(), next_wave());
+        while !(finished.is_empty() && wave.is_empty()) {
+            let next = rt.scope(|scope| {
+                for (piece, harvest) in wave.iter_mut().flatten() {
+                    let extract = move |()| {
+                        piece.make_plain();
+                        *harvest = Harvest::of(self, &piece.text, piece.ending == Ending::File);
+                    };
+                    scope.task(()).name("extract").cpu(extract).submit()?;
+                }
+                // The wave before is written, and the one after is read, while the tasks run.
+                for job in finished {
+                    job.and_then(|(piece, harvest)| ledger.add(&piece, harvest))?;
+                }
+                Ok::<_, ExtractError>(next_wave())
+            })?;
+            (finished, wave) = (wave, next);
+            if watch(done.load(Relaxed), total).is_break() {
+                return Err(ExtractError::Stopped);
+            }
+        }
+        ledger.finish()
+    }
+}
+
+/// A piece, with room for what it yields.
+type Job<'a> = Result<(Piece<'a>, Harvest), ExtractError>;

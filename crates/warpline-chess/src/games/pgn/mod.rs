@@ -1,0 +1,109 @@
+//! Reading PGN: [`token`]s become games, whose main [`line`] is played out.
+
+mod comment;
+mod draft;
+mod line;
+mod moves;
+mod tags;
+mod token;
+
+pub use self::comment::DECIDED;
+use self::draft::Draft;
+pub use self::line::{Line, MOST_PLIES, Ply};
+use self::token::{Token, Tokens};
+use super::GameFlaw;
+
+/// What a game turned out to be.
+pub enum Game {
+    /// It has White's `result`, out of [`WIN`](crate::position::WIN).
+    Finished {
+        result: u16,
+        is_forfeit: bool,
+    },
+    NoResult,
+    Variant,
+    /// The file ends within it.
+    CutOff,
+    /// It has this flaw at this offset.
+    Bad(usize, GameFlaw),
+}
+
+/// The games of whole lines of text.
+pub struct Games<'a> {
+    tokens: Tokens<'a>,
+    /// Whether the file ends with the text.
+    is_last: bool,
+    /// The moves of the game that was yielded last.
+    pub line: Line,
+    /// The offset of a game or a comment that the text ends within, unless the file does too.
+    pub unfinished: Option<usize>,
+}
+
+impl<'a> Games<'a> {
+    pub fn new(text: &'a [u8], is_last: bool) -> Self {
+        Self { tokens: Tokens::new(text), is_last, line: Line::default(), unfinished: None }
+    }
+
+    pub fn next_game(&mut self) -> Option<Game> {
+        let (mut draft, mut start) = (Draft::default(), None);
+        self.line.clear();
+        loop {
+            let before = self.tokens.clone();
+            let Some((at, token)) = self.tokens.next() else { break };
+            // A comment between games belongs to neither.
+            if matches!(token, Token::Comment(_)) && start.is_none() {
+                continue;
+            }
+            start.get_or_insert(at);
+            match token {
+                Token::Tag(name, value) => {
+                    let is_next = draft.has_moves || draft.tags.has_event && name == b"Event";
+                    if is_next && (draft.tags.are_any || !self.line.plies.is_empty()) {
+                        self.tokens = before;
+                        return Some(draft.finish(None));
+                    }
+                    if is_next {
+                        // Without a tag, a move or a result, that was a title.
+                        (draft, start) = (Draft::default(), Some(at));
+                        self.line.clear();
+                    }
+                    draft.tags.add(at, name, value);
+                }
+                Token::Unclosed if !self.is_last => break,
+                Token::End(result) if draft.depth == 0 => {
+                    let mut ahead = self.tokens.clone();
+                    match ahead.comment_in_line() {
+                        Some(Token::Comment(text)) => {
+                            draft.closing.push(text);
+                            self.tokens = ahead;
+                        }
+                        Some(_) if !self.is_last => break,
+                        _ => {}
+                    }
+                    return Some(draft.finish(Some((at, result))));
+                }
+                _ => draft.take(at, token, &mut self.line),
+            }
+        }
+        if !self.is_last {
+            self.unfinished = start;
+            return None;
+        }
+        (draft.tags.are_any || draft.has_moves).then(|| draft.cut_off())
+    }
+}
+
+/// Whether a file that starts with `sample` has a tag, or starts with a game that has none.
+pub fn is_in(sample: &[u8]) -> bool {
+    let mut games = Games::new(sample, true);
+    let is_sound = !matches!(games.next_game(), Some(Game::Bad(..)));
+    is_sound
+        || !games.line.plies.is_empty()
+        || sample.trim_ascii_start().starts_with(b"1.")
+        || Tokens::new(sample).any(|(_, token)| matches!(token, Token::Tag(..)))
+}
+
+/// Whether a line looks like the last of a game. It may yet be within a comment.
+pub fn may_end_game(line: &[u8]) -> bool {
+    line.trim_ascii_end().rsplit(|&byte| byte == b' ').next().and_then(token::result).is_some()
+}

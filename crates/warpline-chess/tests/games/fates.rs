@@ -1,0 +1,73 @@
+//! Games that are counted and left out.
+
+use warpline_chess::Extraction;
+
+use crate::extract::{GAME, on, runtime, skipping, text, with};
+
+/// The count that a game goes to when it follows a good one, which is all that is written.
+#[track_caller]
+fn fate(pgn: &str) -> &'static str {
+    let (written, extracted) = with(&Extraction::default(), format!("{GAME}{pgn}"));
+    assert_eq!((written, extracted.counts.all()), (text(GAME), 2), "{pgn}");
+    extracted.counts.named()[1..].iter().find(|(_, count)| *count == 1).unwrap().0
+}
+
+const FORFEITS: [&str; 6] = [
+    "[Termination \"time forfeit\"] 1. d4 1-0",
+    "[Termination \"stalled connection\"] 1. d4 1-0",
+    "[Termination \"illegal move\"] 1. d4 a1a1 1-0",
+    "1. d4 {+0.31/12 0.5s, Black loses\non time} 1-0",
+    "1. d4 {Black disconnects} 1-0",
+    "1. d4 1-0 {Black makes an illegal move: a1a1}",
+];
+
+#[test]
+fn forfeits_are_left_out_unless_they_are_wanted() {
+    let keeping = Extraction { keep_forfeits: true, ..Extraction::default() };
+    for pgn in FORFEITS {
+        assert_eq!(fate(pgn), "forfeits");
+        assert_eq!(with(&keeping, pgn).1.positions, 1, "{pgn}");
+    }
+    let played_out = "[Termination \"adjudication\"] 1. d4 {He often loses on time} d5 1-0";
+    assert_eq!(text(played_out).lines().count(), 2);
+}
+
+#[test]
+fn unfinished_games_and_other_variants_are_counted() {
+    assert_eq!(fate("[Result \"*\"] 1. d4 *"), "no_result");
+    assert_eq!(fate("[Variant \"Crazyhouse\"] [FEN \"8/8[] w\"] 1. N@f3 1-0"), "variants");
+    assert_eq!(fate("[Variant \"Antichess\"] 1. e3 1-0"), "variants");
+}
+
+#[test]
+fn a_last_game_may_be_cut_off_anywhere() {
+    let pgn = "[Event \"?\"]\n[Result \"0-1\"]\n\n1. Nf3 {+0.31/12 0.5s} (1. d4) d5 2. g3 a6 3. Bg2 a5 4. O-O 0-1";
+    for len in 1..pgn.len() {
+        assert_eq!(fate(&pgn[..len]), "cut_off", "{}", &pgn[..len]);
+    }
+}
+
+#[test]
+fn the_tag_is_the_result_of_a_game_that_the_next_one_ends() {
+    assert_eq!(text(GAME.replace(" 1-0\n", "\n") + GAME), text(GAME).repeat(2));
+    let (written, extracted) =
+        with(&Extraction::default(), format!("[Event \"?\"] [FEN \"x\"]\n{GAME}"));
+    assert_eq!((written, extracted.counts.no_result), (text(GAME), 1));
+}
+
+#[test]
+fn a_bad_game_is_skipped_whole_and_the_first_is_named() {
+    let (written, extracted) =
+        with(&skipping(), format!("{GAME}1. d4 d4 1-0\n[Round \"3\"] 1. d4 (1. e4 0-1\n{GAME}"));
+    assert_eq!((written, extracted.counts.skipped), (text(GAME).repeat(2), 2));
+    assert_eq!(extracted.first_skipped.map(|bad| (bad.line, bad.game)), Some((7, 2)));
+}
+
+#[test]
+fn a_file_without_positions_is_passed_only_when_skipping() {
+    let (rt, files) = (runtime(1), [GAME.as_bytes(), b"1. e4 *"]);
+    let error = on(&rt, &Extraction::default(), &files).unwrap_err().to_string();
+    assert!(error.ends_with("b.pgn: no position to write: 1 game without a result"), "{error}");
+    assert_eq!(on(&rt, &skipping(), &files).unwrap().1.positions, 4);
+    assert!(on(&rt, &skipping(), &files[1..]).is_err());
+}
