@@ -25,7 +25,8 @@ pub fn search_score(comment: &[u8]) -> Option<i32> {
     };
     let is_in_pawns = score.contains(&b'.');
     let is_score = match depth {
-        Some(depth) => is_whole(depth) && (is_in_pawns || first != b"1/2" && is_alone()),
+        Some(depth) if is_in_pawns => is_whole(split(depth, b'/').0),
+        Some(depth) => is_whole(depth) && first != b"1/2" && is_alone(),
         None => matches!(score, [b'+' | b'-', ..] | b"0.00") && is_alone(),
     };
     let is_mate = matches!(score, [b'M', ..] | [_, b'M', ..]);

@@ -1,4 +1,4 @@
-//! Reading PGN: [`token`]s become games, whose main [`line`] is played out.
+//! Reading PGN: [`token`]s become games, whose main [`Line`] is played out.
 
 mod comment;
 mod draft;
@@ -93,11 +93,10 @@ impl<'a> Games<'a> {
     }
 }
 
-/// Whether a file that starts with `sample` has a tag, or starts with a game that has none.
+/// Whether a file that starts with `sample` is blank, has a tag, or starts with a move.
 pub fn is_in(sample: &[u8]) -> bool {
     let mut games = Games::new(sample, true);
-    let is_sound = !matches!(games.next_game(), Some(Game::Bad(..)));
-    is_sound
+    games.next_game().is_none()
         || !games.line.plies.is_empty()
         || sample.trim_ascii_start().starts_with(b"1.")
         || Tokens::new(sample).any(|(_, token)| matches!(token, Token::Tag(..)))
