@@ -48,6 +48,9 @@ pub enum Failure {
     #[error("interrupted after epoch {epochs}; to go on, run it again with --resume {checkpoint}")]
     Paused { epochs: u64, checkpoint: String },
 
+    #[error("{cause}; no source was changed, and the tuned weights are in {saved}")]
+    Unwritten { cause: Box<Self>, saved: String },
+
     #[error("interrupted; no output file was changed")]
     Interrupted,
 
@@ -71,6 +74,9 @@ pub enum Failure {
 
     #[error(transparent)]
     Weights(#[from] warpline_chess::WeightsError),
+
+    #[error(transparent)]
+    Source(#[from] warpline_chess::SourceError),
 
     #[error(transparent)]
     Fit(#[from] warpline_fit::Error),

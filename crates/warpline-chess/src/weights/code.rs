@@ -12,7 +12,7 @@ pub fn rust(schema: &Schema, weights: &SavedWeights) -> Result<String, WeightsFa
     for (table, name) in named(schema, upper_case)? {
         let array = |inner, side| format!("[{inner}; {side}]");
         let kind = sides(table).into_iter().rev().fold("i32".into(), array);
-        let lists = nest(table, &numbers, ['[', ']'], 0);
+        let lists = nest(table, &numbers, ["[", "]"], 0);
         text += &format!("\n#[rustfmt::skip]\npub const {name}: {kind} = {lists};\n");
     }
     Ok(text)
@@ -25,7 +25,7 @@ pub fn cpp(schema: &Schema, weights: &SavedWeights) -> Result<String, WeightsFau
         &format!("\n#ifndef {guard}\n#define {guard}\n\n// clang-format off\nnamespace tuned {{\n");
     for (table, name) in named(schema, camel_case)? {
         let sides: String = sides(table).iter().map(|side| format!("[{side}]")).collect();
-        let lists = nest(table, &numbers, ['{', '}'], 0);
+        let lists = nest(table, &numbers, ["{", "}"], 0);
         text += &format!("\nconstexpr int {name}{sides} = {lists};\n");
     }
     Ok(text + "\n}  // namespace tuned\n// clang-format on\n\n#endif\n")
@@ -72,7 +72,7 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `BISHOP_PAIR`, which is never a keyword.
-fn upper_case(name: &str) -> String {
+pub fn upper_case(name: &str) -> String {
     let mut words: Vec<_> = words(name).collect();
     if words.first().is_none_or(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
         words.insert(0, "table");

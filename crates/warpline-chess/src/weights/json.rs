@@ -17,7 +17,7 @@ const VERSION: u64 = 1;
 pub fn write(schema: &Schema, weights: &SavedWeights) -> String {
     let numbers: Vec<_> = weights.values.iter().map(|value| json!(value).to_string()).collect();
     let entry = |table: &Table| {
-        format!("        {}: {}", json!(table.name), nest(table, &numbers, ['[', ']'], 2))
+        format!("        {}: {}", json!(table.name), nest(table, &numbers, ["[", "]"], 2))
     };
     let tables = Vec::from_iter(schema.parameters.tables().iter().map(entry)).join(",\n");
     let (model, k, note) =

@@ -1,9 +1,10 @@
-//! Weights as files: [JSON](json) to read back, and [code] to paste into an engine.
+//! Weights as files: [JSON](json) to read back, [code] to paste, and an engine's own [source].
 
 mod code;
 mod error;
 mod json;
 mod nest;
+pub mod source;
 
 use std::path::Path;
 

@@ -11,20 +11,20 @@ pub fn sides(table: &Table) -> Vec<usize> {
 }
 
 /// `numbers` are all the model's. The text starts in a line that is indented `depth` times.
-pub fn nest(table: &Table, numbers: &[String], brackets: [char; 2], depth: usize) -> String {
+pub fn nest(table: &Table, numbers: &[String], brackets: [&str; 2], depth: usize) -> String {
     let ([open, close], numbers) = (brackets, &numbers[table.range.clone()]);
     let pair = |pair: &[String]| format!("{open}{}{close}", pair.join(", "));
     let entries =
         if table.has_pairs { numbers.chunks(2).map(pair).collect() } else { numbers.to_vec() };
-    list(&table.shape, &entries, brackets, depth)
+    list(&table.shape, &entries, &vec![brackets; table.shape.len()], depth)
 }
 
-fn list(shape: &[usize], entries: &[String], brackets: [char; 2], depth: usize) -> String {
-    let [open, close] = brackets;
+/// `brackets` are those of each side.
+pub fn list(shape: &[usize], entries: &[String], brackets: &[[&str; 2]], depth: usize) -> String {
+    let Some(([open, close], brackets)) = brackets.split_first() else { return entries.concat() };
     let lines: Vec<_> = match *shape {
-        [] => return entries.concat(),
         [len] if len <= PER_LINE => return format!("{open}{}{close}", entries.join(", ")),
-        [_] => entries.chunks(PER_LINE).map(|line| line.join(", ")).collect(),
+        [] | [_] => entries.chunks(PER_LINE).map(|line| line.join(", ")).collect(),
         [len, ref inner @ ..] => {
             let each: usize = inner.iter().product();
             let part = |at: usize| list(inner, &entries[at * each..][..each], brackets, depth + 1);

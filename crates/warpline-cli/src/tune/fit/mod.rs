@@ -4,6 +4,8 @@ mod interrupt;
 mod outputs;
 mod samples;
 mod settings;
+mod sources;
+mod staged;
 mod start;
 mod summary;
 
@@ -50,6 +52,9 @@ pub struct Fit {
     #[arg(short, long = "output", value_name = "FILE", value_parser = outputs::parse)]
     outputs: Vec<(PathBuf, warpline_chess::Format)>,
 
+    #[command(flatten)]
+    sources: sources::Sources,
+
     /// Save the run here every so often, at its end and on Ctrl-C
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
@@ -83,6 +88,7 @@ impl Fit {
         let outputs = self.outputs.iter().map(|(path, _)| path);
         files.extend(outputs.chain(&self.checkpoint).chain(&self.resume).map(PathBuf::as_path));
         files.extend(self.start.file());
+        files.extend(self.sources.paths.iter().map(PathBuf::as_path));
         self.options.run(&files, |rt, trace| match (own, self.model) {
             (Some(Own::Linked(engine)), _) => {
                 self.run_on(rt, trace, engine.clone(), Linked::schema, || self.checked(rt, &engine))
@@ -121,6 +127,9 @@ impl Fit {
             warn("--lr, --schedule, --batch and --weight-decay do nothing for Gauss-Newton");
         }
 
+        self.sources.check(&start)?;
+        let first = start.clone();
+
         let began = Instant::now();
         let Samples { all, skipped, read, warnings } = load()?;
         let interrupt = Interrupt::catch();
@@ -141,13 +150,13 @@ impl Fit {
         let stages = [read - began, prepared - read, prepared.elapsed()];
 
         let weights = SavedWeights { values: tuned.weights.clone(), k: Some(fit.k().0) };
-        let written = outputs.write(&weights, trace.take())?;
+        let written = outputs.write(&first, &weights, trace.take())?;
         let is_k_saved = saved_k.is_some();
         let summary =
             Summary { schema, skipped, warnings, fit: &fit, tuned: &tuned, written, is_k_saved };
         match self.options.json {
             true => report.print_json(summary.json(&weights, stages)?),
-            false => report.print_table(&summary.table()),
+            false => summary.print(&report),
         }
     }
 

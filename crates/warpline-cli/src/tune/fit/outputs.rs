@@ -1,16 +1,16 @@
-//! The files that a tune writes: its weights, and its checkpoint.
+//! The files that a tune writes: its weights, the author's sources, and its checkpoint.
 
-use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
 use warpline_chess::{Format, SavedWeights, Schema};
-use warpline_fit::Checkpoint;
+use warpline_fit::{Checkpoint, Parameters};
 
 use super::Fit;
+use super::sources::Change;
+use super::staged::{self, Staged};
 use crate::failure::{Failure, Result, name};
+use crate::files;
 use crate::trace::{StagedTrace, TraceFile};
-use crate::{files, target};
 
 pub fn parse(text: &str) -> Result<(PathBuf, Format), &'static str> {
     let format = Format::of(text.as_ref()).ok_or("it must end in .json, .rs, .h, .hpp or .cpp")?;
@@ -21,57 +21,81 @@ pub fn parse(text: &str) -> Result<(PathBuf, Format), &'static str> {
 pub struct Outputs<'a> {
     command: &'a Fit,
     schema: &'a Schema,
-    /// The file that each `-o` leads to.
-    targets: Vec<PathBuf>,
+    trains: bool,
     /// Whether the weights go to a file with a free name, since they would be lost otherwise.
     is_unnamed: bool,
+}
+
+/// Where the weights went.
+#[derive(Default)]
+pub struct Written {
+    pub weights: Vec<PathBuf>,
+    pub sources: Vec<Change>,
 }
 
 impl<'a> Outputs<'a> {
     /// Weights may replace those that they start from, and a checkpoint the one that is resumed.
     pub fn check(command: &'a Fit, schema: &'a Schema, trains: bool) -> Result<Self> {
+        let Fit { outputs, sources, .. } = command;
         let mut taken = command.inputs.files();
-        let mut claim = |path: &'a Path, also_taken: Option<&Path>| {
+        let mut claim = |path: &'a Path, also_taken: Option<&Path>, is_written: bool| {
             if taken.iter().chain(&also_taken).any(|other| files::are_same(path, other)) {
                 return Err(Failure::OutputOverFile(name(path)));
             }
             taken.push(path);
-            target::check(path).map_err(|cause| Failure::Output { file: name(path), cause })
+            is_written.then(|| staged::check(path)).transpose()
         };
         if let Some(path) = &command.checkpoint {
-            claim(path, command.start.file())?;
+            claim(path, command.start.file(), true)?;
         }
-        let targets =
-            command.outputs.iter().map(|(path, _)| claim(path, command.resume.as_deref()));
-        let targets = targets.collect::<Result<Vec<_>>>()?;
-        let is_unnamed = targets.is_empty() && trains && !command.options.json;
+        for (path, _) in outputs {
+            claim(path, command.resume.as_deref(), true)?;
+        }
+        for path in &sources.paths {
+            claim(path, command.resume.as_deref(), !sources.dry_run)?;
+        }
+        let has_place = !outputs.is_empty() || !sources.paths.is_empty() || command.options.json;
+        let is_unnamed = trains && !has_place;
         if is_unnamed {
-            tempfile::tempfile_in(".").map_err(about(&unnamed_weights(schema)))?;
+            tempfile::tempfile_in(".").map_err(staged::about(&unnamed_weights(schema)))?;
         }
-        Ok(Self { command, schema, targets, is_unnamed })
+        Ok(Self { command, schema, trains, is_unnamed })
     }
 
-    /// Writes every file in full before any takes its name. Returns the weights' paths.
-    pub fn write(&self, weights: &SavedWeights, trace: Option<TraceFile>) -> Result<Vec<PathBuf>> {
-        let stage = |path: &Path, target: &Path, format| {
-            let text = self.schema.write(format, weights).map_err(|fault| fault.of(path))?;
-            stage(target, &text).map_err(about(path))
-        };
-        let named = self.command.outputs.iter().zip(&self.targets);
-        let staged = named.clone().map(|((path, format), target)| stage(path, target, *format));
-        let staged = staged.collect::<Result<Vec<_>>>()?;
-        let wish = unnamed_weights(self.schema);
-        let unnamed = self.is_unnamed.then(|| stage(&wish, &wish, Format::Json)).transpose()?;
+    /// Writes every file in full before any takes its name. If a source refuses weights that were
+    /// trained, no source is changed, and the weights are saved as JSON beside the other outputs.
+    pub fn write(
+        &self,
+        start: &Parameters,
+        weights: &SavedWeights,
+        trace: Option<TraceFile>,
+    ) -> Result<Written> {
+        let outputs = &self.command.outputs;
+        let (refusal, (sources, rewritten)) =
+            match self.command.sources.stage(start, &weights.values) {
+                Ok(staged) => (None, staged),
+                Err(refusal) if self.trains => (Some(refusal), Default::default()),
+                Err(refusal) => return Err(refusal),
+            };
+        let text = |path: &Path, format| self.schema.write(format, weights).map_err(|f| f.of(path));
+        let stage =
+            |(path, format): &(PathBuf, _)| Staged::new(path, text(path, *format)?.as_ref());
+        let mut staged = outputs.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        let has_json = outputs.iter().any(|(_, format)| *format == Format::Json);
+        if self.is_unnamed || (refusal.is_some() && !has_json) {
+            let wish = unnamed_weights(self.schema);
+            staged.push(Staged::unnamed(&wish, text(&wish, Format::Json)?.as_ref())?);
+        }
         let trace = trace.map(TraceFile::stage).transpose()?;
 
-        let mut written = Vec::new();
-        for (temporary, ((path, _), target)) in staged.into_iter().zip(named) {
-            temporary.persist(target).map_err(|failed| about(path)(failed.error))?;
-            written.push(path.clone());
-        }
-        written.extend(unnamed.map(|temporary| name_freely(temporary, &wish)).transpose()?);
+        let weights = staged.into_iter().map(Staged::commit).collect::<Result<_>>()?;
+        let written = Written { weights, sources };
+        rewritten.into_iter().try_for_each(|file| file.commit().map(drop))?;
         trace.map_or(Ok(()), StagedTrace::commit)?;
-        Ok(written)
+        match refusal {
+            Some(cause) => Err(Failure::Unwritten { cause: cause.into(), saved: written.list() }),
+            None => Ok(written),
+        }
     }
 
     /// Without `--checkpoint`, it gets a free name beside the weights.
@@ -82,9 +106,16 @@ impl<'a> Outputs<'a> {
         }
         let weights = self.command.outputs.first().map(|(path, _)| path.clone());
         let wish = weights.unwrap_or(unnamed_weights(self.schema)).with_extension("checkpoint");
-        let temporary = stage(&wish, "").map_err(about(&wish))?;
-        checkpoint.save(&temporary)?;
-        name_freely(temporary, &wish)
+        let staged = Staged::unnamed(&wish, b"")?;
+        checkpoint.save(&staged.temporary)?;
+        staged.commit()
+    }
+}
+
+impl Written {
+    /// The files of weights.
+    pub fn list(&self) -> String {
+        Vec::from_iter(self.weights.iter().map(|path| name(path))).join(", ")
     }
 }
 
@@ -93,30 +124,4 @@ fn unnamed_weights(schema: &Schema) -> PathBuf {
     let words = schema.model().split(|c: char| !c.is_alphanumeric() && c != '_');
     let stem = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
     format!("{}.json", if stem.is_empty() { "engine" } else { &stem }).into()
-}
-
-fn stage(target: &Path, text: &str) -> io::Result<TempPath> {
-    let mut temporary = target::temporary_beside(&std::path::absolute(target)?)?;
-    temporary.write_all(text.as_bytes())?;
-    temporary.as_file().sync_all()?;
-    Ok(temporary.into_temp_path())
-}
-
-/// Takes the first of `name.ext`, `name-2.ext` and so on that no file has.
-fn name_freely(mut temporary: TempPath, wish: &Path) -> Result<PathBuf> {
-    let [stem, extension] = [wish.file_stem(), wish.extension()].map(Option::unwrap_or_default);
-    let (mut path, mut number) = (wish.to_owned(), 1);
-    while let Err(failed) = temporary.persist_noclobber(&path) {
-        if failed.error.kind() != ErrorKind::AlreadyExists {
-            return Err(about(&path)(failed.error));
-        }
-        (temporary, number) = (failed.path, number + 1);
-        path.set_file_name(format!("{}-{number}.{}", stem.display(), extension.display()));
-    }
-    Ok(path)
-}
-
-/// For `map_err`.
-fn about(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |error| Failure::Output { file: name(path), cause: error.into() }
 }

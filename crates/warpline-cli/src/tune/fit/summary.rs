@@ -1,13 +1,15 @@
 //! What a tune reports, for people and as JSON.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use warpline_chess::{Fit, Format, KSource, RareWeight, SavedWeights, Schema, Tuned};
 use warpline_fit::Optimizer;
 
-use crate::failure::{Result, name};
+use super::outputs::Written;
+use super::sources::Change;
+use crate::failure::Result;
+use crate::report::{self, Report};
 
 /// The rare weights that the table names.
 const NAMED: usize = 5;
@@ -21,8 +23,7 @@ pub struct Summary<'a> {
     pub warnings: Vec<String>,
     pub fit: &'a Fit,
     pub tuned: &'a Tuned,
-    /// Where the weights went.
-    pub written: Vec<PathBuf>,
+    pub written: Written,
     /// Whether K is that of `--init FILE`.
     pub is_k_saved: bool,
 }
@@ -53,9 +54,10 @@ impl Summary<'_> {
             "unseen": self.tuned.unseen,
             "saturated": self.tuned.saturated,
             "warnings": self.warnings,
+            "sources": self.written.sources,
             "stage_seconds": {"reading": reading, "preparing": preparing, "training": training},
         });
-        if self.written.is_empty() {
+        if self.written.weights.is_empty() {
             let text = self.schema.write(Format::Json, weights);
             let text = text.map_err(|fault| fault.of("stdout".as_ref()))?;
             result["weights"] = serde_json::from_str(&text).expect("weights are written as JSON");
@@ -63,7 +65,14 @@ impl Summary<'_> {
         Ok(result)
     }
 
-    pub fn table(&self) -> Vec<(&'static str, String)> {
+    /// The table, after the diff of a dry run.
+    pub fn print(&self, report: &Report<'_>) -> Result<()> {
+        let diffs = self.written.sources.iter().filter_map(|source| source.diff.as_deref());
+        report::print(&diffs.collect::<String>())?;
+        report.print_table(&self.table())
+    }
+
+    fn table(&self) -> Vec<(&'static str, String)> {
         let Tuned { weights, epochs, before, after, rounded, unseen, saturated, .. } = self.tuned;
         let held = self.fit.objective().holdout_samples();
         let mut positions = format!("{}, {held} of them held out", self.positions());
@@ -78,7 +87,8 @@ impl Summary<'_> {
         let holdout = || Some(losses(before.holdout?, after.holdout?, rounded.holdout?));
         let flat =
             || format!("{}: their sigmoid is flat, so they learn nothing", saturated.join(", "));
-        let written = Vec::from_iter(self.written.iter().map(|path| name(path))).join(", ");
+        let written = self.written.list();
+        let sources = Vec::from_iter(self.written.sources.iter().map(change_in_words));
         let rows = [
             ("model", Some(format!("{}, {} weights", self.schema.model(), weights.len()))),
             ("positions", Some(positions)),
@@ -91,6 +101,7 @@ impl Summary<'_> {
             ("unseen", (*unseen > 0).then(|| format!("{unseen} in no position"))),
             ("saturated", (!saturated.is_empty()).then(flat)),
             ("weights", (!written.is_empty()).then_some(written)),
+            ("sources", (!sources.is_empty()).then(|| sources.join(&format!("\n{:10}", "")))),
         ];
         rows.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
@@ -125,6 +136,12 @@ impl Summary<'_> {
     fn positions(&self) -> usize {
         self.fit.objective().training_samples() + self.fit.objective().holdout_samples()
     }
+}
+
+fn change_in_words(Change { file, tables, changed, diff }: &Change) -> String {
+    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let verb = if diff.is_some() { "would change" } else { "changed" };
+    format!("{file}: {verb} {} in {}", counted(*changed, "number"), counted(tables.len(), "table"))
 }
 
 fn rare_as_json(RareWeight { name, positions, start, value, .. }: &RareWeight) -> Value {

@@ -6,6 +6,7 @@ mod engines;
 mod interrupts;
 mod refusals;
 mod results;
+mod sources;
 
 use cozy_chess::{Board, Color, Piece};
 

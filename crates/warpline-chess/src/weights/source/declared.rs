@@ -1,0 +1,102 @@
+//! What a definition's type says of its shape and its numbers.
+
+use super::Language;
+use super::limits::Limits;
+use super::literal::Literal;
+use super::outline::{Definition, Outline};
+use super::token::{Tokens, inside, outside_angles, split};
+
+/// Ends circles of aliases, and arrays that are nested beyond reason.
+const MOST_STEPS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Array,
+    /// `std::array`, whose initialiser may have two pairs of braces.
+    Wrapped,
+    /// A slice, a vector or `[]`, which is as long as its initialiser.
+    Open,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Side {
+    /// `None` unless this file tells.
+    pub length: Option<usize>,
+    pub form: Form,
+}
+
+#[derive(Debug, Default)]
+pub struct Declared<'a> {
+    /// From the outermost. A type from another file may hide more.
+    pub sides: Vec<Side>,
+    /// `None` if no primitive type shows.
+    pub limits: Option<Limits>,
+    /// The words of the entries' type, and of its aliases.
+    pub words: Vec<&'a [u8]>,
+    steps: usize,
+}
+
+impl<'a> Declared<'a> {
+    pub fn of(definition: &Definition<'a>, file: &Outline<'a>) -> Self {
+        let mut declared = Self::default();
+        declared.add(definition, file);
+        declared
+    }
+
+    fn add(&mut self, definition: &Definition<'a>, file: &Outline<'a>) {
+        let side = |tokens: Tokens<'_>, form| Side {
+            length: length(tokens, file),
+            form: if tokens.is_empty() { Form::Open } else { form },
+        };
+        self.sides.extend(definition.lengths.iter().map(|tokens| side(tokens, Form::Array)));
+        let mut entry = definition.declared;
+        while let Some((inner, length, form)) = peel(entry, file.language)
+            && self.sides.len() < MOST_STEPS
+        {
+            self.sides.push(side(length, form));
+            entry = inner;
+        }
+        let words = Vec::from_iter(entry.iter().filter(|t| t.is_word()).map(|t| t.text));
+        self.limits = self.limits.into_iter().chain(Limits::named(&words)).reduce(Limits::within);
+        self.words.extend(&words);
+
+        // Of several aliases, as `#if` makes, all narrow the numbers and the first gives the shape.
+        let mut gives_shape = entry.last().filter(|last| last.is_word()).map(|last| last.text);
+        for alias in file.aliases.iter().filter(|alias| words.contains(&alias.name.text)) {
+            self.steps += 1;
+            if self.steps > MOST_STEPS {
+                return;
+            }
+            let known = self.sides.len();
+            self.add(alias, file);
+            if gives_shape.take_if(|name| *name == alias.name.text).is_none() {
+                self.sides.truncate(known);
+            }
+        }
+    }
+}
+
+/// The entries' type, the length and the form of an array's type.
+fn peel(tokens: Tokens<'_>, language: Language) -> Option<(Tokens<'_>, Tokens<'_>, Form)> {
+    let (parts, form) = if language == Language::Rust {
+        let (index, _) = outside_angles(tokens).find(|(_, token)| token.is("["))?;
+        (split(inside(&tokens[index..]), ";"), Form::Array)
+    } else {
+        let (index, _) = outside_angles(tokens).find(|(_, t)| t.is_any(&["array", "vector"]))?;
+        let end = tokens.iter().rposition(|token| token.is(">"))?;
+        (split(tokens.get(index + 2..end)?, ","), Form::Wrapped)
+    };
+    Some((parts[0], parts.get(1).copied().unwrap_or_default(), form))
+}
+
+/// A product of numbers, and of constants that the file defines once, as numbers.
+pub fn length(tokens: Tokens<'_>, file: &Outline<'_>) -> Option<usize> {
+    split(tokens, "*").into_iter().try_fold(1usize, |product, factor| {
+        let is_named = |other: &&Definition<'_>| matches!(factor, [n] if n.text == other.name.text);
+        let factor = match Vec::from_iter(file.values.iter().filter(is_named))[..] {
+            [only] => only.value,
+            _ => factor,
+        };
+        product.checked_mul(Literal::parse(factor, file.text, file.language)?.value as usize)
+    })
+}

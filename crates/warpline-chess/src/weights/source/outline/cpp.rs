@@ -1,0 +1,114 @@
+//! C++'s variables with initialisers, and its `using` and `typedef` aliases.
+
+use super::{Definition, Outline};
+use crate::weights::source::token::{Kind, Token, Tokens, inside, outside_angles, roots, split};
+
+/// Blocks that lie deeper are not searched.
+const DEEPEST: usize = 32;
+const CLASS_KEYS: [&str; 3] = ["struct", "class", "union"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Namespace,
+    Class,
+    Function,
+}
+
+pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>, scope: Scope, depth: usize) {
+    let mut first = 0;
+    for (index, token) in roots(tokens) {
+        let head = &tokens[first..index];
+        if token.is(";") {
+            declare(outline, head, scope);
+        } else if token.is("{") && is_block(head, &tokens[index..]) {
+            if depth < DEEPEST {
+                scan(outline, inside(&tokens[index..]), scope_after(head, scope), depth + 1);
+            }
+        } else {
+            continue;
+        }
+        first = (index + token.reach).min(tokens.len());
+    }
+    // A table that is cut short is better refused than missed.
+    declare(outline, &tokens[first..], scope);
+}
+
+fn has(head: Tokens<'_>, words: &[&str]) -> bool {
+    outside_angles(head).any(|(_, token)| token.is_any(words))
+}
+
+/// Whether the braces that `rest` starts with hold statements, rather than values.
+fn is_block(head: Tokens<'_>, rest: Tokens<'_>) -> bool {
+    let goes_on = rest.get(rest[0].reach).is_some_and(|next| next.is_any(&[";", ","]));
+    let first_sign = || outside_angles(head).find(|(_, token)| token.is_any(&["=", "operator"]));
+    (!goes_on || inside(rest).iter().any(|token| token.is(";")))
+        && first_sign().is_none_or(|(_, token)| token.is("operator"))
+}
+
+fn scope_after(head: Tokens<'_>, outer: Scope) -> Scope {
+    match head.last() {
+        _ if outer == Scope::Function => outer,
+        Some(last) if last.kind == Kind::Quoted || has(head, &["namespace"]) => outer,
+        Some(last) if !last.is(")") && has(head, &CLASS_KEYS) => Scope::Class,
+        _ => Scope::Function,
+    }
+}
+
+/// Notes what a statement defines. Its first declarator gives the type of all.
+fn declare<'a>(outline: &mut Outline<'a>, statement: Tokens<'a>, scope: Scope) {
+    let mut shared = None;
+    for declarator in split(statement, ",") {
+        let (head, value) = split_value(declarator);
+        let Some((before, name, lengths)) = split_name(head) else { return };
+        let declared = *shared.get_or_insert(before);
+        let [is_static, is_const, is_constexpr] =
+            ["static", "const", "constexpr"].map(|word| has(declared, &[word]));
+        let is_variable = declared.last().is_some_and(ends_type) && !value.is_empty();
+        let is_local = scope == Scope::Function && !is_constexpr && !(is_static && is_const);
+        if has(declared, &["using"]) {
+            outline.aliases.push(Definition::alias(name, value, lengths));
+        } else if has(declared, &["typedef"]) {
+            outline.aliases.push(Definition::alias(name, declared, lengths));
+        } else if is_variable && !is_local {
+            let is_inner = scope == Scope::Function || (scope == Scope::Class && !is_static);
+            outline.values.push(Definition { name, declared, lengths, value, is_inner });
+        }
+    }
+}
+
+/// Pointers and references hold no numbers, and neither do the names of types.
+fn ends_type(last: &Token<'_>) -> bool {
+    let names_type = last.is_any(&CLASS_KEYS) || last.is_any(&["enum", "namespace", "public"]);
+    last.is(">") || (last.is_word() && !names_type)
+}
+
+/// What comes before the initialiser, and that: after `=`, or in braces or parentheses.
+fn split_value(declarator: Tokens<'_>) -> (Tokens<'_>, Tokens<'_>) {
+    if let Some((index, _)) = outside_angles(declarator).find(|(_, token)| token.is("=")) {
+        return (&declarator[..index], &declarator[index + 1..]);
+    }
+    let holds_values = |index: usize| match inside(&declarator[index..]) {
+        [first, second, ..] if first.is_word() => second.is("("),
+        [first, ..] => first.kind == Kind::Number || first.is_any(&["-", "+"]),
+        [] => false,
+    };
+    match roots(declarator).last() {
+        Some((index, last)) if last.is("{") || (last.is("(") && holds_values(index)) => {
+            declarator.split_at(index)
+        }
+        _ => (declarator, &[]),
+    }
+}
+
+/// The type, the name and the lengths of `int Eval::name[2][3]`.
+fn split_name<'a>(head: Tokens<'a>) -> Option<(Tokens<'a>, &'a Token<'a>, Vec<Tokens<'a>>)> {
+    let (index, name) = roots(head).filter(|(_, token)| !token.is("[")).last()?;
+    let (mut before, after) = (&head[..index], &head[index + 1..]);
+    while let [rest @ .., _, colons] = before
+        && colons.is("::")
+    {
+        before = rest;
+    }
+    let lengths = || roots(after).map(|(index, _)| inside(&after[index..])).collect();
+    name.is_word().then(|| (before, name, lengths()))
+}

@@ -1,0 +1,47 @@
+//! What a file defines.
+
+mod cpp;
+mod rust;
+
+use super::Language;
+use super::token::{Token, Tokens};
+
+/// A name that is given a value, or a type that is given a name.
+#[derive(Clone, Debug)]
+pub struct Definition<'a> {
+    pub name: &'a Token<'a>,
+    /// With any qualifiers.
+    pub declared: Tokens<'a>,
+    /// What lies in each `[]` after a C++ name.
+    pub lengths: Vec<Tokens<'a>>,
+    /// Empty for an alias.
+    pub value: Tokens<'a>,
+    /// Whether it is a constant in a function, or the default of a member.
+    pub is_inner: bool,
+}
+
+/// Variables in functions, parameters and declarations without a value are in neither list.
+pub struct Outline<'a> {
+    pub language: Language,
+    pub text: &'a [u8],
+    pub tokens: Tokens<'a>,
+    pub values: Vec<Definition<'a>>,
+    pub aliases: Vec<Definition<'a>>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn new(text: &'a [u8], tokens: Tokens<'a>, language: Language) -> Self {
+        let mut outline = Self { language, text, tokens, values: Vec::new(), aliases: Vec::new() };
+        match language {
+            Language::Rust => rust::scan(&mut outline, tokens),
+            Language::Cpp => cpp::scan(&mut outline, tokens, cpp::Scope::Namespace, 0),
+        }
+        outline
+    }
+}
+
+impl<'a> Definition<'a> {
+    fn alias(name: &'a Token<'a>, declared: Tokens<'a>, lengths: Vec<Tokens<'a>>) -> Self {
+        Self { name, declared, lengths, value: &[], is_inner: false }
+    }
+}

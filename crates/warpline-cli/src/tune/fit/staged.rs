@@ -1,0 +1,67 @@
+//! A file that is written in full, and has yet to take its name.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::failure::{Failure, Result, name};
+use crate::target;
+
+pub struct Staged {
+    pub temporary: TempPath,
+    path: PathBuf,
+    /// The file that the path leads to, or `None` to take a name that is free.
+    target: Option<PathBuf>,
+}
+
+impl Staged {
+    /// It will replace the file that `path` leads to, and has that one's permissions.
+    pub fn new(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let target = check(path)?;
+        let temporary = write_beside(&target, bytes).map_err(about(path))?;
+        Ok(Self { temporary, path: path.into(), target: Some(target) })
+    }
+
+    /// It will take the first of `name.ext`, `name-2.ext` and so on that no file has.
+    pub fn unnamed(wish: &Path, bytes: &[u8]) -> Result<Self> {
+        let temporary = write_beside(wish, bytes).map_err(about(wish))?;
+        Ok(Self { temporary, path: wish.into(), target: None })
+    }
+
+    /// Returns its path.
+    pub fn commit(self) -> Result<PathBuf> {
+        let Self { mut temporary, path: wish, target } = self;
+        if let Some(target) = target {
+            temporary.persist(target).map_err(|failed| about(&wish)(failed.error))?;
+            return Ok(wish);
+        }
+        let [stem, extension] = [wish.file_stem(), wish.extension()].map(Option::unwrap_or_default);
+        let (mut path, mut number) = (wish.clone(), 1);
+        while let Err(failed) = temporary.persist_noclobber(&path) {
+            if failed.error.kind() != ErrorKind::AlreadyExists {
+                return Err(about(&path)(failed.error));
+            }
+            (temporary, number) = (failed.path, number + 1);
+            path.set_file_name(format!("{}-{number}.{}", stem.display(), extension.display()));
+        }
+        Ok(path)
+    }
+}
+
+/// The file that `path` leads to, if that can be written.
+pub fn check(path: &Path) -> Result<PathBuf> {
+    target::check(path).map_err(|cause| Failure::Output { file: name(path), cause })
+}
+
+/// For `map_err`.
+pub fn about(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| Failure::Output { file: name(path), cause: error.into() }
+}
+
+fn write_beside(target: &Path, bytes: &[u8]) -> io::Result<TempPath> {
+    let mut temporary = target::temporary_beside(&std::path::absolute(target)?)?;
+    temporary.write_all(bytes)?;
+    temporary.as_file().sync_all()?;
+    Ok(temporary.into_temp_path())
+}
