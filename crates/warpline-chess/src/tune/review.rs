@@ -20,6 +20,8 @@ pub struct Tuned {
     pub after: Losses,
     /// At those, rounded to integers.
     pub rounded: Losses,
+    /// For each weight, the training positions whose evaluation changes with it.
+    pub usage: Vec<u64>,
     /// The weights that are [seen too rarely](RareWeight::ENOUGH), those that moved furthest first.
     /// Frozen ones are left out.
     pub rare: Vec<RareWeight>,
@@ -86,6 +88,7 @@ impl Fit {
             unseen: free.filter(|&index| usage[index] == 0).count(),
             saturated: saturated.into_iter().map(|table| table.name.clone()).collect(),
             weights,
+            usage,
         })
     }
 

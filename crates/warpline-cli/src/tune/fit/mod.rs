@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod outputs;
+mod page;
 mod samples;
 mod settings;
 mod sources;
@@ -21,7 +22,8 @@ use warpline_chess::{
 use warpline_fit::{Checkpoint, Model, Optimizer, Progress};
 
 use self::interrupt::Interrupt;
-use self::outputs::Outputs;
+use self::outputs::{Outputs, Written};
+use self::page::Page;
 use self::samples::Samples;
 use self::settings::{Mode, Settings};
 use self::start::Start;
@@ -54,6 +56,10 @@ pub struct Fit {
 
     #[command(flatten)]
     sources: sources::Sources,
+
+    /// Write a page here with the loss curves, heat maps, largest changes and warnings
+    #[arg(long, value_name = "FILE.html", value_parser = page::parse)]
+    report: Option<PathBuf>,
 
     /// Save the run here every so often, at its end and on Ctrl-C
     #[arg(long, value_name = "FILE")]
@@ -88,7 +94,7 @@ impl Fit {
         let outputs = self.outputs.iter().map(|(path, _)| path);
         files.extend(outputs.chain(&self.checkpoint).chain(&self.resume).map(PathBuf::as_path));
         files.extend(self.start.file());
-        files.extend(self.sources.paths.iter().map(PathBuf::as_path));
+        files.extend(self.sources.paths.iter().chain(&self.report).map(PathBuf::as_path));
         self.options.run(&files, |rt, trace| match (own, self.model) {
             (Some(Own::Linked(engine)), _) => {
                 self.run_on(rt, trace, engine.clone(), Linked::schema, || self.checked(rt, &engine))
@@ -119,26 +125,34 @@ impl Fit {
         let schema = &schema(&model);
         let mut tuning = self.settings.tuning(&self.inputs.paths())?;
         let outputs = Outputs::check(self, schema, tuning.epochs != Some(0))?;
-        let (start, saved_k) = self.start.parameters(model.parameters(), schema)?;
+        let mut warnings = Vec::new();
+        let (start, saved_k) = self.start.parameters(model.parameters(), schema, &mut warnings)?;
         let saved_k = saved_k.filter(|_| self.settings.k.is_none());
         tuning.k = tuning.k.or(saved_k);
         let resume = self.resumed(&tuning)?;
         if tuning.optimizer == Optimizer::Newton && tuning.is_for_adam() {
-            warn("--lr, --schedule, --batch and --weight-decay do nothing for Gauss-Newton");
+            let idle = "--lr, --schedule, --batch and --weight-decay do nothing for Gauss-Newton";
+            warnings.push(warn(idle.into()));
         }
 
         self.sources.check(&start)?;
         let first = start.clone();
 
         let began = Instant::now();
-        let Samples { all, skipped, read, warnings } = load()?;
+        let Samples { all, skipped, read, warnings: of_check } = load()?;
+        warnings.extend(of_check);
         let interrupt = Interrupt::catch();
         let fit = progress::of_tasks(rt, "preparing", 0, || match self.settings.mode {
             Mode::Folded => tuning.fold(rt, model, start, all),
             Mode::Tape => tuning.tape(rt, model, start, all),
         });
         let (fit, prepared) = (fit.map_err(|cause| self.failure(cause))?, Instant::now());
-        let outcome = fit.run(resume, self.checkpoint.as_deref(), watch(&interrupt, tuning.epochs));
+        let (mut watch, mut history) = (watch(&interrupt, tuning.epochs), Vec::new());
+        let outcome = fit.run(resume, self.checkpoint.as_deref(), |progress| {
+            history.extend(self.report.is_some().then_some(progress));
+            watch(progress)
+        });
+        drop(watch);
         let tuned = match outcome.map_err(|cause| self.failure(cause))? {
             Outcome::Tuned(tuned) => tuned,
             Outcome::Stopped(checkpoint) => {
@@ -150,10 +164,16 @@ impl Fit {
         let stages = [read - began, prepared - read, prepared.elapsed()];
 
         let weights = SavedWeights { values: tuned.weights.clone(), k: Some(fit.k().0) };
-        let written = outputs.write(&first, &weights, trace.take())?;
-        let is_k_saved = saved_k.is_some();
-        let summary =
+        let (written, is_k_saved) = (Written::default(), saved_k.is_some());
+        let mut summary =
             Summary { schema, skipped, warnings, fit: &fit, tuned: &tuned, written, is_k_saved };
+        let page = Page {
+            summary: &summary,
+            inputs: self.inputs.names(),
+            start: &first,
+            history: &history,
+        };
+        summary.written = outputs.write(&first, &weights, || page.html(), trace.take())?;
         match self.options.json {
             true => report.print_json(summary.json(&weights, stages)?),
             false => summary.print(&report),
@@ -196,6 +216,8 @@ fn watch(interrupt: &Interrupt, total: Option<u64>) -> impl FnMut(Progress) -> C
     }
 }
 
-fn warn(message: &str) {
+/// Prints a warning, and gives it back for the summary.
+fn warn(message: String) -> String {
     let _ = writeln!(io::stderr(), "warning: {message}");
+    message
 }

@@ -1,4 +1,4 @@
-//! The files that a tune writes: its weights, the author's sources, and its checkpoint.
+//! The files that a tune writes: its weights, the author's sources, its page and its checkpoint.
 
 use std::path::{Path, PathBuf};
 
@@ -31,6 +31,7 @@ pub struct Outputs<'a> {
 pub struct Written {
     pub weights: Vec<PathBuf>,
     pub sources: Vec<Change>,
+    pub page: Option<PathBuf>,
 }
 
 impl<'a> Outputs<'a> {
@@ -48,7 +49,7 @@ impl<'a> Outputs<'a> {
         if let Some(path) = &command.checkpoint {
             claim(path, command.start.file(), true)?;
         }
-        for (path, _) in outputs {
+        for path in outputs.iter().map(|(path, _)| path).chain(&command.report) {
             claim(path, command.resume.as_deref(), true)?;
         }
         for path in &sources.paths {
@@ -68,6 +69,7 @@ impl<'a> Outputs<'a> {
         &self,
         start: &Parameters,
         weights: &SavedWeights,
+        page: impl FnOnce() -> String,
         trace: Option<TraceFile>,
     ) -> Result<Written> {
         let outputs = &self.command.outputs;
@@ -86,10 +88,12 @@ impl<'a> Outputs<'a> {
             let wish = unnamed_weights(self.schema);
             staged.push(Staged::unnamed(&wish, text(&wish, Format::Json)?.as_ref())?);
         }
+        let page = self.command.report.as_ref().map(|path| Staged::new(path, page().as_ref()));
+        let page = page.transpose()?;
         let trace = trace.map(TraceFile::stage).transpose()?;
 
         let weights = staged.into_iter().map(Staged::commit).collect::<Result<_>>()?;
-        let written = Written { weights, sources };
+        let written = Written { weights, sources, page: page.map(Staged::commit).transpose()? };
         rewritten.into_iter().try_for_each(|file| file.commit().map(drop))?;
         trace.map_or(Ok(()), StagedTrace::commit)?;
         match refusal {

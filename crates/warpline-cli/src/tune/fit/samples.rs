@@ -61,8 +61,6 @@ impl Fit {
             return Err(Failure::Check { inputs: self.inputs.names(), cause });
         }
         let nothing = (findings.compared == 0).then(|| NOTHING_COMPARED.into());
-        let warnings = Vec::from_iter(asymmetry(&findings).into_iter().chain(nothing));
-        warnings.iter().for_each(|warning| warn(warning));
-        Ok(warnings)
+        Ok(asymmetry(&findings).into_iter().chain(nothing).map(warn).collect())
     }
 }

@@ -35,6 +35,7 @@ impl Start {
         &self,
         defaults: &Parameters,
         schema: &Schema,
+        warnings: &mut Vec<String>,
     ) -> Result<(Parameters, Option<f64>)> {
         let misused = |flag, cause| {
             let tables = Vec::from_iter(defaults.tables().iter().map(|table| &*table.name));
@@ -61,9 +62,9 @@ impl Start {
         start.set_values(&values)?;
         if let Some(at) = (0..values.len()).find(|&at| values[at] != start.values()[at]) {
             let (file, weight) = (name(path), start.name_of(at).unwrap_or_default());
-            super::warn(&format!(
-                "{file}: weights beyond their bounds start at them, first {weight}"
-            ));
+            let moved =
+                format!("{file}: weights beyond their bounds start at them, first {weight}");
+            warnings.push(super::warn(moved));
         }
         Ok((start, k))
     }

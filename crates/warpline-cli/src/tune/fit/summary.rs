@@ -8,7 +8,7 @@ use warpline_fit::Optimizer;
 
 use super::outputs::Written;
 use super::sources::Change;
-use crate::failure::Result;
+use crate::failure::{Result, name};
 use crate::report::{self, Report};
 
 /// The rare weights that the table names.
@@ -16,10 +16,12 @@ const NAMED: usize = 5;
 const UNCHANGED: &str =
     "no epoch beat the starting weights; try more positions, or a larger --ridge";
 
+type Row = (&'static str, String);
+
 pub struct Summary<'a> {
     pub schema: &'a Schema,
     pub skipped: u64,
-    /// Those of an engine's check.
+    /// What has been said on stderr.
     pub warnings: Vec<String>,
     pub fit: &'a Fit,
     pub tuned: &'a Tuned,
@@ -72,8 +74,20 @@ impl Summary<'_> {
         report.print_table(&self.table())
     }
 
-    fn table(&self) -> Vec<(&'static str, String)> {
-        let Tuned { weights, epochs, before, after, rounded, unseen, saturated, .. } = self.tuned;
+    fn table(&self) -> Vec<Row> {
+        let written = self.written.list();
+        let sources = Vec::from_iter(self.written.sources.iter().map(change_in_words));
+        let outputs = present([
+            ("weights", (!written.is_empty()).then_some(written)),
+            ("sources", (!sources.is_empty()).then(|| sources.join(&format!("\n{:10}", "")))),
+            ("report", self.written.page.as_deref().map(name)),
+        ]);
+        [self.facts(), self.doubts(NAMED), outputs].concat()
+    }
+
+    /// What was tuned, and how well.
+    pub fn facts(&self) -> Vec<Row> {
+        let Tuned { weights, epochs, before, after, rounded, .. } = self.tuned;
         let held = self.fit.objective().holdout_samples();
         let mut positions = format!("{}, {held} of them held out", self.positions());
         if let skipped @ 1.. = self.skipped {
@@ -85,36 +99,42 @@ impl Summary<'_> {
             format!("{before:.8} -> {after:.8}, rounded {rounded:.8}")
         };
         let holdout = || Some(losses(before.holdout?, after.holdout?, rounded.holdout?));
-        let flat =
-            || format!("{}: their sigmoid is flat, so they learn nothing", saturated.join(", "));
-        let written = self.written.list();
-        let sources = Vec::from_iter(self.written.sources.iter().map(change_in_words));
-        let rows = [
+        present([
             ("model", Some(format!("{}, {} weights", self.schema.model(), weights.len()))),
             ("positions", Some(positions)),
             ("k", Some(format!("{}, {}", self.fit.k().0, self.k_source()[1]))),
             ("epochs", Some(format!("{epochs} of {optimizer}"))),
             ("loss", Some(losses(before.training, after.training, rounded.training))),
             ("held out", holdout()),
-            ("unchanged", (*epochs > 0 && before == after).then(|| UNCHANGED.into())),
-            ("rare", self.rare()),
-            ("unseen", (*unseen > 0).then(|| format!("{unseen} in no position"))),
-            ("saturated", (!saturated.is_empty()).then(flat)),
-            ("weights", (!written.is_empty()).then_some(written)),
-            ("sources", (!sources.is_empty()).then(|| sources.join(&format!("\n{:10}", "")))),
-        ];
-        rows.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        ])
     }
 
-    fn rare(&self) -> Option<String> {
+    /// Which weights to distrust. It names so many of the rare ones.
+    pub fn doubts(&self, named: usize) -> Vec<Row> {
+        let Tuned { epochs, before, after, unseen, saturated, .. } = self.tuned;
+        let flat =
+            || format!("{}: their sigmoid is flat, so they learn nothing", saturated.join(", "));
+        present([
+            ("unchanged", (*epochs > 0 && before == after).then(|| UNCHANGED.into())),
+            ("rare", self.rare(named)),
+            ("unseen", (*unseen > 0).then(|| format!("{unseen} in no position"))),
+            ("saturated", (!saturated.is_empty()).then(flat)),
+        ])
+    }
+
+    fn rare(&self, named: usize) -> Option<String> {
         let (rare, enough) = (&self.tuned.rare, RareWeight::ENOUGH);
         let line = |RareWeight { name, positions, start, value, .. }: &_| {
             format!("\n{:12}{name} in {positions}: {start:.0} -> {value:.0}", "")
         };
-        let lines: String = rare.iter().take(NAMED).map(line).collect();
-        let which = if rare.len() > NAMED { "; these moved most" } else { "" };
+        let lines: String = rare.iter().take(named).map(line).collect();
         let count = rare.len();
-        (count > 0).then(|| format!("{count} in under {enough} positions{which}:{lines}"))
+        let which = match named {
+            0 => "",
+            _ if count > named => "; these moved most:",
+            _ => ":",
+        };
+        (count > 0).then(|| format!("{count} in under {enough} positions{which}{lines}"))
     }
 
     /// As a word, and in words.
@@ -136,6 +156,10 @@ impl Summary<'_> {
     fn positions(&self) -> usize {
         self.fit.objective().training_samples() + self.fit.objective().holdout_samples()
     }
+}
+
+fn present<const N: usize>(rows: [(&'static str, Option<String>); N]) -> Vec<Row> {
+    rows.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
 fn change_in_words(Change { file, tables, changed, diff }: &Change) -> String {

@@ -4,6 +4,7 @@
 mod engines;
 #[cfg(target_os = "linux")]
 mod interrupts;
+mod page;
 mod refusals;
 mod results;
 mod sources;
