@@ -28,6 +28,7 @@ use cpu_tasks::{Graph, empty, stencil};
 use measure::{Effort, Measurement};
 use small_tasks::Shape::{Chains, Stencil};
 use small_tasks::Way::{Replayed, Submitted};
+use tune::engine::Example;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -62,6 +63,7 @@ const RAW_LAUNCHES: &str = "raw cuLaunchKernel loop";
 const RESIDENT_POTRF: &str = "cuSOLVER potrf, resident";
 const RAYON_SPAWNS: &str = "flat loop of spawns in a rayon scope";
 const OUR_CPU_PATH: &str = "our CPU path on every core";
+const OUR_TAPE: &str = "our tape mode";
 const SERIAL_LOOP: &str = "serial loop";
 
 const CASES: &[Case] = &[
@@ -83,6 +85,7 @@ const CASES: &[Case] = &[
     case("gpu/montgomery", "a device-to-device copy", |with| montgomery::on_gpu(1 << 26, with)),
     case("gpu/tune-psqt", OUR_CPU_PATH, tune::on_gpu::<Psqt>),
     case("gpu/tune-classic", OUR_CPU_PATH, tune::on_gpu::<Classic>),
+    case("gpu/tune-engine", OUR_CPU_PATH, tune::on_gpu::<Example>),
     case("cpu/independent", RAYON_SPAWNS, |with| empty::run(Graph::Independent, with)),
     case("cpu/chain", RAYON_SPAWNS, |with| empty::run(Graph::Chain, with)),
     case("cpu/stencil16", RAYON_SPAWNS, |with| empty::run(Graph::Stencil(16), with)),
@@ -93,7 +96,9 @@ const CASES: &[Case] = &[
     case("cpu/montgomery", "arkworks with rayon", |with| montgomery::on_cpu(1 << 22, with)),
     case("cpu/tune-psqt", "a plain f64 loop", tune::psqt),
     case("cpu/tune-optimum", "5,000 epochs of a plain f64 loop", tune::optimum),
-    case("cpu/tune-classic", "our tape mode", tune::classic),
+    case("cpu/tune-classic", OUR_TAPE, tune::against_tape::<Classic>),
+    case("cpu/tune-engine", OUR_TAPE, tune::against_tape::<Example>),
+    case("cpu/tune-play", "hand-packed scores", tune::engine::play),
 ];
 
 /// Runs Warpline's benchmarks, each beside its baseline.

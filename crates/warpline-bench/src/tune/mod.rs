@@ -1,5 +1,6 @@
 //! Tuning chess evaluations on real positions, which are repeated to size.
 
+pub mod engine;
 mod plain;
 
 use std::cell::Cell;
@@ -8,7 +9,7 @@ use std::path::Path;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use warpline::{Devices, Runtime};
-use warpline_chess::{Classic, Position, Psqt, Reader};
+use warpline_chess::{Position, Psqt, Reader};
 use warpline_fit::{Label, Loss, Model, Objective, Optimizer, Parameters, Problem, Schedule};
 use warpline_fit::{Trainer, Training};
 
@@ -132,11 +133,11 @@ pub fn psqt(with: Settings) -> Result<Measurement> {
     Ok(Measurement { extra: extras::<Psqt>(&rt, with, &objective, measured.seconds)?, ..measured })
 }
 
-pub fn classic(with: Settings) -> Result<Measurement> {
-    let (rt, model) = (cpu_runtime(with.threads)?, Classic::default());
+pub fn against_tape<T: Evaluation>(with: Settings) -> Result<Measurement> {
+    let (rt, model) = (cpu_runtime(with.threads)?, T::default());
     let positions = repeated(&rt, with, MILLION)?;
-    let taped = Problem::new(LOSS).tape(&rt, Classic::default(), positions.clone(), label)?;
-    let folded = fold::<Classic>(&rt, positions)?;
+    let taped = Problem::new(LOSS).tape(&rt, T::default(), positions.clone(), label)?;
+    let folded = fold::<T>(&rt, positions)?;
     let start = |objective| adam().batch(usize::MAX).start(objective, model.parameters());
     let (mut ours, mut theirs, losses) =
         (start(&folded)?, start(&taped)?, <[Cell<f64>; 2]>::default());
@@ -147,7 +148,7 @@ pub fn classic(with: Settings) -> Result<Measurement> {
         || epoch(&mut theirs, &losses[1]),
     )?;
     check_losses(losses, 1e-5)?;
-    let mut extra = extras::<Classic>(&rt, with, &folded, measured.seconds)?;
+    let mut extra = extras::<T>(&rt, with, &folded, measured.seconds)?;
     extra.push(("baseline_positions_per_second", MILLION as f64 / measured.baseline_seconds));
     Ok(Measurement { extra, ..measured })
 }
