@@ -10,6 +10,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #ifndef WARPLINE_TUNE
 #define WARPLINE_WEIGHTS inline constexpr  // begins the definition of a table of weights
@@ -22,7 +23,6 @@
 #include <queue>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 #endif
 
@@ -53,6 +53,9 @@ constexpr int times(int a, int b) { return wrap(std::int64_t{a} * b); }
 constexpr int pack(int mg, int eg) { return plus(times(eg, 0x10000), mg); }
 constexpr int mg_of(int pair) { return static_cast<std::int16_t>(pair); }
 constexpr int eg_of(int pair) { return plus(pair, 0x8000) >> 16; }
+
+// An unsigned count would make the arithmetic unsigned.
+template <class T> using Signed = std::conditional_t<std::is_integral_v<T>, int, T>;
 }  // namespace detail
 
 #ifndef WARPLINE_TUNE
@@ -241,6 +244,18 @@ WARPLINE_REFUSE(==) WARPLINE_REFUSE(<) WARPLINE_REFUSE(<=)
 WARPLINE_REFUSE(!=) WARPLINE_REFUSE(>) WARPLINE_REFUSE(>=)
 #undef WARPLINE_REFUSE
 
+// There the playing build's int would become unsigned, and the two builds would differ.
+#define WARPLINE_REFUSE(op, A, B)                                                                  \
+    template <class T, std::enable_if_t<std::is_unsigned_v<T> && sizeof(T) >= 4, int> = 0>         \
+    Number operator op(A, B) {                                                                     \
+        static_assert(detail::kNever<T>, "cast an unsigned count to int where it meets a Number"); \
+        return 0;                                                                                  \
+    }
+WARPLINE_REFUSE(+, Number, T) WARPLINE_REFUSE(-, Number, T) WARPLINE_REFUSE(*, Number, T)
+WARPLINE_REFUSE(+, T, Number) WARPLINE_REFUSE(-, T, Number) WARPLINE_REFUSE(*, T, Number)
+WARPLINE_REFUSE(/, Number, T) WARPLINE_REFUSE(/, T, Number) WARPLINE_REFUSE(/=, Number&, T)
+#undef WARPLINE_REFUSE
+
 #endif
 
 // ---- Scores, in both builds ---------------------------------------------------------------------
@@ -255,7 +270,9 @@ struct Score {
 
     /// `mg()` where `phase` is `full`, `eg()` where it is 0, and a blend between them.
     template <class Phase, class Full> constexpr Number taper(Phase phase, Full full) const {
-        return (mg() * phase + eg() * (full - phase)) / full;
+        const auto part = static_cast<detail::Signed<Phase>>(phase);
+        const auto whole = static_cast<detail::Signed<Full>>(full);
+        return (mg() * part + eg() * (whole - part)) / whole;
     }
 
     constexpr Score& operator+=(Score b) { return cell = detail::plus(cell, b.cell), *this; }
@@ -267,7 +284,10 @@ struct Score {
     friend constexpr Score operator*(Score a, Operand n) { return a *= n; }
     friend constexpr Score operator*(Operand n, Score a) { return a *= n; }
     // Templates, since only the playing build can divide at compile time.
-    template <class N> constexpr Score& operator/=(N n) { return *this = {mg() / n, eg() / n}; }
+    template <class N> constexpr Score& operator/=(N n) {
+        const auto divisor = static_cast<detail::Signed<N>>(n);
+        return *this = {mg() / divisor, eg() / divisor};
+    }
     template <class N> friend constexpr Score operator/(Score a, N n) { return a /= n; }
 
     detail::Cell cell{};

@@ -46,6 +46,10 @@ fn an_open_bracket_does_not_swallow_games_in_silence() {
         format!("{GAME}1. e4 ( e5 1-0\n1. d4 0-1"),
         "line 7, game 2: this `(` is never closed",
     );
+    is_refused(
+        "1. Nf3 Nf6 {-0.2/1\n[Event \"\"]\n{start} 1. e3 e6 1-0",
+        "line 1, game 1: this `{` is never closed",
+    );
     is_refused("1. e4 ) e5 1-0", "`)` is not a move");
 }
 

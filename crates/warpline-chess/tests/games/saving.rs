@@ -47,3 +47,10 @@ fn a_long_comment_may_look_like_games() {
     let pgn = format!("{GAME}1. e4 e5 {comment} 2. Nf3 Nc6 1-0 {comment}\n{comment}\n{GAME}");
     assert_eq!(text(pgn), text(GAME).repeat(3));
 }
+
+#[test]
+fn a_title_may_have_stars_and_moves_may_be_numbered_from_zero() {
+    assert_eq!(text(format!("*** Test match ***\n{GAME}")), text(GAME));
+    let from_black = |moves| text(crate::extract::from("k7/8/8/8/8/8/8/K7 b - - 0 0", moves));
+    assert_eq!(from_black("0... Kb8 1. Kb1"), from_black("Kb8 Kb1"));
+}

@@ -44,7 +44,8 @@ fn times_prose_and_variations_hold_no_score() {
 
 #[test]
 fn book_moves_and_mate_scores_leave_their_positions_out() {
-    for comment in ["book", "+M5/20 1s", "-M4 20/9 1 1", "M3/9", "+199.98/30 1s", "-31995/9"] {
+    for comment in ["book", "+M5/20 1s", "-M4 20/9 1 1", "M3/9", "#-3", "+199.98/30 1s", "-31995/9"]
+    {
         assert_eq!(scores(&format!("e4 {{{comment}}} e5 {{+0.01/1}}")), [Some(-1)], "{comment}");
     }
     assert_eq!(scores("e4 {[%eval #-3]} e5 {[%eval 0.01]} a3"), [None, Some(1)]);

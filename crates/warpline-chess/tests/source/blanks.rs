@@ -34,6 +34,7 @@ fn empty_braces_are_filled() {
         ("pairs t[1]", "int t[1][2] = {};", "int t[1][2] = {{1, 2}};"),
         ("pairs t[1]", "std::array<Score, 1> t{};", "std::array<Score, 1> t{{{1, 2}}};"),
         ("pairs t", "int u = S(5, 6), t{};", "int u = S(5, 6), t{S(1, 2)};"),
+        ("pairs t", "T u = a::S(5, 6), t{};", "T u = a::S(5, 6), t{a::S(1, 2)};"),
         ("pairs t[1]", "int u = S(5, 6), t[1]{};", "int u = S(5, 6), t[1]{S(1, 2)};"),
     ] {
         assert_eq!(rewrite("a.h", table, old, &[1, 2]).unwrap(), new);

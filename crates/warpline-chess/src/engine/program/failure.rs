@@ -40,7 +40,9 @@ pub enum Breakdown {
     #[error("the program ended without an answer")]
     Quit,
 
-    #[error("the program hangs: no answer came in {0:?}")]
+    #[error(
+        "the program hangs: no answer came in {0:?}; if it is only slow, have it flush each answer"
+    )]
     Hung(Duration),
 
     #[error("the program hangs: it did not exit in {0:?}, although its input had ended")]

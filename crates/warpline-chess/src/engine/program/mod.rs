@@ -8,6 +8,7 @@ mod locate;
 mod process;
 mod served;
 mod talk;
+mod timer;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

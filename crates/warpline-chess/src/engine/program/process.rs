@@ -7,8 +7,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::timer::Timer;
 use crate::Position;
 use crate::engine::terms::{Block, Blocks};
 
@@ -20,9 +21,11 @@ const QUEUED_BLOCKS: usize = 16;
 const TRICKLE: (usize, Duration) = (8 << 10, Duration::from_micros(100));
 const POLL: Duration = Duration::from_micros(500);
 
-/// Dropping it ends the program, and all that it started.
+/// Dropping it ends the program, and all that is left in its process group.
 pub struct Process {
     child: Child,
+    /// From then on, its number may be another's.
+    is_reaped: bool,
     output: Receiver<io::Result<Block>>,
     stderr: Arc<Mutex<Vec<u8>>>,
     /// Disconnects at the end of stderr.
@@ -41,7 +44,7 @@ impl Process {
         };
         let ((blocks, output), (ending, stderr_end)) =
             (mpsc::sync_channel(QUEUED_BLOCKS), mpsc::channel());
-        let process = Self { child, output, stderr: Arc::default(), stderr_end };
+        let process = Self { child, is_reaped: false, output, stderr: Arc::default(), stderr_end };
 
         // A program that stops reading fails by what it does not print.
         thread::Builder::new().spawn(move || {
@@ -69,27 +72,30 @@ impl Process {
     }
 
     /// Whole lines, or `None` if none come in time.
-    pub fn output(&self, deadline: Instant) -> Option<io::Result<Block>> {
-        match self.output.recv_timeout(deadline.checked_duration_since(Instant::now())?) {
-            Ok(block) => Some(block),
-            Err(RecvTimeoutError::Disconnected) => Some(Ok(Block::End)),
-            Err(RecvTimeoutError::Timeout) => None,
-        }
-    }
-
-    /// `None` if it still runs by then.
-    pub fn exit(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
+    pub fn output(&self, timer: &mut Timer) -> Option<io::Result<Block>> {
         loop {
-            match self.child.try_wait()? {
-                None if Instant::now() < deadline => thread::sleep(POLL),
-                status => return Ok(status),
+            match self.output.recv_timeout(timer.slice()?) {
+                Ok(block) => return Some(block),
+                Err(RecvTimeoutError::Disconnected) => return Some(Ok(Block::End)),
+                Err(RecvTimeoutError::Timeout) => {}
             }
         }
     }
 
+    /// `None` if it still runs when the time is up.
+    pub fn exit(&mut self, timer: &mut Timer) -> io::Result<Option<ExitStatus>> {
+        while !self.is_reaped && !has_exited(&mut self.child)? {
+            if timer.slice().is_none() {
+                return Ok(None);
+            }
+            thread::sleep(POLL);
+        }
+        self.end().map(Some)
+    }
+
     /// Ends it, and returns the last lines of its stderr, safe to print.
     pub fn into_stderr(mut self) -> String {
-        self.kill();
+        let _ = self.end();
         let _ = self.stderr_end.recv_timeout(Duration::from_millis(500));
         let bytes = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
         let text = String::from_utf8_lossy(&bytes);
@@ -98,22 +104,44 @@ impl Process {
         tail.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
     }
 
-    fn kill(&mut self) {
-        // Once it has been waited for, its number may be another's.
-        #[cfg(unix)]
-        if let (Ok(None), Ok(group)) = (self.child.try_wait(), self.child.id().try_into()) {
-            // SAFETY: this only sends a signal, to the group that `isolate` made for the child.
-            unsafe { libc::killpg(group, libc::SIGKILL) };
+    fn end(&mut self) -> io::Result<ExitStatus> {
+        if !std::mem::replace(&mut self.is_reaped, true) {
+            // This fails if the system has reaped it, as where SIGCHLD is ignored.
+            has_exited(&mut self.child)?;
+            #[cfg(unix)]
+            if let Ok(group) = self.child.id().try_into() {
+                // SAFETY: this only sends a signal, to the group that `isolate` made for the child.
+                unsafe { libc::killpg(group, libc::SIGKILL) };
+            }
+            let _ = self.child.kill();
         }
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.child.wait()
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
+        let _ = self.end();
     }
+}
+
+/// Leaves the child unreaped, so that its number still names its group.
+#[cfg(unix)]
+fn has_exited(child: &mut Child) -> io::Result<bool> {
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zeros are a valid `siginfo_t`, which is all that the call writes.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        match libc::waitid(libc::P_PID, child.id(), &raw mut info, flags) {
+            0 => Ok(info.si_pid() != 0),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+#[cfg(not(unix))]
+fn has_exited(child: &mut Child) -> io::Result<bool> {
+    Ok(child.try_wait()?.is_some())
 }
 
 /// Gives the program a process group, so that a script's children can be ended with it.

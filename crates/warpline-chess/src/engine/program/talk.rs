@@ -1,8 +1,9 @@
 //! One run of a program: it gets FENs, and a listener gets its lines.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::process::Process;
+use super::timer::Timer;
 use super::{Breakdown, Program};
 use crate::engine::terms::Block;
 use crate::read::lines;
@@ -53,20 +54,20 @@ fn listen(
     patience: Duration,
     listener: &mut Listener<'_>,
 ) -> Result<(), Breakdown> {
-    let (mut deadline, mut number) = (Instant::now() + patience, 0);
+    let (mut timer, mut number) = (Timer::new(patience), 0);
     let late = |rest: &[Position]| match rest {
         [] => Breakdown::Lingered(patience),
         _ => Breakdown::Hung(patience),
     };
     loop {
-        let text = match process.output(deadline).transpose().map_err(Breakdown::Io)? {
+        let text = match process.output(&mut timer).transpose().map_err(Breakdown::Io)? {
             Some(Block::Text(text)) => text,
             Some(Block::TooLong) => {
                 return Err(Breakdown::Nonsense { line: number + 1, flaw: TermsFlaw::TooLong });
             }
             Some(Block::End) => break,
             // A process that it left behind may hold the pipe of a program that has ended.
-            None if matches!(process.exit(deadline), Ok(Some(_))) => break,
+            None if matches!(process.exit(&mut timer), Ok(Some(_))) => break,
             None => return Err(late(rest)),
         };
         let unanswered = rest.len();
@@ -79,17 +80,17 @@ fn listen(
                 Err(flaw) => {
                     // A crash may cut the last line short, and is then the better explanation.
                     let is_cut = line.as_ptr_range().end == text.as_ptr_range().end;
-                    let status = is_cut.then(|| process.exit(deadline).ok().flatten()).flatten();
+                    let status = is_cut.then(|| process.exit(&mut timer).ok().flatten()).flatten();
                     let crash = status.filter(|status| !status.success()).map(Breakdown::Failed);
                     return Err(crash.unwrap_or(Breakdown::Nonsense { line: number, flaw }));
                 }
             }
         }
         if rest.len() < unanswered {
-            deadline = Instant::now() + patience;
+            timer = Timer::new(patience);
         }
     }
-    match process.exit(deadline).map_err(Breakdown::Io)? {
+    match process.exit(&mut timer).map_err(Breakdown::Io)? {
         None => Err(late(rest)),
         Some(status) if !status.success() => Err(Breakdown::Failed(status)),
         Some(_) if !rest.is_empty() => Err(Breakdown::Quit),

@@ -7,9 +7,6 @@ use super::run::{Algebra, Value};
 use super::{Op, Recording};
 use crate::engine::declared::Entry;
 
-/// A bound this near a whole number is that number, but for the error of its `f32` constants.
-const NEAR: f64 = 1e-6;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
     pub value: f64,
@@ -30,7 +27,7 @@ impl Estimate {
     }
 
     fn rounded(self) -> Self {
-        Self { low: (self.low + NEAR).floor(), high: (self.high - NEAR).ceil(), ..self }
+        Self { low: self.low.floor(), high: self.high.ceil(), ..self }
     }
 
     /// Every operation is monotonic in each operand on either side of zero, so its extremes lie at

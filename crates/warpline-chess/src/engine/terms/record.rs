@@ -67,7 +67,7 @@ impl<'h> RecordReader<'h> {
             (Place::Within, _) => self.part(line, keyword, rest)?,
             (Place::Between, b"position") => self.begin(rest),
             (Place::Between, b"warpline-terms") => self.repeat_head(0, line)?,
-            (Place::Between, b"name" | b"view" | b"pairs" | b"numbers") => {
+            (Place::Between, b"name" | b"view" | b"pairs" | b"numbers" | b"formula") => {
                 return Err(TermsFlaw::OtherHead(String::new()));
             }
             (Place::Between, _) => return Err(TermsFlaw::expected("`position`", line)),

@@ -27,9 +27,9 @@ pub fn search_score(comment: &[u8]) -> Option<i32> {
     let is_score = match depth {
         Some(depth) if is_in_pawns => is_whole(split(depth, b'/').0),
         Some(depth) => is_whole(depth) && first != b"1/2" && is_alone(),
-        None => matches!(score, [b'+' | b'-', ..] | b"0.00") && is_alone(),
+        None => matches!(score, [b'+' | b'-' | b'#', ..] | b"0.00") && is_alone(),
     };
-    let is_mate = matches!(score, [b'M', ..] | [_, b'M', ..]);
+    let is_mate = matches!(score, [b'M' | b'#', ..] | [_, b'M' | b'#', ..]);
     (is_score && (is_in_pawns || is_mate || depth.is_some()))
         .then(|| centipawns(score, is_in_pawns))?
 }

@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
             }
         }
         match token {
-            Token::Unclosed => self.note(at, GameFlaw::OpenComment),
+            Token::Unclosed | Token::Interrupted => self.note(at, GameFlaw::OpenComment),
             Token::Open => {
                 self.opened_at = if self.depth == 0 { at } else { self.opened_at };
                 self.depth += 1;

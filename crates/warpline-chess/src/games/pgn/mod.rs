@@ -77,7 +77,7 @@ impl<'a> Games<'a> {
                             draft.closing.push(text);
                             self.tokens = ahead;
                         }
-                        Some(_) if !self.is_last => break,
+                        Some(Token::Unclosed) if !self.is_last => break,
                         _ => {}
                     }
                     return Some(draft.finish(Some((at, result))));

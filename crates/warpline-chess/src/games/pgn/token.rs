@@ -1,6 +1,6 @@
 //! The tokens of PGN.
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr2, memmem, memrchr};
 
 use crate::position::WIN;
 
@@ -12,6 +12,8 @@ pub enum Token<'a> {
     Comment(&'a [u8]),
     /// A brace that the text does not close. What follows it is read as if it were not there.
     Unclosed,
+    /// The same, where no further text could close it: a game starts in it, and has a comment.
+    Interrupted,
     /// A variation starts.
     Open,
     /// A variation ends.
@@ -71,7 +73,13 @@ impl<'a> Tokens<'a> {
 
     fn comment(&mut self) -> Token<'a> {
         let rest = self.text.get(self.at..=self.last_brace).unwrap_or_default();
-        let Some(len) = memchr(b'}', rest) else { return Token::Unclosed };
+        let Some(brace) = memchr2(b'{', b'}', rest) else { return Token::Unclosed };
+        if rest[brace] == b'{' && memmem::find(&rest[..brace], b"[Event \"").is_some() {
+            return Token::Interrupted;
+        }
+        let Some(len) = memchr(b'}', &rest[brace..]).map(|len| brace + len) else {
+            return Token::Unclosed;
+        };
         self.at += len + 1;
         Token::Comment(&rest[..len])
     }
@@ -131,6 +139,8 @@ impl<'a> Iterator for Tokens<'a> {
                 b';' => Token::Comment(self.rest_of_line()),
                 b'(' => Token::Open,
                 b')' => Token::Close,
+                // A row of them is a title's ornament.
+                b'*' if !self.take_while_byte(|byte| byte == b'*').is_empty() => continue,
                 b'*' => Token::End(None),
                 b'[' => self.tag().unwrap_or_else(|| Token::Word(&self.text[start..self.at])),
                 b'%' => {
@@ -166,7 +176,8 @@ pub fn result(word: &[u8]) -> Option<Option<u16>> {
 #[inline]
 fn without_number(word: &[u8]) -> &[u8] {
     let mut rest = &word[word.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
-    if matches!(word, [b'0', ..]) || matches!(rest, [b'-' | b'/' | b':', ..]) {
+    let is_number = !word.starts_with(b"0") || word.starts_with(b"0..");
+    if !is_number || matches!(rest, [b'-' | b'/' | b':', ..]) {
         return word;
     }
     while let Some(after) = rest.strip_prefix(b".").or_else(|| rest.strip_prefix("…".as_bytes()))

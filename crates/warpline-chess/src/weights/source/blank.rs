@@ -7,7 +7,7 @@ use super::error::Flaw;
 use super::limits::Limits;
 use super::literal::Spelling;
 use super::slots::{Slot, Walk};
-use super::token::span;
+use super::token::{Token, span};
 use super::value::{Form, Value};
 use crate::weights::nest::list;
 
@@ -80,9 +80,8 @@ impl Walk<'_, '_> {
     }
 
     pub fn zeros(&mut self, value: &Value<'_>, level: usize) -> Result<(), Flaw> {
-        let (known, tokens) = (self.declared.sides.len(), self.file.tokens);
-        let is_called = |name| tokens.windows(2).any(|two| two[0].is(name) && two[1].is("("));
-        let (open, close, limits) = match MAKERS.into_iter().find(|name| is_called(name)) {
+        let known = self.declared.sides.len();
+        let (open, close, limits) = match self.maker() {
             _ if known < self.rank => return Err(Flaw::Unwritten { at: value.at() }),
             _ if self.width() == 1 && level < self.rank => (String::new(), "", self.limits()),
             _ if level > self.rank => return Err(Flaw::Unwritten { at: value.at() }),
@@ -95,6 +94,17 @@ impl Walk<'_, '_> {
         };
         self.pattern = Some(Pattern::new(&open, close, self.width(), &Spelling::default()));
         self.blank(value, level, &[0.0], limits)
+    }
+
+    /// How the file calls one of [`MAKERS`], with its namespace.
+    fn maker(&self) -> Option<String> {
+        let tokens = self.file.tokens;
+        let call = |name| tokens.windows(2).rposition(|two| two[0].is(name) && two[1].is("("));
+        let last = MAKERS.into_iter().find_map(call)?;
+        let is_scope = |two: &&[Token<'_>]| two[0].is_word() && two[1].is("::");
+        let scopes = tokens[..last].rchunks_exact(2).take_while(is_scope).count();
+        let path = tokens[last - 2 * scopes..=last].iter();
+        Some(path.map(|token| String::from_utf8_lossy(token.text)).collect())
     }
 
     pub fn repeat(&mut self, all: &Value<'_>, item: &Value<'_>, level: usize) -> Result<(), Flaw> {

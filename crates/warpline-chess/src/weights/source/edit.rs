@@ -16,6 +16,20 @@ pub struct Located<'a> {
     pub slots: Vec<Slot>,
 }
 
+impl Located<'_> {
+    /// The numbers that it has.
+    pub fn numbers(&self) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        for slot in &self.slots {
+            match slot {
+                Slot::Number(number, _) => numbers.push(number.value),
+                Slot::Blank(blank) => numbers.extend(&blank.values),
+            }
+        }
+        numbers
+    }
+}
+
 pub fn rewrite(
     source: &Source,
     tables: &[Located<'_>],

@@ -52,6 +52,11 @@ pub enum SourceFault {
     #[error("the table {table} has no numbers, and its type does not show how to write them out")]
     Unwritten { table: String },
 
+    #[error(
+        "the table {table} has the engine's numbers in another order than the engine gives them"
+    )]
+    Reordered { table: String },
+
     #[error("{name} would be {value:.0}, and its type holds only {least} to {most}")]
     Overflow { name: String, value: f64, least: i64, most: i64 },
 

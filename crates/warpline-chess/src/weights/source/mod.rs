@@ -108,16 +108,42 @@ impl Source {
         Self::locate(sources, parameters, |_| Ok(()))
     }
 
+    /// The tables whose numbers are not `values`, those that the engine was built with. Fails if one
+    /// has them in another order, since rewriting it would put them into the wrong places.
+    pub fn differences(
+        sources: &[Self],
+        parameters: &Parameters,
+        values: &[f64],
+    ) -> Result<Vec<String>, SourceError> {
+        require_count(sources, parameters, values)?;
+        Self::locate(sources, parameters, |located| {
+            let mut differing = Vec::new();
+            for (source, tables) in sources.iter().zip(located) {
+                for found in tables {
+                    let (table, range) = (found.table.name.clone(), found.table.range.clone());
+                    let mut both = [found.numbers(), values[range].into()];
+                    if both[0] == both[1] {
+                        continue;
+                    }
+                    both.iter_mut().for_each(|numbers| numbers.sort_by(f64::total_cmp));
+                    if both[0] == both[1] {
+                        let fault = SourceFault::Reordered { table };
+                        return Err(source.error((found.tokens[0].at, fault)));
+                    }
+                    differing.push(table);
+                }
+            }
+            Ok(differing)
+        })
+    }
+
     /// Each source with `values`, rounded, in place of its tables' numbers. No file is written.
     pub fn rewrite(
         sources: &[Self],
         parameters: &Parameters,
         values: &[f64],
     ) -> Result<Vec<Rewritten>, SourceError> {
-        let (found, expected) = (values.len(), parameters.len());
-        if found != expected {
-            return Err(about_all(sources, SourceFault::Count { found, expected }));
-        }
+        require_count(sources, parameters, values)?;
         Self::locate(sources, parameters, |located| {
             let rewrite =
                 |(source, tables): (_, &Vec<_>)| edit::rewrite(source, tables, parameters, values);
@@ -176,6 +202,17 @@ impl Source {
     fn line(&self, at: usize) -> usize {
         let count = |end| memchr::memchr_iter(end, &self.text[..at]).count();
         1 + count(b'\n').max(count(b'\r'))
+    }
+}
+
+fn require_count(
+    sources: &[Source],
+    parameters: &Parameters,
+    values: &[f64],
+) -> Result<(), SourceError> {
+    match (values.len(), parameters.len()) {
+        (found, expected) if found == expected => Ok(()),
+        (found, expected) => Err(about_all(sources, SourceFault::Count { found, expected })),
     }
 }
 

@@ -81,24 +81,36 @@ fn a_crash_in_the_middle_of_a_line_is_a_crash() {
     );
 }
 
-#[test]
-fn a_hang_is_ended_with_all_that_the_program_started() {
-    let (folder, positions) = (tempfile::tempdir().unwrap(), positions(20, 7));
+/// `run` gets a command that never ends. Returns once none of those is left.
+fn with_sleeper(run: impl FnOnce(String)) {
+    let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
     assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    let mut options = std::fs::File::options();
-    let holder = options.read(true).write(true).open(&pipe).unwrap();
+    let holder = std::fs::File::options().read(true).write(true).open(&pipe).unwrap();
     let reader = std::fs::File::open(&pipe).unwrap();
-    let trouble = format!("echo thinking >&2; sleep 1000 >'{}'", pipe.display());
-    let failure = failure(
-        shell(&script(&positions[11], &trouble)).timeout(Duration::from_secs(3)),
-        &positions,
-    );
-    assert!(matches!(failure.cause, Breakdown::Hung(_)), "{failure}");
-    assert_eq!((failure.fen, failure.stderr), (Some(positions[11].fen()), "thinking".into()));
-    // This returns once no `sleep` has the pipe open.
+    run(format!("exec 3>'{}'; sleep 1000 >&3", pipe.display()));
     drop(holder);
     assert_eq!(std::io::read_to_string(reader).unwrap(), "");
+}
+
+#[test]
+fn a_hang_is_ended_with_all_that_the_program_started() {
+    let positions = positions(20, 7);
+    with_sleeper(|sleep| {
+        let program = shell(&script(&positions[11], &format!("echo thinking >&2; {sleep}")));
+        let failure = failure(program.timeout(Duration::from_secs(3)), &positions);
+        assert!(matches!(failure.cause, Breakdown::Hung(_)), "{failure}");
+        assert_eq!((failure.fen, failure.stderr), (Some(positions[11].fen()), "thinking".into()));
+    });
+}
+
+#[test]
+fn what_a_sound_program_leaves_behind_is_ended() {
+    let positions = positions(20, 7);
+    with_sleeper(|sleep| {
+        let served = Served::new(shell(&script(&positions[11], &format!("{sleep} & :")))).unwrap();
+        assert_eq!(served.record(&runtime("cpu", 1), &positions, |_, _| ()).unwrap().len(), 20);
+    });
 }
 
 #[test]

@@ -61,6 +61,7 @@ fn another_head_is_refused_even_when_skipping() {
         one.replace("view mover\n", ""),
         one.replace("cost 150", "cost 151"),
         one.replacen("position", "numbers more\nposition", 1),
+        one.replacen("position", "formula 1\nposition", 1),
         one.replace(HEAD, ""),
     ] {
         let error = read_files(&[one.as_bytes(), other.as_bytes()], true).unwrap_err().to_string();

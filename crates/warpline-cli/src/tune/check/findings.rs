@@ -93,8 +93,16 @@ pub fn table(findings: &Findings, skipped: u64) -> Vec<(&'static str, String)> {
 }
 
 pub fn json(findings: &Findings, skipped: u64) -> Value {
-    let comparison = |Comparison { position, own, recorded, allowed, .. }: &Comparison| json!({"position": position, "own": own, "recorded": recorded, "allowed": allowed});
-    let asymmetry = |Asymmetry { position, evaluations, .. }: &Asymmetry| json!({"position": position, "evaluations": evaluations});
+    let comparison = |it: &Comparison| {
+        json!({
+            "position": it.position,
+            "own": it.own,
+            "recorded": it.recorded,
+            "allowed": it.allowed,
+        })
+    };
+    let asymmetry =
+        |it: &Asymmetry| json!({"position": it.position, "evaluations": it.evaluations});
     json!({
         "positions": findings.positions,
         "skipped": skipped,

@@ -1,5 +1,6 @@
 //! `warpline tune fit`.
 
+mod evaluation;
 mod interrupt;
 mod outputs;
 mod page;
@@ -16,11 +17,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use warpline::Runtime;
-use warpline_chess::{
-    Classic, Labelled, Linked, Outcome, Psqt, Replay, SavedWeights, Schema, TuneError, Tuning,
-};
-use warpline_fit::{Checkpoint, Model, Optimizer, Progress};
+use warpline_chess::{Classic, Linked, Outcome, Psqt, SavedWeights, TuneError, Tuning};
+use warpline_fit::{Checkpoint, Optimizer, Progress};
 
+use self::evaluation::Evaluation;
 use self::interrupt::Interrupt;
 use self::outputs::{Outputs, Written};
 use self::page::Page;
@@ -97,32 +97,29 @@ impl Fit {
         files.extend(self.sources.paths.iter().chain(&self.report).map(PathBuf::as_path));
         self.options.run(&files, |rt, trace| match (own, self.model) {
             (Some(Own::Linked(engine)), _) => {
-                self.run_on(rt, trace, engine.clone(), Linked::schema, || self.checked(rt, &engine))
+                self.run_on(rt, trace, engine.clone(), || self.checked(rt, &engine))
             }
             (Some(Own::Served(engine)), _) => {
-                self.run_on(rt, trace, engine.model(), Replay::schema, || {
-                    self.recorded(rt, &engine)
-                })
+                self.run_on(rt, trace, engine.model(), || self.recorded(rt, &engine))
             }
             (Some(Own::Terms(files)), _) => {
-                self.run_on(rt, trace, files.model(), Replay::schema, || self.terms(rt, *files))
+                self.run_on(rt, trace, files.model(), || self.terms(rt, *files))
             }
             (None, Some(BuiltIn::Classic)) => {
-                self.run_on(rt, trace, Classic::new(), Classic::schema, || self.positions(rt))
+                self.run_on(rt, trace, Classic::new(), || self.positions(rt))
             }
-            (None, _) => self.run_on(rt, trace, Psqt::new(), Psqt::schema, || self.positions(rt)),
+            (None, _) => self.run_on(rt, trace, Psqt::new(), || self.positions(rt)),
         })
     }
 
-    fn run_on<T: Model<Sample: Labelled>>(
+    fn run_on<T: Evaluation>(
         &self,
         rt: &Runtime,
         trace: &mut Option<TraceFile>,
         model: T,
-        schema: fn(&T) -> Schema,
         load: impl FnOnce() -> Result<Samples<T::Sample>>,
     ) -> Result<()> {
-        let schema = &schema(&model);
+        let schema = &model.schema();
         let mut tuning = self.settings.tuning(&self.inputs.paths())?;
         let outputs = Outputs::check(self, schema, tuning.epochs != Some(0))?;
         let mut warnings = Vec::new();
@@ -135,7 +132,8 @@ impl Fit {
             warnings.push(warn(idle.into()));
         }
 
-        self.sources.check(&start)?;
+        let engines = (!T::IS_BUILT_IN).then(|| model.parameters().values());
+        warnings.extend(self.sources.check(&start, engines)?.map(warn));
         let first = start.clone();
 
         let began = Instant::now();

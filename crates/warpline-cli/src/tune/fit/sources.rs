@@ -38,12 +38,24 @@ pub struct Change {
 }
 
 impl Sources {
-    /// Fails unless the files have the tables of `start`.
-    pub fn check(&self, start: &Parameters) -> Result<()> {
-        if !self.paths.is_empty() {
-            Source::check(&self.read()?, start)?;
+    /// Fails unless the files have the tables of `start`. Returns a warning if they do not have the
+    /// values that an author's engine has.
+    pub fn check(&self, start: &Parameters, engines: Option<&[f64]>) -> Result<Option<String>> {
+        if self.paths.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        let sources = self.read()?;
+        let differing = match engines {
+            Some(values) => Source::differences(&sources, start, values)?,
+            None => Source::check(&sources, start).map(|()| Vec::new())?,
+        };
+        Ok((!differing.is_empty()).then(|| {
+            format!(
+                "the source has other numbers than the engine in {}: the engine was built before \
+                 they changed, or these are not its tables",
+                differing.join(", ")
+            )
+        }))
     }
 
     /// Reads the files anew, since they may have been edited during the tune.

@@ -82,6 +82,7 @@ const std::map<std::string, Number (*)(C)> kCases = {
     {"select", [](C c) { return select(c.a() - c.b(), c.a(), 500) + select(c.n() - 4, 9, c.b()); }},
     {"sigmoid", [](C c) { return sigmoid(c.a(), 40, 900) - sigmoid(c.b(), kNumber, kNumber * 9); }},
     {"taper", [](C c) { return (c.pairs() + kFixed - kPair).taper(c.n(), 8); }},
+    {"unsigned", [](C c) { return (-c.pairs() / 3u).taper(std::size_t{3}, 8u); }},
     {"tuned_phase", [](C c) { return c.pairs().taper(c.a(), kNumber); }},
     {"halves", [](C c) { return kPair.mg() * c.n() - kPieces[2].eg() + (-c.pairs()).eg(); }},
     {"pair_of_numbers", [](C c) { return (S(c.a(), 5) - S(c.n(), abs(c.b())) * 3).taper(3, 8); }},

@@ -7,7 +7,7 @@ use super::{command, complaint, cxx, feed, folder_with};
 use crate::folder::{Folder, finish, succeeded};
 
 const OPERATIONS: &str = "sums constant weight products quotients shifts limits clamp select \
-    sigmoid taper tuned_phase halves pair_of_numbers pair_products pair_quotients pair_select \
+    sigmoid taper unsigned tuned_phase halves pair_of_numbers pair_products pair_quotients pair_select \
     derived arrays assignments shared doubling chain wide one_formula";
 
 /// Both builds of `cases.cpp`.
@@ -157,6 +157,7 @@ fn what_cannot_be_recorded_plays_but_does_not_compile_for_tuning() {
         ("return x;", TYPE),
         ("int sum = 0; return sum += x;", TYPE),
         ("const int table[2] = {}; return table[x];", TYPE),
+        ("return warpline::value(x * 2u / 5);", "cast an unsigned count"),
         ("return warpline::value(x * 0.5);", "write x * 3 / 4"),
     ];
     let folder = Folder::new();

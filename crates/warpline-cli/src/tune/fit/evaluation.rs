@@ -1,0 +1,25 @@
+//! What a tune needs to know of a model, beyond its predictions.
+
+use warpline_chess::{Classic, Labelled, Linked, Psqt, Replay, Schema};
+use warpline_fit::Model;
+
+pub trait Evaluation: Model<Sample: Labelled> {
+    /// Otherwise it is an author's own, and starts at the values of their source.
+    const IS_BUILT_IN: bool;
+
+    fn schema(&self) -> Schema;
+}
+
+macro_rules! evaluations {
+    ($($model:ty: $is_built_in:literal),*) => {$(
+        impl Evaluation for $model {
+            const IS_BUILT_IN: bool = $is_built_in;
+
+            fn schema(&self) -> Schema {
+                <$model>::schema(self)
+            }
+        }
+    )*};
+}
+
+evaluations!(Psqt: true, Classic: true, Linked: false, Replay: false);
