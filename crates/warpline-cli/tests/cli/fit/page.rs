@@ -44,7 +44,7 @@ fn a_page_has_the_numbers_of_its_tune() {
     let sizes = Vec::from_iter(sizes);
     assert!(sizes.len() == 25 && sizes.is_sorted_by(|a, b| a >= b) && sizes[24] > 0.0);
     assert!(page.contains(result["rare"][0]["name"].as_str().unwrap()));
-    assert!(page.contains(&format!("<b>unseen</b> {} in no position", result["unseen"])));
+    assert!(page.contains(&format!("<b>unseen weights:</b> {} in no position", result["unseen"])));
 }
 
 #[cfg(unix)]

@@ -80,7 +80,7 @@ impl Page<'_> {
             } @else {
                 ul.warnings {
                     @for warning in warnings { li { (warning) } }
-                    @for (key, doubt) in doubts { li { b { (key) } " " (doubt) } }
+                    @for (key, doubt) in doubts { li { b { (key) " weights:" } " " (doubt) } }
                 }
             }
             @if !tuned.rare.is_empty() {
