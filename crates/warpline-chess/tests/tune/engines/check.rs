@@ -117,6 +117,7 @@ impl<const WHITES: usize> Engine for Lopsided<WHITES> {
         if let (Some(&bonus), true) = (weights.pawn.get(WHITES), board.is_white_to_move) {
             score += bonus * board.men[1][0];
         }
+        #[expect(clippy::erasing_op, reason = "a count of zero does not use its weight")]
         let rest = weights.partly[0][1] + weights.partly[1][0] * 0 + weights.early[1].mg();
         score.taper(12, 24) + rest * lead
     }
