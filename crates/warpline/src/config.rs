@@ -113,6 +113,9 @@ impl Devices {
 pub struct Builder {
     pub(crate) devices: Devices,
     pub(crate) threads: usize,
+    pub(crate) are_threads_given: bool,
+    /// This process's number among the ranks of its machine, and how many those are.
+    pub(crate) local: (usize, usize),
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
     pub(crate) deterministic: bool,
@@ -127,6 +130,8 @@ impl Default for Builder {
         Self {
             devices: Devices::Auto,
             threads,
+            are_threads_given: false,
+            local: (0, 1),
             device_memory: None,
             window: 8192,
             deterministic: false,
@@ -143,7 +148,7 @@ impl Builder {
 
     /// The most CPU bodies that run at once. The default is one for each core.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads, ..self }
+        Self { threads, are_threads_given: true, ..self }
     }
 
     /// The bytes that data may take on each device. The default is 90% of what is free at its
@@ -170,12 +175,16 @@ impl Builder {
 
     /// Makes the runtime. Threads, contexts and streams appear when there is work for them.
     pub fn build(self) -> Result<Runtime> {
+        Runtime::start(self, None)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
         if !(1..=MAX_THREADS).contains(&self.threads) {
             return Err(Error::Setting { setting: "the number of threads", expected: "1 to 4096" });
         }
         if self.window == 0 {
             return Err(Error::Setting { setting: "the window", expected: "at least 1" });
         }
-        Runtime::start(self)
+        Ok(())
     }
 }

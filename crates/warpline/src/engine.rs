@@ -8,6 +8,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use warpline_device::Device;
 
+use crate::cluster::Link;
 use crate::dependencies::Order;
 use crate::failures::Failures;
 use crate::futures::is_in_body;
@@ -30,6 +31,8 @@ pub(crate) struct Engine {
     pub workers: Workers,
     pub recordings: Recordings,
     pub tracer: Option<Tracer>,
+    /// `None` if this is the only rank.
+    pub link: Option<Box<Link>>,
     /// Tasks behind an open lease cannot finish, so the window is not enforced meanwhile.
     pub open_leases: AtomicUsize,
     /// The user's threads that are running a task.
@@ -40,7 +43,7 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(settings: Builder) -> Result<Self> {
+    pub fn new(settings: Builder, link: Option<Box<Link>>) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let named = settings.devices.open()?;
         let engine = Self {
@@ -52,6 +55,7 @@ impl Engine {
             workers: Workers::new(settings.threads),
             recordings: Recordings::default(),
             tracer: settings.trace.then(Tracer::new),
+            link,
             open_leases: AtomicUsize::new(0),
             busy_callers: AtomicUsize::new(0),
             window_check_at: Default::default(),
@@ -82,7 +86,8 @@ impl Engine {
     }
 
     fn make_ports(&self, devices: Vec<Device>) -> Vec<Port> {
-        devices.into_iter().map(|device| Port::new(device, &self.settings)).collect()
+        let (devices, sharers) = self.settings.share_of(devices);
+        devices.into_iter().map(|device| Port::new(device, sharers, &self.settings)).collect()
     }
 
     /// Sends a ready task to whoever runs it.
@@ -93,6 +98,7 @@ impl Engine {
             (None, Job::Caller(caller)) => {
                 caller.clone().send(task).expect("a caller waits for its task")
             }
+            (None, Job::Transfer(_)) => self.link().take(task),
             (None, _) => self.workers.push(self, task),
         }
     }
@@ -112,10 +118,14 @@ impl Engine {
             }
         }
         let scope = task.scope.take();
-        if let Some(failure) = task.failure.take().filter(|_| !task.has_caller && !task.is_handover)
-        {
-            self.failures.log(&failure);
-            scope.iter().for_each(|scope| scope.failures.log(&failure));
+        if let Some(failure) = task.failure.take() {
+            if !task.has_caller && !task.is_handover {
+                self.failures.log(&failure);
+                scope.iter().for_each(|scope| scope.failures.log(&failure));
+            }
+            if task.is_shared {
+                self.link().fail(failure);
+            }
         }
         task.announce_finish(ready);
         if let Some(scope) = scope {
@@ -173,7 +183,9 @@ impl Engine {
     /// Waits for every task, and then for every thread.
     pub fn shut_down(self: &Arc<Self>) {
         let _impatience = self.hold_nothing();
+        self.link.iter().for_each(|link| link.end_program());
         self.progress.wait_for_all();
+        self.link.iter().for_each(|link| link.close());
         self.known_ports().iter().for_each(Port::stop);
         self.workers.stop();
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicU64;
 use warpline_device::{Bytes, DeviceError};
 
 use crate::Place;
+use crate::cluster::Abort;
 
 /// What a task's body returns when it fails. `?` converts any error to it.
 pub type BodyError = Box<dyn std::error::Error + Send + Sync>;
@@ -26,6 +27,9 @@ pub enum Error {
     #[error(transparent)]
     Device(#[from] DeviceError),
 
+    #[error(transparent)]
+    Aborted(#[from] Abort),
+
     #[error("task `{task}` has overlapping accesses, and they are not all reads")]
     Overlap { task: String },
 
@@ -40,6 +44,15 @@ pub enum Error {
 
     #[error("the runtime has no {place}: it has {devices} devices")]
     NoSuchPlace { place: Place, devices: usize },
+
+    #[error("the runtime has no rank {rank}: it has {ranks}")]
+    NoSuchRank { rank: usize, ranks: usize },
+
+    #[error("task `{task}` takes private data only, and this is owned by a rank")]
+    OwnedData { task: String },
+
+    #[error("a task's body cannot use owned data, since only one rank runs it")]
+    OwnedInsideTask,
 
     #[error("the stream's device is not one of the runtime's")]
     ForeignStream,
@@ -76,6 +89,9 @@ pub enum Unrecordable {
 
     #[error("task `{task}` uses borrowed data, which a graph could outlive")]
     Borrowed { task: String },
+
+    #[error("task `{task}` involves other ranks, which a graph cannot")]
+    Shared { task: String },
 
     #[error("a recording cannot wait: its tasks run only when they are replayed")]
     Wait,
@@ -130,6 +146,10 @@ pub enum Cause {
     /// Data that was declared by its size could not get this many bytes on the host.
     #[error("the host has no room for {}", Bytes(*.0))]
     HostMemory(usize),
+
+    /// The program was ended on all ranks. Reads and waits give this as [`Error::Aborted`].
+    #[error(transparent)]
+    Aborted(Abort),
 }
 
 impl TaskError {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::{Error, Result, TaskError};
+use crate::{Cause, Error, Result, TaskError};
 
 /// The most failures that are remembered between two waits.
 const KEPT: usize = 1024;
@@ -27,7 +27,7 @@ pub(crate) fn now() -> u64 {
 /// Notes that the user is being given this error.
 pub(crate) fn report(error: TaskError) -> Error {
     error.0.reported_at.store(now(), Relaxed);
-    error.into()
+    if let Cause::Aborted(abort) = error.cause() { abort.clone().into() } else { error.into() }
 }
 
 fn was_reported((error, logged_at): &(TaskError, u64), before: u64) -> bool {

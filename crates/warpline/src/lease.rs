@@ -28,7 +28,7 @@ pub struct Lease<'a, A: Access> {
 }
 
 /// A grant that goes back to its launcher when dropped, also if it never became a [`Lease`].
-struct Held {
+pub(crate) struct Held {
     engine: Arc<Engine>,
     grant: Option<Grant>,
 }
@@ -125,7 +125,7 @@ impl Runtime {
 
         let mut claims = Claims::at(device);
         accesses.declare(&mut claims);
-        let job = Job::Lease(Lessee { engine: engine.clone(), reply: Some(Box::new(reply)) });
+        let job = Job::Lease(Lessee::new(engine, reply));
         let request = Request { name: "lease".into(), device, job, ..Request::default() };
         // Tasks can queue behind the lease from the moment that it is submitted.
         let impatience = engine.hold_nothing();
@@ -146,6 +146,10 @@ impl Engine {
 }
 
 impl Lessee {
+    pub fn new(engine: &Arc<Engine>, reply: impl FnOnce(Answer) + Send + 'static) -> Self {
+        Self { engine: engine.clone(), reply: Some(Box::new(reply)) }
+    }
+
     /// Called once, by the launcher. The books are kept here, since a future may never be polled.
     pub fn answer(&mut self, answer: Result<Grant, TaskError>) {
         let (engine, reply) = (&self.engine, self.reply.take().expect("a lease has one answer"));
@@ -196,6 +200,10 @@ impl<A: Access> Drop for Lease<'_, A> {
 }
 
 impl Held {
+    pub fn grant_mut(&mut self) -> &mut Grant {
+        self.grant.as_mut().expect("only the drop takes it")
+    }
+
     fn grant(&self) -> &Grant {
         self.grant.as_ref().expect("only the drop takes it")
     }

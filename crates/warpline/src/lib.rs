@@ -28,9 +28,11 @@
 //! # Ok::<(), warpline::Error>(())
 //! ```
 //!
-//! Start at [`Runtime`], then [`Data`], [`Region`] and [`TaskBuilder`].
+//! Start at [`Runtime`], then [`Data`], [`Region`] and [`TaskBuilder`]. For several machines, see
+//! [`cluster`].
 
 mod bulk;
+pub mod cluster;
 mod collection;
 mod config;
 mod data;

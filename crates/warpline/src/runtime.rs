@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use warpline_device::{Device, Stats};
 
 use crate::access::{Access, Claims};
+use crate::cluster::Link;
 use crate::data::{Handle, Rect};
 use crate::engine::Engine;
 use crate::memory::Storage;
@@ -16,7 +17,7 @@ use crate::{Builder, Data, Devices, Error, Place, Region, Result, TaskBuilder, f
 /// Runs tasks. Clones are the same runtime, and any thread may submit.
 ///
 /// Handles keep their runtime alive. Dropping the last of them all waits for the tasks that are
-/// left, and ends the runtime's threads.
+/// left, and for any other ranks, and ends the runtime's threads.
 #[derive(Clone)]
 pub struct Runtime(Arc<Lifetime>);
 
@@ -26,6 +27,9 @@ struct Lifetime(Arc<Engine>);
 impl Drop for Lifetime {
     fn drop(&mut self) {
         let engine = self.0.clone();
+        if std::thread::panicking() && !Inside::is(engine.id) {
+            engine.abort("its program panicked");
+        }
         if Inside::is(engine.id) {
             // A body owned the last handle, and cannot wait for itself.
             std::thread::spawn(move || engine.shut_down());
@@ -46,8 +50,9 @@ impl Runtime {
         Builder::default()
     }
 
-    pub(crate) fn start(settings: Builder) -> Result<Self> {
-        Ok(Self(Arc::new(Lifetime(Arc::new(Engine::new(settings)?)))))
+    pub(crate) fn start(settings: Builder, link: Option<Box<Link>>) -> Result<Self> {
+        settings.check()?;
+        Ok(Self(Arc::new(Lifetime(Arc::new(Engine::new(settings, link)?)))))
     }
 
     pub(crate) fn engine(&self) -> &Arc<Engine> {
@@ -166,7 +171,7 @@ impl Runtime {
         engine.allow_wait()?;
         let (began, _impatience) = (failures::now(), engine.hold_nothing());
         engine.progress.wait_for_all();
-        engine.failures.verdict(began)
+        engine.failures.verdict(began).and_then(|()| engine.check_not_aborted())
     }
 
     /// The devices, in the order of [`Place::Device`](crate::Place). Under [`Devices::Auto`], the

@@ -49,6 +49,7 @@ impl Runtime {
     ) -> Result<Collection<'a>> {
         let engine = self.engine();
         let own = |tensor: AnyData<'_>| match tensor.handle.engine == engine.id {
+            true if tensor.handle.rank().is_some() => Err(Error::OwnedData { task: NAME.into() }),
             true => Ok(tensor.handle),
             false => Err(Error::ForeignData { task: NAME.into() }),
         };

@@ -36,6 +36,8 @@ pub(crate) struct Owner {
     pub is_borrowed: bool,
     /// The device on which it was adopted.
     lender: Option<u32>,
+    /// The rank that has it, unless each has its own.
+    rank: Option<u32>,
     root: NodeId,
 }
 
@@ -43,6 +45,9 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let engine = self.runtime.engine();
         self.lender.into_iter().for_each(|device| engine.send_home(self.root, device as usize));
+        if self.rank.is_some() {
+            engine.in_turn(|turn| turn.strike_out(self.root));
+        }
         engine.release(self.root);
     }
 }
@@ -65,7 +70,7 @@ impl Handle {
     ) -> Self {
         let root = part.nodes[0];
         let (runtime, engine) = (runtime.clone(), runtime.engine().id);
-        let owner = Arc::new(Owner { runtime, is_borrowed, lender: None, root });
+        let owner = Arc::new(Owner { runtime, is_borrowed, lender: None, rank: None, root });
         // Allocators tend to give the next owners the memory after this one.
         prefetch_all(Arc::as_ptr(&owner).wrapping_add(16));
         Self { owner, part, engine, read_only }
@@ -74,6 +79,15 @@ impl Handle {
     /// Makes a new datum's last contents go to this device.
     pub(crate) fn return_to(&mut self, device: usize) {
         Arc::get_mut(&mut self.owner).expect("it has one handle").lender = Some(device as u32);
+    }
+
+    /// Makes a new datum this rank's.
+    pub(crate) fn give_to(&mut self, rank: usize) {
+        Arc::get_mut(&mut self.owner).expect("it has one handle").rank = Some(rank as u32);
+    }
+
+    pub(crate) fn rank(&self) -> Option<usize> {
+        self.owner.rank.map(|rank| rank as usize)
     }
 
     /// A handle to the same datum that has no nodes yet.

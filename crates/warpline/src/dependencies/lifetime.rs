@@ -74,6 +74,7 @@ impl Turn<'_> {
             return vec![(leaf, whole.rect.clone())];
         }
         self.let_go_of(leaf);
+        self.prepare_split(leaf);
         self.order.reductions.close(leaf);
         self.enter_helpers(0);
 
@@ -92,14 +93,37 @@ impl Turn<'_> {
             children.iter().for_each(|&child| self.order.tree[child].writer = Some(chore));
         }
         self.engine.tracer.iter().for_each(|tracer| tracer.lineage().split(leaf, &children));
+        self.record_split(leaf, &children);
         self.order.holds.split(leaf, &children);
         self.order.forecast.split(leaf, &children);
         self.order.tree[leaf].children.clone_from(&children);
         children.into_iter().zip(pieces).collect()
     }
 
+    /// Gives a datum new cells without memory. The old ones are freed after their tasks, and then
+    /// `freed` is called. Later tasks follow that, so there is never memory for both.
+    pub fn make_blank(&mut self, root: NodeId, freed: impl FnOnce() + Send + 'static) {
+        let storage = self.order.tree.cell(root).blank_storage();
+        let (mut nodes, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
+        while let Some(&id) = nodes.get(cells.len()) {
+            let node = self.order.tree.wake(id);
+            let blank = Cell::new(storage.clone(), node.cell().rect.clone());
+            cells.extend(node.cell.replace(Arc::new(blank)));
+            users.extend(node.users());
+            nodes.extend(&node.children);
+            self.order.forecast.forget(id);
+        }
+        self.order.forming.end_if_awaited(&users, &self.engine.settings, &mut self.ready);
+        let free = self.order.free_later(cells, &users);
+        let chore = self.chore(users, move || {
+            free();
+            freed();
+        });
+        nodes.into_iter().for_each(|id| self.order.tree[id].reserve_for(chore));
+    }
+
     /// Removes a datum. Returns its cells, unless they have to wait for tasks.
-    pub(super) fn uproot(&mut self, root: NodeId) -> Vec<Arc<Cell>> {
+    pub fn uproot(&mut self, root: NodeId) -> Vec<Arc<Cell>> {
         let (mut pending, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
             cells.push(self.order.tree.cell(id).clone());

@@ -8,6 +8,7 @@ use super::cohorts::Forming;
 use super::placement::Forecast;
 use super::unused::Dropped;
 use super::{NodeId, Tree};
+use crate::cluster::Ledger;
 use crate::collection::Holds;
 use crate::data::Part;
 use crate::engine::Engine;
@@ -34,6 +35,7 @@ pub(crate) struct Order {
     /// Scratch space of one submission.
     leaves: Vec<(NodeId, Mode)>,
     predecessors: Vec<Earlier>,
+    pub ledger: Ledger,
 }
 
 /// A task without its data.
@@ -46,6 +48,8 @@ pub(crate) struct Request<'a> {
     pub job: Job,
     /// Whether it moves tensors into or out of a collection's hold.
     pub is_handover: bool,
+    /// Whether other ranks count on it.
+    pub is_shared: bool,
 }
 
 /// One hold of the submission lock.
@@ -180,6 +184,7 @@ impl Task {
         }
         work.priority = request.priority;
         work.is_handover = request.is_handover;
+        work.is_shared = request.is_shared;
         work.has_caller = request.job.has_caller();
         std::mem::swap(&mut work.name, &mut request.name);
         // A record comes back without a job, and dropping none is a call all the same.

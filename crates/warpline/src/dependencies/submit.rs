@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Order, Request, Turn};
 use crate::access::Claims;
+use crate::cluster::Whom;
 use crate::collection::Footprint;
 use crate::data::{Handle, Part};
 use crate::engine::Engine;
@@ -16,6 +17,8 @@ use crate::{Error, Result, Unrecordable};
 pub(crate) enum WhenFull {
     Wait,
     Refuse,
+    /// For a task that other ranks count on, from a submitter that must not wait.
+    Pass,
 }
 
 impl Engine {
@@ -26,7 +29,7 @@ impl Engine {
         request: &mut Request<'_>,
         when_full: WhenFull,
     ) -> Result<()> {
-        self.check(claims, request)?;
+        self.check(claims, &request.name)?;
         if self.recordings.has_this_thread() {
             return self.record(claims, std::mem::take(request));
         }
@@ -48,11 +51,29 @@ impl Engine {
         claims: &[(&Handle, Mode)],
         request: Request<'_>,
     ) -> Result<()> {
-        self.check(claims, &request)?;
+        self.submit_for(Whom::All, claims, request).map(drop)
+    }
+
+    /// The same, and says whether the task is for this rank.
+    pub fn submit_for(
+        self: &Arc<Self>,
+        whom: Whom,
+        claims: &[(&Handle, Mode)],
+        request: Request<'_>,
+    ) -> Result<bool> {
+        self.check(claims, &request.name)?;
         if self.recordings.has_this_thread() {
             return Err(Unrecordable::Wait.into());
         }
-        self.submit_unchecked(claims, request)
+        if self.link.is_none() && matches!(whom, Whom::All) {
+            return self.submit_unchecked(claims, request).map(|()| true);
+        }
+        let device = request.device;
+        let Some(step) = self.begin_step(&request.name, (claims, &[]), whom, device)? else {
+            return Ok(false);
+        };
+        let request = Request { is_shared: step.is_shared(), ..request };
+        step.end(self, self.submit_unchecked(claims, request).map(|()| device)).map(|()| true)
     }
 
     /// For claims that are known to be this runtime's, and not to change read-only data.
@@ -67,13 +88,13 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn check(&self, claims: &[(&Handle, Mode)], request: &Request<'_>) -> Result<()> {
+    pub fn check(&self, claims: &[(&Handle, Mode)], name: &str) -> Result<()> {
         for (handle, mode) in claims {
             if handle.engine != self.id {
-                return Err(Error::ForeignData { task: request.name.to_string() });
+                return Err(Error::ForeignData { task: name.into() });
             }
             if handle.read_only && mode.writes() {
-                return Err(Error::ReadOnly { task: request.name.to_string() });
+                return Err(Error::ReadOnly { task: name.into() });
             }
         }
         Ok(())

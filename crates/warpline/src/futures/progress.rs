@@ -32,7 +32,7 @@ impl Runtime {
             }
             let (mut alarm, _impatience) = (Alarm::new(&engine.progress), engine.hold_nothing());
             outside_bodies(engine.id, poll_fn(|context| alarm.poll_all(context.waker()))).await?;
-            engine.failures.verdict(began)
+            engine.failures.verdict(began).and_then(|()| engine.check_not_aborted())
         }
     }
 

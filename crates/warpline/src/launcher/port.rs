@@ -47,14 +47,15 @@ pub(crate) enum Message {
 }
 
 impl Port {
-    pub fn new(device: Device, settings: &Builder) -> Self {
+    /// `sharers` is how many ranks use the device.
+    pub fn new(device: Device, sharers: usize, settings: &Builder) -> Self {
         let timer = settings.trace.then(|| Arc::new(Timer::new(device.clone())));
         Self {
             ring: Ring::new(device.clone(), settings.threads, timer.clone()),
             couriers: Default::default(),
             timer,
             pinned: PinnedPool::new(device.clone()),
-            pool: Pool::new(device.clone(), settings.device_memory),
+            pool: Pool::new(device.clone(), settings.device_memory, sharers),
             device,
             inbox: crossbeam_channel::unbounded(),
             started: Once::new(),

@@ -162,6 +162,13 @@ impl Cell {
         Self::new(self.storage.clone(), rect)
     }
 
+    /// Storage without memory for a datum that this cell is the whole of.
+    pub fn blank_storage(&self) -> Arc<Storage> {
+        let blank =
+            Storage::blank(self.element(), self.rect.rows.len(), self.rect.cols.len(), None);
+        Arc::new(blank.expect("the datum itself has this size"))
+    }
+
     /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.
     pub fn hand_over(&self, pieces: &[Arc<Self>]) {
         let whole = std::mem::take(&mut *self.lock());

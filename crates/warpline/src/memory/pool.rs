@@ -20,6 +20,8 @@ const HEADROOM: usize = 256 << 20;
 
 pub(crate) struct Pool {
     device: Device,
+    /// How many ranks use the device. Each has an equal share of it by default.
+    sharers: usize,
     /// Taken before `state`, and kept while the device allocates, so that the budget holds.
     allocating: Mutex<()>,
     state: Mutex<State>,
@@ -81,9 +83,15 @@ pub(crate) enum Shortage {
 }
 
 impl Pool {
-    pub fn new(device: Device, budget: Option<usize>) -> Arc<Self> {
+    pub fn new(device: Device, budget: Option<usize>, sharers: usize) -> Arc<Self> {
         let state = Mutex::new(State { budget, ..State::default() });
-        Arc::new(Self { device, allocating: Mutex::default(), state, left: Condvar::new() })
+        Arc::new(Self {
+            device,
+            sharers,
+            allocating: Mutex::default(),
+            state,
+            left: Condvar::new(),
+        })
     }
 
     pub fn rounded(bytes: usize) -> usize {
@@ -176,7 +184,10 @@ impl Pool {
     fn settle_budget(&self, state: &mut State) -> Result<usize, DeviceError> {
         match state.budget {
             Some(budget) => Ok(budget),
-            None => Ok(*state.budget.insert(self.device.memory()?.free / 10 * 9)),
+            None => {
+                let memory = self.device.memory()?;
+                Ok(*state.budget.insert(memory.free.min(memory.total / self.sharers) / 10 * 9))
+            }
         }
     }
 

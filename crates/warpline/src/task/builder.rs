@@ -8,10 +8,13 @@ use super::kernel::Bound;
 use super::slot::{Absent, Closed, Empty, OnCpu, OnGpu, Recorded, Repeated, Slot};
 use super::{Job, Kernel, Outcome};
 use crate::access::{Access, Claims};
+use crate::cluster::{Step, Whom};
 use crate::dependencies::{Request, WhenFull};
 use crate::engine::Engine;
 use crate::scope::Tally;
 use crate::{BodyError, Error, Gpu, Place, Result};
+
+const UNNAMED: &str = "unnamed";
 
 /// A task that is being described. [`Runtime::task`](crate::Runtime::task) and
 /// [`Scope::task`](crate::Scope::task) make one; its bodies may borrow for `'body`.
@@ -52,6 +55,7 @@ struct About<'a> {
     name: Option<Cow<'static, str>>,
     priority: i32,
     place: Option<Place>,
+    whom: Whom,
 }
 
 impl<'a, A> TaskBuilder<'a, '_, A> {
@@ -63,7 +67,8 @@ impl<'a, A> TaskBuilder<'a, '_, A> {
         scope: Option<&'a Arc<Tally>>,
         accesses: A,
     ) -> Self {
-        let about = About { engine, scope, name: None, priority: 0, place: None };
+        let about =
+            About { engine, scope, name: None, priority: 0, place: None, whom: Whom::ByData };
         Self { about, accesses, cpu: Absent, gpu: Absent, body: PhantomData }
     }
 }
@@ -96,6 +101,12 @@ impl<'a, 'body, A, C, G> TaskBuilder<'a, 'body, A, C, G> {
     /// Where the task must run.
     pub fn place(mut self, place: Place) -> Self {
         self.about.place = Some(place);
+        self
+    }
+
+    /// The [rank](crate::cluster) that must run the task, whoever owns its data.
+    pub fn on_rank(mut self, rank: usize) -> Self {
+        self.about.whom = Whom::One(rank);
         self
     }
 }
@@ -168,7 +179,8 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     }
 
     /// The same as [`submit`](Self::submit), but never waits or runs a task: if the window is full,
-    /// the task is refused with [`Error::WindowFull`].
+    /// the task is refused with [`Error::WindowFull`]. A task on owned data passes the window instead,
+    /// since all ranks must take it alike.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().window(1).build()?;
@@ -183,10 +195,47 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     }
 
     #[inline]
-    fn hand_over(self, when_full: WhenFull) -> Result<()> {
+    fn hand_over(self, mut when_full: WhenFull) -> Result<()> {
+        let (engine, whom) = (self.about.engine, self.about.whom);
+        let mut step = Step::Private;
+        if engine.link.is_some() || !matches!(whom, Whom::ByData) {
+            let mut claims = Claims::for_placement();
+            self.accesses.declare(&mut claims);
+            let (name, device) = (self.about.name.as_deref(), self.likely_device());
+            match engine.begin_step(
+                name.unwrap_or(UNNAMED),
+                (&claims, &claims.folds),
+                whom,
+                device,
+            )? {
+                Some(own) => step = own,
+                None => return Ok(()),
+            }
+            if step.is_shared() && when_full == WhenFull::Refuse {
+                when_full = WhenFull::Pass;
+            }
+        }
+        let submitted = self.submit_here(when_full, step.is_shared());
+        step.end(engine, submitted)
+    }
+
+    /// The task's device, where it takes no search to tell.
+    #[inline]
+    fn likely_device(&self) -> Option<usize> {
+        let has_one_device = self.about.engine.known_ports().len() == 1;
+        match self.about.place {
+            Some(Place::Device(index)) => Some(index),
+            None if has_one_device && (self.cpu.runs(true) || self.gpu.runs(true)) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// Returns the task's device.
+    #[inline(always)]
+    fn submit_here(self, when_full: WhenFull, is_shared: bool) -> Result<Option<usize>> {
         let Self { about, accesses, cpu, gpu, .. } = self;
-        let About { engine, scope, name, priority, place } = about;
-        let name = name.unwrap_or(Cow::Borrowed("unnamed"));
+        let About { engine, scope, name, priority, place, .. } = about;
+        let name = name.unwrap_or(Cow::Borrowed(UNNAMED));
         let runs = |on_gpu| cpu.runs(on_gpu) || gpu.runs(on_gpu);
         let place = match place {
             Some(place) => place,
@@ -215,10 +264,11 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
         // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
         let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
         let job = body.map_or(Job::Done, Job::Run);
-        let mut request = Request { name, priority, device, scope, job, is_handover: false };
+        let mut request =
+            Request { name, priority, device, scope, job, is_handover: false, is_shared };
         engine.submit_task(&claims, &mut request, when_full)?;
         // The job has been taken, and dropping none is a call all the same.
         std::mem::forget(request.job);
-        Ok(())
+        Ok(device)
     }
 }

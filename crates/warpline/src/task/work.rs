@@ -8,6 +8,7 @@ use crossbeam_channel::Sender;
 use warpline_device::{Extent, Pitched};
 
 use super::{Body, Cohort, List, Routine, Task};
+use crate::cluster::Key;
 use crate::collection::Handover;
 use crate::data::Rect;
 use crate::futures::HostJob;
@@ -127,6 +128,8 @@ pub(crate) enum Job {
     Handover(Box<Handover>),
     /// Only has its data brought to a device, into homes like this.
     Upload(Placement),
+    /// Sends its data to another rank, or receives it.
+    Transfer(Key),
 }
 
 impl Job {
@@ -157,6 +160,8 @@ pub(crate) struct Work {
     pub is_batched: bool,
     /// Set for a collection's hidden tasks. Their failures reach the user through the data alone.
     pub is_handover: bool,
+    /// Set if other ranks count on the task. Its failure ends them all, and theirs stops it.
+    pub is_shared: bool,
     pub failure: Option<TaskError>,
     pub scope: Option<Arc<Tally>>,
     pub name: Cow<'static, str>,

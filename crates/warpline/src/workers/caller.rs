@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crossbeam_channel::Receiver;
 
+use crate::cluster::Whom;
 use crate::data::Handle;
 use crate::dependencies::Request;
 use crate::engine::Engine;
@@ -21,16 +22,28 @@ impl Engine {
         claims: &[(&Handle, Mode)],
         body: impl FnOnce(&[Arg]) -> R,
     ) -> Result<R> {
+        Ok(self.run_on(None, claims, body)?.expect("every rank runs it"))
+    }
+
+    /// The same on one rank only, if one is given.
+    pub fn run_on<R>(
+        self: &Arc<Self>,
+        rank: Option<usize>,
+        claims: &[(&Handle, Mode)],
+        body: impl FnOnce(&[Arg]) -> R,
+    ) -> Result<Option<R>> {
         self.allow_wait()?;
         let (request, turn) = callers_request();
-        self.submit(claims, request)?;
+        if !self.submit_for(rank.map_or(Whom::All, Whom::One), claims, request)? {
+            return Ok(None);
+        }
         let mut task = self.await_turn(&turn);
         let outcome = match task.failure.clone() {
             // The caller is told and has changed nothing, so nothing more is poisoned.
             Some(failure) => Ok(Err(failures::report(failure))),
             None => {
                 let _inside = Inside::enter(self.id);
-                let run = || catch_unwind(AssertUnwindSafe(|| Ok(body(&task.args))));
+                let run = || catch_unwind(AssertUnwindSafe(|| Ok(Some(body(&task.args)))));
                 self.span_on_caller(|| Label::of(&task), run)
             }
         };

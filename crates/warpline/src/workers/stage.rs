@@ -11,12 +11,9 @@ impl Engine {
     /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
     /// downloads, it is routed again when they have arrived.
     #[inline(always)]
-    pub(super) fn stage_on_host(
-        self: &Arc<Self>,
-        mut task: Task,
-        worker: Option<usize>,
-    ) -> Option<Task> {
+    pub fn stage_on_host(self: &Arc<Self>, mut task: Task, worker: Option<usize>) -> Option<Task> {
         task.check_copies();
+        self.halt_if_aborted(&mut task);
         if !task.uses.iter().all(|each| each.cell.is_plain()) {
             task = self.fetch_inputs(task)?;
             let uses = task.uses.iter().filter(|_| task.failure.is_none());

@@ -1,0 +1,56 @@
+//! One program on several processes, its *ranks*.
+//!
+//! Every rank runs the same sequential program. Data from [`Runtime::zeros_on`] and its like is
+//! **owned** by one rank, and all ranks hold handles to it. All other data is **private**: each rank
+//! has its own, and tasks on that alone never concern another rank.
+//!
+//! | A task that | runs |
+//! |---|---|
+//! | was given [`on_rank`](crate::TaskBuilder::on_rank) | there |
+//! | writes or updates owned data | on the owner of the first such |
+//! | writes private data and reduces no owned data | on every rank |
+//! | does neither | on the owner of its first owned input, or else of what it reduces |
+//!
+//! [`Runtime::host`] and leases run on every rank. The runtime sends what a task reads to where it
+//! runs, once for each version, and sends what it wrote there back to its owner.
+//!
+//! All ranks must make, split and use owned data in the same order, from one thread and under the
+//! same task names. If they do not, or a task on owned data fails, all ranks get an [`Abort`].
+//!
+//! The `warpline-mpi` crate gives such a runtime. An ordinary one is a cluster of one rank:
+//!
+//! ```
+//! use warpline::{Reduction, Runtime};
+//!
+//! let rt = Runtime::new()?;
+//! let total = rt.zeros_on::<u64>(0, 1)?;
+//! for piece in 0..8 {
+//!     let numbers = rt.data_on(piece % rt.ranks(), 100, || vec![piece as u64; 100])?;
+//!     rt.task((numbers.read(), total.reduce(Reduction::sum())))
+//!         .cpu(|(numbers, total)| total[0] += numbers.iter().sum::<u64>())
+//!         .submit()?;
+//! }
+//! assert_eq!(total.to_vec()?, [2800]); // on every rank
+//! rt.barrier()?;
+//! # Ok::<(), warpline::Error>(())
+//! ```
+//!
+//! [`Runtime::zeros_on`]: crate::Runtime::zeros_on
+//! [`Runtime::host`]: crate::Runtime::host
+
+mod abort;
+mod collective;
+mod exchange;
+mod link;
+mod owned;
+mod plan;
+mod seat;
+mod transport;
+
+pub use abort::Abort;
+pub(crate) use exchange::Key;
+pub(crate) use link::Link;
+pub use link::Traffic;
+pub(crate) use plan::{Ledger, Step, Whom};
+pub use seat::Seat;
+pub use transport::{Arrival, Buffer, Transport};

@@ -1,0 +1,16 @@
+//! Inferring the transfers, under the submission lock.
+//!
+//! Every rank keeps the same books on owned data, so both ends plan each transfer without a word.
+//! On a rank that does not own it, a datum is blank and takes no memory. A receive is a task that
+//! writes one of its cells and a send is one that reads, so they are ordered like any others.
+
+mod copies;
+mod gather;
+mod ledger;
+mod step;
+mod stock;
+mod transfer;
+
+pub(crate) use ledger::Ledger;
+pub(super) use ledger::Stamp;
+pub(crate) use step::{Step, Whom};

@@ -1,0 +1,77 @@
+//! What carries bytes between ranks.
+
+use super::{Abort, Seat};
+
+/// Carries bytes between the ranks of a runtime. See [`Builder::build_on`](crate::Builder::build_on).
+///
+/// One thread makes all calls, and none may wait for another rank. From one rank to another, notes
+/// arrive in the order in which they were told, and the *n*th send fills the *n*th receive, whose
+/// buffer has the same width and runs. A receive is always begun before its send.
+///
+/// No call can fail, since a buffer in flight cannot be taken back: a transport that breaks ends the
+/// process. It is dropped once every rank has told its last note, and must still deliver its own.
+pub trait Transport: Send + 'static {
+    /// This process's place among the ranks.
+    fn seat(&self) -> Seat;
+
+    /// Sends a short note.
+    fn tell(&mut self, to: usize, note: Vec<u8>);
+
+    /// Begins to send a buffer of any size.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid, and is not changed, until [`poll`](Self::poll) has returned the ticket.
+    unsafe fn send(&mut self, to: usize, buffer: Buffer, ticket: u64);
+
+    /// Begins to receive into a buffer.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid, and is not used, until [`poll`](Self::poll) has returned the ticket.
+    unsafe fn receive(&mut self, from: usize, buffer: Buffer, ticket: u64);
+
+    /// Makes progress, and returns one thing that has happened, if any has.
+    fn poll(&mut self) -> Option<Arrival>;
+
+    /// Called once if the program is aborted, on this rank or another.
+    fn aborted(&mut self, _abort: &Abort) {}
+}
+
+/// What a [`Transport`] reports.
+#[derive(Debug)]
+pub enum Arrival {
+    /// A note from this rank.
+    Note(usize, Vec<u8>),
+    /// The send or the receive with this ticket has ended.
+    Done(u64),
+}
+
+/// Equal runs of bytes, on the host or, if the [`Seat`] allows it, on the thread's current device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// That of the first byte.
+    pub address: u64,
+    /// The bytes of one run.
+    pub width: usize,
+    /// How many runs there are.
+    pub runs: usize,
+    /// The bytes from the start of one run to the start of the next.
+    pub pitch: usize,
+}
+
+impl Buffer {
+    /// The address of each run.
+    ///
+    /// ```
+    /// let buffer = warpline::cluster::Buffer { address: 100, width: 4, runs: 3, pitch: 10 };
+    /// assert!(buffer.starts().eq([100, 110, 120]));
+    /// ```
+    pub fn starts(self) -> impl Iterator<Item = u64> {
+        (0..self.runs).map(move |run| self.address + (run * self.pitch) as u64)
+    }
+
+    pub(super) fn bytes(self) -> usize {
+        self.width * self.runs
+    }
+}

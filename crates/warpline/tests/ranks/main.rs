@@ -1,0 +1,5 @@
+//! Programs on several ranks, each of which is a thread here. `warpline-mpi` runs the same programs
+//! on processes.
+
+mod launch;
+mod programs;
