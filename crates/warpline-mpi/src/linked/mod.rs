@@ -2,6 +2,7 @@
 
 mod machine;
 mod pieces;
+mod roll;
 mod transport;
 mod watchdog;
 
@@ -32,11 +33,15 @@ pub enum Error {
     #[error("MPI cannot serve two threads at once, and an earlier runtime is still alive")]
     Busy,
 
+    #[error("rank {rank} has ended its program, and will make no runtime")]
+    Left { rank: usize },
+
     #[error(transparent)]
     Runtime(#[from] warpline::Error),
 }
 
 /// The ranks of an MPI communicator. Keep it until its runtimes and their data have been dropped.
+/// Dropping it waits until all ranks do.
 ///
 /// ```no_run
 /// use warpline::{Reduction, Runtime};
@@ -118,7 +123,9 @@ impl Mpi {
         if self.has_runtime() && environment::threading_support() < Threading::Multiple {
             return Err(Error::Busy);
         }
-        let communicator = self.communicator.as_ref().expect("only the drop takes it").duplicate();
+        let communicator = self.communicator.as_ref().expect("only the drop takes it");
+        roll::stay(communicator).map_err(|rank| Error::Left { rank })?;
+        let communicator = communicator.duplicate();
         let seat = machine::seat(&communicator, self.is_cuda_aware);
         Ok(builder.build_on(OverMpi::new(communicator, seat, self.watchdog.clone(), self.grace))?)
     }
@@ -135,6 +142,7 @@ impl Drop for Mpi {
             // The runtime's thread still calls MPI. The launcher will say that it was not finalised.
             return std::mem::forget(in_order);
         }
+        in_order.0.iter().for_each(roll::leave);
         drop(in_order);
         self.watchdog.call_off();
     }

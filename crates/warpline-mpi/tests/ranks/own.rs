@@ -6,7 +6,7 @@ use warpline::{Reduction, Runtime};
 use warpline_mpi::mpi::topology::Color;
 use warpline_mpi::mpi::traits::{Communicator, CommunicatorCollectives};
 use warpline_mpi::mpi::{Threading, initialize_with_threading};
-use warpline_mpi::{Error, Mpi};
+use warpline_mpi::{Error, Launch, Mpi};
 
 use crate::launch::{as_rank, assert_success, in_processes, on_ranks};
 
@@ -66,6 +66,20 @@ fn a_communicator_is_refused_if_mpi_serves_one_thread_only() {
 }
 
 #[test]
+fn a_rank_that_ends_before_a_runtime_or_between_two_is_not_waited_for() {
+    for earlier in [0, 1] {
+        let program = || {
+            let mpi = Mpi::init().unwrap();
+            (0..earlier).for_each(|_| mpi.runtime(Runtime::builder()).unwrap().barrier().unwrap());
+            for _ in 0..if Launch::detect().unwrap().rank == 1 { 0 } else { 2 } {
+                assert!(matches!(mpi.runtime(Runtime::builder()), Err(Error::Left { rank: 1 })));
+            }
+        };
+        assert_success(in_processes(3, |_| (), program));
+    }
+}
+
+#[test]
 fn ranks_share_their_machines_cores() {
     on_ranks(2, |rank| {
         let cores = std::thread::available_parallelism().unwrap().get();
@@ -86,9 +100,7 @@ fn an_abort_ends_ranks_that_are_busy_outside_the_runtime() {
         }
     };
     let Some(output) = in_processes(3, |_| (), program) else { return };
-    assert_eq!(output.status.code(), Some(1));
-    assert_eq!(
-        String::from_utf8_lossy(&output.stderr).matches("error: rank 2: no luck").count(),
-        1
-    );
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{message}");
+    assert_eq!(message.matches("error: rank 2: no luck").count(), 1, "{message}");
 }

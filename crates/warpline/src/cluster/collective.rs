@@ -18,6 +18,11 @@ impl Runtime {
         self.engine().ranks()
     }
 
+    /// How many of them share this rank's machine.
+    pub fn local_ranks(&self) -> usize {
+        self.engine().settings.local.1
+    }
+
     /// What this rank has sent and received so far.
     pub fn traffic(&self) -> Traffic {
         self.engine().link.as_ref().map(|link| *link.traffic.lock()).unwrap_or_default()
@@ -72,6 +77,28 @@ impl Runtime {
         engine.in_turn(|turn| turn.all_reduce(&data.handle.part, &reduction));
         engine.keep_within_window(engine.progress.started());
         Ok(())
+    }
+
+    /// Every rank's `value`, in the order of the ranks. It waits for them, but not for other tasks.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::new()?;
+    /// assert!(rt.all_gather(rt.rank())?.into_iter().eq(0..rt.ranks()));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn all_gather<T: Pod>(&self, value: T) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); self.ranks()];
+        values[self.rank()] = value;
+        if self.ranks() > 1 {
+            let bytes = self.data(bytemuck::cast_slice::<T, u8>(&values).to_vec());
+            let either =
+                |to: &mut [u8], from: &[u8]| to.iter_mut().zip(from).for_each(|(a, b)| *a |= b);
+            self.all_reduce(&bytes, Reduction::new(0, either))?;
+            self.host(bytes.read(), |all| {
+                bytemuck::cast_slice_mut(&mut values).copy_from_slice(all)
+            })?;
+        }
+        Ok(values)
     }
 
     /// [`wait`](Self::wait)s on all ranks. It succeeds only if all have come this far by the same

@@ -12,6 +12,7 @@ use super::exchange::{Event, Exchange};
 use super::{Seat, Transport};
 use crate::TaskError;
 use crate::engine::Engine;
+use crate::memory::MappedPool;
 use crate::task::Task;
 
 /// What one rank has sent and received. A message is one version of one part of a datum.
@@ -37,6 +38,7 @@ pub(crate) struct Link {
     pub(super) steps: AtomicU64,
     /// The bytes of other ranks' data whose memory has been freed.
     pub(super) freed: Arc<AtomicU64>,
+    pub mappings: Arc<MappedPool>,
     pub(super) traffic: Mutex<Traffic>,
     pub(super) events: (Sender<Event>, Receiver<Event>),
     thread: Mutex<Option<JoinHandle<()>>>,
@@ -44,9 +46,9 @@ pub(crate) struct Link {
 
 impl Link {
     pub(super) fn new(seat: Seat) -> Box<Self> {
-        let (failure, steps, freed, traffic, thread) = Default::default();
+        let (failure, steps, freed, mappings, traffic, thread) = Default::default();
         let events = crossbeam_channel::unbounded();
-        Box::new(Self { seat, failure, steps, freed, traffic, events, thread })
+        Box::new(Self { seat, failure, steps, freed, mappings, traffic, events, thread })
     }
 
     pub(super) fn open(engine: &Arc<Engine>, transport: Box<dyn Transport>) {

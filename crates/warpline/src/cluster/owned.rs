@@ -74,6 +74,8 @@ impl Runtime {
             Some(values) => Storage::owned(values, rows),
             None => Storage::blank(Layout::new::<T>(), rows, cols, None)?,
         };
+        let storage =
+            engine.link.iter().fold(storage, |storage, link| storage.mapped(&link.mappings));
         let mut handle = Handle::new(self, storage, Rect::of_size(rows, cols));
         if engine.link.is_some() {
             engine.refuse_in_body()?;

@@ -68,17 +68,18 @@ impl Engine {
 
 impl Turn<'_> {
     fn split(&mut self, leaf: NodeId, rows: &[usize], cols: &[usize]) -> Vec<(NodeId, Rect)> {
-        let whole = self.order.tree.cell(leaf).clone();
-        let pieces = whole.rect.cut(rows, cols);
+        let rect = &self.order.tree.cell(leaf).rect;
+        let pieces = rect.cut(rows, cols);
         if pieces.len() == 1 {
-            return vec![(leaf, whole.rect.clone())];
+            return vec![(leaf, rect.clone())];
         }
         self.let_go_of(leaf);
         self.prepare_split(leaf);
         self.order.reductions.close(leaf);
         self.enter_helpers(0);
 
-        let tree = &mut self.order.tree;
+        // Only now, since ending a reduction across ranks may have given the leaf another cell.
+        let (whole, tree) = (self.order.tree.cell(leaf).clone(), &mut self.order.tree);
         let children: Vec<_> =
             pieces.iter().map(|rect| tree.add_leaf(whole.piece(rect.clone()))).collect();
         let cells: Vec<_> = children.iter().map(|&child| tree.cell(child).clone()).collect();
@@ -104,6 +105,7 @@ impl Turn<'_> {
     /// `freed` is called. Later tasks follow that, so there is never memory for both.
     pub fn make_blank(&mut self, root: NodeId, freed: impl FnOnce() + Send + 'static) {
         let storage = self.order.tree.cell(root).blank_storage();
+        let storage = Arc::new(storage.mapped(&self.engine.link().mappings));
         let (mut nodes, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
         while let Some(&id) = nodes.get(cells.len()) {
             let node = self.order.tree.wake(id);

@@ -163,10 +163,10 @@ impl Cell {
     }
 
     /// Storage without memory for a datum that this cell is the whole of.
-    pub fn blank_storage(&self) -> Arc<Storage> {
+    pub fn blank_storage(&self) -> Storage {
         let blank =
             Storage::blank(self.element(), self.rect.rows.len(), self.rect.cols.len(), None);
-        Arc::new(blank.expect("the datum itself has this size"))
+        blank.expect("the datum itself has this size")
     }
 
     /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.

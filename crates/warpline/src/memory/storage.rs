@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use warpline_device::Pitched;
 
 use super::CACHE_LINE;
+use super::mapped::{MappedPool, Mapping};
 use super::pinned::{PinnedBuffer, PinnedPool};
 use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
@@ -32,6 +33,7 @@ enum Kind {
         zeros: OnceLock<Box<(u64, Vec<u8>)>>,
     },
     Pinned(Box<Pinned>),
+    Mapped(Box<Mapped>),
     /// No memory of its own. Each worker that contributes to it finds another buffer.
     PerWorker(Arc<WorkerBuffers>),
 }
@@ -55,6 +57,12 @@ struct Pinned {
     bytes: usize,
     pool: Arc<PinnedPool>,
     buffer: OnceLock<PinnedBuffer>,
+}
+
+struct Mapped {
+    bytes: usize,
+    pool: Arc<MappedPool>,
+    mapping: OnceLock<Mapping>,
 }
 
 impl Storage {
@@ -91,6 +99,20 @@ impl Storage {
         Ok(Self::new(element, rows, kind))
     }
 
+    /// Has blank storage take its memory from `pool`, if it is a huge page or more.
+    pub fn mapped(mut self, pool: &Arc<MappedPool>) -> Self {
+        if let Kind::Blank { bytes: bytes @ HUGE_PAGE.., .. } = self.kind
+            && self.element.align() <= HUGE_PAGE
+        {
+            self.kind = Kind::Mapped(Box::new(Mapped {
+                bytes,
+                pool: pool.clone(),
+                mapping: OnceLock::new(),
+            }));
+        }
+        self
+    }
+
     /// Holds nothing, and so only orders the tasks that use it.
     pub fn empty() -> Self {
         Self::owned(Vec::<u8>::new(), 0)
@@ -117,7 +139,7 @@ impl Storage {
     }
 
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind, Kind::Blank { .. } | Kind::Pinned(_))
+        matches!(self.kind, Kind::Blank { .. } | Kind::Pinned(_) | Kind::Mapped(_))
     }
 
     pub fn is_from(&self, pinned: &Arc<PinnedPool>) -> bool {
@@ -131,6 +153,7 @@ impl Storage {
             Kind::Owned(Allocation { address, .. }) | Kind::Borrowed { address, .. } => *address,
             Kind::Blank { zeros, .. } => zeros.get()?.0,
             Kind::Pinned(pinned) => pinned.buffer.get()?.address,
+            Kind::Mapped(mapped) => mapped.mapping.get()?.address,
             Kind::PerWorker(_) => return None,
         };
         Some(Pitched { address, pitch: self.pitch })
@@ -159,20 +182,26 @@ impl Storage {
                 }
                 buffer.get_or_init(|| new);
             }
+            Kind::Mapped(mapped) if mapped.mapping.get().is_none() => {
+                let Mapped { bytes, pool, mapping } = &**mapped;
+                let new =
+                    pool.take(*bytes, overwritten >= *bytes).ok_or(Cause::HostMemory(*bytes))?;
+                mapping.get_or_init(|| new);
+            }
             _ => {}
         }
         Ok(())
     }
 }
 
-const HUGE_PAGE: usize = 2 << 20;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 
 fn alignment_for(bytes: usize) -> usize {
     if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }
 }
 
 /// The first touch of ordinary pages costs more than the copy that usually makes it.
-fn advise_huge_pages(address: u64, bytes: usize) {
+pub(super) fn advise_huge_pages(address: u64, bytes: usize) {
     #[cfg(target_os = "linux")]
     if bytes >= HUGE_PAGE {
         // SAFETY: advice on memory of our own changes none of its contents.

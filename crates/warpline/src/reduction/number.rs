@@ -12,7 +12,7 @@ use crate::Gpu;
 pub trait Number: sealed::Number {}
 
 mod sealed {
-    pub trait Number: super::Pod {
+    pub trait Number: super::Pod + Send + Sync {
         /// By operation.
         const IDENTITIES: [Self; 3];
         fn apply(self, operation: i32, other: Self) -> Self;

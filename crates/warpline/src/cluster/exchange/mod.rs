@@ -153,11 +153,13 @@ impl<'e> Exchange<'e> {
     fn nap(&self, quiet: Duration) -> Option<Duration> {
         let is_moving = !self.moving.is_empty() || !self.settling.is_empty();
         let is_waiting = !self.transfers.is_empty() || self.is_closed;
-        if is_waiting && (is_moving || quiet < SPIN) && self.engine.workers.are_idle() {
+        let has_core = self.engine.workers.are_idle();
+        if is_waiting && (is_moving || quiet < SPIN) && has_core {
             return (quiet > 16 * SPIN).then_some(SHORTEST_NAP);
         }
         let longest = LONGEST_NAPS[if is_moving { 0 } else { 2 - usize::from(is_waiting) }];
-        Some((quiet / 8).clamp(SHORTEST_NAP, longest))
+        // Each waking takes the core from a task.
+        Some((quiet / if has_core { 8 } else { 1 }).clamp(SHORTEST_NAP, longest))
     }
 
     fn handle(&mut self, event: Event) {

@@ -138,11 +138,13 @@ impl Program<'_> {
 
 fn run_all(fails: bool) {
     let rounds = std::env::var("WARPLINE_TEST_ROUNDS").map_or(1, |text| text.parse().unwrap());
-    for ranks in 2..=4 {
+    for (round, ranks) in (0..rounds).flat_map(|round| (2..=4).map(move |ranks| (round, ranks))) {
         on_ranks(ranks, move |rank| {
-            let seeds = (0..PROGRAMS * rounds).map(|index| 1_000_000 * ranks as u64 + index);
+            let seeds =
+                (0..PROGRAMS).map(|index| 1_000_000 * ranks as u64 + round * PROGRAMS + index);
             let traffic: Vec<_> = seeds.map(|seed| run(rank, seed, fails)).collect();
-            assert!(fails || traffic.iter().any(|traffic| traffic.bytes_direct > 0));
+            let is_direct = |traffic: &Traffic| traffic.bytes_direct > 0;
+            assert!(fails || round > 0 || traffic.iter().any(is_direct));
         });
     }
 }

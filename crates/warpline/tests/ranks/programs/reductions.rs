@@ -26,6 +26,21 @@ fn each_rank_reduces_its_own_inputs_and_sends_one_message() {
 }
 
 #[test]
+fn a_rank_that_has_reduced_into_a_part_sees_the_whole_after_that_is_split() {
+    with_runtimes(2, |rt| {
+        let whole = rt.data_on(0, 6, || vec![1u32; 6]).unwrap();
+        let back = whole.part(2..).unwrap();
+        rt.task(back.reduce(Reduction::sum()))
+            .on_rank(1)
+            .cpu(|back| back[3] += 4)
+            .submit()
+            .unwrap();
+        drop(back.chunks(2).unwrap());
+        assert_eq!(whole.to_vec().unwrap(), [1, 1, 1, 1, 1, 5]);
+    });
+}
+
+#[test]
 fn an_all_reduce_leaves_the_same_bits_on_every_rank() {
     with_runtimes(4, |rt| {
         for len in [0, 1, LONG] {

@@ -128,6 +128,26 @@ fn receives_run_only_a_little_ahead_of_a_stalled_reader() {
 }
 
 #[test]
+fn large_zeros_are_zeros_also_in_memory_that_copies_have_had() {
+    const LEN: usize = 3 << 20;
+    with_runtimes(2, |rt| {
+        for round in 0..4 {
+            let [full, half, blank] = [(); 3].map(|()| rt.zeros_on::<u8>(round % 2, LEN).unwrap());
+            for data in [&full, &half.part(..LEN / 2).unwrap()] {
+                rt.task(data.write()).cpu(|data| data.fill(1)).submit().unwrap();
+            }
+            let ones = |data| rt.host(data, |data: &[u8]| data.iter().filter(|&&x| x != 0).count());
+            assert_eq!(
+                [full.read(), half.read(), blank.read()].map(|it| ones(it).unwrap()),
+                [LEN, LEN / 2, 0]
+            );
+            drop((full, half, blank));
+            rt.barrier().unwrap();
+        }
+    });
+}
+
+#[test]
 fn device_data_goes_through_the_host_unless_the_transport_reaches_it() {
     on_ranks(2, |rank| {
         for is_direct in [false, true] {
