@@ -44,13 +44,19 @@ pub enum Error {
 impl From<warpline::Error> for Error {
     /// A tile's task fails with one of this crate's errors, which is then the better one to give.
     fn from(error: warpline::Error) -> Self {
-        let own = if let warpline::Error::Task(task) = &error {
-            task.downcast_ref().cloned()
-        } else {
-            None
+        let own = match &error {
+            warpline::Error::Task(task) => task.downcast_ref().cloned(),
+            warpline::Error::Aborted(abort) => failed_pivot(&abort.cause),
+            _ => None,
         };
         own.unwrap_or(Self::Runtime(error))
     }
+}
+
+/// Other ranks hear of a failed factorisation only by its message, which ends in the column.
+fn failed_pivot(message: &str) -> Option<Error> {
+    let col = message.rsplit(' ').next()?.parse::<usize>().ok()?.checked_sub(1)?;
+    Some(Error::NotPositiveDefinite { col }).filter(|error| message.ends_with(&error.to_string()))
 }
 
 pub(crate) fn check_shape(

@@ -18,9 +18,10 @@
 //! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`] and
 //! [`Cholesky`] submit tasks on its tiles, which mix freely with the user's own, and leave their
 //! results where they were computed. Tiles go to faer on the CPU, and to cuBLAS and cuSOLVER on a
-//! GPU.
+//! GPU. For several machines, see [`dealt`].
 
 mod cholesky;
+pub mod dealt;
 mod dense;
 mod error;
 pub mod file;

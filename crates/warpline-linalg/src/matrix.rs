@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use warpline::{Region, Runtime, Scope};
+use warpline::{Data, Region, Runtime, Scope};
 
+use crate::dealt::{Deal, rank_grid};
 use crate::tile::{Operand, Tasks};
 use crate::{Dense, DenseMut, DenseRef, Error, Layout, Real, Result, Tiling, memory};
 
@@ -45,6 +46,8 @@ struct Grid<'a, T> {
     rows: usize,
     cols: usize,
     tiles: Vec<Region<'a, T>>,
+    /// How the tiles were dealt out to ranks, and whether that was as those of the transpose.
+    deal: Option<(Deal, bool)>,
 }
 
 /// One tile of a [`Matrix`].
@@ -62,18 +65,36 @@ pub struct Tile<'m, 'a, T> {
 impl<T: Real> Matrix<'static, T> {
     /// A column-major matrix of zeros. A tile takes memory only once it is used, and only there.
     pub fn zeros(rt: &Runtime, rows: usize, cols: usize, tiling: Tiling) -> Result<Self> {
+        Self::blank(rt, (rows, cols), false, tiling, None)
+    }
+
+    pub(crate) fn blank(
+        rt: &Runtime,
+        (rows, cols): (usize, usize),
+        transposed: bool,
+        tiling: Tiling,
+        deal: Option<Deal>,
+    ) -> Result<Self> {
         check_tile_count(rows, cols, tiling)?;
+        let is_one_column = cols <= tiling.size;
+        let (rows, cols) = if transposed { (cols, rows) } else { (rows, cols) };
         let sizes = |len: usize| {
-            (0..len).step_by(tiling.size).map(move |start| tiling.size.min(len - start))
+            (0..len).step_by(tiling.size).map(move |start| tiling.size.min(len - start)).enumerate()
         };
         let sizes = sizes(if rows == 0 { 0 } else { cols })
-            .flat_map(|cols| sizes(rows).map(move |rows| (rows, cols)));
-        let tiles =
-            sizes.map(|(rows, cols)| rt.zeros_region(rows, cols)).collect::<Result<_, _>>()?;
-        Ok(Self {
-            grid: Arc::new(Grid { runtime: rt.clone(), tiling, rows, cols, tiles }),
-            transposed: false,
-        })
+            .flat_map(|across| sizes(rows).map(move |down| (down, across)));
+        let tile = |((i, rows), (j, cols))| {
+            let (i, j) = if transposed { (j, i) } else { (i, j) };
+            let j = if is_one_column { i } else { j };
+            match deal {
+                Some(deal) => rt.zeros_region_on(deal.rank_of(rt.ranks(), i, j), rows, cols),
+                None => rt.zeros_region(rows, cols),
+            }
+        };
+        let tiles = sizes.map(tile).collect::<Result<_, _>>()?;
+        let deal = deal.filter(|_| rt.ranks() > 1).map(|deal| (deal, transposed));
+        let grid = Grid { runtime: rt.clone(), tiling, rows, cols, tiles, deal };
+        Ok(Self { grid: Arc::new(grid), transposed })
     }
 
     /// Takes over a matrix, without copying it.
@@ -143,13 +164,14 @@ impl<'a, T: Real> Matrix<'a, T> {
 
     /// Every tile, column by column.
     pub fn tiles(&self) -> impl Iterator<Item = Tile<'_, 'a, T>> {
-        let ((down, across), size) = (self.grid_shape(), self.tiling().size);
-        let tile = move |i, j| Tile { row: i * size, col: j * size, region: self.at(i, j).region };
-        (0..if down == 0 { 0 } else { across })
-            .flat_map(move |j| (0..down).map(move |i| tile(i, j)))
+        let size = self.tiling().size;
+        let tile =
+            move |(i, j)| Tile { row: i * size, col: j * size, region: self.at(i, j).region };
+        self.positions().map(tile)
     }
 
-    /// A copy in host memory, once the tasks that write the matrix have finished.
+    /// A copy in host memory, once the tasks that write the matrix have finished. Of a
+    /// [dealt](crate::dealt) one, every rank gets the whole.
     pub fn to_dense(&self) -> Result<Dense<T>> {
         self.copy_out(|_, _| true)
     }
@@ -201,7 +223,66 @@ impl<'a, T: Real> Matrix<'a, T> {
     /// Those that write tile `(i, j)`. A tile has one place, also as a part of the transpose.
     pub(crate) fn tasks_for(&self, i: usize, j: usize) -> Tasks {
         let (down, across) = if self.transposed { (j, i) } else { (i, j) };
-        Tasks::at(self.tiling().place_of(down, across))
+        let Some((_, is_turned)) = self.grid.deal else {
+            return Tasks::at(self.tiling().place_of(down, across));
+        };
+        // A rank deals its own tiles out to its devices.
+        let (p, q) = rank_grid(self.runtime().ranks());
+        let (p, q) = if is_turned { (q, p) } else { (p, q) };
+        let place = self.tiling().place_of(down / p, across / q);
+        Tasks { rank: self.at(i, j).region.owner(), ..Tasks::at(place) }
+    }
+
+    /// Whether the tasks that write this run beside their tiles of `a`, on its devices or ranks. A
+    /// product moves two tiles of this or one of `a`, so that pays up to half a tile's width.
+    pub(crate) fn travels_to(&self, a: &Matrix<'_, T>) -> bool {
+        let is_alike = self.tiling() == a.tiling() && !a.is_dealt();
+        (is_alike || self.is_dealt()) && self.cols() <= self.tiling().size / 2
+    }
+
+    pub(crate) fn is_dealt(&self) -> bool {
+        self.grid.deal.is_some()
+    }
+
+    /// The rows and columns of the grid, column by column.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = (usize, usize)> + use<T> {
+        let (down, across) = self.grid_shape();
+        (0..if down == 0 { 0 } else { across }).flat_map(move |j| (0..down).map(move |i| (i, j)))
+    }
+
+    /// The tiles in the order of the layout.
+    pub(crate) fn stored_tiles(&self) -> &[Region<'a, T>] {
+        &self.grid.tiles
+    }
+
+    /// Zeros with the same tiles, layout and owners.
+    pub(crate) fn zeros_like(&self) -> Result<Matrix<'static, T>> {
+        let tiles = self.grid.tiles.iter().map(zeros_like).collect::<Result<_>>()?;
+        Ok(self.with_tiles(tiles))
+    }
+
+    /// The same matrix with zeros for the tiles above the diagonal, whose memory can then be freed.
+    pub(crate) fn into_lower(self) -> Result<Self> {
+        let down = self.tiling().count(self.grid.rows);
+        let tile = |(at, region): (usize, &Region<'a, T>)| {
+            let (i, j) = self.layout().major_minor(at / down, at % down);
+            if i >= j { Ok(region.clone()) } else { zeros_like(region) }
+        };
+        Ok(self.with_tiles(self.grid.tiles.iter().enumerate().map(tile).collect::<Result<_>>()?))
+    }
+
+    fn with_tiles<'b>(&self, tiles: Vec<Region<'b, T>>) -> Matrix<'b, T> {
+        let Grid { ref runtime, tiling, rows, cols, deal, .. } = *self.grid;
+        let grid = Arc::new(Grid { runtime: runtime.clone(), tiling, rows, cols, tiles, deal });
+        Matrix { grid, transposed: self.transposed }
+    }
+
+    /// Lets the ranks free their copies of these tiles.
+    pub(crate) fn drop_copies(
+        &self,
+        mut tiles: impl Iterator<Item = (usize, usize)>,
+    ) -> Result<()> {
+        Ok(tiles.try_for_each(|(i, j)| self.at(i, j).region.drop_copies())?)
     }
 
     /// Whether this can be computed from `input`, tile by tile.
@@ -243,11 +324,26 @@ impl Stored {
         let Self { rows, cols, transposed, .. } = self;
         check_tile_count(rows, cols, tiling)?;
         let tiles = whole.tiles(tiling.size, tiling.size)?;
-        Ok(Matrix {
-            grid: Arc::new(Grid { runtime: whole.runtime().clone(), tiling, rows, cols, tiles }),
-            transposed,
-        })
+        let grid = Grid { runtime: whole.runtime().clone(), tiling, rows, cols, tiles, deal: None };
+        Ok(Matrix { grid: Arc::new(grid), transposed })
     }
+}
+
+fn zeros_like<T: Real>(tile: &Region<'_, T>) -> Result<Region<'static, T>> {
+    let (rt, rows, cols) = (tile.runtime(), tile.rows(), tile.cols());
+    Ok(match tile.owner() {
+        Some(rank) => rt.zeros_region_on(rank, rows, cols)?,
+        None => rt.zeros_region(rows, cols)?,
+    })
+}
+
+/// A vector of zeros with the owner of `tile`, if that has one.
+pub(crate) fn zeros_beside<T, U: Real>(
+    tile: &Region<'_, T>,
+    len: usize,
+) -> Result<Data<'static, U>> {
+    let rt = tile.runtime();
+    Ok(tile.owner().map_or_else(|| rt.zeros(len), |rank| rt.zeros_on(rank, len))?)
 }
 
 fn check_tile_count(rows: usize, cols: usize, Tiling { size, .. }: Tiling) -> Result<()> {

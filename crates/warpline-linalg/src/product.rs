@@ -3,7 +3,7 @@
 use warpline::{Place, Runtime};
 
 use crate::error::check_shape;
-use crate::tile::Operand;
+use crate::tile::{Operand, Tasks};
 use crate::{Dense, DenseRef, Layout, Matrix, Real, Result, Tiling, memory};
 
 /// Submits `c = alpha a b + beta c`, at `c`'s place. For a transposed operand, pass its
@@ -35,6 +35,9 @@ pub fn gemm<T: Real>(
     if a.cols() == 0 || alpha == 0.0 {
         return scale(beta, c);
     }
+    if a.is_dealt() || b.is_dealt() || c.is_dealt() {
+        return across_ranks(alpha, a, b, beta, c);
+    }
     let depth = a.grid_shape().1;
     for block in blocks(c, depth) {
         for k in 0..depth {
@@ -45,6 +48,30 @@ pub fn gemm<T: Real>(
         }
     }
     Ok(())
+}
+
+/// One column of `a` and one row of `b` at a time, so that a rank holds few tiles of the others. If `c`
+/// is narrow, its tiles go to those of `a` instead.
+fn across_ranks<T: Real>(
+    alpha: f64,
+    a: &Matrix<'_, T>,
+    b: &Matrix<'_, T>,
+    beta: f64,
+    c: &Matrix<'_, T>,
+) -> Result<()> {
+    let ((down, across), travels) = (c.grid_shape(), c.travels_to(a));
+    for k in 0..a.grid_shape().1 {
+        for (i, j) in c.positions() {
+            let tasks = if travels { a.tasks_for(i, k) } else { c.tasks_for(i, j) };
+            let beta = if k == 0 { beta } else { 1.0 };
+            // A core that finished one tile first would hold the copies of every step.
+            let priority = if tasks.place == Place::Cpu { -1 - k as i32 } else { 0 };
+            Tasks { priority, ..tasks }.gemm(alpha, a.at(i, k), b.at(k, j), beta, c.at(i, j))?;
+        }
+        a.drop_copies((0..down).map(|i| (i, k)))?;
+        b.drop_copies((0..across).map(|j| (k, j)))?;
+    }
+    c.drop_copies(c.positions())
 }
 
 /// The tiles of `c`, in the groups that are computed together.

@@ -19,17 +19,8 @@ const SHARE: usize = 1 << 20;
 /// ```
 pub fn random_spd<T: Real>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>> {
     let mut matrix = Dense::zeros(n, n, Layout::RowMajor)?;
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let points: &[_] = &(0..n).map(|_| [rng.f64(), rng.f64(), rng.f64()]).collect::<Vec<_>>();
-    let fill_row = move |(i, row): (usize, &mut [T])| {
-        let [x, y, z] = points[i];
-        for (value, [u, v, w]) in row.iter_mut().zip(points) {
-            *value = T::from_f64(
-                1.0 / (1.0 + 4.0 * ((x - u).powi(2) + (y - v).powi(2) + (z - w).powi(2))),
-            );
-        }
-        row[i] = T::from_f64(1.0 + 1e-5 * n as f64);
-    };
+    let cloud = &Cloud::new(n, seed);
+    let fill_row = move |(i, row): (usize, &mut [T])| cloud.fill(i, 0, row);
     let rows_each = SHARE.div_ceil(n.max(1));
     rt.scope(|scope| {
         for (first, rows) in
@@ -44,4 +35,27 @@ pub fn random_spd<T: Real>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>
         Ok::<_, Error>(())
     })?;
     Ok(matrix)
+}
+
+/// The points behind a matrix of [`random_spd`].
+pub(crate) struct Cloud(Vec<[f64; 3]>);
+
+impl Cloud {
+    pub fn new(n: usize, seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        Self((0..n).map(|_| [rng.f64(), rng.f64(), rng.f64()]).collect())
+    }
+
+    /// Fills in a row, which is also a column, from the element `first` on.
+    pub fn fill<T: Real>(&self, line: usize, first: usize, values: &mut [T]) {
+        let [x, y, z] = self.0[line];
+        for (value, [u, v, w]) in values.iter_mut().zip(&self.0[first..]) {
+            *value = T::from_f64(
+                1.0 / (1.0 + 4.0 * ((x - u).powi(2) + (y - v).powi(2) + (z - w).powi(2))),
+            );
+        }
+        if let Some(diagonal) = line.checked_sub(first).and_then(|at| values.get_mut(at)) {
+            *diagonal = T::from_f64(1.0 + 1e-5 * self.0.len() as f64);
+        }
+    }
 }

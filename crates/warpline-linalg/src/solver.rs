@@ -230,21 +230,22 @@ fn copy_of<T: Real>(matrix: DenseRef<'_, T>) -> Result<Dense<T>> {
 
 /// The Frobenius norm, also where the squares of the values would overflow or vanish.
 pub(crate) fn norm<T: Real>(matrix: DenseRef<'_, T>) -> f64 {
-    let of_line = |line: &[T]| {
-        let scaled_by = |scale: f64| {
-            let mut sums = [0.0; 8];
-            for values in line.chunks(8) {
-                sums.iter_mut()
-                    .zip(values)
-                    .for_each(|(sum, value)| *sum += (value.to_f64() * scale).powi(2));
-            }
-            sums.iter().sum::<f64>().sqrt() / scale
-        };
-        match scaled_by(1.0) {
-            f64::INFINITY => scaled_by(1e-200),
-            ..1e-120 => scaled_by(1e200),
-            plain => plain,
+    matrix.lines().map(norm_of_line).fold(0.0, f64::hypot)
+}
+
+pub(crate) fn norm_of_line<T: Real>(line: &[T]) -> f64 {
+    let scaled_by = |scale: f64| {
+        let mut sums = [0.0; 8];
+        for values in line.chunks(8) {
+            sums.iter_mut()
+                .zip(values)
+                .for_each(|(sum, value)| *sum += (value.to_f64() * scale).powi(2));
         }
+        sums.iter().sum::<f64>().sqrt() / scale
     };
-    matrix.lines().map(of_line).fold(0.0, f64::hypot)
+    match scaled_by(1.0) {
+        f64::INFINITY => scaled_by(1e-200),
+        ..1e-120 => scaled_by(1e200),
+        plain => plain,
+    }
 }

@@ -4,6 +4,7 @@ use warpline::device::{Device, Library};
 use warpline::{Place, Runtime};
 
 use crate::Real;
+use crate::dealt::rank_grid;
 
 /// The size of a matrix's square tiles, and the place of the tasks that write them.
 ///
@@ -41,6 +42,8 @@ const GRAIN: f64 = 256.0;
 /// A budget should hold blocks of tiles, and what passes through them.
 const LEAST_TILES: usize = 48;
 const SMALLEST_TILE: usize = 32;
+/// A thread of a rank gets as many tiles as this many threads of one process would.
+const RANK_SLACK: usize = 3;
 
 /// The size of a job.
 #[derive(Clone, Copy)]
@@ -51,6 +54,8 @@ pub(crate) struct Job {
     side: usize,
     element: usize,
     factors: bool,
+    /// How many ranks share it. The operations and the bytes are those of one.
+    ranks: usize,
 }
 
 impl Tiling {
@@ -125,15 +130,7 @@ impl Tiling {
     /// A runtime with named devices uses them all. One with `Devices::Auto` uses GPUs only if the job
     /// gains from them, and finds the libraries that it needs. Tiles are smaller under a small budget.
     pub fn for_cholesky<T: Real>(rt: &Runtime, n: usize) -> Self {
-        let elements = (n as f64).powi(2);
-        let job = Job {
-            flops: elements * n as f64 / 3.0,
-            bytes: 0.6 * elements * size_of::<T>() as f64,
-            side: n,
-            element: size_of::<T>(),
-            factors: true,
-        };
-        job.tiling(rt, rt.is_auto())
+        Job::cholesky::<T>(n).tiling(rt, rt.is_auto())
     }
 
     /// The same as [`for_cholesky`](Self::for_cholesky), for the product of an `m` by `k` and a `k`
@@ -155,32 +152,45 @@ impl Tiling {
 }
 
 impl Job {
+    pub fn cholesky<T>(n: usize) -> Self {
+        let (elements, element) = ((n as f64).powi(2), size_of::<T>());
+        let (flops, bytes) = (elements * n as f64 / 3.0, 0.6 * elements * element as f64);
+        Self { flops, bytes, side: n, element, factors: true, ranks: 1 }
+    }
+
     pub fn product<T>(m: usize, n: usize, k: usize) -> Self {
         let (m, n, k) = (m as f64, n as f64, k as f64);
         let bytes = (m * k + k * n + m * n) * size_of::<T>() as f64;
         let (side, element) = ((m * n).sqrt() as usize, size_of::<T>());
-        Self { flops: 2.0 * m * n * k, bytes, side, element, factors: false }
+        Self { flops: 2.0 * m * n * k, bytes, side, element, factors: false, ranks: 1 }
+    }
+
+    pub fn shared_by(self, ranks: usize) -> Self {
+        Self { flops: self.flops / ranks as f64, bytes: self.bytes / ranks as f64, ranks, ..self }
     }
 
     pub fn tiling(self, rt: &Runtime, only_if_it_gains: bool) -> Tiling {
         let on_device =
             if only_if_it_gains { self.gains_from_gpu(rt) } else { !rt.devices().is_empty() };
+        // Ranks cannot take work from each other, so they need more tiles than threads do.
+        let workers = rt.threads() * if self.ranks > 1 { RANK_SLACK * self.ranks } else { 1 };
         if !on_device {
-            return Tiling::new(cpu_tile(self.side, rt.threads()), Place::Cpu);
+            return Tiling::new(cpu_tile(self.side, workers), Place::Cpu);
         }
         let devices = rt.devices();
         let repaid = if only_if_it_gains { self.flops / FLOPS_TO_REPAY_ANOTHER } else { f64::MAX };
         let spread = devices.len().min(repaid as usize).max(1);
         let mut size = match devices[0].as_sim() {
-            None => gpu_tile(self.side),
-            Some(_) => cpu_tile(self.side, rt.threads()),
+            None => gpu_tile(self.side / self.ranks.isqrt()),
+            Some(_) => cpu_tile(self.side, workers),
         };
         let is_cramped = |size: usize| {
             let most = (LEAST_TILES * size * size * self.element) as f64;
             rt.device_memory().is_some_and(|budget| (budget as f64) < most.min(2.0 * self.bytes))
         };
+        let hands = spread * rank_grid(self.ranks).1;
         while size > SMALLEST_TILE
-            && (is_cramped(size) || spread > 1 && self.side < 2 * spread * size)
+            && (is_cramped(size) || hands > 1 && self.side < 2 * hands * size)
         {
             size /= 2;
         }

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
+use warpline::Place;
+
 use crate::error::{check_shape, check_square};
 use crate::product::scale;
+use crate::tile::Tasks;
 use crate::{Matrix, Real, Result};
-
-/// A product moves two tiles of `b` or one of `a`. So among several devices, a `b` that is at most
-/// this fraction of a tile wide goes to the tiles of `a`.
-const NARROW: usize = 2;
 
 /// Which half of a square matrix counts, with the diagonal. The other half is never read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,9 +48,13 @@ pub fn solve_triangular<T: Real>(
         return scale(0.0, b);
     }
     let (count, across) = b.grid_shape();
-    let is_narrow = b.tiling() == a.tiling() && b.cols() <= b.tiling().size / NARROW;
+    let is_narrow = b.travels_to(a);
     let sweep =
         Sweep { lower: triangle == Triangle::Lower, alpha: alpha.to_f64(), is_narrow, a, b };
+    if a.is_dealt() || b.is_dealt() {
+        // The ranks' devices may differ, and the order of their tasks must not.
+        return sweep.block(0..count, 0..across);
+    }
     let (height, width) = block_shape(b);
     let blocks = |len: usize, side| (0..len).step_by(side).map(move |at| at..len.min(at + side));
     for cols in blocks(across, width) {
@@ -85,7 +88,12 @@ impl<T: Real> Sweep<'_, '_, '_, T> {
     fn block(&self, steps: Range<usize>, cols: Range<usize>) -> Result<()> {
         let Self { lower, a, b, .. } = *self;
         let row_at = |step| if lower { step } else { b.grid_shape().0 - 1 - step };
-        let tasks = |i, j, k| if self.is_narrow { a.tasks_for(i, k) } else { b.tasks_for(i, j) };
+        let tasks = |i: usize, j, k| {
+            let tasks = if self.is_narrow { a.tasks_for(i, k) } else { b.tasks_for(i, j) };
+            // Other ranks wait for the next row, so that goes before the updates of the rest.
+            let is_urgent = b.is_dealt() && tasks.place == Place::Cpu && i.abs_diff(k) <= 1;
+            Tasks { priority: is_urgent.into(), ..tasks }
+        };
         for step in 0..steps.end {
             // The first step touches every tile of `b`, and scales it.
             let (k, factor) = (row_at(step), if step == 0 { self.alpha } else { 1.0 });
@@ -97,6 +105,10 @@ impl<T: Real> Sweep<'_, '_, '_, T> {
                 for j in cols.clone() {
                     tasks(i, j, k).gemm(-1.0, a.at(i, k), b.at(k, j), factor, b.at(i, j))?;
                 }
+            }
+            if a.is_dealt() || b.is_dealt() {
+                a.drop_copies((step..steps.end).map(|step| (row_at(step), k)))?;
+                b.drop_copies(cols.clone().map(|j| (k, j)))?;
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use warpline::{Data, Place};
 
+use crate::matrix::zeros_beside;
 use crate::tile::Tasks;
 use crate::{Matrix, Real, Result};
 
@@ -40,8 +41,7 @@ pub(super) fn submit<'f, T: Real>(
     mut fill: impl FnMut(usize, usize) -> Result<Addend<'f>>,
 ) -> Result<Vec<Data<'static, T>>> {
     let (count, tiling, rt) = (a.grid_shape().0, a.tiling(), a.runtime());
-    let diagonal = (0..count).map(|j| rt.zeros(a.at(j, j).region.rows()));
-    let factor = Factor { a, along, products, stop, diagonal: diagonal.collect::<Result<_, _>>()? };
+    let factor = Factor::new(a, along, products, stop)?;
     if tiling.holds_triangle::<T>(rt, a.rows()) {
         (0..count).try_for_each(|j| factor.column(j, j..count, 0, &mut fill))?;
         return Ok(factor.diagonal);
@@ -54,6 +54,23 @@ pub(super) fn submit<'f, T: Real>(
     Ok(factor.diagonal)
 }
 
+/// The same for a matrix that is dealt out to ranks.
+///
+/// It is right-looking, so that a rank needs the others' tiles of one column at a time, and then never
+/// again. The priorities let the next column overtake the updates of the rest.
+pub(super) fn submit_dealt<T: Real>(a: &Matrix<'_, T>) -> Result<Vec<Data<'static, T>>> {
+    let (count, stop) = (a.grid_shape().0, Arc::default());
+    let factor = Factor::new(a, None, Products::Exact, &stop)?;
+    for k in 0..count {
+        factor.column(k, k..count, k, |_, _| Ok(None))?;
+        for j in k + 1..count {
+            (j..count).try_for_each(|i| factor.update(i, j, k))?;
+        }
+        a.drop_copies((k..count).map(|i| (i, k)))?;
+    }
+    Ok(factor.diagonal)
+}
+
 struct Factor<'f, 'a, 'b, T: 'static> {
     a: &'f Matrix<'a, T>,
     along: Option<&'f Matrix<'b, T>>,
@@ -62,7 +79,18 @@ struct Factor<'f, 'a, 'b, T: 'static> {
     diagonal: Vec<Data<'static, T>>,
 }
 
-impl<T: Real> Factor<'_, '_, '_, T> {
+impl<'m, 'a, 'b, T: Real> Factor<'m, 'a, 'b, T> {
+    fn new(
+        a: &'m Matrix<'a, T>,
+        along: Option<&'m Matrix<'b, T>>,
+        products: Products,
+        stop: &'m Arc<AtomicBool>,
+    ) -> Result<Self> {
+        let tiles = (0..a.grid_shape().0).map(|j| a.at(j, j).region);
+        let diagonal = tiles.map(|tile| zeros_beside(tile, tile.rows())).collect::<Result<_>>()?;
+        Ok(Self { a, along, products, stop, diagonal })
+    }
+
     /// Finishes these rows of column `j`, which have had the updates of the columns before `first`.
     fn column<'f>(
         &self,
@@ -87,7 +115,7 @@ impl<T: Real> Factor<'_, '_, '_, T> {
             }
         }
         for i in rows.clone().filter(|&i| i > j) {
-            last(i, i == j + 1).trsm(true, 1.0, a.at(j, j), a.at(i, j).t())?;
+            last(i, i == j + 1 || a.is_dealt()).trsm(true, 1.0, a.at(j, j), a.at(i, j).t())?;
         }
         rows.into_iter().try_for_each(|i| self.substitute(i, j))
     }
@@ -129,9 +157,10 @@ impl<T: Real> Factor<'_, '_, '_, T> {
     }
 
     /// Brings a part of the diagonal to the host now, and not one after another at the end. As an
-    /// update, this precedes the read that reports a failure.
+    /// update, this precedes the read that reports a failure. Ranks may differ in their places, and
+    /// must not in their tasks.
     fn fetch_diagonal(&self, j: usize) -> Result<()> {
-        if self.a.tiling().place != Place::Cpu {
+        if self.a.tiling().place != Place::Cpu || self.a.is_dealt() {
             self.a.runtime().task(self.diagonal[j].update()).name("fetch").cpu(|_| ()).submit()?;
         }
         Ok(())
@@ -141,7 +170,7 @@ impl<T: Real> Factor<'_, '_, '_, T> {
     fn update(&self, i: usize, j: usize, k: usize) -> Result<()> {
         let (a, tasks) = (self.a, self.a.tasks_for(i, j));
         let depth = if i == j { 2 * j + k } else { j + 2 * k + 1 };
-        let tasks = ranked(tasks, depth, i == j && k + 1 == j);
+        let tasks = ranked(tasks, depth, (i == j || a.is_dealt()) && k + 1 == j);
         if self.products == Products::OnTensorCores && k > 0 && tasks.place != Place::Cpu {
             tasks.subtract_in_tf32(a.at(i, k).region, a.at(j, k).region, a.at(i, j).region)
         } else if i == j {

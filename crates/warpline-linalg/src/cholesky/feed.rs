@@ -101,7 +101,7 @@ impl<T: Real> Feed<T> {
             let buffer = buffers.next(a.runtime(), target.rows(), cols.len())?;
             self.inspection.submit(a, tile, cols, Some(&buffer))?;
             // The buffer is needed again, so this must not queue behind any arithmetic.
-            deliver(Tasks { place, priority: 2 }, &buffer, target, first)?;
+            deliver(Tasks { priority: 2, ..Tasks::at(place) }, &buffer, target, first)?;
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use std::cell::RefCell;
 
 use warpline::Data;
 
-use crate::error::check_square;
-use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
+use crate::error::{check_shape, check_square};
+use crate::{Dense, Error, Matrix, Real, Result, Triangle, dealt, solve_triangular};
 use factor::Products;
 use feed::Feed;
 use symmetry::Inspection;
@@ -88,11 +88,38 @@ impl CholeskyOptions {
     /// Overwrites the lower triangle of `a` with its factor, and waits for that. The check, if
     /// any, comes first. After a failure, the lower triangle is arbitrary.
     pub fn factor_in_place<'a, T: Real>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
-        check_square(a.shape())?;
-        if !self.unchecked {
-            Inspection::new(a, self.epsilon.max(T::EPSILON))?.run(a)?;
-        }
+        self.check(a)?;
         Pending::unchecked(a.clone())?.wait()
+    }
+
+    /// [`factor_in_place`](Self::factor_in_place) and [`Cholesky::solve_in_place`] in one go, for
+    /// [dealt] matrices. It waits for both, and a solution that is not finite is an overflow. Tiles of
+    /// `a` above the diagonal are freed once they have been checked, unless they are parts of one region
+    /// or have other handles.
+    pub fn solve_in_place<'a, T: Real>(
+        self,
+        a: Matrix<'a, T>,
+        b: &Matrix<'_, T>,
+    ) -> Result<Cholesky<'a, T>> {
+        check_shape("the right-hand side", b.shape(), (a.rows(), b.cols()))?;
+        b.check_input(&a)?;
+        self.check(&a)?;
+        let pending = Pending::unchecked(a.into_lower()?)?;
+        substitute(&pending.lower, b)?;
+        let cholesky = pending.wait()?;
+        dealt::check_finite(b).map_err(|error| match error {
+            Error::NotFinite { .. } => Error::Overflow,
+            other => other,
+        })?;
+        Ok(cholesky)
+    }
+
+    fn check<T: Real>(self, a: &Matrix<'_, T>) -> Result<()> {
+        check_square(a.shape())?;
+        if self.unchecked {
+            return Ok(());
+        }
+        Inspection::new(a, self.epsilon.max(T::EPSILON))?.run(a)
     }
 
     /// Also submits the solution of `a x = b`, which replaces `b` if the wait succeeds. The two have
@@ -117,6 +144,10 @@ impl CholeskyOptions {
         a: &Matrix<'_, T>,
         along: Option<&Matrix<'_, T>>,
     ) -> Result<Pending<'static, T>> {
+        if a.is_dealt() {
+            self.check(a)?;
+            return Pending::unchecked(dealt::copy(&a.clone().into_lower()?)?.into_lower()?);
+        }
         check_square(a.shape())?;
         let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
         if !self.unchecked {
@@ -145,8 +176,11 @@ pub(crate) struct Pending<'a, T: 'static> {
 
 impl<'a, T: Real> Pending<'a, T> {
     fn unchecked(lower: Matrix<'a, T>) -> Result<Self> {
-        let diagonal =
-            factor::submit(&lower, None, Products::Exact, &Default::default(), |_, _| Ok(None))?;
+        let diagonal = if lower.is_dealt() {
+            factor::submit_dealt(&lower)?
+        } else {
+            factor::submit(&lower, None, Products::Exact, &Default::default(), |_, _| Ok(None))?
+        };
         Ok(Self { lower, diagonal, inspection: None })
     }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use warpline::{Data, Place, Region};
 
 use super::mirror::{Fault, Pair, Target};
+use crate::matrix::zeros_beside;
 use crate::{Error, Layout, Matrix, Real, Result};
 
 /// A check that is under way.
@@ -33,7 +34,13 @@ impl Inspection {
     pub fn run<T: Real>(self, a: &Matrix<'_, T>) -> Result<()> {
         let count = self.slack.len();
         let mut tiles = (0..count).flat_map(|j| (j..count).map(move |i| (i, j)));
-        tiles.try_for_each(|(i, j)| self.submit(a, (i, j), 0..self.slack[j].len(), None))?;
+        tiles.try_for_each(|(i, j)| {
+            self.submit(a, (i, j), 0..self.slack[j].len(), None)?;
+            a.drop_copies([(i, j), (j, i)].into_iter())
+        })?;
+        if a.is_dealt() {
+            return self.verdict_of_ranks();
+        }
         // The check of a poisoned tile is skipped, and has no copy to pass the failure on to.
         a.runtime().host(a.tiles().map(|tile| tile.region.read()).collect::<Vec<_>>(), |_| ())?;
         self.verdict()
@@ -77,13 +84,42 @@ impl Inspection {
 
     /// Waits for the whole check.
     pub fn verdict(self) -> Result<()> {
+        refuse(self.first_fault()?)
+    }
+
+    /// The same on all ranks, each of which has checked its own tiles.
+    fn verdict_of_ranks(self) -> Result<()> {
+        let words = |kind, col: usize, row: usize, first: f64, second: f64| {
+            [kind, col as u64, row as u64, first.to_bits(), second.to_bits()]
+        };
+        let own = match self.first_fault()? {
+            Some(Fault::NotFinite { col, row, value }) => words(0, col, row, value, 0.0),
+            Some(Fault::Asymmetry { col, row, below, above }) => words(1, col, row, below, above),
+            None => [u64::MAX; 5],
+        };
+        let all = self.token.runtime().all_gather(own)?;
+        let [kind, col, row, first, second] = all.into_iter().min().unwrap_or(own);
+        let (col, row, [below, above]) =
+            (col as usize, row as usize, [first, second].map(f64::from_bits));
+        refuse(match kind {
+            0 => Some(Fault::NotFinite { col, row, value: below }),
+            1 => Some(Fault::Asymmetry { col, row, below, above }),
+            _ => None,
+        })
+    }
+
+    fn first_fault(&self) -> Result<Option<Fault>> {
         self.token.runtime().host(self.token.write(), |_| ())?;
-        match *self.first_fault.lock().unwrap_or_else(PoisonError::into_inner) {
-            None => Ok(()),
-            Some(Fault::NotFinite { col, row, value }) => Err(Error::NotFinite { row, col, value }),
-            Some(Fault::Asymmetry { col, row, below, above }) => {
-                Err(Error::NotSymmetric { row, col, below, above })
-            }
+        Ok(*self.first_fault.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn refuse(fault: Option<Fault>) -> Result<()> {
+    match fault {
+        None => Ok(()),
+        Some(Fault::NotFinite { col, row, value }) => Err(Error::NotFinite { row, col, value }),
+        Some(Fault::Asymmetry { col, row, below, above }) => {
+            Err(Error::NotSymmetric { row, col, below, above })
         }
     }
 }
@@ -91,7 +127,7 @@ impl Inspection {
 /// For each row of a diagonal tile, its factor in the difference that rounding explains.
 fn submit_slack<T: Real>(tile: &Region<'_, T>, epsilon: f64) -> Result<Data<'static, f64>> {
     let (rt, scale) = (tile.runtime(), (100.0 * epsilon).sqrt());
-    let slack = rt.zeros(tile.rows())?;
+    let slack = zeros_beside(tile, tile.rows())?;
     let task =
         rt.task((tile.read(), slack.write())).name("symmetry check").cpu(move |(tile, slack)| {
             for (i, slack) in slack.iter_mut().enumerate() {

@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod dealt;
 mod error;
 mod market;
 mod npy;
@@ -23,6 +24,7 @@ mod writer;
 
 use std::path::Path;
 
+pub use dealt::{DealtError, stage_dealt};
 pub use error::{Cause, Error};
 pub use reader::Reader;
 pub use writer::{Staged, Writer};

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use warpline::Runtime;
+
 use super::error::{Cause, Error, Fault};
 use super::source::{Meter, Source};
-use super::{market, npy};
-use crate::{Dense, Real};
+use super::{DealtError, market, npy};
+use crate::dealt::{self, Deal};
+use crate::{Dense, Layout, Matrix, Real, Tiling};
 
 /// Files that users mistake for a matrix file: the offset of a signature, and what it marks.
 const CONTAINERS: [(usize, &[u8], &str); 8] = [
@@ -56,11 +59,11 @@ impl Reader {
     }
 
     fn recognise(path: &Path) -> Result<Self, Fault> {
-        let Source { start, stream, len, meter } = Source::open(path)?;
+        let Source { start, stream, len, meter, file } = Source::open(path)?;
         let body = if start.is_empty() {
             return Err(Cause::Empty.into());
         } else if start.starts_with(npy::MAGIC) {
-            Body::Npy(npy::Body::open(stream, len)?)
+            Body::Npy(npy::Body::open(stream, len, file)?)
         } else if let Some(name) = container(&start) {
             return Err(Cause::Container(name).into());
         } else {
@@ -112,6 +115,29 @@ impl Reader {
             Body::Market(body) => body.read(&mut report),
         };
         matrix.inspect(|_| report()).map_err(|fault| fault.in_file(&self.path))
+    }
+
+    /// Reads a [dealt](crate::dealt) matrix, in the file's own layout. Every rank has opened the file.
+    ///
+    /// Of an uncompressed `.npy` file, a rank reads its own tiles and nothing else. It passes over the
+    /// whole of any other, and keeps its own. A fault that one rank finds ends the others too.
+    pub fn read_dealt<T: Real>(
+        self,
+        rt: &Runtime,
+        tiling: Tiling,
+        deal: Deal,
+    ) -> Result<Matrix<'static, T>, DealtError> {
+        let layout = match &self.body {
+            Body::Npy(body) => body.header.layout,
+            Body::Market(_) => Layout::ColumnMajor,
+        };
+        let matrix = dealt::zeros(rt, (self.rows(), self.cols()), layout, tiling, deal)?;
+        let outcome = matrix.fill_own(|own| match self.body {
+            Body::Npy(body) => body.read_own(own, matrix.layout()),
+            Body::Market(body) => body.read_into(own, &mut || ()),
+        })?;
+        outcome.map_err(|fault| fault.in_file(&self.path)).inspect_err(|error| rt.abort(error))?;
+        Ok(matrix)
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Source {
     /// The length of `stream`, unless it is a pipe or compressed.
     pub len: Option<u64>,
     pub meter: Meter,
+    /// The file beneath, if its length is known. Once that has been sought in, `stream` is void.
+    pub file: Option<File>,
 }
 
 impl Source {
@@ -34,12 +36,12 @@ impl Source {
         // Some virtual files have contents but report no length.
         let mut len = Some(metadata.len()).filter(|&len| metadata.is_file() && len > 0);
         let meter = Meter { done: Arc::default(), total: len };
-        let (mut start, mut stream) = peek(Metered(file, meter.done.clone()))?;
+        let (mut start, mut stream) = peek(Metered(file.try_clone()?, meter.done.clone()))?;
         if start.starts_with(b"\x1f\x8b") {
             (start, stream) = peek(Gzip(MultiGzDecoder::new(stream)))?;
             len = None;
         }
-        Ok(Self { start, stream, len, meter })
+        Ok(Self { start, stream, len, meter, file: len.map(|_| file) })
     }
 }
 

@@ -8,7 +8,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::error::{Cause, Error, Fault};
 use super::{market, npy};
-use crate::{DenseRef, Real};
+use crate::{DenseRef, Layout, Real};
 
 /// A path that a matrix can be written to.
 ///
@@ -32,12 +32,12 @@ pub struct Writer {
     path: PathBuf,
     /// `path` with symbolic links followed, since a rename would replace the link itself.
     target: PathBuf,
-    format: Format,
+    pub(super) format: Format,
     vector: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Format {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Format {
     Npy,
     Market,
 }
@@ -91,31 +91,61 @@ impl Writer {
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<Staged, Error> {
         let total = (matrix.rows * matrix.cols) as u64;
-        match self.write_temporary(matrix, &mut |done| progress(done, Some(total))) {
-            Ok(temporary) => {
-                progress(total, Some(total));
-                Ok(Staged { temporary, path: self.path, target: self.target })
-            }
-            Err(error) => Err(Fault::from(error).in_file(&self.path)),
-        }
+        let mut draft = self.begin::<T>((matrix.rows, matrix.cols), matrix.layout)?;
+        draft.append(matrix, &mut |done| progress(done, Some(total)))?;
+        draft.finish().inspect(|_| progress(total, Some(total)))
     }
 
-    fn write_temporary<T: Real>(
-        &self,
-        matrix: DenseRef<'_, T>,
+    pub(super) fn begin<T: Real>(
+        self,
+        shape: (usize, usize),
+        layout: Layout,
+    ) -> Result<Draft, Error> {
+        let begun = temporary_beside(&self.target).and_then(|temporary| {
+            let (file, temporary) = temporary.into_parts();
+            let mut out = BufWriter::with_capacity(1 << 18, file);
+            match self.format {
+                Format::Npy => npy::write_header::<T>(&mut out, shape, layout, self.vector)?,
+                Format::Market => market::write_header(&mut out, shape)?,
+            }
+            Ok((out, temporary))
+        });
+        let (out, temporary) = begun.map_err(|error| self.failure(error))?;
+        Ok(Draft { writer: self, out, temporary })
+    }
+
+    fn failure(&self, error: io::Error) -> Error {
+        Fault::from(error).in_file(&self.path)
+    }
+}
+
+/// A temporary file that has its header.
+pub(super) struct Draft {
+    writer: Writer,
+    out: BufWriter<fs::File>,
+    temporary: TempPath,
+}
+
+impl Draft {
+    /// Takes the next lines of the header's layout, or for Matrix Market the next columns.
+    pub fn append<T: Real>(
+        &mut self,
+        panel: DenseRef<'_, T>,
         report: &mut dyn FnMut(u64),
-    ) -> io::Result<TempPath> {
-        let temporary = temporary_beside(&self.target)?;
-        let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
-        match self.format {
-            Format::Npy => npy::write(&mut out, matrix, self.vector, report)?,
-            Format::Market => market::write(&mut out, matrix, report)?,
-        }
-        out.flush()?;
-        drop(out);
+    ) -> Result<(), Error> {
+        let written = match self.writer.format {
+            Format::Npy => npy::write_values(&mut self.out, panel, report),
+            Format::Market => market::write_values(&mut self.out, panel, report),
+        };
+        written.map_err(|error| self.writer.failure(error))
+    }
+
+    pub fn finish(self) -> Result<Staged, Error> {
+        let Self { writer, mut out, temporary } = self;
         // Otherwise a crash could leave the new name on a file whose data never arrived.
-        temporary.as_file().sync_all()?;
-        Ok(temporary.into_temp_path())
+        let flushed = out.flush().and_then(|()| out.get_ref().sync_all());
+        flushed.map_err(|error| writer.failure(error))?;
+        Ok(Staged { temporary, path: writer.path, target: writer.target })
     }
 }
 

@@ -42,11 +42,13 @@ type Op<V> = (V, bool);
 pub(crate) struct Tasks {
     pub place: Place,
     pub priority: i32,
+    /// `None` leaves it to the data.
+    pub rank: Option<usize>,
 }
 
 impl Tasks {
     pub fn at(place: Place) -> Self {
-        Self { place, priority: 0 }
+        Self { place, priority: 0, rank: None }
     }
 
     /// A task on the runtime of `result`.
@@ -55,7 +57,8 @@ impl Tasks {
         result: &'r Region<'_, T>,
         accesses: A,
     ) -> TaskBuilder<'r, 'static, A> {
-        result.runtime().task(accesses).place(self.place).priority(self.priority)
+        let task = result.runtime().task(accesses).place(self.place).priority(self.priority);
+        if let Some(rank) = self.rank { task.on_rank(rank) } else { task }
     }
 
     /// `b = a`. A device does not keep `a`.

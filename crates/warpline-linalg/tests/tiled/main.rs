@@ -14,7 +14,10 @@ mod budgets;
 #[path = "../../../warpline-device/tests/device/child.rs"]
 mod child;
 mod cholesky;
+mod dealt;
 mod faults;
+#[path = "../../../warpline/tests/ranks/launch.rs"]
+mod launch;
 mod misuse;
 mod mixed;
 #[cfg(target_os = "linux")]

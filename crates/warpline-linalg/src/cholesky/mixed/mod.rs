@@ -46,6 +46,8 @@ pub enum Fallback {
     FactorWanted,
     /// The GPU's kernels need NVRTC, which was not found.
     NoCompiler,
+    /// The matrix is [dealt](crate::dealt) out to ranks, across which nothing is refined.
+    SeveralRanks,
 }
 
 impl fmt::Display for Fallback {
@@ -57,6 +59,7 @@ impl fmt::Display for Fallback {
             Self::Stalled => f.write_str("the refinement stalled"),
             Self::FactorWanted => f.write_str("the factor was asked for, which cannot be refined"),
             Self::NoCompiler => f.write_str("mixed precision on a GPU needs NVRTC"),
+            Self::SeveralRanks => f.write_str("mixed precision does not work across ranks"),
         }
     }
 }

@@ -58,7 +58,8 @@ impl<'a> System<'a> {
                 None => Tasks::at(place).copy(a.at(i, j), &wide)?,
             }
             if kept.is_none() || j == 0 {
-                let tasks = Tasks { place, priority: if place == Place::Cpu { 0 } else { 2 } };
+                let priority = if place == Place::Cpu { 0 } else { 2 };
+                let tasks = Tasks { priority, ..Tasks::at(place) };
                 return narrowing.submit(tasks, (i, j), (&wide, tile), false).map(|()| None);
             }
             Ok(Some(Box::new(move |tasks| narrowing.submit(tasks, (i, j), (&wide, tile), true))))

@@ -8,7 +8,7 @@ mod utf16;
 mod write;
 
 pub(super) use read::Body;
-pub(super) use write::write;
+pub(super) use write::{write_header, write_values};
 
 /// The entries between reports of progress.
 const REPORT_EVERY: u64 = 1 << 16;

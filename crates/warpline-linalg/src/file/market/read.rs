@@ -3,6 +3,7 @@
 use super::header::{Field, Header, Storage, Symmetry};
 use super::lines::{Lines, exactly};
 use super::{REPORT_EVERY, number, utf16};
+use crate::dealt::OwnTiles;
 use crate::file::error::{Cause, Fault};
 use crate::file::source::Stream;
 use crate::{Dense, Layout, Real, TooLarge, memory};
@@ -22,8 +23,18 @@ impl Body {
     }
 
     pub fn read<T: Real>(self, report: &mut dyn FnMut()) -> Result<Dense<T>, Fault> {
+        let mut matrix = Dense::zeros(self.header.rows, self.header.cols, Layout::ColumnMajor)?;
+        self.read_into(&mut matrix, report).map(|()| matrix)
+    }
+
+    /// `matrix` holds zeros.
+    pub fn read_into<T: Real>(
+        self,
+        matrix: &mut impl Kept<Element = T>,
+        report: &mut dyn FnMut(),
+    ) -> Result<(), Fault> {
         let Self { header, mut lines } = self;
-        let mut assembly = Assembly::new(header)?;
+        let mut assembly = Assembly::new(header, matrix)?;
         let expected = header.entries;
         for found in 0..expected {
             if found % REPORT_EVERY == 0 {
@@ -41,13 +52,38 @@ impl Body {
         if lines.advance_to_data()? {
             return Err(lines.fault(Cause::ExtraEntries(expected)));
         }
-        Ok(assembly.matrix)
+        Ok(())
+    }
+}
+
+/// The elements that are kept of a file.
+pub(in crate::file) trait Kept {
+    type Element;
+
+    fn slot(&mut self, row: usize, col: usize) -> Option<&mut Self::Element>;
+}
+
+impl<T> Kept for Dense<T> {
+    type Element = T;
+
+    fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
+        Some(&mut self[(row, col)])
+    }
+}
+
+impl<T> Kept for OwnTiles<'_, T> {
+    type Element = T;
+
+    fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
+        self.get_mut(row, col)
     }
 }
 
 /// A matrix being put together. Rows and columns count from 0.
-struct Assembly<T> {
-    matrix: Dense<T>,
+struct Assembly<'m, M> {
+    matrix: &'m mut M,
+    rows: usize,
+    cols: usize,
     field: Field,
     symmetry: Symmetry,
     /// In an array, where the next value goes.
@@ -56,17 +92,18 @@ struct Assembly<T> {
     given: Vec<u64>,
 }
 
-impl<T: Real> Assembly<T> {
-    fn new(Header { rows, cols, banner, .. }: Header) -> Result<Self, TooLarge> {
-        let matrix = Dense::zeros(rows, cols, Layout::ColumnMajor)?;
+impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
+    fn new(Header { rows, cols, banner, .. }: Header, matrix: &'m mut M) -> Result<Self, TooLarge> {
         let tracked = banner.storage == Storage::Coordinate && banner.symmetry != Symmetry::General;
-        let bits = if tracked { matrix.values.len() } else { 0 };
+        let bits = if tracked { rows as u128 * cols as u128 } else { 0 };
         Ok(Self {
             matrix,
+            rows,
+            cols,
             field: banner.field,
             symmetry: banner.symmetry,
             next: (usize::from(banner.symmetry == Symmetry::Skew), 0),
-            given: memory::zeroed(bits.div_ceil(64) as u128)?,
+            given: memory::zeroed(bits.div_ceil(64))?,
         })
     }
 
@@ -76,7 +113,7 @@ impl<T: Real> Assembly<T> {
         let (row, col) = self.next;
         self.set(row, col, self.value(word, row, col)?);
         self.next = match self.symmetry {
-            _ if row + 1 < self.matrix.rows => (row + 1, col),
+            _ if row + 1 < self.rows => (row + 1, col),
             Symmetry::General => (0, col + 1),
             Symmetry::Symmetric => (col + 1, col + 1),
             Symmetry::Skew => (col + 2, col + 1),
@@ -93,7 +130,7 @@ impl<T: Real> Assembly<T> {
         };
         let row = number::whole(row, "a row number")?;
         let col = number::whole(col, "a column number")?;
-        let Dense { rows, cols, .. } = self.matrix;
+        let Self { rows, cols, .. } = *self;
         if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
             return Err(Cause::OutOfRange { row, col, rows, cols });
         }
@@ -118,7 +155,7 @@ impl<T: Real> Assembly<T> {
 
     /// Notes that a position is given, unless its mirror image was.
     fn claim(&mut self, row: usize, col: usize) -> Result<(), Cause> {
-        let side = self.matrix.rows;
+        let side = self.rows;
         let (own, mirror) = (col * side + row, row * side + col);
         if self.given[mirror / 64] & (1 << (mirror % 64)) != 0 {
             return Err(Cause::BothTriangles { row: row + 1, col: col + 1 });
@@ -128,7 +165,9 @@ impl<T: Real> Assembly<T> {
     }
 
     fn add(&mut self, row: usize, col: usize, value: T) -> Result<(), Cause> {
-        let (old, new) = (self.matrix[(row, col)].to_f64(), value.to_f64());
+        let own = self.matrix.slot(row, col).map(|old| old.to_f64());
+        let old = own.or_else(|| self.mirror(row, col).map(|(old, sign)| sign * old.to_f64()));
+        let (old, new) = (old.unwrap_or(0.0), value.to_f64());
         // Adding to the initial zero would lose the sign of -0.
         let sum = if old == 0.0 { value } else { T::from_f64(old + new) };
         if sum.to_f64().is_infinite() && old.is_finite() && new.is_finite() {
@@ -139,11 +178,21 @@ impl<T: Real> Assembly<T> {
     }
 
     fn set(&mut self, row: usize, col: usize, value: T) {
-        match self.symmetry {
-            Symmetry::General => {}
-            Symmetry::Symmetric => self.matrix[(col, row)] = value,
-            Symmetry::Skew => self.matrix[(col, row)] = T::from_f64(-value.to_f64()),
+        if let Some((slot, sign)) = self.mirror(row, col) {
+            *slot = T::from_f64(sign * value.to_f64());
         }
-        self.matrix[(row, col)] = value;
+        if let Some(slot) = self.matrix.slot(row, col) {
+            *slot = value;
+        }
+    }
+
+    /// The element that a symmetry ties to this one, and the factor between them.
+    fn mirror(&mut self, row: usize, col: usize) -> Option<(&mut T, f64)> {
+        let sign = match self.symmetry {
+            Symmetry::General => return None,
+            Symmetry::Symmetric => 1.0,
+            Symmetry::Skew => -1.0,
+        };
+        Some((self.matrix.slot(col, row)?, sign))
     }
 }

@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 pub(super) use read::Body;
-pub(super) use write::write;
+pub(super) use write::{write_header, write_values};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 

@@ -7,15 +7,15 @@ use npyz::{AutoSerialize, Order, WriteOptions, WriterBuilder};
 use super::CHUNK;
 use crate::{DenseRef, Layout, Real};
 
-pub(in crate::file) fn write<T: Real>(
+pub(in crate::file) fn write_header<T: Real>(
     out: &mut impl Write,
-    matrix: DenseRef<'_, T>,
+    (rows, cols): (usize, usize),
+    layout: Layout,
     vector: bool,
-    report: &mut dyn FnMut(u64),
 ) -> io::Result<()> {
-    let shape = [matrix.rows as u64, matrix.cols as u64];
-    let (shape, order) = match matrix.layout {
-        _ if vector && matrix.cols == 1 => (&shape[..1], Order::C),
+    let shape = [rows as u64, cols as u64];
+    let (shape, order) = match layout {
+        _ if vector && cols == 1 => (&shape[..1], Order::C),
         Layout::RowMajor => (&shape[..], Order::C),
         Layout::ColumnMajor => (&shape[..], Order::Fortran),
     };
@@ -29,7 +29,14 @@ pub(in crate::file) fn write<T: Real>(
         .order(order)
         .writer(&mut *out)
         .write_header_only()?;
+    Ok(())
+}
 
+pub(in crate::file) fn write_values<T: Real>(
+    out: &mut impl Write,
+    matrix: DenseRef<'_, T>,
+    report: &mut dyn FnMut(u64),
+) -> io::Result<()> {
     let (mut done, mut reported) = (0, 0);
     for chunk in matrix.lines().flat_map(|line| line.chunks(CHUNK)) {
         if done - reported >= CHUNK {

@@ -1,0 +1,43 @@
+//! Agreeing on the tiles of a job, before anything is read.
+
+use warpline::Runtime;
+
+use crate::error::{check_shape, check_square};
+use crate::tiling::Job;
+use crate::{Real, Result, Tiling, memory};
+
+type Shape = (usize, usize);
+
+/// Checks that matrices of these shapes make a system, and that each machine holds its ranks' share.
+/// The tiles have the size given, or else one that suits all ranks.
+pub fn plan_solve<T: Real>(
+    rt: &Runtime,
+    a: Shape,
+    b: Shape,
+    tile: Option<usize>,
+) -> Result<Tiling> {
+    check_square(a)?;
+    check_shape("the right-hand side", b, (a.0, b.1))?;
+    agree::<T>(rt, Job::cholesky::<T>(a.0), &[a, b, b], tile)
+}
+
+/// The same as [`plan_solve`], for the product of two matrices.
+pub fn plan_product<T: Real>(
+    rt: &Runtime,
+    a: Shape,
+    b: Shape,
+    tile: Option<usize>,
+) -> Result<Tiling> {
+    check_shape("the second factor", b, (a.1, b.1))?;
+    agree::<T>(rt, Job::product::<T>(a.0, b.1, a.1), &[a, b, (a.0, b.1)], tile)
+}
+
+/// No rank goes on before all have looked at the memory, so none counts what another has just taken.
+fn agree<T>(rt: &Runtime, job: Job, held: &[Shape], tile: Option<usize>) -> Result<Tiling> {
+    let elements = held.iter().map(|&(rows, cols)| rows as u128 * cols as u128);
+    let each = elements.fold(0, u128::saturating_add) / rt.ranks() as u128;
+    let bytes = each.saturating_mul((rt.local_ranks() * size_of::<T>()) as u128);
+    memory::check_fits(bytes).inspect_err(|error| rt.abort(error))?;
+    let own = job.shared_by(rt.ranks()).tiling(rt, rt.is_auto()).or_size(tile);
+    Ok(own.or_size(rt.all_gather(own.size)?.into_iter().min()))
+}

@@ -1,0 +1,91 @@
+//! Writing a matrix that is dealt out to ranks. Rank 0 gathers a panel of tiles at a time.
+
+use std::ops::Range;
+
+use super::error::Error;
+use super::writer::{Draft, Format};
+use super::{Staged, Writer};
+use crate::{Dense, Layout, Matrix, Real, Triangle};
+
+/// [`Writer::stage`] for a [dealt](crate::dealt) matrix. All ranks call it, and rank 0 alone gives a
+/// writer and gets a file. With a `triangle`, the rest is written as zeros.
+///
+/// A failure to write ends the other ranks too.
+pub fn stage_dealt<T: Real>(
+    writer: Option<Writer>,
+    matrix: &Matrix<'_, T>,
+    triangle: Option<Triangle>,
+) -> Result<Option<Staged>, DealtError> {
+    let rt = matrix.runtime();
+    let is_text = writer.as_ref().is_some_and(|writer| writer.format == Format::Market);
+    let is_text = rt.all_gather(u8::from(is_text)).map_err(crate::Error::from)?[0] == 1;
+    let by_rows = matrix.layout() == Layout::RowMajor && !is_text;
+    let fail = |error: &Error| rt.abort(error);
+    let begin = |writer: Writer| writer.begin::<T>(matrix.shape(), matrix.layout());
+    let mut draft = writer.map(begin).transpose().inspect_err(fail)?;
+    let (down, across) = matrix.grid_shape();
+    let count = if down.min(across) == 0 {
+        0
+    } else if by_rows {
+        down
+    } else {
+        across
+    };
+    for at in 0..count {
+        let (rows, cols) = if by_rows { (at..at + 1, 0..across) } else { (0..down, at..at + 1) };
+        if let Some((panel, draft)) = gather(matrix, rows, cols, triangle)?.zip(draft.as_mut()) {
+            draft.append(panel.view(), &mut |_| ()).inspect_err(fail)?;
+        }
+    }
+    Ok(draft.map(Draft::finish).transpose().inspect_err(fail)?)
+}
+
+/// Why a [dealt](crate::dealt) matrix could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum DealtError {
+    /// The file is at fault.
+    #[error(transparent)]
+    File(#[from] Error),
+    /// The tiles or another rank are.
+    #[error(transparent)]
+    Tiles(#[from] crate::Error),
+}
+
+/// These rows and columns of tiles, on rank 0.
+fn gather<T: Real>(
+    matrix: &Matrix<'_, T>,
+    rows: Range<usize>,
+    cols: Range<usize>,
+    triangle: Option<Triangle>,
+) -> crate::Result<Option<Dense<T>>> {
+    let (size, layout) = (matrix.tiling().size, matrix.layout());
+    let counts = |row: usize, col: usize| match triangle {
+        None => true,
+        Some(Triangle::Lower) => row >= col,
+        Some(Triangle::Upper) => row <= col,
+    };
+    let all = cols.clone().flat_map(|j| rows.clone().map(move |i| (i, j)));
+    let tiles = Vec::from_iter(all.filter(|&(i, j)| counts(i, j)));
+    let regions = || tiles.iter().map(|&(i, j)| matrix.at(i, j).region);
+    let (top, left) = (rows.start * size, cols.start * size);
+    let height = matrix.rows().min(rows.end.saturating_mul(size)) - top;
+    let width = matrix.cols().min(cols.end.saturating_mul(size)) - left;
+    let accesses = Vec::from_iter(regions().map(|region| region.read()));
+    let panel = matrix.runtime().host_on(0, accesses, |views| {
+        let mut panel = Dense::zeros(height, width, layout)?;
+        for (&(i, j), view) in tiles.iter().zip(views) {
+            for (line, values) in view.columns().enumerate() {
+                for (within, &value) in values.iter().enumerate() {
+                    let (row, col) = layout.major_minor(line, within);
+                    let (row, col) = (i * size + row, j * size + col);
+                    if counts(row, col) {
+                        panel[(row - top, col - left)] = value;
+                    }
+                }
+            }
+        }
+        Ok::<_, crate::Error>(panel)
+    })?;
+    regions().try_for_each(|region| region.drop_copies())?;
+    panel.transpose().inspect_err(|error| matrix.runtime().abort(error))
+}
