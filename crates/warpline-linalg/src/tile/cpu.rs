@@ -1,4 +1,4 @@
-//! Tile operations on one core, by faer.
+//! Tile operations on one core, by faer unless they are large and can be packed.
 //!
 //! faer is slow to build, so nothing here is generic: its code is made once, in this crate.
 
@@ -52,6 +52,62 @@ fn output<T>((mut a, transposed): Op<RegionMut<'_, T>>) -> MatMut<'_, T> {
     if transposed { a.transpose_mut() } else { a }
 }
 
+/// The operations that may have a faster way than faer's. Each says whether it has done the work.
+trait Packed: Sized {
+    fn gemm(_alpha: f64, _factors: Factors<'_, Self>, _beta: f64, _c: MatMut<'_, Self>) -> bool {
+        false
+    }
+
+    fn syrk(_a: MatRef<'_, Self>, _c: MatMut<'_, Self>) -> bool {
+        false
+    }
+
+    fn solve_lower(_a: MatRef<'_, Self>, _b: MatMut<'_, Self>) -> bool {
+        false
+    }
+}
+
+type Factors<'a, T> = (MatRef<'a, T>, MatRef<'a, T>);
+
+impl Packed for f32 {}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl Packed for f64 {}
+
+#[cfg(target_arch = "x86_64")]
+impl Packed for f64 {
+    /// `c` has been scaled, unless `beta` is 0.
+    fn gemm(alpha: f64, (a, b): Factors<'_, Self>, beta: f64, mut c: MatMut<'_, Self>) -> bool {
+        let suits = super::packed::suits(a, b);
+        if suits {
+            if beta == 0.0 {
+                c.fill(0.0);
+            }
+            super::packed::add_product(c, |_, _| true, alpha, (a, b));
+        }
+        suits
+    }
+
+    fn syrk(a: MatRef<'_, Self>, c: MatMut<'_, Self>) -> bool {
+        use super::packed::{add_product, suits};
+        let factors = (a, a.transpose());
+        match c.row_stride() {
+            _ if !suits(factors.0, factors.1) => return false,
+            1 => add_product(c, |row, col| row >= col, -1.0, factors),
+            _ => add_product(c.transpose_mut(), |row, col| row <= col, -1.0, factors),
+        }
+        true
+    }
+
+    fn solve_lower(a: MatRef<'_, Self>, b: MatMut<'_, Self>) -> bool {
+        let suits = super::packed::suits_division(b.rb().transpose(), a);
+        if suits {
+            super::packed::divide(b.transpose_mut(), a);
+        }
+        suits
+    }
+}
+
 macro_rules! kernels {
     ($($real:ty),*) => {$(
         impl CpuKernels for $real {
@@ -69,9 +125,10 @@ macro_rules! kernels {
                     c.columns_mut().flatten().for_each(|x| *x *= beta as Self);
                 }
                 let accumulate = if beta == 0.0 { Accum::Replace } else { Accum::Add };
-                by_columns(input(b), c.rows(), |b| {
-                    matmul(output((c, false)), accumulate, input(a), b, alpha as Self, Par::Seq);
-                });
+                let (a, b, mut c) = (input(a), input(b), output((c, false)));
+                if !Packed::gemm(alpha, (a, b), beta, c.rb_mut()) {
+                    by_columns(b, c.nrows(), |b| matmul(c, accumulate, a, b, alpha as Self, Par::Seq));
+                }
             }
 
             fn symm(a: Op<RegionRef<'_, Self>>, b: RegionRef<'_, Self>, c: RegionMut<'_, Self>) {
@@ -82,7 +139,10 @@ macro_rules! kernels {
             }
 
             fn syrk(a: Op<RegionRef<'_, Self>>, c: Op<RegionMut<'_, Self>>) {
-                let (a, c) = (input(a), output(c));
+                let (a, mut c) = (input(a), output(c));
+                if Packed::syrk(a, c.rb_mut()) {
+                    return;
+                }
                 by_columns(a.transpose(), a.nrows() / 2, |b| {
                     let (half, full) = (TriangularLower, Rectangular);
                     triangular::matmul(c, half, Accum::Add, a, full, b, full, -1.0, Par::Seq);
@@ -95,11 +155,15 @@ macro_rules! kernels {
                 }
                 // With a transposed `b`, faer's products have the transpose of `a` on the right.
                 let uses = if b.1 { b.0.rows() / 2 } else { 0 };
-                by_columns(input(a).transpose(), uses, |turned| {
+                let (a, mut b) = (input(a), output(b));
+                if lower && Packed::solve_lower(a, b.rb_mut()) {
+                    return;
+                }
+                by_columns(a.transpose(), uses, |turned| {
                     if lower {
-                        solve_lower_triangular_in_place(turned.transpose(), output(b), Par::Seq);
+                        solve_lower_triangular_in_place(turned.transpose(), b, Par::Seq);
                     } else {
-                        solve_upper_triangular_in_place(turned.transpose(), output(b), Par::Seq);
+                        solve_upper_triangular_in_place(turned.transpose(), b, Par::Seq);
                     }
                 });
             }

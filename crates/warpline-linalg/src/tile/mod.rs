@@ -8,6 +8,8 @@ mod functions;
 mod gpu;
 mod hopper;
 mod kernels;
+#[cfg(target_arch = "x86_64")]
+mod packed;
 mod turn;
 
 use std::sync::Arc;

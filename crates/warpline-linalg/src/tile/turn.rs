@@ -51,7 +51,7 @@ pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
             .for_each(|col| column_mut(to.rb_mut(), col).copy_from_slice(column(from, col)));
     }
     let (whole_rows, whole_cols) = (rows - rows % SIDE, cols - cols % SIDE);
-    pulp::Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for row in (0..whole_rows).step_by(SIDE) {
@@ -75,12 +75,27 @@ pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
     }
 }
 
+/// Runs an inlined closure with the processor's widest vectors. pulp would call it as `FnOnce`, through
+/// a shim that is compiled without them.
+pub(super) fn vectorised(work: impl FnMut()) {
+    struct Work<F>(F);
+    impl<F: FnMut()> pulp::WithSimd for Work<F> {
+        type Output = ();
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) {
+            (self.0)();
+        }
+    }
+    pulp::Arch::new().dispatch(Work(work));
+}
+
 #[inline(always)]
-fn column<T>(a: MatRef<'_, T>, col: usize) -> &[T] {
+pub(super) fn column<T>(a: MatRef<'_, T>, col: usize) -> &[T] {
     a.col(col).try_as_col_major().expect("a tile is row- or column-major").as_slice()
 }
 
 #[inline(always)]
-fn column_mut<T>(a: MatMut<'_, T>, col: usize) -> &mut [T] {
+pub(super) fn column_mut<T>(a: MatMut<'_, T>, col: usize) -> &mut [T] {
     a.col_mut(col).try_as_col_major_mut().expect("the target is column-major").as_slice_mut()
 }

@@ -16,6 +16,7 @@ mod child;
 mod cholesky;
 mod dealt;
 mod faults;
+mod large_tiles;
 #[path = "../../../warpline/tests/ranks/launch.rs"]
 mod launch;
 mod misuse;

@@ -1,0 +1,217 @@
+//! Products and triangular solves of large `f64` tiles on AVX-512, with their operands packed.
+//!
+//! Packing reads either layout, so nothing has to be [turned](super::turn) first, which for faer costs
+//! up to a tenth of a factorisation. A panel of the right factor stays in the first-level cache, while
+//! those of the left one come from the second.
+
+mod block;
+
+use std::array::from_fn;
+use std::cell::RefCell;
+
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{MatMut, MatRef};
+
+use self::block::{COLS, LINE, ROWS, multiply, prefetch};
+use super::turn;
+
+/// The most that is packed at once.
+const DEPTH: usize = 288;
+const HEIGHT: usize = 8 * ROWS;
+const WIDTH: usize = 128 * COLS;
+/// Below this in any dimension, packing does not pay.
+const LEAST: usize = 192;
+
+/// Whether [`add_product`] can run, and gains.
+pub(super) fn suits(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> bool {
+    a.nrows().min(a.ncols()).min(b.ncols()) >= LEAST && block::is_available()
+}
+
+/// The same for [`divide`], which packs the whole triangle.
+pub(super) fn suits_division(x: MatRef<'_, f64>, l: MatRef<'_, f64>) -> bool {
+    suits(x, l) && l.nrows() <= WIDTH
+}
+
+/// `c += alpha a b`, where `counts` holds for the row and the column. That must be everywhere, or on
+/// one side of the diagonal. `c` is column-major.
+pub(super) fn add_product(
+    mut c: MatMut<'_, f64>,
+    counts: impl Fn(usize, usize) -> bool + Copy,
+    alpha: f64,
+    (a, b): (MatRef<'_, f64>, MatRef<'_, f64>),
+) {
+    let ((rows, cols), depth) = (c.shape(), a.ncols());
+    let each = depth.div_ceil(depth.div_ceil(DEPTH)).next_multiple_of(LINE);
+    with_room(each * (HEIGHT + WIDTH.min(cols.next_multiple_of(COLS))), |room| {
+        let (of_a, of_b) = room.split_at_mut(each * HEIGHT);
+        for (left, width) in stretches(cols, WIDTH) {
+            for (k, depth) in stretches(depth, each) {
+                let of_b = pack::<COLS>(b.transpose().submatrix(left, k, width, depth), of_b);
+                for (top, height) in stretches(rows, HEIGHT) {
+                    let of_a = pack::<ROWS>(a.submatrix(top, k, height, depth), of_a);
+                    for (col, b) in (left..).step_by(COLS).zip(of_b.chunks(COLS * depth)) {
+                        for (row, a) in (top..).step_by(ROWS).zip(of_a.chunks(ROWS * depth)) {
+                            add_block(c.rb_mut(), (row, col), counts, alpha, (a, b));
+                        }
+                    }
+                }
+            }
+        }
+    });
+}
+
+/// Divides `x` from the right by the transpose of the lower triangle of `l`. Rows do not depend on each
+/// other, so each panel is solved where it is packed, a block at a time.
+pub(super) fn divide(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
+    let (rows, n) = x.shape();
+    with_room(n * (HEIGHT + n.next_multiple_of(COLS)), |room| {
+        let (of_x, of_l) = room.split_at_mut(HEIGHT * n);
+        // Packing the unused half too is quicker than going along the rows of the other.
+        let strips = pack::<COLS>(l, of_l);
+        for (top, height) in stretches(rows, HEIGHT) {
+            let panels = pack::<ROWS>(x.rb().subrows(top, height), of_x);
+            for ((col, width), strip) in stretches(n, COLS).zip(strips.chunks(COLS * n)) {
+                let (left, rest) = strip.split_at(COLS * col);
+                let corner = &rest.as_chunks().0[..width];
+                for panel in panels.chunks_mut(ROWS * n) {
+                    let (solved, block) = panel[..ROWS * (col + width)].split_at_mut(ROWS * col);
+                    if col > 0 {
+                        let block = MatMut::from_column_major_slice_mut(block, ROWS, width);
+                        add_block(block, (0, 0), |_, _| true, -1.0, (solved, left));
+                    }
+                    substitute(block.as_chunks_mut().0, corner);
+                }
+            }
+            unpack(panels, x.rb_mut().subrows_mut(top, height));
+        }
+    });
+}
+
+/// Solves a block that lacks only the triangle on the diagonal, of which `corner` has the columns.
+fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]]) {
+    turn::vectorised(
+        #[inline(always)]
+        || {
+            for j in 0..columns.len() {
+                let (mut rest, scale) = (columns[j], corner[j][j].recip());
+                for (solved, factors) in columns[..j].iter().zip(corner) {
+                    for i in 0..ROWS {
+                        rest[i] -= solved[i] * factors[j];
+                    }
+                }
+                for i in 0..ROWS {
+                    columns[j][i] = rest[i] * scale;
+                }
+            }
+        },
+    );
+}
+
+/// Where each starts, and its length.
+fn stretches(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..len).step_by(most).map(move |at| (at, most.min(len - at)))
+}
+
+/// Lends this thread's buffer, from the start of a cache line.
+fn with_room(len: usize, work: impl FnOnce(&mut [f64])) {
+    thread_local!(static ROOM: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) });
+    ROOM.with_borrow_mut(|room| {
+        room.resize(room.len().max(LINE + len), 0.0);
+        let first = room.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
+        work(&mut room[first..]);
+    });
+}
+
+/// Lays each `N` rows out as a column-major panel. The last is filled up with zeros.
+fn pack<'p, const N: usize>(from: MatRef<'_, f64>, to: &'p mut [f64]) -> &'p mut [f64] {
+    let (rows, depth) = from.shape();
+    let to = &mut to[..rows.next_multiple_of(N) * depth];
+    let whole = if from.row_stride() == 1 { rows / N } else { 0 };
+    if whole > 0 {
+        pack_columns(from.subrows(0, whole * N), to.as_chunks_mut::<N>().0);
+    }
+    for ((top, height), panel) in stretches(rows, N).zip(to.chunks_mut(N * depth)).skip(whole) {
+        if height < N {
+            panel.fill(0.0);
+        }
+        let panel = MatMut::from_column_major_slice_mut(panel, N, depth);
+        turn::copy(from.subrows(top, height), panel.subrows_mut(0, height));
+    }
+    to
+}
+
+/// Whole panels of a column-major matrix, a few columns at a time, so that both sides have long runs.
+fn pack_columns<const N: usize>(from: MatRef<'_, f64>, to: &mut [[f64; N]]) {
+    let (depth, ahead) = (from.ncols(), LINE as isize * from.col_stride());
+    turn::vectorised(
+        #[inline(always)]
+        || {
+            for (first, len) in stretches(depth, LINE) {
+                let column =
+                    |k: usize| turn::column(from, first + k.min(len - 1)).as_chunks::<N>().0;
+                let columns: [_; LINE] = from_fn(column);
+                for panel in 0..from.nrows() / N {
+                    for (to, column) in to[panel * depth + first..][..len].iter_mut().zip(columns) {
+                        let lines = column[panel].chunks(LINE);
+                        lines.for_each(|line| prefetch(line.as_ptr().wrapping_offset(ahead)));
+                        *to = column[panel];
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// The reverse of [`pack`].
+fn unpack(panels: &[f64], mut to: MatMut<'_, f64>) {
+    let (rows, depth) = to.shape();
+    let whole = if to.row_stride() == 1 { rows / ROWS } else { 0 };
+    let ahead = LINE as isize * to.col_stride();
+    turn::vectorised(
+        #[inline(always)]
+        || {
+            for k in 0..if whole > 0 { depth } else { 0 } {
+                let runs = turn::column_mut(to.rb_mut(), k).as_chunks_mut::<ROWS>().0;
+                for (panel, run) in runs.iter_mut().enumerate() {
+                    run.chunks(LINE)
+                        .for_each(|line| prefetch(line.as_ptr().wrapping_offset(ahead)));
+                    *run = panels.as_chunks().0[panel * depth + k];
+                }
+            }
+        },
+    );
+    for ((top, height), panel) in stretches(rows, ROWS).zip(panels.chunks(ROWS * depth)).skip(whole)
+    {
+        let from = MatRef::from_column_major_slice(panel, ROWS, depth).subrows(0, height);
+        match to.rb_mut().subrows_mut(top, height) {
+            to if to.row_stride() == 1 => turn::copy(from, to),
+            to => turn::copy(from.transpose(), to.transpose_mut()),
+        }
+    }
+}
+
+/// A block that crosses an edge or the diagonal is computed apart, and then added where it counts.
+#[inline(always)]
+fn add_block(
+    mut c: MatMut<'_, f64>,
+    (row, col): (usize, usize),
+    counts: impl Fn(usize, usize) -> bool,
+    alpha: f64,
+    panels: (&[f64], &[f64]),
+) {
+    let (height, width) = (ROWS.min(c.nrows() - row), COLS.min(c.ncols() - col));
+    match [counts(row + height - 1, col), counts(row, col + width - 1)] {
+        [false, false] => {}
+        [true, true] if (height, width) == (ROWS, COLS) => {
+            multiply(c.submatrix_mut(row, col, ROWS, COLS), alpha, panels);
+        }
+        _ => {
+            let mut block = [0.0; ROWS * COLS];
+            multiply(MatMut::from_column_major_slice_mut(&mut block, ROWS, COLS), alpha, panels);
+            let all = (0..width).flat_map(|j| (0..height).map(move |i| (i, j)));
+            for (i, j) in all.filter(|(i, j)| counts(row + i, col + j)) {
+                c[(row + i, col + j)] += block[j * ROWS + i];
+            }
+        }
+    }
+}
