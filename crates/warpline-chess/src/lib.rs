@@ -5,6 +5,7 @@ mod games;
 mod labels;
 mod model;
 mod position;
+mod ranks;
 mod read;
 mod tune;
 mod weights;

@@ -69,6 +69,10 @@ pub enum FileFault {
     #[error("the file has no positions")]
     Empty,
 
+    /// It cannot be shared out among ranks.
+    #[error("ranks share a file out by its length, and this one is empty or a pipe")]
+    NoLength,
+
     /// It is a known kind of file that is not read.
     #[error("this is {kind}; {fix}")]
     Foreign {

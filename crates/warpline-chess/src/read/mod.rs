@@ -11,6 +11,7 @@ mod form;
 mod parse;
 mod pieces;
 mod plan;
+mod share;
 mod source;
 mod store;
 mod tally;
@@ -35,7 +36,7 @@ pub(crate) use self::text::{
     count_lines, is_text, lines, maybe_labelled, parse_fen, plain, result, whole_lines,
 };
 pub(crate) use self::viewpoint::VALUES as PAWNS;
-use crate::Position;
+use crate::{Position, ranks};
 
 /// Reads files of labelled positions, in any mix of [forms](Form).
 ///
@@ -86,7 +87,7 @@ pub struct FileSummary {
     pub scores_for_mover: bool,
     /// The bad lines or records, or the positions of bad games.
     pub skipped: u64,
-    /// The first of those.
+    /// The first of those that this rank has met.
     pub first_skipped: Option<BadEntry>,
 }
 
@@ -112,6 +113,9 @@ impl Reader {
 
     /// Reads the files, which may be pipes, on all threads of `rt`. Nothing is parsed if one of them
     /// is missing.
+    ///
+    /// On several [ranks](warpline::cluster), each gets one stretch of the positions, in the order of
+    /// the ranks, and the summaries count those of all. Pipes are refused, and an error ends all ranks.
     pub fn read(&self, rt: &Runtime, paths: &[impl AsRef<Path>]) -> Result<Dataset, ReadError> {
         self.read_watched(rt, paths, |_, _| ())
     }
@@ -124,19 +128,40 @@ impl Reader {
         paths: &[impl AsRef<Path>],
         progress: impl Fn(u64, u64) + Sync,
     ) -> Result<Dataset, ReadError> {
+        let paths = Vec::from_iter(paths.iter().map(AsRef::as_ref));
+        self.read_share(rt, &paths, &progress).inspect_err(|error| rt.abort(error))
+    }
+
+    fn read_share(
+        &self,
+        rt: &Runtime,
+        paths: &[&Path],
+        progress: &(dyn Fn(u64, u64) + Sync),
+    ) -> Result<Dataset, ReadError> {
         if paths.len() > 1 << u16::BITS {
             return Err(ReadError::TooManyFiles(paths.len()));
         }
-        let sources = paths.iter().map(|path| Source::find(path.as_ref()));
-        let sources = sources.collect::<Result<Vec<_>, _>>()?;
+        let sources = paths.iter().map(|path| Source::find(path)).collect::<Result<Vec<_>, _>>()?;
+        let shares = share::of_files(rt, &sources)?;
         // Each byte is passed once to count and once to parse.
-        let meter = Meter::new(2 * sources.iter().flat_map(Source::len).sum::<u64>(), &progress);
-        let plans = Plan::for_each(rt, &sources, &meter)?;
-        let mut store = Store::new(plans.iter().map(Plan::room).sum())?;
-        let mut files = Vec::with_capacity(sources.len());
-        for ((source, plan), index) in sources.iter().zip(plans).zip(0..=u16::MAX) {
-            let parser = Parser { rt, source, index, meter: &meter, skip_bad: self.skip_bad };
-            files.push(parser.read(plan, &mut store)?);
+        let meter =
+            &Meter::new(2 * shares.iter().map(|own| own.end - own.start).sum::<u64>(), progress);
+        let plans = Plan::for_each(rt, (&sources, &shares), meter)?;
+        let mut store = Store::new(plans.iter().map(|plan| plan.count().room).sum())?;
+        let mut parsers = Vec::with_capacity(sources.len());
+        for ((source, plan), index) in sources.iter().zip(&plans).zip(0..=u16::MAX) {
+            let before = ranks::before_and_all(rt, plan.count().entries as usize)?.0 as u64;
+            parsers.push(Parser { rt, source, index, meter, skip_bad: self.skip_bad, before });
+        }
+        // A verdict waits for all ranks, so they parse their whole shares first.
+        let at_once = if rt.ranks() == 1 { 1 } else { parsers.len().max(1) };
+        let (mut plans, mut files) = (plans.into_iter(), Vec::with_capacity(sources.len()));
+        for parsers in parsers.chunks(at_once) {
+            let parsed =
+                parsers.iter().zip(&mut plans).map(|(parser, plan)| parser.read(plan, &mut store));
+            for (parser, parsed) in parsers.iter().zip(parsed.collect::<Result<Vec<_>, _>>()?) {
+                files.push(parser.judge(parsed, &mut store)?);
+            }
         }
         Ok(Dataset { positions: store.finish(), files })
     }

@@ -1,6 +1,7 @@
 //! The second pass, which parses a file's pieces into place, a wave of tasks at a time.
 
 use std::fs::File;
+use std::ops::Range;
 
 use warpline::Runtime;
 
@@ -25,32 +26,51 @@ pub(super) struct Parser<'a> {
     pub index: u16,
     pub meter: &'a Meter<'a>,
     pub skip_bad: bool,
+    /// The entries that earlier ranks have.
+    pub before: u64,
+}
+
+/// This rank's share of a file, in the store.
+pub(super) struct Parsed {
+    format: Format,
+    tally: Tally,
+    positions: Range<usize>,
 }
 
 impl Parser<'_> {
-    pub fn read(&self, plan: Plan, store: &mut Store) -> Result<FileSummary, ReadError> {
-        let (path, start) = (self.source.path, store.len());
+    pub fn read(&self, plan: Plan, store: &mut Store) -> Result<Parsed, ReadError> {
+        let (start, counted) = (store.len(), plan.count());
+        let streamed = |numbers: Range<usize>, store: &mut Store| {
+            let opened = self.source.open(Some(self.meter))?;
+            let pieces =
+                Cutter::new(opened.stream, &opened.format).take(numbers.end).skip(numbers.start);
+            let tally = self.waves(&opened.format, None, pieces, store)?;
+            Ok::<_, ReadError>((opened.format, tally))
+        };
         let (format, tally) = match plan {
             Plan::Direct(format, pieces) => {
                 let (file, pieces) = (self.source.file()?, pieces.into_iter().map(Ok));
                 let tally = self.waves(&format, Some(&file), pieces, store)?;
                 (format, tally)
             }
-            Plan::Streamed(_) | Plan::Pipe => {
-                let opened = self.source.open(Some(self.meter))?;
-                let pieces = Cutter::new(opened.stream, &opened.format);
-                let tally = self.waves(&opened.format, None, pieces, store)?;
-                if matches!(plan, Plan::Streamed(room) if room != tally.room) {
+            Plan::Streamed(numbers, _) => match streamed(numbers, store)? {
+                (_, tally) if tally.room != counted.room => {
                     return Err(self.source.fault(FileFault::Changed));
                 }
-                (opened.format, tally)
-            }
+                read => read,
+            },
+            Plan::Pipe => streamed(0..usize::MAX, store)?,
         };
-        let mut summary = tally.into_summary(path, &format)?;
+        Ok(Parsed { format, tally, positions: start..store.len() })
+    }
+
+    /// The verdict on the whole file, which takes all ranks.
+    pub fn judge(&self, parsed: Parsed, store: &mut Store) -> Result<FileSummary, ReadError> {
+        let (Parsed { format, tally, positions }, path) = (parsed, self.source.path);
+        let mut summary = tally.into_summary(self.rt, path, &format)?;
         if let Format::Text(layout) = format {
             summary.scores_in_pawns = layout.in_pawns;
-            summary.scores_for_mover =
-                viewpoint::settle(store.since(start)).map_err(|fault| fault.of(path))?;
+            summary.scores_for_mover = viewpoint::settle(self.rt, path, store.get_mut(positions))?;
         }
         Ok(summary)
     }
@@ -65,7 +85,7 @@ impl Parser<'_> {
     ) -> Result<Tally, ReadError> {
         let size = self.rt.threads() * if file.is_some() { DIRECT_WAVE } else { HELD_WAVE };
         let mut next_wave = || pieces.by_ref().take(size).collect::<Result<Vec<_>, _>>();
-        let (mut total, mut entries) = (Tally::default(), 0);
+        let (mut total, mut entries) = (Tally::default(), self.before);
         let mut wave = next_wave().map_err(|fault| self.source.fault(fault))?;
         while !wave.is_empty() {
             let mut room = store.room(wave.iter().map(|piece| piece.count.room).sum())?;

@@ -33,12 +33,12 @@ pub(super) struct Count {
 }
 
 impl Piece {
-    /// The lines that start in the block at `offset` of a file of `len` bytes. Of a last line that
-    /// is too long, only enough is taken to show that.
-    pub fn of_lines(file: &File, offset: u64, len: u64) -> Result<Self, FileFault> {
+    /// The lines that start in this block of a file of `len` bytes. Of a last line that is too long,
+    /// only enough is taken to show that.
+    pub fn of_lines(file: &File, block: Range<u64>, len: u64) -> Result<Self, FileFault> {
         // The byte before the block says whether a line starts with it.
-        let from = offset.saturating_sub(1);
-        let (first, last) = ((offset - from) as usize, (offset - from) as usize + PIECE);
+        let from = block.start.saturating_sub(1);
+        let (first, last) = ((block.start - from) as usize, (block.end - from) as usize);
         let bytes =
             read_at(file, from, (len - from).min((last + LONGEST_LINE + 2) as u64) as usize)?;
         let [start, end] =
@@ -47,11 +47,11 @@ impl Piece {
         Ok(Self { bytes: Bytes::At(from + start as u64..from + end as u64), count })
     }
 
-    /// The records in the block at `offset` of a file of `len` bytes.
-    pub fn of_records(offset: u64, len: u64) -> Self {
-        let end = len.min(offset + PIECE as u64);
-        let (_, count) = binary::whole_records((end - offset) as usize);
-        Self { bytes: Bytes::At(offset..end), count }
+    /// The records that start in this block.
+    pub fn of_records(block: Range<u64>) -> Self {
+        let [start, end] = [block.start, block.end].map(|at| at.next_multiple_of(RECORD as u64));
+        let (_, count) = binary::whole_records((end - start) as usize);
+        Self { bytes: Bytes::At(start..end), count }
     }
 }
 

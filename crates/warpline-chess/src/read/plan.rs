@@ -1,80 +1,103 @@
-//! The first pass, which counts how many positions each file can hold.
+//! The first pass, which counts how many positions this rank's share of each file can hold.
+
+use std::ops::Range;
 
 use warpline::Runtime;
 
-use super::ReadError;
 use super::binary::RECORD;
 use super::form::Format;
-use super::pieces::{Cutter, PIECE, Piece};
+use super::pieces::{Count, Cutter, PIECE, Piece};
+use super::share::part_of;
 use super::source::{Meter, Source};
+use super::{FileFault, ReadError};
 
 /// How a file is to be parsed.
 pub(super) enum Plan {
     /// Each task reads its own piece.
     Direct(Format, Vec<Piece>),
-    /// It is read in order, and has room for this many positions.
-    Streamed(usize),
+    /// It is read in order. The pieces with these numbers are parsed, and hold this much.
+    Streamed(Range<usize>, Count),
     /// It is read in order, and only once, so it has not been counted.
     Pipe,
 }
 
 impl Plan {
+    /// `shares` has this rank's bytes of each source.
     pub fn for_each(
         rt: &Runtime,
-        sources: &[Source],
+        (sources, shares): (&[Source], &[Range<u64>]),
         meter: &Meter,
     ) -> Result<Vec<Self>, ReadError> {
-        let plans = sources.iter().map(|source| Self::new(rt, source, meter));
+        let files = || sources.iter().zip(shares);
+        let plans = files().map(|(source, own)| Self::new(rt, source, own, meter));
         let mut plans = plans.collect::<Result<Vec<_>, _>>()?;
         // A stream cannot be shared among threads, but several can be counted at once.
-        let streams = plans.iter_mut().zip(sources).filter_map(|(plan, source)| match plan {
-            Self::Streamed(room) => Some((room, source)),
-            _ => None,
-        });
-        let count =
-            |(room, source): (&mut usize, _)| count_stream(source, meter).map(|n| *room = n);
-        in_tasks(rt, streams.collect(), count)?;
+        let streams =
+            plans.iter_mut().zip(files()).filter(|(plan, _)| matches!(plan, Self::Streamed(..)));
+        in_tasks(rt, streams.collect(), |(plan, (source, own))| {
+            Self::of_stream(source, own, meter).map(|counted| *plan = counted)
+        })?;
         Ok(plans)
     }
 
-    fn new(rt: &Runtime, source: &Source, meter: &Meter) -> Result<Self, ReadError> {
+    fn new(
+        rt: &Runtime,
+        source: &Source,
+        own: &Range<u64>,
+        meter: &Meter,
+    ) -> Result<Self, ReadError> {
         let Some(len) = source.len() else { return Ok(Self::Pipe) };
         let opened = source.open(None)?;
-        let (format, blocks) = (opened.format, (0..len).step_by(PIECE));
-        let pieces = match format {
-            _ if !opened.is_plain => return Ok(Self::Streamed(0)),
-            Format::Viri => return Ok(Self::Streamed(0)),
+        let blocks = own.clone().step_by(PIECE).map(|at| at..own.end.min(at + PIECE as u64));
+        let pieces = match opened.format {
+            _ if own.is_empty() => Vec::new(),
+            _ if !opened.is_plain => return Ok(Self::Streamed(0..0, Count::default())),
+            Format::Viri => return Ok(Self::Streamed(0..0, Count::default())),
             Format::Text(_) => {
                 let file = source.file()?;
-                in_tasks(rt, blocks.collect(), |offset| {
-                    meter.add((len - offset).min(PIECE as u64));
-                    Piece::of_lines(&file, offset, len).map_err(|fault| source.fault(fault))
+                in_tasks(rt, blocks.collect(), |block| {
+                    meter.add(block.end - block.start);
+                    Piece::of_lines(&file, block, len).map_err(|fault| source.fault(fault))
                 })?
             }
             _ if len % RECORD as u64 != 0 => {
-                return Err(source.fault(format.cut_off(len / RECORD as u64)));
+                return Err(source.fault(opened.format.cut_off(len / RECORD as u64)));
             }
             Format::Bullet | Format::Marlin => {
-                meter.add(len);
-                blocks.map(|offset| Piece::of_records(offset, len)).collect()
+                meter.add(own.end - own.start);
+                blocks.map(Piece::of_records).collect()
             }
         };
-        Ok(Self::Direct(format, pieces))
+        Ok(Self::Direct(opened.format, pieces))
     }
 
-    pub fn room(&self) -> usize {
+    /// A rank gets as large a part of the pieces as it has of the file's bytes.
+    fn of_stream(source: &Source, own: &Range<u64>, meter: &Meter) -> Result<Self, ReadError> {
+        let (opened, len) = (source.open(Some(meter))?, source.len().unwrap_or(own.end));
+        let counts = Cutter::new(opened.stream, &opened.format).map(|piece| Ok(piece?.count));
+        let counts: Vec<_> =
+            counts.collect::<Result<_, FileFault>>().map_err(|fault| source.fault(fault))?;
+        let [first, end] =
+            [own.start, own.end].map(|at| part_of(counts.len() as u64, at, len) as usize);
+        // The last share reads on, and so finds a file that has grown.
+        let numbers = first..if own.end == len { usize::MAX } else { end };
+        Ok(Self::Streamed(numbers, total(counts[first..end].iter().copied())))
+    }
+
+    pub fn count(&self) -> Count {
         match self {
-            Self::Direct(_, pieces) => pieces.iter().map(|piece| piece.count.room).sum(),
-            Self::Streamed(room) => *room,
-            Self::Pipe => 0,
+            Self::Direct(_, pieces) => total(pieces.iter().map(|piece| piece.count)),
+            Self::Streamed(_, count) => *count,
+            Self::Pipe => Count::default(),
         }
     }
 }
 
-fn count_stream(source: &Source, meter: &Meter) -> Result<usize, ReadError> {
-    let opened = source.open(Some(meter))?;
-    let rooms = Cutter::new(opened.stream, &opened.format).map(|piece| Ok(piece?.count.room));
-    rooms.sum::<Result<_, super::FileFault>>().map_err(|fault| source.fault(fault))
+fn total(counts: impl Iterator<Item = Count>) -> Count {
+    counts.fold(Count::default(), |sum, count| Count {
+        entries: sum.entries + count.entries,
+        room: sum.room + count.room,
+    })
 }
 
 /// Runs a task for each item. The error is that of the earliest item that has one.

@@ -1,5 +1,7 @@
 //! The one allocation that all positions go into.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 
 use super::ReadError;
@@ -44,8 +46,8 @@ impl Store {
         self.len += count;
     }
 
-    pub fn since(&mut self, start: usize) -> &mut [Position] {
-        &mut self.positions[start..self.len]
+    pub fn get_mut(&mut self, range: Range<usize>) -> &mut [Position] {
+        &mut self.positions[range]
     }
 
     pub fn finish(mut self) -> Vec<Position> {

@@ -3,10 +3,12 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
+use warpline::Runtime;
+
 use super::form::Format;
 use super::{BadEntry, FileFault, FileSummary, Flaw, ReadError};
-use crate::Position;
 use crate::position::{NO_SCORE, WIN};
+use crate::{Position, ranks};
 
 /// The number of an entry, and what is wrong with it.
 type Found = Option<(u64, Flaw)>;
@@ -55,25 +57,34 @@ impl Tally {
         }
     }
 
-    pub fn into_summary(self, path: &Path, format: &Format) -> Result<FileSummary, ReadError> {
+    /// With the counts of all ranks.
+    pub fn into_summary(
+        self,
+        rt: &Runtime,
+        path: &Path,
+        format: &Format,
+    ) -> Result<FileSummary, ReadError> {
+        let Self { wins, draws, scored, skipped, off_scale, .. } = self;
+        let mut counts = [self.positions as u64, wins, draws, scored, skipped, off_scale];
+        ranks::add_up(rt, &mut counts)?;
+        let [positions, wins, draws, scored, skipped, off_scale] = counts;
         let first_skipped = locate(&self.first_bad, path, format);
-        if self.positions == 0 {
+        if positions == 0 {
             return Err(match first_skipped {
                 Some(bad) if bad.flaw.is_unlabelled() => ReadError::NoResults(bad),
                 Some(bad) => ReadError::AllBad(bad),
+                None if skipped > 0 => ranks::hear_of_fault(rt).into(),
                 None => FileFault::Empty.of(path),
             });
         }
         // With no half among the results, what was read as a win or a loss may be a draw. Those
         // scales are whole numbers, so a single 2.0 is only a bad line.
         if let Some(bad) = locate(&self.first_off_scale, path, format)
-            && self.draws == 0
-            && (self.off_scale > 1 || matches!(&bad.flaw, Flaw::Scale(text) if !text.contains('.')))
+            && draws == 0
+            && (off_scale > 1 || matches!(&bad.flaw, Flaw::Scale(text) if !text.contains('.')))
         {
             return Err(ReadError::Ambiguous(bad));
         }
-        let Self { wins, draws, scored, skipped, .. } = self;
-        let positions = self.positions as u64;
         Ok(FileSummary {
             path: path.into(),
             form: format.form(),

@@ -4,12 +4,14 @@
 //! follow the truth when White is to move and oppose it when Black is, which a sample shows.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use cozy_chess::Color;
+use warpline::Runtime;
 
-use super::FileFault;
-use crate::Position;
+use super::{FileFault, ReadError};
 use crate::position::{NO_SCORE, WIN};
+use crate::{Position, ranks};
 
 const SAMPLE: usize = 4096;
 /// In pawns, for each kind of piece.
@@ -18,8 +20,12 @@ pub const VALUES: [i32; 6] = [1, 3, 3, 5, 9, 0];
 const WELL_AHEAD: i32 = 2;
 
 /// Turns scores that are the mover's into White's, and says whether it did. Results that are the
-/// mover's are an error, since no form has them.
-pub(super) fn settle(positions: &mut [Position]) -> Result<bool, FileFault> {
+/// mover's are an error, since no form has them. All ranks vote, each with its share of the file.
+pub(super) fn settle(
+    rt: &Runtime,
+    path: &Path,
+    positions: &mut [Position],
+) -> Result<bool, ReadError> {
     let (mut results, mut scores) = (Votes::default(), Votes::default());
     let stride = positions.len().div_ceil(SAMPLE).max(1);
     // Pairs, since the mover may alternate from line to line.
@@ -34,9 +40,11 @@ pub(super) fn settle(positions: &mut [Position]) -> Result<bool, FileFault> {
         }
         scores.add(mover, position.score().map_or(0, i32::from), result);
     }
+    ranks::add_up(rt, results.0.as_flattened_mut())?;
+    ranks::add_up(rt, scores.0.as_flattened_mut())?;
     if results.are_movers() {
         let [with, against] = results.0[Color::Black as usize];
-        return Err(FileFault::MoversResults { against, of: with + against });
+        return Err(FileFault::MoversResults { against, of: with + against }.of(path));
     }
     if scores.are_movers() {
         for position in positions {
@@ -72,5 +80,5 @@ impl Votes {
 
 /// Whether `many` is twice `few`, and three standard deviations beyond the tosses of a coin.
 fn is_clear(many: u32, few: u32) -> bool {
-    many > 2 * few && (many - few).pow(2) >= 9 * (many + few)
+    many > 2 * few && u64::from(many - few).pow(2) >= 9 * u64::from(many + few)
 }

@@ -5,7 +5,7 @@ use warpline_fit::{Branching, predict};
 
 use super::label::weight_of;
 use super::{Criterion, Result, Tuning};
-use crate::Labelled;
+use crate::{Labelled, ranks};
 
 pub const USUAL_K: f64 = 2.5;
 
@@ -34,32 +34,44 @@ pub enum KSource {
     Usual,
 }
 
-/// The result does not depend on the number of threads.
+/// Other ranks have `before` positions before these, and there are `all`. The result does not depend
+/// on the number of threads or of ranks.
 pub fn find<T: Branching<Sample: Labelled>>(
     rt: &Runtime,
     tuning: &Tuning,
     model: &T,
     start: &[f64],
     positions: &[T::Sample],
+    (before, all): (usize, usize),
 ) -> Result<(f64, KSource)> {
-    let sample: Vec<_> = sample_of(positions).collect();
-    let best = |evaluations: Vec<Option<f64>>| {
-        let point = |(evaluation, position): (Option<f64>, &&T::Sample)| {
-            let weight = weight_of(position.labels(), &tuning.file_weights).into();
-            Some(Point { evaluation: evaluation?, result: position.labels().result(), weight })
+    let step = step_through(all);
+    let first = before.div_ceil(step);
+    let sample: Vec<_> = positions.iter().skip(first * step - before).step_by(step).collect();
+    let best = |evaluations: Vec<Option<f64>>| -> Result<_> {
+        // Each rank fills in its own rows. The first number says whether a row has an evaluation.
+        let mut rows = vec![[0.0; 4]; all.div_ceil(step)];
+        for ((row, evaluation), position) in rows[first..].iter_mut().zip(evaluations).zip(&sample)
+        {
+            let (Some(evaluation), labels) = (evaluation, position.labels()) else { continue };
+            let weight = weight_of(labels, &tuning.file_weights);
+            *row = [1.0, evaluation, labels.result().into(), weight.into()];
+        }
+        ranks::add_up(rt, rows.as_flattened_mut())?;
+        let point = |&[is_known, evaluation, result, weight]: &[f64; 4]| {
+            (is_known > 0.0).then_some(Point { evaluation, result: result as f32, weight })
         };
-        let points: Vec<_> = evaluations.into_iter().zip(&sample).filter_map(point).collect();
-        (2 * points.len() > sample.len()).then(|| best_k(tuning.criterion, &points))?
+        let points: Vec<_> = rows.iter().filter_map(point).collect();
+        Ok((2 * points.len() > rows.len()).then(|| best_k(tuning.criterion, &points)).flatten())
     };
-    if let Some(k) = best(evaluate(rt, model, start, &sample)?) {
+    if let Some(k) = best(evaluate(rt, model, start, &sample)?)? {
         return Ok((k, KSource::Start));
     }
     if let Some(k) =
-        best(sample.iter().map(|position| position.labels().score().map(f64::from)).collect())
+        best(sample.iter().map(|position| position.labels().score().map(f64::from)).collect())?
     {
         return Ok((k, KSource::Scores));
     }
-    let k = best(evaluate(rt, model, model.declared().values(), &sample)?);
+    let k = best(evaluate(rt, model, model.declared().values(), &sample)?)?;
     Ok(k.map_or((USUAL_K, KSource::Usual), |k| (k, KSource::Defaults)))
 }
 
@@ -70,15 +82,16 @@ pub fn squared_error(points: &[[f32; 2]], k: Option<f64>) -> (f64, f64) {
         result,
         weight: 1.0,
     };
-    let best = || best_k(Criterion::Squared, &Vec::from_iter(sample_of(points).map(point)));
+    let sample = points.iter().step_by(step_through(points.len()));
+    let best = || best_k(Criterion::Squared, &Vec::from_iter(sample.map(point)));
     let k = k.or_else(best).unwrap_or(USUAL_K);
     let loss = Criterion::Squared.loss(k);
     let losses = points.iter().map(|&[evaluation, result]| loss.of(evaluation.into(), result));
     (k, losses.sum::<f64>() / points.len() as f64)
 }
 
-fn sample_of<P>(positions: &[P]) -> impl Iterator<Item = &P> {
-    positions.iter().step_by((positions.len() / SAMPLE).max(1))
+fn step_through(positions: usize) -> usize {
+    (positions / SAMPLE).max(1)
 }
 
 /// Weights that do not fit the model predict nothing here, and are refused later.

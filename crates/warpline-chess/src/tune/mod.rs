@@ -18,7 +18,7 @@ use self::label::Labeller;
 pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
 pub use self::settings::{Criterion, Tuning};
-use crate::Labelled;
+use crate::{Labelled, ranks};
 
 /// Why a tune could not be set up, or could not go on.
 #[derive(Debug, thiserror::Error)]
@@ -35,11 +35,18 @@ pub enum TuneError {
     Fit(#[from] warpline_fit::Error),
 }
 
+impl From<warpline::Error> for TuneError {
+    fn from(error: warpline::Error) -> Self {
+        Self::Fit(error.into())
+    }
+}
+
 type Result<T, E = TuneError> = std::result::Result<T, E>;
 
 /// A model with its positions and settings, ready to [run](Self::run).
 #[derive(Debug)]
 pub struct Fit {
+    rt: Runtime,
     objective: Objective,
     start: Parameters,
     training: Training,
@@ -49,7 +56,8 @@ pub struct Fit {
 
 impl Tuning {
     /// Folds the positions, and frees them along the way. `start` is the model's parameters, with
-    /// the values to begin at and any limits.
+    /// the values to begin at and any limits. On several [ranks](warpline::cluster), each gives its
+    /// share of the positions, and all get the same results.
     pub fn fold<T: Model<Sample: Labelled>>(
         &self,
         rt: &Runtime,
@@ -60,7 +68,7 @@ impl Tuning {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
         let objective =
             problem.fold(rt, model, positions, |position| labeller.label(position.labels()))?;
-        Ok(self.fit(objective, start, k))
+        Ok(self.fit(rt, objective, start, k))
     }
 
     /// The same, but keeps the positions and runs the model on each in every epoch, on the CPU.
@@ -73,7 +81,7 @@ impl Tuning {
     ) -> Result<Fit> {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
         let label = move |position: &T::Sample| labeller.label(position.labels());
-        Ok(self.fit(problem.tape(rt, model, positions, label)?, start, k))
+        Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, k))
     }
 
     fn survey<T: Branching<Sample: Labelled>>(
@@ -84,21 +92,23 @@ impl Tuning {
         positions: &[T::Sample],
     ) -> Result<((f64, KSource), Problem, Labeller)> {
         self.check()?;
-        if self.blend > 0.0 && positions.iter().all(|position| position.labels().score().is_none())
-        {
+        let has_scores = || positions.iter().any(|position| position.labels().score().is_some());
+        if self.blend > 0.0 && ranks::any(rt, [has_scores()])? == [false] {
             return Err(TuneError::NoScores);
         }
+        let (before, all) = ranks::before_and_all(rt, positions.len())?;
         let k = match self.k {
             Some(k) => (k, KSource::Given),
-            None => k::find(rt, self, model, start.values(), positions)?,
+            None => k::find(rt, self, model, start.values(), positions, (before, all))?,
         };
-        Ok((k, self.problem(k.0, positions.len()), Labeller::new(self, k.0)))
+        Ok((k, self.problem(k.0, all), Labeller::new(self, k.0)))
     }
 
-    fn fit(&self, objective: Objective, start: Parameters, k: (f64, KSource)) -> Fit {
+    fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, k: (f64, KSource)) -> Fit {
         let positions = objective.training_samples();
         let ridge = self.ridge_for(k.0, positions, start.values());
-        Fit { training: self.training(k.0, positions).ridge(ridge), objective, start, k, ridge }
+        let training = self.training(k.0, positions).ridge(ridge);
+        Fit { rt: rt.clone(), training, objective, start, k, ridge }
     }
 }
 

@@ -4,9 +4,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use warpline_fit::{Checkpoint, Progress};
+use warpline_fit::{Checkpoint, Progress, Trainer};
 
 use super::{Fit, Result, Tuned};
+use crate::ranks;
 
 /// A checkpoint is due when the run has doubled in length, within these limits.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
@@ -26,6 +27,7 @@ impl Fit {
     ///
     /// `watch` is called after each epoch, and may stop the run. A checkpoint is saved to `save_to`
     /// at the end, and along the way at least every 30 seconds or every epoch, whichever is longer.
+    /// Of several ranks, any may stop them all. All give the same arguments, and rank 0 alone saves.
     pub fn run(
         &self,
         resume: Option<Checkpoint>,
@@ -38,17 +40,27 @@ impl Fit {
         };
         let (began, mut due) = (Instant::now(), SHORTEST_WAIT);
         while let Some(progress) = trainer.epoch()? {
-            if watch(progress).is_break() {
+            let own = [watch(progress).is_break(), began.elapsed() >= due];
+            let [is_stopped, is_due] = ranks::any(&self.rt, own)?;
+            if is_stopped {
                 return Ok(Outcome::Stopped(trainer.checkpoint()?.into()));
             }
-            if let Some(path) = save_to.filter(|_| began.elapsed() >= due) {
-                trainer.checkpoint()?.save(path)?;
+            if let Some(path) = save_to.filter(|_| is_due) {
+                self.save(&mut trainer, path)?;
                 due = began.elapsed() + began.elapsed().min(LONGEST_WAIT);
             }
         }
         if let Some(path) = save_to {
-            trainer.checkpoint()?.save(path)?;
+            self.save(&mut trainer, path)?;
         }
         Ok(Outcome::Tuned(self.review(&trainer)?))
+    }
+
+    fn save(&self, trainer: &mut Trainer<'_>, path: &Path) -> Result<()> {
+        let checkpoint = trainer.checkpoint()?;
+        if self.rt.rank() == 0 {
+            checkpoint.save(path).inspect_err(|error| self.rt.abort(error))?;
+        }
+        Ok(())
     }
 }

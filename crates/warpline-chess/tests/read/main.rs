@@ -6,6 +6,9 @@ mod encode;
 mod files;
 mod forms;
 mod large;
+#[path = "../../../warpline/tests/ranks/launch.rs"]
+mod launch;
+mod ranks;
 mod refusals;
 mod saving;
 mod several;

@@ -6,7 +6,7 @@ use crate::encode::{each, games};
 use crate::files::{is_refused, read, text};
 
 /// The side with more pieces wins. Scores and results are each the mover's, or else White's.
-fn file(movers_scores: bool, movers_results: bool) -> String {
+pub fn file(movers_scores: bool, movers_results: bool) -> String {
     let line = |board: &Board| {
         let [white, black] = Color::ALL.map(|color| board.colors(color).len() as i32);
         let lead = |is_movers| match board.side_to_move() {

@@ -71,7 +71,7 @@ pub fn fold<T: Model>(
 ) -> Result<Rows> {
     // Their memory is used again, since fresh pages are slow.
     let (spare, weights) = (Mutex::new(Vec::new()), model.parameters().len());
-    let wave = samples.len().div_ceil(SHARD * WAVES).next_multiple_of(2 * rt.threads());
+    let wave = samples.len().div_ceil(SHARD * WAVES).max(1).next_multiple_of(2 * rt.threads());
     let (wave, mut piles) = (SHARD * wave.min(MOST_SHARDS_A_THREAD * rt.threads()), Vec::new());
     for first in (0..samples.len()).step_by(wave).rev() {
         let stretches = samples[first..].chunks(SHARD).zip((first..).step_by(SHARD));

@@ -15,10 +15,11 @@ impl Objective {
     pub(crate) fn curvature(&self, weights: &[f64]) -> Result<Vec<f64>> {
         let total = self.total(Part::Training, false, weights)?.0.weight;
         let all = self.all(Part::Training);
-        let mut matrix = match &self.device {
+        let own = match &self.device {
             Some(device) => device.curvature(&all, weights)?,
             None => self.curvature_on_cpu(weights)?,
         };
+        let mut matrix = self.over_ranks(own)?;
         matrix.iter_mut().for_each(|sum| *sum /= total);
         Ok(matrix)
     }

@@ -24,7 +24,8 @@ impl Objective {
                 task.cpu(move |()| self.count_uses(&shard, weights, counts)).submit()
             })
         })?;
-        Ok((0..self.weights).map(|at| counts[at..].iter().step_by(self.weights).sum()).collect())
+        let of_weight = |at: usize| counts[at..].iter().step_by(self.weights).sum();
+        self.over_ranks((0..self.weights).map(of_weight).collect())
     }
 
     fn count_uses(&self, selection: &Selection, weights: &[f64], counts: &mut [u64]) {
@@ -44,7 +45,7 @@ impl Objective {
     }
 
     /// The tables that feed sigmoids which are nearly always flat, so that they learn nothing from
-    /// them. This looks at up to 4,096 training samples.
+    /// them. This looks at up to 4,096 training samples of each rank.
     pub fn saturated<'a>(
         &self,
         parameters: &'a Parameters,
@@ -52,24 +53,25 @@ impl Objective {
     ) -> Result<Vec<&'a Table>> {
         check_count(parameters.values(), self.weights)?;
         check_count(weights, self.weights)?;
-        let mut uses = vec![[0.0; 2]; self.weights];
+        let mut uses = vec![0.0; 2 * self.weights];
         self.rt.scope(|scope| {
-            let mut count = |index: usize, is_flat| uses[index][usize::from(is_flat)] += 1.0;
+            let mut count = |index: usize, is_flat| uses[2 * index + usize::from(is_flat)] += 1.0;
             scope
                 .task(())
                 .name("saturation")
                 .cpu(move |()| (self.watch)(weights, &mut count))
                 .submit()
         })?;
+        let uses: Vec<f64> = self.over_ranks(uses)?;
         let is_saturated = |table: &&Table| {
-            let sum = |kind: usize| uses[table.range.clone()].iter().map(|uses| uses[kind]).sum();
+            let sum = |kind: usize| table.range.clone().map(|index| uses[2 * index + kind]).sum();
             let (steep, flat): (f64, f64) = (sum(0), sum(1));
             flat > NEARLY_ALL * (steep + flat)
         };
         Ok(parameters.tables().iter().filter(is_saturated).collect())
     }
 
-    /// About how many cells a sample has slopes in.
+    /// About how many cells a sample of this rank has slopes in.
     pub(crate) fn density(&self, weights: &[f64]) -> Result<f64> {
         let all = self.all(Part::Training);
         let range = 0..all.count.min(GLIMPSE / self.samples.unit());

@@ -5,6 +5,7 @@ mod diagnosis;
 mod loss;
 mod pass;
 mod problem;
+mod ranks;
 mod samples;
 mod selection;
 
@@ -27,10 +28,14 @@ type Watch = Box<dyn Fn(&[f64], &mut dyn FnMut(usize, bool)) + Send + Sync>;
 /// A model with its samples and its loss, as a [`Problem`] made it.
 ///
 /// The same weights give the same bits on the same place with as many threads.
+///
+/// On several [ranks](warpline::cluster), it is about the samples of them all. All ranks make the same
+/// calls on it and on its [`Trainer`](crate::Trainer), and get the same results.
 pub struct Objective {
     pub(crate) rt: Runtime,
     pub(crate) loss: Loss,
     pub(crate) weights: usize,
+    /// Of all ranks.
     counts: [usize; 2],
     pub(crate) samples: Arc<dyn Samples>,
     pub(crate) device: Option<OnDevice>,
@@ -94,14 +99,15 @@ impl Objective {
     ) -> Result<(Totals, Vec<f64>)> {
         check_count(weights, self.weights)?;
         let all = self.all(part);
-        if all.count == 0 {
+        if self.counts[part as usize] == 0 {
             return Ok(Default::default());
         }
-        let shards = Shards::new(self, all.count)?;
-        self.submit_sum(&all, &Inputs::new(&self.rt, weights), &shards, with_gradient)?;
-        Ok(self.rt.host(shards.all.read(), |buffers| add_up(buffers, self.weights))?)
+        let (shards, inputs) = (Shards::new(self, all.count)?, Inputs::new(&self.rt, weights));
+        let buffers = self.submit_pass(&all, &inputs, &shards, with_gradient)?;
+        Ok(self.rt.host(buffers.read(), |buffers| add_up(buffers, self.weights))?)
     }
 
+    /// This rank's.
     pub(crate) fn all(&self, part: Part) -> Selection {
         let count = self.samples.units(part);
         Selection { part, count, range: 0..count, key: 0 }

@@ -29,17 +29,20 @@ pub struct Shards {
     pub all: Data<'static, f64>,
     /// Empty on a device, where one task fills them all.
     each: Vec<Data<'static, f64>>,
+    /// One buffer for the sums of all ranks, if there are several.
+    shared: Option<Data<'static, f64>>,
 }
 
 impl Shards {
     /// For batches of about this many units.
     pub fn new(objective: &Objective, units: usize) -> Result<Self> {
-        let len = Totals::LEN + objective.weights;
+        let (rt, len) = (&objective.rt, Totals::LEN + objective.weights);
+        let shared = (rt.ranks() > 1).then(|| rt.zeros(len)).transpose()?;
         if let Some(device) = &objective.device {
-            return Ok(Self { all: objective.rt.zeros(device.shards(units) * len)?, each: vec![] });
+            return Ok(Self { all: rt.zeros(device.shards(units) * len)?, each: vec![], shared });
         }
-        let all = objective.rt.data(vec![0.0; objective.cpu_shards(units) * len]);
-        Ok(Self { each: all.chunks(len)?, all })
+        let all = rt.data(vec![0.0; objective.cpu_shards(units) * len]);
+        Ok(Self { each: all.chunks(len)?, all, shared })
     }
 }
 
@@ -52,7 +55,22 @@ impl Objective {
         }
     }
 
-    pub(crate) fn submit_sum(
+    /// Returns the buffers whose sum is that of the batch, on all ranks together.
+    pub(crate) fn submit_pass<'s>(
+        &self,
+        batch: &Selection,
+        inputs: &Inputs,
+        shards: &'s Shards,
+        with_gradient: bool,
+    ) -> Result<&'s Data<'static, f64>> {
+        match &shards.shared {
+            Some(sum) => self.submit_shared_sum(batch, inputs, (shards, sum), with_gradient)?,
+            None => self.submit_sum(batch, inputs, shards, with_gradient)?,
+        }
+        Ok(shards.shared.as_ref().unwrap_or(&shards.all))
+    }
+
+    pub(super) fn submit_sum(
         &self,
         batch: &Selection,
         inputs: &Inputs,

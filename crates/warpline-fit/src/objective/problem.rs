@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use warpline::{Place, Runtime};
 
+use super::ranks::own_stretch;
 use super::{Objective, Part, Split, Watch};
 use crate::device::OnDevice;
 use crate::error::require;
@@ -18,6 +19,9 @@ const WORTH_A_GPU: usize = 1_000_000;
 const WATCHED: usize = 4096;
 
 /// How samples are judged and divided.
+///
+/// On a runtime of several [ranks](warpline::cluster), each gives its share of the samples, which may
+/// be empty. An error in making the objective ends them all.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Problem {
@@ -61,18 +65,22 @@ impl Problem {
         samples: Vec<T::Sample>,
         label: impl Fn(&T::Sample) -> Label + Sync,
     ) -> Result<Objective> {
-        let (model, is_small) = (Arc::new(model), samples.len() < WORTH_A_GPU);
-        let (split, watch) = self.survey(&model, &samples, &label)?;
-        let rows = Arc::new(fold(rt, &*model, samples, &label, &split, self.loss)?);
-        let on = |device| OnDevice::new(rt, device, rows.clone());
-        let device = match self.place {
-            Some(Place::Device(device)) => Some(on(device)?),
-            Some(_) => None,
-            None if (rt.is_auto() && is_small) || rt.devices().is_empty() => None,
-            None if rt.is_auto() => on(0).and_then(OnDevice::proven).ok(),
-            None => Some(on(0)?),
+        let make = || {
+            let (model, is_small) = (Arc::new(model), samples.len() < WORTH_A_GPU);
+            let (split, watch) = self.survey(rt, &model, &samples, &label)?;
+            let rows = Arc::new(fold(rt, &*model, samples, &label, &split, self.loss)?);
+            let on = |device| OnDevice::new(rt, device, rows.clone());
+            let device = match self.place {
+                _ if split.len(Part::Training) == 0 => None,
+                Some(Place::Device(device)) => Some(on(device)?),
+                Some(_) => None,
+                None if (rt.is_auto() && is_small) || rt.devices().is_empty() => None,
+                None if rt.is_auto() => on(0).and_then(OnDevice::proven).ok(),
+                None => Some(on(0)?),
+            };
+            Ok(Objective { device, ..self.objective(rt, &*model, rows, &split, watch) })
         };
-        Ok(Objective { device, ..self.objective(rt, &*model, rows, &split, watch) })
+        make().inspect_err(|error| rt.abort(error))
     }
 
     /// Keeps the samples, to run the model on each in every epoch. That happens on the CPU.
@@ -84,7 +92,8 @@ impl Problem {
         label: impl Fn(&T::Sample) -> Label + Send + Sync + 'static,
     ) -> Result<Objective> {
         let (model, Self { loss, chunk, .. }) = (Arc::new(model), self);
-        let (split, watch) = self.survey(&model, &samples, &label)?;
+        let (split, watch) =
+            self.survey(rt, &model, &samples, &label).inspect_err(|error| rt.abort(error))?;
         let taped = TapedSamples {
             model: model.clone(),
             samples,
@@ -108,7 +117,7 @@ impl Problem {
             rt: rt.clone(),
             loss: self.loss,
             weights: model.declared().len(),
-            counts: [Part::Training, Part::Holdout].map(|part| split.len(part)),
+            counts: split.totals,
             samples,
             device: None,
             watch,
@@ -118,6 +127,7 @@ impl Problem {
     /// Checks the settings and the labels, and sets a few samples aside.
     fn survey<T: Branching>(
         self,
+        rt: &Runtime,
         model: &Arc<T>,
         samples: &[T::Sample],
         label: &impl Fn(&T::Sample) -> Label,
@@ -127,18 +137,20 @@ impl Problem {
         require(chunk > 0, "the chunk", 0.0, "at least 1")?;
         require((loss.scale() as f32).is_normal(), "the scale", loss.scale(), "finite and not 0")?;
         require(!model.declared().is_empty(), "the number of weights", 0.0, "at least 1")?;
+        let (own, total) = own_stretch(rt, samples.len())?;
         if let Some(index) = samples.iter().position(|sample| !loss.takes(label(sample))) {
             let Label { target, weight } = label(&samples[index]);
-            return Err(Error::BadLabel { index, target, weight });
+            return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
-        let split = Split::new(samples.len(), holdout, seed);
+        let split = Split::new(own, total, holdout, seed);
         let len = split.len(Part::Training);
         let training = (0..len).map(|index| &samples[split.sample(Part::Training, index)]);
-        if !training.clone().any(|sample| label(sample).weight > 0.0) {
+        let has_weight = training.clone().any(|sample| label(sample).weight > 0.0);
+        if !rt.all_gather(u8::from(has_weight))?.contains(&1) {
             return Err(Error::NoSamples);
         }
         let sample = |index| samples[split.sample(Part::Training, index)].clone();
-        let watched: Vec<_> = (0..len).step_by(len.div_ceil(WATCHED)).map(sample).collect();
+        let watched: Vec<_> = (0..len).step_by(len.div_ceil(WATCHED).max(1)).map(sample).collect();
         let model = model.clone();
         let watch: Watch = Box::new(move |weights, visit| {
             let mut sweep = Sweep::new(weights);

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use warpline::access::{Read, Write};
-use warpline::{CudaKernel, Data, Graph, Kernel, Launch};
+use warpline::{CudaKernel, Data, Graph, Kernel, Launch, Place};
 
 use super::{State, Tether, Training};
 use crate::objective::{Inputs, Part, Selection, Shards, Totals, add_up, key_of};
@@ -86,7 +86,8 @@ impl Adam {
         state: &State,
     ) -> Result<Self> {
         let (rt, units) = (&objective.rt, objective.all(Part::Training).count);
-        let steps = units.div_ceil((settings.batch / objective.samples.unit()).max(1));
+        let all_units: usize = rt.all_gather(units)?.iter().sum();
+        let steps = all_units.div_ceil((settings.batch / objective.samples.unit()).max(1));
         let mut adam = Self {
             settings,
             steps,
@@ -99,7 +100,7 @@ impl Adam {
             graph: None,
         };
         let is_resident = objective.device.as_ref().is_some_and(|device| device.is_resident());
-        if is_resident && steps <= MOST_RECORDED_STEPS {
+        if is_resident && rt.ranks() == 1 && steps <= MOST_RECORDED_STEPS {
             // Tasks on resident samples take the key from the data.
             adam.graph = Some(rt.record(|_| adam.submit_epoch(objective, 0))?);
         }
@@ -139,17 +140,15 @@ impl Adam {
     fn submit_epoch(&self, objective: &Objective, key: u64) -> Result<()> {
         let Training { ridge, decay, .. } = self.settings;
         let all = Selection { key, ..objective.all(Part::Training) };
+        // Each rank takes the step for itself, and a GPU would round it differently from a CPU.
+        let place = if objective.rt.ranks() == 1 { objective.place() } else { Place::Cpu };
         for index in 0..self.steps {
-            objective.submit_sum(
-                &all.share(index, self.steps),
-                &self.inputs,
-                &self.shards,
-                true,
-            )?;
-            let given = (self.shards.all.read(), self.paces.read(), self.tethers.read());
+            let batch = all.share(index, self.steps);
+            let sums = objective.submit_pass(&batch, &self.inputs, &self.shards, true)?;
+            let given = (sums.read(), self.paces.read(), self.tethers.read());
             let changed =
                 (self.inputs.weights.update(), self.moments.update(), self.totals.update());
-            let task = objective.rt.task((given, changed)).place(objective.place());
+            let task = objective.rt.task((given, changed)).place(place);
             task.kernel(&STEP, Step { index, ridge, decay }).submit()?;
         }
         Ok(())

@@ -27,9 +27,10 @@ pub fn sooner(objective: &Objective, start: &[f64], batch: usize) -> Result<Opti
     if check_size(start.len()).is_err() {
         return Ok(Optimizer::Adam);
     }
-    let (samples, n) = (objective.training_samples() as f64, start.len() as f64);
+    let (ranks, n) = (objective.rt.ranks() as f64, start.len() as f64);
+    let samples = objective.training_samples() as f64 / ranks;
     let (cells, threads) = (objective.density(start)?, objective.rt.threads() as f64);
-    let seen = (ADAM_STEPS * samples.min(batch as f64)).max(ADAM_EPOCHS * samples);
+    let seen = (ADAM_STEPS * samples.min(batch as f64 / ranks)).max(ADAM_EPOCHS * samples);
     let (adam, newton) = if objective.device.is_some() {
         let newton = NEWTON_STEPS * 2.0 * samples * n * n * GPU_FLOP + LOADING_LIBRARIES;
         (seen * cells * GPU_CELL + ADAM_STEPS * GPU_STEP, newton)
@@ -46,5 +47,6 @@ pub fn sooner(objective: &Objective, start: &[f64], batch: usize) -> Result<Opti
                 .into_iter()
                 .all(|library| library.load().is_ok())
     };
-    Ok(if newton <= adam.max(MOMENT) && can_run() { Optimizer::Newton } else { Optimizer::Adam })
+    let votes = objective.rt.all_gather(u8::from(newton <= adam.max(MOMENT) && can_run()))?;
+    Ok(if votes.contains(&0) { Optimizer::Adam } else { Optimizer::Newton })
 }

@@ -43,7 +43,7 @@ pub fn step(
     let before = loss + penalty(ridge, tethers, &state.weights);
     let system = System::new(objective, ridge, tethers, &state.weights, gradient)?;
     while state.damping <= MOST_DAMPING && !system.free.is_empty() {
-        if let Some(change) = system.solve(objective, state.damping)? {
+        if let Some(change) = system.solve_for_all(objective, state.damping)? {
             let mut trial = state.weights.clone();
             for (&index, change) in system.free.iter().zip(change) {
                 trial[index] =
@@ -99,6 +99,17 @@ impl System {
         let row = |&i: &usize| free.iter().map(move |&j| i * n + j);
         let matrix = free.iter().flat_map(row).map(|at| whole[at]).collect();
         Ok(Self { gradient: free.iter().map(|&index| gradient[index]).collect(), matrix, free })
+    }
+
+    /// Rank 0 alone solves, since ranks whose processors differ would get other bits.
+    fn solve_for_all(&self, objective: &Objective, damping: f64) -> Result<Option<Vec<f64>>> {
+        let rt = &objective.rt;
+        let own = match rt.rank() {
+            0 => self.solve(objective, damping).inspect_err(|error| rt.abort(error))?,
+            _ => Some(vec![0.0; self.free.len()]),
+        };
+        let is_solved = rt.all_gather(u8::from(own.is_some()))?[0] == 1;
+        own.filter(|_| is_solved).map(|change| objective.over_ranks(change)).transpose()
     }
 
     /// `None` if rounding leaves the matrix indefinite at this damping.

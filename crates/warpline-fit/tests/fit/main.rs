@@ -31,9 +31,12 @@ mod checkpoints;
 mod devices;
 mod folding;
 mod formula;
+#[path = "../../../warpline/tests/ranks/launch.rs"]
+mod launch;
 mod operations;
 mod parameters;
 mod random;
+mod ranks;
 mod refusals;
 mod sparse;
 mod training;

@@ -14,7 +14,7 @@ use crate::engine::batches::on_threads;
 use crate::engine::{EngineError, Result};
 
 use crate::read::{count_lines, lines, open_text, require_file};
-use crate::{FileFault, ReadError};
+use crate::{FileFault, ReadError, ranks};
 
 /// The blocks for each thread that are in memory at once.
 const WAVE: usize = 4;
@@ -44,7 +44,7 @@ pub struct TermsFiles {
 pub struct Terms {
     /// In the order of the files, and of each file's records.
     pub positions: Vec<Recorded>,
-    /// The bad records.
+    /// The bad records, of all ranks.
     pub skipped: u64,
 }
 
@@ -102,6 +102,9 @@ impl TermsFiles {
 
     /// With `skip_bad`, a bad record is counted and skipped. A file that is cut off, has another
     /// head or has no good record is an error all the same.
+    ///
+    /// Several [ranks](warpline::cluster) each pass over all the text, and take turns to parse and keep
+    /// a megabyte of it. So each must be able to read it all, and an error ends them all.
     pub fn read(self, rt: &Runtime, skip_bad: bool) -> Result<Terms> {
         self.read_watched(rt, skip_bad, |_| ())
     }
@@ -113,20 +116,30 @@ impl TermsFiles {
         skip_bad: bool,
         mut progress: impl FnMut(u64),
     ) -> Result<Terms> {
-        let mut bytes = 0;
+        self.read_share(rt, skip_bad, &mut progress).inspect_err(|error| rt.abort(error))
+    }
+
+    fn read_share(
+        self,
+        rt: &Runtime,
+        skip_bad: bool,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Terms> {
+        let (mut bytes, mut turns) = (0, (0..rt.ranks()).cycle());
+        let mut is_own = |_: &(u64, Vec<u8>)| turns.next() == Some(rt.rank());
         let (head, mut first, mut terms) = (&self.head, Some(self.first), Terms::default());
         for (path, file) in self.paths.iter().zip(0..=u16::MAX) {
             let (mut text, mut wave) = match first.take() {
-                Some((text, block)) => (text, vec![(0, block)]),
+                Some((text, block)) => (text, Vec::from_iter(Some((0, block)).filter(&mut is_own))),
                 None => (Text::open(path)?, Vec::new()),
             };
             let (parser, before) = (Parser { head, path, file, skip_bad }, terms.positions.len());
-            let mut first_skipped = None;
+            let (mut first_skipped, mut bad) = (None, 0);
             loop {
                 while wave.len() < WAVE * rt.threads()
                     && let Some(block) = text.next()?
                 {
-                    wave.push(block);
+                    wave.extend(Some(block).filter(&mut is_own));
                 }
                 if wave.is_empty() {
                     break;
@@ -137,12 +150,17 @@ impl TermsFiles {
                 for parsed in on_threads(rt, "terms", wave.drain(..), parse)? {
                     let (positions, skipped) = parsed?;
                     terms.positions.extend(positions);
-                    terms.skipped += skipped.count;
+                    bad += skipped.count;
                     first_skipped = first_skipped.or(skipped.first);
                 }
             }
-            if terms.positions.len() == before {
-                return Err(first_skipped.unwrap_or(FileFault::Empty.of(path).into()));
+            let mut counts = [(terms.positions.len() - before) as u64, bad];
+            ranks::add_up(rt, &mut counts)?;
+            match (counts, first_skipped) {
+                ([good, bad], _) if good > 0 => terms.skipped += bad,
+                (_, Some(first)) => return Err(first),
+                ([_, 0], None) => return Err(FileFault::Empty.of(path).into()),
+                (_, None) => return Err(ranks::hear_of_fault(rt).into()),
             }
         }
         Ok(terms)
