@@ -54,6 +54,18 @@ pub enum Failure {
     #[error("interrupted; no output file was changed")]
     Interrupted,
 
+    #[error(
+        "started as {ranks} ranks, but this binary was built without MPI; build it with --features mpi, or start it once"
+    )]
+    NoMpi { ranks: usize },
+
+    #[error("{0}: every rank reads this file, so it cannot be a pipe or a device")]
+    SharedPipe(String),
+
+    #[cfg(feature = "mpi")]
+    #[error(transparent)]
+    Mpi(#[from] warpline_mpi::Error),
+
     #[error("cannot write the result: {0}")]
     Stdout(#[source] std::io::Error),
 

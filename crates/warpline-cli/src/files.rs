@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use warpline_linalg::file::{Reader, Writer};
-use warpline_linalg::{Dense, Real};
+use warpline::Runtime;
+use warpline_linalg::dealt::Deal;
+use warpline_linalg::file::{DealtError, Reader, Staged, Writer, stage_dealt};
+use warpline_linalg::{Dense, Matrix, Real, Tiling, Triangle};
 
 use crate::failure::{Failure, Result, name};
 use crate::progress::Bar;
+use crate::ranks;
 use crate::trace::{StagedTrace, TraceFile};
 
 /// A file whose header has been read.
@@ -20,6 +23,7 @@ pub struct Input {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
+        ranks::check_readable_by_all(path)?;
         Ok(Self { name: name(path), reader: Reader::open(path)? })
     }
 
@@ -30,6 +34,15 @@ impl Input {
     pub fn read<T: Real>(self) -> Result<Dense<T>> {
         let mut bar = Bar::new(format!("reading {}", self.name));
         Ok(self.reader.read(|done, total| bar.set(done, total))?)
+    }
+
+    pub fn read_dealt<T: Real>(
+        self,
+        rt: &Runtime,
+        tiling: Tiling,
+        deal: Deal,
+    ) -> Result<Matrix<'static, T>> {
+        self.reader.read_dealt(rt, tiling, deal).map_err(|error| blame(&self.name, error))
     }
 }
 
@@ -72,6 +85,36 @@ pub fn write_all<'a, T: Real>(
         if interrupted.load(Relaxed) { Err(Failure::Interrupted) } else { Ok(staged) }
     };
     let staged = outputs.into_iter().map(stage).collect::<Result<Vec<_>>>()?;
+    commit(staged, trace, &interrupted)
+}
+
+/// The same for matrices that are dealt out to ranks, of which only the first has outputs. A triangle
+/// is all that counts of its matrix.
+pub fn write_dealt<'a, T: Real>(
+    rt: &Runtime,
+    outputs: impl IntoIterator<Item = (Option<Output>, &'a Matrix<'static, T>, Option<Triangle>)>,
+    trace: Option<TraceFile>,
+) -> Result<()> {
+    let interrupted = defer_interrupts();
+    let stage = |(output, matrix, triangle): (Option<Output>, _, _)| {
+        let (name, writer) = output.map(|output| (output.name, output.writer)).unzip();
+        let staged = stage_dealt(writer, matrix, triangle)
+            .map_err(|error| blame(name.as_deref().unwrap_or("the output"), error))?;
+        if interrupted.load(Relaxed) { Err(Failure::Interrupted) } else { Ok(staged) }
+    };
+    let staged = outputs.into_iter().map(stage).collect::<Result<Vec<_>>>()?;
+    rt.barrier()?;
+    commit(staged.into_iter().flatten().collect(), trace, &interrupted)
+}
+
+fn blame(name: &str, error: DealtError) -> Failure {
+    match error {
+        DealtError::File(error) => error.into(),
+        DealtError::Tiles(error) => Failure::about(name)(error),
+    }
+}
+
+fn commit(staged: Vec<Staged>, trace: Option<TraceFile>, interrupted: &AtomicBool) -> Result<()> {
     let trace = trace.map(TraceFile::stage).transpose()?;
     if trace.is_some() && interrupted.load(Relaxed) {
         return Err(Failure::Interrupted);

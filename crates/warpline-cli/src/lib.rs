@@ -10,20 +10,20 @@ mod load;
 mod matmul;
 mod options;
 mod progress;
+mod ranks;
 mod report;
 mod solve;
 mod target;
 mod trace;
 mod tune;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 use warpline_chess::Linked;
 use warpline_eval::Engine;
 
-use self::failure::{Failure, Result};
+use self::failure::Result;
 
 /// Dense solves, products, model loading and chess tuning on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
@@ -47,7 +47,13 @@ struct Tuner {
 
 /// Runs `warpline` on the arguments of this process.
 pub fn main() -> ExitCode {
-    exit(match Command::parse() {
+    let command = ranks::parse();
+    let is_spread = match &command {
+        Command::Solve(_) | Command::Matmul(_) => true,
+        Command::Tune(command) => command.is_spread(),
+        Command::Devices(_) | Command::Load(_) => false,
+    };
+    ranks::run(is_spread, || match command {
         Command::Devices(command) => command.run(),
         Command::Solve(command) => command.run(),
         Command::Matmul(command) => command.run(),
@@ -82,13 +88,6 @@ pub fn tune<E: Engine>() -> ExitCode {
 
 /// Apart from [`tune()`], so that an engine's crate compiles next to nothing.
 fn tune_linked(linked: Result<Linked, warpline_chess::EngineError>) -> ExitCode {
-    let Tuner { command } = Tuner::parse();
-    exit(linked.map_err(Failure::from).and_then(|linked| command.run(Some(linked))))
-}
-
-fn exit(outcome: Result<()>) -> ExitCode {
-    let Err(failure) = outcome else { return ExitCode::SUCCESS };
-    // With no stderr to write to, the exit status still tells.
-    let _ = writeln!(std::io::stderr(), "error: {failure}");
-    failure.exit_code()
+    let Tuner { command } = ranks::parse();
+    ranks::run(command.is_spread(), || command.run(Some(linked?)))
 }

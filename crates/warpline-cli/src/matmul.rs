@@ -1,11 +1,12 @@
 //! `warpline matmul`.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use warpline::Runtime;
-use warpline_linalg::{Dense, Error, Real, Tiling, matmul, plan_matmul};
+use warpline_linalg::dealt::{self, Deal};
+use warpline_linalg::{Dense, Error, Layout, Real, Tiling, gemm, matmul, plan_matmul};
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Input, Output};
@@ -57,6 +58,9 @@ impl Matmul {
 
     fn run_in<T: Real>(&self, rt: &Runtime, trace: &mut Option<TraceFile>) -> Result<()> {
         let (a, b) = (Input::open(&self.a)?, Input::open(&self.b)?);
+        if rt.ranks() > 1 {
+            return self.run_dealt::<T>(rt, trace, (a, b));
+        }
         let output = Output::create(&self.output, b.reader.is_vector())?;
         let ((m, k), (_, n), inputs) =
             (a.shape(), b.shape(), &format!("{} times {}", a.name, b.name));
@@ -74,7 +78,47 @@ impl Matmul {
         let (product, time) = (product.map_err(Failure::about(inputs))?, began.elapsed());
         product.view().check_finite().map_err(|_| Failure::about(inputs)(Error::Overflow))?;
         files::write_all([(output, &product)], trace.take())?;
+        self.print(rt, tiling, time, [m, n, k])
+    }
 
+    fn run_dealt<T: Real>(
+        &self,
+        rt: &Runtime,
+        trace: &mut Option<TraceFile>,
+        (a, b): (Input, Input),
+    ) -> Result<()> {
+        let output = (rt.rank() == 0).then(|| Output::create(&self.output, b.reader.is_vector()));
+        let (output, inputs) = (output.transpose()?, &format!("{} times {}", a.name, b.name));
+        let ((m, k), (_, n), blame) = (a.shape(), b.shape(), &Failure::about(inputs));
+        let tiling =
+            dealt::plan_product::<T>(rt, a.shape(), b.shape(), self.tiles.size()).map_err(blame)?;
+        let read_finite = |input: Input| {
+            let name = input.name.clone();
+            let matrix = input.read_dealt::<T>(rt, tiling, Deal::Cyclic)?;
+            dealt::check_finite(&matrix).map(|()| matrix).map_err(Failure::about(&name))
+        };
+        let (a, b) = (read_finite(a)?, read_finite(b)?);
+
+        let began = Instant::now();
+        let c = dealt::zeros(rt, (m, n), Layout::RowMajor, tiling, Deal::Cyclic).map_err(blame)?;
+        gemm(T::from_f64(1.0), &a, &b, T::from_f64(0.0), &c).map_err(blame)?;
+        dealt::check_finite(&c).map_err(|error| match error {
+            Error::NotFinite { .. } => blame(Error::Overflow),
+            other => blame(other),
+        })?;
+        let time = began.elapsed();
+        drop((a, b));
+        files::write_dealt(rt, [(output, &c, None)], trace.take())?;
+        self.print(rt, tiling, time, [m, n, k])
+    }
+
+    fn print(
+        &self,
+        rt: &Runtime,
+        tiling: Tiling,
+        time: Duration,
+        [m, n, k]: [usize; 3],
+    ) -> Result<()> {
         let report = Report { rt, place: tiling.place, spread: tiling.spread, time };
         if self.options.json {
             report.print_json(json!({ "m": m, "n": n, "k": k, "tile": tiling.size }))

@@ -7,6 +7,7 @@ use warpline::device::Bytes;
 use warpline::{Devices, Runtime};
 
 use crate::failure::Result;
+use crate::ranks;
 use crate::trace::TraceFile;
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub struct Options {
     #[arg(long, default_value = "auto")]
     pub device: Devices,
 
-    /// CPU threads [default: one for each core]
+    /// CPU threads [default: one for each core, or a rank's share of them]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
@@ -43,20 +44,24 @@ impl Options {
     ) -> Result<()> {
         let rt = &self.runtime()?;
         let create = |path| TraceFile::create(rt, path, files);
-        let mut trace = self.trace.as_deref().map(create).transpose()?;
+        let mut trace = self.trace().map(create).transpose()?;
         command(rt, &mut trace).inspect_err(|_| trace.into_iter().for_each(TraceFile::salvage))
     }
 
     fn runtime(&self) -> Result<Runtime> {
         let mut builder =
-            Runtime::builder().devices(self.device.clone()).trace(self.trace.is_some());
+            Runtime::builder().devices(self.device.clone()).trace(self.trace().is_some());
         if let Some(threads) = self.threads {
             builder = builder.threads(threads.get());
         }
         if let Some(Bytes(budget)) = self.device_memory {
             builder = builder.device_memory(budget);
         }
-        Ok(builder.build()?)
+        ranks::runtime(builder)
+    }
+
+    fn trace(&self) -> Option<&Path> {
+        self.trace.as_deref().filter(|_| ranks::is_first())
     }
 }
 

@@ -33,7 +33,9 @@ impl Bar {
     }
 
     pub fn set(&mut self, done: u64, total: Option<u64>) {
-        if self.began.take_if(|began| began.elapsed() > PATIENCE).is_some() {
+        if self.began.take_if(|began| began.elapsed() > PATIENCE).is_some()
+            && crate::ranks::is_first()
+        {
             let template = if total.is_some() {
                 "{msg} {wide_bar} {percent:>3}% {elapsed}"
             } else {

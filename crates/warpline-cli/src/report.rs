@@ -1,5 +1,6 @@
 //! Printing a result, for people or as JSON.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use warpline::device::{Device, DeviceId};
 use warpline::{Place, Runtime};
 
 use crate::failure::{Failure, Result};
+use crate::ranks;
 
 pub struct Report<'a> {
     pub rt: &'a Runtime,
@@ -34,7 +36,7 @@ impl Report<'_> {
         }
     }
 
-    /// Prints the keys that every result has, and the command's own.
+    /// Prints the keys that every result has, and the command's own. All ranks call this.
     pub fn print_json(&self, own: impl Serialize) -> Result<()> {
         #[derive(Serialize)]
         struct All<T> {
@@ -42,13 +44,22 @@ impl Report<'_> {
             seconds: f64,
             #[serde(flatten)]
             own: T,
+            #[serde(flatten)]
+            cluster: Map<String, Value>,
             stats: Map<String, Value>,
         }
-        let stats =
-            self.rt.stats().named().map(|(name, count)| (name.into(), count.into())).collect();
+        let (rt, traffic) = (self.rt, self.rt.traffic());
+        let stats = over_ranks(rt, rt.stats().named())?;
+        let sent = [("messages", traffic.messages_sent), ("bytes", traffic.bytes_sent)];
+        let mut cluster = Map::new();
+        if rt.ranks() > 1 {
+            let mut sent = over_ranks(rt, sent.into_iter())?;
+            sent.insert("all_reduces".into(), traffic.all_reduces.into());
+            cluster.extend([("ranks".into(), rt.ranks().into()), ("traffic".into(), sent.into())]);
+        }
         let (device, seconds) = (self.device(), self.time.as_secs_f64());
         print_with(|out| {
-            serde_json::to_writer(&mut *out, &All { device, seconds, own, stats })?;
+            serde_json::to_writer(&mut *out, &All { device, seconds, own, cluster, stats })?;
             writeln!(out)
         })
     }
@@ -56,8 +67,10 @@ impl Report<'_> {
     pub fn print_table(&self, own: &[(&str, String)]) -> Result<()> {
         let shared =
             [("device", self.device()), ("seconds", format!("{:.3}", self.time.as_secs_f64()))];
+        let ranks = (self.rt.ranks() > 1).then(|| ("ranks", self.rt.ranks().to_string()));
         print(
             &own.iter()
+                .chain(&ranks)
                 .chain(&shared)
                 .map(|(key, value)| format!("{key:<9} {value}\n"))
                 .collect::<String>(),
@@ -65,12 +78,35 @@ impl Report<'_> {
     }
 }
 
+/// The sums of all ranks' counts, but the highest of their peaks.
+fn over_ranks(
+    rt: &Runtime,
+    counts: impl Iterator<Item = (&'static str, u64)>,
+) -> Result<Map<String, Value>> {
+    let combine = |(name, own): (&str, u64)| {
+        let all = rt.all_gather(own)?.into_iter();
+        let count = if name.starts_with("peak_") { all.max().unwrap_or(own) } else { all.sum() };
+        Ok((name.into(), count.into()))
+    };
+    counts.map(combine).collect()
+}
+
+/// A line on stderr, from rank 0 alone. With no stderr to write to, the exit status still tells.
+pub fn note(line: impl Display) {
+    if ranks::is_first() {
+        let _ = writeln!(io::stderr(), "{line}");
+    }
+}
+
 pub fn print(text: &str) -> Result<()> {
     print_with(|out| out.write_all(text.as_bytes()))
 }
 
-/// A reader that has seen enough, as `head` does, is no failure.
+/// A reader that has seen enough, as `head` does, is no failure. Only rank 0 prints.
 pub fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+    if !ranks::is_first() {
+        return Ok(());
+    }
     let mut stdout = BufWriter::new(io::stdout().lock());
     match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Stdout(error)),

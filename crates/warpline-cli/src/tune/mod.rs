@@ -25,6 +25,11 @@ pub enum Tune {
 }
 
 impl Tune {
+    /// Whether ranks share its work.
+    pub fn is_spread(&self) -> bool {
+        matches!(self, Self::Fit(_))
+    }
+
     /// `linked` is the engine that this binary was built with.
     pub fn run(self, linked: Option<Linked>) -> Result<()> {
         match self {

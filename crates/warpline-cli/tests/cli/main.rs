@@ -2,6 +2,7 @@
 //!
 //! `--ignored cuda` runs the tests that need a GPU, and `--ignored real_data --skip cuda` those
 //! that need only `WARPLINE_DATA`. `WARPLINE_BIN` names a binary to test in place of cargo's.
+//! With the feature `mpi`, those in `ranks` run it under Open MPI's `mpirun`.
 
 #[macro_use]
 mod folder;
@@ -16,10 +17,14 @@ mod matmul;
 mod matrices;
 mod mixed;
 mod outputs;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod real_data;
 mod refusals;
 mod solve;
 #[cfg(unix)]
 mod streams;
 mod traces;
+#[cfg(not(feature = "mpi"))]
+mod unlinked;
 mod usage;

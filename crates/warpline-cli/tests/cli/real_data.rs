@@ -3,6 +3,8 @@
 mod engines;
 mod fit;
 mod positions;
+#[cfg(feature = "mpi")]
+mod ranks;
 
 use std::path::{Path, PathBuf};
 

@@ -11,7 +11,6 @@ mod staged;
 mod start;
 mod summary;
 
-use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -32,7 +31,8 @@ use super::inputs::{HEADING, Inputs, Own};
 use crate::failure::{Failure, Result, name};
 use crate::options::Options;
 use crate::progress::{self, Bar};
-use crate::report::Report;
+use crate::ranks;
+use crate::report::{self, Report};
 use crate::trace::TraceFile;
 
 /// Tune an evaluation on labelled positions
@@ -89,6 +89,8 @@ enum BuiltIn {
 
 impl Fit {
     pub fn run(self, linked: Option<Linked>) -> Result<()> {
+        let read_by_all = self.inputs.paths().into_iter().chain(self.start.file());
+        read_by_all.chain(self.resume.as_deref()).try_for_each(ranks::check_readable_by_all)?;
         let own = self.inputs.own(linked.filter(|_| self.model.is_none()))?;
         let mut files = self.inputs.files();
         let outputs = self.outputs.iter().map(|(path, _)| path);
@@ -121,7 +123,8 @@ impl Fit {
     ) -> Result<()> {
         let schema = &model.schema();
         let mut tuning = self.settings.tuning(&self.inputs.paths())?;
-        let outputs = Outputs::check(self, schema, tuning.epochs != Some(0))?;
+        let outputs = || Outputs::check(self, schema, tuning.epochs != Some(0));
+        let outputs = (rt.rank() == 0).then(outputs).transpose()?;
         let mut warnings = Vec::new();
         let (start, saved_k) = self.start.parameters(model.parameters(), schema, &mut warnings)?;
         let saved_k = saved_k.filter(|_| self.settings.k.is_none());
@@ -132,8 +135,10 @@ impl Fit {
             warnings.push(warn(idle.into()));
         }
 
-        let engines = (!T::IS_BUILT_IN).then(|| model.parameters().values());
-        warnings.extend(self.sources.check(&start, engines)?.map(warn));
+        if rt.rank() == 0 {
+            let engines = (!T::IS_BUILT_IN).then(|| model.parameters().values());
+            warnings.extend(self.sources.check(&start, engines)?.map(warn));
+        }
         let first = start.clone();
 
         let began = Instant::now();
@@ -154,7 +159,10 @@ impl Fit {
         let tuned = match outcome.map_err(|cause| self.failure(cause))? {
             Outcome::Tuned(tuned) => tuned,
             Outcome::Stopped(checkpoint) => {
-                let (epochs, path) = (checkpoint.epochs(), outputs.save(&checkpoint)?);
+                let path = outputs.map(|outputs| outputs.save(&checkpoint)).transpose()?;
+                // A rank that failed before the checkpoint is saved would have rank 0 ended.
+                rt.barrier()?;
+                let (epochs, path) = (checkpoint.epochs(), path.unwrap_or_default());
                 return Err(Failure::Paused { epochs, checkpoint: name(&path) });
             }
         };
@@ -171,7 +179,9 @@ impl Fit {
             start: &first,
             history: &history,
         };
-        summary.written = outputs.write(&first, &weights, || page.html(), trace.take())?;
+        if let Some(outputs) = outputs {
+            summary.written = outputs.write(&first, &weights, || page.html(), trace.take())?;
+        }
         match self.options.json {
             true => report.print_json(summary.json(&weights, stages)?),
             false => summary.print(&report),
@@ -216,6 +226,6 @@ fn watch(interrupt: &Interrupt, total: Option<u64>) -> impl FnMut(Progress) -> C
 
 /// Prints a warning, and gives it back for the summary.
 fn warn(message: String) -> String {
-    let _ = writeln!(io::stderr(), "warning: {message}");
+    report::note(format_args!("warning: {message}"));
     message
 }

@@ -11,6 +11,7 @@ use crate::progress;
 use crate::tune::check::{NOTHING_COMPARED, asymmetry, mismatch};
 
 const CHECKED: usize = 4096;
+const ASYMMETRIC: &str = "some positions of other ranks do not score the opposite of their mirror image; `check` shows them";
 
 pub struct Samples<S> {
     pub all: Vec<S>,
@@ -30,7 +31,7 @@ impl Fit {
 
     pub(super) fn checked(&self, rt: &Runtime, engine: &dyn Recorder) -> Result<Samples<Position>> {
         let (samples, check) = (self.positions(rt)?, self.inputs.check().sample(CHECKED));
-        let warnings = self.judge(|| check.engine(rt, engine, &samples.all, |_, _| ()))?;
+        let warnings = self.judge(rt, || check.engine(rt, engine, &samples.all, |_, _| ()))?;
         Ok(Samples { warnings, ..samples })
     }
 
@@ -43,12 +44,14 @@ impl Fit {
     pub(super) fn terms(&self, rt: &Runtime, files: TermsFiles) -> Result<Samples<Recorded>> {
         let (model, terms) = (files.model(), self.inputs.positions.read_terms(rt, files)?);
         let (read, check) = (Instant::now(), self.inputs.check().sample(CHECKED));
-        let warnings = self.judge(|| check.terms(rt, &model, &terms.positions))?;
+        let warnings = self.judge(rt, || check.terms(rt, &model, &terms.positions))?;
         Ok(Samples { all: terms.positions, skipped: terms.skipped, read, warnings })
     }
 
+    /// Each rank checks a sample of its own share.
     fn judge(
         &self,
+        rt: &Runtime,
         check: impl FnOnce() -> Result<Findings, warpline_chess::EngineError>,
     ) -> Result<Vec<String>> {
         if self.no_check {
@@ -60,7 +63,11 @@ impl Fit {
                 cause + "\n`check` shows more. --tolerance allows more, and --no-check anything";
             return Err(Failure::Check { inputs: self.inputs.names(), cause });
         }
-        let nothing = (findings.compared == 0).then(|| NOTHING_COMPARED.into());
-        Ok(asymmetry(&findings).into_iter().chain(nothing).map(warn).collect())
+        let all = rt.all_gather([findings.compared, findings.asymmetric.unwrap_or(0)])?;
+        let nothing =
+            all.iter().all(|[compared, _]| *compared == 0).then(|| NOTHING_COMPARED.into());
+        let elsewhere =
+            all.iter().any(|[_, asymmetric]| *asymmetric > 0).then(|| ASYMMETRIC.into());
+        Ok(asymmetry(&findings).or(elsewhere).into_iter().chain(nothing).map(warn).collect())
     }
 }

@@ -20,11 +20,11 @@ BEGIN {
     print "eval", material + int(material / 8), "\nend"
 }'
 "#;
-const TWICE_IN_PLAY: &str = "--engine-arg 1 --engine-arg 2";
+pub const TWICE_IN_PLAY: &str = "--engine-arg 1 --engine-arg 2";
 const TWICE_FOR_WHITE: &str = "--engine-arg 2 --engine-arg 2";
 
 /// Also has `engine`, and `a.terms`, which it made of `a.txt`.
-fn with_engine() -> Folder {
+pub fn with_engine() -> Folder {
     let folder = with_positions();
     program(&folder, "engine", ENGINE);
     let mut command = std::process::Command::new("sh");

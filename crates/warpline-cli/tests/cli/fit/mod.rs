@@ -1,7 +1,7 @@
 //! `warpline tune fit`.
 
 #[cfg(unix)]
-mod engines;
+pub mod engines;
 #[cfg(target_os = "linux")]
 mod interrupts;
 mod page;
@@ -14,7 +14,7 @@ use cozy_chess::{Board, Color, Piece};
 use crate::folder::Folder;
 
 /// Has `a.txt` with 2,000 scored positions, and `b.txt` with 500 that have no score.
-fn with_positions() -> Folder {
+pub fn with_positions() -> Folder {
     let folder = Folder::new();
     folder.write("a.txt", games(2000, |score, result| format!("| {score} | {result}.0")));
     folder.write("b.txt", games(500, |_, result| format!("[{result}.0]")));

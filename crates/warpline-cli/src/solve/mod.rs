@@ -1,13 +1,15 @@
 //! `warpline solve`.
 
+mod dealt;
+
 use std::any::type_name;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde_json::json;
 use warpline::Runtime;
 use warpline_linalg::{
-    CholeskyOptions, Dense, DenseRef, Error, Real, Solution, Solver, Tiling, random_spd,
+    CholeskyOptions, Dense, DenseRef, Error, Fallback, Real, Solution, Solver, Tiling, random_spd,
 };
 
 use crate::failure::{Failure, Result, name};
@@ -63,6 +65,53 @@ enum Precision {
 type Method<T> =
     fn(Solver, &Runtime, DenseRef<'_, T>, DenseRef<'_, T>) -> Result<Solution<T>, Error>;
 
+/// A system whose files have been opened. Only rank 0 has the outputs.
+struct System {
+    a: Option<Input>,
+    b: Option<Input>,
+    x_file: Option<Output>,
+    factor_file: Option<Output>,
+    shapes: ((usize, usize), (usize, usize)),
+    checks: CholeskyOptions,
+    names: Names,
+}
+
+/// What messages call A and B.
+struct Names {
+    a: String,
+    b: String,
+}
+
+/// The figures of a solution.
+struct Found {
+    n: usize,
+    logdet: f64,
+    logdet_error: Option<f64>,
+    refinement_steps: usize,
+    fallback: Option<Fallback>,
+    residual: f64,
+}
+
+impl Names {
+    fn both(&self) -> String {
+        if self.a == self.b { self.a.clone() } else { format!("{} and {}", self.a, self.b) }
+    }
+
+    fn blame(&self, cause: Error) -> Failure {
+        let inputs = match cause {
+            Error::Mismatch { .. } => self.b.clone(),
+            Error::TooLarge(_) | Error::TilesTooSmall { .. } | Error::Overflow => self.both(),
+            _ => self.a.clone(),
+        };
+        Failure::Job { inputs, cause }
+    }
+
+    fn check<T>(&self, residual: f64) -> Result<f64> {
+        let beyond = || Failure::OutOfRange { inputs: self.both(), precision: type_name::<T>() };
+        Some(residual).filter(|residual| residual.is_finite()).ok_or_else(beyond)
+    }
+}
+
 impl Solve {
     pub fn run(self) -> Result<()> {
         if let (Some(x), Some(factor)) = (&self.output, &self.factor)
@@ -73,10 +122,37 @@ impl Solve {
         let files = [&self.a, &self.b, &self.output, &self.factor];
         let files: Vec<_> = files.into_iter().filter_map(Option::as_deref).collect();
         self.options.run(&files, |rt, trace| match self.precision {
+            Precision::F32 if rt.ranks() > 1 => self.run_dealt::<f32>(rt, trace),
+            _ if rt.ranks() > 1 => self.run_dealt::<f64>(rt, trace),
             Precision::F64 => self.run_in::<f64>(rt, trace, Solver::solve),
             Precision::F32 => self.run_in::<f32>(rt, trace, Solver::solve),
             Precision::Mixed => self.run_in(rt, trace, Solver::solve_mixed),
         })
+    }
+
+    fn a_path(&self) -> Option<&Path> {
+        self.a.as_deref().filter(|_| self.random.is_none())
+    }
+
+    /// All that can fail quickly comes before any file is read in full.
+    fn open(&self, rt: &Runtime) -> Result<System> {
+        let b = if self.random.is_some() { &self.a } else { &self.b };
+        let open = |path: Option<&Path>| path.map(Input::open).transpose();
+        let (a, b) = (open(self.a_path())?, open(b.as_deref())?);
+        let create = |path: &Option<PathBuf>, is_vector| {
+            let path = path.as_ref().filter(|_| rt.rank() == 0);
+            path.map(|path| Output::create(path, is_vector)).transpose()
+        };
+        let x_file = create(&self.output, b.as_ref().is_none_or(|b| b.reader.is_vector()))?;
+        let factor_file = create(&self.factor, false)?;
+
+        let n = a.as_ref().map_or(self.random.unwrap_or(0), |a| a.reader.rows());
+        let a_name = a.as_ref().map_or_else(|| format!("--random {n}"), |a| a.name.clone());
+        let names = Names { b: b.as_ref().map_or(&a_name, |b| &b.name).clone(), a: a_name };
+        let checks = CholeskyOptions::new().epsilon(a.as_ref().map_or(0.0, |a| a.reader.epsilon()));
+        let shapes =
+            (a.as_ref().map_or((n, n), Input::shape), b.as_ref().map_or((n, 1), Input::shape));
+        Ok(System { a, b, x_file, factor_file, shapes, checks, names })
     }
 
     fn run_in<T: Real>(
@@ -85,37 +161,11 @@ impl Solve {
         trace: &mut Option<TraceFile>,
         solve: Method<T>,
     ) -> Result<()> {
-        // All that can fail quickly comes before any file is read in full.
-        let (a, b) = if self.random.is_some() { (&None, &self.a) } else { (&self.a, &self.b) };
-        let (a, b) = (
-            a.as_deref().map(Input::open).transpose()?,
-            b.as_deref().map(Input::open).transpose()?,
-        );
-        let is_vector = b.as_ref().is_none_or(|b| b.reader.is_vector());
-        let x_file =
-            self.output.as_ref().map(|path| Output::create(path, is_vector)).transpose()?;
-        let factor_file =
-            self.factor.as_ref().map(|path| Output::create(path, false)).transpose()?;
-
-        let n = a.as_ref().map_or(self.random.unwrap_or(0), |a| a.reader.rows());
-        let a_name = &a.as_ref().map_or_else(|| format!("--random {n}"), |a| a.name.clone());
-        let b_name = &b.as_ref().map_or(a_name, |b| &b.name).clone();
-        let both =
-            &if a_name == b_name { a_name.clone() } else { format!("{a_name} and {b_name}") };
-        let solver = Solver::new()
-            .tile(self.tiles.size())
-            .checks(CholeskyOptions::new().epsilon(a.as_ref().map_or(0.0, |a| a.reader.epsilon())))
-            .keep_factor(factor_file.is_some());
-        let shapes =
-            (a.as_ref().map_or((n, n), Input::shape), b.as_ref().map_or((n, 1), Input::shape));
-        let blame = |error: Error| {
-            let inputs = match error {
-                Error::Mismatch { .. } => b_name,
-                Error::TooLarge(_) | Error::TilesTooSmall { .. } | Error::Overflow => both,
-                _ => a_name,
-            };
-            Failure::about(inputs)(error)
-        };
+        let System { a, b, x_file, factor_file, shapes, checks, names } = self.open(rt)?;
+        let (n, a_name, b_name, blame) =
+            (shapes.0.0, &names.a, &names.b, |error| names.blame(error));
+        let solver =
+            Solver::new().tile(self.tiles.size()).checks(checks).keep_factor(factor_file.is_some());
         let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(blame)?;
 
         let b = b.map(Input::read::<T>).transpose()?;
@@ -133,9 +183,7 @@ impl Solve {
         let (solution, time) = (solution.map_err(blame)?, began.elapsed());
         let residual = || solver.residual(rt, a.view(), solution.x.view(), b.view());
         let residual = progress::of_tasks(rt, "checking", 0, residual).map_err(blame)?;
-        if !residual.is_finite() {
-            return Err(Failure::OutOfRange { inputs: both.clone(), precision: type_name::<T>() });
-        }
+        let residual = names.check::<T>(residual)?;
         files::write_all(
             x_file
                 .zip(Some(&solution.x))
@@ -144,13 +192,18 @@ impl Solve {
             trace.take(),
         )?;
 
-        let Tiling { place, spread, .. } = solution.tiling;
-        self.print(&Report { rt, place, spread, time }, &solution, residual)
+        let Solution { logdet, logdet_error, refinement_steps, fallback, tiling, .. } = solution;
+        let found = Found { n, logdet, logdet_error, refinement_steps, fallback, residual };
+        self.print::<T>(
+            &Report { rt, place: tiling.place, spread: tiling.spread, time },
+            tiling,
+            found,
+        )
     }
 
-    fn print<T>(&self, report: &Report, solution: &Solution<T>, residual: f64) -> Result<()> {
-        let &Solution { logdet, logdet_error, refinement_steps, fallback, tiling, .. } = solution;
-        let (n, is_mixed) = (solution.x.rows(), self.precision == Precision::Mixed);
+    fn print<T>(&self, report: &Report, tiling: Tiling, found: Found) -> Result<()> {
+        let Found { n, logdet, logdet_error, refinement_steps, fallback, residual } = found;
+        let is_mixed = self.precision == Precision::Mixed;
         let served = if is_mixed && fallback.is_none() { "mixed" } else { type_name::<T>() };
         if self.options.json {
             return report.print_json(json!({

@@ -1,0 +1,76 @@
+//! `warpline solve` on several ranks.
+//!
+//! The factor replaces A, so that a rank holds little more than its share of one matrix. For the
+//! residual, A is read a second time.
+
+use std::time::Instant;
+
+use warpline::{Place, Runtime};
+use warpline_linalg::dealt::{self, Deal};
+use warpline_linalg::{Error, Fallback, Matrix, Real, Tiling, Triangle};
+
+use super::{Found, Precision, Solve, System};
+use crate::failure::{Failure, Result};
+use crate::files::{self, Input};
+use crate::report::Report;
+use crate::trace::TraceFile;
+
+impl Solve {
+    pub(super) fn run_dealt<T: Real>(
+        &self,
+        rt: &Runtime,
+        trace: &mut Option<TraceFile>,
+    ) -> Result<()> {
+        let System { a, b, x_file, factor_file, shapes, checks, names } = self.open(rt)?;
+        let (n, blame) = (shapes.0.0, |error| names.blame(error));
+        let tiling =
+            dealt::plan_solve::<T>(rt, shapes.0, shapes.1, self.tiles.size()).map_err(blame)?;
+        let load = |input: Option<Input>, tiling| match input {
+            Some(input) => input.read_dealt::<T>(rt, tiling, Deal::Symmetric),
+            None => dealt::random_spd(rt, n, 0, tiling).map_err(blame),
+        };
+
+        let b = b.map(|b| b.read_dealt::<T>(rt, tiling, Deal::Cyclic)).transpose()?;
+        b.iter().try_for_each(dealt::check_finite).map_err(Failure::about(&names.b))?;
+        let a = load(a, tiling)?;
+        let b = b.map_or_else(|| default_right_hand_side(&a, &names.a), Ok)?;
+        let x = dealt::copy(&b).map_err(blame)?;
+        rt.barrier()?;
+
+        let began = Instant::now();
+        let cholesky = checks.solve_in_place(a, &x).map_err(blame)?;
+        let (logdet, time) = (cholesky.logdet(), began.elapsed());
+        let factor = Some(cholesky).filter(|_| self.factor.is_some());
+
+        // Uploading all of A for a few columns would take longer than the product.
+        let again = self.a_path().map(Input::open).transpose()?;
+        let a = load(again, Tiling::new(tiling.size, Place::Cpu))?;
+        let residual = names.check::<T>(dealt::residual(&a, &x, &b).map_err(blame)?)?;
+        drop(a);
+        let x = self.output.as_ref().map(|_| (x_file, &x, None));
+        let factor = factor.as_ref().map(|l| (factor_file, l.lower(), Some(Triangle::Lower)));
+        files::write_dealt(rt, x.into_iter().chain(factor), trace.take())?;
+
+        let fallback = (self.precision == Precision::Mixed).then_some(Fallback::SeveralRanks);
+        let (logdet_error, refinement_steps) = (None, 0);
+        let found = Found { n, logdet, logdet_error, refinement_steps, fallback, residual };
+        self.print::<T>(
+            &Report { rt, place: tiling.place, spread: tiling.spread, time },
+            tiling,
+            found,
+        )
+    }
+}
+
+fn default_right_hand_side<T: Real>(a: &Matrix<'_, T>, name: &str) -> Result<Matrix<'static, T>> {
+    let sums = dealt::row_sums(a).map_err(Failure::about(name))?;
+    let is_finite = |matrix| match dealt::check_finite(matrix) {
+        Err(Error::NotFinite { .. }) => Ok(false),
+        outcome => outcome.map(|()| true).map_err(Failure::about(name)),
+    };
+    // The solver will refuse an `a` that is not finite, before it looks at the sums.
+    if !is_finite(&sums)? && is_finite(a)? {
+        return Err(Failure::RowSumOverflows(name.into()));
+    }
+    Ok(sums)
+}
