@@ -87,7 +87,11 @@ impl Adam {
     ) -> Result<Self> {
         let (rt, units) = (&objective.rt, objective.all(Part::Training).count);
         let all_units: usize = rt.all_gather(units)?.iter().sum();
-        let steps = all_units.div_ceil((settings.batch / objective.samples.unit()).max(1));
+        // Units may be padded, which must not split a batch that holds every sample.
+        let steps = match settings.batch >= objective.training_samples() {
+            true => 1,
+            false => all_units.div_ceil((settings.batch / objective.samples.unit()).max(1)),
+        };
         let mut adam = Self {
             settings,
             steps,

@@ -142,3 +142,11 @@ fn gauss_newton_backs_away_from_where_the_model_is_undefined() {
     let weights = newton().start(&objective.unwrap(), &parameters).unwrap().finish().unwrap();
     assert_near(&weights[..1], &[(-5f64).exp()], 1e-5);
 }
+
+#[test]
+fn a_batch_of_as_many_as_there_are_samples_is_one_step() {
+    let model = Sparse::new(20);
+    let objective = model.folded(&runtime("cpu"), 3001);
+    let run = |batch| adam().batch(batch).epochs(2).start(&objective, &model.parameters)?.finish();
+    assert_eq!(run(objective.training_samples()).unwrap(), run(usize::MAX).unwrap());
+}
