@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use super::queues::Item;
 use crate::sync::Progress;
 
-/// The most tasks that a worker takes at once.
-const BATCH: usize = 256;
+/// The most tasks that a worker takes at once. For more, its deque would grow and shrink each time.
+const BATCH: usize = 64;
 /// For each task that was submitted since the pause before began.
 const PAUSE_NANOS: u64 = 1_000;
 const LONGEST_PAUSE_NANOS: u64 = 100_000;
