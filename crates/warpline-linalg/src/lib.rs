@@ -34,6 +34,7 @@ mod solver;
 mod tile;
 mod tiling;
 mod triangular;
+mod vectors;
 
 pub use cholesky::mixed::Fallback;
 pub use cholesky::{Cholesky, CholeskyOptions};

@@ -13,6 +13,7 @@ use std::ops::Range;
 use warpline::{RegionMut, RegionRef};
 
 use crate::Real;
+use crate::vectors::vectorised;
 
 pub(super) const BLOCK_COLS: usize = 256;
 const BLOCK_ROWS: usize = 512;
@@ -81,7 +82,7 @@ impl<T: Real> Pair<'_, T> {
             self.examine(whole_rows.clone(), whole_cols.end..cols.end, &mut least);
             for rows in blocks(whole_rows, BLOCK_ROWS).filter(|_| !whole_cols.is_empty()) {
                 let agrees = BUFFER.with_borrow_mut(|buffer| {
-                    pulp::Arch::new().dispatch(
+                    vectorised(
                         #[inline(always)]
                         || self.agrees(&rows, &whole_cols, buffer),
                     )

@@ -11,6 +11,8 @@ use bytemuck::Pod;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
+use crate::vectors::vectorised;
+
 const SIDE: usize = 8;
 
 /// Below this many uses of each element, turning costs more than it saves.
@@ -73,21 +75,6 @@ pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
         let first = if col < whole_cols { whole_rows } else { 0 };
         (first..rows).for_each(|row| to[(row, col)] = from[(row, col)]);
     }
-}
-
-/// Runs an inlined closure with the processor's widest vectors. pulp would call it as `FnOnce`, through
-/// a shim that is compiled without them.
-pub(super) fn vectorised(work: impl FnMut()) {
-    struct Work<F>(F);
-    impl<F: FnMut()> pulp::WithSimd for Work<F> {
-        type Output = ();
-
-        #[inline(always)]
-        fn with_simd<S: pulp::Simd>(mut self, _: S) {
-            (self.0)();
-        }
-    }
-    pulp::Arch::new().dispatch(Work(work));
 }
 
 #[inline(always)]

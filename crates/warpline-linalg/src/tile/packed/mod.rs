@@ -14,6 +14,7 @@ use faer::{MatMut, MatRef};
 
 use self::block::{COLS, LINE, ROWS, multiply, prefetch};
 use super::turn;
+use crate::vectors::vectorised;
 
 /// The most that is packed at once.
 const DEPTH: usize = 288;
@@ -89,7 +90,7 @@ pub(super) fn divide(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
 
 /// Solves a block that lacks only the triangle on the diagonal, of which `corner` has the columns.
 fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]]) {
-    turn::vectorised(
+    vectorised(
         #[inline(always)]
         || {
             for j in 0..columns.len() {
@@ -143,7 +144,7 @@ fn pack<'p, const N: usize>(from: MatRef<'_, f64>, to: &'p mut [f64]) -> &'p mut
 /// Whole panels of a column-major matrix, a few columns at a time, so that both sides have long runs.
 fn pack_columns<const N: usize>(from: MatRef<'_, f64>, to: &mut [[f64; N]]) {
     let (depth, ahead) = (from.ncols(), LINE as isize * from.col_stride());
-    turn::vectorised(
+    vectorised(
         #[inline(always)]
         || {
             for (first, len) in stretches(depth, LINE) {
@@ -167,7 +168,7 @@ fn unpack(panels: &[f64], mut to: MatMut<'_, f64>) {
     let (rows, depth) = to.shape();
     let whole = if to.row_stride() == 1 { rows / ROWS } else { 0 };
     let ahead = LINE as isize * to.col_stride();
-    turn::vectorised(
+    vectorised(
         #[inline(always)]
         || {
             for k in 0..if whole > 0 { depth } else { 0 } {
