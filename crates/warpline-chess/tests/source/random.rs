@@ -102,6 +102,13 @@ fn a_damaged_source_is_refused_by_name_or_takes_the_values() {
 }
 
 #[test]
+fn a_table_with_endless_sides_gets_a_short_message() {
+    let text = format!("int t{} = {{1}};", "[]".repeat(100_000));
+    let checked = Source::check(&[Source::new("a.h", text).unwrap()], &parameters("numbers t[2]"));
+    assert!(checked.unwrap_err().to_string().len() < 300);
+}
+
+#[test]
 fn endless_nesting_and_circles_of_aliases_are_refused() {
     let parameters = parameters("numbers t[2]");
     for (file, start, again) in [

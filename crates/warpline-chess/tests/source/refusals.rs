@@ -81,6 +81,15 @@ fn a_value_beyond_its_type_is_refused() {
 }
 
 #[test]
+fn a_source_may_have_a_million_tokens_besides_comments_and_directives() {
+    let (words, marks) = (" a".repeat(1_000_000), ";".repeat(999_994));
+    let text = |value| format!("#if 0 ||{words}\nint t = {value};{marks} //{words}");
+    assert!(rewrite("a.h", "numbers t", &text(1), &[2]) == Ok(text(2)));
+    let message = rewrite("a.h", "numbers t", &text(-1), &[2]).err().unwrap();
+    assert!(message.starts_with("a.h, line 2: a source may have at most a million tokens"));
+}
+
+#[test]
 fn a_file_that_is_no_source_is_refused() {
     let message = |source: Result<Source, _>| format!("{}", source.unwrap_err());
     assert!(message(Source::new("a.py", "")).starts_with("a.py: a source must be Rust or C++"));

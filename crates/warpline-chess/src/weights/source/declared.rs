@@ -1,13 +1,16 @@
 //! What a definition's type says of its shape and its numbers.
 
+use std::collections::BTreeSet;
+
 use super::Language;
 use super::limits::Limits;
-use super::literal::Literal;
 use super::outline::{Definition, Outline};
 use super::token::{Tokens, inside, outside_angles, split};
 
 /// Ends circles of aliases, and arrays that are nested beyond reason.
 const MOST_STEPS: usize = 32;
+/// In tokens. Whatever stands before them is no part of a type.
+const LONGEST_TYPE: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
@@ -48,8 +51,9 @@ impl<'a> Declared<'a> {
             length: length(tokens, file),
             form: if tokens.is_empty() { Form::Open } else { form },
         };
-        self.sides.extend(definition.lengths.iter().map(|tokens| side(tokens, Form::Array)));
-        let mut entry = definition.declared;
+        let lengths = definition.lengths.iter().take(MOST_STEPS);
+        self.sides.extend(lengths.map(|tokens| side(tokens, Form::Array)));
+        let mut entry = definition.declared.rchunks(LONGEST_TYPE).next().unwrap_or_default();
         while let Some((inner, length, form)) = peel(entry, file.language)
             && self.sides.len() < MOST_STEPS
         {
@@ -62,7 +66,8 @@ impl<'a> Declared<'a> {
 
         // Of several aliases, as `#if` makes, all narrow the numbers and the first gives the shape.
         let mut gives_shape = entry.last().filter(|last| last.is_word()).map(|last| last.text);
-        for alias in file.aliases.iter().filter(|alias| words.contains(&alias.name.text)) {
+        let words = BTreeSet::from_iter(words);
+        for alias in file.aliases.iter().filter(|alias| words.contains(alias.name.text)) {
             self.steps += 1;
             if self.steps > MOST_STEPS {
                 return;
@@ -91,12 +96,7 @@ fn peel(tokens: Tokens<'_>, language: Language) -> Option<(Tokens<'_>, Tokens<'_
 
 /// A product of numbers, and of constants that the file defines once, as numbers.
 pub fn length(tokens: Tokens<'_>, file: &Outline<'_>) -> Option<usize> {
-    split(tokens, "*").into_iter().try_fold(1usize, |product, factor| {
-        let is_named = |other: &&Definition<'_>| matches!(factor, [n] if n.text == other.name.text);
-        let factor = match Vec::from_iter(file.values.iter().filter(is_named))[..] {
-            [only] => only.value,
-            _ => factor,
-        };
-        product.checked_mul(Literal::parse(factor, file.text, file.language)?.value as usize)
-    })
+    split(tokens, "*")
+        .into_iter()
+        .try_fold(1usize, |product, factor| product.checked_mul(file.count(factor)?))
 }

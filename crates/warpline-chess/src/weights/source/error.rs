@@ -32,6 +32,9 @@ pub enum SourceFault {
     #[error("a source may have at most 16 MiB")]
     TooLong,
 
+    #[error("a source may have at most a million tokens; move the tables to a file of their own")]
+    TooManyTokens,
+
     #[error("this is UTF-16 or no text at all; save it as UTF-8")]
     NotText,
 

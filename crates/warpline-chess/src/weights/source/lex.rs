@@ -3,11 +3,17 @@
 use memchr::memmem;
 
 use super::Language;
+use super::error::SourceFault;
 use super::token::{Kind, Token, pair_brackets};
 use crate::read::BOM;
 
-/// Leaves out comments, the words of directives, and what `#if 0` hides.
-pub fn tokens(text: &[u8], language: Language) -> Vec<Token<'_>> {
+/// With all that is made of it, a token can take over a hundred bytes.
+const MOST_TOKENS: usize = 1_000_000;
+/// Enough to tell `#if 0` from `#if 0 || A`.
+const TELLING_WORDS: usize = 3;
+
+/// Leaves out comments, the words of directives, and what `#if 0` hides. A fault comes with its byte.
+pub fn tokens(text: &[u8], language: Language) -> Result<Vec<Token<'_>>, (usize, SourceFault)> {
     let (mut tokens, mut at) = (Vec::new(), if text.starts_with(BOM) { BOM.len() } else { 0 });
     let (mut directive, mut hidden) = (None::<Vec<&[u8]>>, 0);
     while at < text.len() {
@@ -19,16 +25,19 @@ pub fn tokens(text: &[u8], language: Language) -> Vec<Token<'_>> {
                 directive = None;
             }
             (None, _) => {}
-            (Some(_), Some(words)) => words.push(bytes),
+            (Some(_), Some(words)) => words.extend((words.len() < TELLING_WORDS).then_some(bytes)),
             (Some(kind), None) => {
                 directive = (kind == Kind::Directive).then(Vec::new);
                 tokens.extend((hidden == 0).then_some(Token { kind, text: bytes, at, reach: 1 }));
             }
         }
+        if tokens.len() > MOST_TOKENS {
+            return Err((at, SourceFault::TooManyTokens));
+        }
         at += len;
     }
     pair_brackets(&mut tokens);
-    tokens
+    Ok(tokens)
 }
 
 /// How many conditionals are open since an `#if 0`, itself included.

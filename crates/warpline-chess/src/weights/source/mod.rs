@@ -26,6 +26,7 @@ use warpline_fit::{Parameters, Table};
 use self::edit::Located;
 pub use self::error::{SourceError, SourceFault};
 use self::outline::Outline;
+use self::token::Token;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Language {
@@ -76,7 +77,7 @@ pub struct Rewritten {
     pub changed: usize,
 }
 
-/// In bytes. Its tokens take up to fifty times as many.
+/// In bytes.
 const LONGEST: u64 = 16 << 20;
 
 impl Source {
@@ -161,8 +162,7 @@ impl Source {
         parameters: &Parameters,
         then: impl FnOnce(&[Vec<Located<'_>>]) -> Result<T, SourceError>,
     ) -> Result<T, SourceError> {
-        let tokens =
-            Vec::from_iter(sources.iter().map(|file| lex::tokens(&file.text, file.language)));
+        let tokens = sources.iter().map(Self::tokens).collect::<Result<Vec<_>, _>>()?;
         let files = sources.iter().zip(&tokens);
         let files =
             Vec::from_iter(files.map(|(file, all)| Outline::new(&file.text, all, file.language)));
@@ -196,6 +196,10 @@ impl Source {
             return Err(about_all(sources, SourceFault::Missing { tables: missing }));
         }
         then(&located)
+    }
+
+    fn tokens(&self) -> Result<Vec<Token<'_>>, SourceError> {
+        lex::tokens(&self.text, self.language).map_err(|fault| self.error(fault))
     }
 
     /// For a fault at a byte.

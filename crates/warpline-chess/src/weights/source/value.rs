@@ -60,7 +60,14 @@ impl<'a> Value<'a> {
         };
         let mut items = split(body, ",");
         items.pop_if(|last| last.is_empty());
-        let items = || items.iter().copied().enumerate().map(parse).collect::<Result<_, _>>();
+        // Collecting would leave room for four in each list, however short.
+        let items = || {
+            let room = Vec::with_capacity(items.len());
+            items.iter().copied().enumerate().try_fold(room, |mut parsed, item| {
+                parsed.push(parse(item)?);
+                Ok(parsed)
+            })
+        };
         let form = match (open.text, name, &split(body, ";")[..]) {
             (b"[", b"", &[item, count]) => {
                 Form::Repeat(parse((0, item))?.into(), length(count, file))

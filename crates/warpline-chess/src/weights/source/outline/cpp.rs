@@ -60,14 +60,14 @@ fn declare<'a>(outline: &mut Outline<'a>, statement: Tokens<'a>, scope: Scope) {
     for declarator in split(statement, ",") {
         let (head, value) = split_value(declarator);
         let Some((before, name, lengths)) = split_name(head) else { return };
-        let declared = *shared.get_or_insert(before);
-        let [is_static, is_const, is_constexpr] =
-            ["static", "const", "constexpr"].map(|word| has(declared, &[word]));
+        let words = ["static", "const", "constexpr", "using", "typedef"];
+        let (declared, [is_static, is_const, is_constexpr, is_using, is_typedef]) =
+            *shared.get_or_insert_with(|| (before, words.map(|word| has(before, &[word]))));
         let is_variable = declared.last().is_some_and(ends_type) && !value.is_empty();
         let is_local = scope == Scope::Function && !is_constexpr && !(is_static && is_const);
-        if has(declared, &["using"]) {
+        if is_using {
             outline.aliases.push(Definition::alias(name, value, lengths));
-        } else if has(declared, &["typedef"]) {
+        } else if is_typedef {
             outline.aliases.push(Definition::alias(name, declared, lengths));
         } else if is_variable && !is_local {
             let is_inner = scope == Scope::Function || (scope == Scope::Class && !is_static);

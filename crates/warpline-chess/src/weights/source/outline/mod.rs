@@ -3,7 +3,10 @@
 mod cpp;
 mod rust;
 
+use std::collections::HashMap;
+
 use super::Language;
+use super::literal::Literal;
 use super::token::{Token, Tokens};
 
 /// A name that is given a value, or a type that is given a name.
@@ -27,16 +30,35 @@ pub struct Outline<'a> {
     pub tokens: Tokens<'a>,
     pub values: Vec<Definition<'a>>,
     pub aliases: Vec<Definition<'a>>,
+    /// By the names of `values`. `None` for one that is no number, or is defined twice.
+    counts: HashMap<&'a [u8], Option<usize>>,
 }
 
 impl<'a> Outline<'a> {
     pub fn new(text: &'a [u8], tokens: Tokens<'a>, language: Language) -> Self {
-        let mut outline = Self { language, text, tokens, values: Vec::new(), aliases: Vec::new() };
+        let (values, aliases, counts) = Default::default();
+        let mut outline = Self { language, text, tokens, values, aliases, counts };
         match language {
             Language::Rust => rust::scan(&mut outline, tokens),
             Language::Cpp => cpp::scan(&mut outline, tokens, cpp::Scope::Namespace, 0),
         }
+        for Definition { name, value, .. } in &outline.values {
+            let count = outline.literal_count(value);
+            outline.counts.entry(name.text).and_modify(|twice| *twice = None).or_insert(count);
+        }
         outline
+    }
+
+    /// The value of a number, or of a constant that the file defines once, as a number.
+    pub fn count(&self, tokens: Tokens<'_>) -> Option<usize> {
+        match tokens {
+            [name] if name.is_word() => *self.counts.get(name.text)?,
+            _ => self.literal_count(tokens),
+        }
+    }
+
+    fn literal_count(&self, tokens: Tokens<'_>) -> Option<usize> {
+        Some(Literal::parse(tokens, self.text, self.language)?.value as usize)
     }
 }
 
