@@ -2,7 +2,8 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use parking_lot::MutexGuard;
@@ -19,7 +20,8 @@ pub(crate) struct Simulator {
     controls: Sim,
     /// Stands for a context: set by the first call that would open one.
     used: AtomicBool,
-    thread: Once,
+    /// Started with the first stream.
+    thread: OnceLock<JoinHandle<()>>,
 }
 
 impl Simulator {
@@ -27,7 +29,7 @@ impl Simulator {
         Self {
             controls: Sim(Arc::new(Machine::new(seed))),
             used: AtomicBool::new(false),
-            thread: Once::new(),
+            thread: OnceLock::new(),
         }
     }
 
@@ -87,7 +89,7 @@ impl Backend for Simulator {
 
     fn create_stream(&self, _urgent: bool) -> Result<RawStream> {
         let machine = self.controls.0.clone();
-        self.thread.call_once(|| drop(std::thread::spawn(move || machine.run())));
+        self.thread.get_or_init(|| thread::spawn(move || machine.run()));
         Ok(self.call(Call::CreateStream)?.add_stream())
     }
 
@@ -230,6 +232,9 @@ impl Backend for Simulator {
 impl Drop for Simulator {
     fn drop(&mut self) {
         self.controls.0.change(|state| state.stopped = true);
+        // Every stream is gone, and waited for its work. A thread cannot join itself.
+        let other = self.thread.take().filter(|ours| ours.thread().id() != thread::current().id());
+        drop(other.map(JoinHandle::join));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The simulator is as hostile, and as obedient, as the tests that lean on it assume.
 
-use std::sync::mpsc::{TryRecvError, channel};
+use std::cell::OnceCell;
+use std::sync::mpsc::{Sender, TryRecvError, channel};
 
 use warpline_device::{Call, CudaKernel, Device, DeviceError};
 
@@ -98,4 +99,15 @@ fn a_memory_limit_binds_device_memory_from_then_on_and_not_pinned_memory() {
     drop((early, device.alloc_pinned(100).unwrap()));
     assert_eq!(device.memory().unwrap().free, 60);
     assert!(device.alloc::<u8>(60).is_ok());
+}
+
+#[test]
+fn its_thread_has_ended_when_the_device_is_gone() {
+    thread_local!(static ALIVE: OnceCell<Sender<()>> = const { OnceCell::new() });
+    for seed in 0..32 {
+        let (stream, (alive, ended)) = (Device::sim(seed).stream().unwrap(), channel());
+        stream.simulate(move || ALIVE.with(|cell| cell.set(alive.clone()).unwrap())).unwrap();
+        drop(stream);
+        assert_eq!(ended.try_recv(), Err(TryRecvError::Disconnected));
+    }
 }
