@@ -1,5 +1,6 @@
 //! Letting a device address out of the runtime.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -149,5 +150,11 @@ impl<A: Access> Drop for Lease<'_, A> {
             // Without the event, only the host can order what follows. A dead device needs none.
             let _ = self.stream.synchronize();
         }
+    }
+}
+
+impl<A: Access> fmt::Debug for Lease<'_, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lease").field("stream", self.stream).finish_non_exhaustive()
     }
 }

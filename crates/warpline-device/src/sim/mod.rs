@@ -9,6 +9,7 @@ mod graph;
 mod heap;
 mod machine;
 
+use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use backend::Simulator;
@@ -172,5 +173,17 @@ impl Drop for Hold {
                 state.held.swap_remove(index);
             }
         });
+    }
+}
+
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sim").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hold").field("call", &self.call).finish_non_exhaustive()
     }
 }

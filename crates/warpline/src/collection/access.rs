@@ -1,5 +1,6 @@
 //! A collection's accesses, and the views that CPU bodies get.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::slice::{self, Iter};
 
@@ -126,5 +127,17 @@ impl CollectionMut<'_> {
         let (first, len) = locate(self.table, index);
         // SAFETY: as in `get`. The access is an update, and `self` stays borrowed.
         unsafe { slice::from_raw_parts_mut(first, len) }
+    }
+}
+
+impl fmt::Debug for CollectionRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CollectionRef").field("len", &self.table.len()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for CollectionMut<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CollectionMut").field("len", &self.table.len()).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,7 @@
 //! A region as a CPU body sees it. Two tiles of a matrix interleave in memory, so neither can be
 //! a slice.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 use std::slice;
@@ -148,5 +149,20 @@ impl<T> Index<(usize, usize)> for RegionMut<'_, T> {
 impl<T> IndexMut<(usize, usize)> for RegionMut<'_, T> {
     fn index_mut(&mut self, (row, col): (usize, usize)) -> &mut T {
         &mut self.col_mut(col)[row]
+    }
+}
+
+impl<T> fmt::Debug for RegionRef<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RegionRef")
+            .field("rows", &self.rows)
+            .field("cols", &self.cols)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for RegionMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RegionMut").field(&self.region).finish()
     }
 }
