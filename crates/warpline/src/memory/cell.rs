@@ -146,10 +146,10 @@ impl Residence {
         }
     }
 
-    /// Says whether `task` has to be parked for one.
-    pub fn await_write_back(&mut self, task: impl FnOnce() -> Waiter) -> bool {
+    /// Says whether the task has to be parked for a write-back.
+    pub fn await_write_back(&mut self, waiter: impl FnOnce() -> Waiter) -> bool {
         let Some(write_back) = &self.write_back else { return false };
-        write_back.0.lock().as_mut().map(|waiters| waiters.push(task())).is_some()
+        write_back.0.lock().as_mut().map(|waiters| waiters.push(waiter())).is_some()
     }
 
     /// Whether a download of any kind is under way.
@@ -257,9 +257,9 @@ impl Cell {
 
     /// Notes that a task is about to run on the host, which holds all that it reads. Says whether it
     /// has to be parked first, for a write-back.
-    pub fn use_on_host(&self, id: u64, mode: Mode, task: impl FnOnce() -> Waiter) -> bool {
+    pub fn use_on_host(&self, id: u64, mode: Mode, waiter: impl FnOnce() -> Waiter) -> bool {
         let mut residence = self.lock();
-        let waits = residence.await_write_back(task);
+        let waits = residence.await_write_back(waiter);
         if mode.writes() {
             residence.overwrite(id, mode, None);
         } else if std::mem::take(&mut residence.blank) {

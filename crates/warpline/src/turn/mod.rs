@@ -1,7 +1,7 @@
 //! One hold of the submission lock, and all that is done in it.
 //!
-//! Only submitters take that lock. It defines the sequential order that the result must match, also
-//! when several threads submit.
+//! The order in which submitters take that lock is the sequential order that the result must match.
+//! Launchers and trims take it too, for a [`survey`], so nobody waits for a launcher in a turn.
 
 mod entry;
 mod handover;

@@ -3,9 +3,9 @@
 //! Records live as long as their runtime and are reused, so a stale pointer to one is harmless.
 //!
 //! - A [`Task`] is the one owner of a record's [`Work`]. It passes from the submitter to whoever
-//!   releases the last [`Waiter`], to a queue, to the thread that runs it, and back to the pool.
+//!   gives up the last share, to a queue, to the thread that runs it, and back to the pool.
 //! - `id`, `place` and `edges` are written by the submitter, under the submission lock, before any
-//!   [`Waiter`] exists. Other threads reach an edge only through a predecessor's list.
+//!   edge is on a list. Other threads reach an edge only through a predecessor's list.
 //! - An [`Earlier`] and `follower` are used under the submission lock only. Records are reused
 //!   under that lock too, so a matching `id` means that the record still belongs to that task.
 
@@ -31,7 +31,7 @@ use crate::sync::{Countdown, Link, Node, Stack};
 
 #[repr(C, align(64))]
 pub(super) struct Record {
-    /// One share for the owner, and one for each `Waiter`.
+    /// One share for the owner, and one for each edge and each [`Waiter`].
     shares: Countdown,
     id: AtomicU64,
     /// One more than the device's index, or 0 for the host.
