@@ -28,7 +28,7 @@ impl Devices {
     pub fn run(self) -> Result<()> {
         let began = Instant::now();
         self.options.run(&[], |rt, trace| {
-            trace.take().map_or(Ok(()), TraceFile::write)?;
+            TraceFile::write_any(trace)?;
             self.list(rt, began)
         })
     }

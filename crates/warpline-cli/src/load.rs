@@ -53,7 +53,7 @@ impl Load {
         let weights = load(rt, &model, place)?;
         let report = Report { rt, place, spread: 1, time: began.elapsed() };
         let sums = self.verify.then(|| weights.into_crc32(place)).transpose()?;
-        trace.take().map_or(Ok(()), TraceFile::write)?;
+        TraceFile::write_any(trace)?;
 
         let (tensors, bytes) = (model.tensors().len(), model.bytes());
         let crc32 = sums.map(|sums| Sums { model, sums });

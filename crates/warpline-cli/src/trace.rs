@@ -33,7 +33,11 @@ impl TraceFile {
     }
 
     /// For a command that has no other output.
-    pub fn write(self) -> Result<()> {
+    pub fn write_any(trace: &mut Option<Self>) -> Result<()> {
+        trace.take().map_or(Ok(()), Self::write)
+    }
+
+    fn write(self) -> Result<()> {
         let interrupted = staged::defer_interrupts();
         let staged = self.stage()?;
         if interrupted.load(Relaxed) {

@@ -31,7 +31,7 @@ impl Inspect {
         let began = Instant::now();
         let summaries = self.inputs.read(rt)?.files;
         let report = Report { rt, place: Place::Cpu, spread: 1, time: began.elapsed() };
-        trace.take().map_or(Ok(()), TraceFile::write)?;
+        TraceFile::write_any(trace)?;
 
         let counts = Counts::of(&summaries);
         if self.options.json {

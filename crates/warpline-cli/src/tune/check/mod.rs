@@ -55,7 +55,7 @@ impl Check {
             }
         };
         let report = Report { rt, place: Place::Cpu, spread: 1, time: began.elapsed() };
-        trace.take().map_or(Ok(()), TraceFile::write)?;
+        TraceFile::write_any(trace)?;
         match self.options.json {
             true => report.print_json(findings::json(&findings, skipped))?,
             false => report.print_table(&findings::table(&findings, skipped))?,
