@@ -29,6 +29,8 @@ mod curves;
 mod direct;
 mod element;
 mod error;
+#[cfg(test)]
+mod nvrtc;
 
 pub use array::Array;
 pub use conversion::Conversion;

@@ -62,7 +62,7 @@ impl Pass {
         elements.len() * (size_of::<T>() / size_of_val(self.field.modulus))
     }
 
-    fn kernel(self) -> &'static CudaKernel {
+    pub fn kernel(self) -> &'static CudaKernel {
         self.field.kernels[self.toward as usize]
             .get_or_init(|| CudaKernel::from_owned_source("montgomery", self.source()))
     }
@@ -93,31 +93,4 @@ impl Pass {
 
 fn shape(threads: usize, most_blocks: usize) -> Launch {
     Launch::new([threads.div_ceil(THREADS).min(most_blocks), 1, 1], [THREADS as u32, 1, 1])
-}
-
-#[cfg(test)]
-mod nvrtc {
-    use super::*;
-    use crate::{Field, Fp, bls12_377, bls12_381, bn254, bw6_761};
-
-    fn compiles<F: Field>() {
-        for toward in [Toward::Montgomery, Toward::Canonical] {
-            for capability in [(8, 0), (9, 0)] {
-                let cubin = Pass::over::<Fp<F>>(toward).kernel().compile(capability);
-                assert!(cubin.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
-            }
-        }
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn the_kernel_compiles_for_every_field() {
-        compiles::<bn254::Fr>();
-        compiles::<bn254::Fq>();
-        compiles::<bls12_377::Fr>();
-        compiles::<bls12_377::Fq>();
-        compiles::<bls12_381::Fr>();
-        compiles::<bls12_381::Fq>();
-        compiles::<bw6_761::Fq>();
-    }
 }
