@@ -8,6 +8,8 @@ mod forms;
 mod large;
 #[path = "../../../warpline/tests/ranks/launch.rs"]
 mod launch;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 mod ranks;
 mod refusals;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Output};
-use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::patience::patience;
 
 /// Makes a test of each function for `--device cpu`, `sim:1` and `cuda`.
 macro_rules! test_on_each_device {
@@ -144,7 +145,7 @@ impl Folder {
 
 /// Ends a command that hangs.
 pub fn finish(command: Command) -> Output {
-    assert_cmd::Command::from_std(command).timeout(Duration::from_secs(120)).output().unwrap()
+    assert_cmd::Command::from_std(command).timeout(patience()).output().unwrap()
 }
 
 #[track_caller]

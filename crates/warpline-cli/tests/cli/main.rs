@@ -21,6 +21,8 @@ mod matmul;
 mod matrices;
 mod mixed;
 mod outputs;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod real_data;

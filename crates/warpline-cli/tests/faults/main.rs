@@ -7,6 +7,8 @@
 #[path = "../../../warpline-device/tests/device/child.rs"]
 mod child;
 mod load;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 mod replay;
 mod solve;
 mod sweep;

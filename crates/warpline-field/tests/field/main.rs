@@ -6,6 +6,8 @@
 mod target;
 
 mod direct;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 mod points;
 mod range;
 mod reference;

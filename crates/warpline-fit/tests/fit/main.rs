@@ -35,6 +35,8 @@ mod formula;
 mod launch;
 mod operations;
 mod parameters;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 mod random;
 mod ranks;
 mod refusals;

@@ -21,6 +21,8 @@ mod large_tiles;
 mod launch;
 mod misuse;
 mod mixed;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 #[cfg(target_os = "linux")]
 mod placement;
 mod plain;

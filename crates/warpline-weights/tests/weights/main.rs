@@ -13,6 +13,8 @@ mod handles;
 mod limits;
 mod loading;
 mod mutation;
+#[path = "../../../warpline/tests/runtime/patience.rs"]
+mod patience;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]
 mod rounds;
 mod samples;

@@ -4,10 +4,11 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use warpline::cluster::{Arrival, Buffer, Seat, Transport};
 use warpline::{Builder, Runtime};
+
+use crate::patience::patience;
 
 /// By runtime, sender and receiver.
 type Queues<T> = HashMap<(usize, usize, usize), VecDeque<T>>;
@@ -54,7 +55,7 @@ pub fn on_ranks(count: usize, program: impl Fn(&Rank) + Send + Sync + 'static) {
     };
     let threads: Vec<_> = (0..count).map(start).collect();
     drop(alive);
-    assert_ne!(ended.recv_timeout(Duration::from_secs(120)), Err(RecvTimeoutError::Timeout));
+    assert_ne!(ended.recv_timeout(patience()), Err(RecvTimeoutError::Timeout));
     let outcomes = threads.into_iter().map(|thread| thread.join());
     outcomes.for_each(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
 }

@@ -2,4 +2,6 @@
 //! on processes.
 
 mod launch;
+#[path = "../runtime/patience.rs"]
+mod patience;
 mod programs;

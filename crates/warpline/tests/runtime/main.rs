@@ -26,6 +26,7 @@ mod kernels;
 mod leases;
 mod memory;
 mod out_of_bounds;
+mod patience;
 mod random;
 mod recording;
 mod reductions;

@@ -7,6 +7,8 @@ use std::time::Duration;
 use warpline::device::{Call, Device, Hold, Sim};
 use warpline::{Builder, Data, Devices, Place, Runtime};
 
+use crate::patience::patience;
+
 /// Makes a test of each function for each of the kinds `cpu`, `sim` and `cuda` that is named.
 macro_rules! test_on {
     ($kinds:tt: $($test:ident),+ $(,)?) => {$(
@@ -109,7 +111,7 @@ pub fn watched(test: impl FnOnce() + Send + 'static) {
         let _alive = alive;
         test();
     });
-    let waited = ended.recv_timeout(Duration::from_secs(120));
+    let waited = ended.recv_timeout(patience());
     assert_ne!(waited, Err(RecvTimeoutError::Timeout), "the test hangs");
     thread.unwrap().join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
 }

@@ -45,7 +45,7 @@ fn cxx(folder: &Folder, line: &str) -> Command {
 /// Gives a program `games.book` as its input.
 fn feed(folder: &Folder, command: Command) -> std::process::Output {
     let mut command = assert_cmd::Command::from_std(command);
-    command.timeout(std::time::Duration::from_secs(120));
+    command.timeout(crate::patience::patience());
     command.write_stdin(folder.bytes("games.book")).output().unwrap()
 }
 
