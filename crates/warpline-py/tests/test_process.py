@@ -136,6 +136,8 @@ def test_ctrl_c_stops_the_work_and_harms_nothing(accelerator, script, call):
                 time.sleep(1e-4)
             os.kill(os.getpid(), signal.SIGINT)
 
+        # A shell's background job starts with this signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Thread(target=press).start()
         try:
             work()
