@@ -33,6 +33,8 @@ pub use labels::{Labelled, Labels};
 pub use model::{Classic, Psqt};
 pub use position::Position;
 pub use read::{BadEntry, Dataset, Entry, FileFault, FileSummary, Flaw, Form, ReadError, Reader};
-pub use tune::{Criterion, Fit, KSource, Losses, Outcome, RareWeight, TuneError, Tuned, Tuning};
+pub use tune::{
+    Criterion, Fit, KSource, Losses, Nonsense, Outcome, RareWeight, TuneError, Tuned, Tuning,
+};
 pub use weights::source::{Rewritten, Source, SourceError, SourceFault};
 pub use weights::{SavedWeights, Schema, WeightsError, WeightsFault, WeightsFormat};

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use cozy_chess::{BitBoard, Color, File, Piece, Rank, Square};
 
-use crate::labels::{Labelled, Labels, WIN};
+use crate::labels::{BoardFacts, Labelled, Labels, WIN};
 
 /// A board with the result of its game. It has at most 32 pieces, and one king of each colour.
 ///
@@ -114,6 +114,16 @@ impl Position {
         }
     }
 
+    /// White's less Black's, in pawns. The loop is counted, so it is left out where nothing reads it.
+    #[inline]
+    pub(crate) fn material(&self) -> i32 {
+        const WORTH: [i32; 16] = [1, 3, 3, 5, 9, 0, 0, 0, -1, -3, -3, -5, -9, 0, 0, 0];
+        let nibbles = u128::from_le_bytes(self.pieces);
+        (0..self.occupied.count_ones().min(32))
+            .map(|at| WORTH[(nibbles >> (4 * at)) as usize % 16])
+            .sum()
+    }
+
     /// Whether the pieces and the side to move are the same.
     pub(crate) fn is_same_board(&self, other: &Self) -> bool {
         let board = |this: &Self| (this.occupied, this.pieces, this.side_to_move());
@@ -177,7 +187,9 @@ impl Position {
 impl Labelled for Position {
     #[inline]
     fn labels(&self) -> Labels {
-        Labels { result: self.result, score: self.score, file: self.file }
+        let lead = self.material().clamp(-127, 127) as i8;
+        let board = Some(BoardFacts { lead, mover: self.side_to_move() });
+        Labels { result: self.result, score: self.score, file: self.file, board }
     }
 }
 

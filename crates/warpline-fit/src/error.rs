@@ -43,6 +43,11 @@ pub enum Error {
     )]
     TooManyPrograms { found: usize, most: usize },
 
+    #[error(
+        "{count} of the weights have no gradient at the start, and no other values were found that give them one: {first}"
+    )]
+    DeadWeights { count: usize, first: String },
+
     #[error("Gauss-Newton takes at most {most} weights, and the model has {found}; use Adam")]
     TooLargeForNewton { found: usize, most: usize },
 

@@ -45,7 +45,7 @@ mod train;
 
 pub use error::{CheckpointFault, Error};
 pub use model::{Mode, Model, Pair, Pairs, Parameters, Real, Scalars, Table, Weights};
-pub use objective::{Objective, Problem};
+pub use objective::{Gain, Objective, Problem};
 pub use samples::{Label, Loss};
 pub use tape::{Branching, Taped, predict};
 pub use train::{Checkpoint, Optimizer, Progress, Schedule, Trainer, Training};

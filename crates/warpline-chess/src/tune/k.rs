@@ -2,18 +2,14 @@
 
 use std::fmt;
 
-use warpline::Runtime;
-use warpline_fit::{Branching, predict};
+use warpline_fit::Branching;
 
 use super::label::weight_of;
+use super::sample::{Sample, step_through};
 use super::settings::USUAL_K;
 use super::{Criterion, Result, Tuning};
-use crate::threads::on_threads;
-use crate::{Labelled, ranks};
+use crate::{Labelled, Labels};
 
-/// K is found on this many positions, or up to twice as many.
-const SAMPLE: usize = 65_536;
-const TASK: usize = 4096;
 /// K is looked for where a typical evaluation comes to 2 to these powers inside the sigmoid.
 const OCTAVES: std::ops::RangeInclusive<i32> = -6..=5;
 const GOLDEN_STEPS: usize = 20;
@@ -62,44 +58,30 @@ impl fmt::Display for KSource {
     }
 }
 
-/// Other ranks have `before` positions before these, and there are `all`. The result does not depend
-/// on the number of threads or of ranks.
 pub fn find<T: Branching<Sample: Labelled>>(
-    rt: &Runtime,
     tuning: &Tuning,
     model: &T,
     start: &[f64],
-    positions: &[T::Sample],
-    (before, all): (usize, usize),
+    sample: &Sample<'_, T::Sample>,
 ) -> Result<(f64, KSource)> {
-    let step = step_through(all);
-    let first = before.div_ceil(step);
-    let sample: Vec<_> = positions.iter().skip(first * step - before).step_by(step).collect();
-    let best = |evaluations: Vec<Option<f64>>| -> Result<_> {
-        // Each rank fills in its own rows. The first number says whether a row has an evaluation.
-        let mut rows = vec![[0.0; 4]; all.div_ceil(step)];
-        for ((row, evaluation), position) in rows[first..].iter_mut().zip(evaluations).zip(&sample)
-        {
-            let (Some(evaluation), labels) = (evaluation, position.labels()) else { continue };
-            let weight = weight_of(labels, &tuning.file_weights);
-            *row = [1.0, evaluation, labels.result().into(), weight.into()];
-        }
-        ranks::add_up(rt, rows.as_flattened_mut())?;
-        let point = |&[is_known, evaluation, result, weight]: &[f64; 4]| {
-            (is_known > 0.0).then_some(Point { evaluation, result: result as f32, weight })
+    let best = |evaluations: Vec<Option<f64>>| {
+        let point = |(evaluation, &labels): (Option<f64>, &Labels)| {
+            let weight = weight_of(labels, &tuning.file_weights).into();
+            Some(Point { evaluation: evaluation?, result: labels.result(), weight })
         };
-        let points: Vec<_> = rows.iter().filter_map(point).collect();
-        Ok((2 * points.len() > rows.len()).then(|| best_k(tuning.criterion, &points)).flatten())
+        let points: Vec<_> =
+            evaluations.into_iter().zip(&sample.labels).filter_map(point).collect();
+        (2 * points.len() > sample.labels.len())
+            .then(|| best_k(tuning.criterion, &points))
+            .flatten()
     };
-    if let Some(k) = best(evaluate(rt, model, start, &sample)?)? {
+    if let Some(k) = best(sample.evaluate(model, start)?) {
         return Ok((k, KSource::Start));
     }
-    if let Some(k) =
-        best(sample.iter().map(|position| position.labels().score().map(f64::from)).collect())?
-    {
+    if let Some(k) = best(sample.labels.iter().map(|it| it.score().map(f64::from)).collect()) {
         return Ok((k, KSource::Scores));
     }
-    let k = best(evaluate(rt, model, model.declared().values(), &sample)?)?;
+    let k = best(sample.evaluate(model, model.declared().values())?);
     Ok(k.map_or((USUAL_K, KSource::Usual), |k| (k, KSource::Defaults)))
 }
 
@@ -116,23 +98,6 @@ pub fn squared_error(points: &[[f32; 2]], k: Option<f64>) -> (f64, f64) {
     let loss = Criterion::Squared.loss(k);
     let losses = points.iter().map(|&[evaluation, result]| loss.of(evaluation.into(), result));
     (k, losses.sum::<f64>() / points.len() as f64)
-}
-
-fn step_through(positions: usize) -> usize {
-    (positions / SAMPLE).max(1)
-}
-
-/// Weights that do not fit the model predict nothing here, and are refused later.
-fn evaluate<T: Branching>(
-    rt: &Runtime,
-    model: &T,
-    weights: &[f64],
-    sample: &[&T::Sample],
-) -> warpline_fit::Result<Vec<Option<f64>>> {
-    let stretches = on_threads(rt, "evaluate", sample.chunks(TASK), |positions| {
-        Vec::from_iter(positions.iter().map(|position| predict(model, weights, position).ok()))
-    })?;
-    Ok(stretches.concat())
 }
 
 struct Point {

@@ -24,7 +24,9 @@ impl Labeller {
             let expected = 1.0 / (1.0 + (-self.scale * f32::from(score)).exp());
             (result + self.blend * (expected - result)).clamp(0.0, 1.0)
         });
-        Label::new(target).weighted(weight_of(labels, &self.file_weights))
+        Label::new(target)
+            .weighted(weight_of(labels, &self.file_weights))
+            .grouped(labels.game_key())
     }
 }
 

@@ -1,12 +1,14 @@
 //! Tuning an evaluation on labelled positions.
 //!
-//! A [`Tuning`] finds [K](k), [labels](label) the positions and makes a [`Fit`] of them, which
-//! [runs](run) and ends in a [review] of its weights.
+//! A [`Tuning`] refuses [nonsense] and finds [K](k) on a [sample], [labels](label) the positions
+//! and makes a [`Fit`] of them, which [runs](run) and ends in a [review] of its weights.
 
 mod k;
 mod label;
+mod nonsense;
 mod review;
 mod run;
+mod sample;
 mod settings;
 
 use warpline::{Place, Runtime};
@@ -15,8 +17,10 @@ use warpline_fit::{Branching, Model, Objective, Parameters, Problem, Training};
 pub use self::k::KSource;
 pub(crate) use self::k::squared_error;
 use self::label::Labeller;
+pub use self::nonsense::Nonsense;
 pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
+use self::sample::Sample;
 pub use self::settings::{Criterion, Tuning};
 use crate::{Labelled, ranks};
 
@@ -30,6 +34,9 @@ pub enum TuneError {
 
     #[error("no position has a score to blend with its result")]
     NoScores,
+
+    #[error(transparent)]
+    Nonsense(#[from] Nonsense),
 
     #[error(transparent)]
     Fit(#[from] warpline_fit::Error),
@@ -97,9 +104,13 @@ impl Tuning {
             return Err(TuneError::NoScores);
         }
         let (before, all) = ranks::before_and_all(rt, positions.len())?;
+        let sample = Sample::new(rt, positions, (before, all))?;
+        if !self.is_forced && self.epochs != Some(0) {
+            nonsense::check(self, model, &sample)?;
+        }
         let k = match self.k {
             Some(k) => (k, KSource::Given),
-            None => k::find(rt, self, model, start.values(), positions, (before, all))?,
+            None => k::find(self, model, start.values(), &sample)?,
         };
         Ok((k, self.problem(k.0, all), Labeller::new(self, k.0)))
     }

@@ -1,6 +1,6 @@
 //! What a tune achieved, and which of its weights to distrust.
 
-use warpline_fit::{Optimizer, Trainer};
+use warpline_fit::{Gain, Optimizer, Trainer};
 
 use super::{Fit, Result};
 
@@ -20,13 +20,27 @@ pub struct Tuned {
     pub after: Losses,
     /// At those, rounded to integers.
     pub rounded: Losses,
+    /// What the tuned weights gain over the starting ones, if any whole game is held out.
+    pub gain: Option<Gain>,
+    /// The same for the rounded ones, over the rounded start.
+    pub rounded_gain: Option<Gain>,
+    /// The [pull](Trainer::pull) toward the starting weights, in positions, if one was chosen.
+    pub pull: Option<f64>,
     /// For each weight, the training positions whose evaluation changes with it.
     pub usage: Vec<u64>,
     /// The weights that are [seen too rarely](RareWeight::ENOUGH), those that moved furthest first.
     /// Frozen ones are left out.
     pub rare: Vec<RareWeight>,
-    /// How many weights are neither frozen nor seen in any training position.
+    /// How many weights are neither frozen nor in any position, held out or not.
     pub unseen: usize,
+    /// How many others change the evaluation of no training position.
+    pub idle: usize,
+    /// The weights that have no gradient, although other values would give them one. Frozen ones are
+    /// left out.
+    pub dead: Vec<String>,
+    /// Those of them that had one at the start. Only Adam with a given [rate](super::Tuning::rate)
+    /// leaves any.
+    pub killed: Vec<String>,
     /// The tables that feed a sigmoid which is nearly always flat, so that they learn nothing.
     pub saturated: Vec<String>,
 }
@@ -76,7 +90,12 @@ impl Fit {
         let mut rare: Vec<_> = rare.map(describe).collect();
         rare.sort_by(|a, b| (b.value - b.start).abs().total_cmp(&(a.value - a.start).abs()));
         let saturated = self.objective.saturated(&self.start, &weights)?;
-        let (before, rounded) = (self.losses(start)?, weights.iter().map(|weight| weight.round()));
+        let is_read = self.objective.is_read(&weights)?;
+        let dead = Vec::from_iter(self.objective.dead(&weights)?.into_iter().filter(is_free));
+        let were_dead = if dead.is_empty() { Vec::new() } else { self.objective.dead(start)? };
+        let name = |&index: &usize| self.start.name_of(index);
+        let round = |weights: &[f64]| Vec::from_iter(weights.iter().map(|weight| weight.round()));
+        let (before, rounded) = (self.losses(start)?, round(&weights));
         let losses =
             |weights: &[f64]| if weights == start { Ok(before) } else { self.losses(weights) };
         Ok(Tuned {
@@ -84,9 +103,19 @@ impl Fit {
             optimizer: trainer.optimizer(),
             before,
             after: losses(&weights)?,
-            rounded: losses(&Vec::from_iter(rounded))?,
+            rounded: losses(&rounded)?,
+            gain: self.objective.holdout_gain(start, &weights)?,
+            rounded_gain: self.objective.holdout_gain(&round(start), &rounded)?,
+            pull: trainer.pull(),
             rare,
-            unseen: free.filter(|&index| usage[index] == 0).count(),
+            unseen: free.clone().filter(|&index| !is_read[index]).count(),
+            idle: free.filter(|&index| is_read[index] && usage[index] == 0).count(),
+            dead: dead.iter().filter_map(name).collect(),
+            killed: dead
+                .iter()
+                .filter(|it| were_dead.binary_search(it).is_err())
+                .filter_map(name)
+                .collect(),
             saturated: saturated.into_iter().map(|table| table.name.clone()).collect(),
             weights,
             usage,

@@ -15,7 +15,7 @@ const RIDGE: f64 = 1e-4;
 const RIDGE_TO_ZEROS: f64 = 2e-5;
 /// Cross-entropy is steeper than squared error.
 const CROSS_ENTROPY_RIDGE: f64 = 2.0;
-/// In centipawns.
+/// About the most centipawns by which one weight's step changes an evaluation.
 const RATE: f64 = 2.0;
 const BATCH: usize = 16_384;
 
@@ -40,7 +40,7 @@ impl Criterion {
 }
 
 /// The settings of a tune. By default it finds K, holds out runs of neighbouring positions, stops
-/// by itself and keeps the best weights. A setter that takes `None` restores its default.
+/// by itself, and moves the weights only as far as the held-out games bear out. A setter that takes `None` restores its default.
 ///
 /// ```
 /// use std::ops::ControlFlow;
@@ -74,6 +74,7 @@ pub struct Tuning {
     pub(super) batch: Option<usize>,
     pub(super) weight_decay: Option<f64>,
     pub(super) chunk: Option<usize>,
+    pub(super) is_forced: bool,
 }
 
 impl Tuning {
@@ -108,8 +109,8 @@ impl Tuning {
         Self { holdout: holdout.into(), ..self }
     }
 
-    /// Adds this times the squared distance from the starting weights to the mean loss. The default
-    /// holds a weight that only a few positions speak for, and leaves a common one free.
+    /// Adds this times the squared distance from the starting weights to the mean loss. By default
+    /// a weak one is added, and a further [pull](Training::cautious) is chosen on the held-out games.
     pub fn ridge(self, ridge: impl Into<Option<f64>>) -> Self {
         Self { ridge: ridge.into(), ..self }
     }
@@ -130,8 +131,8 @@ impl Tuning {
         Self { optimizer, ..self }
     }
 
-    /// Adam's rate. It stays constant, unless there is a schedule. The default is 5 / K, and falls
-    /// on a plateau.
+    /// One rate for all weights, as in the textbook's Adam. It stays constant, unless there is a
+    /// schedule. By default each weight's is 5 / K over its effect, and falls on a plateau.
     pub fn rate(self, rate: impl Into<Option<f64>>) -> Self {
         Self { rate: rate.into(), ..self }
     }
@@ -154,6 +155,12 @@ impl Tuning {
     /// How many positions a thread's tape holds before it is flushed.
     pub fn chunk(self, chunk: impl Into<Option<usize>>) -> Self {
         Self { chunk: chunk.into(), ..self }
+    }
+
+    /// Goes on with labels that seem to be [nonsense](super::Nonsense), and with weights that have no
+    /// gradient.
+    pub fn force(self, is_forced: bool) -> Self {
+        Self { is_forced, ..self }
     }
 
     /// Whether anything is set that only Adam uses.
@@ -212,11 +219,16 @@ impl Tuning {
         };
         let training = Training::new()
             .optimizer(optimizer)
-            .rate(self.rate.unwrap_or(RATE * USUAL_K / k))
+            .cautious(
+                self.ridge.is_none() && (self.rate.is_none() || optimizer == Optimizer::Newton),
+            )
+            .allow_dead(self.is_forced)
             .schedule(schedule)
             .batch(batch)
             .weight_decay(self.weight_decay.unwrap_or(0.0))
             .seed(self.seed);
+        let training =
+            self.rate.map_or(training.scaled_rate(RATE * USUAL_K / k), |rate| training.rate(rate));
         self.epochs.map_or(training, |epochs| training.epochs(epochs))
     }
 }

@@ -113,14 +113,14 @@ pub static SUM: Kernel<Job, OfSum> = Kernel::<Job, OfSum>::new("gradient")
         unsafe { gpu.launch(sum, job.generated.shape(shards), arguments) }
     });
 
-/// The matrix has columns for whole rounds, and at least for the window.
-pub static SLOPES: Kernel<Job, OfSlopes> = Kernel::<Job, OfSlopes>::new("slopes")
-    .cpu(|job, ((image, _, weights), mut matrix)| {
+/// Takes the selection's key beside the job. The matrix has columns for whole rounds, and at least for the window.
+pub static SLOPES: Kernel<(Job, u64), OfSlopes> = Kernel::<(Job, u64), OfSlopes>::new("slopes")
+    .cpu(|(job, key), ((image, _, weights), mut matrix)| {
         matrix.columns_mut().for_each(|column| column.fill(0.0));
         let (rows, mut columns) = (&job.generated.rows, matrix.columns_mut());
         lanes::slopes(
             rows,
-            &mut job.window.blocks(rows, image, 0),
+            &mut job.window.blocks(rows, image, *key),
             weights,
             &mut |slopes, curvature| {
                 let column = columns.next().expect("each sample has a column");
@@ -130,7 +130,7 @@ pub static SLOPES: Kernel<Job, OfSlopes> = Kernel::<Job, OfSlopes>::new("slopes"
         );
         Ok(())
     })
-    .gpu(|job, gpu, ((image, dictionary, weights), matrix)| {
+    .gpu(|(job, key), gpu, ((image, dictionary, weights), matrix)| {
         let Generated { slopes, sizes, .. } = &*job.generated;
         let (shape, pitch) = (job.generated.shape(matrix.cols() / (ROUND * LANES)), matrix.pitch());
         // SAFETY: as above, and the matrix has a row for each weight and a column for each lane.
@@ -138,7 +138,7 @@ pub static SLOPES: Kernel<Job, OfSlopes> = Kernel::<Job, OfSlopes>::new("slopes"
             gpu.launch(
                 slopes,
                 shape,
-                (image, job.window, dictionary, weights, *sizes, matrix, pitch),
+                (image, job.window, *key, dictionary, weights, *sizes, matrix, pitch),
             )
         }
     });
@@ -176,6 +176,7 @@ mod nvrtc {
                 dictionary: vec![],
                 largest_coefficient: 1.0,
                 directory: Default::default(),
+                held: vec![],
                 piles: vec![],
             };
             let Generated { sum, slopes, .. } =

@@ -62,7 +62,7 @@ impl OnDevice {
         let (count, weights) = (rows.directory[0].len(), vec![0.0; rows.weights]);
         let buffer = self.rt.zeros(Totals::LEN + rows.weights)?;
         let one = Selection { part: Part::Training, count, range: 0..1, key: 0 };
-        self.submit_sum(&one, &Inputs::new(&self.rt, &weights), &buffer, false)?;
+        self.submit_sum(&one, &Inputs::new(&self.rt, &weights, 0), &buffer, false)?;
         buffer.to_vec()?;
         Ok(self)
     }
@@ -106,7 +106,7 @@ impl OnDevice {
     /// ones atomically, and in a fixed order.
     pub fn curvature(&self, all: &Selection, weights: &[f64]) -> Result<Vec<f64>> {
         let (n, weights) = (weights.len(), self.rt.data(weights.to_vec()));
-        let rounds = all.count.div_ceil(ROUND).min(self.scratch_vectors() / (ROUND * LANES));
+        let rounds = all.range.len().div_ceil(ROUND).min(self.scratch_vectors() / (ROUND * LANES));
         let blocks = rounds.clamp(1, PRODUCT_ROUNDS) * ROUND;
         let one_tile = Tiling::new(n.max(blocks * LANES), self.place);
         let slopes = Matrix::<f64>::zeros(&self.rt, n, blocks * LANES, one_tile)?;
@@ -116,7 +116,7 @@ impl OnDevice {
                 let given = (image.read(), self.dictionary.read(), weights.read());
                 let job = Job { generated: self.generated.clone(), window, with_gradient: true };
                 let task = self.rt.task((given, tile.region.write())).place(self.place);
-                task.kernel(&SLOPES, job).submit()?;
+                task.kernel(&SLOPES, (job, all.key)).submit()?;
             }
             Ok(gemm(1.0, &slopes, &slopes.t(), 1.0, &sum)?)
         })?;

@@ -2,7 +2,7 @@
 // matrix has LANES columns for each warp of the grid, and those without a sample are zeros.
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-slopes(const unsigned* __restrict__ image, Window window, const Term* __restrict__ dictionary,
+slopes(const unsigned* __restrict__ image, Window window, u64 key, const Term* __restrict__ dictionary,
        const double* __restrict__ weights, Sizes sizes, double* matrix, u64 pitch) {
     const Tables tables(dictionary, weights, sizes);
     const u64 index = (u64)blockIdx.x * ROUND + threadIdx.x / 32;
@@ -14,7 +14,7 @@ slopes(const unsigned* __restrict__ image, Window window, const Term* __restrict
     if (index >= window.len) return;
 
     Sample sample = {};
-    const Code* codes = evaluate<true>(image, share_entry(*find_entry(image, window, 0, index), 0), tables, sizes, sample);
+    const Code* codes = evaluate<true>(image, share_entry(*find_entry(image, window, key, index), 0), tables, sizes, sample);
     // Rows may share a weight, so one thread writes all of a column.
     if (threadIdx.x % 32 >= LANES) return;
     double* column = columns + threadIdx.x % LANES * pitch;

@@ -38,6 +38,8 @@ pub struct Rows {
     pub largest_coefficient: f32,
     /// The blocks of each part.
     pub directory: [Vec<Entry>; 2],
+    /// For each held block, the [places](Split::held_index) of its samples.
+    pub held: Vec<[usize; LANES]>,
     pub piles: Vec<Pile>,
 }
 
@@ -93,6 +95,7 @@ pub fn fold<T: Model>(
     if !largest_coefficient.is_finite() {
         return Err(Error::NotFinite);
     }
+    let held = shards().flat_map(|shard| &shard.held).copied().collect();
     let narrow = shared_dictionary(shards());
     let piles = piles.into_iter().map(|pile| pile.recode(rt, narrow.as_deref()));
     let mut piles = piles.collect::<Result<Vec<_>>>()?;
@@ -101,7 +104,17 @@ pub fn fold<T: Model>(
     let dictionary = narrow.unwrap_or_else(|| {
         (0..2 * weights as u32 - 1).map(|key| Term { key: Key(key), coefficient: 1.0 }).collect()
     });
-    Ok(Rows { loss, weights, programs, is_wide, dictionary, largest_coefficient, directory, piles })
+    Ok(Rows {
+        loss,
+        weights,
+        programs,
+        is_wide,
+        dictionary,
+        largest_coefficient,
+        directory,
+        held,
+        piles,
+    })
 }
 
 /// A task for each item.

@@ -13,6 +13,8 @@ use crate::{Label, Model, Weights};
 pub struct Shard {
     pub words: Vec<u32>,
     pub entries: Vec<(Part, Entry)>,
+    /// For each held block, the [places](Split::held_index) of its samples.
+    pub held: Vec<[usize; LANES]>,
     pub programs: Vec<Program>,
     /// `None` if the codes are wide.
     pub dictionary: Option<Vec<Term>>,
@@ -22,11 +24,17 @@ pub struct Shard {
 /// A sample's place in the order, and where its terms, rows and constants begin.
 struct Sorted {
     part: Part,
+    index: usize,
     program: u32,
     /// Blocks are padded to their longest lane, so alike lengths go together. Ties are scattered,
     /// since neighbours are often alike in their labels too.
     rank: u64,
     starts: [usize; 3],
+}
+
+fn blocks(order: &[Sorted]) -> impl Iterator<Item = &[Sorted]> {
+    let groups = order.chunk_by(|a, b| (a.part, a.program) == (b.part, b.program));
+    groups.flat_map(|group| group.chunks(LANES))
 }
 
 /// Numbers terms as they come. The codes mean nothing once there are too many.
@@ -85,7 +93,9 @@ impl Shard {
             let starts = [folded.terms.len(), folded.row_lens.len(), folded.constants.len()];
             record(
                 || run(model, values, sample),
-                |recording, output| lowering.lower(recording, output, label(sample)),
+                |recording, output| {
+                    lowering.lower(recording, output, split.label(index, label(sample)))
+                },
             );
             let Lowering { program, folded, .. } = &*lowering;
             let last = order.last().map(|last| last.program);
@@ -98,11 +108,15 @@ impl Shard {
             let lens = [longest as usize, folded.terms.len() - starts[0]];
             let [longest, all] = lens.map(|len| len.min(0xf_ffff) as u64);
             let rank = longest << 44 | all << 24 | key_of(0, index as u64) >> 40;
-            order.push(Sorted { part: split.part_of(index), program, rank, starts });
+            order.push(Sorted { part: split.part_of(index), index, program, rank, starts });
         }
         order.sort_unstable_by_key(|sample| (sample.part as u8, sample.program, sample.rank));
 
-        let mut shard = Self { programs, ..Self::default() };
+        let places = |block: &[Sorted]| {
+            std::array::from_fn(|lane| split.held_index(block.get(lane).unwrap_or(&block[0]).index))
+        };
+        let held = blocks(&order).filter(|block| block[0].part == Part::Holdout).map(places);
+        let mut shard = Self { programs, held: held.collect(), ..Self::default() };
         let magnitudes = lowering.folded.terms.iter().map(|term| term.coefficient.abs().to_bits());
         shard.largest_coefficient = f32::from_bits(magnitudes.fold(0, u32::max));
         let mut coder = Coder::new();
@@ -127,8 +141,7 @@ impl Shard {
             Vec::with_capacity(folded.terms.len() * size_of::<C>() / 3 + folded.constants.len());
         let mut lanes = Vec::with_capacity(LANES);
         self.entries.clear();
-        let groups = order.chunk_by(|a, b| (a.part, a.program) == (b.part, b.program));
-        for samples in groups.flat_map(|group| group.chunks(LANES)) {
+        for samples in blocks(order) {
             let (at, Sorted { part, program, .. }) = (words.len(), &samples[0]);
             let Program { rows, constants, .. } = self.programs[*program as usize];
             lanes.clear();

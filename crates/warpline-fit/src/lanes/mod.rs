@@ -14,7 +14,7 @@ use pulp::{Arch, Simd, WithSimd};
 use table::Table;
 
 use crate::fold::{Block, Code, LANES, Program, Rows, Term};
-use crate::samples::{Part, Samples, Selection, Slope, Sums, Totals, Visit};
+use crate::samples::{Part, Samples, Selection, Slope, Sums, Totals, Visit, VisitHeld};
 
 /// The blocks that share each step of their program.
 const ABREAST: usize = 4;
@@ -40,6 +40,27 @@ impl Samples for Rows {
 
     fn slopes(&self, selection: &Selection, weights: &[f64], visit: Visit<'_>) {
         slopes(self, &mut self.entries(selection).map(|entry| self.block(entry)), weights, visit);
+    }
+
+    fn held_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHeld<'_>) {
+        let blocks = Vec::from_iter(self.entries(selection).map(|entry| self.block(entry)));
+        let mut places = selection.units().flat_map(|unit| self.held[unit]);
+        let mut each = |totals| visit(places.next().expect("each lane has a place"), totals);
+        run(self, &Table::at(&self.dictionary, weights), &blocks, Goal::Losses(&mut each));
+    }
+
+    fn mark_read(&self, selection: &Selection, _: &[f64], is_read: &mut [bool]) {
+        let mut mark = |term: &Term| {
+            if term.coefficient != 0.0 {
+                is_read[term.key.indices()].fill(true);
+            }
+        };
+        if !self.is_wide {
+            return self.dictionary.iter().for_each(mark);
+        }
+        for entry in self.entries(selection) {
+            self.block(entry).rows::<Term>().flatten().flatten().for_each(&mut mark);
+        }
     }
 }
 
@@ -86,6 +107,8 @@ enum Goal<'a> {
     /// With the gradient by each entry of the dictionary, if that is wanted.
     Sums(&'a mut Totals, Option<&'a mut Table>),
     Slopes(Visit<'a>),
+    /// That of each lane, in order.
+    Losses(&'a mut dyn FnMut(Totals)),
 }
 
 fn run(rows: &Rows, table: &Table, blocks: &[Block<'_>], goal: Goal<'_>) {
@@ -123,13 +146,19 @@ impl<C: Code> WithSimd for Pass<'_, '_, C> {
             machine.forward(program, rows.loss);
             add_widened(&mut losses, &machine.costs[0]);
             add_widened(&mut weights, machine.value(program, Program::WEIGHT));
-            if matches!(goal, Goal::Sums(_, None)) {
+            if let Goal::Losses(visit) = &mut goal {
+                let lanes = machine.costs[0].iter().zip(machine.value(program, Program::WEIGHT));
+                for (&loss, &weight) in lanes.take(group.len() * LANES) {
+                    visit(Totals { loss: loss.into(), weight: weight.into() });
+                }
+            }
+            if matches!(goal, Goal::Sums(_, None) | Goal::Losses(_)) {
                 continue;
             }
             machine.backward(program, matches!(goal, Goal::Sums(..)));
             for (index, &block) in group.iter().enumerate() {
                 match &mut goal {
-                    Goal::Sums(_, None) => {}
+                    Goal::Sums(_, None) | Goal::Losses(_) => {}
                     Goal::Sums(_, Some(by_entry)) => {
                         for (row, adjoints) in block.rows::<C>().zip(machine.adjoints(index)) {
                             by_entry.scatter(row, adjoints);

@@ -71,4 +71,10 @@ impl Key {
     pub fn is_pair(self) -> bool {
         self.0 % 2 == 1
     }
+
+    /// Its one or two weights.
+    #[inline]
+    pub fn indices(self) -> std::ops::RangeInclusive<usize> {
+        self.index()..=self.index() + usize::from(self.is_pair())
+    }
 }

@@ -4,7 +4,7 @@ use warpline::Place;
 
 use super::Objective;
 use crate::Result;
-use crate::samples::{Part, Slope};
+use crate::samples::{Part, Selection, Slope, key_of};
 
 /// A shard's sums are `f32`, and are added to the total after this many samples.
 const SHARD: usize = 1 << 15;
@@ -12,25 +12,29 @@ const SHARD: usize = 1 << 15;
 const MOST_BYTES: usize = 2 << 30;
 
 impl Objective {
-    /// The whole symmetric matrix, for the training samples.
-    pub(crate) fn curvature(&self, weights: &[f64]) -> Result<Vec<f64>> {
-        let total = self.total(Part::Training, false, weights)?.0.weight;
-        let all = self.all(Part::Training);
+    /// The whole symmetric matrix, for about this share of the training samples.
+    pub(crate) fn curvature(&self, weights: &[f64], share: f64) -> Result<Vec<f64>> {
+        let mut some = self.all(Part::Training);
+        if share < 1.0 {
+            (some.range.end, some.key) =
+                ((some.count as f64 * share).ceil() as usize, key_of(0, 0));
+        }
+        let total = self.total(&some, false, weights)?.0.weight;
         let own = match &self.device {
-            Some(device) => device.curvature(&all, weights)?,
-            None => self.curvature_on_cpu(weights)?,
+            Some(device) => device.curvature(&some, weights)?,
+            None => self.curvature_on_cpu(&some, weights)?,
         };
         let mut matrix = self.over_ranks(own)?;
-        matrix.iter_mut().for_each(|sum| *sum /= total);
+        matrix.iter_mut().for_each(|sum| *sum /= total.max(f64::MIN_POSITIVE));
         Ok(matrix)
     }
 
     /// The sums are 2 × 2 tiles, one for each two cells, so two pairs take one short vector's work.
-    fn curvature_on_cpu(&self, weights: &[f64]) -> Result<Vec<f64>> {
-        let (all, side) = (self.all(Part::Training), weights.len().div_ceil(2));
-        let buffers = self.cpu_shards(all.count).min(self.rt.threads());
+    fn curvature_on_cpu(&self, all: &Selection, weights: &[f64]) -> Result<Vec<f64>> {
+        let (units, side) = (all.range.len(), weights.len().div_ceil(2));
+        let buffers = self.cpu_shards(units).min(self.rt.threads());
         let buffers = buffers.min(MOST_BYTES / (side * side * size_of::<[f32; 4]>())).max(1);
-        let shards = (all.count * self.samples.unit()).div_ceil(SHARD).next_multiple_of(buffers);
+        let shards = (units * self.samples.unit()).div_ceil(SHARD).next_multiple_of(buffers);
         let mut tiles = vec![[0.0f64; 4]; side * side];
         self.rt.scope(|scope| {
             let total = scope.borrow_mut(&mut tiles);

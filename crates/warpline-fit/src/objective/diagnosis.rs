@@ -1,32 +1,32 @@
 //! Finding the weights that the samples say little about.
 
-use warpline::Place;
-
 use super::Objective;
+use crate::Result;
 use crate::model::check_count;
 use crate::samples::{Part, Selection, Slope, key_of};
-use crate::{Parameters, Result, Table};
 
-/// The share of a table's uses from which it counts as saturated.
-const NEARLY_ALL: f64 = 0.98;
 const GLIMPSE: usize = 1024;
 
 impl Objective {
     /// For each weight, the number of training samples whose prediction changes with it.
     pub fn usage(&self, weights: &[f64]) -> Result<Vec<u64>> {
         check_count(weights, self.weights)?;
-        let all = self.all(Part::Training);
-        let shards = self.cpu_shards(all.count);
-        let mut counts = vec![0; shards * self.weights];
-        self.rt.scope(|scope| {
-            counts.chunks_mut(self.weights).enumerate().try_for_each(|(index, counts)| {
-                let shard = all.share(index, shards);
-                let task = scope.task(()).name("usage").place(Place::Cpu);
-                task.cpu(move |()| self.count_uses(&shard, weights, counts)).submit()
-            })
-        })?;
-        let of_weight = |at: usize| counts[at..].iter().step_by(self.weights).sum();
-        self.over_ranks((0..self.weights).map(of_weight).collect())
+        let count = |shard: &_, counts: &mut _| self.count_uses(shard, weights, counts);
+        self.tally_part("usage", Part::Training, self.weights, count)
+    }
+
+    /// For each weight, whether the model reads it for any sample, held out or not. It may still
+    /// change no prediction.
+    pub fn is_read(&self, weights: &[f64]) -> Result<Vec<bool>> {
+        check_count(weights, self.weights)?;
+        let mark = |shard: &_, counts: &mut [u32]| {
+            let mut is_read = vec![false; self.weights];
+            self.samples.mark_read(shard, weights, &mut is_read);
+            counts.iter_mut().zip(is_read).for_each(|(count, is_read)| *count = is_read.into());
+        };
+        let of = |part| self.tally_part("read", part, self.weights, mark);
+        let counts = of(Part::Training)?.into_iter().zip(of(Part::Holdout)?);
+        Ok(counts.map(|(training, held)| training + held > 0).collect())
     }
 
     fn count_uses(&self, selection: &Selection, weights: &[f64], counts: &mut [u64]) {
@@ -43,33 +43,6 @@ impl Objective {
             }
         });
         counts.iter_mut().zip(tallies.as_flattened()).for_each(|(to, &[count, _])| *to = count);
-    }
-
-    /// The tables that feed sigmoids which are nearly always flat, so that they learn nothing from
-    /// them. This looks at up to 4,096 training samples of each rank.
-    pub fn saturated<'a>(
-        &self,
-        parameters: &'a Parameters,
-        weights: &[f64],
-    ) -> Result<Vec<&'a Table>> {
-        check_count(parameters.values(), self.weights)?;
-        check_count(weights, self.weights)?;
-        let mut uses = vec![0.0; 2 * self.weights];
-        self.rt.scope(|scope| {
-            let mut count = |index: usize, is_flat| uses[2 * index + usize::from(is_flat)] += 1.0;
-            scope
-                .task(())
-                .name("saturation")
-                .cpu(move |()| (self.watch)(weights, &mut count))
-                .submit()
-        })?;
-        let uses: Vec<f64> = self.over_ranks(uses)?;
-        let is_saturated = |table: &&Table| {
-            let sum = |kind: usize| table.range.clone().map(|index| uses[2 * index + kind]).sum();
-            let (steep, flat): (f64, f64) = (sum(0), sum(1));
-            flat > NEARLY_ALL * (steep + flat)
-        };
-        Ok(parameters.tables().iter().filter(is_saturated).collect())
     }
 
     /// About how many cells a sample of this rank has slopes in.

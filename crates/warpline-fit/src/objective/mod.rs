@@ -2,23 +2,25 @@
 
 mod curvature;
 mod diagnosis;
+mod gain;
 mod pass;
 mod problem;
 mod ranks;
+mod watch;
 
 use std::sync::Arc;
 
+pub use gain::Gain;
 pub(crate) use pass::Shards;
 pub use problem::Problem;
 use warpline::{Place, Runtime};
+pub(crate) use watch::Sensitivity;
+use watch::Watch;
 
 use crate::device::OnDevice;
 use crate::model::check_count;
 use crate::samples::{Inputs, Part, Samples, Selection, Totals, add_up};
 use crate::{Error, Loss, Result};
-
-/// Given weights, shows each use of one that feeds a sigmoid, and whether that is saturated.
-type Watch = Box<dyn Fn(&[f64], &mut dyn FnMut(usize, bool)) + Send + Sync>;
 
 /// A model with its samples and its loss, as a [`Problem`] made it.
 ///
@@ -34,7 +36,11 @@ pub struct Objective {
     counts: [usize; 2],
     pub(crate) samples: Arc<dyn Samples>,
     pub(crate) device: Option<OnDevice>,
-    watch: Watch,
+    /// The model's own values.
+    pub(crate) defaults: Vec<f64>,
+    /// Of the held samples that count, on all ranks.
+    held_groups: usize,
+    watch: Box<dyn Watch>,
 }
 
 impl Objective {
@@ -58,7 +64,7 @@ impl Objective {
         Ok(self.gradient_if(false, weights)?.0)
     }
 
-    /// That of the held ones, if there are any.
+    /// That of the held ones, if any [count](crate::Label::grouped).
     pub fn holdout_loss(&self, weights: &[f64]) -> Result<Option<f64>> {
         Ok(self.mean(Part::Holdout, false, weights)?.map(|(loss, _)| loss))
     }
@@ -78,7 +84,8 @@ impl Objective {
         with_gradient: bool,
         weights: &[f64],
     ) -> Result<Option<(f64, Vec<f64>)>> {
-        let (Totals { loss, weight }, mut gradient) = self.total(part, with_gradient, weights)?;
+        let (Totals { loss, weight }, mut gradient) =
+            self.total(&self.all(part), with_gradient, weights)?;
         if !gradient.iter().chain([&loss]).all(|value| value.is_finite()) {
             return Err(Error::NotFinite);
         }
@@ -88,17 +95,17 @@ impl Objective {
 
     fn total(
         &self,
-        part: Part,
+        batch: &Selection,
         with_gradient: bool,
         weights: &[f64],
     ) -> Result<(Totals, Vec<f64>)> {
         check_count(weights, self.weights)?;
-        let all = self.all(part);
-        if self.counts[part as usize] == 0 {
+        if self.counts[batch.part as usize] == 0 {
             return Ok(Default::default());
         }
-        let (shards, inputs) = (Shards::new(self, all.count)?, Inputs::new(&self.rt, weights));
-        let buffers = self.submit_pass(&all, &inputs, &shards, with_gradient)?;
+        let shards = Shards::new(self, batch.range.len())?;
+        let inputs = Inputs::new(&self.rt, weights, batch.key);
+        let buffers = self.submit_pass(batch, &inputs, &shards, with_gradient)?;
         Ok(self.rt.host(buffers.read(), |buffers| add_up(buffers, self.weights))?)
     }
 

@@ -1,10 +1,12 @@
 //! The tasks that sum the loss and the gradient of a batch. Each shard has a buffer of its own.
 
-use warpline::Data;
+use std::iter::Sum;
+
+use warpline::{Data, Number, Place};
 
 use super::Objective;
 use crate::Result;
-use crate::samples::{Inputs, Selection, Sums, Totals};
+use crate::samples::{Inputs, Part, Selection, Sums, Totals};
 
 /// Fewer samples do not pay for a task and its buffer.
 const LEAST_SHARD: usize = 512;
@@ -43,6 +45,39 @@ impl Objective {
         }
     }
 
+    /// Has `fill` write `len` numbers for each of so many shares of some work, on the CPU, and adds
+    /// them up over the shares of all ranks.
+    pub(super) fn tally<T: Number + Default + Sum>(
+        &self,
+        name: &'static str,
+        shares: usize,
+        len: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let (mut tallies, fill) = (vec![T::default(); shares * len], &fill);
+        self.rt.scope(|scope| {
+            tallies.chunks_mut(len).enumerate().try_for_each(|(share, tally)| {
+                let task = scope.task(()).name(name).place(Place::Cpu);
+                task.cpu(move |()| fill(share, tally)).submit()
+            })
+        })?;
+        let sum = |at: usize| tallies[at..].iter().step_by(len).copied().sum();
+        self.over_ranks((0..len).map(sum).collect())
+    }
+
+    /// The same for the shards of a part.
+    pub(super) fn tally_part<T: Number + Default + Sum>(
+        &self,
+        name: &'static str,
+        part: Part,
+        len: usize,
+        fill: impl Fn(&Selection, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let all = self.all(part);
+        let shards = self.cpu_shards(all.count);
+        self.tally(name, shards, len, |shard, tally| fill(&all.share(shard, shards), tally))
+    }
+
     /// Returns the buffers whose sum is that of the batch, on all ranks together.
     pub(crate) fn submit_pass<'s>(
         &self,
@@ -73,7 +108,7 @@ impl Objective {
             self.rt
                 .task((inputs.weights.read(), buffer.write()))
                 .name(if with_gradient { "gradient" } else { "loss" })
-                .place(warpline::Place::Cpu)
+                .place(Place::Cpu)
                 .cpu(move |(weights, buffer)| {
                     buffer.fill(0.0);
                     samples.sum(&shard, weights, Sums::in_buffer(buffer, with_gradient));

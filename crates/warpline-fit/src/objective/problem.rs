@@ -5,19 +5,20 @@ use std::sync::Arc;
 use warpline::device::Library;
 use warpline::{Place, Runtime};
 
-use super::ranks::own_stretch;
-use super::{Objective, Watch};
+use super::Objective;
+use super::ranks::{over_ranks, own_stretch};
+use super::watch::{Watch, Watched};
 use crate::device::OnDevice;
 use crate::error::require;
 use crate::fold::fold;
 use crate::samples::{Part, Samples, Split};
-use crate::tape::{Sweep, TapedSamples};
+use crate::tape::TapedSamples;
 use crate::{Branching, Error, Label, Loss, Model, Result};
 
 const DEFAULT_CHUNK: usize = 4;
 /// Fewer samples are fitted on the CPU in the time that CUDA takes to start.
 const WORTH_A_GPU: usize = 1_000_000;
-/// The samples that are kept to look for saturated sigmoids.
+/// The training samples that are kept to be [watched](super::watch).
 const WATCHED: usize = 4096;
 
 /// How samples are judged and divided.
@@ -69,8 +70,9 @@ impl Problem {
     ) -> Result<Objective> {
         let make = || {
             let (model, is_small) = (Arc::new(model), samples.len() < WORTH_A_GPU);
-            let (split, watch) = self.survey(rt, &model, &samples, &label)?;
-            let rows = Arc::new(fold(rt, &*model, samples, &label, &split, self.loss)?);
+            let survey = self.survey(rt, &model, &samples, &label)?;
+            let split = &survey.split;
+            let rows = Arc::new(fold(rt, &*model, samples, &label, split, self.loss)?);
             let on = |device| OnDevice::new(rt, device, rows.clone());
             let device = match self.place {
                 _ if split.len(Part::Training) == 0 => None,
@@ -84,7 +86,7 @@ impl Problem {
                     .and_then(|device| on(device).and_then(OnDevice::proven).ok()),
                 None => Some(on(0)?),
             };
-            Ok(Objective { device, ..self.objective(rt, &*model, rows, &split, watch) })
+            Ok(Objective { device, ..self.objective(rt, &*model, rows, survey) })
         };
         make().inspect_err(|error| rt.abort(error))
     }
@@ -98,17 +100,17 @@ impl Problem {
         label: impl Fn(&T::Sample) -> Label + Send + Sync + 'static,
     ) -> Result<Objective> {
         let (model, Self { loss, chunk, .. }) = (Arc::new(model), self);
-        let (split, watch) =
+        let survey =
             self.survey(rt, &model, &samples, &label).inspect_err(|error| rt.abort(error))?;
         let taped = TapedSamples {
             model: model.clone(),
             samples,
             label,
-            split: split.clone(),
+            split: survey.split.clone(),
             loss,
             chunk,
         };
-        Ok(self.objective(rt, &*model, Arc::new(taped), &split, watch))
+        Ok(self.objective(rt, &*model, Arc::new(taped), survey))
     }
 
     fn objective(
@@ -116,8 +118,7 @@ impl Problem {
         rt: &Runtime,
         model: &impl Branching,
         samples: Arc<dyn Samples>,
-        split: &Split,
-        watch: Watch,
+        Survey { split, held_groups, watch }: Survey,
     ) -> Objective {
         Objective {
             rt: rt.clone(),
@@ -126,18 +127,20 @@ impl Problem {
             counts: split.totals,
             samples,
             device: None,
+            defaults: model.declared().values().to_vec(),
+            held_groups,
             watch,
         }
     }
 
-    /// Checks the settings and the labels, and sets a few samples aside.
+    /// Checks the settings and the labels, divides the samples, and sets a few aside.
     fn survey<T: Branching>(
         self,
         rt: &Runtime,
         model: &Arc<T>,
         samples: &[T::Sample],
         label: &impl Fn(&T::Sample) -> Label,
-    ) -> Result<(Split, Watch)> {
+    ) -> Result<Survey> {
         let Self { loss, holdout, seed, chunk, .. } = self;
         require((0.0..1.0).contains(&holdout), "the holdout", holdout, "from 0 to under 1")?;
         require(chunk > 0, "the chunk", 0.0, "at least 1")?;
@@ -145,26 +148,40 @@ impl Problem {
         require(!model.declared().is_empty(), "the number of weights", 0.0, "at least 1")?;
         let (own, total) = own_stretch(rt, samples.len())?;
         if let Some(index) = samples.iter().position(|sample| !loss.takes(label(sample))) {
-            let Label { target, weight } = label(&samples[index]);
+            let Label { target, weight, .. } = label(&samples[index]);
             return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
-        let split = Split::new(own, total, holdout, seed);
-        let len = split.len(Part::Training);
-        let training = (0..len).map(|index| &samples[split.sample(Part::Training, index)]);
-        let has_weight = training.clone().any(|sample| label(sample).weight > 0.0);
+        let mut split = Split::new(own, total, holdout, seed);
+        split.find_margins(|index| label(&samples[index]).group, |keys| over_ranks(rt, keys))?;
+        let indices = |part| {
+            let split = &split;
+            (0..split.len(part)).map(move |index| split.sample(part, index))
+        };
+        let has_weight = indices(Part::Training).any(|index| label(&samples[index]).weight > 0.0);
         if !rt.all_gather(u8::from(has_weight))?.contains(&1) {
             return Err(Error::NoSamples);
         }
-        let sample = |index| samples[split.sample(Part::Training, index)].clone();
-        let watched: Vec<_> = (0..len).step_by(len.div_ceil(WATCHED).max(1)).map(sample).collect();
-        let model = model.clone();
-        let watch: Watch = Box::new(move |weights, visit| {
-            let mut sweep = Sweep::new(weights);
-            for sample in &watched {
-                sweep.run(&*model, sample);
-                sweep.take_sigmoids(&mut *visit);
-            }
-        });
-        Ok((split, watch))
+        let begins_group = |&index: &usize| {
+            let own = split.label(index, label(&samples[index]));
+            let before = || index.checked_sub(1).and_then(|before| label(&samples[before]).group);
+            own.weight > 0.0 && (own.group.is_none() || own.group != before())
+        };
+        let held_groups = rt.all_gather(indices(Part::Holdout).filter(begins_group).count())?;
+
+        // The same samples are watched on any number of ranks.
+        let (own, all) = own_stretch(rt, split.len(Part::Training))?;
+        let step = all.div_ceil(WATCHED).max(1);
+        let watched = (own.start.next_multiple_of(step)..own.end).step_by(step);
+        let watched =
+            watched.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
+        let watch = Box::new(Watched { model: model.clone(), samples: watched.collect() });
+        Ok(Survey { split, held_groups: held_groups.iter().sum(), watch })
     }
+}
+
+/// What is found out about the samples before they are folded or taped.
+struct Survey {
+    split: Split,
+    held_groups: usize,
+    watch: Box<dyn Watch>,
 }

@@ -35,15 +35,19 @@ pub(super) fn own_stretch(rt: &Runtime, len: usize) -> Result<(Range<usize>, usi
     Ok((first..first + len, lens.iter().sum()))
 }
 
+/// The sums of all ranks' values, with the same bits on each.
+pub(super) fn over_ranks<T: Number>(rt: &Runtime, values: Vec<T>) -> Result<Vec<T>> {
+    if rt.ranks() == 1 {
+        return Ok(values);
+    }
+    let values = rt.data(values);
+    rt.all_reduce(&values, Reduction::sum())?;
+    Ok(values.to_vec()?)
+}
+
 impl Objective {
-    /// The sums of all ranks' values, with the same bits on each.
     pub(crate) fn over_ranks<T: Number>(&self, values: Vec<T>) -> Result<Vec<T>> {
-        if self.rt.ranks() == 1 {
-            return Ok(values);
-        }
-        let values = self.rt.data(values);
-        self.rt.all_reduce(&values, Reduction::sum())?;
-        Ok(values.to_vec()?)
+        over_ranks(&self.rt, values)
     }
 
     /// Submits the pass over each rank's share of a batch. `sum` is one buffer, and gets them all.

@@ -23,13 +23,14 @@ pub enum Loss {
 pub struct Label {
     pub(crate) target: f32,
     pub(crate) weight: f32,
+    pub(crate) group: Option<u32>,
 }
 
 impl Label {
     /// A target with a weight of 1.
     #[inline]
     pub fn new(target: f32) -> Self {
-        Self { target, weight: 1.0 }
+        Self { target, weight: 1.0, group: None }
     }
 
     /// The same, counting as this many samples.
@@ -37,6 +38,14 @@ impl Label {
     #[inline]
     pub fn weighted(self, weight: f32) -> Self {
         Self { weight, ..self }
+    }
+
+    /// The same, in one group with its neighbours that have this key: the positions of a game, say.
+    /// Their errors are alike, so a held-out sample counts only if none of its group is trained on.
+    #[must_use]
+    #[inline]
+    pub fn grouped(self, key: u32) -> Self {
+        Self { group: Some(key), ..self }
     }
 }
 
@@ -87,7 +96,7 @@ impl Loss {
     }
 
     #[inline]
-    pub(crate) fn takes(self, Label { target, weight }: Label) -> bool {
+    pub(crate) fn takes(self, Label { target, weight, .. }: Label) -> bool {
         let is_in_range = self == Self::Squared || (0.0..=1.0).contains(&target);
         target.is_finite() && is_in_range && (0.0..f32::INFINITY).contains(&weight)
     }

@@ -2,12 +2,14 @@
 
 mod loss;
 mod selection;
+mod split;
 
 use bytemuck::{Pod, Zeroable};
 use warpline::{Data, Runtime};
 
 pub use self::loss::{Label, Loss};
-pub use self::selection::{Part, Selection, Split, key_of};
+pub use self::selection::{Part, Selection, key_of};
+pub use self::split::Split;
 use crate::model::Key;
 
 /// The passes that one thread makes over samples.
@@ -22,6 +24,14 @@ pub trait Samples: Send + Sync {
 
     /// Shows `visit` each sample that has any weight.
     fn slopes(&self, selection: &Selection, weights: &[f64], visit: Visit<'_>);
+
+    /// Shows `visit` each sample of a selection of the held ones: its [place](Split::held_index),
+    /// and its loss and weight.
+    fn held_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHeld<'_>);
+
+    /// Marks the weights that a sample's model reads, whether or not they change its prediction.
+    /// It may also mark those of samples outside the selection.
+    fn mark_read(&self, selection: &Selection, weights: &[f64], is_read: &mut [bool]);
 }
 
 /// What changes from one pass to the next. It is data, so that a replay sees it.
@@ -32,14 +42,16 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(rt: &Runtime, weights: &[f64]) -> Self {
-        Self { weights: rt.data(weights.to_vec()), key: rt.data(vec![0]) }
+    pub fn new(rt: &Runtime, weights: &[f64], key: u64) -> Self {
+        Self { weights: rt.data(weights.to_vec()), key: rt.data(vec![key]) }
     }
 }
 
 /// Gets the derivatives of a sample's prediction, and its loss's weighted curvature. A cell may
 /// come more than once, and then counts with the sum.
 pub type Visit<'a> = &'a mut dyn FnMut(&[Slope], f32);
+
+pub type VisitHeld<'a> = &'a mut dyn FnMut(usize, Totals);
 
 /// The derivatives by the weights `2 × cell` and `2 × cell + 1`.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@
 //! halves. A scalar's is their sum, so that one kind of edge joins scalars and pairs in any way.
 
 mod branching;
+mod paths;
 mod samples;
 mod sweep;
 
@@ -13,6 +14,7 @@ use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 pub use branching::{Branching, predict};
+pub(crate) use paths::{Paths, Reach};
 pub(crate) use samples::TapedSamples;
 pub(crate) use sweep::Sweep;
 
@@ -63,7 +65,11 @@ impl<V> Var<V> {
 enum Kind {
     Pair,
     Scalar,
-    Sigmoid { is_saturated: bool },
+    /// A scalar whose partials may depend on its operands' values.
+    Operation {
+        op: Op,
+        is_saturated: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -148,10 +154,8 @@ impl Primitives for Taped<'_> {
     #[inline(always)]
     fn apply(op: Op, a: Var<f64>, b: Var<f64>) -> Var<f64> {
         let (value, [by_a, by_b]) = op.evaluate(a.value, b.value);
-        let kind = match op {
-            Op::Sigmoid => Kind::Sigmoid { is_saturated: a.value.abs() > SATURATION },
-            _ => Kind::Scalar,
-        };
+        let is_saturated = op == Op::Sigmoid && a.value.abs() > SATURATION;
+        let kind = Kind::Operation { op, is_saturated };
         push(value, kind, [a.slot, b.slot], [[by_a, 0.0], [by_b, 0.0]])
     }
 

@@ -1,7 +1,7 @@
 //! Samples that are kept as they are, for the model to run on in every epoch.
 
 use super::{Sweep, forget};
-use crate::samples::{Part, Samples, Selection, Split, Sums, Visit};
+use crate::samples::{Part, Samples, Selection, Split, Sums, Totals, Visit, VisitHeld};
 use crate::{Branching, Label, Loss};
 
 pub struct TapedSamples<T: Branching, L> {
@@ -17,8 +17,13 @@ pub struct TapedSamples<T: Branching, L> {
 impl<T: Branching, L: Fn(&T::Sample) -> Label> TapedSamples<T, L> {
     fn each(&self, selection: &Selection) -> impl Iterator<Item = (&T::Sample, Label)> {
         let indices = selection.units().map(|unit| self.split.sample(selection.part, unit));
-        let labelled = indices.map(|index| &self.samples[index]).map(|s| (s, (self.label)(s)));
-        labelled.filter(|(_, label)| label.weight > 0.0)
+        indices.map(|index| self.labelled(index)).filter(|(_, label)| label.weight > 0.0)
+    }
+
+    #[inline]
+    fn labelled(&self, index: usize) -> (&T::Sample, Label) {
+        let sample = &self.samples[index];
+        (sample, self.split.label(index, (self.label)(sample)))
     }
 }
 
@@ -58,6 +63,26 @@ impl<T: Branching, L: Fn(&T::Sample) -> Label + Send + Sync> Samples for TapedSa
             slopes.clear();
             sweep.take_slopes(&mut slopes);
             visit(&slopes, curvature as f32 * label.weight);
+        }
+    }
+
+    fn held_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHeld<'_>) {
+        let sweep = Sweep::new(weights);
+        for index in selection.units().map(|unit| self.split.sample(selection.part, unit)) {
+            let (sample, label) = self.labelled(index);
+            if label.weight > 0.0 {
+                let prediction = forget(|| sweep.run(&*self.model, sample)).value();
+                let (loss, weight) = (self.loss.of(prediction, label.target), label.weight.into());
+                visit(self.split.held_index(index), Totals { loss: loss * weight, weight });
+            }
+        }
+    }
+
+    fn mark_read(&self, selection: &Selection, weights: &[f64], is_read: &mut [bool]) {
+        let mut sweep = Sweep::new(weights);
+        for index in selection.units().map(|unit| self.split.sample(selection.part, unit)) {
+            sweep.seed(sweep.run(&*self.model, &self.samples[index]), 0.0);
+            sweep.take_keys(|key| is_read[key.indices()].fill(true));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The way back along a thread's tape.
 
 use super::{ARENA, Kind, NONE, Node, Taped, push};
-use crate::model::Key;
+use crate::model::{Key, Op};
 use crate::samples::Slope;
 use crate::{Branching, Real, Weights};
 
@@ -85,6 +85,15 @@ impl<'a> Sweep<'a> {
         });
     }
 
+    /// Empties the tape. Shows `visit` each weight or pair that it has read.
+    pub fn take_keys(&mut self, mut visit: impl FnMut(Key)) {
+        let leaves = 1..self.base as u32;
+        self.unwind(|nodes, _| {
+            let slots = nodes.iter().flat_map(|node| node.operands);
+            slots.filter(|slot| leaves.contains(slot)).for_each(|slot| visit(Key(slot - 1)));
+        });
+    }
+
     /// Empties the tape. Shows `visit` each use of a weight that feeds a sigmoid, and whether all
     /// that it feeds are saturated.
     pub fn take_sigmoids(&mut self, mut visit: impl FnMut(usize, bool)) {
@@ -94,7 +103,8 @@ impl<'a> Sweep<'a> {
             let both = |a: Option<bool>, b: bool| Some(a.unwrap_or(true) && b);
             for (index, node) in nodes.iter().enumerate().rev() {
                 let is_saturated = match (node.kind, feeds[index]) {
-                    (Kind::Sigmoid { is_saturated }, _) | (_, Some(is_saturated)) => is_saturated,
+                    (Kind::Operation { op: Op::Sigmoid, is_saturated }, _)
+                    | (_, Some(is_saturated)) => is_saturated,
                     _ => continue,
                 };
                 for slot in node.operands.into_iter().filter(|&slot| slot > 0) {

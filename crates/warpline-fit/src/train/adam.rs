@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use warpline::access::{Read, Write};
 use warpline::{CudaKernel, Data, Graph, Kernel, Launch, Place};
 
-use super::{State, Tether, Training};
+use super::{Setup, State, Tether, Training};
 use crate::objective::Shards;
 use crate::samples::{Inputs, Part, Selection, Totals, add_up, key_of};
 use crate::{Error, Objective, Result};
@@ -14,6 +14,10 @@ const BETAS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 const BLOCK: [u32; 3] = [16, 32, 1];
 
+/// The weights are judged after at least this many steps. That is also the length of a stage in the
+/// search for the pull, over which the rate falls from [`STAGE_RATE`] times itself to 0.
+const STEPS_A_VERDICT: u64 = 500;
+const STAGE_RATE: f64 = 0.25;
 /// A longer epoch is submitted step by step, since its graph would take long to build.
 const MOST_RECORDED_STEPS: usize = 16_384;
 
@@ -30,39 +34,47 @@ struct Pace {
 struct Step {
     /// Within its epoch.
     index: usize,
-    ridge: f64,
     decay: f64,
 }
 
-type Given = (Read<'static, f64>, Read<'static, Pace>, Read<'static, Tether>);
+/// What differs from weight to weight, and may change between epochs.
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+struct Scale {
+    ridge: f64,
+    /// A factor of the rate.
+    rate: f64,
+}
+
+type Given = (Read<'static, f64>, Read<'static, Pace>, Read<'static, Tether>, Read<'static, Scale>);
 type Changed = (Write<'static, f64>, Write<'static, [f64; 2]>, Write<'static, Totals>);
 
 static STEP_ON_GPU: CudaKernel = CudaKernel::from_source("adam", include_str!("adam.cu"));
 
 static STEP: Kernel<Step, (Given, Changed)> = Kernel::<Step, (Given, Changed)>::new("adam")
-    .cpu(|step, ((shards, paces, tethers), (weights, moments, epoch))| {
+    .cpu(|step, ((shards, paces, tethers, scales), (weights, moments, epoch))| {
         let (batch, sums) = add_up(shards, weights.len());
         let Pace { rate, corrections } = paces[step.index];
         let share = if batch.weight > 0.0 { batch.weight.recip() } else { 0.0 };
-        for (((weight, [m, v]), tether), sum) in
-            weights.iter_mut().zip(moments).zip(tethers).zip(sums)
+        for (((weight, [m, v]), (tether, scale)), sum) in
+            weights.iter_mut().zip(moments).zip(tethers.iter().zip(scales)).zip(sums)
         {
-            let gradient = sum * share + 2.0 * step.ridge * (*weight - tether.start);
+            let gradient = sum * share + 2.0 * scale.ridge * (*weight - tether.start);
             *m = BETAS[0] * *m + (1.0 - BETAS[0]) * gradient;
             *v = BETAS[1] * *v + (1.0 - BETAS[1]) * gradient * gradient;
             let direction = *m * corrections[0] / ((*v * corrections[1]).sqrt() + EPSILON);
-            let moved = *weight - rate * (direction + step.decay * *weight);
+            let moved = *weight - rate * (scale.rate * direction + step.decay * *weight);
             *weight = moved.clamp(tether.low, tether.high);
         }
         epoch[0].add(batch.loss, batch.weight);
         Ok(())
     })
-    .gpu(|&step, gpu, ((shards, paces, tethers), (weights, moments, epoch))| {
+    .gpu(|&step, gpu, ((shards, paces, tethers, scales), (weights, moments, epoch))| {
         let (n, count) = (weights.len(), shards.len() / (Totals::LEN + weights.len()));
         let shape = Launch::new([n.div_ceil(BLOCK[0] as usize), 1, 1], BLOCK);
-        let arguments = (step, shards, count, paces, tethers, weights, moments, epoch, n);
-        // SAFETY: the kernel takes these types. There is a pace for the step, and a tether and
-        // moments for each weight.
+        let arguments = (step, shards, count, paces, tethers, scales, weights, moments, epoch, n);
+        // SAFETY: the kernel takes these types. There is a pace for the step, and a tether, a scale
+        // and moments for each weight.
         unsafe { gpu.launch(&STEP_ON_GPU, shape, arguments) }
     });
 
@@ -73,6 +85,9 @@ pub struct Adam {
     shards: Shards,
     paces: Data<'static, Pace>,
     tethers: Data<'static, Tether>,
+    scales: Data<'static, Scale>,
+    /// What those hold, so that they are uploaded only when they change.
+    last_scales: Vec<Scale>,
     moments: Data<'static, [f64; 2]>,
     totals: Data<'static, Totals>,
     /// An epoch, if its samples stay on a device.
@@ -80,12 +95,8 @@ pub struct Adam {
 }
 
 impl Adam {
-    pub fn new(
-        objective: &Objective,
-        settings: Training,
-        tethers: &[Tether],
-        state: &State,
-    ) -> Result<Self> {
+    pub fn new(setup: &Setup<'_>, state: &State) -> Result<Self> {
+        let Setup { objective, settings, ref tethers, .. } = *setup;
         let (rt, units) = (&objective.rt, objective.all(Part::Training).count);
         let all_units: usize = rt.all_gather(units)?.iter().sum();
         // Units may be padded, which must not split a batch that holds every sample.
@@ -96,10 +107,12 @@ impl Adam {
         let mut adam = Self {
             settings,
             steps,
-            inputs: Inputs::new(rt, &state.weights),
+            inputs: Inputs::new(rt, &state.weights, 0),
             shards: Shards::new(objective, units.div_ceil(steps))?,
             paces: rt.data(vec![Pace::zeroed(); steps]),
             tethers: rt.data(tethers.to_vec()),
+            scales: rt.data(vec![Scale::zeroed(); tethers.len()]),
+            last_scales: Vec::new(),
             moments: rt.data(state.moments.clone()),
             totals: rt.data(vec![Totals::default()]),
             graph: None,
@@ -112,20 +125,33 @@ impl Adam {
         Ok(adam)
     }
 
-    /// The fewest steps that are whole epochs and at least this many.
-    pub fn period(&self, least: u64) -> u64 {
-        least.next_multiple_of(self.steps as u64)
-    }
-
-    /// Returns the mean loss of the batches.
-    pub fn epoch(&self, objective: &Objective, state: &mut State) -> Result<f64> {
-        let Training { rate, schedule, seed, .. } = self.settings;
+    /// Returns the mean loss of the batches, and whether a verdict is due.
+    pub fn epoch(&mut self, setup: &Setup<'_>, state: &mut State) -> Result<(f64, bool)> {
+        let (objective, Training { rate, schedule, seed, is_scaled, .. }) =
+            (setup.objective, self.settings);
+        let scale = |(ridge, effect): (f64, &f64)| Scale {
+            ridge,
+            rate: if is_scaled { effect.recip() } else { 1.0 },
+        };
+        let scales = Vec::from_iter(setup.ridges(state).into_iter().zip(&state.effects).map(scale));
+        if scales != self.last_scales {
+            objective.rt.host(self.scales.update(), |own| own.copy_from_slice(&scales))?;
+            self.last_scales = scales;
+        }
+        let period = STEPS_A_VERDICT.next_multiple_of(self.steps as u64);
+        let factor = |step: u64| match &state.search {
+            Some(search) => {
+                let done = (search.steps + step - state.steps) % period;
+                STAGE_RATE * (1.0 - done as f64 / period as f64).powi(2)
+            }
+            None => schedule.factor(step, state.stalls),
+        };
         let key = if self.steps > 1 { key_of(seed, state.epochs) } else { 0 };
         let changing = (self.paces.write(), self.inputs.key.write(), self.totals.write());
         objective.rt.host(changing, |(paces, keys, totals)| {
             for (pace, step) in paces.iter_mut().zip(state.steps..) {
                 let corrections = BETAS.map(|beta| 1.0 / (1.0 - beta.powf((step + 1) as f64)));
-                *pace = Pace { rate: rate * schedule.factor(step, state.stalls), corrections };
+                *pace = Pace { rate: rate * factor(step), corrections };
             }
             (keys[0], totals[0]) = (key, Totals::default());
         })?;
@@ -139,22 +165,29 @@ impl Adam {
             weights.iter().chain([&loss]).all(|value| value.is_finite()).then_some(loss)
         })?;
         state.steps += self.steps as u64;
-        loss.ok_or(Error::NotFinite)
+        let counted = match &mut state.search {
+            Some(search) => {
+                search.steps += self.steps as u64;
+                search.steps
+            }
+            None => state.steps,
+        };
+        Ok((loss.ok_or(Error::NotFinite)?, counted % period < self.steps as u64))
     }
 
     fn submit_epoch(&self, objective: &Objective, key: u64) -> Result<()> {
-        let Training { ridge, decay, .. } = self.settings;
+        let decay = self.settings.decay;
         let all = Selection { key, ..objective.all(Part::Training) };
         // Each rank takes the step for itself, and a GPU would round it differently from a CPU.
         let place = if objective.rt.ranks() == 1 { objective.place() } else { Place::Cpu };
         for index in 0..self.steps {
             let batch = all.share(index, self.steps);
             let sums = objective.submit_pass(&batch, &self.inputs, &self.shards, true)?;
-            let given = (sums.read(), self.paces.read(), self.tethers.read());
+            let given = (sums.read(), self.paces.read(), self.tethers.read(), self.scales.read());
             let changed =
                 (self.inputs.weights.update(), self.moments.update(), self.totals.update());
             let task = objective.rt.task((given, changed)).place(place);
-            task.kernel(&STEP, Step { index, ridge, decay }).submit()?;
+            task.kernel(&STEP, Step { index, decay }).submit()?;
         }
         Ok(())
     }
@@ -166,6 +199,11 @@ impl Adam {
         } else {
             Err(Error::NotFinite)
         }
+    }
+
+    pub fn move_to(&self, weights: &[f64]) -> Result<()> {
+        let own = &self.inputs.weights;
+        Ok(own.runtime().host(own.update(), |own| own.copy_from_slice(weights))?)
     }
 
     pub fn moments(&self) -> Result<Vec<[f64; 2]>> {

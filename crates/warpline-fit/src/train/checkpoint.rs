@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use warpline_io::{Cause, Input, Kind, Output};
 
-use super::{State, Tether, Training};
-use crate::{CheckpointFault, Error, Loss, Objective, Result};
+use super::{Setup, State, Training};
+use crate::{CheckpointFault, Error, Loss, Result};
 
 const VERSION: u64 = 1;
 /// The bytes that are read of a file without a length, which may be endless.
@@ -48,9 +48,9 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn of(objective: &Objective, tethers: &[Tether]) -> Result<Self> {
-        let start: Vec<_> = tethers.iter().map(|tether| tether.start).collect();
-        let (loss, gradient) = objective.gradient(&start)?;
+    pub fn of(setup: &Setup<'_>) -> Result<Self> {
+        let Setup { objective, tethers, .. } = setup;
+        let (loss, gradient) = objective.gradient(&setup.start())?;
         Ok(Self {
             loss: objective.loss,
             samples: [objective.training_samples(), objective.holdout_samples()],
@@ -75,10 +75,8 @@ impl Run {
             (saved.start[i] - identity.start[i]).abs()
                 <= TOLERANCES[i] * saved.start[i].abs() + slack
         };
-        let lens = [state.weights.len(), state.moments.len(), saved.weights].into_iter();
-        let mut lens = lens.chain(state.best.iter().map(|best| best.weights.len()));
         let checks = [
-            (lens.all(|len| len == identity.weights), "its model"),
+            (saved.weights == identity.weights && state.has_len(saved.weights), "its model"),
             (saved.samples == identity.samples, "its samples or its holdout"),
             (saved.tethers == identity.tethers, "its starting, frozen or bounded weights"),
             (theirs.seed == ours.seed, "its seed"),

@@ -1,16 +1,19 @@
-//! Which optimiser gets there sooner. The estimate uses no clock, so that a run repeats.
+//! Which optimiser to take. Gauss-Newton gets nearer to the optimum, so it runs unless it would take
+//! far longer than Adam. The estimate uses no clock, so that a run repeats.
 
 use warpline::Place;
 use warpline::device::Library;
 
-use super::newton::check_size;
+use super::Setup;
+use super::newton::{check_size, sampled_share};
 use crate::{Objective, Optimizer, Result};
 
 const NEWTON_STEPS: f64 = 12.0;
 const ADAM_STEPS: f64 = 6000.0;
 const ADAM_EPOCHS: f64 = 10.0;
-/// Adam stops a little short of the optimum, which is not worth saving fewer seconds than this.
-const MOMENT: f64 = 1.0;
+/// Gauss-Newton may take this many times as long as Adam, and this many seconds in any case.
+const WORTH_A_FACTOR: f64 = 5.0;
+const WORTH_SECONDS: f64 = 30.0;
 
 // Seconds on one core.
 const FOLDED_CELL: f64 = 1e-9;
@@ -23,7 +26,8 @@ const GPU_STEP: f64 = 5e-6;
 const GPU_FLOP: f64 = 4e-14;
 const LOADING_LIBRARIES: f64 = 0.5;
 
-pub fn sooner(objective: &Objective, start: &[f64], batch: usize) -> Result<Optimizer> {
+pub fn choose(setup: &Setup<'_>) -> Result<Optimizer> {
+    let (objective, start, batch) = (setup.objective, &setup.start(), setup.settings.batch);
     if check_size(start.len()).is_err() {
         return Ok(Optimizer::Adam);
     }
@@ -31,12 +35,13 @@ pub fn sooner(objective: &Objective, start: &[f64], batch: usize) -> Result<Opti
     let samples = objective.training_samples() as f64 / ranks;
     let (cells, threads) = (objective.density(start)?, objective.rt.threads() as f64);
     let seen = (ADAM_STEPS * samples.min(batch as f64 / ranks)).max(ADAM_EPOCHS * samples);
+    let sampled = samples * sampled_share(setup);
     let (adam, newton) = if objective.device.is_some() {
-        let newton = NEWTON_STEPS * 2.0 * samples * n * n * gpu_flop(objective) + LOADING_LIBRARIES;
+        let newton = NEWTON_STEPS * 2.0 * sampled * n * n * gpu_flop(objective) + LOADING_LIBRARIES;
         (seen * cells * GPU_CELL + ADAM_STEPS * GPU_STEP, newton)
     } else {
         let pass = cells * if objective.samples.unit() == 1 { TAPED_CELL } else { FOLDED_CELL };
-        let step = samples * (4.0 * pass + cells * cells / 2.0 * CURVATURE_TILE);
+        let step = samples * 4.0 * pass + sampled * cells * cells / 2.0 * CURVATURE_TILE;
         let newton = NEWTON_STEPS * (step / threads + n.powi(3) / 3.0 * CPU_FLOP);
         (seen * pass / threads + ADAM_STEPS * n * FOLDED_CELL * 10.0, newton)
     };
@@ -45,7 +50,8 @@ pub fn sooner(objective: &Objective, start: &[f64], batch: usize) -> Result<Opti
         let device = &objective.rt.devices()[index];
         [Library::Cublas, Library::Cusolver].iter().all(|library| library.load_for(device).is_ok())
     };
-    let votes = objective.rt.all_gather(u8::from(newton <= adam.max(MOMENT) && can_run()))?;
+    let is_worth = newton <= WORTH_SECONDS.max(WORTH_A_FACTOR * adam);
+    let votes = objective.rt.all_gather(u8::from(is_worth && can_run()))?;
     Ok(if votes.contains(&0) { Optimizer::Adam } else { Optimizer::Newton })
 }
 

@@ -3,7 +3,7 @@
 use warpline::Place;
 use warpline_linalg::{CholeskyOptions, Dense, Layout, Matrix, Tiling};
 
-use super::{State, Tether, penalty};
+use super::{Setup, State, Tether, effects};
 use crate::{Error, Objective, Result};
 
 /// The matrix then takes 2 GiB.
@@ -13,15 +13,27 @@ const CPU_TILE: usize = 256;
 /// Below this, the matrix's rounding would decide the steps of weights that only act together.
 pub const LEAST_DAMPING: f64 = 1e-7;
 const MOST_DAMPING: f64 = 1e6;
-/// Each weight is damped by its own curvature plus this share of the mean. Without it, a weight that
-/// is rarely seen would leap to where its loss is flat.
+/// The least damping in the search for the pull, and that at which each of its stages begins.
+const LIGHT_DAMPING: f64 = 1e-3;
+/// Each weight is damped by its own curvature, plus this share of what it would have if it were as
+/// common as the mean. Without that, a weight that is rarely seen would leap to where its loss is flat.
 const SHARED_DAMPING: f64 = 1e-2;
 /// A step that gains less than this share of the loss ends the run.
 const LEAST_GAIN: f64 = 2e-7;
+/// The same for a stage of the search for the pull, whose error is far larger.
+const LEAST_STAGE_GAIN: f64 = 2e-4;
+const MOST_STAGE_STEPS: u64 = 4;
+/// A matrix serves another step while the gain is within this share of what it foretold.
+const TRUSTED: f64 = 0.5;
+
+/// The matrix only steers, since the gradient is exact. So it is made from this many samples for
+/// each weight, and at least from [`LEAST_SAMPLES`].
+const SAMPLES_A_WEIGHT: usize = 128;
+const LEAST_SAMPLES: usize = 1 << 17;
 
 /// Short first steps pass by weights that do better on held-out samples than the optimum may.
 pub fn first_damping(objective: &Objective) -> f64 {
-    if objective.holdout_samples() > 0 { 10.0 } else { 1e-3 }
+    if objective.holdout_samples() > 0 { 10.0 } else { LIGHT_DAMPING }
 }
 
 pub fn check_size(found: usize) -> Result<()> {
@@ -29,42 +41,95 @@ pub fn check_size(found: usize) -> Result<()> {
     if found <= most { Ok(()) } else { Err(Error::TooLargeForNewton { found, most }) }
 }
 
-/// Raises the damping until a step gains, and takes that. Returns the training loss after it.
-pub fn step(
-    objective: &Objective,
-    ridge: f64,
-    tethers: &[Tether],
-    state: &mut State,
-) -> Result<f64> {
-    let (loss, gradient) = objective.gradient(&state.weights)?;
-    if state.damping > MOST_DAMPING {
-        return Ok(loss);
-    }
-    let before = loss + penalty(ridge, tethers, &state.weights);
-    let system = System::new(objective, ridge, tethers, &state.weights, gradient)?;
-    while state.damping <= MOST_DAMPING && !system.free.is_empty() {
-        if let Some(change) = system.solve_for_all(objective, state.damping)? {
-            let mut trial = state.weights.clone();
-            for (&index, change) in system.free.iter().zip(change) {
-                trial[index] =
-                    (trial[index] - change).clamp(tethers[index].low, tethers[index].high);
-            }
-            let loss = match objective.loss(&trial) {
-                Err(Error::NotFinite) => f64::INFINITY,
-                outcome => outcome?,
-            };
-            let gain = before - loss - penalty(ridge, tethers, &trial);
-            if gain > 0.0 {
-                state.is_finished |= gain < LEAST_GAIN * before;
-                (state.weights, state.steps) = (trial, state.steps + 1);
-                state.damping = (state.damping / 10.0).max(LEAST_DAMPING);
-                return Ok(loss);
-            }
+/// The share of the training samples that the matrix is made from. Without a ridge, a weight that
+/// it misses would have nothing to hold it.
+pub fn sampled_share(setup: &Setup<'_>) -> f64 {
+    let enough = LEAST_SAMPLES.max(SAMPLES_A_WEIGHT * setup.tethers.len());
+    let share = enough as f64 / setup.objective.training_samples() as f64;
+    if setup.settings.ridge > 0.0 { share.min(1.0) } else { 1.0 }
+}
+
+#[derive(Default)]
+pub struct Newton {
+    /// At the state's anchor.
+    curvature: Option<Vec<f64>>,
+}
+
+impl Newton {
+    /// Raises the damping until a step gains, and takes that. Returns the training loss after it, and
+    /// whether there is no more to gain. Before the search, it guards the weights and measures their
+    /// effects anew, unless the model `is_linear`.
+    pub fn step(
+        &mut self,
+        setup: &Setup<'_>,
+        state: &mut State,
+        is_linear: &mut bool,
+    ) -> Result<(f64, bool)> {
+        let (loss, gradient) = setup.objective.gradient(&state.weights)?;
+        let mut least_gain = LEAST_GAIN;
+        if let Some(search) = &mut state.search {
+            let most = if search.steps == 0 { LIGHT_DAMPING } else { f64::INFINITY };
+            state.damping = state.damping.clamp(LIGHT_DAMPING, most);
+            search.steps += 1;
+            least_gain =
+                if search.steps < MOST_STAGE_STEPS { LEAST_STAGE_GAIN } else { f64::INFINITY };
         }
-        state.damping *= 10.0;
+        if state.damping > MOST_DAMPING {
+            return Ok((loss, true));
+        }
+        let ridges = setup.ridges(state);
+        let before = loss + setup.penalty(&ridges, &state.weights);
+        let judge = |trial: &[f64]| match setup.objective.loss(trial) {
+            Err(Error::NotFinite) => Ok((f64::INFINITY, f64::NEG_INFINITY)),
+            loss => loss.map(|loss| (loss, before - loss - setup.penalty(&ridges, trial))),
+        };
+        let anchor = state.anchor.take().unwrap_or_else(|| state.weights.clone());
+        let curvature = match self.curvature.take() {
+            Some(curvature) => curvature,
+            None => setup.objective.curvature(&anchor, sampled_share(setup))?,
+        };
+        let system = System::new(setup, state, &ridges, &curvature, gradient)?;
+        // Only the search uses a matrix again, and it may take gigabytes.
+        let curvature = state.search.is_some().then_some(curvature);
+
+        while state.damping <= MOST_DAMPING && !system.free.is_empty() {
+            let Some(change) = system.solve_for_all(setup.objective, state.damping)? else {
+                state.damping *= 10.0;
+                continue;
+            };
+            let mut trial = state.weights.clone();
+            for (&index, change) in system.free.iter().zip(&change) {
+                let Tether { low, high, .. } = setup.tethers[index];
+                trial[index] = (trial[index] - change).clamp(low, high);
+            }
+            let ((mut loss, mut gain), mut found) = (judge(&trial)?, None);
+            if gain > 0.0 && !*is_linear && state.search.is_none() {
+                let unguarded = trial.clone();
+                found = Some(setup.guard(&mut trial, &state.weights, &state.guarded)?);
+                if trial != unguarded {
+                    (loss, gain) = judge(&trial)?;
+                }
+            }
+            if gain <= 0.0 {
+                state.damping *= 10.0;
+                continue;
+            }
+            if let Some(found) = found {
+                effects::raise(&mut state.effects, &found.effects, &setup.tables);
+                (state.guarded, *is_linear) = (found.thriving(), found.is_linear);
+            }
+            let foretold =
+                system.gradient.iter().zip(&change).map(|(a, b)| a * b / 2.0).sum::<f64>();
+            let is_done = gain < least_gain * before;
+            if curvature.is_some() && (is_done || (gain / foretold - 1.0).abs() < TRUSTED) {
+                (self.curvature, state.anchor) = (curvature, Some(anchor));
+            }
+            (state.weights, state.steps) = (trial, state.steps + 1);
+            state.damping = (state.damping / 10.0).max(LEAST_DAMPING);
+            return Ok((loss, is_done));
+        }
+        Ok((loss, true))
     }
-    state.is_finished = true;
-    Ok(loss)
 }
 
 /// The equations of the weights that can move, with the ridge and without damping.
@@ -72,33 +137,48 @@ struct System {
     free: Vec<usize>,
     matrix: Vec<f64>,
     gradient: Vec<f64>,
+    /// What a damping of 1 adds to the diagonal.
+    dampers: Vec<f64>,
 }
 
 impl System {
     fn new(
-        objective: &Objective,
-        ridge: f64,
-        tethers: &[Tether],
-        weights: &[f64],
+        setup: &Setup<'_>,
+        State { weights, effects, .. }: &State,
+        ridges: &[f64],
+        curvature: &[f64],
         mut gradient: Vec<f64>,
     ) -> Result<Self> {
-        let (mut whole, n) = (objective.curvature(weights)?, weights.len());
-        if !whole.iter().all(|value| value.is_finite()) {
+        if !curvature.iter().all(|value| value.is_finite()) {
             return Err(Error::NotFinite);
         }
+        let (n, tethers) = (weights.len(), &setup.tethers);
         for index in 0..n {
-            gradient[index] += 2.0 * ridge * (weights[index] - tethers[index].start);
-            whole[index * n + index] += 2.0 * ridge;
+            gradient[index] += 2.0 * ridges[index] * (weights[index] - tethers[index].start);
         }
+        // Each weight may well be in one sample more than the sampled ones show.
+        let missed = (sampled_share(setup).recip() - 1.0) * setup.ridge_of_a_sample();
+        let own = |i: usize| curvature[i * n + i] + 2.0 * (ridges[i] + missed * effects[i].powi(2));
         let is_free = |&index: &usize| {
             let Tether { low, high, .. } = tethers[index];
             let is_stopped = weights[index] == if gradient[index] > 0.0 { low } else { high };
-            whole[index * n + index] > 0.0 && !is_stopped
+            own(index) > 0.0 && !is_stopped
         };
         let free: Vec<_> = (0..n).filter(is_free).collect();
-        let row = |&i: &usize| free.iter().map(move |&j| i * n + j);
-        let matrix = free.iter().flat_map(row).map(|at| whole[at]).collect();
-        Ok(Self { gradient: free.iter().map(|&index| gradient[index]).collect(), matrix, free })
+        let row = |&i: &usize| {
+            free.iter().map(move |&j| if i == j { own(i) } else { curvature[i * n + j] })
+        };
+        let mean =
+            free.iter().map(|&i| own(i) / effects[i].powi(2)).sum::<f64>() / free.len() as f64;
+        Ok(Self {
+            matrix: free.iter().flat_map(row).collect(),
+            gradient: free.iter().map(|&i| gradient[i]).collect(),
+            dampers: free
+                .iter()
+                .map(|&i| own(i) + SHARED_DAMPING * mean * effects[i].powi(2))
+                .collect(),
+            free,
+        })
     }
 
     /// Rank 0 alone solves, since ranks whose processors differ would get other bits.
@@ -115,8 +195,8 @@ impl System {
     /// `None` if rounding leaves the matrix indefinite at this damping.
     fn solve(&self, objective: &Objective, damping: f64) -> Result<Option<Vec<f64>>> {
         let (mut matrix, n) = (self.matrix.clone(), self.free.len());
-        let floor = SHARED_DAMPING * matrix.iter().step_by(n + 1).sum::<f64>() / n as f64;
-        matrix.iter_mut().step_by(n + 1).for_each(|own| *own += damping * (*own + floor));
+        let diagonal = matrix.iter_mut().step_by(n + 1);
+        diagonal.zip(&self.dampers).for_each(|(own, damper)| *own += damping * damper);
         // A device would batch several tiles as they get ready, and round differently each time.
         let (rt, place) = (&objective.rt, objective.place());
         let tiling = Tiling::new(if place == Place::Cpu { CPU_TILE } else { n }, place);

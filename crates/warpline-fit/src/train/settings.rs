@@ -12,12 +12,13 @@ use crate::error::require;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Optimizer {
-    /// The one that should get there sooner, going by the sizes of the job and not by a clock.
+    /// Gauss-Newton, which gets nearer to the optimum, unless it would take far longer. This goes by
+    /// the sizes of the job, and not by a clock.
     #[default]
     Auto,
     /// AdamW with betas of 0.9 and 0.999, an epsilon of 1e-8 and bias correction.
     Adam,
-    /// Damped Gauss-Newton on all training samples. An epoch is one step.
+    /// Damped Gauss-Newton. An epoch is one step.
     Newton,
 }
 
@@ -67,6 +68,12 @@ pub struct Training {
     pub(super) seed: u64,
     #[serde(skip)]
     pub(super) epochs: Option<u64>,
+    #[serde(skip)]
+    pub(super) is_scaled: bool,
+    #[serde(skip)]
+    pub(super) is_cautious: bool,
+    #[serde(skip)]
+    pub(super) allows_dead: bool,
 }
 
 impl Default for Training {
@@ -80,6 +87,9 @@ impl Default for Training {
             ridge: 0.0,
             seed: 0,
             epochs: None,
+            is_scaled: false,
+            is_cautious: false,
+            allows_dead: false,
         }
     }
 }
@@ -98,7 +108,13 @@ impl Training {
 
     /// Adam's rate, which is about the most that a step changes a weight. The default is 0.01.
     pub fn rate(self, rate: f64) -> Self {
-        Self { rate, ..self }
+        Self { rate, is_scaled: false, ..self }
+    }
+
+    /// In place of [`rate`](Self::rate): about the most that the step of one weight changes a
+    /// prediction. Each weight gets the rate that suits its effect, and none is left dead.
+    pub fn scaled_rate(self, rate: f64) -> Self {
+        Self { rate, is_scaled: true, ..self }
     }
 
     /// How that rate changes.
@@ -120,6 +136,19 @@ impl Training {
     /// Adds this times the squared distance from the starting weights to the mean loss.
     pub fn ridge(self, ridge: f64) -> Self {
         Self { ridge, ..self }
+    }
+
+    /// Moves the weights only as far as the held-out samples bear out. Once the run has converged, it
+    /// pulls them toward their start ever harder, and keeps the result of the strongest pull that is
+    /// within the error of the best. Fixed [`epochs`](Self::epochs) do not come to that.
+    pub fn cautious(self, is_cautious: bool) -> Self {
+        Self { is_cautious, ..self }
+    }
+
+    /// Goes on if some weights are [dead](crate::Objective::dead) at the start and cannot be revived,
+    /// which is otherwise an error.
+    pub fn allow_dead(self, allows_dead: bool) -> Self {
+        Self { allows_dead, ..self }
     }
 
     /// What the batches are shuffled by.

@@ -29,10 +29,12 @@ macro_rules! everywhere {
 
 mod checkpoints;
 mod devices;
+mod evidence;
 mod folding;
 mod formula;
 #[path = "../../../warpline/tests/ranks/launch.rs"]
 mod launch;
+mod liveness;
 mod operations;
 mod parameters;
 #[path = "../../../warpline/tests/runtime/patience.rs"]

@@ -20,7 +20,7 @@ pub struct Sparse {
 
 #[derive(Clone)]
 pub struct Sample {
-    seed: u64,
+    pub seed: u64,
     pub target: f32,
 }
 

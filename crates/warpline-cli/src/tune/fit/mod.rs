@@ -9,6 +9,7 @@ mod settings;
 mod sources;
 mod start;
 mod summary;
+mod verdict;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -126,7 +127,7 @@ impl Fit {
             return Err(Failure::NoAddressSpace);
         }
         let schema = &model.schema();
-        let mut tuning = self.settings.tuning(&self.inputs.paths())?;
+        let mut tuning = self.settings.tuning(&self.inputs.paths())?.force(self.options.force);
         let mut warnings = Vec::new();
         let (start, saved_k) = self.start.parameters(model.parameters(), schema, &mut warnings)?;
         // An engine may load its weights from anywhere.
@@ -185,6 +186,11 @@ impl Fit {
         let stages = [read - began, prepared - read, prepared.elapsed()];
 
         let weights = SavedWeights::new(tuned.weights.clone(), Some(fit.k().0));
+        let is_judged = self.trains() && !self.options.force && !self.sources.paths.is_empty();
+        let objection = verdict::objection(&fit, &tuned).filter(|_| is_judged);
+        warnings.extend(objection.as_ref().map(|why| {
+            warn(format!("--write changes nothing, since {why}; --force writes the weights anyway"))
+        }));
         let (written, is_k_saved) = (Written::default(), saved_k.is_some());
         let mut summary =
             Summary { schema, skipped, warnings, fit: &fit, tuned: &tuned, written, is_k_saved };
@@ -195,7 +201,8 @@ impl Fit {
             history: &history,
         };
         if rt.rank() == 0 {
-            summary.written = self.write(outputs, schema, (&first, &weights), || page.html())?;
+            let sources = objection.is_none().then_some(&first);
+            summary.written = self.write(outputs, schema, sources, &weights, || page.html())?;
         }
         if !self.options.json {
             return summary.print(&report);
@@ -209,12 +216,24 @@ impl Fit {
 
     /// Names the file that is at fault, or else the position files.
     fn failure(&self, cause: TuneError) -> Failure {
-        use warpline_fit::Error::{Checkpoint, OtherRun};
+        use warpline_fit::Error::{Checkpoint, DeadWeights, OtherRun};
         match (cause, &self.checkpoints.resume) {
             (TuneError::Fit(cause @ Checkpoint { .. }), _) => cause.into(),
             (cause @ TuneError::Fit(OtherRun { .. }), Some(path)) => {
                 Failure::Tune { inputs: name(path), cause }
             }
+            (TuneError::Nonsense(cause), _) => Failure::Check {
+                inputs: cause
+                    .file
+                    .map_or_else(|| self.inputs.names(), |at| name(self.inputs.paths()[at])),
+                cause: format!("{cause}\n--force tunes on them anyway"),
+            },
+            (TuneError::Fit(cause @ DeadWeights { .. }), _) => Failure::Check {
+                inputs: self.inputs.names(),
+                cause: format!(
+                    "{cause}\ngive them other starting values or --freeze them; --force goes on"
+                ),
+            },
             (cause, _) => Failure::Tune { inputs: self.inputs.names(), cause },
         }
     }

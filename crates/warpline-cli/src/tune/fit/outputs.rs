@@ -28,7 +28,7 @@ pub struct Written {
 }
 
 impl Fit {
-    fn trains(&self) -> bool {
+    pub(super) fn trains(&self) -> bool {
         self.settings.epochs != Some(0)
     }
 
@@ -52,12 +52,14 @@ impl Fit {
     }
 
     /// Writes the weights first. If they were trained, miss one of their places and are not saved as
-    /// JSON, they are rescued as that.
+    /// JSON, they are rescued as that. The sources are written if there is the `start` to find their
+    /// tables by.
     pub(super) fn write(
         &self,
         outputs: &mut Outputs,
         schema: &Schema,
-        (start, weights): (&Parameters, &SavedWeights),
+        start: Option<&Parameters>,
+        weights: &SavedWeights,
         page: impl FnOnce() -> String,
     ) -> Result<Written> {
         if !self.trains() {
@@ -65,7 +67,7 @@ impl Fit {
             for (path, format) in &self.outputs {
                 schema.write(*format, weights).map_err(|it| it.of(path))?;
             }
-            self.sources.rewrite(start, &weights.values)?;
+            start.map(|start| self.sources.rewrite(start, &weights.values)).transpose()?;
         }
         let (mut written, mut has_json) = (Written::default(), false);
         let earlier_failures = outputs.failures();
@@ -75,11 +77,17 @@ impl Fit {
             has_json |= path.is_some() && *format == WeightsFormat::Json;
             written.weights.extend(path);
         }
-        written.sources = self.sources.write(outputs, start, &weights.values);
+        written.sources.extend(
+            start.into_iter().flat_map(|it| self.sources.write(outputs, it, &weights.values)),
+        );
+        let is_withheld = start.is_none()
+            && !self.sources.dry_run
+            && !self.options.json
+            && self.outputs.is_empty();
         // A reader of stdout that has left is no failure, but has not got the weights either.
         let has_failed =
             outputs.failures() > earlier_failures || written.weights.len() < self.outputs.len();
-        if self.is_unnamed() || self.trains() && has_failed && !has_json {
+        if self.is_unnamed() || is_withheld || self.trains() && has_failed && !has_json {
             written.weights.extend(rescue_weights(outputs, schema, weights));
         }
         if let Some(path) = &self.report {

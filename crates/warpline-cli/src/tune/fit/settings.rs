@@ -36,12 +36,13 @@ pub struct Settings {
     #[arg(long, value_name = "FRACTION", value_parser = holdout, allow_negative_numbers = true)]
     holdout: Option<f64>,
 
-    /// Add L times the squared distance from the starting weights to the loss [default: a weak one]
+    /// Add L times the squared distance from the starting weights to the loss [default: a pull that is
+    /// chosen on the held-out games]
     #[arg(long, value_name = "L", value_parser = not_negative, allow_negative_numbers = true)]
     ridge: Option<f64>,
 
     /// Run exactly N epochs and keep the last weights [default: stop when nothing is gained, and
-    /// keep the best]
+    /// keep the most cautious of the best]
     #[arg(long, value_name = "N")]
     pub epochs: Option<u64>,
 
@@ -49,7 +50,8 @@ pub struct Settings {
     #[arg(long, default_value = "auto")]
     optimizer: Method,
 
-    /// Adam's rate, which stays constant without --schedule [default: 5 / K, falling on a plateau]
+    /// One rate for all of Adam's weights, constant without --schedule [default: one for each weight,
+    /// falling on a plateau]
     #[arg(long, value_name = "R", value_parser = positive, allow_negative_numbers = true)]
     lr: Option<f64>,
 
@@ -86,7 +88,7 @@ enum Loss {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Method {
-    /// Adam if one of its flags is given, and else the one that should finish sooner
+    /// Adam if one of its flags is given, and else Gauss-Newton unless that would take far longer
     Auto,
     Adam,
     /// Damped Gauss-Newton; an epoch is one step

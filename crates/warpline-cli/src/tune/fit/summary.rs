@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use warpline_chess::{Fit, RareWeight, SavedWeights, Schema, Tuned, WeightsFormat};
-use warpline_fit::Optimizer;
+use warpline_fit::{Gain, Optimizer};
 
 use super::outputs::Written;
 use super::sources::Change;
@@ -13,8 +13,7 @@ use crate::report::{self, Report};
 
 /// The rare weights that the table names.
 const NAMED: usize = 5;
-const UNCHANGED: &str =
-    "no epoch beat the starting weights; try more positions, or a larger --ridge";
+const UNCHANGED: &str = "no epoch beat the starting weights beyond the error; try more games";
 
 type Row = (&'static str, String);
 
@@ -33,7 +32,7 @@ pub struct Summary<'a> {
 impl Summary<'_> {
     /// `stages` are the times of reading, preparing and training.
     pub fn json(&self, weights: &SavedWeights, stages: [Duration; 3]) -> Result<Value> {
-        let Tuned { before, after, rounded, rare, .. } = self.tuned;
+        let Tuned { before, after, rounded, gain, rare, .. } = self.tuned;
         let [reading, preparing, training] = stages.map(|time| time.as_secs_f64());
         let mut result = json!({
             "model": self.schema.model(),
@@ -52,8 +51,14 @@ impl Summary<'_> {
             "start_holdout_loss": before.holdout,
             "rounded_loss": rounded.training,
             "rounded_holdout_loss": rounded.holdout,
+            "holdout_gain": gain.map(|gain| gain.mean),
+            "holdout_gain_error": gain.map(|gain| gain.error),
+            "holdout_games": gain.map_or(0, |gain| gain.groups),
+            "pull": self.tuned.pull,
             "rare": Vec::from_iter(rare.iter().map(rare_as_json)),
             "unseen": self.tuned.unseen,
+            "idle": self.tuned.idle,
+            "dead": self.tuned.dead,
             "saturated": self.tuned.saturated,
             "warnings": self.warnings,
             "sources": self.written.sources,
@@ -87,7 +92,7 @@ impl Summary<'_> {
 
     /// What was tuned, and how well.
     pub fn facts(&self) -> Vec<Row> {
-        let Tuned { weights, epochs, before, after, rounded, .. } = self.tuned;
+        let Tuned { weights, epochs, before, after, rounded, pull, .. } = self.tuned;
         let held = self.fit.objective().holdout_samples();
         let mut positions = format!("{}, {held} of them held out", self.positions());
         if let skipped @ 1.. = self.skipped {
@@ -106,18 +111,47 @@ impl Summary<'_> {
             ("epochs", Some(format!("{epochs} of {optimizer}"))),
             ("loss", Some(losses(before.training, after.training, rounded.training))),
             ("held out", holdout()),
+            ("gain", (held > 0 && *epochs > 0).then(|| self.gain())),
+            (
+                "pull",
+                pull.filter(|pull| pull.is_finite())
+                    .map(|pull| format!("{pull:.0} positions for each weight, toward its start")),
+            ),
         ])
+    }
+
+    fn gain(&self) -> String {
+        let Some(gain @ Gain { mean, error, groups, .. }) = self.tuned.gain else {
+            return "unknown, since no whole game is held out".into();
+        };
+        let verdict = match gain.has_enough_groups() {
+            true if gain.is_real() => "real",
+            true => "no real gain",
+            false => "too few to tell",
+        };
+        format!(
+            "{mean:.8} with a standard error of {error:.8}, on {groups} or more games: {verdict}"
+        )
     }
 
     /// Which weights to distrust. It names so many of the rare ones.
     pub fn doubts(&self, named: usize) -> Vec<Row> {
-        let Tuned { epochs, before, after, unseen, saturated, .. } = self.tuned;
+        let Tuned { epochs, before, after, unseen, idle, dead, saturated, .. } = self.tuned;
         let flat =
             || format!("{}: their sigmoid is flat, so they learn nothing", saturated.join(", "));
         present([
             ("unchanged", (*epochs > 0 && before == after).then(|| UNCHANGED.into())),
             ("rare", self.rare(named)),
             ("unseen", (*unseen > 0).then(|| format!("{unseen} in no position"))),
+            (
+                "idle",
+                (*idle > 0).then(|| format!("{idle} change no training position's evaluation")),
+            ),
+            (
+                "dead",
+                dead.first()
+                    .map(|first| format!("{} without a gradient, first {first}", dead.len())),
+            ),
             ("saturated", (!saturated.is_empty()).then(flat)),
         ])
     }

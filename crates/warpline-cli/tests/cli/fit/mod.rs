@@ -2,8 +2,10 @@
 
 #[cfg(unix)]
 pub mod engines;
+mod evidence;
 #[cfg(target_os = "linux")]
 mod interrupts;
+mod labels;
 mod page;
 mod refusals;
 mod results;

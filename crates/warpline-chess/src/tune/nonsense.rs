@@ -1,0 +1,248 @@
+//! Refusing labels that cannot be meant: the side that is ahead should win more often than lose.
+//!
+//! The signs of the labels are held against those of a [`Witness`]. The positions of a game share its
+//! result, so each run of neighbours with one result casts one vote.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use cozy_chess::Color;
+use warpline_fit::Branching;
+
+use super::label::weight_of;
+use super::sample::Sample;
+use super::{Result, Tuning};
+use crate::labels::WIN;
+use crate::{Labelled, Labels};
+
+/// The lead in pawns from which a side is expected to win more often than lose.
+const WELL_AHEAD: i8 = 2;
+/// A longer run of one result is taken for several games, as in a file that is sorted by result.
+const LONGEST_GAME: usize = 128;
+/// Fewer positions may have one result by chance.
+const LEAST_FOR_ONE_RESULT: usize = 32;
+/// The standard deviations of a coin's tosses from which votes are clear.
+const CLEAR: f64 = 3.0;
+/// Real results follow a lead far more often than this.
+const WEAK_AGREEMENT: f64 = 0.7;
+
+/// Labels that would give nonsense weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Nonsense {
+    /// The [file](crate::Position::file) at fault, unless it is all of them together.
+    pub file: Option<usize>,
+    labels: Kind,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Results,
+    Scores,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    AllTheSame,
+    Opposed(Witness, Votes),
+    /// The votes are those with Black to move.
+    Movers(Witness, Votes),
+    Unrelated(Witness, Votes),
+}
+
+/// What says which side is ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Witness {
+    Material,
+    /// The model at its own weights.
+    Evaluation,
+    Results,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Votes {
+    with: u32,
+    against: u32,
+}
+
+impl Votes {
+    fn count(self) -> u32 {
+        self.with + self.against
+    }
+
+    /// By how many standard deviations of a coin's tosses the share `with` is above this one.
+    fn above(self, share: f64) -> f64 {
+        let count = f64::from(self.count());
+        (f64::from(self.with) - share * count) / (count.max(1.0).sqrt() / 2.0)
+    }
+
+    fn agree(self) -> bool {
+        self.above(0.5) >= CLEAR
+    }
+
+    fn oppose(self) -> bool {
+        self.above(0.5) <= -CLEAR
+    }
+}
+
+/// The votes with White to move, with Black to move, and of all positions.
+type Poll = [Votes; 3];
+
+/// Fails if the labels that the tune would use are nonsense. All ranks get the same answer.
+pub fn check<T: Branching<Sample: Labelled>>(
+    tuning: &Tuning,
+    model: &T,
+    sample: &Sample<'_, T::Sample>,
+) -> Result<()> {
+    let counts = |labels: &Labels| weight_of(*labels, &tuning.file_weights) > 0.0;
+    let result = |labels: &Labels| {
+        let is_used = counts(labels) && (tuning.blend < 1.0 || labels.score().is_none());
+        is_used.then(|| i32::from(labels.result) - i32::from(WIN / 2))
+    };
+    let score = |labels: &Labels| {
+        labels.score().filter(|_| counts(labels) && tuning.blend > 0.0).map(i32::from)
+    };
+    let lead = |labels: &Labels| {
+        labels.board.map(|board| board.lead).filter(|lead| lead.abs() >= WELL_AHEAD)
+    };
+    let material = Vec::from_iter(sample.labels.iter().map(|it| lead(it).map(f64::from)));
+    let mut evaluations = None;
+    for (kind, label) in [(Kind::Results, &result as &dyn Fn(&_) -> _), (Kind::Scores, &score)] {
+        let hearing = Hearing { labels: &sample.labels, step: sample.step, kind, label };
+        if sample.labels.iter().all(|labels| label(labels).is_none()) {
+            continue;
+        }
+        if kind == Kind::Scores && tuning.blend < 1.0 {
+            let results = Vec::from_iter(sample.labels.iter().map(|it| result(it).map(f64::from)));
+            hearing.judge(Witness::Results, &results)?;
+        }
+        let by_material = hearing.judge(Witness::Material, &material)?;
+        if by_material.agree() {
+            hearing.refuse_all_the_same(&material)?;
+            continue;
+        }
+        // A model may know more than the material does, and terms need not have boards.
+        let evaluations: &Vec<_> = match &mut evaluations {
+            Some(known) => known,
+            none => none.insert(sample.evaluate(model, model.declared().values())?),
+        };
+        hearing.refuse_all_the_same(evaluations)?;
+        hearing.refuse_all_the_same(&material)?;
+        let by_model = hearing.judge(Witness::Evaluation, evaluations)?;
+        let weak = [(Witness::Material, by_material), (Witness::Evaluation, by_model)];
+        let weak = weak.into_iter().find(|(_, votes)| votes.above(WEAK_AGREEMENT) <= -CLEAR);
+        if let Some((witness, votes)) = weak.filter(|_| !by_model.agree()) {
+            return Err(hearing.nonsense(None, Cause::Unrelated(witness, votes)).into());
+        }
+    }
+    Ok(())
+}
+
+/// The check of one kind of label.
+struct Hearing<'a> {
+    labels: &'a [Labels],
+    step: usize,
+    kind: Kind,
+    /// Above 0 if it favours White, and `None` if it is not used.
+    label: &'a dyn Fn(&Labels) -> Option<i32>,
+}
+
+impl Hearing<'_> {
+    fn nonsense(&self, file: Option<u16>, cause: Cause) -> Nonsense {
+        Nonsense { file: file.map(usize::from), labels: self.kind, cause }
+    }
+
+    /// One label is right for positions that are all alike.
+    fn refuse_all_the_same(&self, witness: &[Option<f64>]) -> Result<(), Nonsense> {
+        let labels = Vec::from_iter(self.labels.iter().filter_map(self.label));
+        let mut leads = witness.iter().flatten();
+        let leads_differ = leads.next().is_some_and(|first| leads.any(|lead| lead != first));
+        let is_flat =
+            labels.len() >= LEAST_FOR_ONE_RESULT && labels.iter().all(|&it| it == labels[0]);
+        if is_flat && leads_differ { Err(self.nonsense(None, Cause::AllTheSame)) } else { Ok(()) }
+    }
+
+    /// Fails if the labels of any file oppose the witness. Returns the votes of all files.
+    fn judge(&self, witness: Witness, leads: &[Option<f64>]) -> Result<Votes, Nonsense> {
+        let mut all = Votes::default();
+        for (file, [white, black, both]) in self.polls(leads) {
+            if black.oppose()
+                && !white.oppose()
+                && (white.agree() || white.count() < black.count() / 10)
+            {
+                return Err(self.nonsense(Some(file), Cause::Movers(witness, black)));
+            } else if both.oppose() {
+                return Err(self.nonsense(Some(file), Cause::Opposed(witness, both)));
+            }
+            all = Votes { with: all.with + both.with, against: all.against + both.against };
+        }
+        Ok(all)
+    }
+
+    fn polls(&self, leads: &[Option<f64>]) -> BTreeMap<u16, Poll> {
+        let (mut polls, mut leads) = (BTreeMap::<_, Poll>::new(), leads.iter());
+        let runs = self.labels.chunk_by(|a, b| a.game_key() == b.game_key());
+        for game in runs.flat_map(|run| run.chunks(LONGEST_GAME.div_ceil(self.step))) {
+            let mut balances = [0.0; 3];
+            for (labels, lead) in game.iter().zip(&mut leads) {
+                let (Some(label), &Some(lead)) = ((self.label)(labels), lead) else { continue };
+                let agreement = f64::from(label.signum()) * lead;
+                balances[2] += agreement;
+                if let Some(board) = labels.board {
+                    balances[usize::from(board.mover == Color::Black)] += agreement;
+                }
+            }
+            for (votes, balance) in polls.entry(game[0].file).or_default().iter_mut().zip(balances)
+            {
+                votes.with += u32::from(balance > 0.0);
+                votes.against += u32::from(balance < 0.0);
+            }
+        }
+        polls
+    }
+}
+
+impl fmt::Display for Nonsense {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (one, many) = match self.labels {
+            Kind::Results => ("result", "results"),
+            Kind::Scores => ("score", "scores"),
+        };
+        match self.cause {
+            Cause::AllTheSame => {
+                write!(f, "the {many} say nothing: every position has the same {one}")
+            }
+            Cause::Opposed(witness, votes) => write!(
+                f,
+                "the {many} oppose {witness} in {} of {} sampled games: they seem to be inverted, and must be White's",
+                votes.against,
+                votes.count()
+            ),
+            Cause::Movers(witness, votes) => write!(
+                f,
+                "with Black to move, the {many} oppose {witness} in {} of {} sampled games: they seem to be the mover's, and must be White's",
+                votes.against,
+                votes.count()
+            ),
+            Cause::Unrelated(witness, votes) => write!(
+                f,
+                "the {many} say nothing: they follow {witness} in only {} of {} sampled games, as random ones would",
+                votes.with,
+                votes.count()
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Witness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Material => "the material",
+            Self::Evaluation => "the evaluation at its own weights",
+            Self::Results => "the results",
+        })
+    }
+}
+
+impl std::error::Error for Nonsense {}

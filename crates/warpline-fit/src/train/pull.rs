@@ -1,0 +1,110 @@
+//! Choosing the pull toward the starting weights on the held-out samples.
+//!
+//! Once a run has converged, it goes on in *stages*, each with a stronger pull than the last. Its
+//! result is that of the strongest pull whose held-out loss is within the error of the least. If the
+//! least is within the error of the start's, the result is the start.
+//!
+//! A pull is counted in samples: it holds each weight as hard as so many samples would, if they all
+//! had the weight's full [effect](super::effects) and agreed with its start.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Best, Setup, State, effects};
+use crate::{Error, Gain, Result};
+
+/// A result is as good as the best unless it is behind by more than this many standard errors of the
+/// difference. The best is the least of many, and the held-out samples share whatever is peculiar to
+/// the training ones, so both flatter it. With one error, well-tuned chess engines lose strength.
+const ERRORS: f64 = 3.0;
+/// But a result keeps some of a gain that is real.
+const MOST_GIVEN_UP: f64 = 2.0 / 3.0;
+/// From one stage's pull to the next.
+const GROWTH: f64 = 3.0;
+/// A pull of this many times the training samples leaves the weights next to their start.
+const STRONGEST: f64 = 3.0;
+/// The search ends once so many stages in a row are beyond the error, and worse than the one before.
+const MOST_MISSES: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    /// That of the present stage.
+    pub pull: f64,
+    /// The steps that it has taken.
+    pub steps: u64,
+    pub is_over: bool,
+    /// The result so far, and its pull. That is `None` for the starting weights.
+    pub chosen: (Vec<f64>, Option<f64>),
+    least: Best,
+    last_loss: f64,
+    misses: u32,
+}
+
+impl Search {
+    pub fn lens(&self) -> [usize; 2] {
+        [self.chosen.0.len(), self.least.weights.len()]
+    }
+}
+
+impl Setup<'_> {
+    /// For each weight, the factor of its squared distance from the start.
+    pub(super) fn ridges(&self, state: &State) -> Vec<f64> {
+        let Some(search) = &state.search else {
+            return vec![self.settings.ridge; self.tethers.len()];
+        };
+        let ridge = search.pull * self.ridge_of_a_sample();
+        state.effects.iter().map(|effect| self.settings.ridge + ridge * effect * effect).collect()
+    }
+
+    /// What one sample is worth, for a weight with an effect of 1.
+    pub(super) fn ridge_of_a_sample(&self) -> f64 {
+        self.objective.loss.at(0.0, 0.0).curvature / 2.0 / self.objective.training_samples() as f64
+    }
+
+    /// `weights` are those at which the run has converged with its ridge alone.
+    pub(super) fn begin_search(
+        &self,
+        weights: Vec<f64>,
+        effects: &[f64],
+    ) -> Result<Option<Search>> {
+        let Some(loss) = self.objective.holdout_loss(&weights)? else { return Ok(None) };
+        let effect = effects::median(effects).unwrap_or(1.0);
+        let ridge = self.settings.ridge / (self.ridge_of_a_sample() * effect * effect);
+        Ok(Some(Search {
+            pull: GROWTH * ridge.max(1.0),
+            steps: 0,
+            is_over: false,
+            chosen: (weights.clone(), Some(0.0)),
+            least: Best { loss, weights },
+            last_loss: loss,
+            misses: 0,
+        }))
+    }
+
+    /// Judges the weights that a stage ended at, and returns their held-out loss.
+    pub(super) fn end_stage(&self, search: &mut Search, weights: Vec<f64>) -> Result<f64> {
+        let loss = self.objective.holdout_loss(&weights)?.ok_or(Error::NoSamples)?;
+        if loss < search.least.loss {
+            search.least = Best { loss, weights: weights.clone() };
+        }
+        let behind = self.gain(&weights, &search.least.weights)?;
+        let whole = self.gain(&self.start(), &search.least.weights)?;
+        if behind.mean <= (ERRORS * behind.error).min(MOST_GIVEN_UP * whole.mean) {
+            (search.chosen, search.misses) = ((weights, Some(search.pull)), 0);
+        } else {
+            search.misses =
+                if loss > search.last_loss { search.misses.saturating_add(1) } else { 0 };
+        }
+        let strongest = STRONGEST * self.objective.training_samples() as f64;
+        search.is_over = search.misses >= MOST_MISSES || search.pull >= strongest;
+        if !search.is_over {
+            (search.pull, search.steps, search.last_loss) = (GROWTH * search.pull, 0, loss);
+        } else if !whole.is_significant() {
+            search.chosen = (self.start(), None);
+        }
+        Ok(loss)
+    }
+
+    fn gain(&self, from: &[f64], to: &[f64]) -> Result<Gain> {
+        self.objective.holdout_gain(from, to)?.ok_or(Error::NoSamples)
+    }
+}

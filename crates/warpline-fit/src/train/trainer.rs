@@ -1,0 +1,308 @@
+//! A run: its epochs, the verdicts on them, and its result.
+
+use super::adam::Adam;
+use super::checkpoint::{Identity, Run};
+use super::newton::{self, Newton};
+use super::{Best, Checkpoint, Optimizer, Schedule, Setup, State, Training, choice, effects};
+use crate::{Error, Objective, Parameters, Result};
+
+/// The share of the loss that Adam must gain from one verdict to the next.
+const ADAM_GAIN: f64 = 2e-5;
+const ADAM_STALLS: u32 = 5;
+const NEWTON_STALLS: u32 = 3;
+/// Ends a run whose loss keeps falling toward 0.
+const MOST_VERDICTS: u64 = 200;
+/// The dead weights that an error names.
+const NAMED: usize = 3;
+
+/// How an epoch went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The epochs so far.
+    pub epochs: u64,
+    /// The training loss, without the penalty. Adam's is the mean of its batches before their steps.
+    pub loss: f64,
+    /// The held-out loss, if this epoch looked at it.
+    pub holdout_loss: Option<f64>,
+}
+
+/// A run that [`Training`] has begun.
+pub struct Trainer<'a> {
+    setup: Setup<'a>,
+    state: State,
+    stepper: Stepper,
+    /// If so, the effects stay as they are and no weight can die.
+    is_linear: bool,
+    identity: Option<Identity>,
+}
+
+enum Stepper {
+    Adam(Box<Adam>),
+    Newton(Newton),
+}
+
+impl Training {
+    /// Begins at the values of `parameters`, and keeps to their limits. Weights that are
+    /// [dead](Objective::dead) there are first moved to where they are not.
+    pub fn start<'a>(
+        self,
+        objective: &'a Objective,
+        parameters: &Parameters,
+    ) -> Result<Trainer<'a>> {
+        let mut setup = Setup::new(objective, self.checked()?, parameters)?;
+        if self.optimizer == Optimizer::Auto {
+            setup.settings.optimizer = choice::choose(&setup)?;
+        }
+        let (weights, moments) = (setup.start(), vec![[0.0; 2]; parameters.len()]);
+        let damping = newton::first_damping(objective);
+        Trainer::new(setup, State { weights, moments, damping, ..State::default() }, parameters)
+    }
+
+    /// Goes on from a checkpoint. All must be as it was for [`start`](Self::start), but for the
+    /// epochs, the place and the threads. If the last two are the same, so are the bits.
+    pub fn resume<'a>(
+        self,
+        objective: &'a Objective,
+        parameters: &Parameters,
+        Checkpoint(run): Checkpoint,
+    ) -> Result<Trainer<'a>> {
+        let mut setup = Setup::new(objective, self.checked()?, parameters)?;
+        if self.optimizer == Optimizer::Auto {
+            setup.settings.optimizer = run.settings.optimizer;
+        }
+        let identity = Identity::of(&setup)?;
+        let mut state = run.into_state(setup.settings, &identity)?;
+        if let Some(best) = &mut state.best {
+            // Later verdicts must be held against a loss that is found in the same way.
+            best.loss = setup.verdict_loss(&best.weights)?.0;
+        }
+        Ok(Trainer { identity: Some(identity), ..Trainer::new(setup, state, parameters)? })
+    }
+}
+
+impl Setup<'_> {
+    /// The held-out loss, or else the training loss with its penalty; and whether it is the first.
+    fn verdict_loss(&self, weights: &[f64]) -> Result<(f64, bool)> {
+        if let Some(loss) = self.objective.holdout_loss(weights)? {
+            return Ok((loss, true));
+        }
+        let ridges = vec![self.settings.ridge; weights.len()];
+        Ok((self.objective.loss(weights)? + self.penalty(&ridges, weights), false))
+    }
+
+    /// Fails if any of the dead weights has no gradient in all the training samples either.
+    fn refuse_dead(&self, weights: &[f64], dead: &[usize], parameters: &Parameters) -> Result<()> {
+        if dead.is_empty() || self.settings.allows_dead {
+            return Ok(());
+        }
+        let usage = self.objective.usage(weights)?;
+        let dead = Vec::from_iter(dead.iter().filter(|&&index| usage[index] == 0));
+        let names = dead.iter().take(NAMED).filter_map(|&&index| parameters.name_of(index));
+        match dead.len() {
+            0 => Ok(()),
+            count => Err(Error::DeadWeights { count, first: Vec::from_iter(names).join(", ") }),
+        }
+    }
+}
+
+impl<'a> Trainer<'a> {
+    fn new(setup: Setup<'a>, mut state: State, parameters: &Parameters) -> Result<Self> {
+        if setup.settings.optimizer == Optimizer::Newton {
+            newton::check_size(parameters.len())?;
+        }
+        let mut is_linear = false;
+        let has_epochs = setup.settings.epochs.is_none_or(|epochs| epochs > state.epochs);
+        if has_epochs && state.effects.is_empty() {
+            let found = setup.escape(&mut state.weights)?;
+            setup.refuse_dead(&state.weights, &found.dead, parameters)?;
+            effects::raise(&mut state.effects, &found.effects, &setup.tables);
+            (state.guarded, state.alive) = (found.thriving(), state.weights.clone());
+            is_linear = found.is_linear;
+        }
+        let stepper = match setup.settings.optimizer {
+            Optimizer::Newton => Stepper::Newton(Newton::default()),
+            _ => Stepper::Adam(Adam::new(&setup, &state)?.into()),
+        };
+        Ok(Self { setup, state, stepper, is_linear, identity: None })
+    }
+
+    /// The optimiser that runs, which is never `Auto`.
+    pub fn optimizer(&self) -> Optimizer {
+        self.setup.settings.optimizer
+    }
+
+    /// The epochs so far, with those before a checkpoint.
+    pub fn epochs(&self) -> u64 {
+        self.state.epochs
+    }
+
+    /// The pull that a [cautious](Training::cautious) run has chosen so far, in samples. It is
+    /// infinite if the result is the starting weights.
+    pub fn pull(&self) -> Option<f64> {
+        let search = self.state.search.as_ref().filter(|_| self.setup.settings.epochs.is_none())?;
+        Some(search.chosen.1.unwrap_or(f64::INFINITY))
+    }
+
+    /// Runs one epoch, or returns `None` if the run is over.
+    pub fn epoch(&mut self) -> Result<Option<Progress>> {
+        let Training { epochs, is_cautious, .. } = self.setup.settings;
+        if epochs.is_none() && is_cautious && self.state.is_finished && self.state.search.is_none()
+        {
+            self.state.search = self.setup.begin_search(self.latest()?, &self.state.effects)?;
+        }
+        let (loss, holdout_loss) = match (epochs, &self.state.search) {
+            (Some(epochs), _) if self.state.epochs >= epochs => return Ok(None),
+            (None, Some(search)) if search.is_over => return Ok(None),
+            (None, None) if self.state.is_finished => return Ok(None),
+            (_, Some(_)) => self.epoch_of_search()?,
+            (_, None) => self.epoch_of_descent()?,
+        };
+        Ok(Some(Progress { epochs: self.state.epochs, loss, holdout_loss }))
+    }
+
+    /// Returns the training loss, and whether a verdict is due: for Gauss-Newton, that it has converged.
+    fn step(&mut self) -> Result<(f64, bool)> {
+        let Self { setup, state, is_linear, .. } = self;
+        let outcome = match &mut self.stepper {
+            Stepper::Adam(adam) => adam.epoch(setup, state)?,
+            Stepper::Newton(newton) => newton.step(setup, state, is_linear)?,
+        };
+        state.epochs += 1;
+        Ok(outcome)
+    }
+
+    /// Each of these two returns the training loss, and the held-out one if it looked.
+    fn epoch_of_descent(&mut self) -> Result<(f64, Option<f64>)> {
+        let Setup { objective, settings, .. } = self.setup;
+        let is_adam = matches!(self.stepper, Stepper::Adam(_));
+        let lowers_rate = is_adam && settings.schedule == Schedule::Plateau;
+        let is_judged = settings.epochs.is_none() || lowers_rate || objective.holdout_samples() > 0;
+        if is_judged && self.state.best.is_none() {
+            self.look(true)?;
+        }
+        let (loss, is_due) = self.step()?;
+        self.state.is_finished |= !is_adam && is_due;
+        // Few samples may be overfitted long before Adam's first verdict.
+        let is_early = self.state.verdicts == 0 && self.state.epochs.is_power_of_two();
+        let is_verdict = !is_adam || is_due;
+        if !is_verdict && !is_early {
+            return Ok((loss, None));
+        }
+        let is_alive = self.inspect()?;
+        if !is_judged {
+            return Ok((loss, None));
+        }
+        let (holdout_loss, gain) = self.look(is_alive)?;
+        if is_verdict {
+            let (least, patience) =
+                if is_adam { (ADAM_GAIN, ADAM_STALLS) } else { (0.0, NEWTON_STALLS) };
+            let state = &mut self.state;
+            if gain <= least || gain.is_nan() {
+                state.stalls = state.stalls.saturating_add(1);
+            } else if !lowers_rate {
+                state.stalls = 0;
+            }
+            state.verdicts += 1;
+            state.is_finished |= state.stalls >= patience || state.verdicts >= MOST_VERDICTS;
+        }
+        Ok((loss, holdout_loss))
+    }
+
+    fn epoch_of_search(&mut self) -> Result<(f64, Option<f64>)> {
+        let (loss, is_due) = self.step()?;
+        if !is_due {
+            return Ok((loss, None));
+        }
+        let weights = self.latest()?;
+        match self.state.search.as_mut().filter(|search| !search.is_over) {
+            Some(search) => Ok((loss, Some(self.setup.end_stage(search, weights)?))),
+            None => Ok((loss, None)),
+        }
+    }
+
+    /// Measures the effects at Adam's weights, and revives those that it has killed, unless it is to
+    /// take the textbook's steps. Returns whether they are alive. Gauss-Newton sees to both itself.
+    fn inspect(&mut self) -> Result<bool> {
+        let Self { setup, state, stepper: Stepper::Adam(adam), is_linear: false, .. } = self else {
+            return Ok(true);
+        };
+        let mut weights = adam.weights()?;
+        if !setup.settings.is_scaled {
+            let found = setup.sensitivity(&weights)?;
+            self.is_linear = found.is_linear;
+            return Ok(found.dead_among(&state.guarded).next().is_none());
+        }
+        let found = setup.guard(&mut weights, &state.alive, &state.guarded)?;
+        effects::raise(&mut state.effects, &found.effects, &setup.tables);
+        adam.move_to(&weights)?;
+        (state.alive, state.guarded, self.is_linear) = (weights, found.thriving(), found.is_linear);
+        Ok(true)
+    }
+
+    /// Keeps the weights if they are alive and the best. Returns the held-out loss, and the share of
+    /// the best loss before that they gain.
+    fn look(&mut self, is_alive: bool) -> Result<(Option<f64>, f64)> {
+        let weights = self.latest()?;
+        let (loss, is_held) = self.setup.verdict_loss(&weights)?;
+        let best = self.state.best.as_ref().map_or(f64::INFINITY, |best| best.loss);
+        if is_alive && loss < best {
+            self.state.best = Some(Best { loss, weights });
+        }
+        Ok((is_held.then_some(loss), if is_alive { 1.0 - loss / best } else { 0.0 }))
+    }
+
+    fn latest(&self) -> Result<Vec<f64>> {
+        match &self.stepper {
+            Stepper::Adam(adam) => adam.weights(),
+            Stepper::Newton(_) => Ok(self.state.weights.clone()),
+        }
+    }
+
+    /// The run's result so far: the last weights if its epochs are fixed, and else the best, or those
+    /// of the [pull](Self::pull).
+    pub fn weights(&self) -> Result<Vec<f64>> {
+        let Self { setup, state, .. } = self;
+        let mut weights = match (setup.settings.epochs, &state.search, &state.best) {
+            (None, Some(search), _) => search.chosen.0.clone(),
+            (None, None, Some(best)) => best.weights.clone(),
+            _ => self.latest()?,
+        };
+        let is_textbook = matches!(self.stepper, Stepper::Adam(_)) && !setup.settings.is_scaled;
+        if !is_textbook && !self.is_linear {
+            setup.revive(&mut weights)?;
+        }
+        Ok(weights)
+    }
+
+    /// Runs the epochs that are left, and returns the weights.
+    pub fn finish(mut self) -> Result<Vec<f64>> {
+        while self.epoch()?.is_some() {}
+        self.weights()
+    }
+
+    /// The run as it stands, for [`Training::resume`].
+    pub fn checkpoint(&mut self) -> Result<Checkpoint> {
+        let identity = match &mut self.identity {
+            Some(identity) => identity,
+            none => none.insert(Identity::of(&self.setup)?),
+        };
+        let mut state = self.state.clone();
+        if let Stepper::Adam(adam) = &self.stepper {
+            (state.weights, state.moments) = (adam.weights()?, adam.moments()?);
+        }
+        if !state.is_sound() {
+            return Err(Error::NotFinite);
+        }
+        Ok(Checkpoint(Run { settings: self.setup.settings, identity: identity.clone(), state }))
+    }
+}
+
+impl std::fmt::Debug for Trainer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Trainer")
+            .field("settings", &self.setup.settings)
+            .field("epochs", &self.state.epochs)
+            .finish_non_exhaustive()
+    }
+}
