@@ -28,7 +28,7 @@ pub use engine::{
     Asymmetry, Check, Comparison, EngineError, Findings, Linked, Program, ProgramError,
     ProgramFault, Recorded, Recorder, Served, Terms, TermsFiles, TermsFlaw, TermsModel,
 };
-pub use games::{BadGame, ExtractError, Extracted, Extraction, GameCounts, GameFlaw};
+pub use games::{BadGame, ExtractError, Extracted, Extraction, GameCounts, GameFlaw, Viewpoint};
 pub use labels::{Labelled, Labels};
 pub use model::{Classic, Psqt};
 pub use position::Position;

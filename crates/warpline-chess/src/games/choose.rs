@@ -1,28 +1,31 @@
 //! Which of a game's positions are written.
 
-use super::pgn::{DECIDED, Line, Ply};
-use super::{Extraction, quiet};
+use super::Extraction;
+use super::pgn::Line;
+use crate::read::{DECIDED, quiet};
 
-/// The plies whose positions `settings` want, in order.
-pub fn plies<'a>(settings: &Extraction, line: &'a Line) -> Vec<&'a Ply> {
-    let is_mate = !line.board.checkers().is_empty() && !line.board.generate_moves(|_| true);
+/// The indices of the plies whose positions are wanted, whatever their scores turn out to be.
+pub fn candidates(settings: &Extraction, line: &Line) -> Vec<usize> {
     // The position before a mate has a mate score, whether or not a comment says so.
-    let plies = &line.plies[..line.plies.len().saturating_sub(is_mate.into())];
-    let plies = plies.iter().skip(settings.skip_plies);
-    let wanted: Vec<_> = plies.filter(|ply| is_wanted(settings, ply)).collect();
-    match settings.per_game.map(usize::from) {
-        // The middle one of each of `most` equal stretches.
-        Some(most) if most < wanted.len() => {
-            (0..most).map(|index| wanted[(2 * index + 1) * wanted.len() / (2 * most)]).collect()
-        }
-        _ => wanted,
-    }
+    let end = line.plies.len().saturating_sub(quiet::is_mate(&line.board).into());
+    let is_wanted = |&index: &usize| {
+        let ply = &line.plies[index];
+        !ply.is_book && ply.played.is_some_and(|played| quiet::is_quiet(&ply.board, played))
+    };
+    (settings.skip_plies..end).filter(is_wanted).collect()
 }
 
-fn is_wanted(settings: &Extraction, ply: &Ply) -> bool {
-    let is_decided = [ply.searched, ply.analysed].iter().flatten().any(|it| it.abs() >= DECIDED);
-    let is_beyond =
-        ply.score().zip(settings.max_score).is_some_and(|(it, most)| it.unsigned_abs() > most);
-    !(ply.is_book || is_decided || is_beyond)
-        && ply.played.is_some_and(|played| quiet::is_quiet(&ply.board, played))
+/// Whether a position with these scores is wanted. The first is the one that is written.
+pub fn allows(settings: &Extraction, mut scores: impl Iterator<Item = i16> + Clone) -> bool {
+    let first = scores.clone().next().zip(settings.max_score);
+    first.is_none_or(|(score, most)| u32::from(score.unsigned_abs()) <= most)
+        && scores.all(|score| score.abs() < DECIDED)
+}
+
+/// Keeps no more of a game's positions than `settings` allow.
+pub fn thin_out<T: Copy>(settings: &Extraction, wanted: &mut Vec<T>) {
+    if let Some(most) = settings.per_game.map(usize::from).filter(|&most| most < wanted.len()) {
+        // The middle one of each of `most` equal stretches.
+        *wanted = (0..most).map(|at| wanted[(2 * at + 1) * wanted.len() / (2 * most)]).collect();
+    }
 }

@@ -42,12 +42,14 @@ pub enum ExtractError {
     },
 
     /// A file yields no position.
-    #[error("{}: no position to write: {}", escaped(path), Barren(*counts))]
+    #[error("{}: no position to write: {}", escaped(path), Barren(*counts, first_skipped.as_deref()))]
     NoPositions {
         /// The file.
         path: PathBuf,
         /// What became of its games.
         counts: GameCounts,
+        /// The first that was skipped as bad.
+        first_skipped: Option<Box<BadGame>>,
     },
 
     /// The positions could not be written.

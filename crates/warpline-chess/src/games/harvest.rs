@@ -1,22 +1,27 @@
-//! The work of one task: from a piece of PGN to lines of positions.
+//! The work of one task: from a piece of PGN to positions, with their scores as they were written.
 
-use std::io::Write;
+use std::ops::Range;
 
-use cozy_chess::Board;
+use cozy_chess::{Board, Color};
 
-use super::pgn::{Game, Games, Ply};
-use super::{Extraction, GameCounts, GameFlaw, choose, quiet};
+use super::pgn::{Game, Games, Line, Names, SERIES, Score};
+use super::viewpoint::Series;
+use super::{Extraction, GameCounts, GameFlaw, choose};
 use crate::labels::WIN;
-use crate::read::{count_lines, pack};
+use crate::read::{count_lines, excerpt, lines, pack, quiet};
 
 /// What a piece yields. Its places count from the start of the piece.
 #[derive(Default)]
 pub struct Harvest {
-    /// A line for each position.
+    /// The FEN and the result of each entry.
     pub text: Vec<u8>,
-    /// What each of those holds.
     pub entries: Vec<Entry>,
+    /// The games that the entries are from.
+    pub games: Vec<Finished>,
     pub counts: GameCounts,
+    /// The comments that look like scores and were not read, and the first of them.
+    pub unread: u64,
+    pub first_unread: Option<String>,
     /// The first flaw, with the lines and the games before it.
     pub first_flaw: Option<(u64, u64, GameFlaw)>,
     /// The end of the piece, from the start of a game that goes on in the next.
@@ -25,11 +30,24 @@ pub struct Harvest {
     pub lines: u64,
 }
 
+/// The centipawns that follow one move, in each series.
+pub type Scores = [Option<i16>; SERIES];
+
+/// A position that is written unless its score, or its game's last, rules it out.
 pub struct Entry {
     pub hash: u64,
-    /// The bytes of its line.
-    pub len: usize,
-    pub is_scored: bool,
+    pub text: Range<u32>,
+    pub mover: Color,
+    /// Those of the move that led to it, and of the move that was made in it.
+    pub scores: [Scores; 2],
+}
+
+pub struct Finished {
+    pub entries: Range<usize>,
+    pub result: u16,
+    pub series: [Option<Series>; SERIES],
+    /// The scores of the last move and of the one before, unless the game ends in mate.
+    pub last: [Option<(Scores, Color)>; 2],
 }
 
 impl Harvest {
@@ -42,10 +60,10 @@ impl Harvest {
                 Game::Finished { is_forfeit: true, .. } if !settings.keep_forfeits => {
                     counts.forfeits += 1;
                 }
-                Game::Finished { result, .. } => {
+                Game::Finished { result, is_forfeit, names } => {
                     counts.games += 1;
-                    let plies = choose::plies(settings, &games.line);
-                    plies.into_iter().for_each(|ply| harvest.add(ply, result));
+                    games.line.drop_stray_numbers();
+                    harvest.add_game(settings, &games.line, names, (result, is_forfeit));
                 }
                 Game::NoResult => counts.no_result += 1,
                 Game::Variant => counts.variants += 1,
@@ -61,20 +79,60 @@ impl Harvest {
         Self { rest: rest.into(), lines: line_ends(done), ..harvest }
     }
 
+    pub fn series(&self) -> impl Iterator<Item = &Series> {
+        self.games.iter().flat_map(|game| game.series.iter().flatten())
+    }
+
+    fn add_game(
+        &mut self,
+        settings: &Extraction,
+        line: &Line,
+        names: Names,
+        (result, is_forfeit): (u16, bool),
+    ) {
+        for comment in line.unread() {
+            self.unread += 1;
+            self.first_unread
+                .get_or_insert_with(|| excerpt(&Vec::from_iter(lines(comment)).join(&b' ')));
+        }
+        let (mut wanted, start) = (choose::candidates(settings, line), self.entries.len());
+        let mut series = [None; SERIES];
+        if line.has_scores {
+            let earned = (!is_forfeit).then_some(result);
+            series = std::array::from_fn(|index| Series::of(line, index, names, earned));
+        } else {
+            // No score can rule a position out, so the others need no FEN.
+            choose::thin_out(settings, &mut wanted);
+        }
+        wanted.into_iter().for_each(|index| self.add_entry(line, index, result));
+        let mut plies =
+            line.plies.iter().rev().take(if quiet::is_mate(&line.board) { 0 } else { 2 });
+        let mut next =
+            || plies.next().map(|ply| (centipawns(ply.scores), ply.board.side_to_move()));
+        let last = [next(), next()];
+        self.games.push(Finished { entries: start..self.entries.len(), result, series, last });
+    }
+
     /// In this form a line says all about itself, so scored and unscored ones can be mixed, and a
     /// whole number is never taken for pawns.
-    fn add(&mut self, ply: &Ply, result: u16) {
-        let (board, start) = (without_idle_en_passant(&ply.board), self.text.len());
+    fn add_entry(&mut self, line: &Line, index: usize, result: u16) {
+        let (ply, start) = (&line.plies[index], self.text.len() as u32);
+        let board = without_idle_en_passant(&ply.board);
         self.text.extend_from_slice(pack(&board).fen().as_bytes());
         self.text
             .extend_from_slice([b" [0.0]", b" [0.5]", b" [1.0]"][usize::from(result / (WIN / 2))]);
-        if let Some(score) = ply.score() {
-            write!(self.text, " {score}").expect("a vector takes any bytes");
-        }
-        self.text.push(b'\n');
-        let (len, is_scored) = (self.text.len() - start, ply.score().is_some());
-        self.entries.push(Entry { hash: board.hash(), len, is_scored });
+        let before = index.checked_sub(1).map_or(line.initial, |index| line.plies[index].scores);
+        self.entries.push(Entry {
+            hash: board.hash(),
+            text: start..self.text.len() as u32,
+            mover: board.side_to_move(),
+            scores: [before, ply.scores].map(centipawns),
+        });
     }
+}
+
+fn centipawns(scores: [Option<Score>; SERIES]) -> Scores {
+    scores.map(|score| score.map(|score| score.centipawns))
 }
 
 /// The same position can then be told, whichever move led to it.

@@ -1,20 +1,19 @@
 //! Putting the harvests of pieces together, in the order of the files.
 
-use std::collections::HashSet;
 use std::io::Write;
 
 use super::error::LONGEST_GAME;
 use super::harvest::Harvest;
 use super::pieces::{Ending, Piece};
+use super::window::Window;
+use super::writer::Writer;
 use super::{BadGame, ExtractError, Extracted, Extraction, GameCounts};
 
 pub struct Ledger<'a, W> {
     settings: &'a Extraction,
-    out: W,
+    writer: Writer<'a, W>,
     total: Extracted,
     file: Progress,
-    /// The hashes of what was written, if repeats are left out.
-    seen: HashSet<u64>,
     /// The first file that yielded nothing, if that is forgiven as long as another does not.
     barren: Option<ExtractError>,
 }
@@ -25,14 +24,16 @@ struct Progress {
     lines: u64,
     counts: GameCounts,
     has_positions: bool,
+    first_skipped: Option<Box<BadGame>>,
+    window: Window,
     /// The start of a game that the last piece ended within.
     rest: Vec<u8>,
 }
 
 impl<'a, W: Write> Ledger<'a, W> {
     pub fn new(settings: &'a Extraction, out: W) -> Self {
-        let (total, file, seen) = Default::default();
-        Self { settings, out, total, file, seen, barren: None }
+        let (total, file) = Default::default();
+        Self { settings, writer: Writer::new(settings, out), total, file, barren: None }
     }
 
     pub fn add(&mut self, piece: &Piece, mut harvest: Harvest) -> Result<(), ExtractError> {
@@ -48,13 +49,16 @@ impl<'a, W: Write> Ledger<'a, W> {
             if !self.settings.skip_bad {
                 return Err(ExtractError::Bad(bad.into()));
             }
+            self.file.first_skipped.get_or_insert_with(|| bad.clone().into());
             self.total.first_skipped.get_or_insert(bad);
         }
-        self.write(&mut harvest)?;
-        self.file.has_positions |= !harvest.entries.is_empty();
+        self.total.unread += harvest.unread;
+        self.total.first_unread = self.total.first_unread.take().or(harvest.first_unread.take());
         self.file.lines += harvest.lines;
         self.file.counts += harvest.counts;
-        self.file.rest = harvest.rest;
+        self.file.rest = std::mem::take(&mut harvest.rest);
+        self.file.window.push(harvest);
+        self.write(is_last)?;
         if piece.ending == Ending::EndlessLine || self.file.rest.len() > LONGEST_GAME {
             return Err(ExtractError::Endless {
                 path: piece.path.into(),
@@ -64,29 +68,25 @@ impl<'a, W: Write> Ledger<'a, W> {
         if is_last { self.close_file(piece) } else { Ok(()) }
     }
 
-    fn write(&mut self, harvest: &mut Harvest) -> Result<(), ExtractError> {
-        let (mut start, mut kept) = (0, 0);
-        for entry in &harvest.entries {
-            if !self.settings.unique || self.seen.insert(entry.hash) {
-                if kept < start {
-                    harvest.text.copy_within(start..start + entry.len, kept);
-                }
-                kept += entry.len;
-                self.total.positions += 1;
-                self.total.scored += u64::from(entry.is_scored);
-            } else {
-                self.total.repeats += 1;
-            }
-            start += entry.len;
+    fn write(&mut self, has_ended: bool) -> Result<(), ExtractError> {
+        let found = |total: &Extracted| total.positions + total.repeats;
+        let before = found(&self.total);
+        while let Some((harvest, pools)) = self.file.window.pop(has_ended) {
+            let written = self.writer.write(&harvest, pools, &mut self.total);
+            let forfeits = written.map_err(ExtractError::Write)?;
+            self.file.counts.games -= forfeits;
+            self.file.counts.forfeits += forfeits;
         }
-        self.out.write_all(&harvest.text[..kept]).map_err(ExtractError::Write)
+        self.file.has_positions |= found(&self.total) > before;
+        Ok(())
     }
 
     fn close_file(&mut self, piece: &Piece) -> Result<(), ExtractError> {
-        let Progress { counts, has_positions, .. } = std::mem::take(&mut self.file);
+        let Progress { counts, has_positions, first_skipped, .. } = std::mem::take(&mut self.file);
         self.total.counts += counts;
         if !has_positions {
-            let error = ExtractError::NoPositions { path: piece.path.into(), counts };
+            let error =
+                ExtractError::NoPositions { path: piece.path.into(), counts, first_skipped };
             if !self.settings.skip_bad {
                 return Err(error);
             }
@@ -96,7 +96,7 @@ impl<'a, W: Write> Ledger<'a, W> {
     }
 
     pub fn finish(mut self) -> Result<Extracted, ExtractError> {
-        self.out.flush().map_err(ExtractError::Write)?;
+        self.writer.flush().map_err(ExtractError::Write)?;
         self.barren.filter(|_| self.total.positions == 0).map_or(Ok(self.total), Err)
     }
 }

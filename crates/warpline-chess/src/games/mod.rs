@@ -1,7 +1,8 @@
 //! Turning games into labelled positions.
 //!
 //! Files are cut into [`pieces`]. A task reads each as [`pgn`], and makes a [`harvest`] of the
-//! [`quiet`] positions that the settings [`choose`]. The [`ledger`] writes those in order.
+//! quiet positions that the settings [`choose`]. The [`ledger`] puts those in order. They wait in a
+//! [`window`] until the [`viewpoint`] of their scores is known, and then go to the [`writer`].
 
 mod choose;
 mod error;
@@ -10,8 +11,10 @@ mod harvest;
 mod ledger;
 mod pgn;
 mod pieces;
-mod quiet;
 mod summary;
+mod viewpoint;
+mod window;
+mod writer;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -28,6 +31,7 @@ use self::harvest::Harvest;
 use self::ledger::Ledger;
 use self::pieces::{Cutter, Ending, Piece};
 pub use self::summary::{Extracted, GameCounts};
+pub use self::viewpoint::Viewpoint;
 use crate::read::{Meter, Source, starts_with_brackets};
 
 /// The pieces of a wave for each thread. Three waves are in memory at a time.
@@ -39,7 +43,7 @@ const WAVE: usize = 4;
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("match.pgn");
-/// std::fs::write(&path, "1. e4 {book} d5 {-0.31/12 0.5s} 2. exd5 {+0.40/12 0.5s} 1-0")?;
+/// std::fs::write(&path, "1. e4 {book} d5 {-0.31/12} 2. exd5 {+0.40/12} Qxd5 {-0.35/12} 1-0")?;
 /// let (rt, mut text) = (warpline::Runtime::new()?, Vec::new());
 /// let extracted = warpline_chess::Extraction::new().run(&rt, &[path], &mut text)?;
 /// assert_eq!((extracted.counts.games, extracted.positions), (1, 1));
@@ -52,6 +56,7 @@ pub struct Extraction {
     skip_plies: usize,
     per_game: Option<NonZeroUsize>,
     max_score: Option<u32>,
+    scores_for: Option<Viewpoint>,
     unique: bool,
     keep_forfeits: bool,
     skip_bad: bool,
@@ -81,12 +86,19 @@ impl Extraction {
         Self { max_score: max_score.into(), ..self }
     }
 
+    /// Whose side all scores are from. By default the games must show it, and scores are left out
+    /// where they do not.
+    pub fn scores_for(self, scores_for: impl Into<Option<Viewpoint>>) -> Self {
+        Self { scores_for: scores_for.into(), ..self }
+    }
+
     /// Whether to write a position only the first time. Memory then grows with the positions.
     pub fn unique(self, unique: bool) -> Self {
         Self { unique, ..self }
     }
 
-    /// Whether to use games that were lost on time, by an illegal move or by a disconnection.
+    /// Whether to use games that were lost on time, by an illegal move or by a disconnection, or by
+    /// a side whose last score was winning.
     pub fn keep_forfeits(self, keep_forfeits: bool) -> Self {
         Self { keep_forfeits, ..self }
     }

@@ -83,7 +83,7 @@ impl<'a> Cutter<'a> {
         sample.make_plain();
         match foreign(text).filter(|_| !text.starts_with(b"[")) {
             Some(fault) => Err(fault.of(self.path).into()),
-            None if is_text(text) && pgn::is_in(&sample.text) => Ok(()),
+            None if is_text_with_holes(text) && pgn::is_in(&sample.text) => Ok(()),
             None => Err(ExtractError::NotPgn(self.path.into())),
         }
     }
@@ -95,6 +95,13 @@ impl<'a> Iterator for Cutter<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         self.stream.take().map(|stream| self.cut(stream))
     }
+}
+
+/// A crash leaves runs of zero bytes in a file. UTF-16 has them singly, and a blank file has no text.
+fn is_text_with_holes(sample: &[u8]) -> bool {
+    let runs = sample.chunk_by(|a, b| (*a == 0) == (*b == 0));
+    let text = Vec::from_iter(runs.filter(|run| !run.starts_with(&[0; 2]))).concat();
+    is_text(if text.trim_ascii().is_empty() { sample } else { &text })
 }
 
 /// The length of `lines` up to the last that seems to end a game.

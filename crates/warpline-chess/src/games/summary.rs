@@ -15,6 +15,12 @@ pub struct Extracted {
     pub positions: u64,
     /// Those with a score.
     pub scored: u64,
+    /// Those whose score was left out, since the games do not show whose side it is from.
+    pub unclear: u64,
+    /// The comments that looked like scores and were not read, on moves that got no other.
+    pub unread: u64,
+    /// The start of the first of those.
+    pub first_unread: Option<String>,
     /// The positions that were left out since they had been written before.
     pub repeats: u64,
     /// The first game that was skipped as bad.
@@ -27,11 +33,12 @@ pub struct Extracted {
 pub struct GameCounts {
     /// Those that positions were looked for in.
     pub games: u64,
-    /// Those that end in `*`, or have no result at all.
+    /// Those that end in `*`, were not played, or have no result at all.
     pub no_result: u64,
     /// Those that their file ends within.
     pub cut_off: u64,
-    /// Those that were left out as lost on time, by an illegal move or by a disconnection.
+    /// Those that were left out as lost on time, by an illegal move or by a disconnection, or by a
+    /// side whose last score was winning.
     pub forfeits: u64,
     /// Those that are neither chess nor Chess960.
     pub variants: u64,
@@ -71,9 +78,9 @@ impl AddAssign for GameCounts {
 }
 
 /// Why games yield no position.
-pub(super) struct Barren(pub GameCounts);
+pub(super) struct Barren<'a>(pub GameCounts, pub Option<&'a BadGame>);
 
-impl fmt::Display for Barren {
+impl fmt::Display for Barren<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const FATES: [&str; 6] = [
             "with no quiet position that is wanted",
@@ -89,9 +96,10 @@ impl fmt::Display for Barren {
         };
         let fates: Vec<_> = fates.map(describe).collect();
         if fates.is_empty() {
-            f.write_str("there are no games")
-        } else {
-            f.write_str(&fates.join(", "))
+            return f.write_str("there are no games");
         }
+        f.write_str(&fates.join(", "))?;
+        self.1
+            .map_or(Ok(()), |bad| write!(f, "; line {}, game {}: {}", bad.line, bad.game, bad.flaw))
     }
 }

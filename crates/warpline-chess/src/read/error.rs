@@ -70,6 +70,10 @@ pub enum FileFault {
     #[error("the file has no positions")]
     Empty,
 
+    /// Its games have this many positions, and none is [quiet](crate::Reader::keep_noisy).
+    #[error("the games have no quiet position among their {0}")]
+    AllNoisy(u64),
+
     /// It cannot be shared out among ranks.
     #[error("ranks share a file out by its length, and this one is empty or a pipe")]
     NoLength,

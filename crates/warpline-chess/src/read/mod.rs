@@ -14,6 +14,7 @@ mod meter;
 mod parse;
 mod pieces;
 mod plan;
+pub(crate) mod quiet;
 mod share;
 mod source;
 mod store;
@@ -35,6 +36,7 @@ pub use self::form::Form;
 pub(crate) use self::meter::Meter;
 use self::parse::Parser;
 use self::plan::Plan;
+pub(crate) use self::quiet::DECIDED;
 pub(crate) use self::source::{Source, open_text, require_file};
 use self::store::Store;
 pub(crate) use self::text::{
@@ -59,6 +61,7 @@ use crate::{Position, ranks};
 #[must_use]
 pub struct Reader {
     skip_bad: bool,
+    keep_noisy: bool,
 }
 
 /// The positions of some files.
@@ -93,6 +96,8 @@ pub struct FileSummary {
     pub scores_in_pawns: bool,
     /// Whether the scores proved to be the mover's. They are now White's.
     pub scores_for_mover: bool,
+    /// The positions of games that were left out as [not quiet](Reader::keep_noisy).
+    pub noisy: u64,
     /// The bad lines or records, or the positions of bad games.
     pub skipped: u64,
     /// The first of those that this rank has met.
@@ -116,6 +121,13 @@ impl Reader {
     /// a whole or without any good position is an error all the same.
     pub fn skip_bad(mut self, skip: bool) -> Self {
         self.skip_bad = skip;
+        self
+    }
+
+    /// Whether viriformat games yield every position. By default they yield the quiet ones, as in an
+    /// [`Extraction`](crate::Extraction). The other forms hold no moves, and are never filtered.
+    pub fn keep_noisy(mut self, keep: bool) -> Self {
+        self.keep_noisy = keep;
         self
     }
 
@@ -159,7 +171,7 @@ impl Reader {
         let mut parsers = Vec::with_capacity(sources.len());
         for ((source, plan), index) in sources.iter().zip(&plans).zip(0..=u16::MAX) {
             let before = ranks::before_and_all(rt, plan.count().entries as usize)?.0 as u64;
-            parsers.push(Parser { rt, source, index, meter, skip_bad: self.skip_bad, before });
+            parsers.push(Parser { rt, source, index, meter, settings: self, before });
         }
         // A verdict waits for all ranks, so they parse their whole shares first.
         let at_once = if rt.ranks() == 1 { 1 } else { parsers.len().max(1) };

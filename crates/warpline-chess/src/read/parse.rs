@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::source::{Source, read_at};
 use super::store::Store;
 use super::tally::{Sink, Tally};
-use super::{FileFault, FileSummary, ReadError, binary, viewpoint};
+use super::{FileFault, FileSummary, ReadError, Reader, binary, viewpoint};
 use crate::Position;
 
 /// The pieces of a wave for each thread, if they are still in the file. Many hide the wave's end.
@@ -26,7 +26,7 @@ pub(super) struct Parser<'a> {
     pub source: &'a Source<'a>,
     pub index: u16,
     pub meter: &'a Meter<'a>,
-    pub skip_bad: bool,
+    pub settings: &'a Reader,
     /// The entries that earlier ranks have.
     pub before: u64,
 }
@@ -109,7 +109,7 @@ impl Parser<'_> {
                 offset += tally.room;
                 total.add(tally);
             }
-            total.check(self.source.path, format, self.skip_bad)?;
+            total.check(self.source.path, format, self.settings.skip_bad)?;
             wave = next.map_err(|fault| self.source.fault(fault))?;
         }
         Ok(total)
@@ -137,7 +137,9 @@ impl Parser<'_> {
             Format::Text(layout) => layout.parse_lines(&bytes, before, &mut sink),
             Format::Bullet => binary::parse_records(&bytes, before, binary::bullet, &mut sink),
             Format::Marlin => binary::parse_records(&bytes, before, binary::marlin, &mut sink),
-            Format::Viri => binary::parse_games(&bytes, before, &mut sink),
+            Format::Viri => {
+                binary::parse_games(&bytes, before, self.settings.keep_noisy, &mut sink)
+            }
         }
         sink.finish()
     }

@@ -31,8 +31,13 @@ pub(super) enum Bytes {
 
 impl Piece {
     /// The lines that start in this block of a file of `len` bytes. Of a last line that is too long,
-    /// only enough is taken to show that.
-    pub fn of_lines(file: &File, block: Range<u64>, len: u64) -> Result<Self, FileFault> {
+    /// only enough is taken to show that. `None` if a row with this `separator` may span lines.
+    pub fn of_lines(
+        file: &File,
+        block: Range<u64>,
+        len: u64,
+        separator: Option<u8>,
+    ) -> Result<Option<Self>, FileFault> {
         // The byte before the block says whether a line starts with it.
         let from = block.start.saturating_sub(1);
         let (first, last) = ((block.start - from) as usize, (block.end - from) as usize);
@@ -40,8 +45,11 @@ impl Piece {
             read_at(file, from, (len - from).min((last + LONGEST_LINE + 2) as u64) as usize)?;
         let [start, end] =
             [first, last].map(|at| text::line_start(&bytes, at).unwrap_or(bytes.len()));
+        if separator.is_some_and(|separator| text::may_span(&bytes[start..end], separator)) {
+            return Ok(None);
+        }
         let count = text::count(&bytes[start..end]);
-        Ok(Self { bytes: Bytes::At(from + start as u64..from + end as u64), count })
+        Ok(Some(Self { bytes: Bytes::At(from + start as u64..from + end as u64), count }))
     }
 
     /// The records that start in this block.
@@ -101,7 +109,10 @@ impl<'a> Cutter<'a> {
     /// The length of the whole entries that `bytes` starts with, and their count.
     fn whole_entries(&self, bytes: &[u8]) -> (usize, Count) {
         match self.format {
-            Format::Text(_) => {
+            Format::Text(layout) => {
+                if let Some(separator) = layout.free_text_separator() {
+                    return text::whole_rows(bytes, separator, self.has_ended);
+                }
                 let len = if self.has_ended { bytes.len() } else { text::whole_lines(bytes) };
                 (len, text::count(&bytes[..len]))
             }

@@ -11,7 +11,9 @@ use super::pieces::{Cutter, PIECE, Piece};
 use super::share::part_of;
 use super::source::Source;
 use super::tally::Count;
+use super::text::Layout;
 use super::{FileFault, ReadError};
+use crate::ranks;
 use crate::threads::on_threads;
 
 /// How a file is to be parsed.
@@ -53,16 +55,16 @@ impl Plan {
         let opened = source.open(None)?;
         let blocks = own.clone().step_by(PIECE).map(|at| at..own.end.min(at + PIECE as u64));
         let pieces = match opened.format {
+            Format::Text(ref layout) if opened.is_plain => {
+                match count_lines(rt, source, blocks.collect(), layout, meter)? {
+                    Some(pieces) => pieces,
+                    None if own.is_empty() => Vec::new(),
+                    None => return Ok(Self::Streamed(0..0, Count::default())),
+                }
+            }
             _ if own.is_empty() => Vec::new(),
             _ if !opened.is_plain => return Ok(Self::Streamed(0..0, Count::default())),
-            Format::Viri => return Ok(Self::Streamed(0..0, Count::default())),
-            Format::Text(_) => {
-                let file = source.file()?;
-                in_tasks(rt, blocks.collect(), |block| {
-                    meter.add(block.end - block.start);
-                    Piece::of_lines(&file, block, len).map_err(|fault| source.fault(fault))
-                })?
-            }
+            Format::Text(_) | Format::Viri => return Ok(Self::Streamed(0..0, Count::default())),
             _ if len % RECORD as u64 != 0 => {
                 return Err(source.fault(opened.format.cut_off(len / RECORD as u64)));
             }
@@ -94,6 +96,34 @@ impl Plan {
             Self::Pipe => Count::default(),
         }
     }
+}
+
+/// The pieces of these blocks of a plain text file. `None` if any rank finds a row that may span lines,
+/// since only reading in order then shows where rows start. All ranks call this.
+fn count_lines(
+    rt: &Runtime,
+    source: &Source,
+    blocks: Vec<Range<u64>>,
+    layout: &Layout,
+    meter: &Meter,
+) -> Result<Option<Vec<Piece>>, ReadError> {
+    let (file, len) = (source.file()?, source.len().unwrap_or(0));
+    let separator = layout.free_text_separator();
+    let bytes = blocks.iter().map(|block| block.end - block.start).sum();
+    let pieces = in_tasks(rt, blocks, |block| {
+        if separator.is_none() {
+            meter.add(block.end - block.start);
+        }
+        Piece::of_lines(&file, block, len, separator).map_err(|fault| source.fault(fault))
+    })?;
+    if separator.is_some() {
+        if let [true] = ranks::any(rt, [pieces.iter().any(Option::is_none)])? {
+            return Ok(None);
+        }
+        // Only now is it known that these bytes need not be counted again.
+        meter.add(bytes);
+    }
+    Ok(pieces.into_iter().collect())
 }
 
 fn total(counts: impl Iterator<Item = Count>) -> Count {

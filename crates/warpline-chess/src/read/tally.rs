@@ -25,6 +25,7 @@ pub(super) struct Tally {
     pub wins: u64,
     pub draws: u64,
     pub scored: u64,
+    pub noisy: u64,
     pub skipped: u64,
     pub off_scale: u64,
     pub first_bad: Found,
@@ -40,6 +41,7 @@ impl Tally {
         self.wins += next.wins;
         self.draws += next.draws;
         self.scored += next.scored;
+        self.noisy += next.noisy;
         self.skipped += next.skipped;
         self.off_scale += next.off_scale;
         self.first_bad = self.first_bad.take().or(next.first_bad);
@@ -95,6 +97,12 @@ impl<'a> Sink<'a> {
     /// Notes an entry that was counted, but rightly gives no position.
     pub fn pass(&mut self) {
         self.passed += 1;
+    }
+
+    /// Notes positions that are left out as not quiet.
+    pub fn pass_noisy(&mut self, positions: usize) {
+        self.tally.noisy += positions as u64;
+        self.passed += positions;
     }
 
     /// Fails unless every entry that was counted is accounted for.

@@ -31,13 +31,14 @@ impl Tally {
         path: &Path,
         format: &Format,
     ) -> Result<FileSummary, ReadError> {
-        let Self { wins, draws, scored, skipped, off_scale, .. } = self;
-        let mut counts = [self.positions as u64, wins, draws, scored, skipped, off_scale];
+        let Self { wins, draws, scored, noisy, skipped, off_scale, .. } = self;
+        let mut counts = [self.positions as u64, wins, draws, scored, noisy, skipped, off_scale];
         ranks::add_up(rt, &mut counts)?;
-        let [positions, wins, draws, scored, skipped, off_scale] = counts;
+        let [positions, wins, draws, scored, noisy, skipped, off_scale] = counts;
         let first_skipped = locate(&self.first_bad, path, format);
         if positions == 0 {
             return Err(match first_skipped {
+                _ if noisy > 0 => FileFault::AllNoisy(noisy).of(path),
                 Some(bad) if bad.flaw.is_unlabelled() => ReadError::NoResults(bad),
                 Some(bad) => ReadError::AllBad(bad),
                 None if skipped > 0 => ranks::hear_of_fault(rt).into(),
@@ -62,6 +63,7 @@ impl Tally {
             scored,
             scores_in_pawns: false,
             scores_for_mover: false,
+            noisy,
             skipped,
             first_skipped,
         })

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use warpline_chess::Extraction;
+use warpline_chess::{Extraction, Viewpoint};
 
 use crate::extract::{GAME, from, text, with};
 
@@ -64,7 +64,7 @@ const SHUFFLE: &str = "Nf3 {+0.01/1} Nf6 {-0.02/1} Ng1 {+0.03/1} Ng8 {-0.04/1} \
 
 /// The scores of the positions of [`SHUFFLE`] that are written.
 fn scores(settings: Extraction) -> String {
-    let text = with(&settings, SHUFFLE).0;
+    let text = with(&settings.scores_for(Viewpoint::Mover), SHUFFLE).0;
     text.lines().map(|line| line.split_once(']').unwrap().1).collect::<Vec<_>>().join(",")
 }
 

@@ -1,7 +1,7 @@
 //! Extracting from a file with given contents.
 
 use warpline::Runtime;
-use warpline_chess::{ExtractError, Extracted, Extraction};
+use warpline_chess::{ExtractError, Extracted, Extraction, Position};
 
 pub const START: &str = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1";
 
@@ -34,6 +34,11 @@ pub fn with(settings: &Extraction, pgn: impl AsRef<[u8]>) -> (String, Extracted)
 #[track_caller]
 pub fn text(pgn: impl AsRef<[u8]>) -> String {
     with(&Extraction::default(), pgn).0
+}
+
+/// White's score on each line that was written.
+pub fn scores_in(text: &str) -> Vec<Option<i16>> {
+    text.lines().map(|line| line.parse::<Position>().unwrap().score()).collect()
 }
 
 pub fn skipping() -> Extraction {

@@ -12,7 +12,9 @@ fn fate(pgn: &str) -> &'static str {
     extracted.counts.named().skip(1).find(|(_, count)| *count == 1).unwrap().0
 }
 
-const FORFEITS: [&str; 6] = [
+const FORFEITS: [&str; 8] = [
+    "[Termination \"time\"] 1. d4 1-0",
+    "[TerminationDetails \"Black disconnects\"] [Termination \"normal\"] 1. d4 1-0",
     "[Termination \"time forfeit\"] 1. d4 1-0",
     "[Termination \"stalled connection\"] 1. d4 1-0",
     "[Termination \"illegal move\"] 1. d4 a1a1 1-0",
@@ -37,6 +39,40 @@ fn unfinished_games_and_other_variants_are_counted() {
     assert_eq!(fate("[Result \"*\"] 1. d4 *"), "no_result");
     assert_eq!(fate("[Variant \"Crazyhouse\"] [FEN \"8/8[] w\"] 1. N@f3 1-0"), "variants");
     assert_eq!(fate("[Variant \"Antichess\"] 1. e3 1-0"), "variants");
+}
+
+#[test]
+fn a_game_that_was_not_played_has_no_result() {
+    for result in ["0-0", "-/-", "+/-", "--+", "1/2-0"] {
+        for moves in ["", "1. e4", "1. Nf3 a6 2. g3 a5 3. Bg2 a4 4. 0-0 a3"] {
+            let unplayed = format!("[Event \"?\"]\n[Result \"{result}\"]\n\n{moves} {result}\n\n");
+            assert_eq!(fate(&unplayed), "no_result");
+            let (written, extracted) =
+                with(&Extraction::default(), format!("{GAME}{unplayed}{GAME}"));
+            assert_eq!((written, extracted.counts.all()), (text(GAME).repeat(2), 3), "{unplayed}");
+        }
+    }
+}
+
+#[test]
+fn a_result_ends_one_game_however_it_is_spaced() {
+    for (spaced, plain) in
+        [("1/2 - 1/2", "1/2-1/2"), ("½ -½", "1/2-1/2"), ("1 - 0", "1-0"), ("0 : 1", "0-1")]
+    {
+        let game = |result| format!("[Result \"{result}\"] 1. e4 {result}\n").repeat(2);
+        assert_eq!(
+            with(&Extraction::default(), game(spaced)),
+            with(&Extraction::default(), game(plain))
+        );
+    }
+    assert_eq!(with(&Extraction::default(), "1. e4 1-0 1-0").1.counts.all(), 1);
+}
+
+#[test]
+fn a_file_of_bad_games_names_the_first() {
+    let pgn = GAME.replace("[Result \"1-0\"]", "[Result \"*\"]");
+    let error = on(&runtime(1), &skipping(), &[pgn.as_bytes()]).unwrap_err().to_string();
+    assert!(error.contains("1 game bad; line 5, game 1: the Result tag is `*`, but"), "{error}");
 }
 
 #[test]

@@ -10,3 +10,4 @@ mod refusals;
 mod rounds;
 mod saving;
 mod scores;
+mod viewpoint;

@@ -3,9 +3,9 @@
 use cozy_chess::util::{display_san_move, display_uci_move};
 use cozy_chess::{Board, Color, Move};
 use fastrand::Rng;
-use warpline_chess::{Extraction, Position, Reader};
+use warpline_chess::{Extraction, Position, Reader, Viewpoint};
 
-use crate::extract::{on, runtime, skipping, text};
+use crate::extract::{on, runtime, skipping, text, with};
 use crate::rounds::rounds;
 
 struct Game {
@@ -90,7 +90,7 @@ fn noise_and_threads_change_nothing() {
 fn the_reader_gets_back_the_games_own_positions_and_labels() {
     let games = games(300, &mut Rng::with_seed(2));
     let file = tempfile::NamedTempFile::new().unwrap();
-    let written = text(write(&games, None));
+    let (written, _) = with(&Extraction::new().scores_for(Viewpoint::Mover), write(&games, None));
     std::fs::write(&file, &written).unwrap();
     let data = Reader::new().read(&runtime(2), &[&file]).unwrap();
     let summary = &data.files[0];

@@ -44,6 +44,14 @@ fn latin_1_in_names_and_comments_does_no_harm() {
 }
 
 #[test]
+fn zero_bytes_after_a_game_do_no_harm() {
+    let zeros = "\0".repeat(4096);
+    assert_eq!(text(format!("{GAME}{zeros}")), text(GAME));
+    assert_eq!(text(format!("{GAME}{zeros}{GAME}")), text(GAME).repeat(2));
+    is_refused(zeros, "this is not PGN");
+}
+
+#[test]
 fn utf16_without_a_mark_is_refused() {
     is_refused(Vec::from_iter(GAME.encode_utf16().flat_map(u16::to_le_bytes)), "byte-order mark");
 }

@@ -1,7 +1,7 @@
 //! bulletformat, marlinformat and viriformat.
 
 use cozy_chess::Board;
-use warpline_chess::{Color, Entry, Form, Reader};
+use warpline_chess::{Color, Entry, Extraction, Form, Reader};
 
 use crate::encode::{Game, bullet, each, games, kind, line, marlin, row, viri, zstd};
 use crate::files::{RT, fails, is_refused, read, rows, try_read, write};
@@ -22,6 +22,41 @@ fn games_give_the_same_positions_as_text_marlinformat_and_viriformat() {
             assert!(data.positions == text.positions, "{form}");
         }
     }
+}
+
+#[test]
+fn viriformat_yields_the_positions_that_pgn_does() {
+    let mut games = games(120);
+    games
+        .iter_mut()
+        .flat_map(|game| game.plies.iter_mut().step_by(7))
+        .for_each(|ply| ply.2 = -32_000);
+    let pgn = games.iter().map(|Game { plies, result }| {
+        let moves = plies.iter().map(|(_, played, score)| format!("{played} {{{score:+}/9}} "));
+        let result = ["0-1", "1/2-1/2", "1-0"][usize::from(*result)];
+        format!("[FEN \"{:#}\"] {}{result}\n", plies[0].0, String::from_iter(moves))
+    });
+    let (_folder, paths) = write(&[String::from_iter(pgn).as_bytes(), &viri(&games)]);
+    let mut extracted = Vec::new();
+    Extraction::new().keep_forfeits(true).run(&RT, &paths[..1], &mut extracted).unwrap();
+    let data = Reader::new().read(&RT, &paths[1..]).unwrap();
+    let boards = |data: &warpline_chess::Dataset| {
+        Vec::from_iter(
+            data.positions.iter().map(|it| (Vec::from_iter(it.pieces()), it.side_to_move())),
+        )
+    };
+    assert!(boards(&data) == boards(&read(extracted)));
+    let file = &data.files[0];
+    assert!(file.noisy > file.positions && file.positions > 1000, "{file:?}");
+    assert_eq!(file.positions + file.noisy, each(&games, row).len() as u64);
+}
+
+#[test]
+fn games_without_a_quiet_position_are_refused() {
+    let plies = vec![(Board::default(), "e2e4".parse().unwrap(), 32_000)];
+    let (_folder, paths) = write(&[&viri(&[Game { plies, result: 2 }])]);
+    let error = Reader::new().read(&RT, &paths).unwrap_err().to_string();
+    assert!(error.ends_with("the games have no quiet position among their 1"), "{error}");
 }
 
 #[test]

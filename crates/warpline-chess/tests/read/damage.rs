@@ -39,6 +39,7 @@ fn damage_gives_sound_positions_or_an_error_about_the_file() {
         "<A> [0.0] -1.05\n<B> [0.5] 2e-1\n",
         "<a> ce 5; c9 \"0-1\";\n<b> c0 \"x;\"; c9 \"1/2-1/2\";\n",
         "id;fen;result;cp\r\n1;\"<B>\";0,5;3\r\n2;<C>;1;\r\n",
+        "fen,note,result\n<A>,\"a\n\"\"b\",1\n<B>,\"\n\",0\n",
         "w,<A>\nd,<B>\n",
     ];
     let mut samples =

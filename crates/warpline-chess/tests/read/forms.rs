@@ -31,6 +31,7 @@ fn epd_opcodes() {
     let plain = [
         "<a> c9 \"0-1\";\n<b> c9 \"1/2-1/2\";\n<c> c9 \"1-0\";\n",
         "<A> c9 0-1\n<b> bm O-O; c9 \"0.5\"; id \"x\";\n<c> c0 \"a; c9 0-1\"; c9 \"1-0\";\n",
+        "<A>; b2b3 - pgn=0.0 len=80\n<B>; a8a7 - pgn=0.5 len=9\n<C>; e2e4 - pgn=1.0 len=173\n",
         "<a> c0 x; c1 0-1;\n<b> c2 \"1/2-1/2\";\n<c> c0 \"0-1\"; c9 \"1-0\";\n",
     ];
     reads_as(Form::Epd, false, &plain);

@@ -14,6 +14,7 @@ mod ranks;
 mod refusals;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]
 mod rounds;
+mod rows;
 mod saving;
 mod several;
 mod viewpoint;

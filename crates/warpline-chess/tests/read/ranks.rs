@@ -36,6 +36,7 @@ fn is_one_stretch_of_the_whole(rt: &Runtime, both: [Result<Dataset, ReadError>; 
                 file.wins,
                 file.draws,
                 file.scored,
+                file.noisy,
                 file.skipped,
                 file.scores_for_mover,
             )
@@ -62,6 +63,15 @@ fn the_shares_in_a_row_are_the_files_in_any_form() {
     for ranks in [2, 3, 7] {
         read_on(ranks, &paths, true, is_one_stretch_of_the_whole);
         paths.chunks(1).for_each(|path| read_on(ranks, path, true, is_one_stretch_of_the_whole));
+    }
+}
+
+#[test]
+fn a_share_never_starts_within_a_row_of_several_lines() {
+    let (notes, plain) = (crate::rows::annotated(6000, "\n"), format!("fen,result,id\n{A},1,a\n"));
+    let (_folder, paths) = write(&[notes.as_bytes(), plain.as_bytes()]);
+    for ranks in [2, 7] {
+        read_on(ranks, &paths, false, is_one_stretch_of_the_whole);
     }
 }
 

@@ -15,7 +15,7 @@ fn files_of_different_forms_keep_their_order_and_their_index() {
         viri(&games),
     ];
     let (_folder, paths) = write(&contents.each_ref().map(Vec::as_slice));
-    let data = Reader::new().skip_bad(true).read(&RT, &paths).unwrap();
+    let data = Reader::new().skip_bad(true).keep_noisy(true).read(&RT, &paths).unwrap();
     let moves = each(&games, line).len();
     let forms: Vec<_> =
         data.files.iter().map(|file| (file.form, file.positions as usize)).collect();
@@ -56,7 +56,10 @@ fn a_pipe_reads_like_a_file() {
 
     let games = games(100);
     let lines = each(&games, line).concat();
-    for bytes in [zstd(&lines), lines.into_bytes(), each(&games, bullet).concat(), viri(&games)] {
+    let notes = crate::rows::annotated(6000, "\n").into_bytes();
+    for bytes in
+        [zstd(&lines), lines.into_bytes(), notes, each(&games, bullet).concat(), viri(&games)]
+    {
         let (_folder, mut paths) = write(&[&bytes[..]; 3]);
         let expected = Reader::new().read(&RT, &paths).unwrap();
         let (reader, mut writer) = std::io::pipe().unwrap();

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::{Map, Value};
 use warpline::{Place, Runtime};
-use warpline_chess::{ExtractError, Extracted, Extraction};
+use warpline_chess::{ExtractError, Extracted, Extraction, Viewpoint};
 use warpline_io::{Cause, Files, Output, Staged};
 
 use crate::failure::{Failure, Result};
@@ -39,11 +39,17 @@ pub struct Extract {
     #[arg(long, value_name = "CP")]
     max_score: Option<u32>,
 
+    /// Whose side all scores are from [default: what the games show; where they do not, scores are
+    /// left out]
+    #[arg(long, value_name = "SIDE")]
+    scores_for: Option<Side>,
+
     /// Write a position only the first time that it comes
     #[arg(long)]
     unique: bool,
 
-    /// Use games that were lost on time, by an illegal move or by a disconnection
+    /// Use games that were lost on time, by an illegal move or by a disconnection, or from a winning
+    /// score
     #[arg(long)]
     keep_forfeits: bool,
 
@@ -53,6 +59,12 @@ pub struct Extract {
 
     #[command(flatten)]
     options: Options,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Side {
+    White,
+    Mover,
 }
 
 impl Extract {
@@ -77,6 +89,10 @@ impl Extract {
             .skip_plies(self.skip_plies)
             .per_game(self.per_game)
             .max_score(self.max_score)
+            .scores_for(self.scores_for.map(|side| match side {
+                Side::White => Viewpoint::White,
+                Side::Mover => Viewpoint::Mover,
+            }))
             .unique(self.unique)
             .keep_forfeits(self.keep_forfeits)
             .skip_bad(self.skip_bad);
@@ -101,13 +117,32 @@ impl Extract {
     }
 
     fn print(&self, report: &Report, extracted: Extracted) -> Result<()> {
-        let Extracted { counts, positions, scored, repeats, first_skipped, .. } = extracted;
-        let written = [("positions", positions), ("scored", scored), ("repeats", repeats)];
+        let Extracted { counts, positions, scored, unclear, unread, repeats, .. } = extracted;
+        let Extracted { first_unread, first_skipped, .. } = extracted;
+        if unclear > 0 {
+            report::note(format_args!(
+                "warning: the games do not show whose side some scores are from, so those were left out ({unclear} \
+                 in all); if you know, say --scores-for white or --scores-for mover"
+            ));
+        }
+        if let Some(first) = &first_unread {
+            report::note(format_args!(
+                "warning: some comments look like scores and were not read ({unread} in all); the first is {{{first}}}"
+            ));
+        }
+        let written = [
+            ("positions", positions),
+            ("scored", scored),
+            ("unclear", unclear),
+            ("unread", unread),
+            ("repeats", repeats),
+        ];
         let rows = counts.named().chain(written);
         let first_skipped = first_skipped.map(|bad| bad.to_string());
         if self.options.json {
             let mut keys: Map<_, _> = rows.map(|(key, count)| (key.into(), count.into())).collect();
             keys.insert("first_skipped".into(), Value::from(first_skipped));
+            keys.insert("first_unread".into(), Value::from(first_unread));
             return report.print_json(keys);
         }
         if let Some(first) = first_skipped {

@@ -63,6 +63,9 @@ fn describe(file: &FileSummary) -> String {
         let side = if file.scores_for_mover { "the mover" } else { side };
         text += &format!("  {scored} with a score, written in {unit} for {side}\n");
     }
+    if file.noisy > 0 {
+        text += &format!("  {} more left out as not quiet; --keep-noisy keeps them\n", file.noisy);
+    }
     if let Some(first) = &file.first_skipped {
         text += &format!("  {skipped} skipped, first {}: {}\n", first.entry, first.flaw);
     }
@@ -106,6 +109,7 @@ struct File {
     form: String,
     #[serde(flatten)]
     counts: Counts,
+    noisy: u64,
     scores_in_pawns: bool,
     scores_for_mover: bool,
     first_skipped: Option<String>,
@@ -117,6 +121,7 @@ impl File {
             path: file.path.display().to_string(),
             form: file.form.to_string(),
             counts: Counts::of(std::slice::from_ref(file)),
+            noisy: file.noisy,
             scores_in_pawns: file.scores_in_pawns,
             scores_for_mover: file.scores_for_mover,
             first_skipped: file.first_skipped.as_ref().map(ToString::to_string),

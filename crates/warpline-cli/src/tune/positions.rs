@@ -19,6 +19,10 @@ pub struct PositionFiles {
     /// Count and skip bad lines, records and games, instead of failing on the first
     #[arg(long)]
     skip_bad: bool,
+
+    /// Take every position of viriformat games, and not only the quiet ones
+    #[arg(long)]
+    keep_noisy: bool,
 }
 
 impl PositionFiles {
@@ -27,7 +31,7 @@ impl PositionFiles {
     }
 
     pub fn read(&self, rt: &Runtime) -> Result<Dataset> {
-        let reader = Reader::new().skip_bad(self.skip_bad);
+        let reader = Reader::new().skip_bad(self.skip_bad).keep_noisy(self.keep_noisy);
         Ok(progress::told("reading", |tell| reader.read_watched(rt, &self.files, tell))?)
     }
 

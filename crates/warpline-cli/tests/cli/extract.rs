@@ -1,6 +1,6 @@
 //! `warpline tune extract`.
 
-use crate::folder::Folder;
+use crate::folder::{Folder, finish};
 
 const GAMES: &str = "[Result \"1-0\"]\n\n\
     1. e4 {book} e5 {-0.20/9 1s} 2. Nf3 {+0.90/9 1s} Nc6 {-0.30/9 1s} 1-0\n\n\
@@ -59,6 +59,24 @@ fn the_table_names_the_first_skipped_game() {
     let text = folder().text("tune extract bad.pgn -o new.book --skip-bad");
     for line in ["first skipped: bad.pgn, line 10, game 5", "skipped   1\n", "positions 5\n"] {
         assert!(text.contains(line), "{text}");
+    }
+}
+
+#[test]
+fn scores_that_are_left_out_are_warned_of() {
+    let folder = folder();
+    folder.write("faint.pgn", "1. e4 {+0.03/9} e5 {-0.02/9} 2. a3 {Stockfish: 0.31} 1/2-1/2\n");
+    let output = finish(folder.command("tune extract faint.pgn -o new.book --json"));
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains("--scores-for") && said.contains("{Stockfish: 0.31}"), "{said}");
+    let found: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(["scored", "unclear", "unread"].map(|key| &found[key]), [0, 2, 1]);
+    assert_eq!(found["first_unread"], "Stockfish: 0.31");
+
+    folder.write("faint.pgn", "1. e4 {+0.03/9} e5 {-0.02/9} 1/2-1/2\n");
+    for (side, end) in [("white", "[0.5] -2\n"), ("mover", "[0.5] 2\n")] {
+        folder.json(&format!("tune extract faint.pgn -o new.book --scores-for {side}"));
+        assert!(folder.bytes("new.book").ends_with(end.as_bytes()), "{side}");
     }
 }
 

@@ -27,7 +27,7 @@ fn json_has_the_sums_and_each_file() {
     let expected = json!({
         "path": "b.txt", "form": "FEN | score | result",
         "positions": 1, "wins": 0, "draws": 0, "losses": 1, "scored": 1, "skipped": 0,
-        "scores_in_pawns": true, "scores_for_mover": false, "first_skipped": null,
+        "noisy": 0, "scores_in_pawns": true, "scores_for_mover": false, "first_skipped": null,
     });
     assert_eq!(result["files"][1], expected);
 }
@@ -70,4 +70,19 @@ fn the_trace_has_both_passes_and_never_replaces_an_input() {
     folder.json("tune inspect a.book --trace trace.json");
     let trace = String::from_utf8(folder.bytes("trace.json")).unwrap();
     assert!(trace.contains("\"count\"") && trace.contains("\"parse\""), "{trace}");
+}
+
+#[test]
+fn viriformat_is_filtered_unless_noisy_positions_are_wanted() {
+    // Kings on a1 and a8, White to move, a draw.
+    let mut game = [0; 32];
+    (game[0], game[7], game[8], game[24], game[28], game[30]) = (1, 1, 0xd5, 64, 5, 1);
+    // Kb1, and then Kb8 with a mate score.
+    let moves = [1 << 6, 5, 56 | 57 << 6, 32_000, 0, 0].map(u16::to_le_bytes);
+    let folder = Folder::new();
+    folder.write("games.vf", [&game, moves.as_flattened()].concat());
+    let quiet = folder.json("tune inspect games.vf");
+    assert_eq!([&quiet["positions"], &quiet["files"][0]["noisy"]], [1, 1]);
+    assert!(folder.text("tune inspect games.vf").contains("1 more left out as not quiet"));
+    assert_eq!(folder.json("tune inspect games.vf --keep-noisy")["positions"], 2);
 }

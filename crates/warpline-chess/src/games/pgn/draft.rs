@@ -2,7 +2,7 @@
 
 use super::tags::Tags;
 use super::token::Token;
-use super::{Game, Line, comment};
+use super::{Game, Line, comment, moves};
 use crate::games::GameFlaw;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// Takes in a token of the moves, but not their terminator.
     #[inline]
-    pub fn take(&mut self, at: usize, token: Token<'a>, line: &mut Line) {
+    pub fn take(&mut self, at: usize, token: Token<'a>, line: &mut Line<'a>) {
         if !self.has_moves && !matches!(token, Token::Comment(_)) {
             self.has_moves = true;
             match self.tags.start() {
@@ -66,6 +66,13 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Whether the word repeats a `Result` tag such as `0-0`, and is not castling.
+    #[inline]
+    pub fn ends_unplayed(&self, word: &[u8], line: &Line) -> bool {
+        self.tags.unplayed == Some(word)
+            && (line.plies.is_empty() || moves::parse(&line.board, word).is_err())
+    }
+
     fn note(&mut self, at: usize, flaw: GameFlaw) {
         self.flaw.get_or_insert((at, flaw));
     }
@@ -75,6 +82,9 @@ impl<'a> Draft<'a> {
         if self.tags.is_variant {
             return Game::Variant;
         }
+        if self.tags.unplayed.is_some() {
+            return Game::NoResult;
+        }
         if self.depth > 0 {
             self.note(self.opened_at, GameFlaw::OpenVariation);
         }
@@ -83,7 +93,7 @@ impl<'a> Draft<'a> {
         // A runner may write down the illegal move that lost the game.
         let flaw = self.flaw.filter(|_| !(is_forfeit && self.is_last_move_bad));
         match flaw.map_or_else(|| self.tags.result(terminator), Err) {
-            Ok(Some(result)) => Game::Finished { result, is_forfeit },
+            Ok(Some(result)) => Game::Finished { result, is_forfeit, names: self.tags.names },
             Ok(None) => Game::NoResult,
             Err((at, flaw)) => Game::Bad(at, flaw),
         }
@@ -97,6 +107,7 @@ impl<'a> Draft<'a> {
             Some((_, GameFlaw::Word(_) | GameFlaw::Illegal { .. })) => self.is_last_move_bad,
             Some(_) => false,
         };
-        if is_whole_so_far && !self.hides_end { Game::CutOff } else { self.finish(None) }
+        let has_ended = self.hides_end || self.tags.unplayed.is_some();
+        if is_whole_so_far && !has_ended { Game::CutOff } else { self.finish(None) }
     }
 }

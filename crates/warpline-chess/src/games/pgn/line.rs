@@ -1,42 +1,41 @@
 //! Playing a game's main line.
 
-use cozy_chess::{Board, Color, Move};
+use cozy_chess::{Board, Move};
 
+use super::score::{self, Score};
 use super::{comment, moves};
 use crate::games::flaw::{GameFlaw, MOST_PLIES};
 
-/// A position, and the move that was made in it.
-pub struct Ply {
+/// A game may have two series of scores, each with its own point of view: the players' plain ones,
+/// which come first, and those that an analysis has added in `[%eval]`.
+pub const SERIES: usize = 2;
+
+/// A position, the move that was made in it, and what the comments after that say.
+pub struct Ply<'a> {
     pub board: Board,
     /// `None` for a null move.
     pub played: Option<Move>,
     pub is_book: bool,
-    /// White's centipawns, by the search that chose the move.
-    pub searched: Option<i32>,
-    /// White's centipawns, by an analysis of the position.
-    pub analysed: Option<i32>,
-}
-
-impl Ply {
-    /// White's centipawns. The players' own judgement comes first.
-    pub fn score(&self) -> Option<i32> {
-        self.searched.or(self.analysed)
-    }
+    pub scores: [Option<Score>; SERIES],
+    /// The first comment that holds a score, or looks as if it did.
+    comment: Option<&'a [u8]>,
 }
 
 /// The moves so far. Its memory serves one game after another.
 #[derive(Default)]
-pub struct Line {
-    pub plies: Vec<Ply>,
+pub struct Line<'a> {
+    pub plies: Vec<Ply<'a>>,
     /// The position after them.
     pub board: Board,
-    analysed: Option<i32>,
+    /// The scores before the first move.
+    pub initial: [Option<Score>; SERIES],
+    pub has_scores: bool,
 }
 
-impl Line {
+impl<'a> Line<'a> {
     pub fn clear(&mut self) {
         self.plies.clear();
-        self.analysed = None;
+        (self.initial, self.has_scores) = Default::default();
     }
 
     #[inline]
@@ -44,25 +43,60 @@ impl Line {
         if self.plies.len() == MOST_PLIES {
             return Err(GameFlaw::TooManyMoves);
         }
-        let played = moves::parse(&self.board, word)?;
-        let (board, analysed) = (self.board.clone(), self.analysed.take());
+        let (played, board) = (moves::parse(&self.board, word)?, self.board.clone());
         match played {
             Some(played) => self.board.play_unchecked(played),
             None => self.board = board.null_move().expect("the mover is not in check"),
         }
-        self.plies.push(Ply { board, played, is_book: false, searched: None, analysed });
+        let scores = [None; SERIES];
+        self.plies.push(Ply { board, played, is_book: false, scores, comment: None });
         Ok(())
     }
 
     /// Takes in a comment that follows the last move.
     #[inline]
-    pub fn annotate(&mut self, text: &[u8]) {
-        self.analysed = self.analysed.or_else(|| comment::eval(text));
-        let Some(ply) = self.plies.last_mut() else { return };
-        let sign = if ply.board.side_to_move() == Color::White { 1 } else { -1 };
-        match comment::search_score(text) {
-            Some(score) => ply.searched = ply.searched.or(Some(sign * score)),
-            None => ply.is_book |= comment::is_book(text),
+    pub fn annotate(&mut self, text: &'a [u8]) {
+        let eval = score::eval(text);
+        let Some(ply) = self.plies.last_mut() else {
+            self.initial = [None, self.initial[1].or(eval)];
+            self.has_scores |= eval.is_some();
+            return;
+        };
+        let found = [score::plain(text), eval];
+        if found.iter().all(Option::is_none) {
+            ply.is_book |= comment::is_book(text);
+            ply.comment = ply.comment.or_else(|| score::may_be_in(text).then_some(text));
         }
+        for (slot, score) in ply.scores.iter_mut().zip(found) {
+            match score {
+                // Later in a game, that is a forced move or a tablebase's.
+                Some(score) if score.is_placeholder => ply.is_book |= !self.has_scores,
+                Some(score) => {
+                    slot.get_or_insert(score);
+                    ply.comment.get_or_insert(text);
+                    self.has_scores = true;
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Drops the doubtful scores, unless most moves have a score, as they do if a program wrote them.
+    pub fn drop_stray_numbers(&mut self) {
+        if !self.has_scores {
+            return;
+        }
+        let scored = self.plies.iter().filter(|ply| ply.scores[0].is_some()).count();
+        if scored < 3 || 2 * scored <= self.plies.iter().filter(|ply| !ply.is_book).count() {
+            for ply in &mut self.plies {
+                ply.scores[0].take_if(|score| score.is_doubtful);
+            }
+        }
+    }
+
+    /// The comments that look like scores, of the moves that got none.
+    pub fn unread(&self) -> impl Iterator<Item = &'a [u8]> {
+        let is_unscored = |ply: &&Ply| !ply.is_book && ply.scores.iter().all(Option::is_none);
+        self.plies.iter().filter(is_unscored).filter_map(|ply| ply.comment)
     }
 }

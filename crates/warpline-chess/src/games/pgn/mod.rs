@@ -4,12 +4,16 @@ mod comment;
 mod draft;
 mod line;
 mod moves;
+mod score;
 mod tags;
 mod token;
 
-pub use self::comment::DECIDED;
+use memchr::memrchr_iter;
+
 use self::draft::Draft;
-pub use self::line::{Line, Ply};
+pub use self::line::{Line, Ply, SERIES};
+pub use self::score::{Notation, Score};
+pub use self::tags::Names;
 use self::token::{Token, Tokens};
 use super::GameFlaw;
 
@@ -19,6 +23,7 @@ pub enum Game {
     Finished {
         result: u16,
         is_forfeit: bool,
+        names: Names,
     },
     NoResult,
     Variant,
@@ -34,7 +39,7 @@ pub struct Games<'a> {
     /// Whether the file ends with the text.
     is_last: bool,
     /// The moves of the game that was yielded last.
-    pub line: Line,
+    pub line: Line<'a>,
     /// The offset of a game or a comment that the text ends within, unless the file does too.
     pub unfinished: Option<usize>,
 }
@@ -50,8 +55,8 @@ impl<'a> Games<'a> {
         loop {
             let before = self.tokens.clone();
             let Some((at, token)) = self.tokens.next() else { break };
-            // A comment between games belongs to neither.
-            if matches!(token, Token::Comment(_)) && start.is_none() {
+            // A comment between games belongs to neither, and a result alone is no game.
+            if matches!(token, Token::Comment(_) | Token::End(_)) && start.is_none() {
                 continue;
             }
             start.get_or_insert(at);
@@ -82,6 +87,9 @@ impl<'a> Games<'a> {
                     }
                     return Some(draft.finish(Some((at, result))));
                 }
+                Token::Word(word) if draft.ends_unplayed(word, &self.line) => {
+                    return Some(draft.finish(None));
+                }
                 _ => draft.take(at, token, &mut self.line),
             }
         }
@@ -104,5 +112,8 @@ pub fn is_in(sample: &[u8]) -> bool {
 
 /// Whether a line looks like the last of a game. It may yet be within a comment.
 pub fn may_end_game(line: &[u8]) -> bool {
-    line.trim_ascii_end().rsplit(|&byte| byte == b' ').next().and_then(token::result).is_some()
+    let line = line.trim_ascii_end();
+    // A result may be three words, as `1 - 0` is.
+    let starts = memrchr_iter(b' ', line).map(|space| space + 1).chain([0]);
+    starts.take(3).any(|start| token::result(&line[start..]).is_some())
 }

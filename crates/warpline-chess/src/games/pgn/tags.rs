@@ -1,6 +1,9 @@
 //! The tags that bear on a game's positions.
 
+use std::hash::BuildHasher;
+
 use cozy_chess::{Board, Color};
+use rustc_hash::FxBuildHasher;
 
 use super::{comment, token};
 use crate::games::GameFlaw;
@@ -9,6 +12,13 @@ use crate::read::{excerpt, parse_fen, set_up};
 /// A tag's offset and its value.
 type Placed<'a> = (usize, &'a [u8]);
 
+/// The hashes of a game's `Event`, and of its `White` and `Black`.
+#[derive(Clone, Copy, Default)]
+pub struct Names {
+    pub event: u64,
+    pub players: [u64; 2],
+}
+
 #[derive(Default)]
 pub struct Tags<'a> {
     pub are_any: bool,
@@ -16,6 +26,9 @@ pub struct Tags<'a> {
     /// Whether the game is neither chess nor Chess960.
     pub is_variant: bool,
     pub is_forfeit: bool,
+    pub names: Names,
+    /// A `Result` that an arbiter gave, and not the board.
+    pub unplayed: Option<&'a [u8]>,
     fen: Option<Placed<'a>>,
     result: Option<Placed<'a>>,
 }
@@ -32,9 +45,15 @@ impl<'a> Tags<'a> {
         match () {
             () if matches!(value, b"" | b"?") => {}
             () if is("FEN") => self.fen = Some((at, value)),
+            () if is("Event") => self.names.event = FxBuildHasher.hash_one(value),
+            () if is("White") => self.names.players[0] = FxBuildHasher.hash_one(value),
+            () if is("Black") => self.names.players[1] = FxBuildHasher.hash_one(value),
+            () if is("Result") && is_unplayed(value) => self.unplayed = Some(value),
             () if is("Result") => self.result = Some((at, value)),
             () if is("Variant") => self.is_variant = !is_chess(value),
-            () if is("Termination") => self.is_forfeit = comment::tells_of_forfeit(value),
+            () if is("Termination") || is("TerminationDetails") => {
+                self.is_forfeit |= comment::tells_of_forfeit(value);
+            }
             () => {}
         }
     }
@@ -62,6 +81,15 @@ impl<'a> Tags<'a> {
             _ => Ok(tagged),
         }
     }
+}
+
+/// Whether a result is that of a default by one player or both, or of a penalty.
+fn is_unplayed(result: &[u8]) -> bool {
+    const RESULTS: [&str; 15] = [
+        "0-0", "0:0", "-/-", "-:-", "---", "+/-", "+:-", "+--", "-/+", "-:+", "--+", "1/2-0",
+        "0-1/2", "½-0", "0-½",
+    ];
+    RESULTS.iter().any(|known| result.iter().filter(|&&byte| byte != b' ').eq(known.as_bytes()))
 }
 
 fn is_chess(variant: &[u8]) -> bool {

@@ -118,8 +118,13 @@ impl<'a> Tokens<'a> {
         if matches!(word, [b'a'..=b'z' | b'A'..=b'Z', b'0'..=b'z' | b'-', ..]) && word != b"ep" {
             return Some(Token::Word(word));
         }
-        match result(word) {
-            Some(result) => Some(Token::End(result)),
+        let rest = &self.text[self.at - word.len()..];
+        // The `1` of `1 - 0` has been taken for a move number.
+        match leading_result(if word.is_empty() { &self.text[start..] } else { rest }) {
+            Some((result, after)) => {
+                self.at = self.text.len() - after.len();
+                Some(Token::End(Some(result)))
+            }
             None => (!is_glyph(word)).then_some(Token::Word(word)),
         }
     }
@@ -161,13 +166,39 @@ impl<'a> Iterator for Tokens<'a> {
     }
 }
 
-/// What a game's terminator or its `Result` tag says, if `word` is one.
-pub fn result(word: &[u8]) -> Option<Option<u16>> {
-    match str::from_utf8(word).ok()? {
-        "1-0" | "1:0" => Some(Some(WIN)),
-        "0-1" | "0:1" => Some(Some(0)),
-        "1/2-1/2" | "1/2" | "½-½" | "½:½" | "½" | "0.5-0.5" => Some(Some(WIN / 2)),
-        "*" => Some(None),
+/// What a game's terminator or its `Result` tag says, if `text` is one.
+pub fn result(text: &[u8]) -> Option<Option<u16>> {
+    match leading_result(text) {
+        Some((result, [])) => Some(Some(result)),
+        _ => (text == b"*").then_some(None),
+    }
+}
+
+/// White's result, if `text` starts with one, and what follows it. It may have spaces around its dash.
+#[inline]
+fn leading_result(text: &[u8]) -> Option<(u16, &[u8])> {
+    let is_whole = |rest: &[u8]| rest.first().is_none_or(|&next| ENDS_WORD[usize::from(next)]);
+    let (white, rest) = points(text)?;
+    let black = match rest.trim_ascii_start() {
+        [b'-' | b':', rest @ ..] => points(rest.trim_ascii_start()),
+        _ => None,
+    };
+    match black {
+        Some((black, rest)) => (white == WIN - black && is_whole(rest)).then_some((white, rest)),
+        None => (white == WIN / 2 && text[0] != b'0' && is_whole(rest)).then_some((white, rest)),
+    }
+}
+
+/// One side's share of a result, and what follows it.
+#[inline]
+fn points(text: &[u8]) -> Option<(u16, &[u8])> {
+    match text {
+        // The last is `½`.
+        [b'1', b'/', b'2', rest @ ..] | [b'0', b'.', b'5', rest @ ..] | [0xc2, 0xbd, rest @ ..] => {
+            Some((WIN / 2, rest))
+        }
+        [b'1', rest @ ..] => Some((WIN, rest)),
+        [b'0', rest @ ..] => Some((0, rest)),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use cozy_chess::{BitBoard, Board, BoardBuilder, Color, Move, Piece, Square};
 use super::records::{self, Marlin, RECORD};
 use crate::Position;
 use crate::read::tally::{Count, Sink};
-use crate::read::{Flaw, board};
+use crate::read::{DECIDED, Flaw, board, quiet};
 
 const END: [u8; 4] = [0; 4];
 
@@ -56,13 +56,16 @@ pub fn whole_games(bytes: &[u8]) -> (usize, Count) {
     })
 }
 
-pub fn parse_games(bytes: &[u8], before: u64, sink: &mut Sink) {
+pub fn parse_games(bytes: &[u8], before: u64, keep_noisy: bool, sink: &mut Sink) {
     // A bad move puts those before it in doubt too, so a game is kept whole or not at all.
     let mut positions = Vec::new();
     for (game, number) in games(bytes).zip(before + 1..) {
-        match game.play(&mut positions) {
-            Ok(()) if positions.is_empty() => sink.pass(),
-            Ok(()) => positions.iter().for_each(|&position| sink.push(position)),
+        match game.play(keep_noisy, &mut positions) {
+            Ok(()) if game.moves.is_empty() => sink.pass(),
+            Ok(()) => {
+                positions.iter().for_each(|&position| sink.push(position));
+                sink.pass_noisy(game.moves.len() - positions.len());
+            }
             Err(flaw) => sink.reject(number, flaw, game.moves.len().max(1)),
         }
     }
@@ -70,7 +73,7 @@ pub fn parse_games(bytes: &[u8], before: u64, sink: &mut Sink) {
 
 impl Game<'_> {
     /// Yields the position before each move, with the move's score and the game's result.
-    fn play(&self, positions: &mut Vec<Position>) -> Result<(), Flaw> {
+    fn play(&self, keep_noisy: bool, positions: &mut Vec<Position>) -> Result<(), Flaw> {
         positions.clear();
         let start = Marlin::new(self.start)?;
         let mut board = start.board().ok_or(Flaw::IllegalStart)?;
@@ -78,8 +81,11 @@ impl Game<'_> {
             let played =
                 decode(&board, word).map_err(|bad| Flaw::IllegalMove(ply, bad.to_string()))?;
             let (score, result) = (records::score([word[2], word[3]]), start.position.result);
-            positions.push(Position { score, result, ..pack(&board) });
+            let is_wanted = keep_noisy || score.abs() < DECIDED && quiet::is_quiet(&board, played);
+            let position = is_wanted.then(|| Position { score, result, ..pack(&board) });
             board.play_unchecked(played);
+            // The position before a mate has a mate score, whatever the file says.
+            positions.extend(position.filter(|_| keep_noisy || !quiet::is_mate(&board)));
         }
         Ok(())
     }

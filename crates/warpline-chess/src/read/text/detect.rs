@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::columns::{self, Columns, SEPARATORS};
 use super::label::{self, Score};
 use super::lines::{self, is_filler, trim_end};
-use super::{Layout, fen, header, marks};
+use super::{Layout, fen, header, marks, rows};
 use crate::read::flaw::{LONGEST_LINE, excerpt};
 use crate::read::{Flaw, Form};
 
@@ -38,8 +38,16 @@ impl Layout {
             Some(layout) => layout,
             None => Self::by_rows(&lines)?,
         };
-        let scores = lines.iter().filter_map(|(line, _)| layout.split(line).ok()?.1.score);
-        let votes: Vec<_> = scores.filter_map(|score| score.suggests_pawns()).collect();
+        let vote = |line: &[u8]| layout.split(line).ok()?.1.score?.suggests_pawns();
+        let votes: Vec<_> = match layout.free_text_separator().zip(layout.columns) {
+            Some((separator, columns)) if rows::may_span(sample, separator) => {
+                let vote = |row: &[u8]| columns.split(row).ok()?.1.score?.suggests_pawns();
+                rows::rows(sample, separator)
+                    .filter_map(|row| vote(&lines::plain(row.text)))
+                    .collect()
+            }
+            _ => lines.iter().filter_map(|(line, _)| vote(line)).collect(),
+        };
         let for_pawns = votes.iter().filter(|&&is_pawns| is_pawns).count();
         layout.in_pawns = for_pawns > 0 && 2 * for_pawns >= votes.len();
         Ok(layout)
@@ -53,7 +61,14 @@ impl Layout {
     fn by_header(lines: &[(Cow<[u8]>, u64)]) -> Result<Option<Self>, Doubt> {
         let is_title = |line: &[u8]| line.iter().filter(|&&byte| byte == b'/').count() < 5;
         let top = lines.iter().take_while(|(line, _)| is_title(line));
-        let last = top.filter_map(|(line, number)| Some((header::parse(line)?, *number))).last();
+        let mut last: Option<(Result<Columns, Flaw>, u64)> = None;
+        for (line, number) in top {
+            // What follows an open quote in the first row is a field's text.
+            if matches!(&last, Some((Ok(it), _)) if rows::may_span(line, it.separator)) {
+                break;
+            }
+            last = header::parse(line).map(|columns| (columns, *number)).or(last);
+        }
         let Some((columns, header)) = last else { return Ok(None) };
         let columns = columns.map_err(|flaw| (header, flaw))?;
         Ok(Some(Self { header, ..Self::new(Form::Csv, Some(columns)) }))

@@ -80,8 +80,11 @@ pub(super) fn content(line: &[u8]) -> Option<&[u8]> {
     let line = line.strip_prefix(BOM).unwrap_or(line);
     // DOS ends a file with Ctrl-Z.
     let is_blank = line.iter().all(|&byte| is_filler(byte) || byte == 0x1a);
-    let is_comment = matches!(line.trim_ascii_start(), [b'#' | b'%', ..] | [b'/', b'/', ..]);
-    (!is_blank && !is_comment).then_some(line)
+    (!is_blank && !is_comment(line)).then_some(line)
+}
+
+pub(super) fn is_comment(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start(), [b'#' | b'%', ..] | [b'/', b'/', ..])
 }
 
 /// Whether a line that starts with this byte is sure to be neither blank nor a comment.

@@ -1,4 +1,4 @@
-//! Results that a line marks as such: in brackets, by an EPD opcode, or as a word.
+//! Results that a line marks as such: in brackets, by an EPD opcode or a key, or as a word.
 
 use cozy_chess::Color;
 
@@ -49,7 +49,7 @@ fn brackets(text: &[u8]) -> Result<Labels<'_>, Flaw> {
     Labels::new(trimmed(&text[1..end]), trim_start(&text[end + 1..], is_filler))
 }
 
-/// The result is `c9`, or else another comment that is a game's. `ce` is the mover's score.
+/// The result is `c9`, or else `pgn=` or another comment that is a game's. `ce` is the mover's score.
 fn opcodes(text: &[u8], mover: Color) -> Option<Result<Labels<'_>, Flaw>> {
     let (mut result, mut comment, mut score) = (None, None, None);
     for operation in operations(text) {
@@ -66,7 +66,7 @@ fn opcodes(text: &[u8], mover: Color) -> Option<Result<Labels<'_>, Flaw>> {
             (b"c9", _) => result = Some(operand),
             (b"ce", _) => score = Some(operand),
             ([b'c', b'0'..=b'8'], b"1-0" | b"0-1" | b"1/2-1/2") => comment = Some(operand),
-            _ => {}
+            _ => comment = keyed_result(operation).or(comment),
         }
     }
     let labels = Labels::new(result.or(comment)?, score.unwrap_or_default());
@@ -74,6 +74,11 @@ fn opcodes(text: &[u8], mover: Color) -> Option<Result<Labels<'_>, Flaw>> {
         Color::White => labels,
         Color::Black => Labels { score: labels.score.map(Score::negated), ..labels },
     }))
+}
+
+/// As in `d2d3 - pgn=1.0 len=80`, which has the move that was played and the game's length too.
+fn keyed_result(operation: &[u8]) -> Option<&[u8]> {
+    operation.split(|&byte| is_filler(byte)).find_map(|word| word.strip_prefix(b"pgn="))
 }
 
 /// The parts between the semicolons that are outside quotes.

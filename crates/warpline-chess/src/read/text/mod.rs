@@ -7,6 +7,7 @@ mod header;
 mod label;
 mod lines;
 mod marks;
+mod rows;
 
 use std::str::FromStr;
 
@@ -15,6 +16,7 @@ use self::label::Labels;
 pub use self::label::result;
 pub use self::lines::{BOM, lines, plain, whole_lines};
 pub(super) use self::lines::{count, line_start};
+pub(super) use self::rows::{may_span, whole_rows};
 use super::flaw::{LONGEST_LINE, excerpt};
 use super::tally::Sink;
 use super::{Flaw, Form};
@@ -33,18 +35,48 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    /// The separator, if a header names a column that is not read. That may hold quoted line breaks.
+    pub fn free_text_separator(&self) -> Option<u8> {
+        let Columns { separator, count, score, .. } = self.columns?;
+        (self.header > 0 && count > 2 + usize::from(score.is_some())).then_some(separator)
+    }
+
     /// The file has `before` lines before `text`.
     pub fn parse_lines(&self, text: &[u8], before: u64, sink: &mut Sink) {
-        for (line, number) in lines::lines(text).zip(before + 1..) {
-            let Some(line) = lines::content(line) else { continue };
-            if number <= self.header {
-                sink.pass();
-                continue;
+        let Some(separator) = self.free_text_separator().filter(|&it| may_span(text, it)) else {
+            let numbered = lines::lines(text).zip(before + 1..);
+            return numbered.for_each(|(line, number)| self.parse_line(line, number, sink));
+        };
+        let mut number = before + 1;
+        for row in rows::rows(text, separator) {
+            match row.lines {
+                1 => self.parse_line(row.text, number, sink),
+                _ if number <= self.header => sink.pass(),
+                _ => self.parse_row(row.text, number, sink),
             }
-            match self.parse(line) {
-                Ok(position) => sink.push(position),
-                Err(flaw) => self.look_again(line, number, flaw, sink),
-            }
+            number += row.lines;
+        }
+    }
+
+    #[inline(always)]
+    fn parse_line(&self, line: &[u8], number: u64, sink: &mut Sink) {
+        let Some(line) = lines::content(line) else { return };
+        if number <= self.header {
+            return sink.pass();
+        }
+        match self.parse(line) {
+            Ok(position) => sink.push(position),
+            Err(flaw) => self.look_again(line, number, flaw, sink),
+        }
+    }
+
+    /// Reads a row of several lines.
+    fn parse_row(&self, row: &[u8], number: u64, sink: &mut Sink) {
+        let columns = self.columns.expect("only a file with a header has such rows");
+        let parse = |row: &[u8]| self.label(columns.split(row)?);
+        match parse(row).or_else(|_| parse(&lines::plain(row))) {
+            Ok(position) => sink.push(position),
+            Err(flaw) => sink.reject(number, flaw, 1),
         }
     }
 
@@ -69,7 +101,11 @@ impl Layout {
 
     #[inline]
     fn parse(&self, line: &[u8]) -> Result<Position, Flaw> {
-        let (mut position, labels) = self.split(line)?;
+        self.label(self.split(line)?)
+    }
+
+    #[inline(always)]
+    fn label(&self, (mut position, labels): (Position, Labels)) -> Result<Position, Flaw> {
         position.result = labels.result;
         if let Some(score) = labels.score {
             position.score = score.centipawns(self.in_pawns)?;

@@ -2,13 +2,20 @@
 
 use cozy_chess::{BitBoard, Board, Move, Piece, Rank, Square};
 
-use crate::read::PAWNS;
+use super::PAWNS;
+
+/// From this many centipawns on, a score stands for a mate or a tablebase's win.
+pub const DECIDED: i16 = 10_000;
 
 /// Whether the mover is not in check, plays a move that leaves the material as it is, and has none
 /// that wins any.
 #[inline]
 pub fn is_quiet(board: &Board, played: Move) -> bool {
     board.checkers().is_empty() && gain(board, played) == 0 && !can_win_material(board)
+}
+
+pub fn is_mate(board: &Board) -> bool {
+    !board.checkers().is_empty() && !board.generate_moves(|_| true)
 }
 
 pub fn can_take_en_passant(board: &Board) -> bool {
