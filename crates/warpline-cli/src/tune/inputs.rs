@@ -41,8 +41,8 @@ pub struct Inputs {
     #[arg(long, value_name = "PROGRAM", help_heading = HEADING)]
     player: Option<PathBuf>,
 
-    /// How far the engine's own evaluation may be from the recorded one [default: what rounding
-    /// each product and quotient can come to]
+    /// How far the engine's own evaluation may be from the recorded one, beyond what rounding
+    /// can come to [default: 0]
     #[arg(long, value_name = "N", value_parser = values::not_negative, help_heading = HEADING)]
     tolerance: Option<f64>,
 }

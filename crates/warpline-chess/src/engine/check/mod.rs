@@ -43,7 +43,7 @@ use crate::{Labelled, Position};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Check {
-    tolerance: Option<f64>,
+    tolerance: f64,
     player: Option<Program>,
     sample: Option<usize>,
     k: Option<f64>,
@@ -55,9 +55,9 @@ impl Check {
         Self::default()
     }
 
-    /// Allows this difference instead.
+    /// Allows this much more than rounding can come to.
     pub fn tolerance(self, tolerance: impl Into<Option<f64>>) -> Self {
-        Self { tolerance: tolerance.into(), ..self }
+        Self { tolerance: tolerance.into().unwrap_or(0.0), ..self }
     }
 
     /// Takes an [engine](Self::engine)'s own evaluations from a program that prints one number for
@@ -147,10 +147,9 @@ impl Check {
     }
 
     fn see(&self, recording: Recording<'_>, own: Option<f64>) -> Seen {
-        let mut estimate = recording.estimate(recording.declared.parameters.values());
-        if let (Some(tolerance), value) = (self.tolerance, estimate.value) {
-            estimate = Estimate { value, low: value - tolerance, high: value + tolerance };
-        }
+        let Estimate { value, low, high } =
+            recording.estimate(recording.declared.parameters.values());
+        let estimate = Estimate { value, low: low - self.tolerance, high: high + self.tolerance };
         Seen { own, estimate, sign: if recording.is_flipped { -1.0 } else { 1.0 } }
     }
 

@@ -54,9 +54,19 @@ fn a_file_is_checked_as_its_engine_is_and_names_its_lines() {
 }
 
 #[test]
-fn a_tolerance_replaces_the_allowance_for_rounding() {
+fn a_tolerance_adds_to_the_allowance_for_rounding() {
     assert_eq!(check::<Toy<true>>(Check::new().tolerance(40.0), 2).mismatches, 0);
-    assert!(check::<Toy<false>>(Check::new().tolerance(0.1), 2).mismatches > 1000);
+    let [plain, wider] =
+        [0.0, 0.25].map(|more| check::<Toy<false>>(Check::new().tolerance(more), 2));
+    assert_eq!((plain.mismatches, wider.mismatches), (0, 0));
+    assert!((wider.widest_allowance - plain.widest_allowance - 0.25).abs() < 1e-9);
+
+    // 7 / 2 may round to 3 or 4.
+    let head = "warpline-terms 1\nnumbers n 7\nformula n / 2\n";
+    let records = (0..8).map(|own| format!("position\nresult 1\neval {own}\nend\n"));
+    let text = head.to_owned() + &String::from_iter(records);
+    let mismatches = |more: f64| check_terms(Check::new().tolerance(more), &text).mismatches;
+    assert_eq!([0.0, 1.0, 2.0].map(mismatches), [6, 4, 2]);
 }
 
 #[test]
