@@ -9,6 +9,9 @@ use crate::{Number, Pair, Score};
 /// A table is a [`Score`], an `i32`, or nested arrays of either. Write its values as plain
 /// literals, so that the tuner can replace them.
 ///
+/// `[name]` puts the tables that follow into a group, which the tuner can freeze or bound as one.
+/// `[]` puts them into none again.
+///
 /// ```
 /// use warpline_eval::{S, Score, weights};
 ///
@@ -17,6 +20,8 @@ use crate::{Number, Pair, Score};
 ///     pub static WEIGHTS: Weights {
 ///         /// Pawn and knight.
 ///         material: [Score; 2] = [S(80, 110), S(320, 300)];
+///
+///         [king]
 ///         attacks: [[i32; 2]; 2] = [[1, 2], [3, 4]];
 ///     }
 /// }
@@ -26,7 +31,10 @@ use crate::{Number, Pair, Score};
 #[macro_export]
 macro_rules! weights {
     ($(#[$about:meta])* $visibility:vis static $static:ident: $struct:ident {
-        $($(#[$about_table:meta])* $table:ident: $type:ty = $values:expr;)+
+        $(
+            $([$($group:ident)?])?
+            $(#[$about_table:meta])* $table:ident: $type:ty = $values:expr;
+        )+
     }) => {
         $(#[$about])*
         #[derive(Clone)]
@@ -45,8 +53,10 @@ macro_rules! weights {
             }
 
             fn declarations() -> ::std::vec::Vec<$crate::tables::Declaration> {
-                use $crate::tables::Declaration;
-                ::std::vec![$(Declaration::of::<$type>(stringify!($table), &$static.$table)),+]
+                ::std::vec![$(
+                    $crate::tables::Declaration::of::<$type>(stringify!($table), &$static.$table)
+                        $(.beginning_group(stringify!($($group)?)))?
+                ),+]
             }
 
             fn filled<N: $crate::Number>(
@@ -93,6 +103,8 @@ pub trait Entries<N: Number> {
 pub struct Declaration {
     /// That of its field.
     pub name: &'static str,
+    /// The group that it and the tables after it are in, if that changes here. Empty for none.
+    pub begins_group: Option<&'static str>,
     /// Empty for a single entry.
     pub shape: Vec<usize>,
     /// Whether its entries are pairs.
@@ -108,6 +120,12 @@ impl Declaration {
         T::describe(&mut declaration);
         table.append_to(&mut declaration.values);
         declaration
+    }
+
+    /// The same, as the first of a group.
+    #[must_use]
+    pub fn beginning_group(self, name: &'static str) -> Self {
+        Self { begins_group: Some(name.trim_start_matches("r#")), ..self }
     }
 }
 

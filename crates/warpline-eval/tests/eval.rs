@@ -6,7 +6,10 @@ use warpline_eval::{Number, Pair, S, Score, weights};
 weights! {
     static WEIGHTS: Weights {
         grid: [[Score; 2]; 1] = [[S(1, -2), S(-3, 4)]];
+        [r#loop]
+        /// A table whose name is a keyword.
         r#type: i32 = 5;
+        []
         none: [[i32; 3]; 0] = [];
     }
 }
@@ -53,6 +56,12 @@ fn tables_are_declared_with_their_names_shapes_and_values() {
         ("none", vec![0, 3], false, vec![]),
     ];
     assert_eq!(found, expected);
+}
+
+#[test]
+fn a_name_in_brackets_begins_a_group_and_empty_brackets_end_it() {
+    let groups = Weights::declarations().into_iter().map(|table| table.begins_group);
+    assert_eq!(Vec::from_iter(groups), [None, Some("loop"), Some("")]);
 }
 
 #[test]

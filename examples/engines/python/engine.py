@@ -257,13 +257,17 @@ HEAD = f"""\
 warpline-terms 1
 name example
 view mover
+group placement
 pairs MATERIAL[5] {MATERIAL}
 pairs SQUARES[6][64] {SQUARES}
+group activity
 pairs MOBILITY[4] {MOBILITY}
 pairs PASSED[8] {PASSED}
 pairs TEMPO {TEMPO}
+group king
 numbers DANGER_BASE {DANGER_BASE}
 numbers DANGER[4] {DANGER}
+group
 numbers SCALE[4] {SCALE}
 formula {FORMULA}"""
 

@@ -9,8 +9,8 @@ use crate::{Color, Position, Schema};
 pub const MOST_ENTRIES: usize = 1 << 20;
 const MOST_TABLES: usize = 4096;
 const MOST_SIDES: usize = 8;
-/// The group of all tables. It has a space, so that no table can have its name.
-const GROUP: &str = "all tables";
+/// The group of the tables that are in none. It has a space, so that no table can have its name.
+const UNGROUPED: &str = "other tables";
 
 #[derive(Debug)]
 pub struct Declared {
@@ -19,6 +19,8 @@ pub struct Declared {
     pub parameters: Parameters,
     /// Those of all tables, one after the other.
     pub entries: Vec<Entry>,
+    /// That of the tables that are added next.
+    group: String,
 }
 
 /// A number or a pair.
@@ -46,7 +48,17 @@ impl Entry {
 
 impl Declared {
     pub fn new(name: &str, view: View) -> Self {
-        Self { name: name.into(), view, parameters: Parameters::new(), entries: Vec::new() }
+        let (parameters, entries) = (Parameters::new(), Vec::new());
+        Self { name: name.into(), view, parameters, entries, group: UNGROUPED.into() }
+    }
+
+    /// Puts the tables that follow into a group, or with an empty name into none.
+    pub fn begin_group(&mut self, name: &str) -> Result<(), TermsFlaw> {
+        if self.parameters.tables().iter().any(|table| table.name == name) {
+            return Err(TermsFlaw::GroupIsTable(name.into()));
+        }
+        self.group = if name.is_empty() { UNGROUPED } else { name }.into();
+        Ok(())
     }
 
     /// Without `values`, they are all zero.
@@ -65,6 +77,9 @@ impl Declared {
         if is_vast {
             return Err(TermsFlaw::TooLarge(name.into()));
         }
+        if self.group == name || self.parameters.tables().iter().any(|table| table.group == name) {
+            return Err(TermsFlaw::GroupIsTable(name.into()));
+        }
         let (first, width) = (self.parameters.len(), 1 + usize::from(has_pairs));
         if !values.is_empty() && values.len() != width * len {
             let (table, found, expected) = (name.into(), values.len(), width * len);
@@ -73,8 +88,8 @@ impl Declared {
         let value = |at: usize| values.get(at).copied().unwrap_or(0.0);
         let pair = |index: usize| [value(2 * index), value(2 * index + 1)];
         let table = match has_pairs {
-            true => self.parameters.pairs(GROUP, name, shape, pair).map(Handle::Pairs),
-            false => self.parameters.scalars(GROUP, name, shape, value).map(Handle::Numbers),
+            true => self.parameters.pairs(&self.group, name, shape, pair).map(Handle::Pairs),
+            false => self.parameters.scalars(&self.group, name, shape, value).map(Handle::Numbers),
         };
         let table = table.map_err(|_| TermsFlaw::Twice(name.into()))?;
         let entry =

@@ -22,6 +22,9 @@ pub enum TermsFlaw {
     #[error("`{0}` comes twice")]
     Twice(String),
 
+    #[error("`{0}` names both a group and a table; rename the group")]
+    GroupIsTable(String),
+
     #[error("the head declares no weights; give it a line of `pairs` or `numbers`")]
     NoWeights,
 

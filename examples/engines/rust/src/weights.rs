@@ -5,6 +5,8 @@ use warpline_eval::{S, Score, weights};
 weights! {
     /// The evaluation's weights, in centipawns.
     pub static WEIGHTS: Weights {
+        [placement]
+
         /// From pawn to queen.
         material: [Score; 5] = [S(80, 110), S(320, 310), S(330, 320), S(460, 550), S(950, 1000)];
 
@@ -72,6 +74,8 @@ weights! {
             ],
         ];
 
+        [activity]
+
         /// For each move, from knight to queen.
         mobility: [Score; 4] = [S(4, 4), S(5, 4), S(3, 4), S(1, 3)];
 
@@ -83,11 +87,15 @@ weights! {
         /// Having the move.
         tempo: Score = S(15, 10);
 
+        [king]
+
         /// The danger to a king that nothing attacks.
         danger_base: i32 = -10;
 
         /// More danger for each move to a square beside it, from knight to queen.
         danger: [i32; 4] = [25, 20, 20, 25];
+
+        []
 
         /// The 128ths of its endgame lead that a side keeps, by its pawns. With more it keeps all.
         scale: [i32; 4] = [64, 96, 112, 120];

@@ -30,10 +30,13 @@ impl Linked {
     /// The model's default weights are those in the engine's source.
     pub fn new<E: Engine>() -> Result<Self> {
         let mut declared = Declared::new(E::NAME, E::VIEW);
+        let refusal = |flaw| EngineError::Tables { name: E::NAME, flaw };
         for table in E::Weights::declarations() {
+            if let Some(group) = table.begins_group {
+                declared.begin_group(group).map_err(refusal)?;
+            }
             let values = Vec::from_iter(table.values.into_iter().map(f64::from));
-            let added = declared.add(table.name, &table.shape, table.has_pairs, &values);
-            added.map_err(|flaw| EngineError::Tables { name: E::NAME, flaw })?;
+            declared.add(table.name, &table.shape, table.has_pairs, &values).map_err(refusal)?;
         }
         let weights = E::Weights::filled::<Symbol>(&mut Counter(0));
         let evaluate = move |fen: &str, own: Option<&mut i32>| {

@@ -54,16 +54,24 @@ impl HeadReader {
             (b"view", _) if rest.eq_ignore_ascii_case(b"white") => {}
             (b"view", _) if rest.eq_ignore_ascii_case(b"mover") => self.declared.view = View::Mover,
             (b"view", _) => return Err(TermsFlaw::expected("`white` or `mover`", rest)),
+            (b"group", _) => self.group(rest)?,
             (b"pairs" | b"numbers", _) => self.table(rest, keyword == b"pairs")?,
             (b"formula", _) => self.formula = Some(Parsed::new(rest, &self.tables)?.into()),
             _ => {
-                let known = "`name`, `view`, `pairs`, `numbers`, `formula` or `position`";
+                let known = "`name`, `view`, `group`, `pairs`, `numbers`, `formula` or `position`";
                 return Err(TermsFlaw::expected(known, line));
             }
         }
         self.len += line.len();
         self.lines.push(line.into());
         if self.len > LONGEST { Err(TermsFlaw::TooLong) } else { Ok(false) }
+    }
+
+    fn group(&mut self, name: &[u8]) -> Result<(), TermsFlaw> {
+        if !name.is_empty() && !matches!(words::name(name), Ok((_, []))) {
+            return Err(TermsFlaw::expected("one name, for the tables that follow", name));
+        }
+        self.declared.begin_group(&String::from_utf8_lossy(name))
     }
 
     fn table(&mut self, text: &[u8], has_pairs: bool) -> Result<(), TermsFlaw> {

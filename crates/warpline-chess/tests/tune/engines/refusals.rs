@@ -26,6 +26,11 @@ fn a_bad_head() {
         ("warpline-terms 1\nnumbers a nan", 2, "a finite number, and found `nan`"),
         ("warpline-terms 1\nnumbers a[99999999999999999999][4]", 2, "beyond the limits"),
         ("warpline-terms 1\nformula a\nnumbers a", 3, "must come before the formula"),
+        ("warpline-terms 1\ngroup king a b", 2, "one name, for the tables that follow"),
+        ("warpline-terms 1\ngroup king.mg", 2, "found `king.mg`"),
+        ("warpline-terms 1\ngroup a\nnumbers a", 3, "`a` names both a group and a table"),
+        ("warpline-terms 1\nnumbers a\ngroup a", 3, "`a` names both"),
+        ("warpline-terms 1\ngroup a\nnumbers b\ngroup\nnumbers a", 5, "`a` names both"),
         ("warpline-terms 1\nweights a", 2, "found `weights a`"),
     ] {
         assert_refused(text, line, cause);

@@ -2,6 +2,7 @@
 
 use warpline_chess::{Check, EngineError};
 use warpline_eval::Engine;
+use warpline_fit::Model;
 
 use super::toy::{HEAD, Toy, record, terms};
 use super::{evaluations, read, read_files};
@@ -45,6 +46,15 @@ fn a_file_reads_the_same_however_it_was_saved() {
     ] {
         assert!(evaluations(&read(saved).unwrap()) == expected, "{how}");
     }
+}
+
+#[test]
+fn a_group_has_the_tables_that_follow_each_of_its_lines() {
+    let head = "warpline-terms 1\nnumbers a\ngroup king\npairs b\nnumbers c\ngroup pawns # d\n\
+        numbers d\ngroup\nnumbers e\ngroup king\nnumbers f\n";
+    let (model, _) = read(format!("{head}position\nresult 1\nformula a\nend")).unwrap();
+    let found = ["king", "pawns"].map(|group| model.parameters().find(group).unwrap());
+    assert_eq!(found, [vec![1, 2, 3, 6], vec![4]]);
 }
 
 #[test]

@@ -8,8 +8,10 @@ weights! {
     pub static WEIGHTS: Weights {
         material: [Score; 6] = [S(80, 110), S(320, 300), S(335, 320), S(460, 540), S(980, 1000), S(0, 0)];
         ranks: [[Score; 2]; 2] = [[S(0, 0), S(17, 41)], [S(-9, 3), S(12, -5)]];
+        [king]
         danger: [i32; 6] = [3, 21, 17, 30, 55, -4];
         cost: i32 = 150;
+        []
         scale: i32 = 100;
     }
 }
@@ -95,8 +97,10 @@ name toy
 view mover
 pairs material[6] [(80, 110), (320, 300), (335, 320), (460, 540), (980, 1000), (0, 0)]
 pairs ranks[2][2] 0 0  17 41  -9 3  12 -5
+group king
 numbers danger[6] 3 21 17 30 55 -4
 numbers cost 150
+group
 numbers scale 100
 formula a = clamp(ours, 0, 200); b = clamp(theirs, 0, 200); mg = score.mg + a * a / 256 - b * b / 256; \
 eg = score.eg + cost * sigmoid(a - 60, 40) - cost * sigmoid(b - 60, 40); \
