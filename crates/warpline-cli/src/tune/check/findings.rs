@@ -52,6 +52,25 @@ fn brief(value: f64) -> f64 {
     (value * 100.0).round() / 100.0 + 0.0
 }
 
+/// Joins neighbours in a table, as in `squares[0][56 to 63]`.
+fn with_ranges(names: &[String]) -> Vec<String> {
+    fn split(name: &str) -> Option<(&str, usize, &str)> {
+        let (row, rest) = name.rsplit_once('[')?;
+        let (index, half) = rest.split_once(']')?;
+        Some((row, index.parse().ok()?, half))
+    }
+    let follows = |a: &String, b: &String| {
+        split(a).is_some_and(|(row, index, half)| split(b) == Some((row, index + 1, half)))
+    };
+    let range = |run: &[String]| match (split(&run[0]), run.len() - 1) {
+        (Some((row, first, half)), more @ 1..) => {
+            format!("{row}[{first} to {}]{half}", first + more)
+        }
+        _ => run[0].clone(),
+    };
+    names.chunk_by(follows).map(range).collect()
+}
+
 pub fn table(findings: &Findings, skipped: u64) -> Vec<(&'static str, String)> {
     let Findings { positions, compared, mismatches, unused, unused_weights, k, loss, .. } =
         findings;
@@ -59,9 +78,11 @@ pub fn table(findings: &Findings, skipped: u64) -> Vec<(&'static str, String)> {
         String::from_iter(lines.iter().map(|line| format!("\n{:12}{line}", "")))
     };
     let skipped = if skipped > 0 { format!("; {skipped} skipped") } else { String::new() };
-    let (allowance, worst) = (brief(findings.widest_allowance), findings.worst.iter().map(compare));
-    let differing = match compared {
-        0 if *mismatches == 0 => "unknown, without `eval` lines".into(),
+    let allowance = brief(findings.widest_allowance);
+    let worst = findings.worst.iter().filter(|it| it.is_mismatch()).map(compare);
+    let differing = match (compared, mismatches) {
+        (0, 0) => "unknown, without `eval` lines".into(),
+        (_, 0) => format!("0 of {compared}: all agree, allowing at most {allowance}"),
         _ => format!(
             "{mismatches} of {compared}, allowing at most {allowance}; these differ most:{}",
             below(worst.collect())
@@ -75,6 +96,7 @@ pub fn table(findings: &Findings, skipped: u64) -> Vec<(&'static str, String)> {
             format!("{count} mirror images do not score the opposite:{worst}")
         }
     };
+    let unused = with_ranges(unused);
     let mut names = Vec::from_iter(
         unused.chunks(PER_LINE).take(NAMED / PER_LINE).map(|names| names.join(", ")),
     );

@@ -87,6 +87,29 @@ fn a_sound_engine_passes_its_check() {
     }
 }
 
+#[test]
+fn a_check_that_passes_lists_no_position_and_joins_unused_neighbours() {
+    let folder = Folder::new();
+    let head = "warpline-terms 1\nnumbers a[2][5]\nnumbers b\nformula a[0][3] + a[1][1]";
+    folder.write("a.terms", format!("{head}\nposition\nresult 1\neval 0\nend"));
+    let text = folder.text("tune check --terms a.terms --k 1");
+    assert!(text.contains("0 of 1: all agree") && !text.contains("recorded"), "{text}");
+    assert!(text.contains("a[0][0 to 2], a[0][4], a[1][0], a[1][2 to 4]\n"), "{text}");
+}
+
+#[test]
+fn a_group_is_frozen_and_bounded_by_its_name() {
+    let folder = with_engine();
+    let terms = String::from_utf8(folder.bytes("a.terms")).unwrap();
+    let terms = terms.replace("numbers men", "group pieces\nnumbers men");
+    folder.write("a.terms", terms.replace("numbers spare", "group rest\nnumbers spare"));
+    let fit = |flags| folder.json(&format!("tune fit --terms a.terms --holdout 0 --k 1 {flags}"));
+    let men = |flags| fit(flags)["weights"]["tables"]["men"].clone();
+    assert_ne!(men("--freeze rest"), serde_json::json!([100.0, 500.0]));
+    assert_eq!(men("--freeze pieces"), serde_json::json!([100.0, 500.0]));
+    assert_eq!(men("--bound pieces=200..300 --epochs 0"), serde_json::json!([200.0, 300.0]));
+}
+
 #[track_caller]
 fn failed_check(folder: &Folder, flags: &str, words: &str) -> serde_json::Value {
     let output = finish(folder.command(&format!("tune check {flags} --json")));
