@@ -57,10 +57,11 @@ static inline WarplineSum *warpline_sum(Warpline *w, const char *name);
 /* Puts the tables that follow into a group, or with NULL into none. */
 static inline void warpline_group(Warpline *w, const char *name);
 
-/* Sets the formula: before the first position for all of them, and later for the current one. */
+/* Sets the formula: before the first position for all of them, and later for the current one.
+ * It may name `turn`, which is 1 with White to move and else -1. */
 static inline void warpline_formula(Warpline *w, const char *formula);
 
-/* Zeroes all counts and gives the next FEN, which lasts until the next call. NULL at the end. */
+/* Zeroes the tables' counts, and gives the next FEN or NULL. It lasts until the next call. */
 static inline const char *warpline_next(Warpline *w);
 
 /* Gives the current position a number that is not tuned. */
@@ -123,7 +124,7 @@ static inline int warpline_finish(Warpline *w);
         const WarplineArray_ counts_ = {#counts, &(counts), &WARPLINE_AT_##rank##_(row, 0),        \
                                         rank + colors_, all_ + !colors_};                          \
         const int is_real_ = (WARPLINE_AT_##rank##_(row, 0) = 1) / 2 > 0;                          \
-        const int is_signed_ = (WARPLINE_AT_##rank##_(row, 0) = -1) < 1;                           \
+        const int is_signed_ = (WARPLINE_AT_##rank##_(row, 0) -= 2) < 1;                           \
         WARPLINE_TABLE_(sum_->w, name, table, rank, is_pairs);                                     \
         warpline_trace_(sum_, &(table), &(counts), counts_, layout, is_real_, is_signed_);         \
     } while (0)
@@ -174,13 +175,13 @@ typedef enum { WARPLINE_IN_HEAD_, WARPLINE_IN_RECORD_, WARPLINE_BETWEEN_ } Warpl
 
 struct Warpline {
     WarplineView view;
-    int white, black_moves;
+    int white, turn, names_turn;
     WarplineStage_ stage;
     WarplineTable_ *tables;
     size_t table_count, entries;
     WarplineSum *sums;
-    char group[WARPLINE_NAME_], fen[1024];
-    WarplineText_ out, groups, formula, own_formula;
+    char fen[1024];
+    WarplineText_ out, formula, own_formula;
     WarplineConst_ *consts;
     size_t const_count, const_room;
 };
@@ -299,7 +300,8 @@ static inline WarplineSum *warpline_sum(Warpline *w, const char *name) {
 static inline void warpline_group(Warpline *w, const char *name) {
     warpline_expect_(w, WARPLINE_IN_HEAD_, "warpline_group");
     if (name) warpline_check_name_(w, name);
-    strcpy(w->group, name ? name : "");
+    warpline_put_(&w->out, name ? "group " : "group"), warpline_put_(&w->out, name ? name : "");
+    warpline_put_(&w->out, "\n");
 }
 
 /* Writes an array's dimensions, such as `[6][64]`. */
@@ -339,11 +341,6 @@ static inline int warpline_table_(Warpline *w, WarplineArray_ array, int is_pair
     w->tables[w->table_count - 1] = table;
     warpline_put_(&w->out, is_pairs ? "pairs " : "numbers ");
     warpline_put_(&w->out, table.name), warpline_put_(&w->out, table.shape);
-    if (*w->group) {
-        warpline_put_(&w->groups, "group "), warpline_put_(&w->groups, w->group);
-        warpline_put_(&w->groups, " "), warpline_put_(&w->groups, table.name);
-        warpline_put_(&w->groups, "\n");
-    }
     return 1;
 }
 
@@ -367,8 +364,13 @@ static inline void warpline_trace_(WarplineSum *sum, const void *weights, void *
                        table->name, table->shape, needed, array.name, shape);
     }
     if (size > 8) warpline_fail_(sum->w, "the counts `%s` are wider than 64 bits", array.name);
+    for (size_t i = 0; i < sum->trace_count; ++i) {
+        if (sum->traces[i].counts == trace.counts && sum->traces[i].first == trace.first)
+            warpline_fail_(sum->w, "`%s` is added twice with `%s`", table->name, array.name);
+    }
     memset(counts, 0, trace.bytes);
-    sum->traces = (WarplineTrace_ *)warpline_resize_(sum->traces, ++sum->trace_count * sizeof trace);
+    sum->traces =
+        (WarplineTrace_ *)warpline_resize_(sum->traces, ++sum->trace_count * sizeof trace);
     sum->traces[sum->trace_count - 1] = trace;
 }
 
@@ -407,7 +409,7 @@ static inline void warpline_end_head_(Warpline *w) {
             is_named |= sum->is_named[part] = warpline_names_(formula, sum->names[part]);
         if (!is_named) warpline_fail_(w, "the formula does not name the sum `%s`", sum->names[0]);
     }
-    warpline_append_(&w->out, w->groups.bytes, w->groups.size);
+    w->names_turn = warpline_names_(formula, "turn");
     warpline_put_formula_(w, formula);
     warpline_flush_(w);
 }
@@ -428,7 +430,7 @@ static inline const char *warpline_next(Warpline *w) {
     side = fen + strcspn(fen, " \t");
     side += strspn(side, " \t");
     if (*side != 'w' && *side != 'b') warpline_fail_(w, "the FEN has no side to move");
-    w->black_moves = *side == 'b';
+    w->turn = *side == 'w' ? 1 : -1;
     for (WarplineSum *sum = w->sums; sum; sum = sum->next) {
         sum->terms.size = 0;
         for (size_t i = 0; i < sum->trace_count; ++i)
@@ -443,7 +445,8 @@ static inline void warpline_const(Warpline *w, const char *name, double value) {
     warpline_check_name_(w, name);
     if (w->const_count == w->const_room) {
         w->const_room = 2 * w->const_room + 8;
-        w->consts = (WarplineConst_ *)warpline_resize_(w->consts, w->const_room * sizeof *w->consts);
+        w->consts =
+            (WarplineConst_ *)warpline_resize_(w->consts, w->const_room * sizeof *w->consts);
     }
     strcpy(w->consts[w->const_count].name, name);
     w->consts[w->const_count++].value = value;
@@ -514,17 +517,23 @@ static inline void warpline_put_sum_(const WarplineSum *sum, int part) {
     warpline_put_(&w->out, "\n");
 }
 
+static inline void warpline_put_const_(Warpline *w, const char *name, double value) {
+    warpline_put_(&w->out, "const "), warpline_put_(&w->out, name);
+    warpline_number_(&w->out, ' ', value), warpline_put_(&w->out, "\n");
+}
+
 static inline void warpline_record(Warpline *w, double eval) {
     const char *const own = w->own_formula.size ? w->own_formula.bytes : NULL;
+    int lacks_turn = own ? warpline_names_(own, "turn") : w->names_turn;
     warpline_expect_(w, WARPLINE_IN_RECORD_, "a record");
     if (own) warpline_put_formula_(w, own);
-    if (w->view == WARPLINE_MOVER)
-        warpline_put_(&w->out, w->black_moves ? "const _turn -1\n" : "const _turn 1\n");
+    if (w->view == WARPLINE_MOVER) warpline_put_const_(w, "_turn", w->turn);
     for (size_t i = 0; i < w->const_count; ++i) {
         if (own && !warpline_names_(own, w->consts[i].name)) continue;
-        warpline_put_(&w->out, "const "), warpline_put_(&w->out, w->consts[i].name);
-        warpline_number_(&w->out, ' ', w->consts[i].value), warpline_put_(&w->out, "\n");
+        warpline_put_const_(w, w->consts[i].name, w->consts[i].value);
+        if (!strcmp(w->consts[i].name, "turn")) lacks_turn = 0;
     }
+    if (lacks_turn) warpline_put_const_(w, "turn", w->turn);
     for (const WarplineSum *sum = w->sums; sum; sum = sum->next) {
         for (int part = 0; part < WARPLINE_PARTS_; ++part) {
             if (own ? warpline_names_(own, sum->names[part]) : sum->is_named[part])
@@ -542,7 +551,7 @@ static inline int warpline_finish(Warpline *w) {
                                         : "warpline_finish came before the end of the input");
     for (WarplineSum *sum = w->sums, *next; sum; sum = next)
         next = sum->next, free(sum->traces), free(sum->terms.bytes), free(sum);
-    free(w->out.bytes), free(w->groups.bytes), free(w->formula.bytes), free(w->own_formula.bytes);
+    free(w->out.bytes), free(w->formula.bytes), free(w->own_formula.bytes);
     free(w->tables), free(w->consts), free(w);
     return EXIT_SUCCESS;
 }

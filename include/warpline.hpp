@@ -12,9 +12,25 @@
 #include <cstdint>
 #include <type_traits>
 
+// WARPLINE_TABLE(name, type) = {...};  defines a table of weights, which the Tuner finds by itself.
+// WARPLINE_GROUP(name);                puts the tables below it in its file into a group.
+// WARPLINE_WEIGHTS type name = {...};  defines a table for `Tuner::add`, such as a static member.
 #ifndef WARPLINE_TUNE
-#define WARPLINE_WEIGHTS inline constexpr  // begins the definition of a table of weights
+#define WARPLINE_TABLE(name, ...) inline constexpr ::warpline::detail::Type<__VA_ARGS__> name
+#define WARPLINE_GROUP(name) static_assert(true)
+#define WARPLINE_WEIGHTS inline constexpr
 #else
+#define WARPLINE_TABLE(name, ...)                                                                  \
+    extern ::warpline::detail::Type<__VA_ARGS__> name;                                             \
+    inline const bool warpline_has_##name = ::warpline::Tuner::enlist(                             \
+        {#name, __FILE__, __LINE__}, name,                                                         \
+        [](::warpline::Tuner& warpline_tuner) { warpline_tuner.add(#name, name); });               \
+    inline ::warpline::detail::Type<__VA_ARGS__> name
+#define WARPLINE_GROUP(name)                                                                       \
+    static const bool WARPLINE_JOIN_(warpline_group_, __COUNTER__) =                               \
+        ::warpline::Tuner::enlist({#name, __FILE__, __LINE__})
+#define WARPLINE_JOIN_(a, b) WARPLINE_PASTE_(a, b)
+#define WARPLINE_PASTE_(a, b) a##b
 #define WARPLINE_WEIGHTS inline
 #include <array>
 #include <charconv>
@@ -23,6 +39,7 @@
 #include <queue>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 #endif
 
@@ -53,6 +70,12 @@ constexpr int times(int a, int b) { return wrap(std::int64_t{a} * b); }
 constexpr int pack(int mg, int eg) { return plus(times(eg, 0x10000), mg); }
 constexpr int mg_of(int pair) { return static_cast<std::int16_t>(pair); }
 constexpr int eg_of(int pair) { return plus(pair, 0x8000) >> 16; }
+
+// Lets an array's type stand before its name.
+template <class T> using Type = T;
+
+// `T`, but unknown until a template is used.
+template <class T, class Parameter> using Later = std::conditional_t<sizeof(Parameter*) != 0, T, T>;
 
 // An unsigned count would make the arithmetic unsigned.
 template <class T> using Signed = std::conditional_t<std::is_integral_v<T>, int, T>;
@@ -125,9 +148,10 @@ struct Node {
 };
 
 inline struct Tape {
-    std::vector<Node> nodes;  // empty until there is a tuner, and nothing is recorded before
+    std::vector<Node> nodes;  // empty until there is a table, and nothing is recorded before
     Id position = 0;
     std::string fen;
+    bool has_tuner = false;
 } tape;
 
 [[noreturn]] inline void fail(std::string_view message) {
@@ -175,7 +199,9 @@ inline Id input(Operand x) {
 }
 
 /// Records even if no input holds a weight, so that empty sums do not change the formula.
+/// But before there is a tuner that is a constant, which may be a table's starting value.
 template <class... Operands> Number operation(int value, Op op, Operands... operands) {
+    if (!tape.has_tuner && ((Operand(operands).cell.node == 0) && ...)) return value;
     const Id inputs[3] = {input(operands)...};
     return Number(record(value, op, 0, inputs[0], inputs[1], inputs[2]));
 }
@@ -294,6 +320,15 @@ struct Score {
 };
 
 constexpr Score S(Operand mg, Operand eg) { return {mg, eg}; }
+
+// Templates, so that the tuning build refuses them only where they are used.
+template <class T = void> constexpr bool operator==(Score a, Score b) {
+    return static_cast<detail::Later<Number, T>>(a.mg()) == b.mg() &&
+           static_cast<detail::Later<Number, T>>(a.eg()) == b.eg();
+}
+template <class T = void> constexpr bool operator!=(Score a, Score b) {
+    return !operator== <T>(a, b);
+}
 
 template <class Condition> constexpr Score select(Condition condition, Score a, Score b) {
     return {select(condition, a.mg(), b.mg()), select(condition, a.eg(), b.eg())};
@@ -503,6 +538,9 @@ private:
     int names_ = 0;
 };
 
+/// A table or a group in the source.
+struct Place { std::string_view name, file; int line; };
+
 /// The entry type and the sizes of nested arrays.
 template <class T> struct Shape {
     using Entry = T;
@@ -518,30 +556,44 @@ template <class T, std::size_t N> struct Shape<std::array<T, N>> : Shape<T[N]> {
 /// Whom an evaluation scores for.
 enum class View { White, Mover };
 
-/// Serves an evaluation to `warpline tune`. A program has one, on one thread. While it lives,
-/// `std::cout` goes to standard error, so that the engine's messages stay out of the records.
+/// Serves an evaluation to `warpline tune`, and has every WARPLINE_TABLE tuned. A program has one,
+/// on one thread. While it lives, `std::cout` goes to standard error, so that the engine's messages
+/// stay out of the records.
 class Tuner {
 public:
     Tuner(std::string_view name, View view) {
-        if (!detail::tape.nodes.empty()) detail::fail("a program may have only one Tuner");
-        detail::tape.nodes.emplace_back();  // no cell refers to node 0
+        if (std::exchange(detail::tape.has_tuner, true))
+            detail::fail("a program may have only one Tuner");
+        start_tape();
         std::ios::sync_with_stdio(false);
         records_.rdbuf(std::cout.rdbuf(std::cerr.rdbuf()));
         out_ << "warpline-terms 1\nname " << name << "\n";
         out_ << (view == View::White ? "view white\n" : "view mover\n");
+        for (const auto& [place, add_table] : declared().tables) {
+            group(group_at(place));
+            add_table(*this);
+        }
+        group("");
     }
     ~Tuner() { std::cout.rdbuf(records_.rdbuf()); }
 
-    /// Has a Score, a Number or nested arrays of either tuned. `--write` looks for `name` in the
-    /// source. What was computed from the table before this call stays a constant.
+    /// Puts the tables of later `add`s into a group, or with an empty name into none.
+    void group(std::string_view name) {
+        if (name != group_) out_ << "group" << (name.empty() ? "" : " ") << name << "\n";
+        group_ = name;
+    }
+
+    /// Has a table of WARPLINE_WEIGHTS tuned. `--write` looks for `name` in the source. What was
+    /// computed from the table before this call stays a constant.
     template <class Table> void add(const std::string& name, Table& table) {
         using Entry = typename detail::Shape<Table>::Entry;
         static_assert(std::is_same_v<Entry, Score> || std::is_same_v<Entry, Number>,
-                      "define the table with WARPLINE_WEIGHTS and without const, as a Score, a "
-                      "Number, or C arrays or std::arrays of either");
+                      "define the table with WARPLINE_TABLE or WARPLINE_WEIGHTS and without const, "
+                      "as a Score, a Number, or C arrays or std::arrays of either with all sizes");
         out_ << (std::is_same_v<Entry, Score> ? "pairs " : "numbers ");
         out_ << name << detail::Shape<Table>::sizes();
-        add_entries(name, table);
+        constexpr bool is_pair = std::is_same_v<Entry, Score>;
+        each_cell(table, [&](detail::Cell& cell) { add_entry(name, cell, is_pair); });
         out_ << "\n";
     }
 
@@ -556,21 +608,71 @@ public:
         return run(evaluate, [&](const std::string& fen, Number) { return value(play(fen)); });
     }
 
+    /// For WARPLINE_TABLE. Its entries become weights at once, so that static initialisers which
+    /// copy them or compute with them are recorded.
+    template <class Table>
+    static bool enlist(detail::Place place, Table& table, void (*add_table)(Tuner&)) {
+        if (detail::tape.has_tuner) detail::fail("construct the Tuner in main");
+        start_tape();
+        each_cell(table, [](detail::Cell& cell) { cell = new_weight(cell.value); });
+        return declared().tables.emplace_back(place, add_table), true;
+    }
+
+    /// For WARPLINE_GROUP.
+    static bool enlist(detail::Place group) { return declared().groups.push_back(group), true; }
+
 private:
-    template <class Table> void add_entries(const std::string& name, Table& table) {
+    static constexpr int kUnnumbered = -1;  // the entry of a weight that is not yet in the head
+
+    struct Declared {
+        std::vector<std::pair<detail::Place, void (*)(Tuner&)>> tables;
+        std::vector<detail::Place> groups;
+    };
+
+    static Declared& declared() {
+        static Declared all;
+        return all;
+    }
+
+    /// The nearest group above a table. Lines decide, since static initialisation has no set order.
+    static std::string_view group_at(detail::Place table) {
+        detail::Place nearest{"", "", 0};
+        for (const detail::Place& place : declared().groups) {
+            const bool is_above = place.file == table.file && place.line <= table.line;
+            if (is_above && place.line > nearest.line) nearest = place;
+        }
+        return nearest.name;
+    }
+
+    static void start_tape() {
+        if (detail::tape.nodes.empty()) detail::tape.nodes.emplace_back();  // no cell has node 0
+    }
+
+    static detail::Cell new_weight(int start) {
+        return detail::record(start, detail::kWeight, kUnnumbered);
+    }
+
+    template <class Table, class Visit> static void each_cell(Table& table, Visit visit) {
+        using Entry = typename detail::Shape<Table>::Entry;
         if constexpr (std::is_same_v<Table, Score> || std::is_same_v<Table, Number>) {
-            const int start = table.cell.value;
-            if (table.cell.node != 0) detail::fail(name + " is added twice, or made of weights");
-            table.cell = detail::record(start, detail::kWeight, entries_++);
-            if (std::is_same_v<Table, Number>) out_ << " " << start;
-            else out_ << " " << detail::mg_of(start) << " " << detail::eg_of(start);
-        } else {
-            for (auto& row : table) add_entries(name, row);
+            visit(table.cell);
+        } else if constexpr (!std::is_same_v<Table, Entry>) {  // `add` refuses other entries
+            for (auto& row : table) each_cell(row, visit);
         }
     }
 
+    void add_entry(const std::string& name, detail::Cell& cell, bool is_pair) {
+        if (cell.node == 0) cell = new_weight(cell.value);
+        detail::Node& node = detail::tape.nodes[cell.node];
+        if (node.op != detail::kWeight || node.number != kUnnumbered)
+            detail::fail(name + " is added twice, or made of weights");
+        node.number = entries_++;
+        if (!is_pair) out_ << " " << cell.value;
+        else out_ << " " << detail::mg_of(cell.value) << " " << detail::eg_of(cell.value);
+    }
+
     template <class Evaluate, class Eval> int run(Evaluate& evaluate, Eval eval) {
-        auto& [nodes, position, fen] = detail::tape;
+        auto& [nodes, position, fen, has_tuner] = detail::tape;
         const std::size_t lasting = nodes.size();
         detail::Printer printer(out_, lasting);
         while (records_ << out_.view() << std::flush && std::getline(std::cin >> std::ws, fen)) {
@@ -585,6 +687,7 @@ private:
 
     std::ostream records_{nullptr};
     detail::Text out_;
+    std::string group_;
     int entries_ = 0;
 };
 

@@ -19,13 +19,15 @@ using warpline::Score;
 
 // ---- Weights ------------------------------------------------------------------------------------
 
+WARPLINE_GROUP(placement);
+
 // From pawn to queen.
-WARPLINE_WEIGHTS Score kMaterial[5] = {
+WARPLINE_TABLE(kMaterial, Score[5]) = {
     S(80, 110), S(320, 310), S(330, 320), S(460, 550), S(950, 1000),
 };
 
 // As White sees the board: a8 comes first.
-WARPLINE_WEIGHTS Score kSquares[6][64] = {
+WARPLINE_TABLE(kSquares, Score[6][64]) = {
   {  // Pawn
     S(  0,  0), S(  0,  0), S(  0,  0), S(  0,  0), S(  0,  0), S(  0,  0), S(  0,  0), S(  0,  0),
     S(  0, 20), S(  6, 20), S( 12, 20), S( 18, 20), S( 18, 20), S( 12, 20), S(  6, 20), S(  0, 20),
@@ -88,22 +90,28 @@ WARPLINE_WEIGHTS Score kSquares[6][64] = {
   },
 };
 
+WARPLINE_GROUP(activity);
+
 // For each move, from knight to queen.
-WARPLINE_WEIGHTS Score kMobility[4] = {S(4, 4), S(5, 4), S(3, 4), S(1, 3)};
+WARPLINE_TABLE(kMobility, Score[4]) = {S(4, 4), S(5, 4), S(3, 4), S(1, 3)};
 
 // A passed pawn, by its rank.
-WARPLINE_WEIGHTS Score kPassed[8] = {
+WARPLINE_TABLE(kPassed, Score[8]) = {
     S(0, 0), S(0, 5), S(0, 10), S(5, 25), S(15, 45), S(30, 80), S(50, 120), S(0, 0),
 };
 
-WARPLINE_WEIGHTS Score kTempo = S(15, 10);
+WARPLINE_TABLE(kTempo, Score) = S(15, 10);
+
+WARPLINE_GROUP(king);
 
 // The danger to a king: a base, and more for each move to a square beside it, from knight to queen.
-WARPLINE_WEIGHTS Number kDangerBase = -10;
-WARPLINE_WEIGHTS Number kDanger[4] = {25, 20, 20, 25};
+WARPLINE_TABLE(kDangerBase, Number) = -10;
+WARPLINE_TABLE(kDanger, Number[4]) = {25, 20, 20, 25};
+
+WARPLINE_GROUP();
 
 // The 128ths of its endgame lead that a side keeps, by its pawns. With more it keeps all.
-WARPLINE_WEIGHTS Number kScale[4] = {64, 96, 112, 120};
+WARPLINE_TABLE(kScale, Number[4]) = {64, 96, 112, 120};
 
 // ---- The board ----------------------------------------------------------------------------------
 
@@ -235,14 +243,6 @@ Number evaluate(const Board& board) {
 
 int main() {
     warpline::Tuner tuner("example", warpline::View::Mover);
-    tuner.add("kMaterial", kMaterial);
-    tuner.add("kSquares", kSquares);
-    tuner.add("kMobility", kMobility);
-    tuner.add("kPassed", kPassed);
-    tuner.add("kTempo", kTempo);
-    tuner.add("kDangerBase", kDangerBase);
-    tuner.add("kDanger", kDanger);
-    tuner.add("kScale", kScale);
     return tuner.serve([](const std::string& fen) { return evaluate(Board(fen)); });
 }
 

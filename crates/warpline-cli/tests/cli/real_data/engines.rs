@@ -1,7 +1,9 @@
-//! Engines that are built from source and tuned, as their authors would. These need `g++`,
+//! Engines that are built from source and tuned, as their authors would. These need `gcc`, `g++`,
 //! `python3` and cargo as well as the positions.
 
+mod c_header;
 mod examples;
+mod guides;
 mod header;
 
 use std::ffi::OsStr;
@@ -40,6 +42,20 @@ fn cxx(folder: &Folder, line: &str) -> Command {
     command.args("-std=c++17 -Wall -Wextra -Wpedantic -Wconversion -Werror -I".split(' '));
     command.arg(repository().join("include"));
     command
+}
+
+/// The compiler that `CC` names, or `gcc`, with every warning an error.
+fn cc(folder: &Folder, line: &str) -> Command {
+    let mut command = command(folder, std::env::var_os("CC").unwrap_or("gcc".into()), line);
+    command.args("-std=c99 -Wall -Wextra -pedantic -Wconversion -Werror -I".split(' '));
+    command.arg(repository().join("include"));
+    command
+}
+
+/// What follows these keywords.
+fn lines<'a>(terms: &'a str, keywords: &[&str]) -> Vec<&'a str> {
+    let lines = terms.lines().filter_map(|line| line.split_once(' '));
+    lines.filter(|(keyword, _)| keywords.contains(keyword)).map(|(_, rest)| rest).collect()
 }
 
 /// Gives a program `games.book` as its input.

@@ -12,13 +12,13 @@ using namespace warpline;
 
 WARPLINE_WEIGHTS Score kPieces[5] = {S(80, 110), S(-32, 31), S(33, -47), S(-46, -55), S(95, 100)};
 WARPLINE_WEIGHTS Number kNumbers[5] = {7, -13, 29, 41, -53};
-WARPLINE_WEIGHTS Score kPair = S(15, -10);
-WARPLINE_WEIGHTS Number kNumber = 37;
-WARPLINE_WEIGHTS std::array<std::array<Score, 3>, 2> kGrid = {{
+WARPLINE_TABLE(kPair, Score) = S(15, -10);
+WARPLINE_TABLE(kNumber, Number) = 37;
+WARPLINE_TABLE(kGrid, std::array<std::array<Score, 3>, 2>) = {{
     {S(1, 2), S(30, 40), S(-50, 60)},
     {S(70, -80), S(90, 10), S(11, 12)},
 }};
-WARPLINE_WEIGHTS std::array<Number, 2> kMixed[2][1] = {{{21, 42}}, {{-63, 84}}};
+WARPLINE_TABLE(kMixed, std::array<Number, 2>[2][1]) = {{{21, 42}}, {{-63, 84}}};
 
 constexpr Score kFixed = S(3, 4) * 2 - S(1, 20) + -S(2, 2);
 static_assert(value(kFixed.mg()) == 3 && value(kFixed.eg()) == -14);
@@ -26,7 +26,10 @@ static_assert(value(kFixed.mg()) == 3 && value(kFixed.eg()) == -14);
 #ifndef WARPLINE_TUNE
 static_assert(std::is_same_v<Number, int> && sizeof(Score) == 4);
 static_assert((kPieces[0] / 3).taper(12, 24) == 31, "the playing build is constexpr");
+static_assert(kPair == S(15, -10) && kPair != S(15, 10) && kPair != S(0, -10));
 #endif
+
+const Number kInitialised[2] = {kNumber, kPair.mg() * 2};
 
 Score derived_pairs[9];
 Number derived_curve[9];
@@ -90,6 +93,7 @@ const std::map<std::string, Number (*)(C)> kCases = {
     {"pair_quotients", [](C c) { return (c.pairs() / 3 + c.pairs() / kNumbers[0]).taper(3, 8); }},
     {"pair_select", [](C c) { return select(c.a() - c.b(), c.pairs(), kPair).taper(c.n(), 8); }},
     {"derived", [](C c) { return derived_pairs[c.n()].taper(3, 8) + derived_curve[c.theirs[0]]; }},
+    {"initialised", [](C c) { return kInitialised[c.n() % 2]; }},
     {"arrays",
      [](C c) {
          const auto n = static_cast<std::size_t>(c.n());
@@ -157,10 +161,6 @@ int main() {
     Tuner tuner("cases", View::Mover);
     tuner.add("kPieces", kPieces);
     tuner.add("kNumbers", kNumbers);
-    tuner.add("kPair", kPair);
-    tuner.add("kNumber", kNumber);
-    tuner.add("kGrid", kGrid);
-    tuner.add("kMixed", kMixed);
     if (std::getenv("ADD_TWICE")) tuner.add("kAgain", kPieces[1]);
     derive();
     if (const char* extra = std::getenv("PLAY_MORE")) {

@@ -1,4 +1,4 @@
-//! The three engines of `examples/engines`, each on a copy of its source.
+//! The four engines of `examples/engines`, each on a copy of its source.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,17 +7,18 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{MISMATCH, command, complaint, cxx, feed, folder_with, repository};
+use super::{MISMATCH, cc, command, complaint, cxx, feed, folder_with, repository};
 use crate::folder::{Folder, finish, number, result, succeeded};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Language {
+    C,
     Cpp,
     Python,
     Rust,
 }
 
-use Language::{Cpp, Python, Rust};
+use Language::{C, Cpp, Python, Rust};
 
 /// A copy of an example, beside `games.book`.
 struct Example {
@@ -29,6 +30,7 @@ impl Example {
     fn new(language: Language, positions: usize) -> Self {
         let folder = folder_with(positions);
         let source = match language {
+            C => "c",
             Cpp => "cpp",
             Python => "python",
             Rust => "rust/src",
@@ -48,6 +50,8 @@ impl Example {
     fn build(&self, program: &str) {
         let run = |command| _ = succeeded(finish(command));
         match (self.language, program) {
+            (C, "tuner") => run(cc(&self.folder, "-O2 -DTUNE engine.c -o tuner")),
+            (C, _) => run(cc(&self.folder, "engine.c -o player")),
             (Cpp, "tuner") => run(cxx(&self.folder, "-O1 -DWARPLINE_TUNE engine.cpp -o tuner")),
             (Cpp, _) => run(cxx(&self.folder, "engine.cpp -o player")),
             (Python, _) => {}
@@ -62,7 +66,7 @@ impl Example {
     fn command(&self, verb: &str, flags: &str) -> Command {
         let line = format!("{verb} games.book {flags}");
         match self.language {
-            Cpp => self.folder.command(&format!("tune {line} --engine ./tuner")),
+            C | Cpp => self.folder.command(&format!("tune {line} --engine ./tuner")),
             Python => self.folder.command(&format!("tune {line} --engine ./engine.py")),
             Rust => command(&self.folder, self.folder.path("tuner"), &line),
         }
@@ -116,18 +120,19 @@ fn rustc(folder: &Folder, line: &str) -> Command {
 }
 
 #[test]
-#[ignore = "needs WARPLINE_DATA, g++, python3 and cargo"]
-fn the_three_examples_and_their_files_of_terms_reach_the_same_loss() {
-    let examples = [Cpp, Python, Rust].map(|language| Example::new(language, 64_000));
+#[ignore = "needs WARPLINE_DATA, gcc, g++, python3 and cargo"]
+fn the_examples_and_their_files_of_terms_reach_the_same_loss() {
+    let examples = [C, Cpp, Python, Rust].map(|language| Example::new(language, 64_000));
     examples.iter().for_each(|example| example.build("tuner"));
-    let [cpp, python, _] = &examples;
+    let [c, cpp, python, _] = &examples;
+    c.folder.write("games.terms", c.output("tuner"));
     cpp.folder.write("games.terms", cpp.output("tuner"));
     python.folder.write("games.terms", python.output("engine.py"));
-    for flags in ["", "--k 2.5 --holdout 0 --epochs 8"] {
+    for flags in ["", "--k 2.5 --holdout 0 --epochs 8", "--freeze activity --bound king=0..22"] {
         let flags = format!("--mode folded --device cpu {flags}");
         let from_file = format!("tune fit --terms games.terms {flags}");
         let mut results = Vec::from_iter(examples.iter().map(|one| one.json("fit", &flags)));
-        results.extend([cpp, python].map(|example| example.folder.json(&from_file)));
+        results.extend([c, cpp, python].map(|example| example.folder.json(&from_file)));
         let losses = Vec::from_iter(results.iter().map(|result| number(&result["loss"])));
         assert!(losses.iter().all(|a| losses.iter().all(|b| a - b < 1e-6)), "{flags}: {losses:?}");
         for result in &results {
@@ -138,16 +143,16 @@ fn the_three_examples_and_their_files_of_terms_reach_the_same_loss() {
 }
 
 #[test]
-#[ignore = "needs WARPLINE_DATA, g++, python3 and cargo"]
-fn the_three_examples_play_the_same_integers() {
-    let [cpp, rust] = [Cpp, Rust].map(|language| {
+#[ignore = "needs WARPLINE_DATA, gcc, g++, python3 and cargo"]
+fn the_examples_play_the_same_integers() {
+    let [c, cpp, rust] = [C, Cpp, Rust].map(|language| {
         let example = Example::new(language, 10_000);
         example.build("player");
         example.output("player")
     });
     let terms = Example::new(Python, 10_000).output("engine.py");
     let python = terms.lines().filter_map(|line| line.strip_prefix("eval "));
-    assert!(cpp.lines().count() == 10_000 && cpp == rust && cpp.lines().eq(python));
+    assert!(cpp.lines().count() == 10_000 && cpp == c && cpp == rust && cpp.lines().eq(python));
 }
 
 fn check_writing_back(language: Language, file: &str) {
@@ -160,6 +165,12 @@ fn check_writing_back(language: Language, file: &str) {
     let [start, rounded, rebuilt] =
         [&fit["start_loss"], &fit["rounded_loss"], &check["loss"]].map(number);
     assert!((rebuilt - rounded).abs() < 1e-8 && rebuilt < start - 0.003, "{rounded}, {check}");
+}
+
+#[test]
+#[ignore = "needs WARPLINE_DATA and gcc"]
+fn c_that_is_written_back_and_rebuilt_has_the_rounded_loss() {
+    check_writing_back(C, "engine.c");
 }
 
 #[test]
@@ -203,6 +214,15 @@ fn a_term_that_cpp_plays_twice_is_caught() {
 fn a_term_that_rust_plays_twice_is_caught() {
     let term = "score += weights.passed[7 - relative(square) / 8];";
     check_a_planted_player(Rust, "evaluation.rs", term);
+}
+
+#[test]
+#[ignore = "needs WARPLINE_DATA and gcc"]
+fn a_term_that_c_does_not_trace_is_caught() {
+    let example = Example::new(C, 2000);
+    example.edit("engine.c", "TRACE(Passed[7 - relative / 8], us, 1);", "");
+    example.build("tuner");
+    check_refusal(&example, "");
 }
 
 #[test]

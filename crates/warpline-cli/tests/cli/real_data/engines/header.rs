@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::process::{Command, Output};
 
-use super::{command, complaint, cxx, feed, folder_with};
+use super::{command, complaint, cxx, feed, folder_with, lines};
 use crate::folder::{Folder, finish, succeeded};
 
 const OPERATIONS: &str = "sums constant weight products quotients shifts limits clamp select \
     sigmoid taper unsigned tuned_phase halves pair_of_numbers pair_products pair_quotients pair_select \
-    derived arrays assignments shared doubling chain wide one_formula";
+    derived initialised arrays assignments shared doubling chain wide one_formula";
 
 /// Both builds of `cases.cpp`.
 struct Cases(Folder);
@@ -40,12 +40,6 @@ impl Cases {
     }
 }
 
-/// What follows these keywords.
-fn lines<'a>(terms: &'a str, keywords: &[&str]) -> Vec<&'a str> {
-    let lines = terms.lines().filter_map(|line| line.split_once(' '));
-    lines.filter(|(keyword, _)| keywords.contains(keyword)).map(|(_, rest)| rest).collect()
-}
-
 /// One build serves them all, and is removed with its folder.
 #[test]
 #[ignore = "needs WARPLINE_DATA and g++"]
@@ -58,6 +52,7 @@ fn the_header_keeps_its_promises() {
         the_recording_is_the_same_for_other_weights(&cases, case);
     }
     the_head_has_each_shape_and_value(&cases);
+    what_a_static_initialiser_computes_is_tuned(&cases);
     empty_sums_and_other_constants_give_the_same_formula(&cases);
     a_record_grows_no_faster_than_its_evaluation(&cases);
     cout_goes_to_standard_error(&cases);
@@ -93,7 +88,13 @@ fn the_head_has_each_shape_and_value(cases: &Cases) {
         "kGrid[2][3] 1 2 30 40 -50 60 70 -80 90 10 11 12",
         "kMixed[2][1][2] 21 42 -63 84",
     ];
-    assert_eq!(lines(&terms, &["pairs", "numbers"])[2..], expected);
+    assert_eq!(lines(&terms, &["pairs", "numbers"])[..4], expected);
+}
+
+fn what_a_static_initialiser_computes_is_tuned(cases: &Cases) {
+    let terms = cases.terms("initialised");
+    let sums = lines(&terms, &["sum"]).into_iter().flat_map(|sum| sum.split(' ').skip(1));
+    assert_eq!(BTreeSet::from_iter(sums), BTreeSet::from(["0.mg:2", "1"]));
 }
 
 fn empty_sums_and_other_constants_give_the_same_formula(cases: &Cases) {
@@ -145,12 +146,48 @@ fn misuse_ends_the_program_with_a_reason(cases: &Cases) {
 
 #[test]
 #[ignore = "needs g++"]
+fn tables_of_several_files_are_each_found_once_and_in_their_groups() {
+    let folder = Folder::new();
+    let shared = "#include \"warpline.hpp\"\nusing warpline::Number;
+        WARPLINE_TABLE(a, Number) = 1;
+        WARPLINE_GROUP(king);
+        namespace eval { WARPLINE_TABLE(b, Number[2]) = {2, 3}; }
+        WARPLINE_GROUP();
+        WARPLINE_TABLE(c, Number) = 4;
+        WARPLINE_GROUP(pawns);
+        WARPLINE_TABLE(d, Number) = Number(10) / 2;";
+    let other = "#include \"./shared.hpp\"\n\n\n\n\n\n\n\n\n\n\nWARPLINE_TABLE(e, Number) = 6;";
+    let main = r#"#include "shared.hpp"
+        struct Member { static WARPLINE_WEIGHTS Number f = 7; };
+        int main() {
+            warpline::Tuner tuner("files", warpline::View::White);
+            tuner.group("king");
+            tuner.add("f", Member::f);
+            return tuner.serve([](const std::string&) { return a + d * 2; });
+        }"#;
+    folder.write("shared.hpp", shared).write("other.cpp", other).write("main.cpp", main);
+    folder.write("games.book", "4k3/8/8/8/8/8/8/4K3 w - - 0 1\n");
+    succeeded(finish(cxx(&folder, "-DWARPLINE_TUNE main.cpp other.cpp -o tuner")));
+    let terms = succeeded(feed(&folder, command(&folder, folder.path("tuner"), "")));
+    let mut group = "";
+    let mut tables = Vec::from_iter(terms.lines().filter_map(|line| {
+        group = line.strip_prefix("group").unwrap_or(group);
+        line.strip_prefix("numbers ").map(|table| table.to_owned() + group)
+    }));
+    tables.sort();
+    assert_eq!(tables, ["a 1", "b[2] 2 3 king", "c 4", "d 5 pawns", "e 6", "f 7 king"]);
+    assert_eq!(lines(&terms, &["sum"])[0].split(' ').count(), 3, "{terms}");
+}
+
+#[test]
+#[ignore = "needs g++"]
 fn what_cannot_be_recorded_plays_but_does_not_compile_for_tuning() {
     const ADVICE: &str = "use warpline::select, min or max";
     const TYPE: &str = "use_select_min_max_or_value";
     let mistakes = [
         ("return x > 0;", ADVICE),
         ("return 3 == x;", ADVICE),
+        ("return warpline::S(x, 0) != warpline::S(1, 0);", ADVICE),
         ("return warpline::value(std::max(x, x));", ADVICE),
         ("return x ? 1 : 2;", ADVICE),
         ("return static_cast<int>(x);", ADVICE),
@@ -173,5 +210,5 @@ fn what_cannot_be_recorded_plays_but_does_not_compile_for_tuning() {
     }
     let adds_ints = r#"int t[2]; warpline::Tuner("", {}).add("t", t); return 0;"#;
     let message = complaint(compile(adds_ints, "-DWARPLINE_TUNE"));
-    assert!(message.contains("define the table with WARPLINE_WEIGHTS"), "{message}");
+    assert!(message.contains("define the table with WARPLINE_TABLE"), "{message}");
 }
