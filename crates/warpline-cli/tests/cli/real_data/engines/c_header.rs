@@ -132,7 +132,8 @@ fn the_head_has_each_shape_packing_and_group_in_c_and_in_cpp() {
     let tuner = Tuner { head, record: "net -= 2, eval = -10;", ..PLAIN };
     let terms = tuner.checked_terms();
     assert!(terms.starts_with(expected), "{terms}");
-    assert_eq!(succeeded(tuner.run_with(cxx)), terms);
+    let as_cpp = tuner.run_with(|folder, line| cxx(folder, &format!("-x c++ {line}")));
+    assert_eq!(succeeded(as_cpp), terms);
 }
 
 #[test]
