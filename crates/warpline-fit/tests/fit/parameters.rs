@@ -25,6 +25,32 @@ fn a_name_covers_a_group_a_table_or_a_part_of_one() {
 }
 
 #[test]
+fn a_pattern_covers_all_that_it_matches() {
+    let find = |name| tables().find(name).unwrap();
+    assert_eq!(find("*"), Vec::from_iter(0..51));
+    assert_eq!(find("m*"), find("misc"));
+    assert_eq!(find("*e*o"), [0]);
+    assert_eq!(find("s???e"), [49, 50]);
+    assert_eq!(find("*.eg"), find("squares.eg"));
+    assert_eq!(find("squares[*][8].*"), [17, 18, 41, 42]);
+    assert_eq!(find("s*[1]"), Vec::from_iter((25..49).chain([50])));
+    assert_eq!(find("squares[0][0, 11].mg"), [1, 23]);
+    for name in ["[10..12]", "[10..=11]", "[10-11]", "[10:12]", "[10..]", "[10,11,11]"] {
+        assert_eq!(tables().find(&format!("squares[..1]{name}")).unwrap(), [21, 22, 23, 24]);
+    }
+}
+
+#[test]
+fn all_but_some_names_can_be_frozen() {
+    let mut parameters = tables();
+    parameters.freeze("scale[0]").unwrap();
+    let before = parameters.clone();
+    assert!(parameters.freeze_except(&["tempo", "none"]).is_err() && parameters == before);
+    parameters.freeze_except(&["misc", "squares[0][0].eg"]).unwrap();
+    assert_eq!(Vec::from_iter((0..51).filter(|&at| !parameters.is_frozen(at))), [0, 2, 50]);
+}
+
+#[test]
 fn a_name_that_covers_nothing_is_an_error() {
     for name in [
         "",
@@ -36,6 +62,18 @@ fn a_name_that_covers_nothing_is_an_error() {
         "tempo[0]",
         "misc[0]",
         "squares.",
+        "x*",
+        "tempo?",
+        "*[2][0]",
+        "squares[*][*][*]",
+        "squares[0][4..13]",
+        "squares[0][1,12]",
+        "squares[0][4..4]",
+        "squares[0][5-4]",
+        "squares[0][-1]",
+        "squares[]",
+        "squares[0]x",
+        "squares[0..=18446744073709551615]",
     ] {
         assert!(matches!(tables().freeze(name), Err(Error::UnknownName { .. })), "{name}");
     }

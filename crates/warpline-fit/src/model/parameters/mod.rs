@@ -1,7 +1,10 @@
 //! The weights of a model: their names, shapes, groups, values and limits.
 
+mod pattern;
+
 use std::ops::{Range, RangeInclusive};
 
+use self::pattern::Pattern;
 use super::check_count;
 use crate::error::require;
 use crate::{Error, Result};
@@ -13,7 +16,9 @@ const HALVES: [&str; 2] = [".mg", ".eg"];
 /// Named tables of weights, which lie one after the other in one vector. A pair takes two places.
 ///
 /// A *name* is that of a group, of a table, or of a part of one: `squares[2]`, `squares[2][63]` or
-/// `squares[2][63].eg`. `squares.eg` is the second half of all its pairs.
+/// `squares[2][63].eg`. `squares.eg` is the second half of all its pairs. It may be a pattern: `*` and
+/// `?` stand for any characters and for one, and an index may be `*`, a range such as `8..16`, `8..` or
+/// `8..=15`, or several of those with commas. A name that covers nothing is an error.
 ///
 /// ```
 /// let mut parameters = warpline_fit::Parameters::new();
@@ -179,6 +184,21 @@ impl Parameters {
         Ok(())
     }
 
+    /// Freezes all weights but those of these names. What is frozen already stays so.
+    pub fn freeze_except(&mut self, names: &[impl AsRef<str>]) -> Result<()> {
+        let mut frozen = vec![true; self.len()];
+        for name in names {
+            self.find(name.as_ref())?.into_iter().for_each(|at| frozen[at] = self.frozen[at]);
+        }
+        self.frozen = frozen;
+        Ok(())
+    }
+
+    /// Whether a weight was frozen. Panics if there is no such weight.
+    pub fn is_frozen(&self, index: usize) -> bool {
+        self.frozen[index]
+    }
+
     /// Keeps the weights of this name within bounds, in place of any earlier ones, and moves them
     /// there. Either end may be infinite.
     pub fn bound(&mut self, name: &str, bounds: RangeInclusive<f64>) -> Result<()> {
@@ -202,38 +222,29 @@ impl Parameters {
     pub fn name_of(&self, index: usize) -> Option<String> {
         let table = self.tables.iter().find(|table| table.range.contains(&index))?;
         let (indices, half) = table.locate(index);
-        Some(format!("{}{indices}{half}", table.name))
+        let name = indices.iter().fold(table.name.clone(), |name, at| format!("{name}[{at}]"));
+        Some(name + half.map_or("", |half| HALVES[half]))
     }
 
     /// The indices of the numbers that a name covers.
     pub fn find(&self, name: &str) -> Result<Vec<usize>> {
-        let split = |at| name.split_at(at);
-        let (stem, wanted_half) = name.find('.').map_or((name, ""), split);
-        let (stem, wanted) = stem.find('[').map_or((stem, ""), |at| stem.split_at(at));
         let mut found = Vec::new();
-        for table in &self.tables {
-            if table.name == stem || (table.group == stem && wanted.is_empty()) {
-                found.extend(table.range.clone().filter(|&index| {
-                    let (indices, half) = table.locate(index);
-                    let is_within = wanted.ends_with(']') && indices.starts_with(wanted);
-                    (wanted.is_empty() || is_within) && ["", half].contains(&wanted_half)
-                }));
-            }
+        if let Some(pattern) = Pattern::parse(name) {
+            found.extend(self.tables.iter().flat_map(|table| pattern.weights_in(table)));
         }
         if found.is_empty() { Err(Error::UnknownName { name: name.into() }) } else { Ok(found) }
     }
 }
 
 impl Table {
-    /// A weight's place in the table, such as `[2][63]` and `.eg`.
-    fn locate(&self, index: usize) -> (String, &'static str) {
+    /// A weight's index on each side, and which half of a pair it is.
+    fn locate(&self, index: usize) -> (Vec<usize>, Option<usize>) {
         let offset = index - self.range.start;
         let (mut entry, half) =
-            if self.has_pairs { (offset / 2, HALVES[offset % 2]) } else { (offset, "") };
-        let mut indices = String::new();
-        for side in self.shape.iter().rev() {
-            indices.insert_str(0, &format!("[{}]", entry % side));
-            entry /= side;
+            if self.has_pairs { (offset / 2, Some(offset % 2)) } else { (offset, None) };
+        let mut indices = self.shape.clone();
+        for side in indices.iter_mut().rev() {
+            (entry, *side) = (entry / *side, entry % *side);
         }
         (indices, half)
     }
