@@ -36,5 +36,5 @@ pub use read::{BadEntry, Dataset, Entry, FileFault, FileSummary, Flaw, Form, Rea
 pub use tune::{
     Criterion, Fit, KSource, Losses, Nonsense, Outcome, RareWeight, TuneError, Tuned, Tuning,
 };
-pub use weights::source::{Rewritten, Source, SourceError, SourceFault};
+pub use weights::source::{Rewritten, Source, SourceError, SourceFault, SourceSurvey};
 pub use weights::{SavedWeights, Schema, WeightsError, WeightsFault, WeightsFormat};

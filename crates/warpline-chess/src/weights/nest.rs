@@ -2,7 +2,7 @@
 
 use warpline_fit::Table;
 
-const PER_LINE: usize = 8;
+pub const PER_LINE: usize = 8;
 const INDENT: &str = "    ";
 
 /// The lengths of a table's lists, from the outermost to its pairs.

@@ -1,9 +1,11 @@
 //! Weights that are put into an engine's own Rust or C++.
 
 mod blanks;
+mod constants;
 mod finding;
 mod forms;
 mod layout;
+mod lists;
 mod random;
 mod refusals;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]
@@ -48,4 +50,23 @@ fn assert_rewrites(file: &str, tables: &str, text: &str) {
         head.to_owned() + &rest.split('@').zip(0..).map(part).collect::<String>()
     };
     assert_eq!(rewrite(file, tables, &with(10), &Vec::from_iter(50..90)), Ok(with(50)));
+}
+
+/// Panics unless `old` becomes `new`, which then has these values.
+#[track_caller]
+fn assert_writes(file: &str, tables: &str, values: &[i64], old: &str, new: &str) {
+    assert_eq!(rewrite(file, tables, old, values).as_deref(), Ok(new));
+    assert_eq!(rewrite(file, tables, new, values).as_deref(), Ok(new));
+}
+
+/// The new texts of several files, or the error.
+fn rewrite_all(
+    files: &[(&str, &str)],
+    parameters: &Parameters,
+    values: &[f64],
+) -> Result<Vec<String>, String> {
+    let sources =
+        Vec::from_iter(files.iter().map(|&(file, text)| Source::new(file, text).unwrap()));
+    let rewritten = Source::rewrite(&sources, parameters, values).map_err(|it| it.to_string())?;
+    Ok(rewritten.into_iter().map(|file| String::from_utf8(file.text).unwrap()).collect())
 }

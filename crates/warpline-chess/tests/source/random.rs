@@ -81,12 +81,12 @@ fn random_layouts_change_only_in_their_numbers_and_spaces() {
 
 #[test]
 fn a_damaged_source_is_refused_by_name_or_takes_the_values() {
-    let scraps =
-        "{ } [ ] ( ) < > , ; = : - ' \" \\ # /* // r#\" R\"( 0 0x 1e . & {} ;2 array< using";
+    let scraps = "{ } [ ] ( ) < > , ; = : - ' \" \\ # /* // r#\" R\"( 0 0x 1e . & {} ;2 array< using \
+         enum{ [1]= kT #define (int)";
     let scraps = Vec::from_iter(scraps.split(' '));
     for seed in 0..crate::rounds::rounds(20_000) as u64 {
         let random = &mut Rng::with_seed(seed);
-        let layout = Layout::new(random);
+        let mut layout = Layout::new(random);
         let ((_, mut text), (values, _)) = (layout.fill(random), layout.fill(random));
         for _ in 0..random.usize(1..4) {
             let at = random.usize(..=text.len());
@@ -95,7 +95,11 @@ fn a_damaged_source_is_refused_by_name_or_takes_the_values() {
             text.splice(at..end, scrap.chain((random.u8(..20) == 0).then(|| random.u8(..))));
         }
         match layout.rewrite(&text, &values) {
-            Ok((new, _)) => assert_eq!(layout.rewrite(&new, &values).map(|again| again.1), Ok(0)),
+            Ok((new, _)) => {
+                // As an engine that is built from the new text has them.
+                layout.parameters.set_values(&values).unwrap();
+                assert_eq!(layout.rewrite(&new, &values).map(|again| again.1), Ok(0));
+            }
             Err(message) => assert!(message.starts_with(layout.file), "{message}"),
         }
     }

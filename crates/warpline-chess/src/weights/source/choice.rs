@@ -1,34 +1,73 @@
 //! Which definition is a table's.
 
-use super::outline::{Definition, Outline};
+use warpline_fit::Table;
+
+use super::outline::{Definition, Origin};
+use super::program::{Id, Program};
 use super::token::Kind;
 use crate::weights::code::upper_case;
 
-/// A definition, and the index of its file.
-pub type Found<'a, 'b> = (usize, &'b Definition<'a>);
+/// What the names of a table's halves have in them, where each is a table of its own.
+const PHASES: [[&str; 2]; 6] = [
+    ["mg", "eg"],
+    ["op", "eg"],
+    ["opening", "endgame"],
+    ["midgame", "endgame"],
+    ["middlegame", "endgame"],
+    ["mid", "end"],
+];
 
-/// Those that match best, of which there should be one. `names` are all the tables'.
+/// The candidates for the whole table, or else for each of its halves, or nothing. There should be
+/// one in each list. `names` are all the tables'.
+pub fn definitions(table: &Table, names: &[&str], program: &Program<'_>) -> Vec<Vec<Id>> {
+    let whole = candidates(table, "", names, program);
+    if !whole.is_empty() {
+        return vec![whole];
+    }
+    let halves = |phases: &[&str; 2]| phases.map(|phase| candidates(table, phase, names, program));
+    let mut all = PHASES.iter().filter(|_| table.has_pairs).map(halves);
+    all.find(|halves| !halves.iter().any(Vec::is_empty)).map_or(Vec::new(), Vec::from)
+}
+
+/// Those that match best, with `phase` anywhere in the name.
 ///
 /// What a namespace or a module defines comes before the constants of functions and the defaults
-/// of members. Within each of those, the very name comes before the same words in another style.
-pub fn candidates<'a, 'b>(
-    name: &str,
-    names: &[&str],
-    files: &'b [Outline<'a>],
-) -> Vec<Found<'a, 'b>> {
-    let generated = upper_case(name);
+/// of members. Within each of those, the very name comes before the same words in another style,
+/// and then a variable before a macro or an enumerator.
+fn candidates(table: &Table, phase: &str, names: &[&str], program: &Program<'_>) -> Vec<Id> {
+    let (name, generated) = (&*table.name, upper_case(&table.name));
     let spellings = [name, &generated].map(|name| Vec::from_iter(letters(name.as_bytes())));
     let rank = |definition: &Definition<'_>| {
-        let is_exact = definition.name.is(name);
-        let is_alike = |wanted: &Vec<u8>| letters(definition.name.text).eq(wanted.iter().copied());
+        let is_exact = phase.is_empty() && definition.name.is(name);
+        let is_alike = |wanted: &Vec<u8>| is_spelled(definition.name.text, wanted, phase);
         let is_alike = spellings.iter().any(is_alike) && !definition.name.is_any(names);
-        ((is_exact || is_alike) && !is_counter(definition))
-            .then_some((definition.is_inner, !is_exact))
+        let is_variable = definition.origin == Origin::Variable;
+        ((is_exact || is_alike) && may_hold(definition, table)).then_some((
+            definition.is_inner,
+            !is_exact,
+            !is_variable,
+        ))
     };
-    let all = files.iter().enumerate();
-    let all = all.flat_map(|(index, file)| file.values.iter().map(move |value| (index, value)));
-    let best = all.clone().filter_map(|(_, definition)| rank(definition)).min();
-    all.filter(|(_, definition)| best.is_some() && rank(definition) == best).collect()
+    let ranked = Vec::from_iter(program.ids().filter_map(|id| Some((rank(&program[id])?, id))));
+    let best = ranked.iter().map(|&(rank, _)| rank).min();
+    ranked.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, id)| id).collect()
+}
+
+fn is_spelled(name: &[u8], wanted: &[u8], phase: &str) -> bool {
+    let with_phase_at = |at| {
+        let (before, after) = wanted.split_at(at);
+        letters(name).eq(before.iter().chain(phase.as_bytes()).chain(after).copied())
+    };
+    letters(name).count() == wanted.len() + phase.len() && (0..=wanted.len()).any(with_phase_at)
+}
+
+/// A `#define MOBILITY 1` beside a list of that name is a switch, and an enumerator an index.
+fn may_hold(definition: &Definition<'_>, table: &Table) -> bool {
+    match (definition.origin, definition.value) {
+        (Origin::Variable, _) => !is_counter(definition),
+        (Origin::Function, _) | (_, []) => false,
+        (_, [first, ..]) => table.shape.is_empty() || first.is("{"),
+    }
 }
 
 /// `bishoppair` for `kBishopPair` and for `BISHOP_PAIR`.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Language;
 use super::limits::Limits;
-use super::outline::{Definition, Outline};
+use super::outline::Definition;
+use super::program::{Id, Program, Site};
 use super::token::{Tokens, inside, outside_angles, split};
 
 /// Ends circles of aliases, and arrays that are nested beyond reason.
@@ -23,14 +24,14 @@ pub enum Form {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Side {
-    /// `None` unless this file tells.
+    /// `None` unless the sources tell.
     pub length: Option<usize>,
     pub form: Form,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Declared<'a> {
-    /// From the outermost. A type from another file may hide more.
+    /// From the outermost. A type from no source may hide more.
     pub sides: Vec<Side>,
     /// `None` if no primitive type shows.
     pub limits: Option<Limits>,
@@ -40,21 +41,21 @@ pub struct Declared<'a> {
 }
 
 impl<'a> Declared<'a> {
-    pub fn of(definition: &Definition<'a>, file: &Outline<'a>) -> Self {
+    pub fn of(id: Id, program: &Program<'a>) -> Self {
         let mut declared = Self::default();
-        declared.add(definition, file);
+        declared.add(&program[id], program.site(id), program);
         declared
     }
 
-    fn add(&mut self, definition: &Definition<'a>, file: &Outline<'a>) {
+    fn add(&mut self, definition: &Definition<'a>, site: Site, program: &Program<'a>) {
         let side = |tokens: Tokens<'_>, form| Side {
-            length: length(tokens, file),
+            length: program.length(tokens, site),
             form: if tokens.is_empty() { Form::Open } else { form },
         };
         let lengths = definition.lengths.iter().take(MOST_STEPS);
         self.sides.extend(lengths.map(|tokens| side(tokens, Form::Array)));
         let mut entry = definition.declared.rchunks(LONGEST_TYPE).next().unwrap_or_default();
-        while let Some((inner, length, form)) = peel(entry, file.language)
+        while let Some((inner, length, form)) = peel(entry, program.files[site.file].language)
             && self.sides.len() < MOST_STEPS
         {
             self.sides.push(side(length, form));
@@ -67,13 +68,13 @@ impl<'a> Declared<'a> {
         // Of several aliases, as `#if` makes, all narrow the numbers and the first gives the shape.
         let mut gives_shape = entry.last().filter(|last| last.is_word()).map(|last| last.text);
         let words = BTreeSet::from_iter(words);
-        for alias in file.aliases.iter().filter(|alias| words.contains(alias.name.text)) {
+        for (file, alias) in program.aliases(site).filter(|(_, it)| words.contains(it.name.text)) {
             self.steps += 1;
             if self.steps > MOST_STEPS {
                 return;
             }
             let known = self.sides.len();
-            self.add(alias, file);
+            self.add(alias, Site { file, ..site }, program);
             if gives_shape.take_if(|name| *name == alias.name.text).is_none() {
                 self.sides.truncate(known);
             }
@@ -92,11 +93,4 @@ fn peel(tokens: Tokens<'_>, language: Language) -> Option<(Tokens<'_>, Tokens<'_
         (split(tokens.get(index + 2..end)?, ","), Form::Wrapped)
     };
     Some((parts[0], parts.get(1).copied().unwrap_or_default(), form))
-}
-
-/// A product of numbers, and of constants that the file defines once, as numbers.
-pub fn length(tokens: Tokens<'_>, file: &Outline<'_>) -> Option<usize> {
-    split(tokens, "*")
-        .into_iter()
-        .try_fold(1usize, |product, factor| product.checked_mul(file.count(factor)?))
 }

@@ -1,73 +1,110 @@
 //! Putting values into their slots.
 
-use warpline_fit::{Parameters, Table};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use warpline_fit::Parameters;
 
 use super::columns::{self, Edit};
+use super::error::MOST_FAULTS;
 use super::limits::Limits;
-use super::slots::Slot;
+use super::locate::Located;
+use super::slots::{Slot, Written};
 use super::token::Tokens;
 use super::{Rewritten, Source, SourceError, SourceFault};
 
-/// A table that a source defines.
-pub struct Located<'a> {
-    pub table: &'a Table,
-    /// Those of its initialiser.
-    pub tokens: Tokens<'a>,
-    pub slots: Vec<Slot>,
-}
-
-impl Located<'_> {
-    /// The numbers that it has.
-    pub fn numbers(&self) -> Vec<f64> {
-        let mut numbers = Vec::new();
-        for slot in &self.slots {
-            match slot {
-                Slot::Number(number, _) => numbers.push(number.value),
-                Slot::Blank(blank) => numbers.extend(&blank.values),
-            }
-        }
-        numbers
-    }
+/// The changes to tokens whose columns are kept in line.
+#[derive(Default)]
+struct Region<'a> {
+    tokens: Tokens<'a>,
+    numbers: Vec<Range<usize>>,
+    to_numbers: Vec<Edit>,
+    to_blanks: Vec<Edit>,
 }
 
 pub fn rewrite(
-    source: &Source,
+    sources: &[Source],
     tables: &[Located<'_>],
     parameters: &Parameters,
     values: &[f64],
-) -> Result<Rewritten, SourceError> {
-    let (text, mut edits, mut changed) = (source.text(), Vec::new(), 0);
-    for Located { table, tokens, slots } in tables {
-        let (first, mut indices, mut numbers) = (edits.len(), table.range.clone(), Vec::new());
+) -> Result<Vec<Rewritten>, SourceError> {
+    let unchanged = |_| Rewritten { text: Vec::new(), tables: Vec::new(), changed: 0 };
+    let mut files = Vec::from_iter(sources.iter().map(unchanged));
+    let (mut regions, mut errors) = (BTreeMap::<_, Region<'_>>::new(), Vec::new());
+    for Located { table, slots, .. } in tables {
+        let most_errors = errors.len() + MOST_FAULTS;
         for slot in slots {
-            let (span, old, limits) = match slot {
-                Slot::Number(number, limits) => (&number.span, &[number.value][..], *limits),
-                Slot::Blank(blank) => (&blank.span, &blank.values[..], blank.limits),
-            };
-            let round = |index: usize| {
-                limits.round(values[index]).ok_or_else(|| {
-                    let (Limits { least, most }, value) = (limits, values[index]);
-                    let name = parameters.name_of(index).unwrap_or_default();
-                    source.error((span.start, SourceFault::Overflow { name, value, least, most }))
-                })
-            };
-            let new = indices.by_ref().take(old.len()).map(round).collect::<Result<Vec<_>, _>>()?;
-            let differing = old.iter().zip(&new).filter(|&(&old, &new)| old != new as f64).count();
-            changed += differing;
-            numbers.push(span.clone());
-            edits.extend((differing > 0).then(|| match slot {
-                Slot::Number(number, _) => (span.clone(), number.spelling.spell(new[0]).into()),
-                Slot::Blank(blank) => {
-                    (span.clone(), blank.write_out(&new, &newline_at(text, span.start)))
+            let (source, file) = (&sources[slot.holder.file], &mut files[slot.holder.file]);
+            if file.tables.last() != Some(&table.name) {
+                file.tables.push(table.name.clone());
+            }
+            let new = match rounded(slot, parameters, values) {
+                Ok(new) => new,
+                Err(fault) => {
+                    let error = || source.error((slot.written.span().start, fault));
+                    errors.extend((errors.len() < most_errors).then(error));
+                    continue;
                 }
-            }));
-        }
-        if slots.iter().all(|slot| matches!(slot, Slot::Number(..))) {
-            edits.extend(columns::padding(text, tokens, &numbers, &edits[first..]));
+            };
+            let both = slot.written.values().iter().zip(&new);
+            let differing = both.filter(|&(&old, &new)| old != new as f64).count();
+            file.changed += differing;
+            let region = regions.entry((slot.holder.file, slot.region[0].at)).or_default();
+            region.tokens = slot.region;
+            let span = slot.written.span();
+            match &slot.written {
+                Written::Number(number) => {
+                    region.numbers.push(span.clone());
+                    let edit = || (span, number.spelling.spell(new[0]).into());
+                    region.to_numbers.extend((differing > 0).then(edit));
+                }
+                Written::Blank(blank) if differing > 0 => {
+                    let newline = newline_at(source.text(), span.start);
+                    region.to_blanks.push((span, blank.write_out(&new, &newline)));
+                }
+                Written::Blank(_) => {}
+            }
         }
     }
-    let tables = tables.iter().map(|located| located.table.name.clone()).collect();
-    Ok(Rewritten { text: apply(text, edits), tables, changed })
+    SourceError::all(errors)?;
+    let mut edits = vec![Vec::new(); sources.len()];
+    for ((file, _), region) in regions {
+        edits[file].extend(region.edits(sources[file].text()));
+    }
+    for ((file, source), edits) in files.iter_mut().zip(sources).zip(edits) {
+        file.text = apply(source.text(), edits);
+    }
+    Ok(files)
+}
+
+/// The numbers to write there.
+fn rounded(
+    slot: &Slot<'_>,
+    parameters: &Parameters,
+    values: &[f64],
+) -> Result<Vec<i64>, SourceFault> {
+    let round = |&index: &usize| {
+        let value = values[index];
+        slot.limits.round(slot.sign * value).ok_or_else(|| {
+            let Limits { least, most } =
+                if slot.sign < 0.0 { slot.limits.mirrored() } else { slot.limits };
+            let name = parameters.name_of(index).unwrap_or_default();
+            SourceFault::Overflow { name, value, least, most }
+        })
+    };
+    slot.weights.iter().map(round).collect()
+}
+
+impl Region<'_> {
+    fn edits(mut self, text: &[u8]) -> Vec<Edit> {
+        // A list that is written out has columns of its own.
+        let mut padding = Vec::new();
+        if self.to_blanks.iter().all(|(span, _)| span.is_empty()) {
+            self.numbers.sort_by_key(|span| span.start);
+            padding = columns::padding(text, self.tokens, &self.numbers, &self.to_numbers);
+        }
+        [self.to_numbers, self.to_blanks, padding].concat()
+    }
 }
 
 /// The file's line ending, and the indentation of the line that has this byte.

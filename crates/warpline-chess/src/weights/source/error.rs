@@ -4,9 +4,14 @@ use std::path::PathBuf;
 
 use warpline_io::escaped;
 
-/// A fault, and where it is.
+/// A fault, and where it is. Its message has a line more for each of the `others`.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{}: {cause}", listed(paths), line.map_or(String::new(), |line| format!(", line {line}")))]
+#[error(
+    "{}{}: {cause}{}",
+    listed(paths),
+    line.map_or(String::new(), |line| format!(", line {line}")),
+    others.iter().flat_map(|other| ["\n".into(), other.to_string()]).collect::<String>()
+)]
 #[non_exhaustive]
 pub struct SourceError {
     /// The file that has it, or all of them if it lies in none.
@@ -15,6 +20,16 @@ pub struct SourceError {
     pub line: Option<usize>,
     /// What is wrong.
     pub cause: SourceFault,
+    /// All else that is wrong with the sources.
+    pub others: Box<[SourceError]>,
+}
+
+impl SourceError {
+    /// Fails with all of these, if there are any.
+    pub(super) fn all(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        let mut errors = errors.into_iter();
+        errors.next().map_or(Ok(()), |first| Err(Self { others: errors.collect(), ..first }))
+    }
 }
 
 /// Why weights could not be put into a source.
@@ -49,8 +64,30 @@ pub enum SourceFault {
     #[error("this would be both the table {first} and the table {second}")]
     Shared { first: String, second: String },
 
-    #[error("the table {table} has `{found}`, and only plain numbers can be rewritten")]
+    #[error(
+        "the table {table} has `{found}`, which is neither a number nor a constant; write its value, or freeze it"
+    )]
     NotPlain { table: String, found: String },
+
+    #[error("the table {table} has `{name}`, which no source defines; add the file that does")]
+    Undefined { table: String, name: String },
+
+    #[error("the table {table} has `{name}`, which has several definitions")]
+    Redefined { table: String, name: String },
+
+    #[error(
+        "the table {table} has `{found}`, and nothing shows that its value is the number in it; add the file that defines the macro, or write the value"
+    )]
+    Wrapped { table: String, found: String },
+
+    #[error("the table {table} has the list `{name}`, which is used twice; write it out")]
+    SharedList { table: String, name: String },
+
+    #[error("the table {table} is made from the table {other}, and would change with it")]
+    Derived { table: String, other: String },
+
+    #[error("the next enumerator would change with the table {table}; give that one a value")]
+    Followed { table: String },
 
     #[error("the table {table} has a line of the preprocessor's in it")]
     Directive { table: String },
@@ -73,28 +110,49 @@ pub enum SourceFault {
     WeightCount { found: usize, expected: usize },
 }
 
-/// What is wrong at a byte of a table.
-#[derive(Debug)]
-pub enum Flaw {
-    NotPlain { at: usize, found: String },
-    Directive { at: usize },
-    Shape { at: usize, found: String },
-    Unwritten { at: usize },
+/// The most faults that are reported of one table.
+pub const MOST_FAULTS: usize = 16;
+
+/// A byte of one of the sources.
+#[derive(Clone, Copy, Debug)]
+pub struct At {
+    pub file: usize,
+    pub byte: usize,
 }
 
+/// What is wrong with a part of a table, whose text most of them quote.
+#[derive(Debug, PartialEq)]
+pub enum Flaw {
+    NotPlain(String),
+    Undefined(String),
+    Redefined(String),
+    Wrapped(String),
+    SharedList(String),
+    Directive,
+    /// With what the part is instead.
+    Shape(String),
+    Unwritten,
+}
+
+/// A flaw, and where it is.
+pub type Refusal = (At, Flaw);
+
 impl Flaw {
-    /// With its byte.
-    pub fn of(self, table: &warpline_fit::Table) -> (usize, SourceFault) {
+    pub fn of(self, table: &warpline_fit::Table) -> SourceFault {
         let sides: String = table.shape.iter().map(|side| format!("[{side}]")).collect();
         let entry = if table.has_pairs { "pair" } else { "number" };
         let expected =
             if sides.is_empty() { format!("one {entry}") } else { format!("{sides} {entry}s") };
         let table = table.name.clone();
         match self {
-            Self::NotPlain { at, found } => (at, SourceFault::NotPlain { table, found }),
-            Self::Directive { at } => (at, SourceFault::Directive { table }),
-            Self::Shape { at, found } => (at, SourceFault::Shape { table, expected, found }),
-            Self::Unwritten { at } => (at, SourceFault::Unwritten { table }),
+            Self::NotPlain(found) => SourceFault::NotPlain { table, found },
+            Self::Undefined(name) => SourceFault::Undefined { table, name },
+            Self::Redefined(name) => SourceFault::Redefined { table, name },
+            Self::Wrapped(found) => SourceFault::Wrapped { table, found },
+            Self::SharedList(name) => SourceFault::SharedList { table, name },
+            Self::Directive => SourceFault::Directive { table },
+            Self::Shape(found) => SourceFault::Shape { table, expected, found },
+            Self::Unwritten => SourceFault::Unwritten { table },
         }
     }
 }

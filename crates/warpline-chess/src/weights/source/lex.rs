@@ -12,32 +12,49 @@ const MOST_TOKENS: usize = 1_000_000;
 /// Enough to tell `#if 0` from `#if 0 || A`.
 const TELLING_WORDS: usize = 3;
 
-/// Leaves out comments, the words of directives, and what `#if 0` hides. A fault comes with its byte.
-pub fn tokens(text: &[u8], language: Language) -> Result<Vec<Token<'_>>, (usize, SourceFault)> {
-    let (mut tokens, mut at) = (Vec::new(), if text.starts_with(BOM) { BOM.len() } else { 0 });
-    let (mut directive, mut hidden) = (None::<Vec<&[u8]>>, 0);
+/// A file without its comments, and without what `#if 0` hides.
+#[derive(Default)]
+pub struct Lexed<'a> {
+    /// Each directive is one token here.
+    pub code: Vec<Token<'a>>,
+    /// What follows each `#define`.
+    pub macros: Vec<Vec<Token<'a>>>,
+}
+
+/// A fault comes with its byte.
+pub fn tokens(text: &[u8], language: Language) -> Result<Lexed<'_>, (usize, SourceFault)> {
+    let (mut lexed, mut at) = (Lexed::default(), if text.starts_with(BOM) { BOM.len() } else { 0 });
+    let (mut directive, mut hidden, mut in_macros) = (None::<Vec<&[u8]>>, 0, 0);
     while at < text.len() {
         let (kind, len) = next(&text[at..], language);
         let bytes = &text[at..at + len];
+        let token = |kind| Token { kind, text: bytes, at, reach: 1 };
         match (kind, &mut directive) {
             (None, Some(words)) if matches!(bytes, b"\n" | b"\r") => {
                 hidden = hidden_after(words, hidden);
                 directive = None;
             }
             (None, _) => {}
-            (Some(_), Some(words)) => words.extend((words.len() < TELLING_WORDS).then_some(bytes)),
+            (Some(kind), Some(words)) if hidden == 0 && matches!(words[..], [b"define"]) => {
+                lexed.macros.last_mut().expect("`define` began one").push(token(kind));
+                in_macros += 1;
+            }
+            (Some(_), Some(words)) => {
+                lexed.macros.extend((words.is_empty() && bytes == b"define").then(Vec::new));
+                words.extend((words.len() < TELLING_WORDS).then_some(bytes));
+            }
             (Some(kind), None) => {
                 directive = (kind == Kind::Directive).then(Vec::new);
-                tokens.extend((hidden == 0).then_some(Token { kind, text: bytes, at, reach: 1 }));
+                lexed.code.extend((hidden == 0).then(|| token(kind)));
             }
         }
-        if tokens.len() > MOST_TOKENS {
+        if lexed.code.len() + in_macros > MOST_TOKENS {
             return Err((at, SourceFault::TooManyTokens));
         }
         at += len;
     }
-    pair_brackets(&mut tokens);
-    Ok(tokens)
+    lexed.macros.iter_mut().chain([&mut lexed.code]).for_each(|tokens| pair_brackets(tokens));
+    Ok(lexed)
 }
 
 /// How many conditionals are open since an `#if 0`, itself included.

@@ -54,6 +54,11 @@ impl Limits {
         Self { least: self.least.max(other.least), most: self.most.min(other.most) }
     }
 
+    /// Those of a number whose negative must fit.
+    pub fn mirrored(self) -> Self {
+        Self { least: -self.most, most: -self.least }
+    }
+
     /// The nearest integer, if that fits.
     pub fn round(self, value: f64) -> Option<i64> {
         let whole = value.round();

@@ -28,6 +28,11 @@ pub struct Spelling {
 }
 
 impl Literal {
+    /// For a value that these bytes only name.
+    pub fn named(span: Range<usize>, value: f64) -> Self {
+        Self { span, value, limits: None, spelling: Spelling::default() }
+    }
+
     /// `text` is the file's.
     pub fn parse(tokens: Tokens<'_>, text: &[u8], language: Language) -> Option<Self> {
         let (first, number) = match tokens {

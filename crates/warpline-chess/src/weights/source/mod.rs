@@ -1,8 +1,9 @@
 //! Putting weights into an engine's own Rust or C++, and changing nothing else there.
 //!
-//! A file is [lexed](lex) and [outlined](outline). Each table's definition is [chosen](choice) by
-//! its name, and its [type](declared) and its [value] are held against the table's shape, which
-//! gives a [slot](slots) for each weight. The new numbers are [edited](edit) into those.
+//! The files are [lexed](lex) and [outlined](outline), and make up one [program]. Each table is
+//! [located](locate) there: its definition is [chosen](choice) by its name, and its [type](declared)
+//! and its [value] are held against the table's shape, which gives a [slot](slots) for each weight.
+//! The new numbers are [edited](edit) into those.
 
 mod blank;
 mod choice;
@@ -13,7 +14,9 @@ mod error;
 mod lex;
 mod limits;
 mod literal;
+mod locate;
 mod outline;
+mod program;
 mod slots;
 mod token;
 mod value;
@@ -21,12 +24,10 @@ mod value;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use warpline_fit::{Parameters, Table};
+use warpline_fit::Parameters;
 
-use self::edit::Located;
 pub use self::error::{SourceError, SourceFault};
-use self::outline::Outline;
-use self::token::Token;
+use self::locate::{Tables, with_tables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Language {
@@ -46,7 +47,10 @@ impl Language {
     }
 }
 
-/// A file of Rust or C++ that defines some of a model's tables.
+/// A file of Rust or C++ that defines some of a model's tables, or constants that they are made of.
+///
+/// The `parameters` of its functions say which weights are frozen: a table that is wholly so is passed
+/// over. Their values should be the engine's, since they tell whether `V(7)` is 7.
 ///
 /// ```
 /// use warpline_chess::Source;
@@ -71,10 +75,22 @@ pub struct Source {
 pub struct Rewritten {
     /// All of the file.
     pub text: Vec<u8>,
-    /// The tables that it defines.
+    /// The tables that have numbers in it, but for the frozen ones.
     pub tables: Vec<String>,
     /// How many of their numbers have another value than before.
     pub changed: usize,
+}
+
+/// What an author should know before sources are rewritten.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceSurvey {
+    /// The tables whose numbers are not those that the engine was built with.
+    pub differing: Vec<String>,
+    /// The frozen tables whose numbers are not those that they are frozen at.
+    pub stale: Vec<String>,
+    /// The constants that will change, and that code outside the tables uses too.
+    pub constants: Vec<String>,
 }
 
 /// In bytes.
@@ -108,9 +124,9 @@ impl Source {
     }
 
     /// Checks all that [`rewrite`](Self::rewrite) does, but for the values: that the sources define
-    /// each table once, in its shape and with plain numbers. A frozen table may be absent.
+    /// each table once, in its shape and with numbers that can be written.
     pub fn check(sources: &[Self], parameters: &Parameters) -> Result<(), SourceError> {
-        Self::locate(sources, parameters, |_| Ok(()))
+        Self::survey(sources, parameters, None).map(drop)
     }
 
     /// The tables whose numbers are not `values`, those that the engine was built with. Fails if one
@@ -120,25 +136,45 @@ impl Source {
         parameters: &Parameters,
         values: &[f64],
     ) -> Result<Vec<String>, SourceError> {
-        require_count(sources, parameters, values)?;
-        Self::locate(sources, parameters, |located| {
-            let mut differing = Vec::new();
-            for (source, tables) in sources.iter().zip(located) {
-                for found in tables {
-                    let (table, range) = (found.table.name.clone(), found.table.range.clone());
-                    let mut both = [found.numbers(), values[range].into()];
-                    if both[0] == both[1] {
-                        continue;
-                    }
-                    both.iter_mut().for_each(|numbers| numbers.sort_by(f64::total_cmp));
-                    if both[0] == both[1] {
-                        let fault = SourceFault::Reordered { table };
-                        return Err(source.error((found.tokens[0].at, fault)));
-                    }
+        Ok(Self::survey(sources, parameters, Some(values))?.differing)
+    }
+
+    /// [Checks](Self::check) the sources, and finds their [differences](Self::differences) from the
+    /// engine's values if those are given.
+    pub fn survey(
+        sources: &[Self],
+        parameters: &Parameters,
+        engines: Option<&[f64]>,
+    ) -> Result<SourceSurvey, SourceError> {
+        let known = engines.unwrap_or(parameters.values());
+        require_count(sources, parameters, known)?;
+        with_tables(sources, parameters, known, |tables: Tables<'_>| {
+            let (mut differing, mut stale, mut errors) = (Vec::new(), Vec::new(), tables.errors);
+            for found in &tables.frozen {
+                let is_other = |(weight, number): (usize, f64)| {
+                    number.round() != parameters.values()[weight].round()
+                };
+                stale.extend(found.numbers().any(is_other).then(|| found.table.name.clone()));
+            }
+            for found in tables.tuned.iter().filter(|_| engines.is_some()) {
+                let (mut ours, mut theirs): (Vec<_>, Vec<_>) =
+                    found.numbers().map(|(weight, number)| (number, known[weight])).unzip();
+                if ours == theirs {
+                    continue;
+                }
+                // Adding zero takes the sign from a `-0`.
+                let order = |a: &f64, b: &f64| (a + 0.0).total_cmp(&(b + 0.0));
+                [&mut ours, &mut theirs].into_iter().for_each(|numbers| numbers.sort_by(order));
+                let table = found.table.name.clone();
+                if ours == theirs {
+                    let fault = SourceFault::Reordered { table };
+                    errors.push(sources[found.at.file].error((found.at.byte, fault)));
+                } else {
                     differing.push(table);
                 }
             }
-            Ok(differing)
+            SourceError::all(errors)?;
+            Ok(SourceSurvey { differing, stale, constants: tables.constants })
         })
     }
 
@@ -149,57 +185,10 @@ impl Source {
         values: &[f64],
     ) -> Result<Vec<Rewritten>, SourceError> {
         require_count(sources, parameters, values)?;
-        Self::locate(sources, parameters, |located| {
-            let rewrite =
-                |(source, tables): (_, &Vec<_>)| edit::rewrite(source, tables, parameters, values);
-            sources.iter().zip(located).map(rewrite).collect()
+        with_tables(sources, parameters, parameters.values(), |tables| {
+            SourceError::all(tables.errors)?;
+            edit::rewrite(sources, &tables.tuned, parameters, values)
         })
-    }
-
-    /// Calls `then` with the tables of each source.
-    fn locate<T>(
-        sources: &[Self],
-        parameters: &Parameters,
-        then: impl FnOnce(&[Vec<Located<'_>>]) -> Result<T, SourceError>,
-    ) -> Result<T, SourceError> {
-        let tokens = sources.iter().map(Self::tokens).collect::<Result<Vec<_>, _>>()?;
-        let files = sources.iter().zip(&tokens);
-        let files =
-            Vec::from_iter(files.map(|(file, all)| Outline::new(&file.text, all, file.language)));
-        let names = Vec::from_iter(parameters.tables().iter().map(|table| &*table.name));
-        let mut located = Vec::from_iter(sources.iter().map(|_| Vec::<Located<'_>>::new()));
-        let mut missing = Vec::new();
-        for table in parameters.tables().iter().filter(|table| !table.range.is_empty()) {
-            let (index, definition) = match choice::candidates(&table.name, &names, &files)[..] {
-                [] => {
-                    missing.extend((!is_frozen(table, parameters)).then(|| table.name.clone()));
-                    continue;
-                }
-                [only] => only,
-                [(index, first), (other, second), ..] => {
-                    let (line, other) = (sources[other].line(second.name.at), &sources[other].path);
-                    let (table, other) = (table.name.clone(), other.clone());
-                    let fault = SourceFault::Ambiguous { table, other, line };
-                    return Err(sources[index].error((first.name.at, fault)));
-                }
-            };
-            let (source, tokens) = (&sources[index], definition.value);
-            if let Some(first) = located[index].iter().find(|t| std::ptr::eq(t.tokens, tokens)) {
-                let (first, second) = (first.table.name.clone(), table.name.clone());
-                return Err(source.error((tokens[0].at, SourceFault::Shared { first, second })));
-            }
-            let slots = slots::find(table, definition, &files[index]);
-            let slots = slots.map_err(|flaw| source.error(flaw.of(table)))?;
-            located[index].push(Located { table, tokens, slots });
-        }
-        if !missing.is_empty() {
-            return Err(about_all(sources, SourceFault::Missing { tables: missing }));
-        }
-        then(&located)
-    }
-
-    fn tokens(&self) -> Result<Vec<Token<'_>>, SourceError> {
-        lex::tokens(&self.text, self.language).map_err(|fault| self.error(fault))
     }
 
     /// For a fault at a byte.
@@ -224,12 +213,9 @@ fn require_count(
     }
 }
 
-fn is_frozen(table: &Table, parameters: &Parameters) -> bool {
-    table.range.clone().map(|index| parameters.limits(index)).all(|[least, most]| least == most)
-}
-
 fn about<'a>(paths: impl IntoIterator<Item = &'a Path>, cause: SourceFault) -> SourceError {
-    SourceError { paths: paths.into_iter().map(PathBuf::from).collect(), line: None, cause }
+    let paths = paths.into_iter().map(PathBuf::from).collect();
+    SourceError { paths, line: None, cause, others: Box::default() }
 }
 
 fn about_all(sources: &[Source], fault: SourceFault) -> SourceError {

@@ -1,11 +1,12 @@
 //! `--write`: the author's source files, which take the tuned numbers.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::Serialize;
 use similar::TextDiff;
-use warpline_chess::{Source, SourceError};
+use warpline_chess::{Source, SourceError, SourceSurvey};
 use warpline_fit::Parameters;
 use warpline_io::{Files, Kind, Output, Staged};
 
@@ -20,14 +21,18 @@ const KIND: Kind = Kind::new("a source", |_| true);
 
 #[derive(clap::Args)]
 pub struct Sources {
-    /// Put the rounded weights into this Rust or C++ source, changing only its tables' numbers; may
-    /// be repeated
+    /// Put the rounded weights into this Rust, C or C++ source, changing only the numbers of its
+    /// tables and of the constants in them; may be repeated
     #[arg(long = "write", value_name = "FILE", value_parser = parse)]
     pub paths: Vec<PathBuf>,
 
     /// Show what --write would change, and leave the sources as they are
     #[arg(long, requires = "paths")]
     pub dry_run: bool,
+
+    /// The parameters with the values of an author's engine, which show what its macros do.
+    #[arg(skip)]
+    as_built: OnceLock<Parameters>,
 }
 
 /// What happens to a source.
@@ -46,24 +51,42 @@ impl Sources {
         if self.dry_run { files.reads(&self.paths) } else { files.writes(&self.paths, KIND) }
     }
 
-    /// Fails unless the files have the tables of `start`. Returns a warning if they do not have the
+    /// Fails unless the files have the tables of `start`, and returns warnings. `engines` are the
     /// values that an author's engine has.
-    pub fn check(&self, start: &Parameters, engines: Option<&[f64]>) -> Result<Option<String>> {
-        if self.paths.is_empty() {
-            return Ok(None);
+    pub fn check(
+        &self,
+        start: &Parameters,
+        engines: Option<&[f64]>,
+    ) -> Result<impl Iterator<Item = String>> {
+        let mut survey = SourceSurvey::default();
+        if !self.paths.is_empty() {
+            survey = Source::survey(&self.read()?, start, engines)?;
+            if let Some(values) = engines {
+                let mut as_built = start.clone();
+                as_built.bound("*", f64::NEG_INFINITY..=f64::INFINITY)?;
+                as_built.set_values(values)?;
+                self.as_built.get_or_init(|| as_built);
+            }
         }
-        let sources = self.read()?;
-        let differing = match engines {
-            Some(values) => Source::differences(&sources, start, values)?,
-            None => Source::check(&sources, start).map(|()| Vec::new())?,
-        };
-        Ok((!differing.is_empty()).then(|| {
-            format!(
-                "the source has other numbers than the engine in {}: the engine was built before \
-                 they changed, or these are not its tables",
-                differing.join(", ")
-            )
-        }))
+        let warnings = [
+            (
+                "the source has other numbers than the engine in",
+                survey.differing,
+                "the engine was built before they changed, or these are not its tables",
+            ),
+            (
+                "the source has other numbers than this tune in",
+                survey.stale,
+                "--write leaves frozen tables; to write them, give --init FILE --epochs 0 and freeze nothing",
+            ),
+            (
+                "--write changes the constants",
+                survey.constants,
+                "code outside the tuned tables uses them too",
+            ),
+        ];
+        let due = warnings.into_iter().filter(|(_, names, _)| !names.is_empty());
+        Ok(due.map(|(what, names, why)| format!("{what} {}: {why}", names.join(", "))))
     }
 
     /// Each file's change and new text. It reads them anew, since they may have been edited meanwhile.
@@ -71,7 +94,7 @@ impl Sources {
         if self.paths.is_empty() {
             return Ok(Vec::new());
         }
-        let sources = self.read()?;
+        let (sources, start) = (self.read()?, self.as_built.get().unwrap_or(start));
         let files = self.paths.iter().zip(&sources).zip(Source::rewrite(&sources, start, values)?);
         Ok(Vec::from_iter(files.map(|((path, old), new)| {
             let file = path.display().to_string();

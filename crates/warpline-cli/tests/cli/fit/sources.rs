@@ -25,7 +25,8 @@ fn text(folder: &Folder, name: &str) -> String {
 
 #[test]
 fn sources_take_the_tuned_weights_and_no_other_file_is_made() {
-    let (folder, tune) = (with_sources(), "tune fit a.txt --epochs 2 --write m.rs --write s.h");
+    let (folder, tune) =
+        (with_sources(), "tune fit a.txt --epochs 2 --holdout 0 --write m.rs --write s.h");
     let names = folder.names();
     let table = folder.text(tune);
     assert!(table.contains("sources   m.rs: changed 10 numbers in 1 table\n"), "{table}");
@@ -79,7 +80,7 @@ fn a_source_is_checked_before_any_position_is_read() {
 #[test]
 fn a_refusal_at_the_end_changes_no_source_and_saves_the_weights() {
     let folder = with_sources();
-    let tune = "tune fit b.txt --write s.h --write m.rs --bound material[4]=4e4..";
+    let tune = "tune fit b.txt --holdout 0 --write s.h --write m.rs --bound material[4].mg=4e4..";
     folder.fails(&format!("{tune} --epochs 0"), &["m.rs, line 3: ", "material[4].mg", "32767"]);
     for (flags, saved) in [("", "psqt.json"), ("-o w.h", "psqt-2.json"), ("-o w.json", "w.json")] {
         let before = folder.contents();
@@ -116,4 +117,65 @@ fn a_source_keeps_its_link_and_permissions_and_edits_made_during_the_tune() {
     assert!(new.starts_with("// Edited.") && new.contains(DEFAULTS), "{new}");
     assert!(folder.path("link.rs").is_symlink());
     assert_eq!(folder.path("m.rs").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+/// Has `w.terms` for the tables `Val[2]` and `Bias`, whose bounds `TUNE` moves.
+fn with_terms() -> Folder {
+    let record = |result| {
+        format!("position\nresult {result}\nconst phase 1/2\nsum score Val[1] Bias\nend\n")
+    };
+    let head = "warpline-terms 1\npairs Val[2] 0 0 100 120\nnumbers Bias 7\n";
+    let folder = Folder::new();
+    folder.write("w.terms", head.to_owned() + &[1, 1, 0].map(record).concat());
+    folder
+}
+
+const TUNE: &str =
+    "tune fit --terms w.terms --no-check --k 1 --epochs 0 --bound Val[1]=130.. --bound Bias=9..";
+
+/// What a tune that succeeds says on stderr.
+fn warnings(folder: &Folder, flags: &str) -> String {
+    let output = crate::folder::finish(folder.command(&format!("{TUNE} {flags}")));
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn constants_in_another_file_take_the_weights_and_their_other_uses_are_told() {
+    let folder = with_terms();
+    let eval =
+        |bias| format!("int Val[N] = {{0, S(MG, EG)}};\nint Bias = V({bias}), margin = MG;\n");
+    folder.write("eval.c", eval(7)).write("types.h", "enum { MG = 100, EG = 120, N = 2 };\n");
+    let said = warnings(&folder, "--write eval.c --write types.h");
+    assert!(said.contains("warning: --write changes the constants MG: "), "{said}");
+    assert_eq!(text(&folder, "types.h"), "enum { MG = 130, EG = 130, N = 2 };\n");
+    assert_eq!(text(&folder, "eval.c"), eval(9));
+}
+
+#[test]
+fn all_that_is_refused_is_reported_at_once_and_frozen_tables_are_not() {
+    let folder = with_terms();
+    let source = "int Val[2] = {0, S(MG,\n2 * 60)};\nint Bias = half(14);\n";
+    folder.write("eval.c", source);
+    let faults = [
+        "eval.c, line 1: ",
+        "`MG`",
+        "\neval.c, line 2: ",
+        "`2 * 60`",
+        "\neval.c, line 3: ",
+        "`half(14)`",
+    ];
+    folder.refuses(folder.command(&format!("{TUNE} --write eval.c")), 1, &faults);
+    folder.write("eval.c", source.replace("half(14)", "7"));
+    warnings(&folder, "--only Bias --write eval.c");
+    assert_eq!(text(&folder, "eval.c"), source.replace("half(14)", "9"));
+}
+
+#[test]
+fn a_frozen_table_stays_and_is_named_if_the_tune_has_other_numbers_for_it() {
+    let folder = with_terms();
+    folder.write("eval.c", "int Val[2] = {0, S(100, 120)}, Bias = 7;");
+    let said = warnings(&folder, "--only Bias --write eval.c");
+    assert!(said.contains("other numbers than this tune in Val: "), "{said}");
+    assert_eq!(text(&folder, "eval.c"), "int Val[2] = {0, S(100, 120)}, Bias = 9;");
 }

@@ -1,6 +1,7 @@
-//! C++'s variables with initialisers, and its `using` and `typedef` aliases.
+//! C++'s variables with initialisers, enumerators and macros, and its `using` and `typedef` aliases.
 
-use super::{Definition, Outline};
+use super::{Definition, Origin, Outline};
+use crate::weights::source::literal::Literal;
 use crate::weights::source::token::{Kind, Token, Tokens, inside, outside_angles, roots, split};
 
 /// Blocks that lie deeper are not searched.
@@ -18,6 +19,9 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>, scope: Scope, dep
     let mut first = 0;
     for (index, token) in roots(tokens) {
         let head = &tokens[first..index];
+        if token.is("{") && is_enum(head) {
+            enumerate(outline, head, inside(&tokens[index..]), scope);
+        }
         if token.is(";") {
             declare(outline, head, scope);
         } else if token.is("{") && is_block(head, &tokens[index..]) {
@@ -31,6 +35,51 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>, scope: Scope, dep
     }
     // A table that is cut short is better refused than missed.
     declare(outline, &tokens[first..], scope);
+}
+
+/// Notes what follows a `#define`.
+pub fn define<'a>(outline: &mut Outline<'a>, line: Tokens<'a>) {
+    let definition = match line {
+        [name, open, ..] if open.is("(") && open.at == name.end() => {
+            let body = line.get(1 + open.reach..).unwrap_or_default();
+            Definition::new(name, inside(&line[1..]), body, Origin::Function)
+        }
+        [name, value @ ..] if !value.is_empty() => Definition::new(name, &[], value, Origin::Macro),
+        _ => return,
+    };
+    outline.values.push(definition);
+}
+
+/// A function may return an `enum` too, and a variable be one.
+fn is_enum(head: Tokens<'_>) -> bool {
+    let mut last = head.iter().rev().take_while(|t| t.is_word() || t.is_any(&[":", "::"]));
+    last.any(|token| token.is("enum"))
+}
+
+fn enumerate<'a>(outline: &mut Outline<'a>, head: Tokens<'a>, body: Tokens<'a>, scope: Scope) {
+    let commas = roots(body).filter(|(_, token)| token.is(",")).map(|(index, _)| index);
+    let (mut first, mut next, others) = (0, Some(0.0), outline.values.len());
+    for end in commas.chain([body.len()]) {
+        let directives = body[first..end].iter().take_while(|t| t.kind == Kind::Directive).count();
+        let item = &body[first + directives..end];
+        first = end + 1;
+        let Some((name, rest)) = item.split_first() else { continue };
+        let value =
+            rest.iter().position(|token| token.is("=")).map_or(&[][..], |at| &rest[at + 1..]);
+        let counted = next.filter(|_| value.is_empty() && directives == 0);
+        if value.is_empty()
+            && let [.., Definition { origin: Origin::Enumerator { is_followed, .. }, .. }] =
+                &mut outline.values[others..]
+        {
+            *is_followed = true;
+        }
+        let written = Literal::parse(value, outline.text, outline.language);
+        next = written.map(|literal| literal.value).or(counted).map(|value| value + 1.0);
+        let origin = Origin::Enumerator { counted, is_followed: false };
+        let definition = Definition::new(name, head, value, origin);
+        let is_inner = scope == Scope::Function;
+        outline.values.push(Definition { is_inner, region: body, ..definition });
+    }
 }
 
 fn has(head: Tokens<'_>, words: &[&str]) -> bool {
@@ -71,7 +120,8 @@ fn declare<'a>(outline: &mut Outline<'a>, statement: Tokens<'a>, scope: Scope) {
             outline.aliases.push(Definition::alias(name, declared, lengths));
         } else if is_variable && !is_local {
             let is_inner = scope == Scope::Function || (scope == Scope::Class && !is_static);
-            outline.values.push(Definition { name, declared, lengths, value, is_inner });
+            let definition = Definition::new(name, declared, value, Origin::Variable);
+            outline.values.push(Definition { lengths, is_inner, ..definition });
         }
     }
 }

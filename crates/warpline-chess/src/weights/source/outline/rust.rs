@@ -1,6 +1,6 @@
 //! Rust's `const`, `static` and `type` items, and the tables in `weights!`.
 
-use super::{Definition, Outline};
+use super::{Definition, Origin, Outline};
 use crate::weights::source::token::{Tokens, roots};
 
 pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>) {
@@ -29,8 +29,8 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>) {
                 let Some(equals) = equals else { continue };
                 let (declared, rest) = (&rest[..equals], &rest[equals + 1..]);
                 let value = &rest[..until(rest, &[";", "}"]).unwrap_or(rest.len())];
-                let lengths = Vec::new();
-                outline.values.push(Definition { name, declared, lengths, value, is_inner });
+                let definition = Definition::new(name, declared, value, Origin::Variable);
+                outline.values.push(Definition { is_inner, ..definition });
                 index += 2 + equals + value.len();
             }
             _ => {}
