@@ -33,7 +33,7 @@ fn a_page_has_the_numbers_of_its_tune() {
 
     assert_eq!(page.matches("class=\"map board\"").count(), 12);
     let knight = number(&result["weights"]["tables"]["squares"][1][18][1]);
-    let cell = between(&page, "title=\"squares[1][18].eg: ", "</b>")[0];
+    let cell = between(&page, "title=\"squares[1][18].eg (c3): ", "</b>")[0];
     assert!(cell.ends_with(&format!("<b>{}", knight.round() as i32)), "{cell}");
     assert!(page.contains("id=\"a1\" checked") && !page.contains("NaN"));
 
@@ -99,4 +99,43 @@ fn a_page_that_cannot_be_written_is_refused_before_the_tune() {
     folder.is_misused("tune fit a.txt --report a.txt", &[".html"]);
     folder.is_misused("tune fit a.html --report a.html", &["same file"]);
     folder.fails("tune fit missing.txt --report nowhere/r.html", &["nowhere"]);
+}
+
+#[test]
+fn squares_are_named_on_boards_and_in_lists_and_a_pawn_table_has_six_ranks() {
+    let folder = Folder::new();
+    // The first entry of the last row is a2 if the table starts at the far rank.
+    for (used, first, square) in [(4, "a1", ["e2", "e7"]), (40, "a8", ["a7", "a2"])] {
+        let head = "numbers pawns[48]\nnumbers safety[64]\nformula score";
+        folder.write("a.terms", terms(head, &format!("pawns[{used}]")));
+        folder.text(
+            "tune fit --terms a.terms --no-check --k 1 --epochs 1 --holdout 0 --report r.html",
+        );
+        let (page, [near, far]) = (page(&folder), square);
+        assert!(page.contains(&format!("id=\"{first}\" checked")));
+        assert_eq!(page.matches("class=\"map board\"").count(), 1);
+        let board = between(&page, "class=\"map board\"", "</figure>")[0];
+        let ranks = between(board, "<div class=\"row\"><span class=\"from-a1\">", "<");
+        assert_eq!(ranks, ["2", "3", "4", "5", "6", "7"]);
+        for name in square {
+            assert!(board.contains(&format!("title=\"pawns[{used}] ({name}): ")), "{name}");
+        }
+        let both =
+            format!("<span class=\"from-a1\">{near}</span><span class=\"from-a8\">{far}</span>");
+        assert!(page.contains(&format!("<td>pawns[{used}] ({both})</td>")));
+    }
+}
+
+#[test]
+fn single_weights_are_the_rows_of_one_table() {
+    let folder = Folder::new();
+    folder.write("a.terms", terms("pairs both 20 50\nnumbers tempo 9\nformula score", "tempo"));
+    folder.text("tune fit --terms a.terms --no-check --k 1 --epochs 0 --holdout 0 --only tempo --report r.html");
+    let page = page(&folder);
+    let rows = between(between(&page, "single weight", "</table>")[0], "<tr><td>", "</td></tr>");
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| row.replace("</td><td>", " | "))),
+        ["both | 20.0, 50.0 | 20.0, 50.0 | frozen, frozen | 0, 0", "tempo | 9.0 | 9.0 | +0.0 | 30"]
+    );
+    assert!(!page.contains("class=\"map\""));
 }

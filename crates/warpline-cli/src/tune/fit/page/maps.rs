@@ -6,6 +6,9 @@ use maud::{Markup, html};
 use warpline_chess::Tuned;
 use warpline_fit::{Parameters, Table};
 
+use super::squares::{Boards, Squares};
+use super::{either_way, lists};
+
 /// The most cells on a page, and in a map.
 const MOST_CELLS: usize = 16_384;
 const LARGEST_MAP: usize = 256;
@@ -17,24 +20,27 @@ struct Map {
     /// Indices of weights, in the table's order.
     cells: Vec<usize>,
     columns: usize,
-    is_board: bool,
+    boards: Option<Boards>,
 }
 
-pub fn draw(start: &Parameters, tuned: &Tuned) -> Markup {
-    let (mut tables, mut left_out, mut cells) = (Vec::new(), Vec::new(), 0);
+pub fn draw(start: &Parameters, tuned: &Tuned, squares: &Squares<'_>) -> Markup {
+    let (mut all, mut singles, mut left_out, mut cells) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for table in start.tables() {
         match maps(table).filter(|_| cells + table.range.len() <= MOST_CELLS) {
-            Some(maps) => {
-                cells += table.range.len();
-                tables.push(Vec::from_iter(maps));
+            Some(_) if table.shape.is_empty() => singles.push(table),
+            Some(maps) => all.extend(maps),
+            None => {
+                left_out.push(&*table.name);
+                continue;
             }
-            None => left_out.push(&*table.name),
         }
+        cells += table.range.len();
     }
-    let (boards, grids): (Vec<_>, Vec<_>) = tables.iter().flatten().partition(|map| map.is_board);
-    let starts_at_a8 = starts_at_a8(&boards, &tuned.usage);
+    let (boards, grids): (Vec<_>, Vec<_>) = all.iter().partition(|map| map.boards.is_some());
+    let starts_at_a8 = squares.starts_at_a8;
     html! {
-        section.maps {
+        @if !singles.is_empty() { (lists::singles(&singles, start, tuned)) }
+        section.maps hidden[all.is_empty() && left_out.is_empty()] {
             div.choices {
                 span { "Show " (choice("show", "values", "tuned values", true))
                     (choice("show", "changes", "changes", false)) }
@@ -48,7 +54,7 @@ pub fn draw(start: &Parameters, tuned: &Tuned) -> Markup {
                 "No position depends on a grey entry. Point at one for its numbers."
             }
             @for maps in [boards, grids] {
-                div.figures { @for map in maps { (map.draw(start, tuned)) } }
+                div.figures { @for map in maps { (map.draw(start, tuned, squares)) } }
             }
             @if !left_out.is_empty() {
                 p.note { "Too large to draw: " (left_out.join(", ")) }
@@ -61,28 +67,19 @@ fn choice(group: &str, id: &str, text: &str, is_chosen: bool) -> Markup {
     html! { label { input type="radio" name=(group) id=(id) checked[is_chosen]; (text) } }
 }
 
-/// Engines count squares from a1 or from a8. Men stand mostly in their own half, so the half of the
-/// boards that more positions depend on is White's.
-fn starts_at_a8(boards: &[&Map], usage: &[u64]) -> bool {
-    let half = |first: usize| -> u64 {
-        boards.iter().flat_map(|map| &map.cells[first..first + 32]).map(|&at| usage[at]).sum()
-    };
-    half(32) > half(0)
-}
-
 /// `None` if they would be too large to read.
 fn maps(table: &Table) -> Option<impl Iterator<Item = Map>> {
     // The sides that are drawn, and the entries in one map.
-    let (sides, size, is_board) = match table.shape[..] {
-        [.., 64] => (1, 64, true),
-        [.., 6, 8, 8] => (2, 64, true),
-        [.., 384 | 768] => (1, 64, true),
-        [.., rows, columns] if columns <= WIDEST_MAP => (2, rows * columns, false),
-        [.., len] => (1, len, false),
-        [] => (0, 1, false),
+    let boards = Boards::of(table);
+    let (sides, size) = match (boards, &table.shape[..]) {
+        (Some(Boards { sides, size }), _) => (sides, size),
+        (_, &[.., rows, columns]) if columns <= WIDEST_MAP => (2, rows * columns),
+        (_, &[.., len]) => (1, len),
+        (_, []) => (0, 1),
     };
     let (outer, inner) = table.shape.split_at(table.shape.len() - sides);
-    let columns = if is_board { 8 } else { inner.last().map_or(1, |&len| len.min(WIDEST_MAP)) };
+    let columns =
+        if boards.is_some() { 8 } else { inner.last().map_or(1, |&len| len.min(WIDEST_MAP)) };
     let halves: &[&str] = if table.has_pairs { &[".mg", ".eg"] } else { &[""] };
     let (entries, span) = (table.range.len() / halves.len(), inner.iter().product::<usize>());
     let map = move |first: usize, half: usize| {
@@ -96,14 +93,14 @@ fn maps(table: &Table) -> Option<impl Iterator<Item = Map>> {
         }
         let weight = |entry: usize| table.range.start + entry * halves.len() + half;
         let cells = (first..first + size).map(weight).collect();
-        Map { name: name + halves[half], cells, columns, is_board }
+        Map { name: name + halves[half], cells, columns, boards }
     };
     let both = move |first| (0..halves.len()).map(move |half| map(first, half));
     (1..=LARGEST_MAP).contains(&size).then(|| (0..entries).step_by(size).flat_map(both))
 }
 
 impl Map {
-    fn draw(&self, start: &Parameters, tuned: &Tuned) -> Markup {
+    fn draw(&self, start: &Parameters, tuned: &Tuned, squares: &Squares<'_>) -> Markup {
         let (before, Tuned { weights, usage, .. }) = (start.values(), tuned);
         let seen = Vec::from_iter(self.cells.iter().copied().filter(|&at| usage[at] > 0));
         let mean = seen.iter().map(|&at| weights[at]).sum::<f64>() / seen.len().max(1) as f64;
@@ -114,27 +111,38 @@ impl Map {
         };
         let (highest, largest) = (furthest(height), furthest(change));
         let cell = |&at: &usize| {
-            let (name, value) = (start.name_of(at).unwrap_or_default(), weights[at]);
-            let title =
-                format!("{name}: {:.2} → {value:.2}, in {} positions", before[at], usage[at]);
+            let (value, count) = (weights[at], usage[at]);
+            let title = |from_a8| {
+                let name = squares.name(at, from_a8);
+                format!("{name}: {:.2} → {value:.2}, in {count} positions", before[at])
+            };
+            // A square's name covers its cell, so that the tooltip turns over with the board.
+            let label = |from_a8| {
+                html! { small title=(title(from_a8)) { (squares.square(at, from_a8).unwrap_or_default()) } }
+            };
             let [height, moved] = [height(at) / highest, change(at) / largest].map(colour);
             let colours = (usage[at] > 0).then(|| format!("--value:{height};--change:{moved}"));
-            html! { div title=(title) style=[colours] { b { (short(value)) } i { (short(change(at))) } } }
+            html! {
+                div title=[self.boards.is_none().then(|| title(false))] style=[colours] {
+                    @if self.boards.is_some() { (either_way([false, true].map(label))) }
+                    b { (short(value)) } i { (short(change(at))) }
+                }
+            }
         };
         html! {
-            figure.map.board[self.is_board] {
+            figure.map.board[self.boards.is_some()] {
                 figcaption { (self.name) }
                 div.rows {
                     @for (index, row) in self.cells.chunks(self.columns).enumerate() {
                         div.row {
-                            @if self.is_board {
-                                span.from-a1 { (index + 1) } span.from-a8 { (8 - index) }
+                            @if let Some(row) = self.boards.map(|boards| boards.first_row() + index) {
+                                (either_way([row + 1, 8 - row].map(|rank| html! { (rank) })))
                             }
                             @for at in row { (cell(at)) }
                         }
                     }
                 }
-                @if self.is_board {
+                @if self.boards.is_some() {
                     div.row { span {} @for file in 'a'..='h' { span.file { (file) } } }
                 }
             }

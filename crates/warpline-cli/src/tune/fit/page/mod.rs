@@ -3,21 +3,21 @@
 //! `html!` escapes whatever it is given, so names stay text. Only the style sheet goes in as it is.
 
 mod curves;
+mod lists;
 mod maps;
+mod squares;
 
 use std::path::PathBuf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use warpline_chess::RareWeight;
 use warpline_fit::{Parameters, Progress};
 use warpline_io::{Kind, is_stream};
 
+pub use self::squares::Squares;
 use super::summary::Summary;
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
-/// The most rows in a list of weights.
-const LISTED: usize = 25;
 
 /// A page from here, which no other has the policy and the title of.
 pub const KIND: Kind = Kind::new("the page of a tune", |start| {
@@ -45,6 +45,7 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn html(&self) -> String {
         let (model, tuned) = (self.summary.schema.model(), self.summary.tuned);
+        let squares = &Squares::new(self.start, &tuned.usage);
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -64,25 +65,24 @@ impl Page<'_> {
                         }
                     }
                     h2 { "Warnings" }
-                    (self.warnings())
+                    (self.warnings(squares))
                     h2 { "Loss" }
                     (curves::draw(self.history, tuned))
                     h2 { "Largest changes" }
-                    (self.changes())
+                    (self.changes(squares))
                     h2 { "Tables" }
-                    (maps::draw(self.start, tuned))
+                    (maps::draw(self.start, tuned, squares))
                 }
             }
         };
         page.into_string()
     }
 
-    fn warnings(&self) -> Markup {
+    fn warnings(&self, squares: &Squares<'_>) -> Markup {
         let Summary { warnings, tuned, .. } = self.summary;
         let doubts = self.summary.doubts(0);
-        let row = |RareWeight { name, positions, start, value, .. }: &RareWeight| {
-            row(name, *start, *value, *positions)
-        };
+        let rare =
+            tuned.rare.iter().map(|rare| self.start.find(&rare.name).map_or(0, |all| all[0]));
         html! {
             @if warnings.is_empty() && doubts.is_empty() {
                 p { "None." }
@@ -93,39 +93,24 @@ impl Page<'_> {
                 }
             }
             @if !tuned.rare.is_empty() {
-                (list("rare weight", tuned.rare.iter().map(row)))
+                (self.list("rare weight", rare, squares))
             }
         }
     }
 
-    fn changes(&self) -> Markup {
+    fn changes(&self, squares: &Squares<'_>) -> Markup {
         let (start, tuned) = (self.start.values(), self.summary.tuned);
         let distance = |&at: &usize| (tuned.weights[at] - start[at]).abs();
         let mut moved = Vec::from_iter((0..start.len()).filter(|at| distance(at) > 0.0));
         moved.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
-        let row = |&at: &usize| {
-            let name = self.start.name_of(at).unwrap_or_default();
-            row(&name, start[at], tuned.weights[at], tuned.usage[at])
-        };
         html! {
             @if moved.is_empty() { p { "No weight moved." } }
-            @else { (list("weight", moved.iter().map(row))) }
+            @else { (self.list("weight", moved.into_iter(), squares)) }
         }
     }
 }
 
-fn list(heading: &str, rows: impl ExactSizeIterator<Item = Markup>) -> Markup {
-    let more = rows.len().saturating_sub(LISTED);
-    html! {
-        table.list {
-            tr { @for title in [heading, "start", "tuned", "change", "positions"] { th { (title) } } }
-            @for row in rows.take(LISTED) { (row) }
-        }
-        @if more > 0 { p.note { (more) " more moved less." } }
-    }
-}
-
-fn row(name: &str, start: f64, value: f64, positions: u64) -> Markup {
-    let numbers = [format!("{start:.1}"), format!("{value:.1}"), format!("{:+.1}", value - start)];
-    html! { tr { td { (name) } @for number in numbers { td { (number) } } td { (positions) } } }
+/// What shows if the boards start at a1, and what if they start at a8.
+fn either_way([near, far]: [Markup; 2]) -> Markup {
+    html! { span.from-a1 { (near) } span.from-a8 { (far) } }
 }
