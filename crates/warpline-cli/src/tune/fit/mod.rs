@@ -129,7 +129,8 @@ impl Fit {
         let schema = &model.schema();
         let mut tuning = self.settings.tuning(&self.inputs.paths())?.force(self.options.force);
         let mut warnings = Vec::new();
-        let (start, saved_k) = self.start.parameters(model.parameters(), schema, &mut warnings)?;
+        let (start, saved_k) =
+            self.start.parameters(model.parameters(), schema, self.settings.seed, &mut warnings)?;
         // An engine may load its weights from anywhere.
         #[cfg(feature = "mpi")]
         ranks::agree(rt, "the evaluation's weights", format!("{start:?}"))?;

@@ -69,7 +69,7 @@ pub struct Settings {
 
     /// Shifts the held-out positions and shuffles the batches
     #[arg(long, value_name = "N", default_value = "0")]
-    seed: u64,
+    pub seed: u64,
 
     /// How the model is differentiated
     #[arg(long, default_value = "folded")]

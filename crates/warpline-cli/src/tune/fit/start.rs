@@ -4,18 +4,24 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use warpline_chess::{SavedWeights, Schema};
-use warpline_fit::Parameters;
+use warpline_fit::{Parameters, Table};
 
 use crate::failure::{Failure, Result, name};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Weights")]
 pub struct Start {
-    /// The starting weights: zero, default, or a .json file that -o wrote
-    #[arg(long, value_name = "zero|default|FILE", default_value = "default")]
+    /// The starting weights: default, zero, random (by --seed), or a .json file that -o wrote. zero
+    /// and random leave frozen weights at their defaults
+    #[arg(long, value_name = "default|zero|random|FILE", default_value = "default")]
     init: PathBuf,
 
-    /// Keep a group, a table or a part such as material[0].mg as it starts; may be repeated
+    /// Tune only this group, table, part or pattern, such as '*_mobility' or 'squares[*][8..16]', and
+    /// freeze all else; may be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+
+    /// Keep such weights as they start; may be repeated
     #[arg(long, value_name = "NAME")]
     freeze: Vec<String>,
 
@@ -26,8 +32,9 @@ pub struct Start {
 
 impl Start {
     pub fn file(&self) -> Option<&Path> {
-        let text = self.init.as_os_str();
-        (text != "zero" && text != "default").then_some(&self.init)
+        let is_word =
+            ["default", "zero", "random"].iter().any(|word| self.init.as_os_str() == *word);
+        (!is_word).then_some(&self.init)
     }
 
     /// The parameters to begin with, and the K that their file has.
@@ -35,6 +42,7 @@ impl Start {
         &self,
         defaults: &Parameters,
         schema: &Schema,
+        seed: u64,
         warnings: &mut Vec<String>,
     ) -> Result<(Parameters, Option<f64>)> {
         let misused = |flag, cause| {
@@ -49,13 +57,25 @@ impl Start {
         for name in &self.freeze {
             start.freeze(name).map_err(|cause| misused("--freeze", cause))?;
         }
+        if !self.only.is_empty() {
+            start.freeze_except(&self.only).map_err(|cause| misused("--only", cause))?;
+            if (0..start.len()).all(|at| start.is_frozen(at)) {
+                return Err(Failure::Flag {
+                    flag: "--only",
+                    cause: "--freeze covers all that it names".into(),
+                });
+            }
+        }
         let Some(path) = self.file() else {
-            let zeros = vec![0.0; defaults.len()];
-            start.set_values(if self.init == Path::new("zero") {
-                &zeros
-            } else {
-                defaults.values()
-            })?;
+            let mut values = match self.init.to_str() {
+                Some("zero") => vec![0.0; defaults.len()],
+                Some("random") => random(defaults, &start, seed),
+                _ => defaults.values().into(),
+            };
+            for at in (0..values.len()).filter(|&at| start.is_frozen(at)) {
+                values[at] = defaults.values()[at];
+            }
+            start.set_values(&values)?;
             return Ok((start, None));
         };
         let SavedWeights { values, k, .. } = schema.read(path)?;
@@ -70,13 +90,49 @@ impl Start {
     }
 }
 
+/// Values of about half the size of each table's defaults, so that sums stay where a sigmoid is steep.
+/// `limited` has the bounds.
+fn random(defaults: &Parameters, limited: &Parameters, seed: u64) -> Vec<f64> {
+    let (mut values, mut random) = (defaults.values().to_vec(), fastrand::Rng::with_seed(seed));
+    for Table { range, has_pairs, .. } in defaults.tables() {
+        // A zero among other numbers is mostly an entry that nothing uses, and would stay as drawn.
+        let is_blank = values[range.clone()].iter().all(|&value| value == 0.0);
+        let width = 1 + usize::from(*has_pairs);
+        for half in 0..width {
+            let weights = range.clone().skip(half).step_by(width);
+            let weights = Vec::from_iter(weights.filter(|&at| is_blank || values[at] != 0.0));
+            let (middle, reach) = spread(weights.iter().map(|&at| values[at]).collect());
+            for at in weights {
+                let [least, most] = limited.limits(at);
+                let middle = middle.clamp(least, most);
+                let (low, high) = ((middle - reach).max(least), (middle + reach).min(most));
+                values[at] = low + (high - low) * random.f64();
+            }
+        }
+    }
+    values
+}
+
+/// The middle of what is drawn in place of these, and how far that reaches to each side. A sign that
+/// all have is kept, and zero avoided: they may be factors or divisors.
+fn spread(mut defaults: Vec<f64>) -> (f64, f64) {
+    defaults.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+    match defaults.get(defaults.len().saturating_sub(1) / 2) {
+        None | Some(0.0) => (0.0, 0.5),
+        Some(&median) if defaults.iter().all(|value| value.signum() == median.signum()) => {
+            (median / 2.0, median.abs() / 4.0)
+        }
+        Some(&median) => (0.0, median.abs() / 2.0),
+    }
+}
+
 fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), &'static str> {
     let end = |text: &str, open: f64| match text {
         "" => Some(open),
         _ => text.parse().ok().filter(|&end: &f64| end.is_finite() || end == open),
     };
     let parse = || {
-        let (name, range) = text.split_once('=')?;
+        let (name, range) = text.rsplit_once('=')?;
         let (low, high) = range.split_once("..").filter(|_| !range.contains("..."))?;
         Some((name.to_owned(), end(low, f64::NEG_INFINITY)?..=end(high, f64::INFINITY)?))
     };

@@ -10,6 +10,7 @@ mod page;
 mod refusals;
 mod results;
 mod sources;
+mod staging;
 
 use cozy_chess::{Board, Color, Piece};
 
