@@ -1,17 +1,13 @@
 //! Why a source cannot take the weights.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use warpline_io::escaped;
 
-/// A fault, and where it is. Its message has a line more for each of the `others`.
+/// A fault, and where it is. Its message has a line more for each of the [others](Self::others).
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "{}{}: {cause}{}",
-    listed(paths),
-    line.map_or(String::new(), |line| format!(", line {line}")),
-    others.iter().flat_map(|other| ["\n".into(), other.to_string()]).collect::<String>()
-)]
+#[error("{}{}: {cause}{others}", listed(paths), line.map_or(String::new(), |line| format!(", line {line}")))]
 #[non_exhaustive]
 pub struct SourceError {
     /// The file that has it, or all of them if it lies in none.
@@ -20,15 +16,33 @@ pub struct SourceError {
     pub line: Option<usize>,
     /// What is wrong.
     pub cause: SourceFault,
-    /// All else that is wrong with the sources.
-    pub others: Box<[SourceError]>,
+    others: Box<Others>,
+}
+
+#[derive(Debug, Default)]
+struct Others(Vec<SourceError>);
+
+impl fmt::Display for Others {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|other| write!(formatter, "\n{other}"))
+    }
 }
 
 impl SourceError {
+    /// All else that is wrong with the sources.
+    pub fn others(&self) -> &[Self] {
+        &self.others.0
+    }
+
+    pub(super) fn new(paths: Vec<PathBuf>, line: Option<usize>, cause: SourceFault) -> Self {
+        Self { paths, line, cause, others: Box::default() }
+    }
+
     /// Fails with all of these, if there are any.
-    pub(super) fn all(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+    pub(super) fn all(errors: Vec<Self>) -> Result<(), Self> {
         let mut errors = errors.into_iter();
-        errors.next().map_or(Ok(()), |first| Err(Self { others: errors.collect(), ..first }))
+        let Some(first) = errors.next() else { return Ok(()) };
+        Err(Self { others: Others(errors.collect()).into(), ..first })
     }
 }
 

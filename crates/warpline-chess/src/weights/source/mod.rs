@@ -193,7 +193,7 @@ impl Source {
 
     /// For a fault at a byte.
     fn error(&self, (at, fault): (usize, SourceFault)) -> SourceError {
-        SourceError { line: Some(self.line(at)), ..about([&*self.path], fault) }
+        SourceError::new(vec![self.path.clone()], Some(self.line(at)), fault)
     }
 
     fn line(&self, at: usize) -> usize {
@@ -214,8 +214,7 @@ fn require_count(
 }
 
 fn about<'a>(paths: impl IntoIterator<Item = &'a Path>, cause: SourceFault) -> SourceError {
-    let paths = paths.into_iter().map(PathBuf::from).collect();
-    SourceError { paths, line: None, cause, others: Box::default() }
+    SourceError::new(paths.into_iter().map(PathBuf::from).collect(), None, cause)
 }
 
 fn about_all(sources: &[Source], fault: SourceFault) -> SourceError {

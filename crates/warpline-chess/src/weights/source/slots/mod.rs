@@ -99,28 +99,21 @@ pub fn find<'a>(
 ) -> Result<Vec<Slot<'a>>, Vec<Refusal>> {
     let value = Value::of(id, context.program).map_err(|refusal| vec![refusal])?;
     let declared = Declared::of(id, context.program);
-    let (mut fitting, mut flawed, mut misshapen) = (None, None, None);
+    let (mut fitting, mut misshapen) = (None, None);
     for layout in Layout::all(table, half) {
         if !layout.suits(&declared, &value, context.program) {
             continue;
         }
         match Walk::run(context, &layout, id, &declared, &value) {
             Ok(slots) if context.agrees_with(&slots) => return Ok(slots),
-            Ok(slots) => fitting = fitting.or(Some(slots)),
             Err(refusals) if refusals.iter().any(|(_, flaw)| matches!(flaw, Flaw::Shape(_))) => {
                 misshapen = misshapen.or(Some(refusals));
             }
-            Err(refusals) => flawed = flawed.or(Some(refusals)),
+            result => fitting = fitting.or(Some(result)),
         }
     }
     let at = At { file: id.file, byte: context.program[id].name.at };
-    // A layout that only a flaw spoils is likelier than a later one that happens to fit.
-    match (flawed, fitting) {
-        (None, Some(slots)) => Ok(slots),
-        (flawed, _) => {
-            Err(flawed.or(misshapen).unwrap_or_else(|| vec![(at, as_declared(&declared))]))
-        }
-    }
+    fitting.unwrap_or_else(|| Err(misshapen.unwrap_or_else(|| vec![(at, as_declared(&declared))])))
 }
 
 fn as_declared(declared: &Declared<'_>) -> Flaw {
