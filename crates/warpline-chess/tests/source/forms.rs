@@ -22,6 +22,18 @@ fn the_tables_of_the_weights_macro_are_rewritten() {
 }
 
 #[test]
+fn the_tables_of_the_cpp_header_are_rewritten() {
+    let text = "#pragma once
+        WARPLINE_TABLE(kTempo, Score) = S(@, @);
+        WARPLINE_GROUP(king);
+        WARPLINE_TABLE(kDanger, warpline::Number[2][1]) = {{@}, {@}};
+        WARPLINE_TABLE(kShelter, std::array<Score, 2>[1]){{S(@, @), S(@, @)}};";
+    assert_rewrites("a.hpp", "pairs kTempo, numbers kDanger[2][1], pairs kShelter[1][2]", text);
+    let other_shape = "WARPLINE_TABLE(t, Number[3][2]) = {1, 2, 3, 4, 5, 6};";
+    assert!(rewrite("a.hpp", "numbers t[2][3]", other_shape, &[1]).is_err());
+}
+
+#[test]
 fn rust_items_are_rewritten() {
     for text in [
         "pub(crate) const T: [Score; Piece::COUNT as usize] = [s!(@, @), s!(@, @)];",

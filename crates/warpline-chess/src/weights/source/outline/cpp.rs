@@ -153,6 +153,9 @@ fn split_value(declarator: Tokens<'_>) -> (Tokens<'_>, Tokens<'_>) {
 /// The type, the name and the lengths of `int Eval::name[2][3]`.
 fn split_name<'a>(head: Tokens<'a>) -> Option<(Tokens<'a>, &'a Token<'a>, Vec<Tokens<'a>>)> {
     let (index, name) = roots(head).filter(|(_, token)| !token.is("[")).last()?;
+    if name.is("(") && head[..index].last().is_some_and(|word| word.is("WARPLINE_TABLE")) {
+        return split_table(inside(&head[index..]));
+    }
     let (mut before, after) = (&head[..index], &head[index + 1..]);
     while let [rest @ .., _, colons] = before
         && colons.is("::")
@@ -161,4 +164,13 @@ fn split_name<'a>(head: Tokens<'a>) -> Option<(Tokens<'a>, &'a Token<'a>, Vec<To
     }
     let lengths = || roots(after).map(|(index, _)| inside(&after[index..])).collect();
     name.is_word().then(|| (before, name, lengths()))
+}
+
+/// The same, of the arguments of `WARPLINE_TABLE(name, Score[2][3])` from `warpline.hpp`.
+fn split_table(arguments: Tokens<'_>) -> Option<(Tokens<'_>, &Token<'_>, Vec<Tokens<'_>>)> {
+    let [name, _comma, declared @ ..] = arguments else { return None };
+    let brackets = outside_angles(declared).filter(|(_, token)| token.is("["));
+    let brackets = Vec::from_iter(brackets.map(|(index, _)| index));
+    let lengths = brackets.iter().map(|&index| inside(&declared[index..])).collect();
+    Some((&declared[..brackets.first().copied().unwrap_or(declared.len())], name, lengths))
 }
