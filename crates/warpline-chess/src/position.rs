@@ -32,6 +32,11 @@ pub struct Position {
     pub(crate) state: u16,
 }
 
+/// What each kind of piece is worth.
+pub(crate) const PAWNS: [i32; 6] = [1, 3, 3, 5, 9, 0];
+/// The lead in pawns from which a side is expected to win more often than lose.
+pub(crate) const WELL_AHEAD: i32 = 2;
+
 const EN_PASSANT_SHIFT: u32 = 1;
 const CASTLING_SHIFT: usize = 5;
 const CASTLING_BITS: usize = 5;
@@ -117,11 +122,12 @@ impl Position {
     /// White's less Black's, in pawns. The loop is counted, so it is left out where nothing reads it.
     #[inline]
     pub(crate) fn material(&self) -> i32 {
-        const WORTH: [i32; 16] = [1, 3, 3, 5, 9, 0, 0, 0, -1, -3, -3, -5, -9, 0, 0, 0];
         let nibbles = u128::from_le_bytes(self.pieces);
-        (0..self.occupied.count_ones().min(32))
-            .map(|at| WORTH[(nibbles >> (4 * at)) as usize % 16])
-            .sum()
+        let worth = |at: u32| {
+            let nibble = (nibbles >> (4 * at)) as usize;
+            PAWNS[(nibble & 7).min(5)] * if nibble & 8 == 0 { 1 } else { -1 }
+        };
+        (0..self.occupied.count_ones().min(32)).map(worth).sum()
     }
 
     /// Whether the pieces and the side to move are the same.

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::ExitCode;
 
-use warpline_chess::{ExtractError, ReadError};
+use warpline_chess::{ExtractError, FileFault, ReadError};
 use warpline_io::{Cause, escaped, is_stdout};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -38,7 +38,7 @@ pub enum Failure {
     #[error("{inputs}: {cause}")]
     Tune { inputs: String, cause: warpline_chess::TuneError },
 
-    /// An engine failed its check.
+    /// An engine, labels or starting weights failed a check.
     #[error("{inputs}: {cause}")]
     Check { inputs: String, cause: String },
 
@@ -87,7 +87,7 @@ pub enum Failure {
     #[error(transparent)]
     Model(#[from] warpline_weights::Error),
 
-    #[error("{0}{hint}", hint = skipping_hint(matches!(.0, ReadError::Bad(_))))]
+    #[error("{0}{hint}", hint = positions_hint(.0))]
     Positions(#[from] ReadError),
 
     #[error("{0}{hint}", hint = games_hint(.0))]
@@ -162,6 +162,13 @@ fn resume_hint(checkpoint: Option<&str>) -> String {
 
 fn skipping_hint(can_skip: bool) -> &'static str {
     if can_skip { " (--skip-bad counts and skips these)" } else { "" }
+}
+
+fn positions_hint(error: &ReadError) -> &'static str {
+    match error {
+        ReadError::File { cause: FileFault::AllNoisy(_), .. } => " (--keep-noisy takes them all)",
+        _ => skipping_hint(matches!(error, ReadError::Bad(_))),
+    }
 }
 
 fn games_hint(error: &ExtractError) -> &'static str {

@@ -30,7 +30,8 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 
-    /// Let an output replace a file of another kind, or the checkpoint of another run; never an input
+    /// Let an output replace a file of another kind or the checkpoint of another run, but never an
+    /// input; and let a tune go on with labels or weights that it would refuse
     #[arg(long)]
     pub force: bool,
 

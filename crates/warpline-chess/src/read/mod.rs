@@ -43,7 +43,6 @@ pub(crate) use self::text::{
     BOM, count_lines, is_text, lines, maybe_labelled, parse_fen, plain, result,
     starts_with_brackets, whole_lines,
 };
-pub(crate) use self::viewpoint::VALUES as PAWNS;
 use crate::{Position, ranks};
 
 /// Reads files of labelled positions, in any mix of [forms](Form).

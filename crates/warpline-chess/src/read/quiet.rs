@@ -2,7 +2,7 @@
 
 use cozy_chess::{BitBoard, Board, Move, Piece, Rank, Square};
 
-use super::PAWNS;
+use crate::position::PAWNS;
 
 /// From this many centipawns on, a score stands for a mate or a tablebase's win.
 pub const DECIDED: i16 = 10_000;

@@ -11,13 +11,10 @@ use warpline::Runtime;
 
 use super::{FileFault, ReadError};
 use crate::labels::{NO_SCORE, WIN};
+use crate::position::WELL_AHEAD;
 use crate::{Position, ranks};
 
 const SAMPLE: usize = 4096;
-/// In pawns, for each kind of piece.
-pub const VALUES: [i32; 6] = [1, 3, 3, 5, 9, 0];
-/// The lead in pawns from which a side is expected to win more often than lose.
-const WELL_AHEAD: i32 = 2;
 
 /// Turns scores that are the mover's into White's, and says whether it did. Results that are the
 /// mover's are an error, since no form has them. All ranks vote, each with its share of the file.
@@ -33,7 +30,7 @@ pub(super) fn settle(
     // A board that is repeated is no further evidence.
     let mut seen = HashSet::new();
     for position in sample.filter(|position| seen.insert((position.occupied, position.pieces))) {
-        let (mover, lead) = (position.side_to_move(), material(position));
+        let (mover, lead) = (position.side_to_move(), position.material());
         let result = i32::from(position.result) - i32::from(WIN / 2);
         if lead.abs() >= WELL_AHEAD {
             results.add(mover, result, lead);
@@ -54,11 +51,6 @@ pub(super) fn settle(
         }
     }
     Ok(scores.are_movers())
-}
-
-fn material(position: &Position) -> i32 {
-    let sign = |color| if color == Color::White { 1 } else { -1 };
-    position.pieces().map(|(_, color, piece)| sign(color) * VALUES[piece as usize]).sum()
 }
 
 /// For each mover, how often a label had the sign of its witness, and how often the other.

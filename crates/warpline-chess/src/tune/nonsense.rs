@@ -13,10 +13,9 @@ use super::label::weight_of;
 use super::sample::Sample;
 use super::{Result, Tuning};
 use crate::labels::WIN;
+use crate::position::WELL_AHEAD;
 use crate::{Labelled, Labels};
 
-/// The lead in pawns from which a side is expected to win more often than lose.
-const WELL_AHEAD: i8 = 2;
 /// A longer run of one result is taken for several games, as in a file that is sorted by result.
 const LONGEST_GAME: usize = 128;
 /// Fewer positions may have one result by chance.
@@ -104,7 +103,7 @@ pub fn check<T: Branching<Sample: Labelled>>(
         labels.score().filter(|_| counts(labels) && tuning.blend > 0.0).map(i32::from)
     };
     let lead = |labels: &Labels| {
-        labels.board.map(|board| board.lead).filter(|lead| lead.abs() >= WELL_AHEAD)
+        labels.board.map(|board| i32::from(board.lead)).filter(|lead| lead.abs() >= WELL_AHEAD)
     };
     let material = Vec::from_iter(sample.labels.iter().map(|it| lead(it).map(f64::from)));
     let mut evaluations = None;

@@ -15,6 +15,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// How a run ended.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a run makes only one")]
 pub enum Outcome {
     /// It ran to its end.
     Tuned(Tuned),

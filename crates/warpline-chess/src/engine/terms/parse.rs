@@ -80,7 +80,9 @@ impl Parser<'_> {
     /// And whether the record scores for Black.
     fn labels(&self, record: &Record) -> Result<(Labels, bool), TermsFlaw> {
         let declared = &self.head.declared;
-        let (of_fen, is_flipped) = match record.position()? {
+        let position = record.position()?;
+        let board = position.and_then(|(position, _)| position.labels().board);
+        let (of_fen, is_flipped) = match position {
             Some((position, has_label)) => {
                 (has_label.then(|| position.labels()), declared.is_flipped(&position))
             }
@@ -94,6 +96,6 @@ impl Parser<'_> {
             (Some(labels), _) => labels,
             (None, result) => Labels::of_result(result.ok_or(TermsFlaw::NoResult)?),
         };
-        Ok((Labels { file: self.file, ..labels }, is_flipped))
+        Ok((Labels { file: self.file, board, ..labels }, is_flipped))
     }
 }

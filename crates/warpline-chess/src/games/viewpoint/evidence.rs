@@ -7,7 +7,7 @@ use cozy_chess::{Board, Color, Piece};
 use super::Signs;
 use crate::games::pgn::{Line, Names, Notation, Ply};
 use crate::labels::WIN;
-use crate::read::PAWNS;
+use crate::position::PAWNS;
 
 /// In centipawns. Two engines often both see themselves slightly ahead, seldom clearly, and hardly
 /// ever by far.

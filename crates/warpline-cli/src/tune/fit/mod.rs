@@ -193,8 +193,16 @@ impl Fit {
             warn(format!("--write changes nothing, since {why}; --force writes the weights anyway"))
         }));
         let (written, is_k_saved) = (Written::default(), saved_k.is_some());
-        let mut summary =
-            Summary { schema, skipped, warnings, fit: &fit, tuned: &tuned, written, is_k_saved };
+        let mut summary = Summary {
+            schema,
+            skipped,
+            warnings,
+            fit: &fit,
+            start: &first,
+            tuned: &tuned,
+            written,
+            is_k_saved,
+        };
         let page = Page {
             summary: &summary,
             inputs: self.inputs.names(),

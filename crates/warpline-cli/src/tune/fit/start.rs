@@ -46,8 +46,15 @@ impl Start {
         warnings: &mut Vec<String>,
     ) -> Result<(Parameters, Option<f64>)> {
         let misused = |flag, cause| {
-            let tables = Vec::from_iter(defaults.tables().iter().map(|table| &*table.name));
-            Failure::Flag { flag, cause: format!("{cause}; the tables are {}", tables.join(", ")) }
+            let groups = defaults.tables().chunk_by(|a, b| a.group == b.group).map(|tables| {
+                let names = Vec::from_iter(tables.iter().map(|table| &*table.name));
+                format!("{}: {}", tables[0].group, names.join(", "))
+            });
+            let tables = Vec::from_iter(groups).join("; ");
+            Failure::Flag {
+                flag,
+                cause: format!("{cause}; the groups and their tables are {tables}"),
+            }
         };
         // The bounds come first, since they replace the model's own.
         let mut start = defaults.clone();

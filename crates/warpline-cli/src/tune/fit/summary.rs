@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use warpline_chess::{Fit, RareWeight, SavedWeights, Schema, Tuned, WeightsFormat};
-use warpline_fit::{Gain, Optimizer};
+use warpline_fit::{Gain, Optimizer, Parameters};
 
 use super::outputs::Written;
+use super::page::Squares;
 use super::sources::Change;
 use crate::failure::{Result, name, names};
 use crate::report::{self, Report};
@@ -23,6 +24,7 @@ pub struct Summary<'a> {
     /// What has been said on stderr.
     pub warnings: Vec<String>,
     pub fit: &'a Fit,
+    pub start: &'a Parameters,
     pub tuned: &'a Tuned,
     pub written: Written,
     /// Whether K is that of `--init FILE`.
@@ -158,7 +160,9 @@ impl Summary<'_> {
 
     fn rare(&self, named: usize) -> Option<String> {
         let (rare, enough) = (&self.tuned.rare, RareWeight::ENOUGH);
-        let line = |RareWeight { name, positions, start, value, .. }: &_| {
+        let squares = Squares::new(self.start, &self.tuned.usage);
+        let line = |RareWeight { name, positions, start, value, .. }: &RareWeight| {
+            let name = squares.with_square(name);
             format!("\n{:12}{name} in {positions}: {start:.0} -> {value:.0}", "")
         };
         let lines: String = rare.iter().take(named).map(line).collect();

@@ -62,7 +62,6 @@ impl<'a> Squares<'a> {
     }
 
     /// `squares[1][18].eg (c3)` for `squares[1][18].eg`. Any other name stays as it is.
-    #[expect(dead_code, reason = "for the summary's rare weights")]
     pub fn with_square(&self, name: &str) -> String {
         match self.parameters.find(name).as_deref() {
             Ok(&[weight]) => self.name(weight, self.starts_at_a8),
