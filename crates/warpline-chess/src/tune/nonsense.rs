@@ -124,7 +124,7 @@ pub fn check<T: Branching<Sample: Labelled>>(
         // A model may know more than the material does, and terms need not have boards.
         let evaluations: &Vec<_> = match &mut evaluations {
             Some(known) => known,
-            none => none.insert(sample.evaluate(model, model.declared().values())?),
+            none => none.insert(clearest(sample.evaluate(model, model.declared().values())?)),
         };
         hearing.refuse_all_the_same(evaluations)?;
         hearing.refuse_all_the_same(&material)?;
@@ -136,6 +136,14 @@ pub fn check<T: Branching<Sample: Labelled>>(
         }
     }
     Ok(())
+}
+
+/// Keeps the quarter of the evaluations that are furthest from level.
+fn clearest(evaluations: Vec<Option<f64>>) -> Vec<Option<f64>> {
+    let mut sizes = Vec::from_iter(evaluations.iter().flatten().map(|it| it.abs()));
+    sizes.sort_unstable_by(f64::total_cmp);
+    let least = sizes.get(sizes.len() * 3 / 4).copied().unwrap_or(0.0);
+    evaluations.into_iter().map(|it| it.filter(|it| it.abs() >= least)).collect()
 }
 
 /// The check of one kind of label.

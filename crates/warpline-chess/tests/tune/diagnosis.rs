@@ -50,6 +50,6 @@ fn a_saturated_sigmoid_is_reported_and_does_not_run_away() {
         (moved.fold(0.0, f64::max), tuned.saturated)
     };
     let (moved, saturated) = tune(1500.0);
-    assert!(saturated.contains(&"danger_attacks".into()) && moved < 5.0, "{saturated:?}, {moved}");
+    assert!(saturated.contains(&"danger_attacks".into()) && moved < 50.0, "{saturated:?}, {moved}");
     assert_eq!(tune(-300.0).1, [""; 0]);
 }

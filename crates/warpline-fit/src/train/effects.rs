@@ -25,6 +25,6 @@ pub fn raise(effects: &mut Vec<f64>, measured: &[f64], tables: &[Range<usize>]) 
 /// Of those above 0.
 pub fn median(effects: &[f64]) -> Option<f64> {
     let mut known = Vec::from_iter(effects.iter().copied().filter(|&effect| effect > 0.0));
-    let middle = known.len() / 2;
+    let middle = known.len().saturating_sub(1) / 2;
     (!known.is_empty()).then(|| *known.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

@@ -23,7 +23,7 @@ use state::{Best, State};
 pub use trainer::{Progress, Trainer};
 
 use crate::model::check_count;
-use crate::{Objective, Parameters, Result};
+use crate::{Error, Objective, Parameters, Result};
 
 /// Where a weight started, and how far it may go.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -56,6 +56,14 @@ impl<'a> Setup<'a> {
 
     fn start(&self) -> Vec<f64> {
         self.tethers.iter().map(|tether| tether.start).collect()
+    }
+
+    /// For weights that are only tried.
+    fn loss_or_infinity(&self, weights: &[f64]) -> Result<f64> {
+        match self.objective.loss(weights) {
+            Err(Error::NotFinite) => Ok(f64::INFINITY),
+            loss => loss,
+        }
     }
 
     fn penalty(&self, ridges: &[f64], weights: &[f64]) -> f64 {

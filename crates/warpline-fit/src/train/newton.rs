@@ -79,9 +79,10 @@ impl Newton {
         }
         let ridges = setup.ridges(state);
         let before = loss + setup.penalty(&ridges, &state.weights);
-        let judge = |trial: &[f64]| match setup.objective.loss(trial) {
-            Err(Error::NotFinite) => Ok((f64::INFINITY, f64::NEG_INFINITY)),
-            loss => loss.map(|loss| (loss, before - loss - setup.penalty(&ridges, trial))),
+        let judge = |trial: &[f64]| {
+            setup
+                .loss_or_infinity(trial)
+                .map(|loss| (loss, before - loss - setup.penalty(&ridges, trial)))
         };
         let anchor = state.anchor.take().unwrap_or_else(|| state.weights.clone());
         let curvature = match self.curvature.take() {

@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::{Best, Setup, State, effects};
 use crate::{Error, Gain, Result};
 
-/// A result is as good as the best unless it is behind by more than this many standard errors of the
-/// difference. The best is the least of many, and the held-out samples share whatever is peculiar to
-/// the training ones, so both flatter it. With one error, well-tuned chess engines lose strength.
-const ERRORS: f64 = 3.0;
-/// But a result keeps some of a gain that is real.
-const MOST_GIVEN_UP: f64 = 2.0 / 3.0;
+/// A start whose loss is within this share of the best is worth protecting.
+const GOOD_START: f64 = 0.05;
+/// It is then allowed one standard error for each such factor in the number of weights. Both are
+/// chosen by games: with one error, well-tuned chess engines lose strength.
+const WEIGHTS_AN_ERROR: f64 = 6.0;
+/// A result keeps some of a gain that is real, however wide the error.
+const MOST_GIVEN_UP: f64 = 0.75;
 /// From one stage's pull to the next.
 const GROWTH: f64 = 3.0;
 /// A pull of this many times the training samples leaves the weights next to their start.
@@ -88,7 +89,8 @@ impl Setup<'_> {
         }
         let behind = self.gain(&weights, &search.least.weights)?;
         let whole = self.gain(&self.start(), &search.least.weights)?;
-        if behind.mean <= (ERRORS * behind.error).min(MOST_GIVEN_UP * whole.mean) {
+        let errors = self.errors_allowed(&search.least, whole);
+        if behind.mean <= (errors * behind.error).min(MOST_GIVEN_UP * whole.mean) {
             (search.chosen, search.misses) = ((weights, Some(search.pull)), 0);
         } else {
             search.misses =
@@ -102,6 +104,20 @@ impl Setup<'_> {
             search.chosen = (self.start(), None);
         }
         Ok(loss)
+    }
+
+    /// By how many standard errors a result may be behind the best, whose gain over the start is `whole`.
+    ///
+    /// That is one, unless the start is nearly as good. Then it holds knowledge of its own, and much of
+    /// the gain is a fit to what is peculiar to these samples. The held ones share that and cannot
+    /// show it, and the more weights move, the more of it they fit.
+    fn errors_allowed(&self, best: &Best, whole: Gain) -> f64 {
+        if whole.mean > GOOD_START * best.loss {
+            return 1.0;
+        }
+        let moved =
+            self.tethers.iter().zip(&best.weights).filter(|(it, weight)| it.start != **weight);
+        (moved.count() as f64).log(WEIGHTS_AN_ERROR).max(1.0)
     }
 
     fn gain(&self, from: &[f64], to: &[f64]) -> Result<Gain> {

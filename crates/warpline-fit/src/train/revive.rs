@@ -1,8 +1,8 @@
 //! Giving dead weights a gradient again, by the smallest of a few moves that does so.
 
 use super::{Setup, effects};
+use crate::Result;
 use crate::objective::Sensitivity;
-use crate::{Error, Result};
 
 /// How much of the way to a move's goal is tried, in turn.
 const FRACTIONS: [f64; 6] = [1.0 / 256.0, 1.0 / 64.0, 1.0 / 16.0, 0.25, 0.5, 1.0];
@@ -25,7 +25,8 @@ enum Movers {
 enum Goal<'a> {
     Values(&'a [f64]),
     Zero,
-    Shift(f64),
+    /// For the even weights and the odd ones. A product of two may need either sign.
+    Shift([f64; 2]),
 }
 
 /// Weights of which some were dead, as the moves so far have left them.
@@ -42,8 +43,8 @@ impl Setup<'_> {
     /// Moves the weights off a start at which some are dead. Returns how they act there.
     pub(super) fn escape(&self, weights: &mut Vec<f64>) -> Result<Sensitivity> {
         let mut revival = Revival::new(self, weights, Vec::from_iter(0..self.tethers.len()))?;
-        let [up, down] = revival.nudges();
-        let goals = [Goal::Values(&self.objective.defaults), up, down, Goal::Zero];
+        let [up, down, apart] = revival.nudges();
+        let goals = [Goal::Values(&self.objective.defaults), up, down, apart, Goal::Zero];
         revival.try_moves(Movers::Dead, &goals, false)?;
         revival.try_moves(Movers::Zeros, &goals, false)?;
         revival.try_moves(Movers::Dead, &goals, true)?;
@@ -74,7 +75,7 @@ impl Setup<'_> {
         let were_dead = self.sensitivity(&start)?.dead;
         wanted.retain(|index| start[*index] == 0.0 || were_dead.binary_search(index).is_err());
         let mut revival = Revival::new(self, weights, wanted)?;
-        let [up, down] = revival.nudges();
+        let [up, down, _] = revival.nudges();
         revival.try_moves(Movers::Dead, &[Goal::Values(&start), up, down], false)?;
         revival.try_moves(Movers::All, &[Goal::Values(&start)], false)
     }
@@ -93,10 +94,10 @@ impl<'a> Revival<'a> {
         Ok(Self { setup, weights, dead: Vec::from_iter(found.dead_among(&wanted)), found, wanted })
     }
 
-    fn nudges(&self) -> [Goal<'static>; 2] {
+    fn nudges(&self) -> [Goal<'static>; 3] {
         let effect = effects::median(&self.found.effects).unwrap_or(1.0);
         let nudge = NUDGE / (self.setup.objective.loss.scale().abs() * effect);
-        [nudge, -nudge].map(Goal::Shift)
+        [[nudge; 2], [-nudge; 2], [nudge, -nudge]].map(Goal::Shift)
     }
 
     /// How far the dead weights are from a gradient in `enough` of their samples, plus the others
@@ -108,57 +109,59 @@ impl<'a> Revival<'a> {
         short.sum::<f64>() + died.count() as f64
     }
 
-    /// Keeps each move that gives more of the dead weights a gradient, or more [`ROOM`].
+    /// Makes the moves that give more of the dead weights a gradient, or more [`ROOM`]. Among goals
+    /// that do as well, the loss decides.
     fn try_moves(&mut self, movers: Movers, goals: &[Goal<'_>], is_for_room: bool) -> Result<()> {
         let enough = if is_for_room { ROOM } else { f64::MIN_POSITIVE };
-        for (fraction, goal) in
-            FRACTIONS.iter().flat_map(|&it| goals.iter().map(move |goal| (it, goal)))
-        {
+        for fraction in FRACTIONS {
             let shortfall = self.shortfall(&self.found, enough);
             if shortfall == 0.0 {
                 break;
             }
-            let moved = |(index, &weight): (usize, &f64)| {
-                let is_mover = match movers {
-                    Movers::Dead => {
-                        self.dead.binary_search(&index).is_ok()
-                            && self.found.open_share(index) < enough
-                    }
-                    Movers::Zeros => weight == 0.0 && self.found.is_reached(index),
-                    Movers::All => true,
-                };
-                let goal = match *goal {
-                    _ if !is_mover => return weight,
-                    Goal::Values(values) => values[index],
-                    Goal::Zero => 0.0,
-                    Goal::Shift(shift) => weight + shift,
-                };
-                let tether = self.setup.tethers[index];
-                (fraction * goal + (1.0 - fraction) * weight).clamp(tether.low, tether.high)
+            let most = match is_for_room {
+                true => (1.0 + PRICE_OF_ROOM) * self.setup.loss_or_infinity(self.weights)?,
+                false => f64::MAX,
             };
-            let trial = Vec::from_iter(self.weights.iter().enumerate().map(moved));
-            if trial == *self.weights {
-                continue;
+            let mut best = None;
+            for &goal in goals {
+                let trial = self.moved(movers, goal, fraction, enough);
+                if trial == *self.weights {
+                    continue;
+                }
+                let there = self.setup.sensitivity(&trial)?;
+                let left = self.shortfall(&there, enough);
+                if left < shortfall {
+                    let rank = (left, self.setup.loss_or_infinity(&trial)?);
+                    if rank.1 <= most && best.as_ref().is_none_or(|(best, _)| rank < *best) {
+                        best = Some((rank, (trial, there)));
+                    }
+                }
             }
-            let there = self.setup.sensitivity(&trial)?;
-            if self.shortfall(&there, enough) < shortfall
-                && self.is_affordable(&trial, is_for_room)?
-            {
-                (*self.weights, self.found) = (trial, there);
+            if let Some((_, outcome)) = best {
+                (*self.weights, self.found) = outcome;
             }
         }
         Ok(())
     }
 
-    /// A gradient is worth any finite loss, and room only its [price](PRICE_OF_ROOM).
-    fn is_affordable(&self, trial: &[f64], is_for_room: bool) -> Result<bool> {
-        let objective = self.setup.objective;
-        match objective.loss(trial) {
-            Err(Error::NotFinite) => Ok(false),
-            loss if is_for_room => {
-                Ok(loss? <= (1.0 + PRICE_OF_ROOM) * objective.loss(self.weights)?)
-            }
-            loss => loss.map(|_| true),
-        }
+    fn moved(&self, movers: Movers, goal: Goal<'_>, fraction: f64, enough: f64) -> Vec<f64> {
+        let moved = |(index, &weight): (usize, &f64)| {
+            let is_mover = match movers {
+                Movers::Dead => {
+                    self.dead.binary_search(&index).is_ok() && self.found.open_share(index) < enough
+                }
+                Movers::Zeros => weight == 0.0 && self.found.is_reached(index),
+                Movers::All => true,
+            };
+            let goal = match goal {
+                _ if !is_mover => return weight,
+                Goal::Values(values) => values[index],
+                Goal::Zero => 0.0,
+                Goal::Shift(shifts) => weight + shifts[index % 2],
+            };
+            let tether = self.setup.tethers[index];
+            (fraction * goal + (1.0 - fraction) * weight).clamp(tether.low, tether.high)
+        };
+        self.weights.iter().enumerate().map(moved).collect()
     }
 }

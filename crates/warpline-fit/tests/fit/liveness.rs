@@ -44,6 +44,7 @@ everywhere! {
                 assert!(objective.loss(&weights).unwrap() < 1e-5, "{settings:?}: {weights:?}");
             };
             check(fit(device, formula!(|w, _, x| w[0] * w[1] * x), &[], |x| 2.0 * x));
+            check(fit(device, formula!(|w, _, x| w[2] * w[3] * x), &[], |x| -2.0 * x));
             check(fit(device, formula!(|w, _, x| (w[0] * x).abs()), &[], |x| x.abs()));
             check(fit(device, formula!(|w, _, x| (w[1] + x).max(0.0)), &[0.0, -1.5], |x| x.max(0.0)));
             check(fit(device, formula!(|w, _, x| (w[3] + x).sigmoid()), &[0.0, 0.0, 0.0, 40.0], |x| 1.0 / (1.0 + (-x).exp())));
@@ -68,11 +69,11 @@ fn a_step_that_would_kill_a_weight_is_shortened() {
 #[test]
 fn a_weight_that_the_samples_want_dead_does_not_hold_the_others_back() {
     let model = formula!(|w, _, x| (w[0] + x).max(0.0) + w[1] * x + w[2]);
-    let (objective, start) = fit("cpu", model, &[0.0], |x| 3.0 * x - 1.0 - 0.5 * x.max(0.0));
+    let (objective, start) = fit("cpu", model, &[-0.5], |x| 3.0 * x - 1.0);
     for settings in both() {
         let weights = settings.start(&objective, &start).unwrap().finish().unwrap();
         assert_eq!(objective.dead(&weights).unwrap(), [0; 0]);
-        assert!(objective.loss(&weights).unwrap() < 0.006, "{settings:?}: {weights:?}");
+        assert!(objective.loss(&weights).unwrap() < 1e-5, "{settings:?}: {weights:?}");
     }
 }
 
