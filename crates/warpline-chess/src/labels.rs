@@ -10,6 +10,12 @@ pub(crate) const WIN: u16 = 60_000;
 pub trait Labelled {
     /// Those of its position.
     fn labels(&self) -> Labels;
+
+    /// The same with some facts about its board, which take longer to find.
+    #[doc(hidden)]
+    fn labels_with_board(&self) -> Labels {
+        self.labels()
+    }
 }
 
 /// A position's result, its score and its file.
@@ -18,16 +24,19 @@ pub struct Labels {
     pub(crate) result: u16,
     pub(crate) score: i16,
     pub(crate) file: u16,
-    /// `None` for terms without a FEN.
+    /// `None` unless they were asked for, and for terms without a FEN.
     pub(crate) board: Option<BoardFacts>,
 }
 
-/// What labels are checked against.
+/// What labels are checked against, and what tells games apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BoardFacts {
     /// White's material less Black's, in pawns.
     pub lead: i8,
     pub mover: Color,
+    /// How many pawns there are, and a hash of their squares and colours.
+    pub pawns: u8,
+    pub pawn_hash: u32,
 }
 
 impl Labels {
@@ -53,15 +62,17 @@ impl Labels {
     }
 
     /// For other ranks.
-    pub(crate) fn to_bits(self) -> u64 {
-        let board = self.board.map_or([0; 2], |it| [it.lead as u8, 1 + it.mover as u8]);
-        bytemuck::cast([self.result, self.score as u16, self.file, u16::from_ne_bytes(board)])
+    pub(crate) fn to_words(self) -> [u32; 4] {
+        let board = self.board.map_or([0; 2], |BoardFacts { lead, mover, pawns, pawn_hash }| {
+            [u32::from_le_bytes([1, lead as u8, mover as u8, pawns]), pawn_hash]
+        });
+        [self.game_key(), self.score as u32, board[0], board[1]]
     }
 
-    pub(crate) fn from_bits(bits: u64) -> Self {
-        let [result, score, file, board]: [u16; 4] = bytemuck::cast(bits);
-        let [lead, mover] = board.to_ne_bytes();
-        let facts = |mover: u8| BoardFacts { lead: lead as i8, mover: Color::index(mover.into()) };
-        Self { result, score: score as i16, file, board: mover.checked_sub(1).map(facts) }
+    pub(crate) fn from_words([key, score, board, pawn_hash]: [u32; 4]) -> Self {
+        let [has_board, lead, mover, pawns] = board.to_le_bytes();
+        let (lead, mover) = (lead as i8, Color::index(mover.into()));
+        let board = (has_board > 0).then_some(BoardFacts { lead, mover, pawns, pawn_hash });
+        Self { result: key as u16, score: score as i16, file: (key >> 16) as u16, board }
     }
 }

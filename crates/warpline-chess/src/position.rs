@@ -119,15 +119,10 @@ impl Position {
         }
     }
 
-    /// White's less Black's, in pawns. The loop is counted, so it is left out where nothing reads it.
-    #[inline]
+    /// White's less Black's, in pawns.
     pub(crate) fn material(&self) -> i32 {
-        let nibbles = u128::from_le_bytes(self.pieces);
-        let worth = |at: u32| {
-            let nibble = (nibbles >> (4 * at)) as usize;
-            PAWNS[(nibble & 7).min(5)] * if nibble & 8 == 0 { 1 } else { -1 }
-        };
-        (0..self.occupied.count_ones().min(32)).map(worth).sum()
+        let sign = |color| if color == Color::White { 1 } else { -1 };
+        self.pieces().map(|(_, color, piece)| sign(color) * PAWNS[piece as usize]).sum()
     }
 
     /// Whether the pieces and the side to move are the same.
@@ -193,9 +188,25 @@ impl Position {
 impl Labelled for Position {
     #[inline]
     fn labels(&self) -> Labels {
-        let lead = self.material().clamp(-127, 127) as i8;
-        let board = Some(BoardFacts { lead, mover: self.side_to_move() });
-        Labels { result: self.result, score: self.score, file: self.file, board }
+        Labels { result: self.result, score: self.score, file: self.file, board: None }
+    }
+
+    fn labels_with_board(&self) -> Labels {
+        let mut pawns = [0u64; 2];
+        for (square, color, piece) in self.pieces() {
+            pawns[color as usize] |= u64::from(piece == Piece::Pawn) << square as u32;
+        }
+        // A checkpoint's holdout depends on this hash, so it must stay as it is.
+        let mix = |hash: u64, bits: u64| {
+            (hash.rotate_left(29) ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let board = BoardFacts {
+            lead: self.material().clamp(-127, 127) as i8,
+            mover: self.side_to_move(),
+            pawns: (pawns[0] | pawns[1]).count_ones() as u8,
+            pawn_hash: (pawns.into_iter().fold(0, mix) >> 32) as u32,
+        };
+        Labels { board: Some(board), ..self.labels() }
     }
 }
 

@@ -1,32 +1,36 @@
-//! A position's target, and how much it counts.
+//! A position's target, how much it counts, and the group that it is held out with.
 
 use warpline_fit::Label;
 
 use super::Tuning;
-use crate::Labels;
+use super::shuffled::Families;
+use crate::{Labelled, Labels};
 
 pub struct Labeller {
     blend: f32,
     scale: f32,
     file_weights: Vec<f32>,
+    /// If the positions are held out by those.
+    families: Option<Families>,
 }
 
 impl Labeller {
-    pub fn new(tuning: &Tuning, k: f64) -> Self {
+    pub fn new(tuning: &Tuning, k: f64, families: Option<Families>) -> Self {
         let (blend, scale) = (tuning.blend as f32, (k / 400.0) as f32);
-        Self { blend, scale, file_weights: tuning.file_weights.clone() }
+        Self { blend, scale, file_weights: tuning.file_weights.clone(), families }
     }
 
     #[inline]
-    pub fn label(&self, labels: Labels) -> Label {
+    pub fn label(&self, position: &impl Labelled) -> Label {
+        let labels = position.labels();
         let result = labels.result();
         let target = labels.score().filter(|_| self.blend > 0.0).map_or(result, |score| {
             let expected = 1.0 / (1.0 + (-self.scale * f32::from(score)).exp());
             (result + self.blend * (expected - result)).clamp(0.0, 1.0)
         });
-        Label::new(target)
-            .weighted(weight_of(labels, &self.file_weights))
-            .grouped(labels.game_key())
+        let label = Label::new(target).weighted(weight_of(labels, &self.file_weights));
+        let group = self.families.as_ref().map_or(Some(labels.game_key()), |it| it.of(position));
+        group.map_or(label, |group| label.grouped(group))
     }
 }
 

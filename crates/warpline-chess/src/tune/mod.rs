@@ -10,6 +10,7 @@ mod review;
 mod run;
 mod sample;
 mod settings;
+mod shuffled;
 
 use warpline::{Place, Runtime};
 use warpline_fit::{Branching, Model, Objective, Parameters, Problem, Training};
@@ -22,6 +23,7 @@ pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
 use self::sample::Sample;
 pub use self::settings::{Criterion, Tuning};
+use self::shuffled::Families;
 use crate::{Labelled, ranks};
 
 /// Why a tune could not be set up, or could not go on.
@@ -73,8 +75,7 @@ impl Tuning {
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
-        let objective =
-            problem.fold(rt, model, positions, |position| labeller.label(position.labels()))?;
+        let objective = problem.fold(rt, model, positions, |position| labeller.label(position))?;
         Ok(self.fit(rt, objective, start, k))
     }
 
@@ -87,7 +88,7 @@ impl Tuning {
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
         let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
-        let label = move |position: &T::Sample| labeller.label(position.labels());
+        let label = move |position: &T::Sample| labeller.label(position);
         Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, k))
     }
 
@@ -112,7 +113,12 @@ impl Tuning {
             Some(k) => (k, KSource::Given),
             None => k::find(self, model, start.values(), &sample)?,
         };
-        Ok((k, self.problem(k.0, all), Labeller::new(self, k.0)))
+        let is_by_pawns = match self.is_by_pawns {
+            Some(is_by_pawns) => is_by_pawns,
+            None => self.holdout != Some(0.0) && shuffled::is_shuffled(rt, positions, &sample)?,
+        };
+        let labeller = Labeller::new(self, k.0, is_by_pawns.then(|| Families::new(&sample)));
+        Ok((k, self.problem(k.0, all).scattered_groups(is_by_pawns), labeller))
     }
 
     fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, k: (f64, KSource)) -> Fit {

@@ -1,4 +1,4 @@
-//! Evenly spread positions that all ranks know, on which K is found and the labels are checked.
+//! Evenly spread positions that all ranks know, on which K is found and the data is checked.
 
 use warpline::Runtime;
 use warpline_fit::{Branching, predict};
@@ -32,10 +32,13 @@ impl<'a, S: Labelled + Sync> Sample<'a, S> {
         let step = step_through(all);
         let first = before.div_ceil(step);
         let own = Vec::from_iter(positions.iter().skip(first * step - before).step_by(step));
-        let mut bits = vec![0; all.div_ceil(step)];
-        bits[first..].iter_mut().zip(&own).for_each(|(to, at)| *to = at.labels().to_bits());
-        ranks::add_up(rt, &mut bits)?;
-        Ok(Self { rt, own, first, step, labels: bits.into_iter().map(Labels::from_bits).collect() })
+        let mut words = vec![[0; 4]; all.div_ceil(step)];
+        for (words, position) in words[first..].iter_mut().zip(&own) {
+            *words = position.labels_with_board().to_words();
+        }
+        ranks::add_up(rt, words.as_flattened_mut())?;
+        let labels = words.into_iter().map(Labels::from_words).collect();
+        Ok(Self { rt, own, first, step, labels })
     }
 
     /// The model's evaluations. Weights that do not fit it give none here, and are refused later.

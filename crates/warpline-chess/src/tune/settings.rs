@@ -1,6 +1,6 @@
 //! The settings of a tune, and the defaults that depend on its positions.
 
-use warpline_fit::{Loss, Optimizer, Problem, Schedule, Training};
+use warpline_fit::{Checkpoint, Loss, Optimizer, Problem, Schedule, Training};
 
 use super::{Result, TuneError};
 
@@ -75,6 +75,7 @@ pub struct Tuning {
     pub(super) weight_decay: Option<f64>,
     pub(super) chunk: Option<usize>,
     pub(super) is_forced: bool,
+    pub(super) is_by_pawns: Option<bool>,
 }
 
 impl Tuning {
@@ -105,6 +106,7 @@ impl Tuning {
     }
 
     /// The fraction that is kept from training: by default a tenth, and at most 400,000 positions.
+    /// Those are runs of neighbours, or whole pawn structures if the games are shuffled.
     pub fn holdout(self, holdout: impl Into<Option<f64>>) -> Self {
         Self { holdout: holdout.into(), ..self }
     }
@@ -161,6 +163,11 @@ impl Tuning {
     /// gradient.
     pub fn force(self, is_forced: bool) -> Self {
         Self { is_forced, ..self }
+    }
+
+    /// Holds out positions in the way that the run of this checkpoint did, whatever their order says.
+    pub fn holdout_like(self, checkpoint: &Checkpoint) -> Self {
+        Self { is_by_pawns: Some(checkpoint.has_scattered_groups()), ..self }
     }
 
     /// Whether anything is set that only Adam uses.

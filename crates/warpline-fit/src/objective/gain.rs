@@ -21,7 +21,7 @@ pub struct Gain {
     /// Its standard error. Neighbours whose losses change alike count as one piece of evidence,
     /// whether or not their labels name a group.
     pub error: f64,
-    /// The [groups](crate::Label::grouped) of samples that it was measured on.
+    /// At least how many [groups](crate::Label::grouped) of samples it was measured on.
     pub groups: usize,
 }
 

@@ -40,6 +40,7 @@ pub struct Objective {
     pub(crate) defaults: Vec<f64>,
     /// Of the held samples that count, on all ranks.
     held_groups: usize,
+    has_scattered_groups: bool,
     watch: Box<dyn Watch>,
 }
 
@@ -52,6 +53,11 @@ impl Objective {
     /// The number that are held out.
     pub fn holdout_samples(&self) -> usize {
         self.counts[Part::Holdout as usize]
+    }
+
+    /// Whether those are [scattered groups](Problem::scattered_groups), in place of runs of neighbours.
+    pub fn has_scattered_groups(&self) -> bool {
+        self.has_scattered_groups
     }
 
     /// Where the work is done.

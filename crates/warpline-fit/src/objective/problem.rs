@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use warpline::device::Library;
 use warpline::{Place, Runtime};
 
@@ -31,6 +32,7 @@ pub struct Problem {
     loss: Loss,
     holdout: f64,
     seed: u64,
+    has_scattered_groups: bool,
     chunk: usize,
     place: Option<Place>,
 }
@@ -38,13 +40,26 @@ pub struct Problem {
 impl Problem {
     /// The weighted mean of this loss, with nothing held out.
     pub fn new(loss: Loss) -> Self {
-        Self { loss, holdout: 0.0, seed: 0, chunk: DEFAULT_CHUNK, place: None }
+        Self {
+            loss,
+            holdout: 0.0,
+            seed: 0,
+            has_scattered_groups: false,
+            chunk: DEFAULT_CHUNK,
+            place: None,
+        }
     }
 
     /// Keeps about this fraction from training, in runs of up to 4,096 neighbours that are evenly
     /// spread. The seed shifts them.
     pub fn holdout(self, fraction: f64, seed: u64) -> Self {
         Self { holdout: fraction, seed, ..self }
+    }
+
+    /// Says that the samples of a [group](Label::grouped) are not neighbours. Groups are then held out
+    /// whole, by their keys, and a sample without one is always trained on.
+    pub fn scattered_groups(self, has_scattered_groups: bool) -> Self {
+        Self { has_scattered_groups, ..self }
     }
 
     /// How many samples a thread's tape holds before it is flushed.
@@ -129,6 +144,7 @@ impl Problem {
             device: None,
             defaults: model.declared().values().to_vec(),
             held_groups,
+            has_scattered_groups: self.has_scattered_groups,
             watch,
         }
     }
@@ -151,8 +167,13 @@ impl Problem {
             let Label { target, weight, .. } = label(&samples[index]);
             return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
-        let mut split = Split::new(own, total, holdout, seed);
-        split.find_margins(|index| label(&samples[index]).group, |keys| over_ranks(rt, keys))?;
+        let (group, add_up) = (|index| label(&samples[index]).group, |own| over_ranks(rt, own));
+        let split = if self.has_scattered_groups {
+            Split::scattered((0..samples.len()).map(group), holdout, seed, add_up)?
+        } else {
+            let mut split = Split::new(own, total, holdout, seed);
+            split.find_margins(group, add_up).map(|()| split)?
+        };
         let indices = |part| {
             let split = &split;
             (0..split.len(part)).map(move |index| split.sample(part, index))
@@ -161,12 +182,17 @@ impl Problem {
         if !rt.all_gather(u8::from(has_weight))?.contains(&1) {
             return Err(Error::NoSamples);
         }
-        let begins_group = |&index: &usize| {
-            let own = split.label(index, label(&samples[index]));
-            let before = || index.checked_sub(1).and_then(|before| label(&samples[before]).group);
-            own.weight > 0.0 && (own.group.is_none() || own.group != before())
+        let judged =
+            indices(Part::Holdout).filter(|&at| split.label(at, label(&samples[at])).weight > 0.0);
+        let held_groups = if self.has_scattered_groups {
+            // Ranks share groups, so this is a lower bound.
+            let own = FxHashSet::from_iter(judged.map(group)).len();
+            rt.all_gather(own)?.into_iter().fold(0, usize::max)
+        } else {
+            let begins =
+                |&at: &usize| group(at).is_none() || group(at) != at.checked_sub(1).and_then(group);
+            rt.all_gather(judged.filter(begins).count())?.iter().sum()
         };
-        let held_groups = rt.all_gather(indices(Part::Holdout).filter(begins_group).count())?;
 
         // The same samples are watched on any number of ranks.
         let (own, all) = own_stretch(rt, split.len(Part::Training))?;
@@ -175,13 +201,13 @@ impl Problem {
         let watched =
             watched.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
         let watch = Box::new(Watched { model: model.clone(), samples: watched.collect() });
-        Ok(Survey { split, held_groups: held_groups.iter().sum(), watch })
+        Ok(Survey { split: split.into(), held_groups, watch })
     }
 }
 
 /// What is found out about the samples before they are folded or taped.
 struct Survey {
-    split: Split,
+    split: Arc<Split>,
     held_groups: usize,
     watch: Box<dyn Watch>,
 }

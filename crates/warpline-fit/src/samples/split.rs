@@ -24,8 +24,10 @@ pub struct Split {
     /// The runs of earlier ranks alone, and how many of them are held.
     earlier: usize,
     earlier_held: usize,
-    /// The stretch of each held run that lies between its margins, if any has one.
+    /// The stretch of each held run that lies between its margins.
     judged: Vec<Range<usize>>,
+    /// If groups are scattered, each run is one sample, and these are the places of the held ones.
+    places: Option<Vec<usize>>,
 }
 
 /// Which of all ranks' whole runs are held.
@@ -80,7 +82,31 @@ impl Split {
             earlier,
             earlier_held,
             judged,
+            places: None,
         }
+    }
+
+    /// Holds out whole groups, wherever their samples lie. `groups` has those of this rank's samples,
+    /// and `add_up` gives the sums of all ranks' values.
+    pub fn scattered<E>(
+        groups: impl Iterator<Item = Option<u32>>,
+        fraction: f64,
+        seed: u64,
+        add_up: impl FnOnce(Vec<u64>) -> Result<Vec<u64>, E>,
+    ) -> Result<Self, E> {
+        let (mut is_held, mut runs, mut draws) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
+        for (sample, group) in groups.enumerate() {
+            let draw = group.map(|group| key_of(seed, group.into()) >> 11);
+            let draw = draw.filter(|&draw| (draw as f64) < fraction * 2f64.powi(53));
+            is_held.push(draw.is_some());
+            runs[usize::from(draw.is_some())].push(sample);
+            draws.extend(draw);
+        }
+        let lens = [0, 1].map(|part| runs[part].len());
+        let totals = add_up(lens.map(|len| len as u64).into())?;
+        let places = Some(draws.into_iter().map(|draw| (draw % totals[1]) as usize).collect());
+        let totals = [0, 1].map(|part| totals[part] as usize);
+        Ok(Self { run: 1, is_held, runs, lens, totals, places, ..Self::new(0..0, 0, 0.0, seed) })
     }
 
     /// Finds the *margins* of the held runs: the samples at either end whose group goes on among the
@@ -128,18 +154,22 @@ impl Split {
         Ok(())
     }
 
-    /// The place of a held sample among those of all ranks.
+    /// A number below that of the held samples of all ranks, which is near for samples that are alike.
     #[inline]
     pub fn held_index(&self, sample: usize) -> usize {
         let (at, within) = ((self.lead + sample) / self.run, (self.lead + sample) % self.run);
         let before = self.runs[Part::Holdout as usize].partition_point(|&held| held < at);
-        (self.earlier_held + before) * self.run + within
+        match &self.places {
+            Some(places) => places[before],
+            None => (self.earlier_held + before) * self.run + within,
+        }
     }
 
     /// A sample in a margin is neither trained on nor judged, so its label loses its weight.
     #[inline]
     pub fn label(&self, sample: usize, label: Label) -> Label {
-        if label.group.is_none() || self.part_of(sample) == Part::Training {
+        if label.group.is_none() || self.judged.is_empty() || self.part_of(sample) == Part::Training
+        {
             return label;
         }
         let index = self.held_index(sample);

@@ -1,14 +1,16 @@
 //! Samples that are kept as they are, for the model to run on in every epoch.
 
+use std::sync::Arc;
+
 use super::{Sweep, forget};
 use crate::samples::{Part, Samples, Selection, Split, Sums, Totals, Visit, VisitHeld};
 use crate::{Branching, Label, Loss};
 
 pub struct TapedSamples<T: Branching, L> {
-    pub model: std::sync::Arc<T>,
+    pub model: Arc<T>,
     pub samples: Vec<T::Sample>,
     pub label: L,
-    pub split: Split,
+    pub split: Arc<Split>,
     pub loss: Loss,
     /// The samples that are taped between two sweeps.
     pub chunk: usize,

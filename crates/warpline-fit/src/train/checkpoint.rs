@@ -40,6 +40,8 @@ struct Envelope {
 pub(super) struct Identity {
     loss: Loss,
     samples: [usize; 2],
+    #[serde(default)]
+    has_scattered_groups: bool,
     weights: usize,
     /// The CRC-32 of each weight's start and limits.
     tethers: u32,
@@ -54,6 +56,7 @@ impl Identity {
         Ok(Self {
             loss: objective.loss,
             samples: [objective.training_samples(), objective.holdout_samples()],
+            has_scattered_groups: objective.has_scattered_groups(),
             weights: tethers.len(),
             tethers: crc32fast::hash(bytemuck::cast_slice(tethers)),
             start: [loss, gradient.into_iter().fold(0.0, f64::hypot)],
@@ -99,6 +102,11 @@ impl Checkpoint {
     /// The epochs that the run has done.
     pub fn epochs(&self) -> u64 {
         self.0.state.epochs
+    }
+
+    /// Whether the run holds out [scattered groups](crate::Problem::scattered_groups).
+    pub fn has_scattered_groups(&self) -> bool {
+        self.0.identity.has_scattered_groups
     }
 
     /// Fails with [`Error::OtherRun`] unless both are of one run, at whatever epochs.

@@ -1,8 +1,8 @@
 //! Choosing the pull toward the starting weights on the held-out samples.
 //!
 //! Once a run has converged, it goes on in *stages*, each with a stronger pull than the last. Its
-//! result is that of the strongest pull whose held-out loss is within the error of the least. If the
-//! least is within the error of the start's, the result is the start.
+//! result is that of the strongest pull whose held-out loss is within the error of the least. If that
+//! has no significant gain, the result is the start.
 //!
 //! A pull is counted in samples: it holds each weight as hard as so many samples would, if they all
 //! had the weight's full [effect](super::effects) and agreed with its start.
@@ -100,7 +100,7 @@ impl Setup<'_> {
         search.is_over = search.misses >= MOST_MISSES || search.pull >= strongest;
         if !search.is_over {
             (search.pull, search.steps, search.last_loss) = (GROWTH * search.pull, 0, loss);
-        } else if !whole.is_significant() {
+        } else if !self.gain(&self.start(), &search.chosen.0)?.is_significant() {
             search.chosen = (self.start(), None);
         }
         Ok(loss)

@@ -51,7 +51,12 @@ impl Served {
         let batches = in_batches(rt, "engine", positions, &progress, |batch, mut pace| {
             let mut store = Store::default();
             self.each(batch, |record, position| {
-                store.push(record, position.labels(), self.head.declared.is_flipped(position), 0);
+                store.push(
+                    record,
+                    position.labels_with_board(),
+                    self.head.declared.is_flipped(position),
+                    0,
+                );
                 pace.step()
             })?;
             Ok(store.finish())

@@ -81,7 +81,7 @@ impl Parser<'_> {
     fn labels(&self, record: &Record) -> Result<(Labels, bool), TermsFlaw> {
         let declared = &self.head.declared;
         let position = record.position()?;
-        let board = position.and_then(|(position, _)| position.labels().board);
+        let board = position.and_then(|(position, _)| position.labels_with_board().board);
         let (of_fen, is_flipped) = match position {
             Some((position, has_label)) => {
                 (has_label.then(|| position.labels()), declared.is_flipped(&position))

@@ -139,6 +139,9 @@ impl Fit {
             tuning = tuning.k(saved_k);
         }
         let resume = self.checkpoints.resumed(self.settings.epochs)?;
+        if let Some(checkpoint) = &resume {
+            tuning = tuning.holdout_like(checkpoint);
+        }
         if self.settings.optimizer() == Optimizer::Newton && tuning.is_for_adam() {
             let idle = "--lr, --schedule, --batch and --weight-decay do nothing for Gauss-Newton";
             warnings.push(warn(idle.into()));
@@ -189,9 +192,6 @@ impl Fit {
         let weights = SavedWeights::new(tuned.weights.clone(), Some(fit.k().0));
         let is_judged = self.trains() && !self.options.force && !self.sources.paths.is_empty();
         let objection = verdict::objection(&fit, &tuned).filter(|_| is_judged);
-        warnings.extend(objection.as_ref().map(|why| {
-            warn(format!("--write changes nothing, since {why}; --force writes the weights anyway"))
-        }));
         let (written, is_k_saved) = (Written::default(), saved_k.is_some());
         let mut summary = Summary {
             schema,
@@ -210,8 +210,8 @@ impl Fit {
             history: &history,
         };
         if rt.rank() == 0 {
-            let sources = objection.is_none().then_some(&first);
-            summary.written = self.write(outputs, schema, sources, &weights, || page.html())?;
+            let html = || page.html();
+            summary.written = self.write(outputs, schema, (&first, &weights), objection, html)?;
         }
         if !self.options.json {
             return summary.print(&report);
@@ -235,12 +235,12 @@ impl Fit {
                 inputs: cause
                     .file
                     .map_or_else(|| self.inputs.names(), |at| name(self.inputs.paths()[at])),
-                cause: format!("{cause}\n--force tunes on them anyway"),
+                cause: format!("{cause} (--force tunes on them anyway)"),
             },
             (TuneError::Fit(cause @ DeadWeights { .. }), _) => Failure::Check {
                 inputs: self.inputs.names(),
                 cause: format!(
-                    "{cause}\ngive them other starting values or --freeze them; --force goes on"
+                    "{cause} (start them elsewhere, --freeze them, or go on with --force)"
                 ),
             },
             (cause, _) => Failure::Tune { inputs: self.inputs.names(), cause },

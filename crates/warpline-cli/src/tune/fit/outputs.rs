@@ -24,6 +24,8 @@ pub fn parse(text: &str) -> Result<(PathBuf, WeightsFormat), &'static str> {
 pub struct Written {
     pub weights: Vec<PathBuf>,
     pub sources: Vec<Change>,
+    /// Why the sources were left as they are.
+    pub withheld: Option<String>,
     pub page: Option<PathBuf>,
 }
 
@@ -52,14 +54,13 @@ impl Fit {
     }
 
     /// Writes the weights first. If they were trained, miss one of their places and are not saved as
-    /// JSON, they are rescued as that. The sources are written if there is the `start` to find their
-    /// tables by.
+    /// JSON, they are rescued as that. An `objection` keeps them out of the sources.
     pub(super) fn write(
         &self,
         outputs: &mut Outputs,
         schema: &Schema,
-        start: Option<&Parameters>,
-        weights: &SavedWeights,
+        (start, weights): (&Parameters, &SavedWeights),
+        objection: Option<String>,
         page: impl FnOnce() -> String,
     ) -> Result<Written> {
         if !self.trains() {
@@ -67,7 +68,7 @@ impl Fit {
             for (path, format) in &self.outputs {
                 schema.write(*format, weights).map_err(|it| it.of(path))?;
             }
-            start.map(|start| self.sources.rewrite(start, &weights.values)).transpose()?;
+            self.sources.rewrite(start, &weights.values)?;
         }
         let (mut written, mut has_json) = (Written::default(), false);
         let earlier_failures = outputs.failures();
@@ -77,13 +78,13 @@ impl Fit {
             has_json |= path.is_some() && *format == WeightsFormat::Json;
             written.weights.extend(path);
         }
-        written.sources.extend(
-            start.into_iter().flat_map(|it| self.sources.write(outputs, it, &weights.values)),
-        );
-        let is_withheld = start.is_none()
-            && !self.sources.dry_run
-            && !self.options.json
-            && self.outputs.is_empty();
+        written.sources = match objection {
+            Some(_) => self.sources.untouched(),
+            None => self.sources.write(outputs, start, &weights.values),
+        };
+        let is_only_place = !self.sources.dry_run && !self.options.json && self.outputs.is_empty();
+        let is_withheld = objection.is_some() && is_only_place && weights.values != start.values();
+        written.withheld = objection;
         // A reader of stdout that has left is no failure, but has not got the weights either.
         let has_failed =
             outputs.failures() > earlier_failures || written.weights.len() < self.outputs.len();

@@ -124,6 +124,14 @@ impl Sources {
         all.into_iter().flatten().filter_map(commit).collect()
     }
 
+    pub fn untouched(&self) -> Vec<Change> {
+        let change = |path: &PathBuf| {
+            let (file, diff) = (path.display().to_string(), self.dry_run.then(String::new));
+            Change { file, tables: Vec::new(), changed: 0, diff }
+        };
+        self.paths.iter().map(change).collect()
+    }
+
     fn read(&self) -> Result<Vec<Source>, SourceError> {
         self.paths.iter().map(Source::read).collect()
     }

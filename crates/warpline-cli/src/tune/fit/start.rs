@@ -1,5 +1,6 @@
 //! The flags that say where the weights start, and how far they may go.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -46,15 +47,15 @@ impl Start {
         warnings: &mut Vec<String>,
     ) -> Result<(Parameters, Option<f64>)> {
         let misused = |flag, cause| {
-            let groups = defaults.tables().chunk_by(|a, b| a.group == b.group).map(|tables| {
-                let names = Vec::from_iter(tables.iter().map(|table| &*table.name));
-                format!("{}: {}", tables[0].group, names.join(", "))
-            });
-            let tables = Vec::from_iter(groups).join("; ");
-            Failure::Flag {
-                flag,
-                cause: format!("{cause}; the groups and their tables are {tables}"),
+            let tables = Vec::from_iter(defaults.tables().iter().map(|table| &*table.name));
+            let mut cause = format!("{cause}; the tables are {}", tables.join(", "));
+            // An engine's ungrouped tables are in one that has no plain name.
+            let groups = defaults.tables().iter().map(|table| &*table.group);
+            let groups = BTreeSet::from_iter(groups.filter(|group| !group.contains(' ')));
+            if !groups.is_empty() {
+                cause += &format!("; the groups are {}", Vec::from_iter(groups).join(", "));
             }
+            Failure::Flag { flag, cause }
         };
         // The bounds come first, since they replace the model's own.
         let mut start = defaults.clone();

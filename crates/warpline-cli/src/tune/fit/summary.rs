@@ -55,7 +55,7 @@ impl Summary<'_> {
             "rounded_holdout_loss": rounded.holdout,
             "holdout_gain": gain.map(|gain| gain.mean),
             "holdout_gain_error": gain.map(|gain| gain.error),
-            "holdout_games": gain.map_or(0, |gain| gain.groups),
+            "holdout_by_pawns": self.fit.objective().has_scattered_groups(),
             "pull": self.tuned.pull,
             "rare": Vec::from_iter(rare.iter().map(rare_as_json)),
             "unseen": self.tuned.unseen,
@@ -64,6 +64,7 @@ impl Summary<'_> {
             "saturated": self.tuned.saturated,
             "warnings": self.warnings,
             "sources": self.written.sources,
+            "withheld": self.written.withheld,
             "stage_seconds": {"reading": reading, "preparing": preparing, "training": training},
         });
         if self.written.weights.is_empty() {
@@ -83,7 +84,10 @@ impl Summary<'_> {
 
     fn table(&self) -> Vec<Row> {
         let written = names(&self.written.weights);
-        let sources = Vec::from_iter(self.written.sources.iter().map(change_in_words));
+        let sources = match &self.written.withheld {
+            Some(why) => vec![format!("not changed, since {why}; --force writes them anyway")],
+            None => Vec::from_iter(self.written.sources.iter().map(change_in_words)),
+        };
         let outputs = present([
             ("weights", (!written.is_empty()).then_some(written)),
             ("sources", (!sources.is_empty()).then(|| sources.join(&format!("\n{:10}", "")))),
@@ -97,6 +101,9 @@ impl Summary<'_> {
         let Tuned { weights, epochs, before, after, rounded, pull, .. } = self.tuned;
         let held = self.fit.objective().holdout_samples();
         let mut positions = format!("{}, {held} of them held out", self.positions());
+        if self.fit.objective().has_scattered_groups() {
+            positions += " by pawn structure, as the games are shuffled";
+        }
         if let skipped @ 1.. = self.skipped {
             positions += &format!("; {skipped} skipped");
         }
@@ -113,7 +120,7 @@ impl Summary<'_> {
             ("epochs", Some(format!("{epochs} of {optimizer}"))),
             ("loss", Some(losses(before.training, after.training, rounded.training))),
             ("held out", holdout()),
-            ("gain", (held > 0 && *epochs > 0).then(|| self.gain())),
+            ("gain", (held > 0 && before != after).then(|| self.gain())),
             (
                 "pull",
                 pull.filter(|pull| pull.is_finite())
@@ -123,17 +130,15 @@ impl Summary<'_> {
     }
 
     fn gain(&self) -> String {
-        let Some(gain @ Gain { mean, error, groups, .. }) = self.tuned.gain else {
+        let Some(gain @ Gain { mean, error, .. }) = self.tuned.gain else {
             return "unknown, since no whole game is held out".into();
         };
         let verdict = match gain.has_enough_groups() {
             true if gain.is_real() => "real",
             true => "no real gain",
-            false => "too few to tell",
+            false => "too few games to tell",
         };
-        format!(
-            "{mean:.8} with a standard error of {error:.8}, on {groups} or more games: {verdict}"
-        )
+        format!("{mean:.8} with a standard error of {error:.8}: {verdict}")
     }
 
     /// Which weights to distrust. It names so many of the rare ones.

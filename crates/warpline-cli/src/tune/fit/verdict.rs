@@ -14,7 +14,7 @@ pub fn objection(fit: &Fit, tuned: &Tuned) -> Option<String> {
             None => return Some("too few whole games are held out to show a gain".into()),
             Some((gain, _)) if gain.mean < 0.0 => return Some("the held-out loss rose".into()),
             Some((gain, _)) if !gain.is_real() => {
-                return Some("the held-out gain is not over two standard errors".into());
+                return Some("there is no held-out gain of over two standard errors".into());
             }
             Some((_, rounded)) if !rounded.is_real() => {
                 return Some("the held-out gain is lost when the weights are rounded".into());

@@ -181,7 +181,8 @@ fn a_broken_engine_changes_no_file() {
 
 #[test]
 fn a_source_is_held_against_the_engines_own_numbers() {
-    let (folder, fit) = (with_engine(), "tune fit --terms a.terms --epochs 1 --write w.h");
+    let (folder, fit) =
+        (with_engine(), "tune fit --terms a.terms --epochs 1 --holdout 0 --write w.h");
     let with_men = |men| folder.write("w.h", format!("int spare = 1;\nint men[2] = {{{men}}};"));
     assert_eq!(with_men("100, 500").json(fit)["warnings"], serde_json::json!([]));
     with_men("500, 100").fails(fit, &["w.h, line 2: ", "men", "in another order"]);

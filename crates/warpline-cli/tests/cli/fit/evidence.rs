@@ -40,7 +40,7 @@ fn a_real_gain_is_reported_with_its_error_and_written() {
     let fall = number(&result["start_holdout_loss"]) - number(&result["holdout_loss"]);
     assert!((gain - fall).abs() < 1e-8 && gain > 2.0 * error && error > 0.0, "{result}");
     assert!(folder.bytes("eval.c") != SOURCE.as_bytes());
-    assert!(folder.text(&format!("{TUNE} --k 2.5")).contains("games: real"));
+    assert!(folder.text(&format!("{TUNE} --k 2.5")).contains(": real"));
 }
 
 #[test]
@@ -57,22 +57,20 @@ fn the_error_counts_games_and_not_positions() {
 #[test]
 fn without_a_real_gain_the_source_stays_as_it_is() {
     for (folder, flags, why) in [
-        (with_games(100.0, 3000, 20), "", "not over two standard errors"),
+        (with_games(100.0, 3000, 20), "", "two standard errors"),
         (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2", "the held-out loss rose"),
         (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2 --holdout 0", "the loss rose"),
         (with_games(250.0, 40, 100), "", "too few whole games"),
     ] {
         let line = format!("{TUNE} --k 2.5 --write eval.c {flags}");
         let result = folder.json(&line);
-        assert!(result["warnings"][0].as_str().unwrap().contains(why), "{result}");
+        assert!(result["withheld"].as_str().unwrap().contains(why), "{result}");
         assert!(folder.bytes("eval.c") == SOURCE.as_bytes() && result["weights"].is_object());
-        assert!(
-            folder.text(&line).contains("engine.json")
-                && folder.bytes("eval.c") == SOURCE.as_bytes()
-        );
+        let (text, is_start) = (folder.text(&line), result["loss"] == result["start_loss"]);
+        assert!(text.contains(why) && folder.bytes("eval.c") == SOURCE.as_bytes(), "{text}");
+        assert_eq!(folder.path("engine.json").exists(), !is_start, "{text}");
 
         folder.json(&format!("{line} --force"));
-        let is_start = result["loss"] == result["start_loss"];
         assert_eq!(folder.bytes("eval.c") == SOURCE.as_bytes(), is_start, "{flags}");
     }
 }
@@ -139,4 +137,38 @@ fn a_start_of_zeros_without_a_gradient_is_escaped_or_refused() {
         forced["dead"][0] == "pawn.eg" && forced["unseen"] == 1 && forced["idle"] == 1,
         "{forced}"
     );
+}
+
+#[test]
+fn shuffled_games_are_held_out_by_their_pawns() {
+    // Each game has pawns of its own, and its result is luck, which only overfitting can predict.
+    let (folder, mut random, mut lines) = (Folder::new(), Rng::with_seed(5), Vec::new());
+    for _ in 0..150 {
+        let mut rank = |pawn| {
+            let (before, between) = (random.u8(1..3), random.u8(1..3));
+            format!("{before}{pawn}{between}{pawn}{}", 6 - before - between)
+        };
+        let (pawns, result) = (['p', 'p', 'P', 'P'].map(&mut rank).join("/"), random.u8(..2));
+        for (white, black) in (1..7).flat_map(|white| (1..7).map(move |black| (white, black))) {
+            let [white, black] =
+                [('K', white), ('k', black)].map(|(king, at)| format!("{at}{king}{}", 7 - at));
+            lines.push(format!("{black}/8/{pawns}/8/{white} w - - 0 1 [{result}.0]\n"));
+        }
+    }
+    let tune = |flags: &str| folder.json(&format!("tune fit a.txt --k 2.5 --force {flags}"));
+    folder.write("a.txt", lines.concat());
+    assert_eq!(tune("--epochs 0")["holdout_by_pawns"], false);
+
+    random.shuffle(&mut lines);
+    folder.write("a.txt", lines.concat());
+    let (result, taped) = (tune("--holdout 0.3"), tune("--holdout 0.3 --mode tape --epochs 0"));
+    assert!(
+        result["holdout_by_pawns"] == true && number(&result["holdout_positions"]) % 36.0 == 0.0
+    );
+    assert!((number(&result["start_holdout_loss"]) - number(&taped["holdout_loss"])).abs() < 1e-6);
+    assert_eq!(result["holdout_gain"], 0.0);
+
+    let unbroken = tune("--epochs 3");
+    tune("--epochs 1 --checkpoint run");
+    assert_eq!(tune("--epochs 3 --resume run")["weights"], unbroken["weights"]);
 }
