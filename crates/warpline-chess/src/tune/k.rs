@@ -75,7 +75,9 @@ pub fn find<T: Branching<Sample: Labelled>>(
             .then(|| best_k(tuning.criterion, &points))
             .flatten()
     };
-    if let Some(k) = best(sample.evaluate(model, start)?) {
+    if !tuning.is_start_random
+        && let Some(k) = best(sample.evaluate(model, start)?)
+    {
         return Ok((k, KSource::Start));
     }
     if let Some(k) = best(sample.labels.iter().map(|it| it.score().map(f64::from)).collect()) {

@@ -3,21 +3,20 @@
 use warpline_fit::Label;
 
 use super::Tuning;
-use super::shuffled::Families;
+use super::grouping::Grouping;
 use crate::{Labelled, Labels};
 
 pub struct Labeller {
     blend: f32,
     scale: f32,
     file_weights: Vec<f32>,
-    /// If the positions are held out by those.
-    families: Option<Families>,
+    grouping: Grouping,
 }
 
 impl Labeller {
-    pub fn new(tuning: &Tuning, k: f64, families: Option<Families>) -> Self {
+    pub fn new(tuning: &Tuning, k: f64, grouping: Grouping) -> Self {
         let (blend, scale) = (tuning.blend as f32, (k / 400.0) as f32);
-        Self { blend, scale, file_weights: tuning.file_weights.clone(), families }
+        Self { blend, scale, file_weights: tuning.file_weights.clone(), grouping }
     }
 
     #[inline]
@@ -29,8 +28,7 @@ impl Labeller {
             (result + self.blend * (expected - result)).clamp(0.0, 1.0)
         });
         let label = Label::new(target).weighted(weight_of(labels, &self.file_weights));
-        let group = self.families.as_ref().map_or(Some(labels.game_key()), |it| it.of(position));
-        group.map_or(label, |group| label.grouped(group))
+        self.grouping.key(position).map_or(label, |key| label.grouped(key))
     }
 }
 

@@ -3,6 +3,7 @@
 //! A [`Tuning`] refuses [nonsense] and finds [K](k) on a [sample], [labels](label) the positions
 //! and makes a [`Fit`] of them, which [runs](run) and ends in a [review] of its weights.
 
+mod grouping;
 mod k;
 mod label;
 mod nonsense;
@@ -10,11 +11,11 @@ mod review;
 mod run;
 mod sample;
 mod settings;
-mod shuffled;
 
 use warpline::{Place, Runtime};
 use warpline_fit::{Branching, Model, Objective, Parameters, Problem, Training};
 
+use self::grouping::Grouping;
 pub use self::k::KSource;
 pub(crate) use self::k::squared_error;
 use self::label::Labeller;
@@ -23,7 +24,6 @@ pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
 use self::sample::Sample;
 pub use self::settings::{Criterion, Tuning};
-use self::shuffled::Families;
 use crate::{Labelled, ranks};
 
 /// Why a tune could not be set up, or could not go on.
@@ -61,6 +61,14 @@ pub struct Fit {
     training: Training,
     k: (f64, KSource),
     ridge: f64,
+    /// A run that ends by itself above this training loss has shown that the results say nothing.
+    must_beat: Option<f64>,
+}
+
+/// What is found out before the positions are folded or taped.
+struct Survey {
+    k: (f64, KSource),
+    must_beat: Option<f64>,
 }
 
 impl Tuning {
@@ -74,9 +82,9 @@ impl Tuning {
         start: Parameters,
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
-        let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
+        let (survey, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
         let objective = problem.fold(rt, model, positions, |position| labeller.label(position))?;
-        Ok(self.fit(rt, objective, start, k))
+        Ok(self.fit(rt, objective, start, survey))
     }
 
     /// The same, but keeps the positions and runs the model on each in every epoch, on the CPU.
@@ -87,9 +95,9 @@ impl Tuning {
         start: Parameters,
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
-        let (k, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
+        let (survey, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
         let label = move |position: &T::Sample| labeller.label(position);
-        Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, k))
+        Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, survey))
     }
 
     fn survey<T: Branching<Sample: Labelled>>(
@@ -98,7 +106,7 @@ impl Tuning {
         model: &T,
         start: &Parameters,
         positions: &[T::Sample],
-    ) -> Result<((f64, KSource), Problem, Labeller)> {
+    ) -> Result<(Survey, Problem, Labeller)> {
         self.check()?;
         let has_scores = || positions.iter().any(|position| position.labels().score().is_some());
         if self.blend > 0.0 && ranks::any(rt, [has_scores()])? == [false] {
@@ -106,26 +114,32 @@ impl Tuning {
         }
         let (before, all) = ranks::before_and_all(rt, positions.len())?;
         let sample = Sample::new(rt, positions, (before, all))?;
-        if !self.is_forced && self.epochs != Some(0) {
-            nonsense::check(self, model, &sample)?;
-        }
+        let is_trusted =
+            self.is_forced || self.epochs == Some(0) || nonsense::check(self, model, &sample)?;
         let k = match self.k {
             Some(k) => (k, KSource::Given),
             None => k::find(self, model, start.values(), &sample)?,
         };
         let is_by_pawns = match self.is_by_pawns {
             Some(is_by_pawns) => is_by_pawns,
-            None => self.holdout != Some(0.0) && shuffled::is_shuffled(rt, positions, &sample)?,
+            None => self.holdout != Some(0.0) && grouping::is_shuffled(rt, positions, &sample)?,
         };
-        let labeller = Labeller::new(self, k.0, is_by_pawns.then(|| Families::new(&sample)));
-        Ok((k, self.problem(k.0, all).scattered_groups(is_by_pawns), labeller))
+        let labeller = Labeller::new(self, k.0, Grouping::new(&sample, is_by_pawns));
+        let is_on_trial = !is_trusted && self.epochs.is_none();
+        let must_beat = is_on_trial.then(|| nonsense::loss_to_beat(self, &sample.labels)).flatten();
+        Ok((
+            Survey { k, must_beat },
+            self.problem(k.0, all).scattered_groups(is_by_pawns),
+            labeller,
+        ))
     }
 
-    fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, k: (f64, KSource)) -> Fit {
+    fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, survey: Survey) -> Fit {
+        let Survey { k, must_beat } = survey;
         let positions = objective.training_samples();
         let ridge = self.ridge_for(k.0, positions, start.values());
         let training = self.training(k.0, positions).ridge(ridge);
-        Fit { rt: rt.clone(), training, objective, start, k, ridge }
+        Fit { rt: rt.clone(), training, objective, start, k, ridge, must_beat }
     }
 }
 

@@ -24,6 +24,9 @@ const LEAST_FOR_ONE_RESULT: usize = 32;
 const CLEAR: f64 = 3.0;
 /// Real results follow a lead far more often than this.
 const WEAK_AGREEMENT: f64 = 0.7;
+/// Any real evaluation explains more of the loss than this, given so many positions to show it.
+const LEAST_EXPLAINED: f64 = 0.01;
+const LEAST_FOR_A_TRIAL: usize = 200;
 
 /// Labels that would give nonsense weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,11 @@ pub struct Nonsense {
     pub file: Option<usize>,
     labels: Kind,
     cause: Cause,
+}
+
+impl Nonsense {
+    pub(super) const UNPREDICTABLE: Self =
+        Self { file: None, labels: Kind::Results, cause: Cause::Unpredictable };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +55,9 @@ enum Cause {
     Opposed(Witness, Votes),
     /// The votes are those with Black to move.
     Movers(Witness, Votes),
-    Unrelated(Witness, Votes),
+    /// To the material.
+    Unrelated(Votes),
+    Unpredictable,
 }
 
 /// What says which side is ahead.
@@ -88,12 +98,13 @@ impl Votes {
 /// The votes with White to move, with Black to move, and of all positions.
 type Poll = [Votes; 3];
 
-/// Fails if the labels that the tune would use are nonsense. All ranks get the same answer.
+/// Fails if the labels that the tune would use are nonsense. Returns `false` if only a tune can
+/// tell. All ranks get the same answer.
 pub fn check<T: Branching<Sample: Labelled>>(
     tuning: &Tuning,
     model: &T,
     sample: &Sample<'_, T::Sample>,
-) -> Result<()> {
+) -> Result<bool> {
     let counts = |labels: &Labels| weight_of(*labels, &tuning.file_weights) > 0.0;
     let result = |labels: &Labels| {
         let is_used = counts(labels) && (tuning.blend < 1.0 || labels.score().is_none());
@@ -106,7 +117,7 @@ pub fn check<T: Branching<Sample: Labelled>>(
         labels.board.map(|board| i32::from(board.lead)).filter(|lead| lead.abs() >= WELL_AHEAD)
     };
     let material = Vec::from_iter(sample.labels.iter().map(|it| lead(it).map(f64::from)));
-    let mut evaluations = None;
+    let (mut evaluations, mut is_trusted) = (None, true);
     for (kind, label) in [(Kind::Results, &result as &dyn Fn(&_) -> _), (Kind::Scores, &score)] {
         let hearing = Hearing { labels: &sample.labels, step: sample.step, kind, label };
         if sample.labels.iter().all(|labels| label(labels).is_none()) {
@@ -117,8 +128,8 @@ pub fn check<T: Branching<Sample: Labelled>>(
             hearing.judge(Witness::Results, &results)?;
         }
         let by_material = hearing.judge(Witness::Material, &material)?;
-        if by_material.agree() {
-            hearing.refuse_all_the_same(&material)?;
+        hearing.refuse_all_the_same(&material)?;
+        if by_material.values().all(|votes| votes.agree()) {
             continue;
         }
         // A model may know more than the material does, and terms need not have boards.
@@ -127,15 +138,29 @@ pub fn check<T: Branching<Sample: Labelled>>(
             none => none.insert(clearest(sample.evaluate(model, model.declared().values())?)),
         };
         hearing.refuse_all_the_same(evaluations)?;
-        hearing.refuse_all_the_same(&material)?;
         let by_model = hearing.judge(Witness::Evaluation, evaluations)?;
-        let weak = [(Witness::Material, by_material), (Witness::Evaluation, by_model)];
-        let weak = weak.into_iter().find(|(_, votes)| votes.above(WEAK_AGREEMENT) <= -CLEAR);
-        if let Some((witness, votes)) = weak.filter(|_| !by_model.agree()) {
-            return Err(hearing.nonsense(None, Cause::Unrelated(witness, votes)).into());
+        for (&file, &votes) in &by_material {
+            if votes.above(WEAK_AGREEMENT) <= -CLEAR && !votes.agree() && !by_model[&file].agree() {
+                return Err(hearing.nonsense(file, Cause::Unrelated(votes)).into());
+            }
         }
+        // If the evaluation is the only witness, it may be the one that says nothing.
+        is_trusted &= by_model[&None].agree() || sample.labels.iter().any(|it| it.board.is_some());
     }
-    Ok(())
+    Ok(is_trusted)
+}
+
+/// A little under the loss of the best constant, if there are enough results to tell.
+pub fn loss_to_beat(tuning: &Tuning, labels: &[Labels]) -> Option<f64> {
+    let weighted = |it: &Labels| (it.result(), f64::from(weight_of(*it, &tuning.file_weights)));
+    let mean = |of: &dyn Fn(f32) -> f64| {
+        let sum = labels.iter().map(weighted).map(|(result, weight)| weight * of(result));
+        sum.sum::<f64>() / labels.iter().map(|it| weighted(it).1).sum::<f64>()
+    };
+    let share = mean(&f64::from).clamp(1e-9, 1.0 - 1e-9);
+    let (loss, constant) = (tuning.criterion.loss(400.0), (share / (1.0 - share)).ln());
+    let can_tell = labels.len() >= LEAST_FOR_A_TRIAL && tuning.blend == 0.0;
+    can_tell.then(|| (1.0 - LEAST_EXPLAINED) * mean(&|result| loss.of(constant, result)))
 }
 
 /// Keeps the quarter of the evaluations that are furthest from level.
@@ -170,9 +195,14 @@ impl Hearing<'_> {
         if is_flat && leads_differ { Err(self.nonsense(None, Cause::AllTheSame)) } else { Ok(()) }
     }
 
-    /// Fails if the labels of any file oppose the witness. Returns the votes of all files.
-    fn judge(&self, witness: Witness, leads: &[Option<f64>]) -> Result<Votes, Nonsense> {
-        let mut all = Votes::default();
+    /// Fails if the labels of any file oppose the witness. Returns the votes of each file, and under
+    /// `None` those of all.
+    fn judge(
+        &self,
+        witness: Witness,
+        leads: &[Option<f64>],
+    ) -> Result<BTreeMap<Option<u16>, Votes>, Nonsense> {
+        let (mut by_file, mut all) = (BTreeMap::new(), Votes::default());
         for (file, [white, black, both]) in self.polls(leads) {
             if black.oppose()
                 && !white.oppose()
@@ -183,8 +213,10 @@ impl Hearing<'_> {
                 return Err(self.nonsense(Some(file), Cause::Opposed(witness, both)));
             }
             all = Votes { with: all.with + both.with, against: all.against + both.against };
+            by_file.insert(Some(file), both);
         }
-        Ok(all)
+        by_file.insert(None, all);
+        Ok(by_file)
     }
 
     fn polls(&self, leads: &[Option<f64>]) -> BTreeMap<u16, Poll> {
@@ -232,9 +264,13 @@ impl fmt::Display for Nonsense {
                 votes.against,
                 votes.count()
             ),
-            Cause::Unrelated(witness, votes) => write!(
+            Cause::Unpredictable => write!(
                 f,
-                "the {many} say nothing: they follow {witness} in only {} of {} sampled games, as random ones would",
+                "the {many} say nothing: the tuned weights predict them no better than a constant does"
+            ),
+            Cause::Unrelated(votes) => write!(
+                f,
+                "the {many} say nothing: they follow the material in only {} of {} sampled games, as random ones would",
                 votes.with,
                 votes.count()
             ),

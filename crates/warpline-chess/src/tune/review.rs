@@ -22,8 +22,6 @@ pub struct Tuned {
     pub rounded: Losses,
     /// What the tuned weights gain over the starting ones, if any whole game is held out.
     pub gain: Option<Gain>,
-    /// The same for the rounded ones, over the rounded start.
-    pub rounded_gain: Option<Gain>,
     /// The [pull](Trainer::pull) toward the starting weights, in positions, if one was chosen.
     pub pull: Option<f64>,
     /// For each weight, the training positions whose evaluation changes with it.
@@ -94,8 +92,8 @@ impl Fit {
         let dead = Vec::from_iter(self.objective.dead(&weights)?.into_iter().filter(is_free));
         let were_dead = if dead.is_empty() { Vec::new() } else { self.objective.dead(start)? };
         let name = |&index: &usize| self.start.name_of(index);
-        let round = |weights: &[f64]| Vec::from_iter(weights.iter().map(|weight| weight.round()));
-        let (before, rounded) = (self.losses(start)?, round(&weights));
+        let (before, rounded) =
+            (self.losses(start)?, Vec::from_iter(weights.iter().map(|weight| weight.round())));
         let losses =
             |weights: &[f64]| if weights == start { Ok(before) } else { self.losses(weights) };
         Ok(Tuned {
@@ -105,7 +103,6 @@ impl Fit {
             after: losses(&weights)?,
             rounded: losses(&rounded)?,
             gain: self.objective.holdout_gain(start, &weights)?,
-            rounded_gain: self.objective.holdout_gain(&round(start), &rounded)?,
             pull: trainer.pull(),
             rare,
             unseen: free.clone().filter(|&index| !is_read[index]).count(),

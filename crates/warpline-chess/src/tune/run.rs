@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use warpline_fit::{Checkpoint, Progress, Trainer};
 
-use super::{Fit, Result, Tuned};
+use super::{Fit, Nonsense, Result, Tuned};
 use crate::ranks;
 
 /// A checkpoint is due when the run has doubled in length, within these limits.
@@ -72,7 +72,11 @@ impl Fit {
             }
         }
         save(&mut trainer, true)?;
-        Ok(Outcome::Tuned(self.review(&trainer)?))
+        let tuned = self.review(&trainer)?;
+        if self.must_beat.is_some_and(|most| tuned.after.training >= most) {
+            return Err(Nonsense::UNPREDICTABLE.into());
+        }
+        Ok(Outcome::Tuned(tuned))
     }
 
     /// This run before its first epoch, to [tell it from others](Checkpoint::check_same_run). All ranks

@@ -75,6 +75,7 @@ pub struct Tuning {
     pub(super) weight_decay: Option<f64>,
     pub(super) chunk: Option<usize>,
     pub(super) is_forced: bool,
+    pub(super) is_start_random: bool,
     pub(super) is_by_pawns: Option<bool>,
 }
 
@@ -163,6 +164,12 @@ impl Tuning {
     /// gradient.
     pub fn force(self, is_forced: bool) -> Self {
         Self { is_forced, ..self }
+    }
+
+    /// Says that the starting weights are random. Their size is then no guide to K, which sets that of
+    /// the tuned ones.
+    pub fn random_start(self, is_start_random: bool) -> Self {
+        Self { is_start_random, ..self }
     }
 
     /// Holds out positions in the way that the run of this checkpoint did, whatever their order says.

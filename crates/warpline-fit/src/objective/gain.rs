@@ -28,11 +28,7 @@ pub struct Gain {
 impl Gain {
     /// Whether it is over two standard errors, on at least ten groups.
     pub fn is_real(self) -> bool {
-        self.has_enough_groups() && self.is_significant()
-    }
-
-    pub(crate) fn is_significant(self) -> bool {
-        self.mean > SIGNIFICANT * self.error
+        self.has_enough_groups() && self.mean > SIGNIFICANT * self.error
     }
 
     /// Whether there are enough groups for any gain to be [real](Self::is_real).

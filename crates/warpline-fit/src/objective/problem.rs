@@ -189,8 +189,11 @@ impl Problem {
             let own = FxHashSet::from_iter(judged.map(group)).len();
             rt.all_gather(own)?.into_iter().fold(0, usize::max)
         } else {
-            let begins =
-                |&at: &usize| group(at).is_none() || group(at) != at.checked_sub(1).and_then(group);
+            let mut last = None;
+            let begins = |&at: &usize| {
+                let before = last.replace(at).filter(|before| before + 1 == at);
+                group(at).is_none() || group(at) != before.and_then(group)
+            };
             rt.all_gather(judged.filter(begins).count())?.iter().sum()
         };
 

@@ -2,7 +2,7 @@
 //!
 //! Once a run has converged, it goes on in *stages*, each with a stronger pull than the last. Its
 //! result is that of the strongest pull whose held-out loss is within the error of the least. If that
-//! has no significant gain, the result is the start.
+//! has no real gain, the result is the start.
 //!
 //! A pull is counted in samples: it holds each weight as hard as so many samples would, if they all
 //! had the weight's full [effect](super::effects) and agreed with its start.
@@ -100,7 +100,7 @@ impl Setup<'_> {
         search.is_over = search.misses >= MOST_MISSES || search.pull >= strongest;
         if !search.is_over {
             (search.pull, search.steps, search.last_loss) = (GROWTH * search.pull, 0, loss);
-        } else if !self.gain(&self.start(), &search.chosen.0)?.is_significant() {
+        } else if !self.gain(&self.start(), &search.chosen.0)?.is_real() {
             search.chosen = (self.start(), None);
         }
         Ok(loss)

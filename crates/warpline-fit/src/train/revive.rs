@@ -1,6 +1,6 @@
 //! Giving dead weights a gradient again, by the smallest of a few moves that does so.
 
-use super::{Setup, effects};
+use super::{Setup, Tether, effects};
 use crate::Result;
 use crate::objective::Sensitivity;
 
@@ -43,6 +43,7 @@ impl Setup<'_> {
     /// Moves the weights off a start at which some are dead. Returns how they act there.
     pub(super) fn escape(&self, weights: &mut Vec<f64>) -> Result<Sensitivity> {
         let mut revival = Revival::new(self, weights, Vec::from_iter(0..self.tethers.len()))?;
+        revival.add_rare()?;
         let [up, down, apart] = revival.nudges();
         let goals = [Goal::Values(&self.objective.defaults), up, down, apart, Goal::Zero];
         revival.try_moves(Movers::Dead, &goals, false)?;
@@ -92,6 +93,23 @@ impl<'a> Revival<'a> {
     fn new(setup: &'a Setup<'a>, weights: &'a mut Vec<f64>, wanted: Vec<usize>) -> Result<Self> {
         let found = setup.sensitivity(weights)?;
         Ok(Self { setup, weights, dead: Vec::from_iter(found.dead_among(&wanted)), found, wanted })
+    }
+
+    /// Also takes on the weights that few watched samples reach, if all training samples bear out
+    /// that they are dead.
+    fn add_rare(&mut self) -> Result<()> {
+        let is_suspect = |&index: &usize| {
+            let Tether { low, high, .. } = self.setup.tethers[index];
+            let is_blocked = self.found.is_reached(index) && self.found.open_share(index) == 0.0;
+            is_blocked && low < high && self.dead.binary_search(&index).is_err()
+        };
+        let suspects = Vec::from_iter(self.wanted.iter().copied().filter(is_suspect));
+        if !suspects.is_empty() {
+            let usage = self.setup.objective.usage(self.weights)?;
+            self.dead.extend(suspects.into_iter().filter(|&index| usage[index] == 0));
+            self.dead.sort_unstable();
+        }
+        Ok(())
     }
 
     fn nudges(&self) -> [Goal<'static>; 3] {

@@ -140,7 +140,7 @@ impl<'a> Trainer<'a> {
     /// The pull that a [cautious](Training::cautious) run has chosen so far, in samples. It is
     /// infinite if the result is the starting weights.
     pub fn pull(&self) -> Option<f64> {
-        let search = self.state.search.as_ref().filter(|_| self.setup.settings.epochs.is_none())?;
+        let search = self.state.search.as_ref()?;
         Some(search.chosen.1.unwrap_or(f64::INFINITY))
     }
 
@@ -153,7 +153,7 @@ impl<'a> Trainer<'a> {
         }
         let (loss, holdout_loss) = match (epochs, &self.state.search) {
             (Some(epochs), _) if self.state.epochs >= epochs => return Ok(None),
-            (None, Some(search)) if search.is_over => return Ok(None),
+            (_, Some(search)) if search.is_over => return Ok(None),
             (None, None) if self.state.is_finished => return Ok(None),
             (_, Some(_)) => self.epoch_of_search()?,
             (_, None) => self.epoch_of_descent()?,
@@ -215,7 +215,7 @@ impl<'a> Trainer<'a> {
             return Ok((loss, None));
         }
         let weights = self.latest()?;
-        match self.state.search.as_mut().filter(|search| !search.is_over) {
+        match &mut self.state.search {
             Some(search) => Ok((loss, Some(self.setup.end_stage(search, weights)?))),
             None => Ok((loss, None)),
         }
@@ -259,12 +259,12 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// The run's result so far: the last weights if its epochs are fixed, and else the best, or those
-    /// of the [pull](Self::pull).
+    /// The run's result so far: the weights of the [pull](Self::pull), if it has come to that.
+    /// Otherwise they are the last if its epochs are fixed, and else the best.
     pub fn weights(&self) -> Result<Vec<f64>> {
         let Self { setup, state, .. } = self;
         let mut weights = match (setup.settings.epochs, &state.search, &state.best) {
-            (None, Some(search), _) => search.chosen.0.clone(),
+            (_, Some(search), _) => search.chosen.0.clone(),
             (None, None, Some(best)) => best.weights.clone(),
             _ => self.latest()?,
         };

@@ -28,6 +28,7 @@ use self::samples::Samples;
 use self::settings::{Mode, Settings};
 use self::start::Start;
 use self::summary::Summary;
+use self::verdict::Rivals;
 use super::inputs::{HEADING, Inputs, Own};
 use crate::failure::{Failure, Result, name};
 use crate::options::Options;
@@ -127,7 +128,11 @@ impl Fit {
             return Err(Failure::NoAddressSpace);
         }
         let schema = &model.schema();
-        let mut tuning = self.settings.tuning(&self.inputs.paths())?.force(self.options.force);
+        let mut tuning = self
+            .settings
+            .tuning(&self.inputs.paths())?
+            .force(self.options.force)
+            .random_start(self.start.is_random());
         let mut warnings = Vec::new();
         let (start, saved_k) =
             self.start.parameters(model.parameters(), schema, self.settings.seed, &mut warnings)?;
@@ -153,6 +158,7 @@ impl Fit {
             warnings.extend(self.sources.check(&start, engines)?.map(warn));
         }
         let first = start.clone();
+        let own = if T::IS_BUILT_IN { &first } else { model.parameters() }.values().to_vec();
 
         let began = Instant::now();
         let Samples { all, skipped, read, warnings: of_check } = load()?;
@@ -191,7 +197,10 @@ impl Fit {
 
         let weights = SavedWeights::new(tuned.weights.clone(), Some(fit.k().0));
         let is_judged = self.trains() && !self.options.force && !self.sources.paths.is_empty();
-        let objection = verdict::objection(&fit, &tuned).filter(|_| is_judged);
+        let (rivals, wants_holdout) =
+            (Rivals { start: first.values(), own: &own }, self.settings.holdout != Some(0.0));
+        let judge = || verdict::objection(fit.objective(), &tuned, rivals, wants_holdout);
+        let objection = is_judged.then(judge).transpose()?.flatten();
         let (written, is_k_saved) = (Written::default(), saved_k.is_some());
         let mut summary = Summary {
             schema,

@@ -34,7 +34,7 @@ pub struct Settings {
 
     /// The fraction to keep from training [default: 0.1, and at most 400,000 positions]
     #[arg(long, value_name = "FRACTION", value_parser = holdout, allow_negative_numbers = true)]
-    holdout: Option<f64>,
+    pub holdout: Option<f64>,
 
     /// Add L times the squared distance from the starting weights to the loss [default: a pull that is
     /// chosen on the held-out games]

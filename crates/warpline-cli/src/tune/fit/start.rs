@@ -38,6 +38,10 @@ impl Start {
         (!is_word).then_some(&self.init)
     }
 
+    pub fn is_random(&self) -> bool {
+        self.init.as_os_str() == "random"
+    }
+
     /// The parameters to begin with, and the K that their file has.
     pub fn parameters(
         &self,

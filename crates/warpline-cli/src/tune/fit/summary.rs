@@ -133,11 +133,10 @@ impl Summary<'_> {
         let Some(gain @ Gain { mean, error, .. }) = self.tuned.gain else {
             return "unknown, since no whole game is held out".into();
         };
-        let verdict = match gain.has_enough_groups() {
-            true if gain.is_real() => "real",
-            true => "no real gain",
-            false => "too few games to tell",
-        };
+        if !gain.has_enough_groups() {
+            return format!("{mean:.8}, on too few games to tell");
+        }
+        let verdict = if gain.is_real() { "real" } else { "no real gain" };
         format!("{mean:.8} with a standard error of {error:.8}: {verdict}")
     }
 

@@ -58,9 +58,11 @@ fn the_error_counts_games_and_not_positions() {
 fn without_a_real_gain_the_source_stays_as_it_is() {
     for (folder, flags, why) in [
         (with_games(100.0, 3000, 20), "", "two standard errors"),
-        (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2", "the held-out loss rose"),
-        (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2 --holdout 0", "the loss rose"),
+        (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2", "the held-out loss is above"),
+        (with_games(250.0, 8000, 1), "--lr 1000 --epochs 2 --holdout 0", "the loss is above"),
         (with_games(250.0, 40, 100), "", "too few whole games"),
+        (with_games(250.0, 5, 1), "", "too few whole games"),
+        (with_games(100.0, 8000, 1), "--init zero --lr 10 --epochs 3", "that of the source's"),
     ] {
         let line = format!("{TUNE} --k 2.5 --write eval.c {flags}");
         let result = folder.json(&line);
@@ -171,4 +173,52 @@ fn shuffled_games_are_held_out_by_their_pawns() {
     let unbroken = tune("--epochs 3");
     tune("--epochs 1 --checkpoint run");
     assert_eq!(tune("--epochs 3 --resume run")["weights"], unbroken["weights"]);
+}
+
+#[test]
+fn the_last_stage_of_a_tune_is_written_for_what_the_earlier_ones_gained() {
+    let folder = with_games(250.0, 8000, 1);
+    folder.json(&format!("{TUNE} --k 2.5 -o stage.json"));
+    let result = folder.json(&format!("{TUNE} --init stage.json --only noise --write eval.c"));
+    assert!(result["withheld"].is_null(), "{result}");
+}
+
+#[test]
+fn a_random_start_does_not_set_the_size_of_the_result() {
+    let pawn = number(&tables(&with_games(100.0, 8000, 1), "--init random --holdout 0")["pawn"]);
+    assert!((pawn - 100.0).abs() < 3.0, "{pawn}");
+}
+
+#[test]
+fn positions_that_are_sorted_by_result_are_judged_too() {
+    let folder = with_games(250.0, 8000, 1);
+    let text = String::from_utf8(folder.bytes("a.terms")).unwrap();
+    let mut records = Vec::from_iter(text.split("position"));
+    records[1..].sort_by_key(|record| record.contains("result 1"));
+    let result = folder.write("a.terms", records.join("position")).json(&format!("{TUNE} --k 2.5"));
+    assert!(number(&result["holdout_gain"]) > 2.0 * number(&result["holdout_gain_error"]));
+}
+
+#[test]
+fn a_run_that_has_chosen_its_pull_resumes_to_that_result_under_any_epochs() {
+    let folder = with_games(250.0, 8000, 1);
+    let whole = tables(&folder, "--k 2.5 --checkpoint run");
+    assert_eq!(tables(&folder, "--k 2.5 --resume run --epochs 500"), whole);
+}
+
+#[test]
+fn a_dead_weight_that_few_positions_have_is_revived_too() {
+    let (folder, mut text) =
+        (Folder::new(), "warpline-terms 1\nnumbers pawn 100\nnumbers bonus -5\n".to_owned());
+    text += "formula score + max(extra, 0)\n";
+    for at in 0..4000 {
+        let (lead, count) = (at % 5 - 2, u8::from(at % 201 == 0));
+        let result = chance(2.5, f64::from(100 * lead) + 200.0 * f64::from(count));
+        text += &format!(
+            "position\nresult {result:.4}\nsum score pawn:{lead}\nsum extra bonus:{count}\nend\n"
+        );
+    }
+    let bonus =
+        number(&tables(folder.write("a.terms", text), "--k 2.5 --holdout 0 --ridge 0")["bonus"]);
+    assert!((bonus - 200.0).abs() < 1.0, "{bonus}");
 }

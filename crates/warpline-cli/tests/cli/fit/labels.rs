@@ -52,6 +52,7 @@ fn results_that_say_nothing_are_refused() {
     assert_eq!(folder.json("tune fit c.txt --blend 1 --k 2 --epochs 1")["epochs"], 1);
     relabel(&folder, |_, score, _| Some((score, f32::from(random.u8(..3)) / 2.0)));
     folder.fails("tune fit c.txt", &["c.txt", "say nothing", "random"]);
+    folder.fails("tune fit a.txt a.txt a.txt c.txt", &["error: c.txt: ", "say nothing"]);
 }
 
 #[test]
@@ -89,4 +90,25 @@ fn terms_without_boards_are_held_against_their_evaluation() {
         );
         folder.fails("tune fit --terms a.terms --no-check", &["a.terms", words]);
     }
+}
+
+#[test]
+fn without_boards_or_weights_the_tune_itself_shows_whether_results_say_anything() {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    let mut write = |level: f64, chance_a_pawn: f64| {
+        let records = (0..1000).map(|at| {
+            let lead = random.i8(-3..=3);
+            let result = u8::from(random.f64() < level + chance_a_pawn * f64::from(lead));
+            format!(
+                "position\nresult {result}\nsum score pawn:{lead} tempo:{}\nend\n",
+                at % 2 * 2 - 1
+            )
+        });
+        let head = "warpline-terms 1\nnumbers pawn 0\nnumbers tempo 10\n".to_owned();
+        folder.write("a.terms", head + &records.collect::<String>())
+    };
+    let tune = "tune fit --terms a.terms --no-check";
+    assert_eq!(write(0.5, 0.15).json(tune)["positions"], 1000);
+    write(0.5, 0.0).fails(tune, &["a.terms", "say nothing"]);
+    write(1.0, 0.0).fails(tune, &["a.terms", "say nothing"]);
 }
