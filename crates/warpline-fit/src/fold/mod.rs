@@ -118,7 +118,7 @@ pub fn fold<T: Model>(
 }
 
 /// A task for each item.
-fn for_each<T: Send>(
+pub fn for_each<T: Send>(
     rt: &Runtime,
     name: &'static str,
     mut items: impl Iterator<Item = T>,

@@ -11,12 +11,13 @@ use super::ranks::{over_ranks, own_stretch};
 use super::watch::{Watch, Watched};
 use crate::device::OnDevice;
 use crate::error::require;
-use crate::fold::fold;
+use crate::fold::{fold, for_each};
 use crate::samples::{Part, Samples, Split};
 use crate::tape::TapedSamples;
 use crate::{Branching, Error, Label, Loss, Model, Result};
 
 const DEFAULT_CHUNK: usize = 4;
+const LABELS_A_TASK: usize = 1 << 16;
 /// Fewer samples are fitted on the CPU in the time that CUDA takes to start.
 const WORTH_A_GPU: usize = 1_000_000;
 /// The training samples that are kept to be [watched](super::watch).
@@ -149,13 +150,32 @@ impl Problem {
         }
     }
 
+    /// The samples' groups in stretches, if they are scattered, and the first whose label is bad.
+    fn read_labels<S: Sync>(
+        self,
+        rt: &Runtime,
+        samples: &[S],
+        label: &(impl Fn(&S) -> Label + Sync),
+    ) -> Result<(Vec<Groups>, Option<usize>)> {
+        let stretches = samples.chunks(LABELS_A_TASK).zip((0..).step_by(LABELS_A_TASK));
+        let mut found = vec![(Groups::new(), None); samples.len().div_ceil(LABELS_A_TASK)];
+        for_each(rt, "labels", stretches.zip(&mut found), |((samples, first), (groups, bad))| {
+            for (label, index) in samples.iter().map(label).zip(first..) {
+                *bad = bad.or((!self.loss.takes(label)).then_some(index));
+                groups.extend(self.has_scattered_groups.then_some(label.group));
+            }
+        })?;
+        let bad = found.iter().find_map(|(_, bad)| *bad);
+        Ok((found.into_iter().map(|(groups, _)| groups).collect(), bad))
+    }
+
     /// Checks the settings and the labels, divides the samples, and sets a few aside.
     fn survey<T: Branching>(
         self,
         rt: &Runtime,
         model: &Arc<T>,
         samples: &[T::Sample],
-        label: &impl Fn(&T::Sample) -> Label,
+        label: &(impl Fn(&T::Sample) -> Label + Sync),
     ) -> Result<Survey> {
         let Self { loss, holdout, seed, chunk, .. } = self;
         require((0.0..1.0).contains(&holdout), "the holdout", holdout, "from 0 to under 1")?;
@@ -163,13 +183,14 @@ impl Problem {
         require((loss.scale() as f32).is_normal(), "the scale", loss.scale(), "finite and not 0")?;
         require(!model.declared().is_empty(), "the number of weights", 0.0, "at least 1")?;
         let (own, total) = own_stretch(rt, samples.len())?;
-        if let Some(index) = samples.iter().position(|sample| !loss.takes(label(sample))) {
+        let (groups, bad) = self.read_labels(rt, samples, label)?;
+        if let Some(index) = bad {
             let Label { target, weight, .. } = label(&samples[index]);
             return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
         let (group, add_up) = (|index| label(&samples[index]).group, |own| over_ranks(rt, own));
         let split = if self.has_scattered_groups {
-            Split::scattered((0..samples.len()).map(group), holdout, seed, add_up)?
+            Split::scattered(groups.into_iter().flatten(), holdout, seed, add_up)?
         } else {
             let mut split = Split::new(own, total, holdout, seed);
             split.find_margins(group, add_up).map(|()| split)?
@@ -207,6 +228,8 @@ impl Problem {
         Ok(Survey { split: split.into(), held_groups, watch })
     }
 }
+
+type Groups = Vec<Option<u32>>;
 
 /// What is found out about the samples before they are folded or taped.
 struct Survey {

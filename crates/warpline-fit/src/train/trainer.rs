@@ -179,7 +179,7 @@ impl<'a> Trainer<'a> {
         let lowers_rate = is_adam && settings.schedule == Schedule::Plateau;
         let is_judged = settings.epochs.is_none() || lowers_rate || objective.holdout_samples() > 0;
         if is_judged && self.state.best.is_none() {
-            self.look(true)?;
+            self.look()?;
         }
         let (loss, is_due) = self.step()?;
         self.state.is_finished |= !is_adam && is_due;
@@ -189,16 +189,16 @@ impl<'a> Trainer<'a> {
         if !is_verdict && !is_early {
             return Ok((loss, None));
         }
-        let is_alive = self.inspect()?;
+        self.guard_adam()?;
         if !is_judged {
             return Ok((loss, None));
         }
-        let (holdout_loss, gain) = self.look(is_alive)?;
+        let (holdout_loss, gain) = self.look()?;
         if is_verdict {
             let (least, patience) =
                 if is_adam { (ADAM_GAIN, ADAM_STALLS) } else { (0.0, NEWTON_STALLS) };
             let state = &mut self.state;
-            if gain <= least || gain.is_nan() {
+            if gain <= least {
                 state.stalls = state.stalls.saturating_add(1);
             } else if !lowers_rate {
                 state.stalls = 0;
@@ -221,35 +221,41 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Measures the effects at Adam's weights, and revives those that it has killed, unless it is to
-    /// take the textbook's steps. Returns whether they are alive. Gauss-Newton sees to both itself.
-    fn inspect(&mut self) -> Result<bool> {
-        let Self { setup, state, stepper: Stepper::Adam(adam), is_linear: false, .. } = self else {
-            return Ok(true);
-        };
-        let mut weights = adam.weights()?;
-        if !setup.settings.is_scaled {
-            let found = setup.sensitivity(&weights)?;
-            self.is_linear = found.is_linear;
-            return Ok(found.dead_among(&state.guarded).next().is_none());
-        }
-        let found = setup.guard(&mut weights, &state.alive, &state.guarded)?;
-        effects::raise(&mut state.effects, &found.effects, &setup.tables);
-        adam.move_to(&weights)?;
-        (state.alive, state.guarded, self.is_linear) = (weights, found.thriving(), found.is_linear);
-        Ok(true)
+    /// Whether it takes the textbook's steps, whatever they kill.
+    fn is_textbook(&self) -> bool {
+        matches!(self.stepper, Stepper::Adam(_)) && !self.setup.settings.is_scaled
     }
 
-    /// Keeps the weights if they are alive and the best. Returns the held-out loss, and the share of
+    /// Takes back what Adam has killed, and measures the effects anew. Gauss-Newton does so in each step.
+    fn guard_adam(&mut self) -> Result<()> {
+        if let Self { setup, state, stepper: Stepper::Adam(adam), is_linear: false, .. } = self
+            && setup.settings.is_scaled
+        {
+            let mut weights = adam.weights()?;
+            let found = setup.guard(&mut weights, &state.alive, &state.guarded)?;
+            effects::raise(&mut state.effects, &found.effects, &setup.tables);
+            adam.move_to(&weights)?;
+            (state.alive, state.guarded, self.is_linear) =
+                (weights, found.thriving(), found.is_linear);
+        }
+        Ok(())
+    }
+
+    /// Keeps the weights if they are the best, and alive. Returns the held-out loss, and the share of
     /// the best loss before that they gain.
-    fn look(&mut self, is_alive: bool) -> Result<(Option<f64>, f64)> {
+    fn look(&mut self) -> Result<(Option<f64>, f64)> {
         let weights = self.latest()?;
         let (loss, is_held) = self.setup.verdict_loss(&weights)?;
+        let (held, guarded) = (is_held.then_some(loss), &self.state.guarded);
         let best = self.state.best.as_ref().map_or(f64::INFINITY, |best| best.loss);
-        if is_alive && loss < best {
-            self.state.best = Some(Best { loss, weights });
+        let may_be_dead = self.is_textbook() && !self.is_linear;
+        if loss >= best
+            || may_be_dead && self.setup.sensitivity(&weights)?.dead_among(guarded).next().is_some()
+        {
+            return Ok((held, 0.0));
         }
-        Ok((is_held.then_some(loss), if is_alive { 1.0 - loss / best } else { 0.0 }))
+        self.state.best = Some(Best { loss, weights });
+        Ok((held, 1.0 - loss / best))
     }
 
     fn latest(&self) -> Result<Vec<f64>> {
@@ -268,8 +274,7 @@ impl<'a> Trainer<'a> {
             (None, None, Some(best)) => best.weights.clone(),
             _ => self.latest()?,
         };
-        let is_textbook = matches!(self.stepper, Stepper::Adam(_)) && !setup.settings.is_scaled;
-        if !is_textbook && !self.is_linear {
+        if !self.is_textbook() && !self.is_linear {
             setup.revive(&mut weights)?;
         }
         Ok(weights)

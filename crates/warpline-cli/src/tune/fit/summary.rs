@@ -123,7 +123,7 @@ impl Summary<'_> {
             ("gain", (held > 0 && before != after).then(|| self.gain())),
             (
                 "pull",
-                pull.filter(|pull| pull.is_finite())
+                pull.filter(|pull| pull.is_normal())
                     .map(|pull| format!("{pull:.0} positions for each weight, toward its start")),
             ),
         ])

@@ -179,7 +179,7 @@ fn shuffled_games_are_held_out_by_their_pawns() {
 fn the_last_stage_of_a_tune_is_written_for_what_the_earlier_ones_gained() {
     let folder = with_games(250.0, 8000, 1);
     folder.json(&format!("{TUNE} --k 2.5 -o stage.json"));
-    let result = folder.json(&format!("{TUNE} --init stage.json --only noise --write eval.c"));
+    let result = folder.json(&format!("{TUNE} --init stage.json --write eval.c"));
     assert!(result["withheld"].is_null(), "{result}");
 }
 
