@@ -34,7 +34,8 @@ pub use model::{Classic, Psqt};
 pub use position::Position;
 pub use read::{BadEntry, Dataset, Entry, FileFault, FileSummary, Flaw, Form, ReadError, Reader};
 pub use tune::{
-    Criterion, Fit, KSource, Losses, Nonsense, Outcome, RareWeight, TuneError, Tuned, Tuning,
+    Criterion, Fit, KSource, Losses, Nonsense, Origin, Outcome, RareWeight, TuneError, Tuned,
+    Tuning,
 };
 pub use weights::source::{Rewritten, Source, SourceError, SourceFault, SourceSurvey};
 pub use weights::{SavedWeights, Schema, WeightsError, WeightsFault, WeightsFormat};

@@ -7,7 +7,7 @@ use warpline_fit::Branching;
 use super::label::weight_of;
 use super::sample::{Sample, step_through};
 use super::settings::USUAL_K;
-use super::{Criterion, Result, Tuning};
+use super::{Criterion, Origin, Result, Tuning};
 use crate::{Labelled, Labels};
 
 /// K is looked for where a typical evaluation comes to 2 to these powers inside the sigmoid.
@@ -75,7 +75,7 @@ pub fn find<T: Branching<Sample: Labelled>>(
             .then(|| best_k(tuning.criterion, &points))
             .flatten()
     };
-    if !tuning.is_start_random
+    if tuning.origin != Origin::Random
         && let Some(k) = best(sample.evaluate(model, start)?)
     {
         return Ok((k, KSource::Start));

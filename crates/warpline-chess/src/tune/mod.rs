@@ -23,7 +23,7 @@ pub use self::nonsense::Nonsense;
 pub use self::review::{Losses, RareWeight, Tuned};
 pub use self::run::Outcome;
 use self::sample::Sample;
-pub use self::settings::{Criterion, Tuning};
+pub use self::settings::{Criterion, Origin, Tuning};
 use crate::{Labelled, ranks};
 
 /// Why a tune could not be set up, or could not go on.

@@ -39,6 +39,19 @@ impl Criterion {
     }
 }
 
+/// Where the starting weights come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// An engine may play with them, so they are protected if they are good.
+    #[default]
+    Engine,
+    /// They are a rough guess, such as the defaults of a built-in model.
+    Guess,
+    /// They were drawn at random. Their size is then no guide to K, which sets that of the result.
+    Random,
+}
+
 /// The settings of a tune. By default it finds K, holds out runs of neighbouring positions, stops
 /// by itself, and moves the weights only as far as the held-out games bear out. A setter that takes `None` restores its default.
 ///
@@ -75,7 +88,7 @@ pub struct Tuning {
     pub(super) weight_decay: Option<f64>,
     pub(super) chunk: Option<usize>,
     pub(super) is_forced: bool,
-    pub(super) is_start_random: bool,
+    pub(super) origin: Origin,
     pub(super) is_by_pawns: Option<bool>,
 }
 
@@ -166,10 +179,9 @@ impl Tuning {
         Self { is_forced, ..self }
     }
 
-    /// Says that the starting weights are random. Their size is then no guide to K, which sets that of
-    /// the tuned ones.
-    pub fn random_start(self, is_start_random: bool) -> Self {
-        Self { is_start_random, ..self }
+    /// Where the starting weights come from.
+    pub fn origin(self, origin: Origin) -> Self {
+        Self { origin, ..self }
     }
 
     /// Holds out positions in the way that the run of this checkpoint did, whatever their order says.
@@ -237,6 +249,7 @@ impl Tuning {
                 self.ridge.is_none() && (self.rate.is_none() || optimizer == Optimizer::Newton),
             )
             .allow_dead(self.is_forced)
+            .rough_start(self.origin != Origin::Engine)
             .schedule(schedule)
             .batch(batch)
             .weight_decay(self.weight_decay.unwrap_or(0.0))

@@ -112,7 +112,7 @@ impl Setup<'_> {
     /// the gain is a fit to what is peculiar to these samples. The held ones share that and cannot
     /// show it, and the more weights move, the more of it they fit.
     fn errors_allowed(&self, best: &Best, whole: Gain) -> f64 {
-        if whole.mean > GOOD_START * best.loss {
+        if self.settings.is_start_rough || whole.mean > GOOD_START * best.loss {
             return 1.0;
         }
         let moved =

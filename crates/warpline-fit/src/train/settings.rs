@@ -74,6 +74,8 @@ pub struct Training {
     pub(super) is_cautious: bool,
     #[serde(skip)]
     pub(super) allows_dead: bool,
+    #[serde(skip)]
+    pub(super) is_start_rough: bool,
 }
 
 impl Default for Training {
@@ -90,6 +92,7 @@ impl Default for Training {
             is_scaled: false,
             is_cautious: false,
             allows_dead: false,
+            is_start_rough: false,
         }
     }
 }
@@ -143,6 +146,12 @@ impl Training {
     /// within the error of the best. Fixed [`epochs`](Self::epochs) do not come to that.
     pub fn cautious(self, is_cautious: bool) -> Self {
         Self { is_cautious, ..self }
+    }
+
+    /// Says that the start is only a guess. A [cautious](Self::cautious) run otherwise allows a wider
+    /// error to protect one whose loss is near the best.
+    pub fn rough_start(self, is_start_rough: bool) -> Self {
+        Self { is_start_rough, ..self }
     }
 
     /// Goes on if some weights are [dead](crate::Objective::dead) at the start and cannot be revived,

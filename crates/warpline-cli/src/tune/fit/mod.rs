@@ -132,7 +132,7 @@ impl Fit {
             .settings
             .tuning(&self.inputs.paths())?
             .force(self.options.force)
-            .random_start(self.start.is_random());
+            .origin(self.start.origin(T::IS_BUILT_IN));
         let mut warnings = Vec::new();
         let (start, saved_k) =
             self.start.parameters(model.parameters(), schema, self.settings.seed, &mut warnings)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use warpline_chess::{SavedWeights, Schema};
+use warpline_chess::{Origin, SavedWeights, Schema};
 use warpline_fit::{Parameters, Table};
 
 use crate::failure::{Failure, Result, name};
@@ -38,8 +38,12 @@ impl Start {
         (!is_word).then_some(&self.init)
     }
 
-    pub fn is_random(&self) -> bool {
-        self.init.as_os_str() == "random"
+    pub fn origin(&self, is_built_in: bool) -> Origin {
+        match self.init.to_str() {
+            Some("random") => Origin::Random,
+            Some("default" | "zero") if is_built_in => Origin::Guess,
+            _ => Origin::Engine,
+        }
     }
 
     /// The parameters to begin with, and the K that their file has.

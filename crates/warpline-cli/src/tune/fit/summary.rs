@@ -169,13 +169,10 @@ impl Summary<'_> {
             let name = squares.with_square(name);
             format!("\n{:12}{name} in {positions}: {start:.0} -> {value:.0}", "")
         };
-        let lines: String = rare.iter().take(named).map(line).collect();
-        let count = rare.len();
-        let which = match named {
-            0 => "",
-            _ if count > named => "; these moved most:",
-            _ => ":",
-        };
+        let moved = rare.iter().filter(|it| it.value.round() != it.start.round());
+        let lines: String = moved.take(named).map(line).collect();
+        let (count, which) =
+            (rare.len(), if lines.is_empty() { "" } else { "; these moved most:" });
         (count > 0).then(|| format!("{count} in under {enough} positions{which}{lines}"))
     }
 
