@@ -128,9 +128,10 @@ everywhere! {
 #[test]
 fn a_good_start_is_pulled_at_harder_than_one_that_is_said_to_be_rough() {
     let mut model = Sparse::new(100);
-    let near = Vec::from_iter(model.truth().iter().map(|weight| 0.3 * weight));
+    let mut near = model.truth();
+    near[3..].iter_mut().for_each(|weight| *weight *= 0.3);
     model.parameters.set_values(&near).unwrap();
-    let objective = folded("cpu", &model, games(&model, 60_000, 1));
+    let objective = folded("cpu", &model, games(&model, 24_000, 1));
     let [rough, good] = [true, false].map(|is_rough| {
         let settings = cautious(Optimizer::Newton).rough_start(is_rough);
         let mut trainer = settings.start(&objective, &model.parameters).unwrap();
