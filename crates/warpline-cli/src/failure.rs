@@ -38,7 +38,7 @@ pub enum Failure {
     #[error("{inputs}: {cause}")]
     Tune { inputs: String, cause: warpline_chess::TuneError },
 
-    /// An engine, labels or starting weights failed a check.
+    /// An engine, labels, starting weights or a checkpoint failed a check.
     #[error("{inputs}: {cause}")]
     Check { inputs: String, cause: String },
 

@@ -48,6 +48,18 @@ fn checkpoints_go_on_as_if_they_had_never_stopped() {
     }
 }
 
+/// It was trained on all 12 positions of the games, captures included.
+#[test]
+fn a_checkpoint_of_viriformat_games_goes_on_with_their_noisy_positions() {
+    let folder = Folder::new();
+    folder.write("games.vf", include_bytes!("../stored/games.vf"));
+    folder.write("run", include_bytes!("../stored/viri.checkpoint"));
+    let line = "tune fit games.vf --k 2.5 --holdout 0 --lr 1 --epochs 4 --resume run";
+    folder.fails(line, &["run: ", "--keep-noisy"]);
+    let loss = number(&folder.json(&format!("{line} --keep-noisy"))["loss"]);
+    assert!((loss - 0.25555503).abs() < 1e-7, "{loss}");
+}
+
 #[test]
 fn extracted_positions_keep_their_labels() {
     let folder = Folder::new();

@@ -131,14 +131,18 @@ fn a_good_start_is_pulled_at_harder_than_one_that_is_said_to_be_rough() {
     let mut near = model.truth();
     near[3..].iter_mut().for_each(|weight| *weight *= 0.3);
     model.parameters.set_values(&near).unwrap();
-    let objective = folded("cpu", &model, games(&model, 24_000, 1));
-    let [rough, good] = [true, false].map(|is_rough| {
-        let settings = cautious(Optimizer::Newton).rough_start(is_rough);
-        let mut trainer = settings.start(&objective, &model.parameters).unwrap();
-        while trainer.epoch().unwrap().is_some() {}
-        trainer.pull().unwrap()
+    // A stage triples the pull, so at some sizes both errors end within the same one.
+    let pulls = [10_000, 40_000, 160_000, 320_000].map(|count| {
+        let objective = folded("cpu", &model, games(&model, count, 1));
+        [true, false].map(|is_rough| {
+            let settings = cautious(Optimizer::Newton).rough_start(is_rough);
+            let mut trainer = settings.start(&objective, &model.parameters).unwrap();
+            while trainer.epoch().unwrap().is_some() {}
+            trainer.pull().unwrap()
+        })
     });
-    assert!(rough < good && good.is_finite(), "{rough}, {good}");
+    assert!(pulls.iter().all(|[rough, good]| rough <= good), "{pulls:?}");
+    assert!(pulls.iter().any(|[rough, good]| rough < good && good.is_finite()), "{pulls:?}");
 }
 
 #[test]

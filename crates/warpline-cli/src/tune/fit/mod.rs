@@ -237,6 +237,10 @@ impl Fit {
         use warpline_fit::Error::{Checkpoint, DeadWeights, OtherRun};
         match (cause, &self.checkpoints.resume) {
             (TuneError::Fit(cause @ Checkpoint { .. }), _) => cause.into(),
+            (TuneError::Fit(cause @ OtherRun { what }), Some(path)) if what.contains("samples") => {
+                let cause = format!("{cause} (--skip-bad and --keep-noisy change them too)");
+                Failure::Check { inputs: name(path), cause }
+            }
             (cause @ TuneError::Fit(OtherRun { .. }), Some(path)) => {
                 Failure::Tune { inputs: name(path), cause }
             }
