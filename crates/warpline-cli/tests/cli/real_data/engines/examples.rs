@@ -137,7 +137,13 @@ fn the_examples_and_their_files_of_terms_reach_the_same_loss() {
         assert!(losses.iter().all(|a| losses.iter().all(|b| a - b < 1e-6)), "{flags}: {losses:?}");
         for result in &results {
             assert!(result["positions"] == 64_000 && result["parameters"] == 813);
-            assert!(number(&result["loss"]) < number(&result["start_loss"]) - 0.003, "{losses:?}");
+            // With games held out, a tune gives up part of the loss for caution.
+            match result["holdout_gain"].as_f64() {
+                Some(gain) => {
+                    assert!(gain > 3.0 * number(&result["holdout_gain_error"]), "{flags}")
+                }
+                None => assert!(number(&result["loss"]) < number(&result["start_loss"]) - 0.003),
+            }
         }
     }
 }
