@@ -96,6 +96,6 @@ impl Grouping {
             true => family(position.labels_with_board()),
             false => Some(position.labels().game_key()),
         };
-        key.filter(|key| self.too_large.is_empty() || !self.too_large.contains(key))
+        key.filter(|key| !self.too_large.contains(key))
     }
 }

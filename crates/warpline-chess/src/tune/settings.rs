@@ -53,7 +53,8 @@ pub enum Origin {
 }
 
 /// The settings of a tune. By default it finds K, holds out runs of neighbouring positions, stops
-/// by itself, and moves the weights only as far as the held-out games bear out. A setter that takes `None` restores its default.
+/// by itself, and moves the weights only as far as the held-out games bear out. A setter that takes
+/// `None` restores its default.
 ///
 /// ```
 /// use std::ops::ControlFlow;

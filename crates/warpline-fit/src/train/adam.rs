@@ -7,7 +7,7 @@ use warpline::{CudaKernel, Data, Graph, Kernel, Launch, Place};
 use super::{Setup, State, Tether, Training};
 use crate::objective::Shards;
 use crate::samples::{Inputs, Part, Selection, Totals, add_up, key_of};
-use crate::{Error, Objective, Result};
+use crate::{Error, Result};
 
 // As in the kernel.
 const BETAS: [f64; 2] = [0.9, 0.999];
@@ -79,7 +79,6 @@ static STEP: Kernel<Step, (Given, Changed)> = Kernel::<Step, (Given, Changed)>::
     });
 
 pub struct Adam {
-    settings: Training,
     steps: usize,
     inputs: Inputs,
     shards: Shards,
@@ -105,7 +104,6 @@ impl Adam {
             false => all_units.div_ceil((settings.batch / objective.samples.unit()).max(1)),
         };
         let mut adam = Self {
-            settings,
             steps,
             inputs: Inputs::new(rt, &state.weights, 0),
             shards: Shards::new(objective, units.div_ceil(steps))?,
@@ -120,7 +118,7 @@ impl Adam {
         let is_resident = objective.device.as_ref().is_some_and(|device| device.is_resident());
         if is_resident && rt.ranks() == 1 && steps <= MOST_RECORDED_STEPS {
             // Tasks on resident samples take the key from the data.
-            adam.graph = Some(rt.record(|_| adam.submit_epoch(objective, 0))?);
+            adam.graph = Some(rt.record(|_| adam.submit_epoch(setup, 0))?);
         }
         Ok(adam)
     }
@@ -128,7 +126,7 @@ impl Adam {
     /// Returns the mean loss of the batches, and whether a verdict is due.
     pub fn epoch(&mut self, setup: &Setup<'_>, state: &mut State) -> Result<(f64, bool)> {
         let (objective, Training { rate, schedule, seed, is_scaled, .. }) =
-            (setup.objective, self.settings);
+            (setup.objective, setup.settings);
         let scale = |(ridge, effect): (f64, &f64)| Scale {
             ridge,
             rate: if is_scaled { effect.recip() } else { 1.0 },
@@ -157,7 +155,7 @@ impl Adam {
         })?;
         match &self.graph {
             Some(graph) => graph.replay(),
-            None => self.submit_epoch(objective, key)?,
+            None => self.submit_epoch(setup, key)?,
         }
         let results = (self.totals.read(), self.inputs.weights.read());
         let loss = objective.rt.host(results, |(totals, weights)| {
@@ -175,8 +173,8 @@ impl Adam {
         Ok((loss.ok_or(Error::NotFinite)?, counted % period < self.steps as u64))
     }
 
-    fn submit_epoch(&self, objective: &Objective, key: u64) -> Result<()> {
-        let decay = self.settings.decay;
+    fn submit_epoch(&self, setup: &Setup<'_>, key: u64) -> Result<()> {
+        let (objective, decay) = (setup.objective, setup.settings.decay);
         let all = Selection { key, ..objective.all(Part::Training) };
         // Each rank takes the step for itself, and a GPU would round it differently from a CPU.
         let place = if objective.rt.ranks() == 1 { objective.place() } else { Place::Cpu };

@@ -23,6 +23,7 @@ use state::{Best, State};
 pub use trainer::{Progress, Trainer};
 
 use crate::model::check_count;
+use crate::objective::Sensitivity;
 use crate::{Error, Objective, Parameters, Result};
 
 /// Where a weight started, and how far it may go.
@@ -56,6 +57,13 @@ impl<'a> Setup<'a> {
 
     fn start(&self) -> Vec<f64> {
         self.tethers.iter().map(|tether| tether.start).collect()
+    }
+
+    /// Takes in how the weights act where the run now stands. Returns whether the model is linear.
+    fn take_in(&self, state: &mut State, found: &Sensitivity) -> bool {
+        effects::raise(&mut state.effects, &found.effects, &self.tables);
+        state.guarded = found.thriving();
+        found.is_linear
     }
 
     /// For weights that are only tried.

@@ -3,7 +3,7 @@
 use warpline::Place;
 use warpline_linalg::{CholeskyOptions, Dense, Layout, Matrix, Tiling};
 
-use super::{Setup, State, Tether, effects};
+use super::{Setup, State, Tether};
 use crate::{Error, Objective, Result};
 
 /// The matrix then takes 2 GiB.
@@ -116,8 +116,7 @@ impl Newton {
                 continue;
             }
             if let Some(found) = found {
-                effects::raise(&mut state.effects, &found.effects, &setup.tables);
-                (state.guarded, *is_linear) = (found.thriving(), found.is_linear);
+                *is_linear = setup.take_in(state, &found);
             }
             let foretold =
                 system.gradient.iter().zip(&change).map(|(a, b)| a * b / 2.0).sum::<f64>();

@@ -3,7 +3,7 @@
 use super::adam::Adam;
 use super::checkpoint::{Identity, Run};
 use super::newton::{self, Newton};
-use super::{Best, Checkpoint, Optimizer, Schedule, Setup, State, Training, choice, effects};
+use super::{Best, Checkpoint, Optimizer, Schedule, Setup, State, Training, choice};
 use crate::{Error, Objective, Parameters, Result};
 
 /// The share of the loss that Adam must gain from one verdict to the next.
@@ -116,9 +116,8 @@ impl<'a> Trainer<'a> {
         if has_epochs && state.effects.is_empty() {
             let found = setup.escape(&mut state.weights)?;
             setup.refuse_dead(&state.weights, &found.dead, parameters)?;
-            effects::raise(&mut state.effects, &found.effects, &setup.tables);
-            (state.guarded, state.alive) = (found.thriving(), state.weights.clone());
-            is_linear = found.is_linear;
+            is_linear = setup.take_in(&mut state, &found);
+            state.alive = state.weights.clone();
         }
         let stepper = match setup.settings.optimizer {
             Optimizer::Newton => Stepper::Newton(Newton::default()),
@@ -233,10 +232,9 @@ impl<'a> Trainer<'a> {
         {
             let mut weights = adam.weights()?;
             let found = setup.guard(&mut weights, &state.alive, &state.guarded)?;
-            effects::raise(&mut state.effects, &found.effects, &setup.tables);
+            self.is_linear = setup.take_in(state, &found);
             adam.move_to(&weights)?;
-            (state.alive, state.guarded, self.is_linear) =
-                (weights, found.thriving(), found.is_linear);
+            state.alive = weights;
         }
         Ok(())
     }

@@ -7,15 +7,13 @@ use cozy_chess::{Board, Color, Piece};
 use super::Signs;
 use crate::games::pgn::{Line, Names, Notation, Ply};
 use crate::labels::WIN;
-use crate::position::PAWNS;
+use crate::position::{PAWNS, WELL_AHEAD};
 
 /// In centipawns. Two engines often both see themselves slightly ahead, seldom clearly, and hardly
 /// ever by far.
 const SLIGHT: i16 = 10;
 const CLEAR: i16 = 100;
 const FAR: i16 = 300;
-/// The lead in pawns that a clear score is expected to follow.
-const WELL_AHEAD: i32 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Votes {

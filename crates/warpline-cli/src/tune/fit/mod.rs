@@ -212,12 +212,7 @@ impl Fit {
             written,
             is_k_saved,
         };
-        let page = Page {
-            summary: &summary,
-            inputs: self.inputs.names(),
-            start: &first,
-            history: &history,
-        };
+        let page = Page { summary: &summary, inputs: self.inputs.names(), history: &history };
         if rt.rank() == 0 {
             let html = || page.html();
             summary.written = self.write(outputs, schema, (&first, &weights), objection, html)?;

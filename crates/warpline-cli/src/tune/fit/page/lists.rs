@@ -22,12 +22,12 @@ impl Page<'_> {
         let row = |weight: usize| {
             let square = |from_a8| squares.square(weight, from_a8).map(|square| html! { (square) });
             let name = html! {
-                (self.start.name_of(weight).unwrap_or_default())
+                (self.summary.start.name_of(weight).unwrap_or_default())
                 @if let (Some(near), Some(far)) = (square(false), square(true)) {
                     " (" (either_way([near, far])) ")"
                 }
             };
-            row(name, &[weight], self.start, self.summary.tuned)
+            row(name, &[weight], self.summary.start, self.summary.tuned)
         };
         html! {
             (table(heading, weights.take(LISTED).map(row)))

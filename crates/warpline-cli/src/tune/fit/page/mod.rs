@@ -10,7 +10,7 @@ mod squares;
 use std::path::PathBuf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use warpline_fit::{Parameters, Progress};
+use warpline_fit::Progress;
 use warpline_io::{Kind, is_stream};
 
 pub use self::squares::Squares;
@@ -37,7 +37,6 @@ pub struct Page<'a> {
     pub summary: &'a Summary<'a>,
     /// The names of the position files.
     pub inputs: String,
-    pub start: &'a Parameters,
     /// The epochs of this run, without those before a checkpoint.
     pub history: &'a [Progress],
 }
@@ -45,7 +44,7 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn html(&self) -> String {
         let (model, tuned) = (self.summary.schema.model(), self.summary.tuned);
-        let squares = &Squares::new(self.start, &tuned.usage);
+        let squares = &Squares::new(self.summary.start, &tuned.usage);
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -71,7 +70,7 @@ impl Page<'_> {
                     h2 { "Largest changes" }
                     (self.changes(squares))
                     h2 { "Tables" }
-                    (maps::draw(self.start, tuned, squares))
+                    (maps::draw(self.summary.start, tuned, squares))
                 }
             }
         };
@@ -81,8 +80,10 @@ impl Page<'_> {
     fn warnings(&self, squares: &Squares<'_>) -> Markup {
         let Summary { warnings, tuned, .. } = self.summary;
         let doubts = self.summary.doubts(0);
-        let rare =
-            tuned.rare.iter().map(|rare| self.start.find(&rare.name).map_or(0, |all| all[0]));
+        let rare = tuned
+            .rare
+            .iter()
+            .map(|rare| self.summary.start.find(&rare.name).map_or(0, |all| all[0]));
         html! {
             @if warnings.is_empty() && doubts.is_empty() {
                 p { "None." }
@@ -99,7 +100,7 @@ impl Page<'_> {
     }
 
     fn changes(&self, squares: &Squares<'_>) -> Markup {
-        let (start, tuned) = (self.start.values(), self.summary.tuned);
+        let (start, tuned) = (self.summary.start.values(), self.summary.tuned);
         let distance = |&at: &usize| (tuned.weights[at] - start[at]).abs();
         let mut moved = Vec::from_iter((0..start.len()).filter(|at| distance(at) > 0.0));
         moved.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
