@@ -64,7 +64,7 @@ pub enum Error {
 }
 
 impl From<warpline::Error> for Error {
-    /// A tile's task fails with one of this crate's errors, which is then the better one to give.
+    /// Unwraps this crate's own error from a failed task.
     fn from(error: warpline::Error) -> Self {
         let own = match &error {
             warpline::Error::Task(task) => task.downcast_ref().cloned(),

@@ -18,25 +18,25 @@
 //! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`] and
 //! [`Cholesky`] submit tasks on its tiles, which mix freely with the user's own, and leave their
 //! results where they were computed. Tiles go to faer on the CPU, and to cuBLAS and cuSOLVER on a
-//! GPU. For several machines, see [`dealt`].
+//! GPU. For matrices that are distributed over several machines, see [`dealt`].
 
 mod cholesky;
 mod condition;
-mod deal;
 pub mod dealt;
 mod dense;
+mod distribution;
 mod error;
 pub mod file;
 mod matrix;
-mod measures;
 mod memory;
+mod norms;
 mod product;
 mod random;
+mod simd;
 mod solver;
 mod tile;
 mod tiling;
 mod triangular;
-mod vectors;
 mod widen;
 
 pub use cholesky::mixed::Fallback;

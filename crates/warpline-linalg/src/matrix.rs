@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use warpline::{Data, Region, Runtime, Scope};
 
-use crate::deal::{Deal, rank_grid};
-use crate::tile::{Operand, Tasks};
+use crate::distribution::{Deal, rank_grid};
+use crate::tile::{Operand, TileTasks};
 use crate::{Dense, DenseMut, DenseRef, Error, Layout, Real, Result, Tiling, memory};
 
 /// Beyond this, the tiles' own records would take gigabytes.
@@ -46,7 +46,7 @@ struct Grid<'a, T> {
     rows: usize,
     cols: usize,
     tiles: Vec<Region<'a, T>>,
-    /// How the tiles were dealt out to ranks, and whether that was as those of the transpose.
+    /// The distribution over ranks, and whether it applies to the transpose of this grid.
     deal: Option<(Deal, bool)>,
 }
 
@@ -65,10 +65,10 @@ pub struct Tile<'m, 'a, T> {
 impl<T: Real> Matrix<'static, T> {
     /// A column-major matrix of zeros. A tile takes memory only once it is used, and only there.
     pub fn zeros(rt: &Runtime, rows: usize, cols: usize, tiling: Tiling) -> Result<Self> {
-        Self::blank(rt, (rows, cols), false, tiling, None)
+        Self::zeros_with_layout(rt, (rows, cols), false, tiling, None)
     }
 
-    pub(crate) fn blank(
+    pub(crate) fn zeros_with_layout(
         rt: &Runtime,
         (rows, cols): (usize, usize),
         transposed: bool,
@@ -99,7 +99,7 @@ impl<T: Real> Matrix<'static, T> {
 
     /// Takes over a matrix, without copying it.
     pub fn from_dense(rt: &Runtime, dense: Dense<T>, tiling: Tiling) -> Result<Self> {
-        let stored = Stored::of(dense.view());
+        let stored = Storage::of(dense.view());
         stored.tiled(rt.region(dense.values, stored.rows, stored.cols)?, tiling)
     }
 }
@@ -111,7 +111,7 @@ impl<'a, T: Real> Matrix<'a, T> {
         dense: DenseRef<'a, T>,
         tiling: Tiling,
     ) -> Result<Self> {
-        let stored = Stored::of(dense);
+        let stored = Storage::of(dense);
         stored.tiled(
             scope.borrow_region(dense.values, stored.rows, stored.cols, stored.pitch)?,
             tiling,
@@ -124,7 +124,7 @@ impl<'a, T: Real> Matrix<'a, T> {
         dense: DenseMut<'a, T>,
         tiling: Tiling,
     ) -> Result<Self> {
-        let stored = Stored::of(dense.view());
+        let stored = Storage::of(dense.view());
         stored.tiled(
             scope.borrow_region_mut(dense.values, stored.rows, stored.cols, stored.pitch)?,
             tiling,
@@ -171,7 +171,7 @@ impl<'a, T: Real> Matrix<'a, T> {
     }
 
     /// A copy in host memory, once the tasks that write the matrix have finished. Of a
-    /// [dealt](crate::dealt) one, every rank gets the whole.
+    /// [distributed](crate::dealt) one, every rank gets the whole.
     pub fn to_dense(&self) -> Result<Dense<T>> {
         self.copy_out(|_, _| true)
     }
@@ -220,27 +220,29 @@ impl<'a, T: Real> Matrix<'a, T> {
         Operand { region, transposed: self.transposed }
     }
 
-    /// Those that write tile `(i, j)`. A tile has one place, also as a part of the transpose.
-    pub(crate) fn tasks_for(&self, i: usize, j: usize) -> Tasks {
+    /// The placement of the tasks that write tile `(i, j)`. It is the same for the transpose's tile
+    /// `(j, i)`.
+    pub(crate) fn tasks_for(&self, i: usize, j: usize) -> TileTasks {
         let (down, across) = if self.transposed { (j, i) } else { (i, j) };
-        let Some((_, is_turned)) = self.grid.deal else {
-            return Tasks::at(self.tiling().place_of(down, across));
+        let Some((_, is_transposed)) = self.grid.deal else {
+            return TileTasks::at(self.tiling().place_of(down, across));
         };
-        // A rank deals its own tiles out to its devices.
+        // A rank distributes its own tiles over its devices.
         let (p, q) = rank_grid(self.runtime().ranks());
-        let (p, q) = if is_turned { (q, p) } else { (p, q) };
+        let (p, q) = if is_transposed { (q, p) } else { (p, q) };
         let place = self.tiling().place_of(down / p, across / q);
-        Tasks { rank: self.at(i, j).region.owner(), ..Tasks::at(place) }
+        TileTasks { rank: self.at(i, j).region.owner(), ..TileTasks::at(place) }
     }
 
-    /// Whether the tasks that write this run beside their tiles of `a`, on its devices or ranks. A
-    /// product moves two tiles of this or one of `a`, so that pays up to half a tile's width.
-    pub(crate) fn travels_to(&self, a: &Matrix<'_, T>) -> bool {
-        let is_alike = self.tiling() == a.tiling() && !a.is_dealt();
-        (is_alike || self.is_dealt()) && self.cols() <= self.tiling().size / 2
+    /// Whether the tasks that write this matrix run where their tile of `a` is, on its device or
+    /// rank. A product must move two tiles of this matrix or one of `a`, so that pays up to a width
+    /// of half a tile.
+    pub(crate) fn runs_on_owner_of(&self, a: &Matrix<'_, T>) -> bool {
+        let is_alike = self.tiling() == a.tiling() && !a.is_distributed();
+        (is_alike || self.is_distributed()) && self.cols() <= self.tiling().size / 2
     }
 
-    pub(crate) fn is_dealt(&self) -> bool {
+    pub(crate) fn is_distributed(&self) -> bool {
         self.grid.deal.is_some()
     }
 
@@ -285,7 +287,7 @@ impl<'a, T: Real> Matrix<'a, T> {
         Ok(tiles.try_for_each(|(i, j)| self.at(i, j).region.drop_copies())?)
     }
 
-    /// Whether this can be computed from `input`, tile by tile.
+    /// Fails unless `input` is another matrix with tiles of the same size.
     pub(crate) fn check_input(&self, input: &Matrix<'_, T>) -> Result<()> {
         let sizes = (input.tiling().size, self.tiling().size);
         if std::ptr::addr_eq(Arc::as_ptr(&self.grid), Arc::as_ptr(&input.grid)) {
@@ -298,16 +300,16 @@ impl<'a, T: Real> Matrix<'a, T> {
     }
 }
 
-/// Host memory as the column-major region that it is.
+/// The shape of a matrix in host memory, seen as a column-major region.
 #[derive(Clone, Copy)]
-struct Stored {
+struct Storage {
     rows: usize,
     cols: usize,
     pitch: usize,
     transposed: bool,
 }
 
-impl Stored {
+impl Storage {
     fn of<T>(dense: DenseRef<'_, T>) -> Self {
         let DenseRef { rows, cols, layout, pitch, .. } = dense;
         match layout {
@@ -330,11 +332,11 @@ impl Stored {
 }
 
 pub(crate) fn zeros_like<T: Real>(tile: &Region<'_, T>) -> Result<Region<'static, T>> {
-    region_beside(tile, tile.rows(), tile.cols())
+    region_with_owner_of(tile, tile.rows(), tile.cols())
 }
 
 /// A region of zeros with the owner of `tile`, if that has one.
-pub(crate) fn region_beside<T: Real>(
+pub(crate) fn region_with_owner_of<T: Real>(
     tile: &Region<'_, T>,
     rows: usize,
     cols: usize,
@@ -346,7 +348,7 @@ pub(crate) fn region_beside<T: Real>(
 }
 
 /// A vector of zeros with the owner of `tile`, if that has one.
-pub(crate) fn zeros_beside<T, U: Real>(
+pub(crate) fn zeros_with_owner_of<T, U: Real>(
     tile: &Region<'_, T>,
     len: usize,
 ) -> Result<Data<'static, U>> {

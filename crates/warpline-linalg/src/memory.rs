@@ -1,7 +1,7 @@
 //! Large host allocations that fail with an error.
 //!
-//! Linux grants more memory than it has and kills the process that then touches it, so a
-//! successful allocation proves little. Large sizes are first held against what is available.
+//! Linux grants more memory than it has and kills the process that then touches it, so a successful
+//! allocation proves little. Large sizes are first compared with what is available.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 use warpline::device::{Bytes, available_host_memory};
 
 /// Below this size the look-up costs more than it is worth.
-const CHECKED_FROM: u128 = 64 << 20;
+const MIN_CHECKED_BYTES: u128 = 64 << 20;
 
 /// A matrix needs more host memory than there is.
 ///
@@ -22,12 +22,12 @@ const CHECKED_FROM: u128 = 64 << 20;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct TooLarge {
     needed: u128,
-    bound: Bound,
+    limit: Limit,
 }
 
-/// What leaves too little, and how many bytes.
+/// The limit that was hit, with the bytes that it leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Bound {
+enum Limit {
     Memory(u64),
     AddressSpace(u64),
     Allocator,
@@ -35,7 +35,7 @@ enum Bound {
 
 impl TooLarge {
     pub(crate) fn refused(needed: u128) -> Self {
-        Self { needed, bound: Bound::Allocator }
+        Self { needed, limit: Limit::Allocator }
     }
 }
 
@@ -45,14 +45,14 @@ impl fmt::Display for TooLarge {
             Ok(needed) => write!(f, "not enough memory: {} needed, ", Bytes(needed))?,
             Err(_) => write!(f, "not enough memory: over {} needed, ", Bytes(usize::MAX))?,
         }
-        match self.bound {
-            Bound::Memory(bytes) => write!(f, "{} available", Bytes(bytes as usize)),
-            Bound::AddressSpace(bytes) => write!(
+        match self.limit {
+            Limit::Memory(bytes) => write!(f, "{} available", Bytes(bytes as usize)),
+            Limit::AddressSpace(bytes) => write!(
                 f,
                 "{} left beside the threads under the limit on address space (ulimit -v or -d)",
                 Bytes(bytes as usize)
             ),
-            Bound::Allocator => f.write_str("more than the system lets this process allocate"),
+            Limit::Allocator => f.write_str("more than the system lets this process allocate"),
         }
     }
 }
@@ -64,14 +64,14 @@ impl fmt::Display for TooLarge {
 pub(crate) fn check_fits(bytes: u128) -> Result<(), TooLarge> {
     // Even a small job needs the threads' scratch.
     if let Some(left) = warpline::address_space_left().filter(|&left| bytes > left.into()) {
-        return Err(TooLarge { needed: bytes, bound: Bound::AddressSpace(left) });
+        return Err(TooLarge { needed: bytes, limit: Limit::AddressSpace(left) });
     }
-    if bytes < CHECKED_FROM {
+    if bytes < MIN_CHECKED_BYTES {
         return Ok(());
     }
     match available_host_memory() {
         Some(free) if bytes > free.into() => {
-            Err(TooLarge { needed: bytes, bound: Bound::Memory(free) })
+            Err(TooLarge { needed: bytes, limit: Limit::Memory(free) })
         }
         None if bytes > isize::MAX as u128 => Err(TooLarge::refused(bytes)),
         _ => Ok(()),
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn the_error_gives_both_sizes() {
-        let error = TooLarge { needed: 3 << 39, bound: Bound::Memory(512 << 20) };
+        let error = TooLarge { needed: 3 << 39, limit: Limit::Memory(512 << 20) };
         assert_eq!(error.to_string(), "not enough memory: 1.5 TiB needed, 512 MiB available");
     }
 

@@ -5,7 +5,7 @@ use warpline::Runtime;
 use crate::{Dense, Error, Layout, Real, Result};
 
 /// The elements that one task makes.
-const SHARE: usize = 1 << 20;
+const ELEMENTS_PER_TASK: usize = 1 << 20;
 
 /// A dense symmetric positive definite matrix, row-major, which depends only on `n` and `seed`.
 ///
@@ -19,9 +19,9 @@ const SHARE: usize = 1 << 20;
 /// ```
 pub fn random_spd<T: Real>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>> {
     let mut matrix = Dense::zeros(n, n, Layout::RowMajor)?;
-    let cloud = &Cloud::new(n, seed);
+    let cloud = &PointCloud::new(n, seed);
     let fill_row = move |(i, row): (usize, &mut [T])| cloud.fill(i, 0, row);
-    let rows_each = SHARE.div_ceil(n.max(1));
+    let rows_each = ELEMENTS_PER_TASK.div_ceil(n.max(1));
     rt.scope(|scope| {
         for (first, rows) in
             (0..).step_by(rows_each).zip(matrix.values.chunks_mut(rows_each * n.max(1)))
@@ -38,9 +38,9 @@ pub fn random_spd<T: Real>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>
 }
 
 /// The points behind a matrix of [`random_spd`].
-pub(crate) struct Cloud(Vec<[f64; 3]>);
+pub(crate) struct PointCloud(Vec<[f64; 3]>);
 
-impl Cloud {
+impl PointCloud {
     pub fn new(n: usize, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         Self((0..n).map(|_| [rng.f64(), rng.f64(), rng.f64()]).collect())

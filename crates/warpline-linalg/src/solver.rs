@@ -2,11 +2,11 @@
 
 use warpline::{Place, Runtime};
 
-use crate::cholesky::Whole;
+use crate::cholesky::FullSystem;
 use crate::cholesky::mixed::{self, Attempt, Refined};
 use crate::error::{check_shape, check_square};
-use crate::measures::{is_narrow, norm};
 use crate::memory::{self, elements};
+use crate::norms::{is_f32, norm};
 use crate::tiling::Job;
 use crate::{
     Cholesky, CholeskyOptions, Dense, DenseRef, Error, Fallback, Matrix, Real, Result, Tiling, gemm,
@@ -31,14 +31,14 @@ pub struct Solution<T> {
     pub x: Dense<T>,
     /// The natural logarithm of the determinant of `A`.
     pub logdet: f64,
-    /// A power of ten that estimates the error of `logdet`, where that is more than rounding: if mixed
-    /// precision served, or if the triangles of `A` differ by enough to change it.
+    /// A power of ten that estimates the error of `logdet`, where that is more than rounding: if
+    /// mixed precision was used, or if the triangles of `A` differ by enough to change it.
     pub logdet_error: Option<f64>,
     /// The estimate of [`Cholesky::rcond`].
     pub rcond: f64,
     /// The steps of refinement that mixed precision took, also if it fell back after them.
     pub refinement_steps: usize,
-    /// Why mixed precision was asked for and did not serve.
+    /// Why mixed precision was asked for and not used.
     pub fallback: Option<Fallback>,
     /// The lower Cholesky factor, if it was asked for.
     pub factor: Option<Dense<T>>,
@@ -107,7 +107,7 @@ impl Solver {
         let with_tiles = fits(elements(&[b]).saturating_add(triangle).saturating_add(factor));
         // Devices that cannot hold the triangle evict it to the host. Asking opens their contexts.
         let stays_on_devices = || {
-            tiling.place != Place::Cpu && !self.keep_factor && tiling.holds_triangle::<T>(rt, a.0)
+            tiling.place != Place::Cpu && !self.keep_factor && tiling.triangle_fits::<T>(rt, a.0)
         };
         match with_tiles {
             Err(error) if !stays_on_devices() => Err(error.into()),
@@ -135,15 +135,15 @@ impl Solver {
                 self.checks.factor_and_solve(&Matrix::borrow(scope, a, tiling)?, Some(x))
             })
         })?;
-        cholesky.check_regular()?;
+        cholesky.check_nonsingular()?;
         cholesky.check_solution(x.view(), b)?;
         let mut change = cholesky.change;
-        if change.is_worth_refining() {
-            let whole = Whole::new(self, a, &cholesky);
-            whole.refine(&mut x, b)?;
+        if change.needs_refinement() {
+            let full_system = FullSystem::new(self, a, &cholesky);
+            full_system.refine(&mut x, b)?;
             cholesky.check_solution(x.view(), b)?;
             if change.logdet_error(a.rows).is_some() {
-                change = whole.measure()?;
+                change = full_system.measure()?;
             }
         }
         Ok(Solution {
@@ -173,8 +173,8 @@ impl Solver {
         let tiling = self.prepare::<T>(rt, (a.rows, a.cols), (a.rows, 0), 0)?;
         let mut cholesky =
             rt.scope(|scope| self.checks.factor(&Matrix::borrow(scope, a, tiling)?))?;
-        if cholesky.check_regular().is_ok() && cholesky.change.check().is_err() {
-            cholesky.change = Whole::new(self, a, &cholesky).measure()?;
+        if cholesky.check_nonsingular().is_ok() && cholesky.change.check().is_err() {
+            cholesky.change = FullSystem::new(self, a, &cholesky).measure()?;
         }
         Ok(cholesky)
     }
@@ -208,11 +208,11 @@ impl Solver {
         let tiling =
             self.prepare_by::<f64>(Tiling::for_mixed, rt, (a.rows, a.cols), (b.rows, b.cols), 0)?;
         b.check_finite()?;
-        let Attempt { steps: refinement_steps, outcome } = match self.keep_factor {
+        let Attempt { steps: refinement_steps, result } = match self.keep_factor {
             true => Fallback::FactorWanted.into(),
             false => mixed::attempt(rt, (a, b), tiling, self.checks)?,
         };
-        Ok(match outcome {
+        Ok(match result {
             Ok(Refined { x, logdet, logdet_error, rcond }) => {
                 let (logdet_error, fallback, factor) = (Some(logdet_error), None, None);
                 Solution {
@@ -243,7 +243,8 @@ impl Solver {
         Ok(if difference == 0.0 { 0.0 } else { difference / of_a / of_x })
     }
 
-    /// `A X − B`, in the layout of `b`, and what this thread works out while the tasks run.
+    /// `A X − B`, in the layout of `b`, and the result of `meanwhile`, which runs on this thread
+    /// while the tasks do.
     pub(crate) fn difference<T: Real, R>(
         self,
         rt: &Runtime,
@@ -279,15 +280,15 @@ impl<T: Real> Cholesky<'_, T> {
     /// Fails if the solution is beyond the range of its type.
     fn check_solution(&self, x: DenseRef<'_, T>, b: DenseRef<'_, T>) -> Result<()> {
         x.check_finite().map_err(|_| Error::Overflow)?;
-        if is_narrow::<T>() {
-            self.check_underflow(&x.column_sizes(), &b.column_sizes())
+        if is_f32::<T>() {
+            self.check_underflow(&x.column_max_abs(), &b.column_max_abs())
         } else {
             Ok(())
         }
     }
 }
 
-/// Has `solve` replace a copy of `b` by the solution, if `b` is finite.
+/// Checks that `b` is finite, copies it, and calls `solve` to overwrite the copy with the solution.
 fn solve_in_copy<T: Real, R>(
     rt: &Runtime,
     b: DenseRef<'_, T>,

@@ -6,7 +6,7 @@ use warpline::device::{Device, Library};
 use warpline::{Place, Runtime};
 
 use crate::Real;
-use crate::deal::{rank_grid, squarest_grid};
+use crate::distribution::{rank_grid, squarest_grid};
 
 /// The size of a matrix's square tiles, and the place of the tasks that write them.
 ///
@@ -35,21 +35,22 @@ const CORE_FLOPS: f64 = 4e10;
 /// How much of its peak rate a GPU reaches on tiles.
 const GPU_EFFICIENCY: f64 = 0.8;
 /// The seconds that it takes to start CUDA and its libraries.
-const START: f64 = 1.0;
+const STARTUP_SECONDS: f64 = 1.0;
 /// The seconds that a job's first copies and launches take on a GPU that is running already.
-const LATENCY: f64 = 5e-3;
-/// A GPU does about this much while another starts.
-const FLOPS_TO_REPAY_ANOTHER: f64 = 2e13;
+const LATENCY_SECONDS: f64 = 5e-3;
+/// A job gets one GPU for this many operations, which is about what a GPU does while another
+/// starts.
+const FLOPS_PER_EXTRA_GPU: f64 = 2e13;
 /// With less memory than this, a job that does not fit is bound by the bus.
-const ROOM_TO_GAIN: f64 = 256e6;
+const MIN_USEFUL_BYTES: f64 = 256e6;
 
 /// A device hands out its memory in multiples of this many bytes.
-const GRAIN: f64 = 256.0;
+const ALLOCATION_GRANULARITY: f64 = 256.0;
 /// A budget should hold blocks of tiles, and what passes through them.
-const LEAST_TILES: usize = 48;
-const SMALLEST_TILE: usize = 32;
+const MIN_TILES: usize = 48;
+const MIN_TILE_SIZE: usize = 32;
 /// A thread of a rank gets as many tiles as this many threads of one process would.
-const RANK_SLACK: usize = 3;
+const RANK_OVERSUBSCRIPTION: usize = 3;
 
 /// The size of a job.
 #[derive(Clone, Copy)]
@@ -60,8 +61,8 @@ pub(crate) struct Job {
     side: usize,
     element: usize,
     /// Whether most operations are in `f32`, whatever the elements.
-    is_single: bool,
-    factors: bool,
+    is_f32: bool,
+    is_factorisation: bool,
     /// How many ranks share it. The operations and the bytes are those of one.
     ranks: usize,
 }
@@ -72,7 +73,8 @@ impl Tiling {
         Self { size, place, spread: 1 }
     }
 
-    /// Deals the tiles out to this many devices, from [`place`](Self::place) on. The CPU is one place.
+    /// Distributes the tiles over this many devices, from [`place`](Self::place) on. The CPU is one
+    /// place.
     ///
     /// ```
     /// use warpline::Place::Device;
@@ -88,16 +90,16 @@ impl Tiling {
     /// Where the tasks run that write the tile in this row and column of the grid.
     ///
     /// The devices form a grid that is as square as it can be, so that each needs few tiles of the
-    /// others. Rows and columns are dealt forwards and backwards in turn, since in a triangle the later
-    /// ones have more work.
+    /// others. Rows and columns are distributed forwards and backwards in turn, since in a triangle
+    /// the later ones have more work.
     pub fn place_of(self, row: usize, col: usize) -> Place {
         let Place::Device(first) = self.place else { return Place::Cpu };
         let (down, across) = self.device_grid();
-        let deal = |index: usize, hands: usize| match index / hands % 2 {
-            0 => index % hands,
-            _ => hands - 1 - index % hands,
+        let snake = |index: usize, owners: usize| match index / owners % 2 {
+            0 => index % owners,
+            _ => owners - 1 - index % owners,
         };
-        Place::Device(first.saturating_add(deal(row, down) + down * deal(col, across)))
+        Place::Device(first.saturating_add(snake(row, down) + down * snake(col, across)))
     }
 
     fn device_grid(self) -> (usize, usize) {
@@ -105,7 +107,8 @@ impl Tiling {
         (down, across)
     }
 
-    /// Those that it is spread over. For the CPU, none is looked for.
+    /// The devices that the tiles are spread over. For the CPU there are none, and the driver is
+    /// not started.
     pub(crate) fn devices(self, rt: &Runtime) -> impl Iterator<Item = Device> {
         let (all, first) = match self.place {
             Place::Device(first) => (rt.devices(), first),
@@ -116,15 +119,17 @@ impl Tiling {
 
     /// How many tiles of `T` each of its devices has room for. Opens their contexts.
     pub(crate) fn tiles_that_fit<T>(self, rt: &Runtime) -> usize {
-        let room =
-            self.devices(rt).map(|device| room_on(rt, &device)).fold(f64::INFINITY, f64::min);
+        let room = self
+            .devices(rt)
+            .map(|device| available_bytes(rt, &device))
+            .fold(f64::INFINITY, f64::min);
         let bytes = (self.size as f64).powi(2) * size_of::<T>() as f64;
-        (room / ((bytes / GRAIN).ceil() * GRAIN)) as usize
+        (room / ((bytes / ALLOCATION_GRANULARITY).ceil() * ALLOCATION_GRANULARITY)) as usize
     }
 
     /// Whether the devices hold all that they need of the triangle of an `n` by `n` matrix. A tile's
     /// updates read its whole row, so only the rows of the devices' grid divide that.
-    pub(crate) fn holds_triangle<T>(self, rt: &Runtime, n: usize) -> bool {
+    pub(crate) fn triangle_fits<T>(self, rt: &Runtime, n: usize) -> bool {
         let (count, within) = (self.count(n), Self { size: self.size.min(n), ..self });
         let tiles = count.saturating_mul(count.saturating_add(1)) / 2;
         tiles.div_ceil(self.device_grid().0) < within.tiles_that_fit::<T>(rt)
@@ -152,7 +157,7 @@ impl Tiling {
 
     /// The same for an `f64` matrix that is factored in `f32`.
     pub(crate) fn for_mixed(rt: &Runtime, n: usize) -> Self {
-        Job { is_single: true, ..Job::cholesky::<f64>(n) }.tiling(rt, rt.is_auto())
+        Job { is_f32: true, ..Job::cholesky::<f64>(n) }.tiling(rt, rt.is_auto())
     }
 
     /// The same as [`for_cholesky`](Self::for_cholesky), for the product of an `m` by `k` and a `k`
@@ -177,7 +182,15 @@ impl Job {
     pub fn cholesky<T>(n: usize) -> Self {
         let (elements, element) = ((n as f64).powi(2), size_of::<T>());
         let (flops, bytes) = (elements * n as f64 / 3.0, 0.6 * elements * element as f64);
-        Self { flops, bytes, side: n, element, is_single: element == 4, factors: true, ranks: 1 }
+        Self {
+            flops,
+            bytes,
+            side: n,
+            element,
+            is_f32: element == 4,
+            is_factorisation: true,
+            ranks: 1,
+        }
     }
 
     pub fn product<T>(m: usize, n: usize, k: usize) -> Self {
@@ -189,8 +202,8 @@ impl Job {
             bytes,
             side,
             element,
-            is_single: element == 4,
-            factors: false,
+            is_f32: element == 4,
+            is_factorisation: false,
             ranks: 1,
         }
     }
@@ -199,10 +212,11 @@ impl Job {
         Self { flops: self.flops / ranks as f64, bytes: self.bytes / ranks as f64, ranks, ..self }
     }
 
-    pub fn tiling(self, rt: &Runtime, only_if_it_gains: bool) -> Tiling {
-        let used = if only_if_it_gains { self.gpus_that_gain(rt) } else { 0..rt.devices().len() };
+    pub fn tiling(self, rt: &Runtime, only_if_faster: bool) -> Tiling {
+        let used = if only_if_faster { self.worthwhile_gpus(rt) } else { 0..rt.devices().len() };
         // Ranks cannot take work from each other, so they need more tiles than threads do.
-        let workers = rt.threads() * if self.ranks > 1 { RANK_SLACK * self.ranks } else { 1 };
+        let workers =
+            rt.threads() * if self.ranks > 1 { RANK_OVERSUBSCRIPTION * self.ranks } else { 1 };
         if used.is_empty() {
             return Tiling::new(cpu_tile(self.side, workers), Place::Cpu);
         }
@@ -211,67 +225,74 @@ impl Job {
             None => gpu_tile(self.side / self.ranks.isqrt()),
             Some(_) => cpu_tile(self.side, workers),
         };
-        let is_cramped = |size: usize| {
-            let most = (LEAST_TILES * size * size * self.element) as f64;
+        let exceeds_budget = |size: usize| {
+            let most = (MIN_TILES * size * size * self.element) as f64;
             rt.device_memory().is_some_and(|budget| (budget as f64) < most.min(2.0 * self.bytes))
         };
-        let hands = spread * rank_grid(self.ranks).1;
-        while size > SMALLEST_TILE
-            && (is_cramped(size) || hands > 1 && self.side < 2 * hands * size)
+        let owners = spread * rank_grid(self.ranks).1;
+        while size > MIN_TILE_SIZE
+            && (exceeds_budget(size) || owners > 1 && self.side < 2 * owners * size)
         {
             size /= 2;
         }
         Tiling::new(size, Place::Device(used.start)).spread_over(spread)
     }
 
-    /// The GPU that would end the job soonest, and its neighbours that repay their own start.
-    fn gpus_that_gain(self, rt: &Runtime) -> Range<usize> {
-        let core = if self.is_single { 2.0 * CORE_FLOPS } else { CORE_FLOPS };
+    /// The GPU that would end the job soonest, and those of its neighbours that save more than
+    /// their start-up costs.
+    fn worthwhile_gpus(self, rt: &Runtime) -> Range<usize> {
+        let core = if self.is_f32 { 2.0 * CORE_FLOPS } else { CORE_FLOPS };
         let on_cpu = self.flops / (core * rt.threads() as f64);
         // A core does tens of operations in the time that the bus takes for a byte.
-        if on_cpu <= LATENCY || self.flops <= 20.0 * self.bytes {
+        if on_cpu <= LATENCY_SECONDS || self.flops <= 20.0 * self.bytes {
             return 0..0;
         }
-        // Looking for GPUs starts the driver, which a short job could not repay.
+        // Looking for GPUs starts the driver, which takes longer than a short job.
         let live = Device::live_cuda();
-        if live.is_empty() && on_cpu <= START {
+        if live.is_empty() && on_cpu <= STARTUP_SECONDS {
             return 0..0;
         }
         let devices = rt.devices();
-        let work_on = |index: usize| {
+        let compute_time = |index: usize| {
             let info = devices[index].cuda_info();
-            let peak =
-                info.map_or(0.0, |it| if self.is_single { it.f32_flops } else { it.f64_flops });
+            let peak = info.map_or(0.0, |it| if self.is_f32 { it.f32_flops } else { it.f64_flops });
             self.flops / (GPU_EFFICIENCY * peak)
         };
-        let end_on = |index: usize| {
-            work_on(index) + if live.contains(&devices[index].id()) { LATENCY } else { START }
+        let finish_time = |index: usize| {
+            compute_time(index)
+                + if live.contains(&devices[index].id()) {
+                    LATENCY_SECONDS
+                } else {
+                    STARTUP_SECONDS
+                }
         };
         let can_run = |&index: &usize| self.can_run_on(rt, index, &devices[index]);
 
         let mut sooner: Vec<_> =
-            (0..devices.len()).filter(|&index| end_on(index) < on_cpu).collect();
-        sooner.sort_by(|&one, &other| end_on(one).total_cmp(&end_on(other)));
+            (0..devices.len()).filter(|&index| finish_time(index) < on_cpu).collect();
+        sooner.sort_by(|&one, &other| finish_time(one).total_cmp(&finish_time(other)));
         let Some(first) = sooner.into_iter().find(can_run) else { return 0..0 };
-        // Tiles are dealt evenly, so a card of less than half the rate would hold the first up.
-        let helps = |index: &usize| work_on(*index) < 2.0 * work_on(first) && can_run(index);
-        let repaid = ((self.flops / FLOPS_TO_REPAY_ANOTHER) as usize).saturating_sub(1);
-        let after = (first + 1..devices.len()).take(repaid).take_while(helps).count();
-        let before = (0..first).rev().take(repaid - after).take_while(helps).count();
+        // Tiles are distributed evenly, so a card of less than half the rate would hold the first
+        // up.
+        let helps =
+            |index: &usize| compute_time(*index) < 2.0 * compute_time(first) && can_run(index);
+        let max_extra = ((self.flops / FLOPS_PER_EXTRA_GPU) as usize).saturating_sub(1);
+        let after = (first + 1..devices.len()).take(max_extra).take_while(helps).count();
+        let before = (0..first).rev().take(max_extra - after).take_while(helps).count();
         first - before..first + 1 + after
     }
 
     /// Opens the GPU's context, unless it lacks a library.
     fn can_run_on(self, rt: &Runtime, index: usize, gpu: &Device) -> bool {
         Library::Cublas.load_for(gpu).is_ok()
-            && (!self.factors || Library::Cusolver.load_for(gpu).is_ok())
+            && (!self.is_factorisation || Library::Cusolver.load_for(gpu).is_ok())
             && rt.can_start(index)
-            && self.bytes.min(ROOM_TO_GAIN) < room_on(rt, gpu)
+            && self.bytes.min(MIN_USEFUL_BYTES) < available_bytes(rt, gpu)
     }
 }
 
 /// About how many bytes a job may take on a device. Opens its context.
-pub(crate) fn room_on(rt: &Runtime, device: &Device) -> f64 {
+pub(crate) fn available_bytes(rt: &Runtime, device: &Device) -> f64 {
     // What the runtime's pool took for earlier jobs is not free, but is ours to use.
     let room = device.memory().map_or(0, |memory| memory.free + device.data_bytes());
     (0.9 * room as f64).min(rt.device_memory().map_or(f64::INFINITY, |budget| budget as f64))
@@ -285,6 +306,6 @@ fn gpu_tile(side: usize) -> usize {
 /// Larger tiles multiply faster, but the critical path needs enough of them to keep all cores busy.
 /// faer's kernels work on 48 rows at a time.
 fn cpu_tile(side: usize, threads: usize) -> usize {
-    let tiles_a_side = (7.2 * (threads as f64).sqrt()) as usize;
-    (side / tiles_a_side).next_multiple_of(48).clamp(192, 960)
+    let tiles_per_side = (7.2 * (threads as f64).sqrt()) as usize;
+    (side / tiles_per_side).next_multiple_of(48).clamp(192, 960)
 }

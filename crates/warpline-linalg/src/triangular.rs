@@ -6,7 +6,7 @@ use warpline::Place;
 
 use crate::error::{check_shape, check_square};
 use crate::product::scale;
-use crate::tile::Tasks;
+use crate::tile::TileTasks;
 use crate::{Matrix, Real, Result, memory};
 
 /// Which half of a square matrix counts, with the diagonal. The other half is never read.
@@ -73,16 +73,17 @@ pub(crate) fn solve_triangular_with<T: Real>(
         return scale(0.0, b);
     }
     let (count, across) = b.grid_shape();
-    let is_narrow = b.travels_to(a);
-    let sweep = Sweep { lower: triangle == Triangle::Lower, alpha, is_narrow, a, b, visit };
-    if a.is_dealt() || b.is_dealt() {
+    let runs_at_a = b.runs_on_owner_of(a);
+    let substitution =
+        Substitution { lower: triangle == Triangle::Lower, alpha, runs_at_a, a, b, visit };
+    if a.is_distributed() || b.is_distributed() {
         // The ranks' devices may differ, and the order of their tasks must not.
-        return sweep.block(0..count, 0..across);
+        return substitution.block(0..count, 0..across);
     }
     let (height, width) = block_shape(b);
     let blocks = |len: usize, side| (0..len).step_by(side).map(move |at| at..len.min(at + side));
     for cols in blocks(across, width) {
-        blocks(count, height).try_for_each(|steps| sweep.block(steps, cols.clone()))?;
+        blocks(count, height).try_for_each(|steps| substitution.block(steps, cols.clone()))?;
     }
     Ok(())
 }
@@ -99,25 +100,25 @@ fn block_shape<T: Real>(b: &Matrix<'_, T>) -> (usize, usize) {
 }
 
 /// A substitution, whose *steps* are the rows of tiles in the order in which they are solved.
-struct Sweep<'s, 'a, 'b, T> {
+struct Substitution<'s, 'a, 'b, T> {
     lower: bool,
     alpha: f64,
-    is_narrow: bool,
+    runs_at_a: bool,
     a: &'s Matrix<'a, T>,
     b: &'s Matrix<'b, T>,
     visit: Visit<'s>,
 }
 
-impl<T: Real> Sweep<'_, '_, '_, T> {
+impl<T: Real> Substitution<'_, '_, '_, T> {
     /// Solves these steps in these columns of `b`, whose earlier steps are solved.
     fn block(&self, steps: Range<usize>, cols: Range<usize>) -> Result<()> {
         let Self { lower, a, b, .. } = *self;
         let row_at = |step| if lower { step } else { b.grid_shape().0 - 1 - step };
         let tasks = |i: usize, j, k| {
-            let tasks = if self.is_narrow { a.tasks_for(i, k) } else { b.tasks_for(i, j) };
+            let tasks = if self.runs_at_a { a.tasks_for(i, k) } else { b.tasks_for(i, j) };
             // Other ranks wait for the next row, so that goes before the updates of the rest.
-            let is_urgent = b.is_dealt() && tasks.place == Place::Cpu && i.abs_diff(k) <= 1;
-            Tasks { priority: is_urgent.into(), ..tasks }
+            let is_urgent = b.is_distributed() && tasks.place == Place::Cpu && i.abs_diff(k) <= 1;
+            TileTasks { priority: is_urgent.into(), ..tasks }
         };
         let visit = |i, k| if cols.start == 0 { (self.visit)(i, k) } else { Ok(()) };
         for step in 0..steps.end {
@@ -129,14 +130,14 @@ impl<T: Real> Sweep<'_, '_, '_, T> {
                 }
                 visit(k, k)?;
             }
-            // Each tile of `a` serves all its products in a row, and so reaches a device once.
+            // All products with one tile of `a` are submitted together, so it is uploaded once.
             for i in (steps.start.max(step + 1)..steps.end).map(row_at) {
                 for j in cols.clone() {
                     tasks(i, j, k).gemm(-1.0, a.at(i, k), b.at(k, j), factor, b.at(i, j))?;
                 }
                 visit(i, k)?;
             }
-            if a.is_dealt() || b.is_dealt() {
+            if a.is_distributed() || b.is_distributed() {
                 a.drop_copies((step..steps.end).map(|step| (row_at(step), k)))?;
                 b.drop_copies(cols.clone().map(|j| (k, j)))?;
             }

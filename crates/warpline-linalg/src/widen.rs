@@ -5,7 +5,7 @@ use warpline::Runtime;
 use crate::{Dense, DenseRef, Error, Result};
 
 /// The elements that one task converts.
-const SHARE: usize = 1 << 18;
+const ELEMENTS_PER_TASK: usize = 1 << 18;
 
 impl DenseRef<'_, f32> {
     /// A copy in `f64` with the same layout, made on all of the runtime's cores.
@@ -20,7 +20,7 @@ impl DenseRef<'_, f32> {
     pub fn widen(self, rt: &Runtime) -> Result<Dense<f64>> {
         let mut wide = Dense::zeros(self.rows, self.cols, self.layout)?;
         let len = self.layout.major_minor(self.rows, self.cols).1.max(1);
-        let lines = SHARE.div_ceil(len);
+        let lines = ELEMENTS_PER_TASK.div_ceil(len);
         rt.scope(|scope| {
             let from = self.values.chunks(lines * self.pitch.max(1));
             for (from, to) in from.zip(wide.values.chunks_mut(lines * len)) {

@@ -1,120 +1,126 @@
-//! What the difference between a matrix's two triangles does to a solution.
+//! The effect on a solution of the difference between a matrix's two triangles.
 //!
 //! The factor is that of the lower triangle. A difference that is as small as rounding can still
 //! change a solution, by up to its norm times that of the inverse. A solver that has the whole matrix
 //! then refines the solution against it. A factor can only refuse, so the change is measured first.
 
 use super::substitute;
-use crate::condition::{Condition, Effort, noise};
-use crate::measures::norm_of_line;
+use crate::condition::{Condition, StopWhen, random_vector};
+use crate::norms::norm2;
 use crate::{Cholesky, Dense, DenseRef, Error, Layout, Matrix, Real, Result, Solver};
 
 /// Differences of this many ε in every element are no worse than the factorisation's own rounding.
-const OWN_ROUNDING: f64 = 4.0;
+const FACTORISATION_ROUNDING: f64 = 4.0;
 /// Refinement ends at a correction of this many ε times the condition number.
-const LAST_CORRECTION: f64 = 16.0;
+const CORRECTION_TOLERANCE: f64 = 16.0;
 
 /// The steps of the power iteration that measures a change.
-const MEASUREMENTS: usize = 3;
+const POWER_STEPS: usize = 3;
 
 /// The difference between the triangles of the equilibrated matrix.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Asymmetry {
     /// Its Frobenius norm.
     pub norm: f64,
-    /// The ε of the input. That of a type shorter than `f32` excuses no more than `f32`'s does.
+    /// The ε of the input's type. One that is larger than `f32`'s counts as `f32`'s.
     pub epsilon: f64,
 }
 
 /// How much of a solution an [`Asymmetry`] can change.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Change {
+pub(crate) struct Perturbation {
     /// A bound or a measurement, relative to the solution's size.
-    most: f64,
+    bound: f64,
     epsilon: f64,
 }
 
 impl Asymmetry {
-    pub fn effort<T: Real>(self, n: usize) -> Effort {
-        if self.is_own_rounding::<T>(n, 1.0) { Effort::Verdict } else { Effort::Full }
+    pub fn stop_when<T: Real>(self, n: usize) -> StopWhen {
+        if self.is_within_rounding::<T>(n, 1.0) {
+            StopWhen::SingularityKnown
+        } else {
+            StopWhen::Converged
+        }
     }
 
-    pub fn change<T: Real>(self, n: usize, condition: Condition) -> Change {
-        let norm = if self.is_own_rounding::<T>(n, condition.norm) { 0.0 } else { self.norm };
-        let most = if norm == 0.0 { 0.0 } else { norm * condition.inverse_norm };
-        Change { most, epsilon: self.epsilon.min(f32::EPSILON.into()) }
+    pub fn change<T: Real>(self, n: usize, condition: Condition) -> Perturbation {
+        let norm = if self.is_within_rounding::<T>(n, condition.norm) { 0.0 } else { self.norm };
+        let bound = if norm == 0.0 { 0.0 } else { norm * condition.inverse_norm };
+        Perturbation { bound, epsilon: self.epsilon.min(f32::EPSILON.into()) }
     }
 
-    /// With a diagonal of ones, the root is at least the Frobenius norm.
-    fn is_own_rounding<T: Real>(self, n: usize, norm: f64) -> bool {
-        self.norm <= OWN_ROUNDING * T::EPSILON * (n as f64 * norm).sqrt()
+    /// Whether the difference is no larger than the factorisation's own rounding. With a unit
+    /// diagonal, `√(n norm)` bounds the Frobenius norm.
+    fn is_within_rounding<T: Real>(self, n: usize, norm: f64) -> bool {
+        self.norm <= FACTORISATION_ROUNDING * T::EPSILON * (n as f64 * norm).sqrt()
     }
 }
 
-impl Change {
+impl Perturbation {
     /// Whether it can reach the last digit that the input has.
-    pub fn is_worth_refining(self) -> bool {
-        self.most > 2.0 * self.epsilon
+    pub fn needs_refinement(self) -> bool {
+        self.bound > 2.0 * self.epsilon
     }
 
     /// Fails if it can reach half of the input's digits.
     pub fn check(self) -> Result<()> {
-        if self.most > self.epsilon.sqrt() { Err(self.error()) } else { Ok(()) }
+        if self.bound > self.epsilon.sqrt() { Err(self.error()) } else { Ok(()) }
     }
 
     fn error(self) -> Error {
-        Error::Asymmetry { change: self.most }
+        Error::Asymmetry { change: self.bound }
     }
 
     /// A power of ten that covers the change of the log-determinant, if that can reach half of the
     /// input's digits in each of its `n` terms.
     pub fn logdet_error(self, n: usize) -> Option<f64> {
-        let error = self.most * (n as f64).sqrt();
+        let error = self.bound * (n as f64).sqrt();
         (error > n as f64 * self.epsilon.sqrt()).then(|| 10f64.powi(error.log10().ceil() as i32))
     }
 }
 
-/// A whole matrix beside the factor of its lower triangle.
-pub(crate) struct Whole<'a, T: 'static> {
+/// A matrix with both its triangles, and the factor of the lower one.
+pub(crate) struct FullSystem<'a, T: 'static> {
     solver: Solver,
     a: DenseRef<'a, T>,
     cholesky: &'a Cholesky<'static, T>,
-    /// Those of the diagonal, which weigh a solution's rows.
+    /// The square roots of the diagonal, which scale a solution's rows in norms.
     roots: Vec<f64>,
 }
 
-impl<'a, T: Real> Whole<'a, T> {
+impl<'a, T: Real> FullSystem<'a, T> {
     pub fn new(solver: Solver, a: DenseRef<'a, T>, cholesky: &'a Cholesky<'static, T>) -> Self {
         let roots = (0..a.rows).map(|i| a[(i, i)].to_f64().sqrt()).collect();
         Self { solver, a, cholesky, roots }
     }
 
-    /// The bound is far too high for differences that are spread like noise. This finds what the factor's
-    /// solution for `A x` makes of `x`, and then of that error in turn.
-    pub fn measure(&self) -> Result<Change> {
+    /// Measures the perturbation by power iteration on `x ↦ (L Lᵀ)⁻¹ A x − x`. The bound is far too
+    /// high for differences that are spread randomly.
+    pub fn measure(&self) -> Result<Perturbation> {
         let zeros = Dense::zeros(self.a.rows, 1, Layout::ColumnMajor)?;
-        let (mut x, mut most) = (self.noise(f64::recip), 0f64);
-        for _ in 0..MEASUREMENTS {
+        let (mut x, mut bound) = (self.random_vector(f64::recip), 0f64);
+        for _ in 0..POWER_STEPS {
             let mut error = self.correction(x.view(), zeros.view())?;
             subtract(&mut error, &x);
-            let size = self.length(&error, 0);
-            most = most.max(size / self.length(&x, 0));
-            if most <= self.rounding() || size == 0.0 {
+            let size = self.scaled_norm(&error, 0);
+            bound = bound.max(size / self.scaled_norm(&x, 0));
+            if bound <= self.tolerance() || size == 0.0 {
                 break;
             }
             error.values.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64() / size));
             x = error;
         }
-        let most = if most <= self.rounding() { 0.0 } else { most.min(self.cholesky.change.most) };
-        Ok(Change { most, ..self.cholesky.change })
+        let bound =
+            if bound <= self.tolerance() { 0.0 } else { bound.min(self.cholesky.change.bound) };
+        Ok(Perturbation { bound, ..self.cholesky.change })
     }
 
     /// Iterative refinement, from the solution for the lower triangle to that for the whole matrix.
     pub fn refine(&self, x: &mut Dense<T>, b: DenseRef<'_, T>) -> Result<()> {
         // The whole matrix may then be singular, which a `b` in its range would not show.
-        if self.cholesky.change.most > 0.5 {
+        if self.cholesky.change.bound > 0.5 {
             let mut probed = Dense::zeros(self.a.rows, 1, Layout::ColumnMajor)?;
-            self.converge(&mut probed, self.noise(|root| root).view())?;
+            self.converge(&mut probed, self.random_vector(|root| root).view())?;
         }
         self.converge(x, b)
     }
@@ -126,9 +132,10 @@ impl<'a, T: Real> Whole<'a, T> {
             let correction = self.correction(x.view(), b)?;
             subtract(x, &correction);
             // A column of zeros gives NaN, which `max` passes over.
-            let sizes = (0..x.cols).map(|col| self.length(&correction, col) / self.length(x, col));
+            let sizes = (0..x.cols)
+                .map(|col| self.scaled_norm(&correction, col) / self.scaled_norm(x, col));
             match sizes.fold(0.0, f64::max) {
-                size if size <= self.rounding() => return Ok(()),
+                size if size <= self.tolerance() => return Ok(()),
                 size if size < last / 2.0 => last = size,
                 _ => return Err(self.cholesky.change.error()),
             }
@@ -146,26 +153,27 @@ impl<'a, T: Real> Whole<'a, T> {
         Ok(correction)
     }
 
-    /// The share of a solution that the solve's own rounding may take.
-    fn rounding(&self) -> f64 {
-        LAST_CORRECTION * T::EPSILON / self.cholesky.rcond()
+    /// The relative error that the solve's own rounding may leave.
+    fn tolerance(&self) -> f64 {
+        CORRECTION_TOLERANCE * T::EPSILON / self.cholesky.rcond()
     }
 
-    fn length(&self, matrix: &Dense<T>, col: usize) -> f64 {
+    fn scaled_norm(&self, matrix: &Dense<T>, col: usize) -> f64 {
         let scaled =
             self.roots.iter().enumerate().map(|(i, root)| matrix[(i, col)].to_f64() * root);
-        norm_of_line(&Vec::from_iter(scaled))
+        norm2(&Vec::from_iter(scaled))
     }
 
-    /// A column of noise, with a scale for each row's root.
-    fn noise(&self, scale: fn(f64) -> f64) -> Dense<T> {
-        let values = noise(self.a.rows).zip(&self.roots).map(|(value, &root)| value * scale(root));
+    /// A random column, with each row multiplied by `scale` of its diagonal's square root.
+    fn random_vector(&self, scale: fn(f64) -> f64) -> Dense<T> {
+        let values =
+            random_vector(self.a.rows).zip(&self.roots).map(|(value, &root)| value * scale(root));
         let values = values.map(T::from_f64).collect();
         Dense { values, rows: self.a.rows, cols: 1, layout: Layout::ColumnMajor }
     }
 }
 
-/// The two have one shape and layout.
+/// `from -= other`, for matrices of the same shape and layout.
 fn subtract<T: Real>(from: &mut Dense<T>, other: &Dense<T>) {
     for (value, by) in from.values.iter_mut().zip(&other.values) {
         *value = T::from_f64(value.to_f64() - by.to_f64());

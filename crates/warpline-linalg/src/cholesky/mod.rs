@@ -1,19 +1,19 @@
 //! The Cholesky factorisation.
 
 mod asymmetry;
+mod compare;
+mod condition;
 mod factor;
-mod feed;
-mod mirror;
 pub(crate) mod mixed;
 mod options;
-mod probe;
 mod symmetry;
+mod upload;
 
-use crate::condition::check_regular;
-use crate::measures::is_too_small;
+use crate::condition::check_nonsingular;
+use crate::norms::underflows_in;
 use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
-use asymmetry::Change;
-pub(crate) use asymmetry::Whole;
+pub(crate) use asymmetry::FullSystem;
+use asymmetry::Perturbation;
 pub use options::CholeskyOptions;
 
 /// The factor `L` of a symmetric positive definite `A = L Lᵀ`. It stays where it was computed, for
@@ -42,8 +42,8 @@ pub struct Cholesky<'a, T> {
     pub(crate) logdet: f64,
     rcond: f64,
     /// The square of the least element of the diagonal.
-    least_pivot: f64,
-    pub(crate) change: Change,
+    min_pivot: f64,
+    pub(crate) change: Perturbation,
     allows_singular: bool,
 }
 
@@ -52,7 +52,7 @@ fn substitute<T: Real>(lower: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
     solve_triangular(Triangle::Upper, T::from_f64(1.0), &lower.t(), b)
 }
 
-fn least_pivot<T: Real>(diagonal: &[T]) -> f64 {
+fn min_pivot<T: Real>(diagonal: &[T]) -> f64 {
     diagonal.iter().map(|pivot| pivot.to_f64().powi(2)).fold(f64::INFINITY, f64::min)
 }
 
@@ -110,12 +110,12 @@ impl<'a, T: Real> Cholesky<'a, T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn check(&self) -> Result<()> {
-        self.check_regular()?;
+        self.check_nonsingular()?;
         self.change.check()
     }
 
-    pub(crate) fn check_regular(&self) -> Result<()> {
-        if self.allows_singular { Ok(()) } else { check_regular::<T>(self.rcond) }
+    pub(crate) fn check_nonsingular(&self) -> Result<()> {
+        if self.allows_singular { Ok(()) } else { check_nonsingular::<T>(self.rcond) }
     }
 
     /// Fails if a right-hand side that is not 0, or its solution, is too small for `T`. The arguments
@@ -123,17 +123,17 @@ impl<'a, T: Real> Cholesky<'a, T> {
     pub(crate) fn check_underflow(&self, x: &[f64], b: &[f64]) -> Result<()> {
         x.iter().zip(b).filter(|&(_, &b)| b > 0.0).try_for_each(|(&x, &b)| {
             // An element that has vanished from `b` matters if a small pivot divides it.
-            let sizes = [("the solution", x), ("the right-hand side", b.min(x * self.least_pivot))];
-            let lost = sizes.into_iter().find(|&(_, size)| is_too_small::<T>(size));
+            let sizes = [("the solution", x), ("the right-hand side", b.min(x * self.min_pivot))];
+            let lost = sizes.into_iter().find(|&(_, size)| underflows_in::<T>(size));
             lost.map_or(Ok(()), |(what, _)| Err(Error::Underflow { what }))
         })
     }
 
     /// The natural logarithm of the determinant of `A`. It is NaN if `A` is singular, or if its
-    /// asymmetry spoils even this. [`check`](Self::check) then says which.
+    /// asymmetry makes even this inaccurate. [`check`](Self::check) then says which.
     pub fn logdet(&self) -> f64 {
-        let is_spoilt = self.change.logdet_error(self.lower.rows()).is_some();
-        if is_spoilt || self.check_regular().is_err() { f64::NAN } else { self.logdet }
+        let is_inaccurate = self.change.logdet_error(self.lower.rows()).is_some();
+        if is_inaccurate || self.check_nonsingular().is_err() { f64::NAN } else { self.logdet }
     }
 
     /// Submits the solution of `A x = b`, which replaces `b`, unless [`check`](Self::check) fails.

@@ -1,19 +1,19 @@
-//! The ways to a factor, and the checks on them.
+//! The entry points of the factorisation, and their options.
 
 use std::cell::RefCell;
 
 use warpline::{Data, Place};
 
-use super::asymmetry::{Asymmetry, Change};
-use super::factor::{self, Products};
-use super::feed::Feed;
-use super::probe::Probe;
-use super::symmetry::Inspection;
-use super::{Cholesky, least_pivot, logdet};
-use crate::condition::{Condition, Pair, least_rcond};
+use super::asymmetry::{Asymmetry, Perturbation};
+use super::condition::Probe;
+use super::factor::{self, UpdatePrecision};
+use super::symmetry::SymmetryCheck;
+use super::upload::Uploader;
+use super::{Cholesky, logdet, min_pivot};
+use crate::condition::{Condition, Iterates, min_rcond};
 use crate::error::{check_shape, check_square};
-use crate::measures::{is_narrow, is_too_small};
-use crate::tile::Tasks;
+use crate::norms::{is_f32, underflows_in};
+use crate::tile::TileTasks;
 use crate::{Error, Matrix, Real, Result, Triangle, dealt};
 
 /// How to check a matrix that is to be factored.
@@ -78,9 +78,9 @@ impl CholeskyOptions {
     }
 
     /// [`factor_in_place`](Self::factor_in_place) and [`Cholesky::solve_in_place`] in one go, for
-    /// [dealt] matrices. It waits for both, and a solution that is not finite is an overflow. Tiles of
-    /// `a` above the diagonal are freed once they have been checked, unless they are parts of one region
-    /// or have other handles.
+    /// [distributed](dealt) matrices. It waits for both, and a solution that is not finite is an
+    /// overflow. Tiles of `a` above the diagonal are freed once they have been checked, unless they
+    /// are parts of one region or have other handles.
     pub fn solve_in_place<'a, T: Real>(
         self,
         a: Matrix<'a, T>,
@@ -88,7 +88,7 @@ impl CholeskyOptions {
     ) -> Result<Cholesky<'a, T>> {
         check_shape("the right-hand side", b.shape(), (a.rows(), b.cols()))?;
         b.check_input(&a)?;
-        let sizes = || if is_narrow::<T>() { dealt::column_sizes(b) } else { Ok(Vec::new()) };
+        let sizes = || if is_f32::<T>() { dealt::column_max_abs(b) } else { Ok(Vec::new()) };
         let (asymmetry, given) = (self.check(&a)?, sizes()?);
         let cholesky = self.in_place(asymmetry, a.into_lower()?, Some(b))?;
         cholesky.check()?;
@@ -118,24 +118,28 @@ impl CholeskyOptions {
                 lower,
                 logdet,
                 rcond,
-                least_pivot: least_pivot(&pivots),
-                change: Change::default(),
+                min_pivot: min_pivot(&pivots),
+                change: Perturbation::default(),
                 allows_singular,
             });
         }
         let probe = Probe::new(&lower)?;
         probe.rebuild_diagonal()?;
         probe.solve(None)?;
-        self.conclude(lower, &probe, Ok((pivots, Asymmetry::default())))
+        self.estimate_condition(lower, &probe, Ok((pivots, Asymmetry::default())))
     }
 
     fn check<T: Real>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
         check_square(a.shape())?;
-        self.inspection(a)?.map_or(Ok(Asymmetry::default()), |inspection| inspection.run(a))
+        self.symmetry_check(a)?
+            .map_or(Ok(Asymmetry::default()), |symmetry_check| symmetry_check.run(a))
     }
 
-    pub(super) fn inspection<T: Real>(self, a: &Matrix<'_, T>) -> Result<Option<Inspection>> {
-        (!self.unchecked).then(|| Inspection::new(a, self.epsilon.max(T::EPSILON))).transpose()
+    pub(super) fn symmetry_check<T: Real>(
+        self,
+        a: &Matrix<'_, T>,
+    ) -> Result<Option<SymmetryCheck>> {
+        (!self.unchecked).then(|| SymmetryCheck::new(a, self.epsilon.max(T::EPSILON))).transpose()
     }
 
     /// Also submits the solution of `a x = b`, which replaces `b`, whatever the factor's
@@ -145,7 +149,7 @@ impl CholeskyOptions {
         a: &Matrix<'_, T>,
         b: Option<&Matrix<'_, T>>,
     ) -> Result<Cholesky<'static, T>> {
-        if a.is_dealt() {
+        if a.is_distributed() {
             let asymmetry = self.check(a)?;
             return self.in_place(
                 asymmetry,
@@ -156,33 +160,45 @@ impl CholeskyOptions {
         check_square(a.shape())?;
         let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
         let probe = Probe::new(&lower)?;
-        let Some(inspection) = self.inspection(a)? else {
+        let Some(symmetry_check) = self.symmetry_check(a)? else {
             let copy = |i, j| {
-                let tasks = factor::ranked(lower.tasks_for(i, j), 3 * j, false);
+                let tasks = factor::with_priority(lower.tasks_for(i, j), 3 * j, false);
                 tasks.copy(a.at(i, j), lower.at(i, j).region)?;
                 (i == j).then(|| probe.take_diagonal(tasks, &lower, j)).transpose().map(|_| None)
             };
-            let pivots =
-                factor::submit(&lower, &|_, _| Ok(()), Products::Exact, &Default::default(), copy)?;
+            let pivots = factor::submit(
+                &lower,
+                &|_, _| Ok(()),
+                UpdatePrecision::Exact,
+                &Default::default(),
+                copy,
+            )?;
             probe.solve(b)?;
-            return self.conclude(lower, &probe, wait(&pivots, None));
+            return self.estimate_condition(lower, &probe, wait(&pivots, None));
         };
 
-        (0..a.grid_shape().0).try_for_each(|k| probe.take_diagonal(Tasks::at(Place::Cpu), a, k))?;
-        probe.begin(Pair::probe(a.rows()))?;
-        // A factor that does not fit would have to be brought back for the forward substitution.
-        let goes_along = b.is_none_or(|b| b.grid_shape().1 <= 1)
-            && !a.tiling().holds_triangle::<T>(a.runtime(), a.rows());
-        let finished = |i, j| if goes_along { probe.go_along(b, (i, j)) } else { Ok(()) };
-        let (stop, feed) = (inspection.stop.clone(), RefCell::new(Feed::new(a, inspection)));
-        let pivots = factor::submit(&lower, &finished, Products::Exact, &stop, |i, j| {
-            Feed::submit(&feed, a, &lower, (i, j))
+        (0..a.grid_shape().0)
+            .try_for_each(|k| probe.take_diagonal(TileTasks::at(Place::Cpu), a, k))?;
+        probe.begin(Iterates::probe(a.rows()))?;
+        // A factor that does not fit its devices would have to be uploaded again for the forward
+        // substitution, so that is interleaved with the factorisation.
+        let is_interleaved = b.is_none_or(|b| b.grid_shape().1 <= 1)
+            && !a.tiling().triangle_fits::<T>(a.runtime(), a.rows());
+        let finished = |i, j| if is_interleaved { probe.forward_step(b, (i, j)) } else { Ok(()) };
+        let (stop, uploader) =
+            (symmetry_check.stop.clone(), RefCell::new(Uploader::new(a, symmetry_check)));
+        let pivots = factor::submit(&lower, &finished, UpdatePrecision::Exact, &stop, |i, j| {
+            Uploader::submit(&uploader, a, &lower, (i, j))
         })?;
-        if !goes_along {
+        if !is_interleaved {
             probe.substitute(Triangle::Lower, b)?;
         }
         probe.substitute(Triangle::Upper, b)?;
-        self.conclude(lower, &probe, wait(&pivots, Some(feed.into_inner().inspection)))
+        self.estimate_condition(
+            lower,
+            &probe,
+            wait(&pivots, Some(uploader.into_inner().symmetry_check)),
+        )
     }
 
     /// Factors a matrix that has been checked.
@@ -196,29 +212,38 @@ impl CholeskyOptions {
         for k in 0..lower.grid_shape().0 {
             probe.take_diagonal(lower.tasks_for(k, k), &lower, k)?;
         }
-        let pivots = if lower.is_dealt() {
-            factor::submit_dealt(&lower)?
+        let pivots = if lower.is_distributed() {
+            factor::submit_distributed(&lower)?
         } else {
-            factor::submit(&lower, &|_, _| Ok(()), Products::Exact, &Default::default(), |_, _| {
-                Ok(None)
-            })?
+            factor::submit(
+                &lower,
+                &|_, _| Ok(()),
+                UpdatePrecision::Exact,
+                &Default::default(),
+                |_, _| Ok(None),
+            )?
         };
         probe.solve(b)?;
-        self.conclude(lower, &probe, wait(&pivots, None).map(|(pivots, _)| (pivots, asymmetry)))
+        self.estimate_condition(
+            lower,
+            &probe,
+            wait(&pivots, None).map(|(pivots, _)| (pivots, asymmetry)),
+        )
     }
 
     /// Estimates the condition number from the probe's first step, which has been submitted.
-    fn conclude<'a, T: Real>(
+    fn estimate_condition<'a, T: Real>(
         self,
         lower: Matrix<'a, T>,
         probe: &Probe<'a, T>,
         factored: Result<(Vec<T>, Asymmetry)>,
     ) -> Result<Cholesky<'a, T>> {
-        // After a failure, this takes that of the skipped tasks, which the user's next wait would get.
+        // Wait even after a failure: this consumes the errors of skipped tasks, which would
+        // otherwise reach the user's next wait.
         let probed = probe.finish();
         let (n, (pivots, asymmetry)) = (lower.rows(), factored?);
         let (logdet, (images, diagonal)) = (logdet(&pivots)?, probed?);
-        if diagonal.iter().any(|&element| is_too_small::<T>(element)) {
+        if diagonal.iter().any(|&element| underflows_in::<T>(element)) {
             return Err(Error::Underflow { what: "the matrix" });
         }
         // No pivot's square is below the least eigenvalue.
@@ -226,16 +251,16 @@ impl CholeskyOptions {
         let inverse_norm = diagonal.iter().zip(&pivots).map(shrinkage).fold(1.0, f64::max);
         let condition = Condition { inverse_norm, ..Condition::IDENTITY }.estimate(
             probe,
-            (Pair::probe(n), images),
-            least_rcond::<T>(),
-            asymmetry.effort::<T>(n),
+            (Iterates::probe(n), images),
+            min_rcond::<T>(),
+            asymmetry.stop_when::<T>(n),
         )?;
         let (rcond, change) = (condition.rcond(), asymmetry.change::<T>(n, condition));
         Ok(Cholesky {
             lower,
             logdet,
             rcond,
-            least_pivot: least_pivot(&pivots),
+            min_pivot: min_pivot(&pivots),
             change,
             allows_singular: self.allows_singular,
         })
@@ -245,11 +270,11 @@ impl CholeskyOptions {
 /// Waits for a factor's diagonal, and for the check that went with it.
 pub(super) fn wait<T: Real>(
     pivots: &[Data<'static, T>],
-    inspection: Option<Inspection>,
+    symmetry_check: Option<SymmetryCheck>,
 ) -> Result<(Vec<T>, Asymmetry)> {
     let accesses: Vec<_> = pivots.iter().map(Data::read).collect();
     let whole = pivots.first().map(|first| first.runtime().host(accesses, |parts| parts.concat()));
     // A fault in the input explains any failure of the factorisation.
-    let asymmetry = inspection.map(Inspection::verdict).transpose()?;
+    let asymmetry = symmetry_check.map(SymmetryCheck::wait).transpose()?;
     Ok((whole.transpose()?.unwrap_or_default(), asymmetry.unwrap_or_default()))
 }

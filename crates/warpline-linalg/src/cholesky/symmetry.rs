@@ -7,51 +7,52 @@ use std::sync::{Arc, Mutex, PoisonError};
 use warpline::{Data, Place, Region};
 
 use super::asymmetry::Asymmetry;
-use super::mirror::{Fault, Findings, Pair, Target};
-use crate::matrix::zeros_beside;
+use super::compare::{Comparison, CopyTarget, Defect, TilePair};
+use crate::matrix::zeros_with_owner_of;
 use crate::{Error, Layout, Matrix, Real, Result};
 
 /// A check that is under way.
-pub(super) struct Inspection {
-    /// Set once a fault is found.
+pub(super) struct SymmetryCheck {
+    /// Set once a defect is found.
     pub stop: Arc<AtomicBool>,
-    findings: Arc<Mutex<Findings>>,
+    comparison: Arc<Mutex<Comparison>>,
     epsilon: f64,
-    /// For each diagonal tile, from `submit_slack`.
-    slack: Vec<Data<'static, f64>>,
-    /// Every task of the check reads this, so that to write it is to wait for them all.
+    /// For each diagonal tile, from `submit_tolerances`.
+    tolerances: Vec<Data<'static, f64>>,
+    /// Every task of the check reads this, so a write waits for them all.
     token: Data<'static, u8>,
 }
 
-impl Inspection {
+impl SymmetryCheck {
     pub fn new<T: Real>(a: &Matrix<'_, T>, epsilon: f64) -> Result<Self> {
         let rt = a.runtime();
-        let slack = (0..a.grid_shape().0)
-            .map(|i| submit_slack(a.at(i, i).region, epsilon))
+        let tolerances = (0..a.grid_shape().0)
+            .map(|i| submit_tolerances(a.at(i, i).region, epsilon))
             .collect::<Result<_>>()?;
         Ok(Self {
             stop: Arc::default(),
-            findings: Arc::default(),
+            comparison: Arc::default(),
             epsilon,
-            slack,
+            tolerances,
             token: rt.zeros(0)?,
         })
     }
 
     /// Checks the whole matrix, with no copy, and waits for that.
     pub fn run<T: Real>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
-        let count = self.slack.len();
+        let count = self.tolerances.len();
         let mut tiles = (0..count).flat_map(|j| (j..count).map(move |i| (i, j)));
         tiles.try_for_each(|(i, j)| {
-            self.submit(a, (i, j), 0..self.slack[j].len(), None)?;
+            self.submit(a, (i, j), 0..self.tolerances[j].len(), None)?;
             a.drop_copies([(i, j), (j, i)].into_iter())
         })?;
-        if a.is_dealt() {
-            return self.verdict_of_ranks();
+        if a.is_distributed() {
+            return self.wait_on_all_ranks();
         }
-        // The check of a poisoned tile is skipped, and has no copy to pass the failure on to.
+        // The check of a poisoned tile is skipped, and writes no copy that would carry the failure.
+        // Reading the tiles reports it.
         a.runtime().host(a.tiles().map(|tile| tile.region.read()).collect::<Vec<_>>(), |_| ())?;
-        self.verdict()
+        self.wait()
     }
 
     /// Submits the check of some columns of a tile on or below the diagonal, which also copies them.
@@ -67,25 +68,27 @@ impl Inspection {
         // Tiles are compared as they are stored.
         let tiles = (a.at(i, j).region.read(), a.at(j, i).region.read());
         let tiles = if transposed { (tiles.1, tiles.0) } else { tiles };
-        let (stop, findings) = (self.stop.clone(), self.findings.clone());
+        let (stop, comparison) = (self.stop.clone(), self.comparison.clone());
         let is_for_device = a.tiling().place != Place::Cpu;
 
         let accesses = (
             tiles,
-            self.slack[i].read(),
-            self.slack[j].read(),
+            self.tolerances[i].read(),
+            self.tolerances[j].read(),
             copy.map(Region::write),
             self.token.read(),
         );
         let task = a.runtime().task(accesses).name("symmetry check");
-        let task = task.cpu(move |((below, above), row_slack, col_slack, copy, _)| {
-            let copy = copy.map(|region| Target { region, first_col: cols.start, is_for_device });
-            let pair = Pair { below, above, row_slack, col_slack, corner, transposed, copy };
+        let task = task.cpu(move |((below, above), row_tolerance, col_tolerance, copy, _)| {
+            let copy =
+                copy.map(|region| CopyTarget { region, first_col: cols.start, is_for_device });
+            let pair =
+                TilePair { below, above, row_tolerance, col_tolerance, corner, transposed, copy };
             let own = pair.compare(cols);
-            let mut all = findings.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = comparison.lock().unwrap_or_else(PoisonError::into_inner);
             all.squares += own.squares;
-            if let Some(fault) = own.fault {
-                fault.keep_if_least(&mut all.fault);
+            if let Some(defect) = own.defect {
+                defect.keep_first(&mut all.defect);
                 stop.store(true, Relaxed);
             }
         });
@@ -93,29 +96,29 @@ impl Inspection {
     }
 
     /// Waits for the whole check.
-    pub fn verdict(self) -> Result<Asymmetry> {
-        let Findings { fault, squares } = self.findings()?;
-        refuse(fault).map(|()| self.asymmetry(squares))
+    pub fn wait(self) -> Result<Asymmetry> {
+        let Comparison { defect, squares } = self.comparison()?;
+        defect_to_error(defect).map(|()| self.asymmetry(squares))
     }
 
     /// The same on all ranks, each of which has checked its own tiles.
-    fn verdict_of_ranks(self) -> Result<Asymmetry> {
+    fn wait_on_all_ranks(self) -> Result<Asymmetry> {
         let words = |kind, col: usize, row: usize, first: f64, second: f64| {
             [kind, col as u64, row as u64, first.to_bits(), second.to_bits()]
         };
-        let Findings { fault, squares } = self.findings()?;
-        let own = match fault {
-            Some(Fault::NotFinite { col, row, value }) => words(0, col, row, value, 0.0),
-            Some(Fault::Asymmetry { col, row, below, above }) => words(1, col, row, below, above),
+        let Comparison { defect, squares } = self.comparison()?;
+        let own = match defect {
+            Some(Defect::NotFinite { col, row, value }) => words(0, col, row, value, 0.0),
+            Some(Defect::Asymmetry { col, row, below, above }) => words(1, col, row, below, above),
             None => [u64::MAX; 5],
         };
         let all = self.token.runtime().all_gather(own)?;
         let [kind, col, row, first, second] = all.into_iter().min().unwrap_or(own);
         let (col, row, [below, above]) =
             (col as usize, row as usize, [first, second].map(f64::from_bits));
-        refuse(match kind {
-            0 => Some(Fault::NotFinite { col, row, value: below }),
-            1 => Some(Fault::Asymmetry { col, row, below, above }),
+        defect_to_error(match kind {
+            0 => Some(Defect::NotFinite { col, row, value: below }),
+            1 => Some(Defect::Asymmetry { col, row, below, above }),
             _ => None,
         })?;
         Ok(self.asymmetry(self.token.runtime().all_gather(squares)?.into_iter().sum()))
@@ -125,17 +128,17 @@ impl Inspection {
         Asymmetry { norm: tolerance(self.epsilon) * squares.sqrt(), epsilon: self.epsilon }
     }
 
-    fn findings(&self) -> Result<Findings> {
+    fn comparison(&self) -> Result<Comparison> {
         self.token.runtime().host(self.token.write(), |_| ())?;
-        Ok(*self.findings.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(*self.comparison.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-fn refuse(fault: Option<Fault>) -> Result<()> {
-    match fault {
+fn defect_to_error(defect: Option<Defect>) -> Result<()> {
+    match defect {
         None => Ok(()),
-        Some(Fault::NotFinite { col, row, value }) => Err(Error::NotFinite { row, col, value }),
-        Some(Fault::Asymmetry { col, row, below, above }) => {
+        Some(Defect::NotFinite { col, row, value }) => Err(Error::NotFinite { row, col, value }),
+        Some(Defect::Asymmetry { col, row, below, above }) => {
             Err(Error::NotSymmetric { row, col, below, above })
         }
     }
@@ -147,18 +150,20 @@ fn tolerance(epsilon: f64) -> f64 {
     (100.0 * epsilon.min(f32::EPSILON.into())).max(2.0 * epsilon)
 }
 
-/// For each row of a diagonal tile, its factor in the difference that rounding explains.
-fn submit_slack<T: Real>(tile: &Region<'_, T>, epsilon: f64) -> Result<Data<'static, f64>> {
+/// For each row of a diagonal tile, a factor such that the tolerance of an element is the product
+/// of its row's and its column's.
+fn submit_tolerances<T: Real>(tile: &Region<'_, T>, epsilon: f64) -> Result<Data<'static, f64>> {
     let (rt, scale) = (tile.runtime(), tolerance(epsilon).sqrt());
-    let slack = zeros_beside(tile, tile.rows())?;
-    let task =
-        rt.task((tile.read(), slack.write())).name("symmetry check").cpu(move |(tile, slack)| {
-            for (i, slack) in slack.iter_mut().enumerate() {
-                // An infinite slack would let other infinities pass.
+    let tolerances = zeros_with_owner_of(tile, tile.rows())?;
+    let task = rt.task((tile.read(), tolerances.write())).name("symmetry check").cpu(
+        move |(tile, tolerances)| {
+            for (i, tolerances) in tolerances.iter_mut().enumerate() {
+                // An infinite tolerance would let other infinities pass.
                 let root = tile[(i, i)].to_f64().abs().sqrt();
-                *slack = if root.is_finite() { scale * root } else { f64::NAN };
+                *tolerances = if root.is_finite() { scale * root } else { f64::NAN };
             }
-        });
+        },
+    );
     task.submit()?;
-    Ok(slack)
+    Ok(tolerances)
 }

@@ -1,4 +1,4 @@
-//! Matrices whose tiles are dealt out to the [ranks](warpline::cluster) of a runtime.
+//! Matrices whose tiles are distributed over the [ranks](warpline::cluster) of a runtime.
 //!
 //! All ranks make the same calls, and each holds only its own tiles. [`gemm`](crate::gemm),
 //! [`solve_triangular`](crate::solve_triangular) and [`Cholesky`](crate::Cholesky) take such matrices
@@ -17,15 +17,15 @@
 //! # Ok::<(), warpline_linalg::Error>(())
 //! ```
 
-mod make;
-mod measures;
-mod own;
+mod constructors;
+mod local;
 mod plan;
+mod reductions;
 
-pub use make::{copy, random_spd, zeros};
-pub use measures::{check_finite, residual, row_sums};
-pub(crate) use measures::{column_sizes, fold_rows};
-pub(crate) use own::OwnTiles;
+pub use constructors::{copy, random_spd, zeros};
+pub(crate) use local::LocalTiles;
 pub use plan::{plan_product, plan_solve};
+pub use reductions::{check_finite, residual, row_sums};
+pub(crate) use reductions::{column_max_abs, fold_rows};
 
-pub use crate::deal::Deal;
+pub use crate::distribution::Deal;

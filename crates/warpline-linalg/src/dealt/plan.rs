@@ -32,7 +32,7 @@ pub fn plan_product<T: Real>(
     agree::<T>(rt, Job::product::<T>(a.0, b.1, a.1), &[a, b, (a.0, b.1)], tile)
 }
 
-/// No rank goes on before all have looked at the memory, so none counts what another has just taken.
+/// The gather is also a barrier: no rank allocates before all have checked the free memory.
 fn agree<T>(rt: &Runtime, job: Job, held: &[Shape], tile: Option<usize>) -> Result<Tiling> {
     let each = memory::elements(held) / rt.ranks() as u128;
     let bytes = each.saturating_mul((rt.local_ranks() * size_of::<T>()) as u128);

@@ -264,8 +264,8 @@ impl Cause {
         Cause::Overflow { row: row + 1, col: col + 1, target: std::any::type_name::<T>() }
     }
 
-    pub(super) fn on_line(self, line: u64) -> Fault {
-        Fault { line: Some(line), cause: self }
+    pub(super) fn on_line(self, line: u64) -> PathlessError {
+        PathlessError { line: Some(line), cause: self }
     }
 }
 
@@ -294,19 +294,19 @@ impl From<warpline_io::Error> for Error {
 }
 
 /// An [`Error`] in code that does not know the path.
-pub(super) struct Fault {
+pub(super) struct PathlessError {
     line: Option<u64>,
     cause: Cause,
 }
 
-impl Fault {
+impl PathlessError {
     pub(super) fn in_file(self, path: &Path) -> Error {
         Error { path: path.to_owned(), line: self.line, cause: self.cause }
     }
 }
 
-impl<C: Into<Cause>> From<C> for Fault {
+impl<C: Into<Cause>> From<C> for PathlessError {
     fn from(cause: C) -> Self {
-        Fault { line: None, cause: cause.into() }
+        PathlessError { line: None, cause: cause.into() }
     }
 }

@@ -14,9 +14,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod dealt;
+mod conversion;
+mod distributed;
 mod error;
-mod losses;
 mod market;
 mod npy;
 mod reader;
@@ -25,7 +25,7 @@ mod writer;
 
 use std::path::Path;
 
-pub use dealt::{DealtError, stage_dealt};
+pub use distributed::{DealtError, stage_dealt};
 pub use error::{Cause, Error};
 pub use reader::Reader;
 pub use writer::{Staged, Writer};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use warpline::Runtime;
 
-use super::error::{Cause, Error, Fault};
-use super::source::{Meter, Source};
+use super::error::{Cause, Error, PathlessError};
+use super::source::{Progress, Source};
 use super::{DealtError, market, npy};
 use crate::dealt::{self, Deal};
-use crate::measures::is_narrow;
+use crate::norms::is_f32;
 use crate::{Dense, Layout, Matrix, Real, Tiling};
 
 /// Files that users mistake for a matrix file: the offset of a signature, and what it marks.
@@ -40,7 +40,7 @@ const CONTAINERS: [(usize, &[u8], &str); 7] = [
 /// ```
 pub struct Reader {
     path: PathBuf,
-    meter: Meter,
+    position: Progress,
     body: Body,
     is_vector: bool,
 }
@@ -56,11 +56,11 @@ impl Reader {
     /// An uncompressed regular file that is too short for its header is refused here.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::recognise(path).map_err(|fault| fault.in_file(path))
+        Self::recognise(path).map_err(|error| error.in_file(path))
     }
 
-    fn recognise(path: &Path) -> Result<Self, Fault> {
-        let Source { input, len, meter, file } = Source::open(path)?;
+    fn recognise(path: &Path) -> Result<Self, PathlessError> {
+        let Source { input, len, position, file } = Source::open(path)?;
         let body = if input.start().is_empty() {
             return Err(Cause::Empty.into());
         } else if input.start().starts_with(npy::MAGIC) {
@@ -71,7 +71,7 @@ impl Reader {
             Body::Market(market::Body::open(input, len)?)
         };
         let is_vector = matches!(&body, Body::Npy(body) if body.header.is_vector);
-        Ok(Self { path: path.to_owned(), meter, body, is_vector })
+        Ok(Self { path: path.to_owned(), position, body, is_vector })
     }
 
     /// Takes a file of one row for a [vector](Self::is_vector), which is read as a column. This has no
@@ -134,22 +134,25 @@ impl Reader {
         self,
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<Dense<T>, Error> {
-        let mut report = || progress(self.meter.done(), self.meter.total);
+        let mut report = || progress(self.position.done(), self.position.total);
         let matrix = match self.body {
             Body::Npy(body) => body.read(&mut report),
             Body::Market(body) => body.read(&mut report),
         };
         let matrix = matrix.and_then(|(matrix, underflows)| {
             if !underflows.is_empty() {
-                underflows
-                    .check::<T>(&matrix.view().t().column_sizes(), &matrix.view().column_sizes())?;
+                underflows.check::<T>(
+                    &matrix.view().t().column_max_abs(),
+                    &matrix.view().column_max_abs(),
+                )?;
             }
             Ok(matrix)
         });
-        matrix.inspect(|_| report()).map_err(|fault| fault.in_file(&self.path))
+        matrix.inspect(|_| report()).map_err(|error| error.in_file(&self.path))
     }
 
-    /// Reads a [dealt](crate::dealt) matrix, in the file's own layout. Every rank has opened the file.
+    /// Reads a [distributed](crate::dealt) matrix, in the file's own layout. Every rank has opened
+    /// the file.
     ///
     /// Of an uncompressed `.npy` file, a rank reads its own tiles and nothing else. It passes over the
     /// whole of any other, and keeps its own. A fault that one rank finds ends the others too.
@@ -163,14 +166,14 @@ impl Reader {
             Body::Npy(body) => body.header.layout,
             Body::Market(_) => Layout::ColumnMajor,
         };
-        let can_underflow = is_narrow::<T>() || matches!(self.body, Body::Market(_));
+        let can_underflow = is_f32::<T>() || matches!(self.body, Body::Market(_));
         let matrix = dealt::zeros(rt, (self.rows(), self.cols()), layout, tiling, deal)?;
-        let outcome = matrix.fill_own(|own| match self.body {
-            Body::Npy(body) => body.read_own(own, matrix.layout()),
-            Body::Market(body) => body.read_into(own, &mut || ()),
+        let outcome = matrix.update_local(|local| match self.body {
+            Body::Npy(body) => body.read_local(local, matrix.layout()),
+            Body::Market(body) => body.read_into(local, &mut || ()),
         })?;
-        let fail = |fault: Fault| {
-            let error = fault.in_file(&self.path);
+        let fail = |error: PathlessError| {
+            let error = error.in_file(&self.path);
             rt.abort(&error);
             error
         };
@@ -181,7 +184,8 @@ impl Reader {
                 .map_err(crate::Error::from)?
                 .contains(&0)
         {
-            let (rows, cols) = (dealt::column_sizes(&matrix.t())?, dealt::column_sizes(&matrix)?);
+            let (rows, cols) =
+                (dealt::column_max_abs(&matrix.t())?, dealt::column_max_abs(&matrix)?);
             underflows.check::<T>(&rows, &cols).map_err(|cause| fail(cause.into()))?;
         }
         Ok(matrix)

@@ -14,18 +14,19 @@ pub(super) struct Source {
     pub input: Input<'static>,
     /// The length of `input`, unless it is a pipe or compressed.
     pub len: Option<u64>,
-    pub meter: Meter,
-    /// The file beneath, if its length is known. Once that has been sought in, `input` is void.
+    pub position: Progress,
+    /// The file beneath `input`, if its length is known. A seek in it invalidates `input`.
     pub file: Option<File>,
 }
 
 impl Source {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let meter = Meter { done: Arc::default(), total: warpline_io::length(path)? };
+        let position = Progress { done: Arc::default(), total: warpline_io::length(path)? };
         let file = File::open(path)?;
-        let input = Input::new(Metered(file.try_clone()?, meter.done.clone()))?.decompress()?;
-        let len = meter.total.filter(|_| input.is_plain());
-        Ok(Self { input, len, meter, file: len.map(|_| file) })
+        let input =
+            Input::new(CountingReader(file.try_clone()?, position.done.clone()))?.decompress()?;
+        let len = position.total.filter(|_| input.is_plain());
+        Ok(Self { input, len, position, file: len.map(|_| file) })
     }
 }
 
@@ -44,20 +45,20 @@ pub(super) fn fill(stream: &mut impl Read, buffer: &mut [u8]) -> io::Result<usiz
 }
 
 /// How far the file has been read. It counts beneath the decoders, where the total is known.
-pub(super) struct Meter {
+pub(super) struct Progress {
     done: Arc<AtomicU64>,
     pub total: Option<u64>,
 }
 
-impl Meter {
+impl Progress {
     pub fn done(&self) -> u64 {
         self.done.load(Ordering::Relaxed)
     }
 }
 
-struct Metered(File, Arc<AtomicU64>);
+struct CountingReader(File, Arc<AtomicU64>);
 
-impl Read for Metered {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         self.1.fetch_add(count as u64, Ordering::Relaxed);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use warpline_io::{Kind, Output};
 
-use super::error::{Cause, Error, Fault};
+use super::error::{Cause, Error, PathlessError};
 use super::{market, npy};
 use crate::{DenseRef, Layout, Real};
 
@@ -55,7 +55,7 @@ impl Writer {
             Some(name) if name.eq_ignore_ascii_case("npy") => Format::Npy,
             Some(name) if name.eq_ignore_ascii_case("mtx") => Format::Market,
             _ if warpline_io::is_stream(path) => Format::Market,
-            _ => return Err(Fault::from(Cause::UnknownExtension).in_file(path)),
+            _ => return Err(PathlessError::from(Cause::UnknownExtension).in_file(path)),
         };
         Ok(Self { output, format, vector: false })
     }
@@ -101,7 +101,7 @@ impl Writer {
     }
 
     fn failure(&self, error: io::Error) -> Error {
-        Fault::from(error).in_file(self.path())
+        PathlessError::from(error).in_file(self.path())
     }
 }
 

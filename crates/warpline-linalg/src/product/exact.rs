@@ -2,12 +2,12 @@
 
 use warpline::Reduction;
 
-use crate::dealt::{column_sizes, fold_rows};
-use crate::measures::EXACT;
+use crate::dealt::{column_max_abs, fold_rows};
+use crate::norms::EXACT_INTEGER_LIMIT;
 use crate::{Error, Matrix, Real, Result};
 
-/// Fails unless no sum in the product of these matrices of integers can be rounded in `f64`, in whatever
-/// order it is formed. They may be [dealt](crate::dealt).
+/// Fails unless no sum in the product of these matrices of integers can be rounded in `f64`, in
+/// whatever order it is formed. They may be [distributed](crate::dealt).
 ///
 /// ```
 /// use warpline::{Place, Runtime};
@@ -20,7 +20,7 @@ use crate::{Error, Matrix, Real, Result};
 /// ```
 pub fn check_exact_product<T: Real>(a: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
     crate::error::check_shape("the second factor", b.shape(), (a.cols(), b.cols()))?;
-    let largest = column_sizes(&b.t())?;
+    let largest = column_max_abs(&b.t())?;
     let sums = fold_rows(a, Reduction::sum(), |sum, col, value| sum + value.abs() * largest[col])?;
-    if sums.iter().all(|&sum| sum < EXACT) { Ok(()) } else { Err(Error::Inexact) }
+    if sums.iter().all(|&sum| sum < EXACT_INTEGER_LIMIT) { Ok(()) } else { Err(Error::Inexact) }
 }

@@ -1,7 +1,7 @@
 //! Matrix products.
 
 mod exact;
-mod thin;
+mod matvec;
 
 use std::ops::Range;
 
@@ -11,11 +11,11 @@ pub use exact::check_exact_product;
 
 use crate::error::check_shape;
 use crate::matrix::zeros_like;
-use crate::tile::{Operand, Tasks};
+use crate::tile::{Operand, TileTasks};
 use crate::{Dense, DenseRef, Layout, Matrix, Real, Result, Tiling, memory};
 
 /// The most products of tiles that are added one after another.
-const LONGEST_SUM: usize = 64;
+const MAX_SEQUENTIAL_TERMS: usize = 64;
 
 /// Submits `c = alpha a b + beta c`, at `c`'s place. For a transposed operand, pass its
 /// [`t`](Matrix::t). With a `beta` of zero, `c` is not read.
@@ -48,13 +48,14 @@ pub fn gemm<T: Real>(
         return scale(beta, c);
     }
     let (product, depth) = (Product { alpha, a, b, c }, a.grid_shape().1);
-    let blocks = if product.is_dealt() { vec![c.positions().collect()] } else { blocks(c, depth) };
+    let blocks =
+        if product.is_distributed() { vec![c.positions().collect()] } else { blocks(c, depth) };
     for block in blocks {
         let sums: Vec<_> =
             block.into_iter().map(|(i, j)| ((i, j), c.at(i, j).region.clone())).collect();
         product.sum(0..depth, beta, &sums)?;
     }
-    if product.is_dealt() { c.drop_copies(c.positions()) } else { Ok(()) }
+    if product.is_distributed() { c.drop_copies(c.positions()) } else { Ok(()) }
 }
 
 struct Product<'m, 'a, 'b, 'c, T> {
@@ -68,8 +69,8 @@ struct Product<'m, 'a, 'b, 'c, T> {
 type Sum<'c, T> = ((usize, usize), Region<'c, T>);
 
 impl<T: Real> Product<'_, '_, '_, '_, T> {
-    fn is_dealt(&self) -> bool {
-        self.a.is_dealt() || self.b.is_dealt() || self.c.is_dealt()
+    fn is_distributed(&self) -> bool {
+        self.a.is_distributed() || self.b.is_distributed() || self.c.is_distributed()
     }
 
     /// Sets each sum to `beta` times itself, plus the products of these columns of `a`'s tiles.
@@ -78,11 +79,11 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
     /// and its parts run at once.
     fn sum(&self, steps: Range<usize>, beta: f64, sums: &[Sum<'_, T>]) -> Result<()> {
         let Range { start, end } = steps;
-        if end - start <= LONGEST_SUM {
+        if end - start <= MAX_SEQUENTIAL_TERMS {
             return (start..end)
                 .try_for_each(|k| self.step(k, if k == start { beta } else { 1.0 }, sums));
         }
-        let each = LONGEST_SUM.pow((end - start - 1).ilog(LONGEST_SUM));
+        let each = MAX_SEQUENTIAL_TERMS.pow((end - start - 1).ilog(MAX_SEQUENTIAL_TERMS));
         self.sum(start..start + each, beta, sums)?;
         for first in (start + each..end).step_by(each) {
             let parts = sums.iter().map(|(at, sum)| Ok((*at, zeros_like(sum)?)));
@@ -98,16 +99,18 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
     /// Ranks take one column of `a` and one row of `b` at a time, so that each holds few tiles of the
     /// others. If `c` is narrow, its tiles go to those of `a` instead.
     fn step(&self, k: usize, beta: f64, sums: &[Sum<'_, T>]) -> Result<()> {
-        let (&Self { alpha, a, b, c }, is_dealt) = (self, self.is_dealt());
-        let travels = is_dealt && c.travels_to(a);
+        let (&Self { alpha, a, b, c }, is_distributed) = (self, self.is_distributed());
+        let runs_at_a = is_distributed && c.runs_on_owner_of(a);
         for &((i, j), ref region) in sums {
-            let tasks = if travels { a.tasks_for(i, k) } else { c.tasks_for(i, j) };
-            // A core that finished one tile first would hold the copies of every step.
-            let priority = if is_dealt && tasks.place == Place::Cpu { -1 - k as i32 } else { 0 };
+            let tasks = if runs_at_a { a.tasks_for(i, k) } else { c.tasks_for(i, j) };
+            // Earlier steps go first. A core that finished one tile at a time would keep the remote
+            // tiles of every step alive.
+            let priority =
+                if is_distributed && tasks.place == Place::Cpu { -1 - k as i32 } else { 0 };
             let sum = Operand { region, transposed: c.layout() == Layout::RowMajor };
-            Tasks { priority, ..tasks }.gemm(alpha, a.at(i, k), b.at(k, j), beta, sum)?;
+            TileTasks { priority, ..tasks }.gemm(alpha, a.at(i, k), b.at(k, j), beta, sum)?;
         }
-        if is_dealt {
+        if is_distributed {
             a.drop_copies((0..c.grid_shape().0).map(|i| (i, k)))?;
             b.drop_copies((0..c.grid_shape().1).map(|j| (k, j)))?;
         }
@@ -171,7 +174,7 @@ pub fn matmul<T: Real>(
     )?;
     let tiling = tiling.unwrap_or_else(|| Tiling::for_product::<T>(rt, a.rows, b.cols, a.cols));
     if tiling.place == Place::Cpu && a.rows.min(b.cols) == 1 && a.cols > 0 {
-        let values = thin::multiply(rt, a, b)?;
+        let values = matvec::multiply(rt, a, b)?;
         return Ok(Dense { values, rows: a.rows, cols: b.cols, layout: Layout::RowMajor });
     }
     let mut product = Dense::zeros(a.rows, b.cols, Layout::RowMajor)?;

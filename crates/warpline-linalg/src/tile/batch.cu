@@ -10,7 +10,7 @@ template <class T> struct Tiles {
     T* output;
 };
 
-struct Steps {
+struct Strides {
     size_t row, col;
     __device__ size_t operator()(size_t i, size_t j) const { return i * row + j * col; }
 };
@@ -26,17 +26,17 @@ __device__ Corner corner_of_square(size_t rows) {
 
 // b = a, or b += a.
 template <class T>
-__device__ void add(Tiles<T> tiles, Steps a, Steps b, size_t rows, size_t cols, bool onto) {
+__device__ void add(Tiles<T> tiles, Strides a, Strides b, size_t rows, size_t cols, bool accumulate) {
     Corner corner = corner_of_square(rows);
     for (size_t j = corner.col + threadIdx.y; j < min(cols, corner.col + BLOCK); j += THREADS)
         for (size_t i = corner.row + threadIdx.x; i < min(rows, corner.row + BLOCK); i += THREADS) {
             T value = tiles.input[a(i, j)];
-            tiles.output[b(i, j)] = onto ? tiles.output[b(i, j)] + value : value;
+            tiles.output[b(i, j)] = accumulate ? tiles.output[b(i, j)] + value : value;
         }
 }
 
 // c -= a a', in the lower triangle.
-template <class T> __device__ void syrk(Tiles<T> tiles, Steps a, Steps c, size_t n, size_t depth) {
+template <class T> __device__ void syrk(Tiles<T> tiles, Strides a, Strides c, size_t n, size_t depth) {
     __shared__ T left[DEPTH][BLOCK], right[DEPTH][BLOCK];
     Corner corner = corner_of_square(n);
     if (corner.row < corner.col) return;
@@ -70,12 +70,13 @@ template <class T> __device__ void syrk(Tiles<T> tiles, Steps a, Steps c, size_t
 }
 
 #define KERNELS(T, NAME)                                                                  \
-    extern "C" __global__ void add_each_##NAME(const Tiles<T>* tasks, Steps a, Steps b,   \
-                                               size_t rows, size_t cols, int onto) {      \
-        add(tasks[blockIdx.y], a, b, rows, cols, onto);                                   \
+    extern "C" __global__ void add_batched_##NAME(                                        \
+        const Tiles<T>* tasks, Strides a, Strides b, size_t rows, size_t cols,            \
+        int accumulate) {                                                                 \
+        add(tasks[blockIdx.y], a, b, rows, cols, accumulate);                             \
     }                                                                                     \
-    extern "C" __global__ void syrk_each_##NAME(const Tiles<T>* tasks, Steps a, Steps c,  \
-                                                size_t n, size_t depth) {                 \
+    extern "C" __global__ void syrk_batched_##NAME(                                       \
+        const Tiles<T>* tasks, Strides a, Strides c, size_t n, size_t depth) {            \
         syrk(tasks[blockIdx.y], a, c, n, depth);                                          \
     }
 

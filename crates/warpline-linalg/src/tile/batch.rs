@@ -7,7 +7,7 @@ use cudarc::cublas::sys::cublasDiagType_t::CUBLAS_DIAG_NON_UNIT;
 use warpline::device::Library;
 use warpline::{BodyError, Gpu, Launch};
 
-use super::gpu::{self, In, Out, Outcome, cublas, sizes, trans};
+use super::gpu::{self, BodyResult, In, Out, cublas, sizes, trans};
 use super::hopper::{self, Part};
 use super::operation::{Add, Gemm, Syrk, Trsm};
 use crate::Real;
@@ -36,83 +36,84 @@ fn addresses<T>((a, b): &(In<'_, T>, Out<'_, T>)) -> [u64; 2] {
 }
 
 /// The elements from one row to the next, and from one column to the next.
-fn steps(pitch: usize, transposed: bool) -> [usize; 2] {
+fn strides(pitch: usize, transposed: bool) -> [usize; 2] {
     if transposed { [pitch, 1] } else { [1, pitch] }
 }
 
 /// A block for each square of each task's result, if the kernels of `batch.cu` can be had.
-fn own_launch<T>(gpu: &Gpu<'_>, batch: &[(In<'_, T>, Out<'_, T>)]) -> Option<Launch> {
+fn custom_launch<T>(gpu: &Gpu<'_>, batch: &[(In<'_, T>, Out<'_, T>)]) -> Option<Launch> {
     let [down, across] = [batch[0].1.rows(), batch[0].1.cols()].map(|len| len.div_ceil(BLOCK));
     let launch = Launch::new([down * across, batch.len(), 1], [8, 8, 1]);
     Library::Nvrtc.load_for(gpu.device()).is_ok().then_some(launch)
 }
 
 pub(super) fn add<T: Real>(
-    how: &Add,
+    params: &Add,
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, Out<'_, T>)],
-) -> Outcome {
-    let Some(launch) = own_launch(gpu, batch) else {
-        return batch.iter().try_for_each(|task| gpu::add(how, gpu, task));
+) -> BodyResult {
+    let Some(launch) = custom_launch(gpu, batch) else {
+        return batch.iter().try_for_each(|task| gpu::add(params, gpu, task));
     };
     let (tiles, (a, b)) = (gpu.table(batch.iter().map(addresses))?, &batch[0]);
-    let (from, to) = (steps(a.pitch(), how.ta), steps(b.pitch(), false));
-    let args = (tiles, from, to, b.rows(), b.cols(), i32::from(how.onto));
+    let (from, to) = (strides(a.pitch(), params.ta), strides(b.pitch(), false));
+    let args = (tiles, from, to, b.rows(), b.cols(), i32::from(params.accumulate));
     // SAFETY: the kernel is for this type, and the sizes and steps are those of every task's views.
-    unsafe { gpu.launch(T::GPU.add_each, launch, args) }
+    unsafe { gpu.launch(T::GPU.add_batched, launch, args) }
 }
 
 pub(super) fn syrk<T: Real>(
-    how: &Syrk,
+    params: &Syrk,
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, Out<'_, T>)],
-) -> Outcome {
-    let product = Gemm { alpha: -1.0, ta: how.ta, tb: !how.ta, beta: 1.0, tf32: false };
-    let part = if how.tc { Part::Upper } else { Part::Lower };
+) -> BodyResult {
+    let product = Gemm { alpha: -1.0, ta: params.ta, tb: !params.ta, beta: 1.0, tf32: false };
+    let part = if params.tc { Part::Upper } else { Part::Lower };
     if hopper::multiply(gpu, (&product, part), batch.iter().map(|(a, c)| (a, a, c)))? {
         return Ok(());
     }
-    let Some(launch) = own_launch(gpu, batch) else {
-        return batch.iter().try_for_each(|task| gpu::syrk(how, gpu, task));
+    let Some(launch) = custom_launch(gpu, batch) else {
+        return batch.iter().try_for_each(|task| gpu::syrk(params, gpu, task));
     };
     let (tiles, (a, c)) = (gpu.table(batch.iter().map(addresses))?, &batch[0]);
-    let depth = if how.ta { a.rows() } else { a.cols() };
-    let args = (tiles, steps(a.pitch(), how.ta), steps(c.pitch(), how.tc), c.rows(), depth);
+    let depth = if params.ta { a.rows() } else { a.cols() };
+    let args =
+        (tiles, strides(a.pitch(), params.ta), strides(c.pitch(), params.tc), c.rows(), depth);
     // SAFETY: as for `add`.
-    unsafe { gpu.launch(T::GPU.syrk_each, launch, args) }
+    unsafe { gpu.launch(T::GPU.syrk_batched, launch, args) }
 }
 
 pub(super) fn gemm<T: Real>(
-    how: &Gemm,
+    params: &Gemm,
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, In<'_, T>, Out<'_, T>)],
-) -> Outcome {
-    if hopper::multiply(gpu, (how, Part::Whole), batch.iter().map(|(a, b, c)| (a, b, c)))? {
+) -> BodyResult {
+    if hopper::multiply(gpu, (params, Part::Whole), batch.iter().map(|(a, b, c)| (a, b, c)))? {
         return Ok(());
     }
     let ((a, b, c), count) = (&batch[0], i32::try_from(batch.len())?);
     let ((rows, cols, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
     let tables = tables(gpu, batch, |(a, b, c)| [a.ptr() as u64, b.ptr() as u64, c.ptr() as u64])?;
     let Some([a, b, c]) = tables.filter(|_| !a.is_empty()) else {
-        return batch.iter().try_for_each(|task| gpu::gemm(how, gpu, task));
+        return batch.iter().try_for_each(|task| gpu::gemm(params, gpu, task));
     };
-    let (ta, tb, k) = (trans(how.ta), trans(how.tb), if how.ta { rows } else { cols });
+    let (ta, tb, k) = (trans(params.ta), trans(params.tb), if params.ta { rows } else { cols });
     let ([alpha, beta], (a, b, c)) =
-        ([how.alpha, how.beta].map(T::from_f64), (a as _, b as _, c as _));
-    cublas!(gpu, gemm_each(ta, tb, m, n, k, &alpha, a, lda, b, ldb, &beta, c, ldc, count))
+        ([params.alpha, params.beta].map(T::from_f64), (a as _, b as _, c as _));
+    cublas!(gpu, gemm_batched(ta, tb, m, n, k, &alpha, a, lda, b, ldb, &beta, c, ldc, count))
 }
 
 pub(super) fn trsm<T: Real>(
-    how: &Trsm,
+    params: &Trsm,
     gpu: &mut Gpu<'_>,
     batch: &[(In<'_, T>, Out<'_, T>)],
-) -> Outcome {
+) -> BodyResult {
     let ((a, b), count) = (&batch[0], i32::try_from(batch.len())?);
     let ((_, _, lda), (m, n, ldb)) = (sizes!(a), sizes!(b));
     let Some([a, b]) = tables(gpu, batch, addresses)? else {
-        return batch.iter().try_for_each(|task| gpu::trsm(how, gpu, task));
+        return batch.iter().try_for_each(|task| gpu::trsm(params, gpu, task));
     };
-    let ((side, stored, op), diagonal) = (how.for_blas(), CUBLAS_DIAG_NON_UNIT);
-    let (alpha, a, b) = (T::from_f64(how.alpha), a as _, b as _);
-    cublas!(gpu, trsm_each(side, stored, op, diagonal, m, n, &alpha, a, lda, b, ldb, count))
+    let ((side, stored, op), diagonal) = (params.for_blas(), CUBLAS_DIAG_NON_UNIT);
+    let (alpha, a, b) = (T::from_f64(params.alpha), a as _, b as _);
+    cublas!(gpu, trsm_batched(side, stored, op, diagonal, m, n, &alpha, a, lda, b, ldb, count))
 }

@@ -17,12 +17,12 @@ use warpline::{RegionMut, RegionRef};
 
 use super::gemv::{self, Sink};
 use super::operation::Op;
-use super::turn::{self, by_columns};
+use super::transpose::{self, with_column_major};
 
 /// faer's Cholesky uses up to this many diagonals above the main one as scratch.
-const SPOILT: usize = 64;
+const CLOBBERED_DIAGONALS: usize = 64;
 
-/// The bodies of [`Tasks`](super::Tasks).
+/// The bodies of [`TileTasks`](super::TileTasks).
 #[doc(hidden)]
 pub trait CpuKernels: Sized {
     fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>);
@@ -93,33 +93,33 @@ impl Packed for f64 {}
 impl Packed for f64 {
     /// `c` has been scaled, unless `beta` is 0.
     fn gemm(alpha: f64, (a, b): Factors<'_, Self>, beta: f64, mut c: MatMut<'_, Self>) -> bool {
-        let suits = super::packed::suits(a, b);
-        if suits {
+        let is_worthwhile = super::packed::is_worthwhile(a, b);
+        if is_worthwhile {
             if beta == 0.0 {
                 c.fill(0.0);
             }
-            super::packed::add_product(c, |_, _| true, alpha, (a, b));
+            super::packed::gemm_add(c, |_, _| true, alpha, (a, b));
         }
-        suits
+        is_worthwhile
     }
 
     fn syrk(a: MatRef<'_, Self>, c: MatMut<'_, Self>) -> bool {
-        use super::packed::{add_product, suits};
+        use super::packed::{gemm_add, is_worthwhile};
         let factors = (a, a.transpose());
         match c.row_stride() {
-            _ if !suits(factors.0, factors.1) => return false,
-            1 => add_product(c, |row, col| row >= col, -1.0, factors),
-            _ => add_product(c.transpose_mut(), |row, col| row <= col, -1.0, factors),
+            _ if !is_worthwhile(factors.0, factors.1) => return false,
+            1 => gemm_add(c, |row, col| row >= col, -1.0, factors),
+            _ => gemm_add(c.transpose_mut(), |row, col| row <= col, -1.0, factors),
         }
         true
     }
 
     fn solve_lower(a: MatRef<'_, Self>, b: MatMut<'_, Self>) -> bool {
-        let suits = super::packed::suits_division(b.rb().transpose(), a);
-        if suits {
-            super::packed::divide(b.transpose_mut(), a);
+        let is_worthwhile = super::packed::is_trsm_worthwhile(b.rb().transpose(), a);
+        if is_worthwhile {
+            super::packed::trsm_right(b.transpose_mut(), a);
         }
-        suits
+        is_worthwhile
     }
 }
 
@@ -127,7 +127,7 @@ macro_rules! kernels {
     ($($real:ty),*) => {$(
         impl CpuKernels for $real {
             fn copy(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
-                turn::copy(input(a), output((b, false)));
+                transpose::copy(input(a), output((b, false)));
             }
 
             fn add(a: Op<RegionRef<'_, Self>>, b: RegionMut<'_, Self>) {
@@ -150,7 +150,7 @@ macro_rules! kernels {
                     });
                 }
                 if !Packed::gemm(alpha, (a, b), beta, c.rb_mut()) {
-                    by_columns(b, c.nrows(), |b| matmul(c, accumulate, a, b, alpha as Self, Par::Seq));
+                    with_column_major(b, c.nrows(), |b| matmul(c, accumulate, a, b, alpha as Self, Par::Seq));
                 }
             }
 
@@ -174,7 +174,7 @@ macro_rules! kernels {
                 if Packed::syrk(a, c.rb_mut()) {
                     return;
                 }
-                by_columns(a.transpose(), a.nrows() / 2, |b| {
+                with_column_major(a.transpose(), a.nrows() / 2, |b| {
                     let (half, full) = (TriangularLower, Rectangular);
                     triangular::matmul(c, half, Accum::Add, a, full, b, full, -1.0, Par::Seq);
                 });
@@ -190,11 +190,11 @@ macro_rules! kernels {
                 if lower && Packed::solve_lower(a, b.rb_mut()) {
                     return;
                 }
-                by_columns(a.transpose(), uses, |turned| {
+                with_column_major(a.transpose(), uses, |transposed| {
                     if lower {
-                        solve_lower_triangular_in_place(turned.transpose(), b, Par::Seq);
+                        solve_lower_triangular_in_place(transposed.transpose(), b, Par::Seq);
                     } else {
-                        solve_upper_triangular_in_place(turned.transpose(), b, Par::Seq);
+                        solve_upper_triangular_in_place(transposed.transpose(), b, Par::Seq);
                     }
                 });
             }
@@ -202,11 +202,11 @@ macro_rules! kernels {
             fn potrf(a: Op<RegionMut<'_, Self>>, diagonal: &mut [Self]) -> Result<(), usize> {
                 let mut a = output(a);
                 let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<Self>(a.nrows(), Par::Seq, Default::default()));
-                let band = (0..a.ncols()).flat_map(|j| (j.saturating_sub(SPOILT)..j).map(move |i| (i, j)));
+                let band = (0..a.ncols()).flat_map(|j| (j.saturating_sub(CLOBBERED_DIAGONALS)..j).map(move |i| (i, j)));
                 let kept: Vec<_> = band.clone().map(|at| a[at]).collect();
-                let outcome = cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default());
+                let result = cholesky_in_place(a.rb_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default());
                 band.zip(kept).for_each(|(at, value)| a[at] = value);
-                outcome.map_err(|LltError::NonPositivePivot { index }| index)?;
+                result.map_err(|LltError::NonPositivePivot { index }| index)?;
                 diagonal.iter_mut().enumerate().for_each(|(i, x)| *x = a.rb()[(i, i)]);
                 Ok(())
             }

@@ -18,19 +18,19 @@ pub struct Functions<T, A = *const T, C = *mut T> {
     pub(super) copy: fn() -> unsafe extern "C" fn(Blas, i32, A, i32, C, i32) -> u32,
     pub(super) geam: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, A, A, i32, A, A, i32, C, i32) -> u32,
     pub(super) gemm: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
-    pub(super) gemm_each: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, *const A, i32, *const A, i32, A, *const C, i32, i32) -> u32,
+    pub(super) gemm_batched: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, *const A, i32, *const A, i32, A, *const C, i32, i32) -> u32,
     pub(super) gemv: fn() -> unsafe extern "C" fn(Blas, Trans, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     pub(super) set_math: fn() -> unsafe extern "C" fn(Blas, Math) -> u32,
     pub(super) symm: fn() -> unsafe extern "C" fn(Blas, Side, Fill, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     pub(super) syrk: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, i32, i32, A, A, i32, A, C, i32) -> u32,
     pub(super) trmv: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, Diag, i32, A, i32, C, i32) -> u32,
     pub(super) trsm: fn() -> unsafe extern "C" fn(Blas, Side, Fill, Trans, Diag, i32, i32, A, A, i32, C, i32) -> u32,
-    pub(super) trsm_each: fn() -> unsafe extern "C" fn(Blas, Side, Fill, Trans, Diag, i32, i32, A, *const A, i32, *const C, i32, i32) -> u32,
+    pub(super) trsm_batched: fn() -> unsafe extern "C" fn(Blas, Side, Fill, Trans, Diag, i32, i32, A, *const A, i32, *const C, i32, i32) -> u32,
     pub(super) trsv: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, Diag, i32, A, i32, C, i32) -> u32,
-    pub(super) potrf_room: fn() -> unsafe extern "C" fn(Solver, SolverFill, i32, *mut T, i32, *mut i32) -> u32,
+    pub(super) potrf_buffer_size: fn() -> unsafe extern "C" fn(Solver, SolverFill, i32, *mut T, i32, *mut i32) -> u32,
     pub(super) potrf: fn() -> unsafe extern "C" fn(Solver, SolverFill, i32, C, i32, C, i32, *mut i32) -> u32,
-    pub(super) add_each: &'static CudaKernel,
-    pub(super) syrk_each: &'static CudaKernel,
+    pub(super) add_batched: &'static CudaKernel,
+    pub(super) syrk_batched: &'static CudaKernel,
 }
 
 #[doc(hidden)]
@@ -50,7 +50,7 @@ macro_rules! function {
     };
 }
 
-macro_rules! own_kernel {
+macro_rules! custom_kernel {
     ($name:literal) => {{
         static KERNEL: CudaKernel = CudaKernel::from_source($name, include_str!("batch.cu"));
         &KERNEL
@@ -62,19 +62,19 @@ impl GpuKernels for f32 {
         copy: function!(Cublas, "cublasScopy_v2"),
         geam: function!(Cublas, "cublasSgeam"),
         gemm: function!(Cublas, "cublasSgemm_v2"),
-        gemm_each: function!(Cublas, "cublasSgemmBatched"),
+        gemm_batched: function!(Cublas, "cublasSgemmBatched"),
         gemv: function!(Cublas, "cublasSgemv_v2"),
         set_math: function!(Cublas, "cublasSetMathMode"),
         symm: function!(Cublas, "cublasSsymm_v2"),
         syrk: function!(Cublas, "cublasSsyrk_v2"),
         trmv: function!(Cublas, "cublasStrmv_v2"),
         trsm: function!(Cublas, "cublasStrsm_v2"),
-        trsm_each: function!(Cublas, "cublasStrsmBatched"),
+        trsm_batched: function!(Cublas, "cublasStrsmBatched"),
         trsv: function!(Cublas, "cublasStrsv_v2"),
-        potrf_room: function!(Cusolver, "cusolverDnSpotrf_bufferSize"),
+        potrf_buffer_size: function!(Cusolver, "cusolverDnSpotrf_bufferSize"),
         potrf: function!(Cusolver, "cusolverDnSpotrf"),
-        add_each: own_kernel!("add_each_f32"),
-        syrk_each: own_kernel!("syrk_each_f32"),
+        add_batched: custom_kernel!("add_batched_f32"),
+        syrk_batched: custom_kernel!("syrk_batched_f32"),
     };
 }
 
@@ -83,18 +83,18 @@ impl GpuKernels for f64 {
         copy: function!(Cublas, "cublasDcopy_v2"),
         geam: function!(Cublas, "cublasDgeam"),
         gemm: function!(Cublas, "cublasDgemm_v2"),
-        gemm_each: function!(Cublas, "cublasDgemmBatched"),
+        gemm_batched: function!(Cublas, "cublasDgemmBatched"),
         gemv: function!(Cublas, "cublasDgemv_v2"),
         set_math: function!(Cublas, "cublasSetMathMode"),
         symm: function!(Cublas, "cublasDsymm_v2"),
         syrk: function!(Cublas, "cublasDsyrk_v2"),
         trmv: function!(Cublas, "cublasDtrmv_v2"),
         trsm: function!(Cublas, "cublasDtrsm_v2"),
-        trsm_each: function!(Cublas, "cublasDtrsmBatched"),
+        trsm_batched: function!(Cublas, "cublasDtrsmBatched"),
         trsv: function!(Cublas, "cublasDtrsv_v2"),
-        potrf_room: function!(Cusolver, "cusolverDnDpotrf_bufferSize"),
+        potrf_buffer_size: function!(Cusolver, "cusolverDnDpotrf_bufferSize"),
         potrf: function!(Cusolver, "cusolverDnDpotrf"),
-        add_each: own_kernel!("add_each_f64"),
-        syrk_each: own_kernel!("syrk_each_f64"),
+        add_batched: custom_kernel!("add_batched_f64"),
+        syrk_batched: custom_kernel!("syrk_batched_f64"),
     };
 }

@@ -1,16 +1,16 @@
 //! The product of a matrix and a vector on one core.
 //!
-//! Short runs of terms are added in the element type, and their sums in `f64`. That is as fast as one
-//! running sum, and no length makes it stall.
+//! Short runs of terms are added in the element type, and their sums in `f64`. That is as fast as
+//! one running sum, and long sums do not lose their small terms.
 
 use std::array::from_fn;
 use std::ops::{Add, Mul};
 
 use faer::MatRef;
 
-use super::turn::column;
+use super::transpose::column;
 use crate::Real;
-use crate::vectors::vectorised;
+use crate::simd::vectorised;
 
 /// The terms that each lane of a dot product adds in the element type.
 const RUN: usize = 32;
@@ -33,11 +33,11 @@ macro_rules! return_if_short {
     };
 }
 
-/// Takes a run of the result, after the row at which it starts.
+/// Receives a part of the result, with the row at which it starts.
 pub(crate) type Sink<'s> = &'s mut dyn FnMut(usize, &[f64]);
 
 /// Whether the product is a dot product for each row, and not a sum of columns.
-pub(crate) fn goes_by_rows<T>(a: MatRef<'_, T>) -> bool {
+pub(crate) fn is_row_major<T>(a: MatRef<'_, T>) -> bool {
     a.col_stride() == 1 && (a.row_stride() != 1 || a.nrows() == 1)
 }
 
@@ -49,7 +49,7 @@ pub(super) fn multiply<T: Number>(a: MatRef<'_, T>, x: &[T], sink: Sink<'_>) {
         let band = a.subrows(top, sums.len());
         vectorised(
             #[inline(always)]
-            || if goes_by_rows(a) { by_rows(band, x, sums) } else { by_columns(band, x, sums) },
+            || if is_row_major(a) { by_rows(band, x, sums) } else { by_columns(band, x, sums) },
         );
         sink(top, sums);
     }
@@ -57,7 +57,7 @@ pub(super) fn multiply<T: Number>(a: MatRef<'_, T>, x: &[T], sink: Sink<'_>) {
 
 /// `x = a x`, where only the lower or only the upper triangle of `a` counts.
 pub(super) fn multiply_triangle<T: Number>(lower: bool, a: MatRef<'_, T>, x: &mut [T]) {
-    let (n, is_by_rows) = (x.len(), goes_by_rows(a));
+    let (n, is_by_rows) = (x.len(), is_row_major(a));
     let (lines, mut sums) = (if is_by_rows { a.transpose() } else { a }, vec![0.0; n]);
     vectorised(
         #[inline(always)]
@@ -115,7 +115,7 @@ fn dots<T: Number, const ROWS: usize, const LANES: usize>(
                 }
             }
         }
-        // Seeing through this, the compiler would put the rows side by side in a vector instead.
+        // Without this barrier, the compiler vectorises across the rows instead of along them.
         let lanes = std::hint::black_box(lanes);
         for k in 0..ROWS {
             let mut quarters = [0.0; 4];

@@ -18,7 +18,7 @@ use crate::Real;
 
 pub(super) type In<'a, T> = DeviceRegionRef<'a, T>;
 pub(super) type Out<'a, T> = DeviceRegionMut<'a, T>;
-pub(super) type Outcome = Result<(), BodyError>;
+pub(super) type BodyResult = Result<(), BodyError>;
 
 /// A view's rows, columns and pitch, in the 32 bits that the libraries take.
 macro_rules! sizes {
@@ -42,7 +42,7 @@ pub(super) fn trans(transposed: bool) -> Trans {
     if transposed { Trans::CUBLAS_OP_T } else { Trans::CUBLAS_OP_N }
 }
 
-fn fill(lower: bool) -> Fill {
+fn fill_mode(lower: bool) -> Fill {
     if lower { Fill::CUBLAS_FILL_MODE_LOWER } else { Fill::CUBLAS_FILL_MODE_UPPER }
 }
 
@@ -50,26 +50,26 @@ impl Trsm {
     /// A·Xᵀ = Bᵀ is X·Aᵀ = B.
     pub(super) fn for_blas(&self) -> (Side, Fill, Trans) {
         let side = if self.tb { Side::CUBLAS_SIDE_RIGHT } else { Side::CUBLAS_SIDE_LEFT };
-        (side, fill(self.lower != self.ta), trans(self.ta != self.tb))
+        (side, fill_mode(self.lower != self.ta), trans(self.ta != self.tb))
     }
 }
 
 pub(super) fn add<T: Real>(
-    &Add { ta, onto }: &Add,
+    &Add { ta, accumulate }: &Add,
     gpu: &mut Gpu<'_>,
     (a, b): &(In<'_, T>, Out<'_, T>),
-) -> Outcome {
+) -> BodyResult {
     let ((_, _, lda), (m, n, ldb), (a, b)) = (sizes!(a), sizes!(b), (a.ptr(), b.ptr()));
-    let [one, beta] = [1.0, onto.into()].map(T::from_f64);
+    let [one, beta] = [1.0, accumulate.into()].map(T::from_f64);
     cublas!(gpu, geam(trans(ta), trans(false), m, n, &one, a, lda, &beta, b, ldb, b, ldb))
 }
 
-pub(super) fn place_columns<T>(
+pub(super) fn copy_columns<T>(
     gpu: &mut Gpu<'_>,
     strip: In<'_, T>,
     tile: Out<'_, T>,
     first: usize,
-) -> Outcome {
+) -> BodyResult {
     let at =
         |first: *const T, pitch| Pitched { address: first as u64, pitch: pitch * size_of::<T>() };
     let (from, to) =
@@ -83,7 +83,7 @@ pub(super) fn gemm<T: Real>(
     &Gemm { alpha, ta, tb, beta, .. }: &Gemm,
     gpu: &mut Gpu<'_>,
     (a, b, c): &(In<'_, T>, In<'_, T>, Out<'_, T>),
-) -> Outcome {
+) -> BodyResult {
     let ((rows, cols, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
     let (k, [alpha, beta]) = (if ta { rows } else { cols }, [alpha, beta].map(T::from_f64));
     let (a, b, c) = (a.ptr(), b.ptr(), c.ptr());
@@ -99,8 +99,8 @@ pub(super) fn gemm<T: Real>(
 pub(super) fn with_tf32(
     gpu: &mut Gpu<'_>,
     allowed: bool,
-    body: impl FnOnce(&mut Gpu<'_>) -> Outcome,
-) -> Outcome {
+    body: impl FnOnce(&mut Gpu<'_>) -> BodyResult,
+) -> BodyResult {
     if !allowed {
         return body(gpu);
     }
@@ -112,9 +112,9 @@ pub(super) fn with_tf32(
         })
     };
     set(Math::CUBLAS_TF32_TENSOR_OP_MATH)?;
-    let outcome = body(gpu);
+    let result = body(gpu);
     set(Math::CUBLAS_DEFAULT_MATH)?;
-    outcome
+    result
 }
 
 pub(super) fn symm<T: Real>(
@@ -122,31 +122,31 @@ pub(super) fn symm<T: Real>(
     (a, ta): Op<In<'_, T>>,
     b: In<'_, T>,
     c: Out<'_, T>,
-) -> Outcome {
+) -> BodyResult {
     let ((_, _, lda), (_, _, ldb), (m, n, ldc)) = (sizes!(a), sizes!(b), sizes!(c));
     let (left, one, (a, b, c)) =
         (Side::CUBLAS_SIDE_LEFT, T::from_f64(1.0), (a.ptr(), b.ptr(), c.ptr()));
-    cublas!(gpu, symm(left, fill(!ta), m, n, &one, a, lda, b, ldb, &one, c, ldc))
+    cublas!(gpu, symm(left, fill_mode(!ta), m, n, &one, a, lda, b, ldb, &one, c, ldc))
 }
 
 pub(super) fn syrk<T: Real>(
     &Syrk { ta, tc }: &Syrk,
     gpu: &mut Gpu<'_>,
     (a, c): &(In<'_, T>, Out<'_, T>),
-) -> Outcome {
+) -> BodyResult {
     let ((rows, cols, lda), (n, _, ldc)) = (sizes!(a), sizes!(c));
     let (k, [alpha, beta]) = (if ta { rows } else { cols }, [-1.0, 1.0].map(T::from_f64));
-    cublas!(gpu, syrk(fill(!tc), trans(ta), n, k, &alpha, a.ptr(), lda, &beta, c.ptr(), ldc))
+    cublas!(gpu, syrk(fill_mode(!tc), trans(ta), n, k, &alpha, a.ptr(), lda, &beta, c.ptr(), ldc))
 }
 
 pub(super) fn trsm<T: Real>(
-    how: &Trsm,
+    params: &Trsm,
     gpu: &mut Gpu<'_>,
     (a, b): &(In<'_, T>, Out<'_, T>),
-) -> Outcome {
+) -> BodyResult {
     let ((_, _, lda), (m, n, ldb), (a, b)) = (sizes!(a), sizes!(b), (a.ptr(), b.ptr()));
-    let ((side, stored, op), alpha) = (how.for_blas(), T::from_f64(how.alpha));
-    if n == 1 && !how.tb && how.alpha == 1.0 {
+    let ((side, stored, op), alpha) = (params.for_blas(), T::from_f64(params.alpha));
+    if n == 1 && !params.tb && params.alpha == 1.0 {
         cublas!(gpu, trsv(stored, op, CUBLAS_DIAG_NON_UNIT, m, a, lda, b, 1))
     } else {
         cublas!(gpu, trsm(side, stored, op, CUBLAS_DIAG_NON_UNIT, m, n, &alpha, a, lda, b, ldb))
@@ -158,8 +158,8 @@ pub(super) fn trmv<T: Real>(
     lower: bool,
     (a, ta): Op<In<'_, T>>,
     x: Out<'_, T>,
-) -> Outcome {
-    let ((n, _, lda), stored) = (sizes!(a), fill(lower != ta));
+) -> BodyResult {
+    let ((n, _, lda), stored) = (sizes!(a), fill_mode(lower != ta));
     cublas!(gpu, trmv(stored, trans(ta), CUBLAS_DIAG_NON_UNIT, n, a.ptr(), lda, x.ptr(), 1))
 }
 
@@ -167,7 +167,7 @@ pub(super) fn diagonal<T: Real>(
     gpu: &mut Gpu<'_>,
     a: In<'_, T>,
     diagonal: DeviceMut<'_, T>,
-) -> Outcome {
+) -> BodyResult {
     let (n, _, lda) = sizes!(a);
     cublas!(gpu, copy(n, a.ptr(), lda + 1, diagonal.ptr(), 1))
 }
@@ -177,22 +177,31 @@ pub(super) fn potrf<T: Real>(
     (a, ta): Op<Out<'_, T>>,
     diagonal: DeviceMut<'_, T>,
     failed: impl Fn(usize) -> BodyError + Send + Sync + 'static,
-) -> Outcome {
-    let ((n, _, lda), stream, mut room) = (sizes!(a), gpu.stream(), 0);
+) -> BodyResult {
+    let ((n, _, lda), stream, mut workspace_len) = (sizes!(a), gpu.stream(), 0);
     let stored =
         if ta { SolverFill::CUBLAS_FILL_MODE_UPPER } else { SolverFill::CUBLAS_FILL_MODE_LOWER };
     // SAFETY: see the top of the file.
     stream.cusolver("cuSOLVER potrf_bufferSize", |handle| unsafe {
-        (T::GPU.potrf_room)()(handle.cast(), stored, n, a.ptr(), lda, &mut room)
+        (T::GPU.potrf_buffer_size)()(handle.cast(), stored, n, a.ptr(), lda, &mut workspace_len)
     })?;
-    let workspace = gpu.workspace(usize::try_from(room)? * size_of::<T>())?.cast();
+    let workspace = gpu.workspace(usize::try_from(workspace_len)? * size_of::<T>())?.cast();
     let info = gpu.status(move |info| match info {
         1.. => failed(info as usize - 1),
         _ => format!("cuSOLVER refused argument {} of potrf", info.unsigned_abs()).into(),
     })?;
     // SAFETY: as above, and the workspace is as large as was asked for.
     stream.cusolver("cuSOLVER potrf", |handle| unsafe {
-        (T::GPU.potrf)()(handle.cast(), stored, n, a.ptr(), lda, workspace, room, info.ptr())
+        (T::GPU.potrf)()(
+            handle.cast(),
+            stored,
+            n,
+            a.ptr(),
+            lda,
+            workspace,
+            workspace_len,
+            info.ptr(),
+        )
     })?;
     cublas!(gpu, copy(n, a.ptr(), lda + 1, diagonal.ptr(), 1))
 }

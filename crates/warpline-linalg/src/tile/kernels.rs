@@ -12,41 +12,43 @@ type Binary<T> = (ReadRegion<'static, T>, ReadRegion<'static, T>, WriteRegion<'s
 
 pub(super) trait Kernels: Real {
     const ADD: &Kernel<Add, Unary<Self>> = &Kernel::<Add, Unary<Self>>::new("add")
-        .cpu(|how, (a, b)| {
-            if how.onto {
-                Self::add((a, how.ta), b)
+        .cpu(|params, (a, b)| {
+            if params.accumulate {
+                Self::add((a, params.ta), b)
             } else {
-                Self::copy((a, how.ta), b)
+                Self::copy((a, params.ta), b)
             };
             Ok(())
         })
-        .gpu(|how, gpu, task| gpu::add(how, gpu, &task))
+        .gpu(|params, gpu, task| gpu::add(params, gpu, &task))
         .batched(batch::add);
 
     const GEMM: &Kernel<Gemm, Binary<Self>> = &Kernel::<Gemm, Binary<Self>>::new("gemm")
-        .cpu(|how, (a, b, c)| {
-            Self::gemm(how.alpha, (a, how.ta), (b, how.tb), how.beta, c);
+        .cpu(|params, (a, b, c)| {
+            Self::gemm(params.alpha, (a, params.ta), (b, params.tb), params.beta, c);
             Ok(())
         })
-        .gpu(|how, gpu, task| gpu::with_tf32(gpu, how.tf32, |gpu| gpu::gemm(how, gpu, &task)))
-        .batched(|how, gpu, tasks| {
-            gpu::with_tf32(gpu, how.tf32, |gpu| batch::gemm(how, gpu, tasks))
+        .gpu(|params, gpu, task| {
+            gpu::with_tf32(gpu, params.tf32, |gpu| gpu::gemm(params, gpu, &task))
+        })
+        .batched(|params, gpu, tasks| {
+            gpu::with_tf32(gpu, params.tf32, |gpu| batch::gemm(params, gpu, tasks))
         });
 
     const SYRK: &Kernel<Syrk, Unary<Self>> = &Kernel::<Syrk, Unary<Self>>::new("syrk")
-        .cpu(|how, (a, c)| {
-            Self::syrk((a, how.ta), (c, how.tc));
+        .cpu(|params, (a, c)| {
+            Self::syrk((a, params.ta), (c, params.tc));
             Ok(())
         })
-        .gpu(|how, gpu, task| gpu::syrk(how, gpu, &task))
+        .gpu(|params, gpu, task| gpu::syrk(params, gpu, &task))
         .batched(batch::syrk);
 
     const TRSM: &Kernel<Trsm, Unary<Self>> = &Kernel::<Trsm, Unary<Self>>::new("trsm")
-        .cpu(|how, (a, b)| {
-            Self::trsm(how.lower, how.alpha, (a, how.ta), (b, how.tb));
+        .cpu(|params, (a, b)| {
+            Self::trsm(params.lower, params.alpha, (a, params.ta), (b, params.tb));
             Ok(())
         })
-        .gpu(|how, gpu, task| gpu::trsm(how, gpu, &task))
+        .gpu(|params, gpu, task| gpu::trsm(params, gpu, &task))
         .batched(batch::trsm);
 }
 

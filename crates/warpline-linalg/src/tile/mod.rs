@@ -13,7 +13,7 @@ mod operation;
 #[cfg(target_arch = "x86_64")]
 mod packed;
 mod real;
-mod turn;
+mod transpose;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -43,16 +43,16 @@ impl<'m, 'a, T> Operand<'m, 'a, T> {
     }
 }
 
-/// Where and how urgently tile tasks run.
+/// Submits tile operations with a given place, priority and rank.
 #[derive(Clone, Copy)]
-pub(crate) struct Tasks {
+pub(crate) struct TileTasks {
     pub place: Place,
     pub priority: i32,
-    /// `None` leaves it to the data.
+    /// With `None`, the runtime chooses by the owners of the data.
     pub rank: Option<usize>,
 }
 
-impl Tasks {
+impl TileTasks {
     pub fn at(place: Place) -> Self {
         Self { place, priority: 0, rank: None }
     }
@@ -70,17 +70,17 @@ impl Tasks {
     /// `b = a`. A device does not keep `a`.
     pub fn copy<T: Real>(self, a: Operand<'_, '_, T>, b: &Region<'_, T>) -> Result<()> {
         let task = self.begin(b, (a.region.read_once(), b.write())).name("copy");
-        Ok(task.kernel(T::ADD, Add { ta: a.transposed, onto: false }).submit()?)
+        Ok(task.kernel(T::ADD, Add { ta: a.transposed, accumulate: false }).submit()?)
     }
 
     /// `b += a`
     pub fn add<T: Real>(self, a: &Region<'_, T>, b: &Region<'_, T>) -> Result<()> {
         let task = self.begin(b, (a.read(), b.update()));
-        Ok(task.kernel(T::ADD, Add { ta: false, onto: true }).submit()?)
+        Ok(task.kernel(T::ADD, Add { ta: false, accumulate: true }).submit()?)
     }
 
     /// Copies `strip` into `tile` from column `first` on. The strip at column 0 comes first.
-    pub fn place_columns<T: Real>(
+    pub fn copy_columns<T: Real>(
         self,
         strip: &Region<'_, T>,
         tile: &Region<'_, T>,
@@ -95,7 +95,7 @@ impl Tasks {
                     .zip(strip.columns())
                     .for_each(|(to, from)| to.copy_from_slice(from));
             })
-            .gpu(move |gpu, (strip, tile)| gpu::place_columns(gpu, strip, tile, first));
+            .gpu(move |gpu, (strip, tile)| gpu::copy_columns(gpu, strip, tile, first));
         Ok(task.submit()?)
     }
 
@@ -114,7 +114,7 @@ impl Tasks {
             })
             .gpu(move |gpu, (strip, mut tile)| {
                 let columns = tile.block_mut(.., first..first + strip.cols())?;
-                gpu::add(&Add { ta: false, onto: true }, gpu, &(strip, columns))
+                gpu::add(&Add { ta: false, accumulate: true }, gpu, &(strip, columns))
             });
         Ok(task.submit()?)
     }
@@ -133,19 +133,19 @@ impl Tasks {
         }
         let result = if beta == 0.0 { c.region.write() } else { c.region.update() };
         let task = self.begin(c.region, (a.region.read(), b.region.read(), result));
-        let how = Gemm { alpha, ta: a.transposed, tb: b.transposed, beta, tf32: false };
-        Ok(task.kernel(T::GEMM, how).submit()?)
+        let params = Gemm { alpha, ta: a.transposed, tb: b.transposed, beta, tf32: false };
+        Ok(task.kernel(T::GEMM, params).submit()?)
     }
 
     /// `c -= a bᵀ`. A GPU may round `f32` factors to TF32, and multiply them on its tensor cores.
-    pub fn subtract_in_tf32<T: Real>(
+    pub fn gemm_tf32<T: Real>(
         self,
         a: &Region<'_, T>,
         b: &Region<'_, T>,
         c: &Region<'_, T>,
     ) -> Result<()> {
-        let how = Gemm { alpha: -1.0, ta: false, tb: true, beta: 1.0, tf32: true };
-        Ok(self.begin(c, (a.read(), b.read(), c.update())).kernel(T::GEMM, how).submit()?)
+        let params = Gemm { alpha: -1.0, ta: false, tb: true, beta: 1.0, tf32: true };
+        Ok(self.begin(c, (a.read(), b.read(), c.update())).kernel(T::GEMM, params).submit()?)
     }
 
     /// `c += a b`, for a symmetric `a` of which only the lower triangle is read.
@@ -178,8 +178,8 @@ impl Tasks {
         b: Operand<'_, '_, T>,
     ) -> Result<()> {
         let task = self.begin(b.region, (a.region.read(), b.region.update()));
-        let how = Trsm { lower, alpha, ta: a.transposed, tb: b.transposed };
-        Ok(task.kernel(T::TRSM, how).submit()?)
+        let params = Trsm { lower, alpha, ta: a.transposed, tb: b.transposed };
+        Ok(task.kernel(T::TRSM, params).submit()?)
     }
 
     /// `x = a x` for one column `x`, where only the lower or only the upper triangle of `a` counts.
@@ -217,18 +217,18 @@ impl Tasks {
     ) -> Result<()> {
         let ta = a.transposed;
         let failed = move |col| BodyError::from(Error::NotPositiveDefinite { col: first + col });
-        let go_on = |stop: Arc<AtomicBool>| {
+        let check_stop = |stop: Arc<AtomicBool>| {
             if stop.load(Relaxed) { Err("the matrix was refused") } else { Ok(()) }
         };
         let (stop_cpu, stop_gpu) = (stop.clone(), stop.clone());
         let task = self.begin(a.region, (a.region.update(), diagonal.write())).name("potrf");
         let task = task
             .cpu(move |(a, diagonal)| {
-                go_on(stop_cpu)?;
+                check_stop(stop_cpu)?;
                 T::potrf((a, ta), diagonal).map_err(failed)
             })
             .gpu(move |gpu, (a, diagonal)| {
-                go_on(stop_gpu)?;
+                check_stop(stop_gpu)?;
                 gpu::potrf(gpu, (a, ta), diagonal, failed)
             });
         Ok(task.submit()?)

@@ -1,15 +1,15 @@
-//! What a tile operation is to do, for all its bodies alike.
+//! The parameters of tile operations, which their CPU, GPU and batched bodies share.
 //!
 //! `ta`, `tb` and `tc` say whether an operand stands for its transpose.
 
 /// A body's view of an operand, and whether it stands for its transpose.
 pub(super) type Op<V> = (V, bool);
 
-/// `b = a`, or `b += a` with `onto`.
+/// `b = a`, or `b += a` with `accumulate`.
 #[derive(PartialEq)]
 pub(super) struct Add {
     pub ta: bool,
-    pub onto: bool,
+    pub accumulate: bool,
 }
 
 /// `c = alpha a b + beta c`

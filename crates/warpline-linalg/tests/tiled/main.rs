@@ -16,7 +16,7 @@ mod budgets;
 mod child;
 mod cholesky;
 mod conditioning;
-mod dealt;
+mod distributed;
 #[cfg(target_os = "linux")]
 #[path = "../../../warpline-device/tests/device/fake/mod.rs"]
 #[allow(dead_code, reason = "the tests of other crates use the rest")]

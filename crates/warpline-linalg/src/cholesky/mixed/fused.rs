@@ -8,24 +8,24 @@ use bytemuck::{Pod, Zeroable};
 use warpline::device::{DeviceRef, DeviceRegionRef};
 use warpline::{BodyError, CudaKernel, Data, Gpu, Launch, Region, RegionRef};
 
-use crate::tile::{Operand, Tasks};
+use crate::tile::{Operand, TileTasks};
 use crate::{Dense, Matrix, Real, Result};
 
 /// Beyond this many, cuBLAS's products of whole tiles are faster.
-pub(super) const MOST_VECTORS: usize = 6;
+pub(super) const MAX_VECTORS: usize = 6;
 /// Tiles a side, which bounds the accesses of a task.
-pub(super) const MOST_TILES: usize = 96;
+pub(super) const MAX_TILES: usize = 96;
 
 /// The rows and columns that a block of `symmetric_parts` takes.
 const PATCH: [usize; 2] = [256, 512];
-/// The rows that a block of `times` takes, and the columns that one of `transposed_times` does.
+/// The rows that a block of `gemv` takes, and the columns that one of `gemv_transposed` does.
 const BAND: usize = 64;
 const STRIP: usize = 2;
 
 const SOURCE: &str = include_str!("kernels.cu");
 static IDENTITY: CudaKernel = CudaKernel::from_source("identity", SOURCE);
-static TIMES: CudaKernel = CudaKernel::from_source("times", SOURCE);
-static TRANSPOSED_TIMES: CudaKernel = CudaKernel::from_source("transposed_times", SOURCE);
+static GEMV: CudaKernel = CudaKernel::from_source("gemv", SOURCE);
+static GEMV_TRANSPOSED: CudaKernel = CudaKernel::from_source("gemv_transposed", SOURCE);
 static SYMMETRIC_PARTS: CudaKernel = CudaKernel::from_source("symmetric_parts", SOURCE);
 static SYMMETRIC_SUM: CudaKernel = CudaKernel::from_source("symmetric_sum", SOURCE);
 
@@ -33,12 +33,12 @@ type Pair<T> = [T; 2];
 
 /// The tiles of a lower triangle, down each column in turn.
 #[derive(Clone, Copy)]
-struct Triangle {
+struct PackedTriangle {
     n: usize,
     size: usize,
 }
 
-impl Triangle {
+impl PackedTriangle {
     fn count(self) -> usize {
         self.n.div_ceil(self.size)
     }
@@ -75,16 +75,16 @@ impl Triangle {
 }
 
 pub(super) struct Fused {
-    triangle: Triangle,
-    tasks: Tasks,
-    /// With the inverse of each diagonal tile in its stead.
+    triangle: PackedTriangle,
+    tasks: TileTasks,
+    /// The factor's tiles, with each diagonal tile replaced by its inverse.
     factor: Vec<Region<'static, f32>>,
     matrix: Vec<Region<'static, f64>>,
-    /// Those that the host exchanges with the device, in pinned memory.
-    narrow: Data<'static, Pair<f32>>,
-    wide: [Data<'static, Pair<f64>>; 2],
+    /// The vectors that the host exchanges with the device, in pinned memory.
+    vectors_f32: Data<'static, Pair<f32>>,
+    vectors_f64: [Data<'static, Pair<f64>>; 2],
     /// The device's scratch.
-    halfway: Data<'static, Pair<f32>>,
+    intermediate: Data<'static, Pair<f32>>,
     parts: Data<'static, Pair<f64>>,
 }
 
@@ -92,7 +92,8 @@ impl Fused {
     /// Submits the inversions. The matrices are not empty.
     pub fn new(lower: &Matrix<'static, f32>, a: &Matrix<'static, f64>) -> Result<Self> {
         let (rt, n, place) = (a.runtime(), a.rows(), a.tiling().place);
-        let (triangle, tasks) = (Triangle { n, size: a.tiling().size.min(n) }, Tasks::at(place));
+        let (triangle, tasks) =
+            (PackedTriangle { n, size: a.tiling().size.min(n) }, TileTasks::at(place));
         let factor = triangle.tiles().map(|(i, j)| match lower.at(i, j) {
             tile if i == j => inverse(tasks, tile),
             tile => Ok(tile.region.clone()),
@@ -104,15 +105,15 @@ impl Fused {
             tasks,
             factor: factor.collect::<Result<_>>()?,
             matrix,
-            narrow: rt.staging(n, place)?,
-            wide: [rt.staging(n, place)?, rt.staging(n, place)?],
-            halfway: rt.zeros(n)?,
+            vectors_f32: rt.staging(n, place)?,
+            vectors_f64: [rt.staging(n, place)?, rt.staging(n, place)?],
+            intermediate: rt.zeros(n)?,
             parts: rt.zeros(lines * triangle.size)?,
         })
     }
 
-    /// Waits for the inversions that a failed factorisation skips, and takes their failure, which
-    /// would otherwise come back from the user's next wait.
+    /// After a failed factorisation, waits for the skipped inversions and consumes their errors,
+    /// which would otherwise reach the user's next wait.
     pub fn abandon(self) {
         let inverses = (0..self.triangle.count()).map(|j| &self.factor[self.triangle.index(j, j)]);
         let _ = self.parts.runtime().host(inverses.map(Region::read).collect::<Vec<_>>(), |_| ());
@@ -120,9 +121,9 @@ impl Fused {
 
     pub fn substitute(&self, vectors: Dense<f32>) -> Result<Dense<f32>> {
         let triangle = self.triangle;
-        in_pairs(vectors, [&self.narrow; 2], || {
+        in_pairs(vectors, [&self.vectors_f32; 2], || {
             let tiles: Vec<_> = self.factor.iter().map(Region::read).collect();
-            let accesses = (tiles, self.narrow.update(), self.halfway.write());
+            let accesses = (tiles, self.vectors_f32.update(), self.intermediate.write());
             let task = self.tasks.begin(&self.factor[0], accesses).name("substitute");
             let task = task.cpu(move |(tiles, x, y)| substitute_on_cpu(triangle, &tiles, x, y));
             let task = task.gpu(move |gpu, (tiles, x, y)| {
@@ -133,7 +134,7 @@ impl Fused {
     }
 
     pub fn multiply(&self, vectors: Dense<f64>) -> Result<Dense<f64>> {
-        let (triangle @ Triangle { n, size }, [x, y]) = (self.triangle, &self.wide);
+        let (triangle @ PackedTriangle { n, size }, [x, y]) = (self.triangle, &self.vectors_f64);
         in_pairs(vectors, [x, y], || {
             let tiles: Vec<_> = self.matrix.iter().map(Region::read).collect();
             let accesses = (tiles, x.read(), self.parts.write(), y.write());
@@ -156,7 +157,7 @@ impl Fused {
     }
 }
 
-fn inverse(tasks: Tasks, tile: Operand<'_, '_, f32>) -> Result<Region<'static, f32>> {
+fn inverse(tasks: TileTasks, tile: Operand<'_, '_, f32>) -> Result<Region<'static, f32>> {
     let side = tile.region.rows();
     let inverse = tile.region.runtime().zeros_region(side, side)?;
     let task = tasks.begin(&inverse, inverse.write()).name("identity").cpu(|mut tile| {
@@ -175,7 +176,8 @@ fn inverse(tasks: Tasks, tile: Operand<'_, '_, f32>) -> Result<Region<'static, f
     Ok(inverse)
 }
 
-/// Replaces the columns of `vectors`, two at a time, by what `submit` makes of `input` in `output`.
+/// Applies an operator to the columns of `vectors`, two at a time. `submit` submits the task that
+/// reads `input` and writes `output`.
 fn in_pairs<T: Real>(
     mut vectors: Dense<T>,
     [input, output]: [&Data<'static, Pair<T>>; 2],
@@ -202,7 +204,7 @@ where
 
 /// Forwards from `x` to `y`, and backwards from `y` to `x`.
 fn substitute_on_gpu(
-    triangle: Triangle,
+    triangle: PackedTriangle,
     gpu: &mut Gpu<'_>,
     tiles: &[DeviceRegionRef<'_, f32>],
     [x, y]: [usize; 2],
@@ -214,25 +216,21 @@ fn substitute_on_gpu(
     // SAFETY: each launch gets tiles of the table, and vectors that span the triangle.
     unsafe {
         for j in 0..count {
-            gpu.launch(&TIMES, by_rows(1), (from(j, j), x, y, 0))?;
-            gpu.launch(&TIMES, by_rows(count - j - 1), (from(j + 1, j), y, x, 1))?;
+            gpu.launch(&GEMV, by_rows(1), (from(j, j), x, y, 0))?;
+            gpu.launch(&GEMV, by_rows(count - j - 1), (from(j + 1, j), y, x, 1))?;
         }
         for j in (0..count).rev() {
             if j + 1 < count {
-                gpu.launch(
-                    &TRANSPOSED_TIMES,
-                    by_columns,
-                    (from(j + 1, j), count - j - 1, x, y, 1),
-                )?;
+                gpu.launch(&GEMV_TRANSPOSED, by_columns, (from(j + 1, j), count - j - 1, x, y, 1))?;
             }
-            gpu.launch(&TRANSPOSED_TIMES, by_columns, (from(j, j), 1usize, y, x, 0))?;
+            gpu.launch(&GEMV_TRANSPOSED, by_columns, (from(j, j), 1usize, y, x, 0))?;
         }
     }
     Ok(())
 }
 
 fn substitute_on_cpu(
-    triangle: Triangle,
+    triangle: PackedTriangle,
     tiles: &[RegionRef<'_, f32>],
     x: &mut [Pair<f32>],
     y: &mut [Pair<f32>],
@@ -255,7 +253,7 @@ fn substitute_on_cpu(
 }
 
 fn multiply_on_cpu(
-    triangle: Triangle,
+    triangle: PackedTriangle,
     tiles: &[RegionRef<'_, f64>],
     x: &[Pair<f64>],
     y: &mut [Pair<f64>],
@@ -269,9 +267,9 @@ fn multiply_on_cpu(
     });
 }
 
-/// A tile's elements on and below the diagonal, each after its row and column in the triangle.
+/// A tile's elements on and below the diagonal, as (row, column, value).
 fn elements<'t, T: Copy>(
-    triangle: Triangle,
+    triangle: PackedTriangle,
     tiles: &[RegionRef<'t, T>],
     (i, j): (usize, usize),
 ) -> impl Iterator<Item = (usize, usize, T)> + use<'t, T> {
@@ -298,7 +296,7 @@ mod nvrtc {
     #[ignore = "needs NVRTC"]
     fn the_kernels_compile_with_nvrtc() {
         for capability in [(7, 5), (9, 0)] {
-            assert!(super::TIMES.compile(capability).unwrap().starts_with(b"\x7fELF"));
+            assert!(super::GEMV.compile(capability).unwrap().starts_with(b"\x7fELF"));
         }
     }
 }

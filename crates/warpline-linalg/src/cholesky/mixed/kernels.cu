@@ -39,27 +39,27 @@ template <class T> __device__ Pair<T> sum_over_block(Pair<T> x) {
 }
 
 struct Sizes {
-    size_t rows, wide_pitch, narrow_pitch;
+    size_t rows, source_pitch, demoted_pitch;
 };
 
 struct Flags {
-    int is_diagonal, onto;
+    int is_diagonal, accumulate;
 };
 
 // A block for each column. `down` ends with the least of all scales.
-extern "C" __global__ void narrow(const double* __restrict__ wide, float* __restrict__ narrow,
+extern "C" __global__ void demote(const double* __restrict__ source, float* __restrict__ demoted,
                                   Sizes sizes, const double* down, const double* across,
                                   double* squares, Flags flags) {
     size_t col = blockIdx.x;
-    double scale = across[col], least = down[sizes.rows];
-    wide += col * sizes.wide_pitch;
-    narrow += col * sizes.narrow_pitch;
+    double scale = across[col], min_scale = down[sizes.rows];
+    source += col * sizes.source_pitch;
+    demoted += col * sizes.demoted_pitch;
     Pair<double> sums = {};
 #pragma unroll 4
     for (size_t row = threadIdx.x; row < sizes.rows; row += THREADS) {
-        double value = flags.is_diagonal && row < col ? 0 : wide[row];
-        double scaled = value * down[row] * scale, plain = value * least * least;
-        narrow[row] = scaled + (flags.onto ? narrow[row] : 0);
+        double value = flags.is_diagonal && row < col ? 0 : source[row];
+        double scaled = value * down[row] * scale, plain = value * min_scale * min_scale;
+        demoted[row] = scaled + (flags.accumulate ? demoted[row] : 0);
         sums.add({scaled * scaled, plain * plain}, flags.is_diagonal && row == col ? 1 : 2);
     }
     sums = sum_over_block(sums);
@@ -76,7 +76,7 @@ extern "C" __global__ void identity(float* tile, size_t side, size_t pitch) {
 constexpr int BAND_EACH = 2, BAND = BAND_EACH * WARP, BAND_ROUND = 8;
 
 extern "C" __global__ void __launch_bounds__(WARP * WARP)
-    times(const Tile<float>* tiles, const Pair<float>* __restrict__ x, Pair<float>* y, int subtracts) {
+    gemv(const Tile<float>* tiles, const Pair<float>* __restrict__ x, Pair<float>* y, int subtracts) {
     __shared__ Pair<float> by_warp[WARP][BAND + 1];
     Tile<float> tile = tiles[blockIdx.y];
     int lane = threadIdx.x, warp = threadIdx.y, top = blockIdx.x * BAND;
@@ -110,7 +110,7 @@ extern "C" __global__ void __launch_bounds__(WARP * WARP)
 // y = A' x, or y -= A' x, for `count` tiles of one column. A block takes a strip of their columns.
 constexpr int STRIP = 2, STRIP_ROUND = 8;
 
-extern "C" __global__ void transposed_times(const Tile<float>* tiles, size_t count,
+extern "C" __global__ void gemv_transposed(const Tile<float>* tiles, size_t count,
                                             const Pair<float>* __restrict__ x, Pair<float>* y,
                                             int subtracts) {
     int left = blockIdx.x * STRIP, cols = tiles->cols;

@@ -2,13 +2,13 @@
 //!
 //! With powers of two `D` that bring the diagonal near 1, every element of a positive definite
 //! `D A D` is within the range of `f32`. Its factor there preconditions conjugate gradients, whose
-//! products with `A` are in `f64`. Whatever goes wrong on the way is a [`Fallback`], so that the
-//! `f64` solver has the last word on every doubtful matrix.
+//! products with `A` are in `f64`. Any failure is a [`Fallback`], so the `f64` solver decides about
+//! every doubtful matrix.
 
 mod condition;
+mod demote;
+mod fallback;
 mod fused;
-mod narrow;
-mod outcome;
 mod probe;
 mod refine;
 mod system;
@@ -16,8 +16,8 @@ mod system;
 use warpline::Runtime;
 use warpline::device::Library;
 
-pub use outcome::Fallback;
-pub(crate) use outcome::{Attempt, Refined};
+pub use fallback::Fallback;
+pub(crate) use fallback::{Attempt, Refined};
 
 use crate::{CholeskyOptions, DenseRef, Error, Matrix, Result, Tiling};
 use system::System;

@@ -1,4 +1,4 @@
-//! Measuring how far the factor's square `M` is from the scaled matrix `A`.
+//! Measuring how far `M = L Lᵀ` is from the scaled matrix `A`.
 //!
 //! A small residual for the user's right-hand sides says little of that: a singular matrix has one
 //! if they lie in its range. So a random right-hand side `g` is refined beside them.
@@ -12,10 +12,10 @@
 //!   coefficients make the tridiagonal matrix `T` of Lanczos, whose eigenvalues approach the
 //!   outermost of `I + F`.
 
-/// What is to remain of `g`, whose elements have a variance of 1.
+/// The norm to which the residual of `g` is reduced. The elements of `g` have a variance of 1.
 pub(super) const RESIDUAL: f64 = 1e-5;
 /// Beyond this `|ln det T|`, the matrix may be singular for all that the factor shows.
-pub(super) const MOST_DISTORTION: f64 = 7.0;
+pub(super) const MAX_DISTORTION: f64 = 7.0;
 /// How many times `‖F‖` the error is taken to be.
 const MARGIN: f64 = 4.0;
 
@@ -27,7 +27,7 @@ pub(super) struct Probe {
     /// `‖T − I‖²` and `ln det T`
     squares: f64,
     distortion: f64,
-    last_length: Option<f64>,
+    last_step_length: Option<f64>,
 }
 
 impl Probe {
@@ -39,25 +39,25 @@ impl Probe {
     }
 
     /// Takes a step's length, and the ratio of its `rᵀM⁻¹r` to that of the step before.
-    pub fn note(&mut self, length: f64, ratio: f64) {
-        let (carried, beside) =
-            self.last_length.map_or((0.0, 0.0), |last| (ratio / last, ratio / (last * last)));
-        self.squares += (1.0 / length + carried - 1.0).powi(2) + 2.0 * beside;
-        self.distortion -= length.ln();
-        self.last_length = Some(length);
+    pub fn record_step(&mut self, step_length: f64, ratio: f64) {
+        let (carried, off_diagonal) =
+            self.last_step_length.map_or((0.0, 0.0), |last| (ratio / last, ratio / (last * last)));
+        self.squares += (1.0 / step_length + carried - 1.0).powi(2) + 2.0 * off_diagonal;
+        self.distortion -= step_length.ln();
+        self.last_step_length = Some(step_length);
     }
 
-    pub fn trusts_the_factor(&self) -> bool {
-        self.distortion.abs() <= MOST_DISTORTION
+    pub fn factor_is_close(&self) -> bool {
+        self.distortion.abs() <= MAX_DISTORTION
     }
 
-    /// `ln det M` of `n` rows without the digits that `ln det A` may not share, and a unit of the last
-    /// digit that is left. Half of that covers the error, and half the rounding.
+    /// Rounds `ln det M` of `n` rows to the digits that it shares with `ln det A`. Also returns a
+    /// unit of the last digit kept, of which half covers the error and half the rounding.
     pub fn round(&self, logdet: f64, n: usize) -> (f64, f64) {
         let error = self.trace.abs()
             + MARGIN * self.norm.max(self.squares.sqrt())
             + self.distortion.abs()
-            // The probe is blind to what its own substitutions round away.
+            // The probe cannot see the rounding of its own substitutions.
             + n as f64 * f64::from(f32::EPSILON);
         if error == 0.0 {
             return (logdet, 0.0);

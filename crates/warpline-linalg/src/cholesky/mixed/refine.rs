@@ -4,28 +4,29 @@
 //! The vectors stay on the host, and belong to the scaled system `D A D x = D b`.
 
 use super::condition::Equilibrated;
-use super::narrow::Measures;
-use super::outcome::{Attempt, Fallback, Refined};
+use super::demote::Scaling;
+use super::fallback::{Attempt, Fallback, Refined};
 use super::probe::{self, Probe};
 use super::system::System;
-use crate::condition::noise;
-use crate::measures::{dot, norm_of_line};
+use crate::condition::random_vector;
+use crate::norms::{dot, norm2};
 use crate::{Dense, DenseRef, Layout, Real, Result, memory};
 
 /// The relative residual that each column is refined to, both with and without the scaling.
-const AIM: f64 = 1e-15;
-/// What a fresh product must then confirm. It has rounding of its own.
-const CONFIRMED: f64 = 5e-15;
-/// By then, a factorisation in `f64` would have been cheaper.
-const MOST_STEPS: usize = 40;
+const TOLERANCE: f64 = 1e-15;
+/// The bound on the true residual, computed at the end. It is looser, since that product has
+/// rounding of its own.
+const TRUE_RESIDUAL_TOLERANCE: f64 = 5e-15;
+/// Beyond this, a factorisation in `f64` would have been cheaper.
+const MAX_STEPS: usize = 40;
 /// The refinement has stalled if this many steps do not gain a digit.
-const PATIENCE: usize = 8;
+const STALL_STEPS: usize = 8;
 
 /// The iteration for one right-hand side.
 #[derive(Default)]
 struct Column {
     /// The right-hand side was divided by this.
-    size: f64,
+    b_norm: f64,
     x: Vec<f64>,
     residual: Vec<f64>,
     residual_norm: f64,
@@ -33,10 +34,10 @@ struct Column {
     /// The matrix times the direction.
     image: Vec<f64>,
     /// `rᵀM⁻¹r` of this step and the one before.
-    weights: [f64; 2],
+    rho: [f64; 2],
     /// How far the last step went along its direction.
-    length: f64,
-    /// How many times too large the residual is.
+    step_length: f64,
+    /// The residual divided by its tolerance.
     excess: f64,
     probe: Option<Probe>,
 }
@@ -48,49 +49,51 @@ pub(super) fn check_fits(b: DenseRef<'_, f64>) -> Result<()> {
 }
 
 pub(super) fn solve(system: &System<'_>, b: DenseRef<'_, f64>) -> Result<Attempt> {
-    let (n, scales) = (b.rows, &system.measures.scales);
+    let (n, scales) = (b.rows, &system.scaling.scales);
     let scaled = |col| Column::new((0..n).map(|row| b[(row, col)] * scales[row]).collect(), None);
     let mut columns: Vec<_> = (0..if n == 0 { 0 } else { b.cols }).map(scaled).collect();
-    columns.push(Column::new(noise(n).collect(), Some(Probe::default())));
+    columns.push(Column::new(random_vector(n).collect(), Some(Probe::default())));
 
-    // The least that the worst column's excess had been, after each step.
-    let mut record: Vec<f64> = Vec::new();
-    let stalled = |steps| Ok(Attempt { steps, outcome: Err(Fallback::Stalled) });
-    while columns.iter().any(Column::is_open) {
-        let mut open: Vec<_> = columns.iter_mut().filter(|column| column.is_open()).collect();
-        let is_sound = step(system, &mut open)?;
-        let worst = open.iter().map(|column| column.excess).fold(0.0, f64::max);
-        record.push(record.last().map_or(worst, |&best| best.min(worst)));
-        let is_slow = match record[..] {
-            [.., now] if record.len() > PATIENCE => {
-                10.0 * now > record[record.len() - 1 - PATIENCE]
+    // After each step, the best value so far of the worst column's excess.
+    let mut history: Vec<f64> = Vec::new();
+    let stalled = |steps| Ok(Attempt { steps, result: Err(Fallback::Stalled) });
+    while columns.iter().any(Column::is_active) {
+        let mut active: Vec<_> = columns.iter_mut().filter(|column| column.is_active()).collect();
+        let succeeded = step(system, &mut active)?;
+        let worst = active.iter().map(|column| column.excess).fold(0.0, f64::max);
+        history.push(history.last().map_or(worst, |&best| best.min(worst)));
+        let is_slow = match history[..] {
+            [.., now] if history.len() > STALL_STEPS => {
+                10.0 * now > history[history.len() - 1 - STALL_STEPS]
             }
             _ => false,
         };
-        if !is_sound || worst > 1.0 && (is_slow || record.len() == MOST_STEPS) {
-            return stalled(record.len());
+        if !succeeded || worst > 1.0 && (is_slow || history.len() == MAX_STEPS) {
+            return stalled(history.len());
         }
     }
 
     let Column { probe, x: solved, .. } = columns.pop().unwrap_or_default();
     let probe = probe.unwrap_or_default();
-    if !probe.trusts_the_factor() {
-        return stalled(record.len());
+    if !probe.factor_is_close() {
+        return stalled(history.len());
     }
-    let x =
-        gather(n, columns.iter().map(|column| times(&column.x, scales).map(|x| x * column.size)));
+    let x = from_columns(
+        n,
+        columns.iter().map(|column| times(&column.x, scales).map(|x| x * column.b_norm)),
+    );
     drop(columns);
     // The estimate's product shares a pass over the matrix with that of the solution.
     let (equilibrated, mut vectors) = (Equilibrated::new(system), x.clone());
-    vectors.values.extend(equilibrated.to_multiply());
+    vectors.values.extend(equilibrated.start_vector());
     vectors.cols += 1;
     let products = system.multiply(vectors)?;
-    if !is_confirmed(system, (&x, &products), b) {
-        return stalled(record.len());
+    if !true_residual_is_small(system, (&x, &products), b) {
+        return stalled(history.len());
     }
     let rcond = match equilibrated.rcond(&solved, &products.values[n * x.cols..])? {
         Ok(rcond) => rcond,
-        Err(why) => return Ok(Attempt { steps: record.len(), outcome: Err(why) }),
+        Err(why) => return Ok(Attempt { steps: history.len(), result: Err(why) }),
     };
     let (logdet, logdet_error) = probe.round(system.logdet, n);
     let mut laid_out = Dense::zeros(n, b.cols, b.layout)?;
@@ -98,36 +101,39 @@ pub(super) fn solve(system: &System<'_>, b: DenseRef<'_, f64>) -> Result<Attempt
         values.iter().enumerate().for_each(|(row, &value)| laid_out[(row, col)] = value);
     }
     Ok(Attempt {
-        steps: record.len(),
-        outcome: Ok(Refined { x: laid_out, logdet, logdet_error, rcond }),
+        steps: history.len(),
+        result: Ok(Refined { x: laid_out, logdet, logdet_error, rcond }),
     })
 }
 
-/// Says whether every column could take it.
+/// Takes one step of conjugate gradients, and says whether it succeeded for every column.
 fn step(system: &System<'_>, columns: &mut [&mut Column]) -> Result<bool> {
-    let (measures, scales) = (&system.measures, &system.measures.scales);
+    let (scaling, scales) = (&system.scaling, &system.scaling.scales);
     let n = scales.len();
     let residuals = columns.iter().map(|column| {
         let factor = column.residual_norm.recip();
         column.residual.iter().map(move |value| value * factor)
     });
-    let corrections = system.substitute(gather(n, residuals))?;
-    columns.iter_mut().zip(corrections.view().lines()).for_each(|(column, z)| column.turn(z));
+    let corrections = system.substitute(from_columns(n, residuals))?;
+    columns
+        .iter_mut()
+        .zip(corrections.view().lines())
+        .for_each(|(column, z)| column.update_direction(z));
     let directions = columns.iter().map(|column| times(&column.direction, scales));
-    let images = system.multiply(gather(n, directions))?;
+    let images = system.multiply(from_columns(n, directions))?;
     let mut images = columns.iter_mut().zip(images.view().lines());
-    Ok(images.all(|(column, image)| column.advance(image, measures)))
+    Ok(images.all(|(column, image)| column.advance(image, scaling)))
 }
 
 impl Column {
     fn new(mut b: Vec<f64>, probe: Option<Probe>) -> Self {
-        let size = if probe.is_some() { 1.0 } else { norm_of_line(&b) };
-        b.iter_mut().filter(|_| size > 0.0).for_each(|value| *value /= size);
+        let b_norm = if probe.is_some() { 1.0 } else { norm2(&b) };
+        b.iter_mut().filter(|_| b_norm > 0.0).for_each(|value| *value /= b_norm);
         let ([x, direction, image], residual_norm) =
-            ([(); 3].map(|()| vec![0.0; b.len()]), norm_of_line(&b));
+            ([(); 3].map(|()| vec![0.0; b.len()]), norm2(&b));
         let excess = if residual_norm == 0.0 { 0.0 } else { f64::INFINITY };
         Self {
-            size,
+            b_norm,
             x,
             residual: b,
             residual_norm,
@@ -139,76 +145,84 @@ impl Column {
         }
     }
 
-    fn is_open(&self) -> bool {
+    fn is_active(&self) -> bool {
         self.excess > 1.0
     }
 
     /// Chooses the next direction from the factor's solution for the normalised residual.
-    fn turn(&mut self, correction: &[f32]) {
-        let [last, _] = self.weights;
-        self.weights = [self.residual_norm * dot(&self.residual, correction), last];
-        // Polak and Ribière's coefficient, which bears substitutions that are not quite linear.
+    fn update_direction(&mut self, correction: &[f32]) {
+        let [last, _] = self.rho;
+        self.rho = [self.residual_norm * dot(&self.residual, correction), last];
+        // The Polak–Ribière coefficient, which tolerates a preconditioner that is not quite linear.
         let overlap = self.residual_norm * dot(&self.image, correction);
-        let kept = if last == 0.0 { 0.0 } else { -self.length * overlap / last };
+        let beta = if last == 0.0 { 0.0 } else { -self.step_length * overlap / last };
         for (direction, &z) in self.direction.iter_mut().zip(correction) {
-            *direction = self.residual_norm * f64::from(z) + kept * *direction;
+            *direction = self.residual_norm * f64::from(z) + beta * *direction;
         }
     }
 
-    /// Goes along the direction, given `A D` times that. Fails if the matrix is not positive there,
+    /// Steps along the direction, given `A D` times that. Fails if the curvature is not positive,
     /// or if a value is no longer finite.
-    fn advance(&mut self, product: &[f64], measures: &Measures) -> bool {
-        let scaled = times(product, &measures.scales);
+    fn advance(&mut self, product: &[f64], scaling: &Scaling) -> bool {
+        let scaled = times(product, &scaling.scales);
         self.image.iter_mut().zip(scaled).for_each(|(image, value)| *image = value);
-        let [weight, last] = self.weights;
-        self.length = weight / dot(&self.direction, &self.image);
+        let [rho, last] = self.rho;
+        self.step_length = rho / dot(&self.direction, &self.image);
         if let Some(probe) = &mut self.probe {
             if last == 0.0 {
                 probe.begin(&self.residual, &self.image);
             }
-            probe.note(self.length, weight / last);
+            probe.record_step(self.step_length, rho / last);
         }
-        self.x.iter_mut().zip(&self.direction).for_each(|(x, along)| *x += self.length * along);
-        self.residual.iter_mut().zip(&self.image).for_each(|(r, image)| *r -= self.length * image);
+        self.x
+            .iter_mut()
+            .zip(&self.direction)
+            .for_each(|(x, along)| *x += self.step_length * along);
+        self.residual
+            .iter_mut()
+            .zip(&self.image)
+            .for_each(|(r, image)| *r -= self.step_length * image);
         self.residual_norm = dot(&self.residual, &self.residual).sqrt();
         self.excess = match self.probe {
             Some(_) => self.residual_norm / probe::RESIDUAL,
-            None => self.relative_residual(measures) / AIM,
+            None => self.relative_residual(scaling) / TOLERANCE,
         };
-        weight > 0.0 && self.length > 0.0 && self.excess.is_finite()
+        rho > 0.0 && self.step_length > 0.0 && self.excess.is_finite()
     }
 
-    /// That of the scaled system, where small rows count as much as large ones. Once that will do,
-    /// that of the user's.
-    fn relative_residual(&self, measures: &Measures) -> f64 {
-        let scaled = self.residual_norm / dot(&self.x, &self.x).sqrt() / measures.scaled_norm;
-        if scaled > AIM {
+    /// The relative residual of the scaled system, where small rows count as much as large ones.
+    /// Once that is within the tolerance, the larger of it and the unscaled system's.
+    fn relative_residual(&self, scaling: &Scaling) -> f64 {
+        let scaled = self.residual_norm / dot(&self.x, &self.x).sqrt() / scaling.scaled_norm;
+        if scaled > TOLERANCE {
             return scaled;
         }
-        let ratios = || measures.scales.iter().map(|scale| measures.least / scale);
+        let ratios = || scaling.scales.iter().map(|scale| scaling.min_scale / scale);
         let residual: Vec<_> = ratios().zip(&self.residual).map(|(ratio, r)| r * ratio).collect();
         let x: Vec<_> = ratios().zip(&self.x).map(|(ratio, x)| x / ratio).collect();
-        scaled.max(norm_of_line(&residual) / norm_of_line(&x) / measures.plain_norm)
+        scaled.max(norm2(&residual) / norm2(&x) / scaling.unscaled_norm)
     }
 }
 
-/// The iteration only updates its residuals, so this computes them anew from the solution's products.
-fn is_confirmed(
+/// Checks the true residual `b − A x`, from which the iteration's recursively updated one can
+/// drift.
+fn true_residual_is_small(
     system: &System<'_>,
     (x, products): (&Dense<f64>, &Dense<f64>),
     b: DenseRef<'_, f64>,
 ) -> bool {
-    let Measures { least, plain_norm, .. } = system.measures;
+    let Scaling { min_scale, unscaled_norm, .. } = system.scaling;
     let mut columns = x.view().lines().zip(products.view().lines()).enumerate();
     columns.all(|(col, (x, product))| {
         let residual: Vec<_> = (0..x.len()).map(|row| b[(row, col)] - product[row]).collect();
-        let residual = norm_of_line(&residual);
-        residual == 0.0 || residual * least / norm_of_line(x) * least / plain_norm < CONFIRMED
+        let residual = norm2(&residual);
+        residual == 0.0
+            || residual * min_scale / norm2(x) * min_scale / unscaled_norm < TRUE_RESIDUAL_TOLERANCE
     })
 }
 
 /// A column-major matrix of these columns, of `n` values each.
-pub(super) fn gather<T: Real>(
+pub(super) fn from_columns<T: Real>(
     n: usize,
     columns: impl ExactSizeIterator<Item = impl Iterator<Item = f64>>,
 ) -> Dense<T> {

@@ -7,22 +7,22 @@ use std::collections::HashMap;
 
 use warpline::Place;
 
+use super::demote::{Demotion, Scaling};
 use super::fused::{self, Fused};
-use super::narrow::{Measures, Narrowing};
 use crate::cholesky::asymmetry::Asymmetry;
-use crate::cholesky::factor::{self, Products};
-use crate::cholesky::feed::{Feed, Rotation};
+use crate::cholesky::factor::{self, UpdatePrecision};
 use crate::cholesky::options::wait;
+use crate::cholesky::upload::{RegionRing, Uploader};
 use crate::cholesky::{logdet, substitute};
-use crate::tile::Tasks;
+use crate::tile::TileTasks;
 use crate::{CholeskyOptions, Dense, Matrix, Result};
 
-/// For fewer vectors than this, cores multiply by a tile sooner than the bus carries it.
-const VECTORS_TO_REPAY_UPLOADS: usize = 32;
+/// With fewer vectors than this, multiplying by a tile on the host is faster than uploading it.
+const MIN_VECTORS_FOR_UPLOAD: usize = 32;
 
 pub(super) struct System<'a> {
-    pub measures: Measures,
-    /// That of the factor's square, without the scaling.
+    pub scaling: Scaling,
+    /// The log-determinant of `L Lᵀ`, with the scaling undone.
     pub logdet: f64,
     pub asymmetry: Asymmetry,
     lower: Matrix<'static, f32>,
@@ -37,45 +37,51 @@ impl<'a> System<'a> {
     pub fn new(a: Matrix<'a, f64>, vectors: usize, checks: CholeskyOptions) -> Result<Self> {
         let (rt, n, tiling, count) = (a.runtime(), a.rows(), a.tiling(), a.grid_shape().0);
         let lower = Matrix::zeros(rt, n, n, tiling)?;
-        let kept = has_room_for_both(&a).then(|| Matrix::zeros(rt, n, n, tiling)).transpose()?;
-        let narrowing = &Narrowing::new(&a)?;
-        let mut feed = checks.inspection(&a)?.map(|inspection| Feed::new(&a, inspection));
-        let stop = feed.as_ref().map(|feed| feed.inspection.stop.clone()).unwrap_or_default();
+        let resident =
+            has_room_for_both(&a).then(|| Matrix::zeros(rt, n, n, tiling)).transpose()?;
+        let demotion = &Demotion::new(&a)?;
+        let mut uploader =
+            checks.symmetry_check(&a)?.map(|symmetry_check| Uploader::new(&a, symmetry_check));
+        let stop = uploader
+            .as_ref()
+            .map(|uploader| uploader.symmetry_check.stop.clone())
+            .unwrap_or_default();
         let mut spares = HashMap::new();
 
         let diagonal =
-            factor::submit(&lower, &|_, _| Ok(()), Products::OnTensorCores, &stop, |i, j| {
+            factor::submit(&lower, &|_, _| Ok(()), UpdatePrecision::Tf32, &stop, |i, j| {
                 let (tile, place) = (lower.at(i, j).region, lower.tasks_for(i, j).place);
-                let wide = match &kept {
-                    Some(kept) => kept.at(i, j).region.clone(),
+                let tile_f64 = match &resident {
+                    Some(resident) => resident.at(i, j).region.clone(),
                     None => {
-                        let period = if place == Place::Cpu { 2 * rt.threads() } else { 2 };
+                        let len = if place == Place::Cpu { 2 * rt.threads() } else { 2 };
                         let spares =
-                            spares.entry(place).or_insert(Rotation::new(period, Place::Cpu));
+                            spares.entry(place).or_insert(RegionRing::new(len, Place::Cpu));
                         spares.next(rt, tile.rows(), tile.cols())?
                     }
                 };
-                match &mut feed {
-                    Some(feed) => feed.bring(&a, (i, j), &wide, place)?,
-                    None => Tasks::at(place).copy(a.at(i, j), &wide)?,
+                match &mut uploader {
+                    Some(uploader) => uploader.upload(&a, (i, j), &tile_f64, place)?,
+                    None => TileTasks::at(place).copy(a.at(i, j), &tile_f64)?,
                 }
-                if kept.is_none() || j == 0 {
+                if resident.is_none() || j == 0 {
                     let priority = if place == Place::Cpu { 0 } else { 2 };
-                    let tasks = Tasks { priority, ..Tasks::at(place) };
-                    return narrowing.submit(tasks, (i, j), (&wide, tile), false).map(|()| None);
+                    let tasks = TileTasks { priority, ..TileTasks::at(place) };
+                    return demotion.submit(tasks, (i, j), (&tile_f64, tile), false).map(|()| None);
                 }
                 Ok(Some(Box::new(move |tasks| {
-                    narrowing.submit(tasks, (i, j), (&wide, tile), true)
+                    demotion.submit(tasks, (i, j), (&tile_f64, tile), true)
                 })))
             })?;
 
         let is_fused = tiling.spread <= 1
-            && vectors <= fused::MOST_VECTORS
-            && (1..=fused::MOST_TILES).contains(&count);
-        let fused = kept.as_ref().filter(|_| is_fused).map(|kept| Fused::new(&lower, kept));
-        let (fused, measures) = (fused.transpose()?, narrowing.measures());
-        let inspection = feed.map(|feed| feed.inspection);
-        let factored = wait(&diagonal, inspection)
+            && vectors <= fused::MAX_VECTORS
+            && (1..=fused::MAX_TILES).contains(&count);
+        let fused =
+            resident.as_ref().filter(|_| is_fused).map(|resident| Fused::new(&lower, resident));
+        let (fused, scaling) = (fused.transpose()?, demotion.scaling());
+        let symmetry_check = uploader.map(|uploader| uploader.symmetry_check);
+        let factored = wait(&diagonal, symmetry_check)
             .and_then(|(pivots, asymmetry)| Ok((logdet(&pivots)?, asymmetry)));
         let (logdet, asymmetry) = match factored {
             Ok(found) => found,
@@ -84,11 +90,11 @@ impl<'a> System<'a> {
                 return Err(error);
             }
         };
-        let measures = measures?;
-        let halvings = measures.scales.iter().map(|scale| scale.log2()).sum::<f64>();
+        let scaling = scaling?;
+        let halvings = scaling.scales.iter().map(|scale| scale.log2()).sum::<f64>();
         let logdet = logdet - 2.0 * std::f64::consts::LN_2 * halvings;
-        let is_resident = kept.is_some();
-        Ok(Self { measures, logdet, asymmetry, lower, a: kept.unwrap_or(a), is_resident, fused })
+        let is_resident = resident.is_some();
+        Ok(Self { scaling, logdet, asymmetry, lower, a: resident.unwrap_or(a), is_resident, fused })
     }
 
     /// About `(D A D)⁻¹` times each column. Both matrices are column-major.
@@ -109,10 +115,11 @@ impl<'a> System<'a> {
         let (a, rt) = (&self.a, self.a.runtime());
         let x = Matrix::from_dense(rt, vectors, a.tiling())?;
         let y = Matrix::zeros(rt, x.rows(), x.cols(), a.tiling())?;
-        let is_on_host = !self.is_resident && x.cols() < VECTORS_TO_REPAY_UPLOADS;
+        let is_on_host = !self.is_resident && x.cols() < MIN_VECTORS_FOR_UPLOAD;
         let (count, across) = x.grid_shape();
         for (i, j) in (0..count).flat_map(|j| (j..count).map(move |i| (i, j))) {
-            let tasks = if is_on_host { Tasks::at(Place::Cpu) } else { self.lower.tasks_for(i, j) };
+            let tasks =
+                if is_on_host { TileTasks::at(Place::Cpu) } else { self.lower.tasks_for(i, j) };
             for k in 0..across {
                 if i == j {
                     tasks.symm(a.at(j, j), x.at(j, k).region, y.at(j, k).region)?;
@@ -133,6 +140,6 @@ fn has_room_for_both(a: &Matrix<'_, f64>) -> bool {
     let tiling = tiling.or_size(Some(tiling.size.min(a.rows()).max(1)));
     // Two more rows stand for the inverses, the strips on their way and the vectors.
     let triangle = count * (count + 5) / 2;
-    let narrow_tiles = (2 * triangle).div_ceil(tiling.spread.max(1)) + triangle;
-    tiling.place != Place::Cpu && narrow_tiles * 5 / 4 < tiling.tiles_that_fit::<f32>(a.runtime())
+    let f32_tiles = (2 * triangle).div_ceil(tiling.spread.max(1)) + triangle;
+    tiling.place != Place::Cpu && f32_tiles * 5 / 4 < tiling.tiles_that_fit::<f32>(a.runtime())
 }

@@ -1,9 +1,9 @@
 //! Reads the banner and the size line.
 
-use super::lines::{Lines, exactly, words};
-use super::number::whole;
+use super::lines::{Lines, exact_words, words};
+use super::number::parse_usize;
 use crate::TooLarge;
-use crate::file::error::{Cause, Fault};
+use crate::file::error::{Cause, PathlessError};
 
 const TAG: &[u8] = b"matrixmarket";
 
@@ -56,16 +56,17 @@ pub(in crate::file) fn starts_with_banner(text: &[u8]) -> bool {
 
 impl Header {
     /// `len` is the length of the file, if known.
-    pub(super) fn read(lines: &mut Lines, len: Option<u64>) -> Result<Self, Fault> {
+    pub(super) fn read(lines: &mut Lines, len: Option<u64>) -> Result<Self, PathlessError> {
         let banner = Banner::find(lines)?;
         if !lines.advance_to_data()? {
-            return Err(lines.fault(Cause::MissingSize));
+            return Err(lines.error_at_line(Cause::MissingSize));
         }
-        let header = Self::parse(banner, lines.text()).map_err(|cause| lines.fault(cause))?;
+        let header =
+            Self::parse(banner, lines.text()).map_err(|cause| lines.error_at_line(cause))?;
         let expected = header.entries;
         match len {
             Some(bytes) if expected > bytes / banner.shortest_entry() => {
-                Err(lines.fault(Cause::TooShort { expected, bytes }))
+                Err(lines.error_at_line(Cause::TooShort { expected, bytes }))
             }
             _ => Ok(header),
         }
@@ -75,16 +76,16 @@ impl Header {
         let (rows, cols, listed) = match banner.storage {
             Storage::Coordinate => {
                 let [rows, cols, entries] =
-                    exactly(line, "the numbers of rows, columns and entries")?;
-                (rows, cols, Some(whole(entries, "the number of entries")?))
+                    exact_words(line, "the numbers of rows, columns and entries")?;
+                (rows, cols, Some(parse_usize(entries, "the number of entries")?))
             }
             Storage::Array => {
-                let [rows, cols] = exactly(line, "the numbers of rows and columns")?;
+                let [rows, cols] = exact_words(line, "the numbers of rows and columns")?;
                 (rows, cols, None)
             }
         };
-        let rows = whole(rows, "the number of rows")?;
-        let cols = whole(cols, "the number of columns")?;
+        let rows = parse_usize(rows, "the number of rows")?;
+        let cols = parse_usize(cols, "the number of columns")?;
         if banner.symmetry != Symmetry::General && rows != cols {
             return Err(Cause::NotSquare { rows, cols });
         }
@@ -103,28 +104,28 @@ impl Header {
 
 impl Banner {
     /// Blank lines and comments may come first.
-    fn find(lines: &mut Lines) -> Result<Self, Fault> {
-        let mut blank = true;
+    fn find(lines: &mut Lines) -> Result<Self, PathlessError> {
+        let mut zeros_with_layout = true;
         while lines.advance()? {
             if lines.has_data() {
                 return Err(Cause::UnknownFormat.into());
             }
             let line = lines.text().trim_ascii().to_ascii_lowercase();
-            blank &= line.is_empty();
+            zeros_with_layout &= line.is_empty();
             let marks = line.iter().take_while(|&&byte| byte == b'%').count();
             if let Some(rest) = line[marks..].trim_ascii_start().strip_prefix(TAG) {
                 // After a single `%`, the tag may only be the start of a comment.
                 if marks > 1 || words(rest).next() == Some(b"matrix") {
-                    return Self::parse(rest).map_err(|cause| lines.fault(cause));
+                    return Self::parse(rest).map_err(|cause| lines.error_at_line(cause));
                 }
             }
         }
-        Err(if blank { Cause::Empty } else { Cause::UnknownFormat }.into())
+        Err(if zeros_with_layout { Cause::Empty } else { Cause::UnknownFormat }.into())
     }
 
     /// `line` is what follows the tag, in lower case.
     fn parse(line: &[u8]) -> Result<Self, Cause> {
-        let [object, storage, field, symmetry] = exactly(
+        let [object, storage, field, symmetry] = exact_words(
             line,
             "four words after %%MatrixMarket, such as \"matrix coordinate real general\"",
         )?;

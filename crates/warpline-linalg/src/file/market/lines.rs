@@ -4,14 +4,14 @@
 
 use std::io::{self, BufRead, BufReader};
 
-use crate::file::error::{Cause, Fault};
+use crate::file::error::{Cause, PathlessError};
 use crate::file::source::Stream;
 
 /// Keeps a file without line breaks from filling memory.
-const LONGEST: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
 /// The most blank lines and comments in a row, and their bytes, so that an endless stream of them ends.
-const MOST_IDLE_LINES: usize = 1_000_000;
-const MOST_IDLE_BYTES: usize = 16 << 20;
+const MAX_SKIPPED_LINES: usize = 1_000_000;
+const MAX_SKIPPED_BYTES: usize = 16 << 20;
 
 pub(super) struct Lines {
     stream: BufReader<Stream>,
@@ -20,8 +20,8 @@ pub(super) struct Lines {
     /// The last line ended in CR, so an LF that comes next belongs to it.
     after_cr: bool,
     /// The lines since the last that had data, and their bytes.
-    idle_lines: usize,
-    idle_bytes: usize,
+    skipped_lines: usize,
+    skipped_bytes: usize,
 }
 
 impl Lines {
@@ -31,8 +31,8 @@ impl Lines {
             line: Vec::new(),
             number: 0,
             after_cr: false,
-            idle_lines: 0,
-            idle_bytes: 0,
+            skipped_lines: 0,
+            skipped_bytes: 0,
         }
     }
 
@@ -43,16 +43,16 @@ impl Lines {
 
     /// Whether the current line is neither blank nor a comment.
     pub fn has_data(&self) -> bool {
-        self.idle_lines == 0
+        self.skipped_lines == 0
     }
 
-    /// Blames the current line or, at the end of the file, the last.
-    pub fn fault(&self, cause: Cause) -> Fault {
+    /// An error at the current line or, at the end of the file, at the last.
+    pub fn error_at_line(&self, cause: Cause) -> PathlessError {
         cause.on_line(self.number)
     }
 
     /// Moves to the next line that is neither blank nor a comment. False at the end of the file.
-    pub fn advance_to_data(&mut self) -> Result<bool, Fault> {
+    pub fn advance_to_data(&mut self) -> Result<bool, PathlessError> {
         while self.advance()? {
             if self.has_data() {
                 return Ok(true);
@@ -62,7 +62,7 @@ impl Lines {
     }
 
     /// Moves to the next line, which may end in LF, CR LF, CR or nothing. False if there is none.
-    pub fn advance(&mut self) -> Result<bool, Fault> {
+    pub fn advance(&mut self) -> Result<bool, PathlessError> {
         self.line.clear();
         loop {
             let buffer = match self.stream.fill_buf() {
@@ -82,8 +82,8 @@ impl Lines {
             }
             let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
             let len = end.unwrap_or(buffer.len());
-            if self.line.len() + len > LONGEST {
-                return Err(Cause::LongLine(LONGEST).on_line(self.number + 1));
+            if self.line.len() + len > MAX_LINE_BYTES {
+                return Err(Cause::LongLine(MAX_LINE_BYTES).on_line(self.number + 1));
             }
             self.line.extend_from_slice(&buffer[..len]);
             self.after_cr = buffer.get(len) == Some(&b'\r');
@@ -94,22 +94,22 @@ impl Lines {
         }
         let len = self.line.len();
         if !self.line.is_ascii() {
-            self.line = plain(&self.line);
+            self.line = normalize(&self.line);
         }
         self.number += 1;
-        (self.idle_lines, self.idle_bytes) = match words(&self.line).next() {
+        (self.skipped_lines, self.skipped_bytes) = match words(&self.line).next() {
             Some(_) => (0, 0),
-            None => (self.idle_lines + 1, self.idle_bytes + len),
+            None => (self.skipped_lines + 1, self.skipped_bytes + len),
         };
-        if self.idle_lines > MOST_IDLE_LINES || self.idle_bytes > MOST_IDLE_BYTES {
-            return Err(self.fault(Cause::NoData));
+        if self.skipped_lines > MAX_SKIPPED_LINES || self.skipped_bytes > MAX_SKIPPED_BYTES {
+            return Err(self.error_at_line(Cause::NoData));
         }
         Ok(true)
     }
 }
 
 /// Drops a byte-order mark, and respells the no-break spaces and minus signs of pasted text.
-fn plain(line: &[u8]) -> Vec<u8> {
+fn normalize(line: &[u8]) -> Vec<u8> {
     String::from_utf8_lossy(line)
         .trim_start_matches('\u{feff}')
         .replace(char::is_whitespace, " ")
@@ -128,7 +128,7 @@ pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The words of `line`, if there are exactly `N`. `expected` describes them for the error.
-pub(super) fn exactly<'a, const N: usize>(
+pub(super) fn exact_words<'a, const N: usize>(
     line: &'a [u8],
     expected: &'static str,
 ) -> Result<[&'a [u8]; N], Cause> {

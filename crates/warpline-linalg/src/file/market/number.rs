@@ -2,20 +2,20 @@
 
 use crate::Real;
 use crate::file::Cause;
-use crate::file::losses::Loss;
-use crate::measures::{EXACT, is_too_small};
+use crate::file::conversion::ConversionError;
+use crate::norms::{EXACT_INTEGER_LIMIT, underflows_in};
 
-/// A size or an index. `expected` describes it for the error.
-pub(super) fn whole(word: &[u8], expected: &'static str) -> Result<usize, Cause> {
+/// Parses a size or an index. `expected` describes it for the error.
+pub(super) fn parse_usize(word: &[u8], expected: &'static str) -> Result<usize, Cause> {
     let parsed = str::from_utf8(word).ok().and_then(|text| text.parse().ok());
     parsed.ok_or_else(|| Cause::syntax(expected, word))
 }
 
-/// The nearest value of `T`, and what that has lost of `word`, if more than rounding.
-pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<Loss>), Cause> {
+/// Parses the nearest value of `T`, and says if that has overflowed or underflowed.
+pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<ConversionError>), Cause> {
     let parsed = str::from_utf8(word)
         .ok()
-        .and_then(|text| nearest::<T>(text).or_else(|| nearest::<T>(&respell(text)?)));
+        .and_then(|text| nearest::<T>(text).or_else(|| nearest::<T>(&fortran_exponent(text)?)));
     match parsed {
         Some(value) => Ok((T::from_f64(value), loss::<T>(word, value))),
         None if word.contains(&b',') => {
@@ -25,21 +25,22 @@ pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<Loss>), Cause> {
     }
 }
 
-fn loss<T>(word: &[u8], value: f64) -> Option<Loss> {
+fn loss<T>(word: &[u8], value: f64) -> Option<ConversionError> {
     if value.is_infinite() {
-        return word.iter().any(u8::is_ascii_digit).then_some(Loss::Overflow);
+        return word.iter().any(u8::is_ascii_digit).then_some(ConversionError::Overflow);
     }
     let is_zero = || {
         let mut digits = word.iter().skip_while(|byte| b"+-".contains(byte));
         !digits.find(|byte| !b"0.".contains(byte)).is_some_and(u8::is_ascii_digit)
     };
-    ((value == 0.0 || is_too_small::<T>(value)) && !is_zero()).then_some(Loss::Underflow)
+    ((value == 0.0 || underflows_in::<T>(value)) && !is_zero())
+        .then_some(ConversionError::Underflow)
 }
 
-/// Whether `word` is the digits of an integer, and `value` is another.
+/// Whether `word` is an integer that `value` does not equal exactly.
 pub(super) fn is_rounded(word: &[u8], value: f64) -> bool {
     let exact = || str::from_utf8(word).ok()?.parse::<i128>().ok();
-    value.abs() >= EXACT && exact().is_some_and(|exact| exact != value as i128)
+    value.abs() >= EXACT_INTEGER_LIMIT && exact().is_some_and(|exact| exact != value as i128)
 }
 
 /// Going through `f64` would round twice, and bring some `f32` values back one bit off.
@@ -52,7 +53,7 @@ fn nearest<T: Real>(text: &str) -> Option<f64> {
 
 /// Rewrites Fortran's exponents: `1.5D+03`, and `1.5-300`, where a third digit displaces the
 /// letter.
-fn respell(text: &str) -> Option<String> {
+fn fortran_exponent(text: &str) -> Option<String> {
     if let Some((mantissa, exponent)) = text.split_once(['d', 'D']) {
         return Some(format!("{mantissa}e{exponent}"));
     }

@@ -3,12 +3,12 @@
 use warpline_io::Input;
 
 use super::header::{Field, Header, Storage, Symmetry};
-use super::lines::{Lines, exactly};
+use super::lines::{Lines, exact_words};
 use super::{REPORT_EVERY, number};
-use crate::dealt::OwnTiles;
-use crate::file::error::{Cause, Fault};
-use crate::file::losses::{Loss, Underflows};
-use crate::measures::is_narrow;
+use crate::dealt::LocalTiles;
+use crate::file::conversion::{ConversionError, Underflows};
+use crate::file::error::{Cause, PathlessError};
+use crate::norms::is_f32;
 use crate::{Dense, Layout, Real, TooLarge, memory};
 
 /// A Matrix Market file, read up to its first entry.
@@ -21,7 +21,7 @@ pub(in crate::file) struct Body {
 
 impl Body {
     /// `len` is the length of `input`, if known.
-    pub fn open(input: Input<'static>, len: Option<u64>) -> Result<Self, Fault> {
+    pub fn open(input: Input<'static>, len: Option<u64>) -> Result<Self, PathlessError> {
         let mut lines = Lines::new(Box::new(input.decode()?));
         let header = Header::read(&mut lines, len)?;
         Ok(Self { header, lines, is_transposed: false })
@@ -40,7 +40,10 @@ impl Body {
         self.is_transposed = true;
     }
 
-    pub fn read<T: Real>(self, report: &mut dyn FnMut()) -> Result<(Dense<T>, Underflows), Fault> {
+    pub fn read<T: Real>(
+        self,
+        report: &mut dyn FnMut(),
+    ) -> Result<(Dense<T>, Underflows), PathlessError> {
         let (rows, cols) = self.shape();
         let mut matrix = Dense::zeros(rows, cols, Layout::ColumnMajor)?;
         self.read_into(&mut matrix, report).map(|underflows| (matrix, underflows))
@@ -49,40 +52,40 @@ impl Body {
     /// `matrix` holds zeros.
     pub fn read_into<T: Real>(
         self,
-        matrix: &mut impl Kept<Element = T>,
+        matrix: &mut impl Destination<Element = T>,
         report: &mut dyn FnMut(),
-    ) -> Result<Underflows, Fault> {
+    ) -> Result<Underflows, PathlessError> {
         let Self { header, mut lines, is_transposed } = self;
-        let mut assembly = Assembly::new(header, matrix, is_transposed)?;
+        let mut assembler = Assembler::new(header, matrix, is_transposed)?;
         let expected = header.entries;
         for found in 0..expected {
             if found % REPORT_EVERY == 0 {
                 report();
             }
             if !lines.advance_to_data()? {
-                return Err(lines.fault(Cause::MissingEntries { expected, found }));
+                return Err(lines.error_at_line(Cause::MissingEntries { expected, found }));
             }
             match header.banner.storage {
-                Storage::Coordinate => assembly.coordinate_entry(lines.text()),
-                Storage::Array => assembly.array_entry(lines.text()),
+                Storage::Coordinate => assembler.coordinate_entry(lines.text()),
+                Storage::Array => assembler.array_entry(lines.text()),
             }
-            .map_err(|cause| lines.fault(cause))?;
+            .map_err(|cause| lines.error_at_line(cause))?;
         }
         if lines.advance_to_data()? {
-            return Err(lines.fault(Cause::ExtraEntries(expected)));
+            return Err(lines.error_at_line(Cause::ExtraEntries(expected)));
         }
-        Ok(if is_transposed { assembly.underflows.transposed() } else { assembly.underflows })
+        Ok(if is_transposed { assembler.underflows.transposed() } else { assembler.underflows })
     }
 }
 
-/// The elements that are kept of a file.
-pub(in crate::file) trait Kept {
+/// Where a file's entries go. A rank keeps only those of its own tiles.
+pub(in crate::file) trait Destination {
     type Element;
 
     fn slot(&mut self, row: usize, col: usize) -> Option<&mut Self::Element>;
 }
 
-impl<T> Kept for Dense<T> {
+impl<T> Destination for Dense<T> {
     type Element = T;
 
     fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
@@ -90,7 +93,7 @@ impl<T> Kept for Dense<T> {
     }
 }
 
-impl<T> Kept for OwnTiles<'_, T> {
+impl<T> Destination for LocalTiles<'_, T> {
     type Element = T;
 
     fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
@@ -99,7 +102,7 @@ impl<T> Kept for OwnTiles<'_, T> {
 }
 
 /// A matrix being put together. Rows and columns are the file's, and count from 0.
-struct Assembly<'m, M> {
+struct Assembler<'m, M> {
     matrix: &'m mut M,
     is_transposed: bool,
     rows: usize,
@@ -113,7 +116,7 @@ struct Assembly<'m, M> {
     underflows: Underflows,
 }
 
-impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
+impl<'m, T: Real, M: Destination<Element = T>> Assembler<'m, M> {
     fn new(header: Header, matrix: &'m mut M, is_transposed: bool) -> Result<Self, TooLarge> {
         let Header { rows, cols, banner, .. } = header;
         let tracked = banner.storage == Storage::Coordinate && banner.symmetry != Symmetry::General;
@@ -133,7 +136,7 @@ impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
 
     /// Several values on a line are refused: if they were a row, they would be read transposed.
     fn array_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
-        let [word] = exactly(line, "one value on each line")?;
+        let [word] = exact_words(line, "one value on each line")?;
         let (row, col) = self.next;
         let value = self.value(word, row, col)?;
         self.set(row, col, value);
@@ -148,13 +151,13 @@ impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
 
     fn coordinate_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
         let [row, col, word] = if self.field == Field::Pattern {
-            let [row, col] = exactly(line, "a row and a column")?;
+            let [row, col] = exact_words(line, "a row and a column")?;
             [row, col, b"1"]
         } else {
-            exactly(line, "a row, a column and a value")?
+            exact_words(line, "a row, a column and a value")?
         };
-        let row = number::whole(row, "a row number")?;
-        let col = number::whole(col, "a column number")?;
+        let row = number::parse_usize(row, "a row number")?;
+        let col = number::parse_usize(col, "a column number")?;
         let Self { rows, cols, .. } = *self;
         if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
             return Err(Cause::OutOfRange { row, col, rows, cols });
@@ -165,7 +168,7 @@ impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
             return Err(Cause::SkewDiagonal(row + 1));
         }
         if self.symmetry != Symmetry::General && row != col {
-            self.claim(row, col)?;
+            self.mark_given(row, col)?;
         }
         self.add(row, col, value)
     }
@@ -173,12 +176,12 @@ impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
     fn value(&mut self, word: &[u8], row: usize, col: usize) -> Result<T, Cause> {
         let (value, loss) = number::real::<T>(word)?;
         let is_inexact = self.field == Field::Integer
-            && !is_narrow::<T>()
+            && !is_f32::<T>()
             && number::is_rounded(word, value.to_f64());
-        if let Some(loss) = loss.or(is_inexact.then_some(Loss::Inexact)) {
-            self.underflows.note::<T>((row, col), loss)?;
+        if let Some(loss) = loss.or(is_inexact.then_some(ConversionError::Inexact)) {
+            self.underflows.record::<T>((row, col), loss)?;
             if self.symmetry != Symmetry::General {
-                self.underflows.note::<T>((col, row), loss)?;
+                self.underflows.record::<T>((col, row), loss)?;
             }
         }
         if self.field == Field::Integer && value.to_f64().fract().abs() > 0.0 {
@@ -188,7 +191,7 @@ impl<'m, T: Real, M: Kept<Element = T>> Assembly<'m, M> {
     }
 
     /// Notes that a position is given, unless its mirror image was.
-    fn claim(&mut self, row: usize, col: usize) -> Result<(), Cause> {
+    fn mark_given(&mut self, row: usize, col: usize) -> Result<(), Cause> {
         let side = self.rows;
         let (own, mirror) = (col * side + row, row * side + col);
         if self.given[mirror / 64] & (1 << (mirror % 64)) != 0 {

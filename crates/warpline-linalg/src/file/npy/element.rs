@@ -5,10 +5,10 @@ use npyz::{DType, Endianness, TypeChar};
 
 use crate::Real;
 use crate::file::Cause;
-use crate::file::losses::Loss;
-use crate::measures::{EXACT, is_narrow, is_too_small};
+use crate::file::conversion::ConversionError;
+use crate::norms::{EXACT_INTEGER_LIMIT, is_f32, underflows_in};
 
-type OnLoss<'f> = &'f mut dyn FnMut(usize, Loss) -> Result<(), Cause>;
+type OnError<'f> = &'f mut dyn FnMut(usize, ConversionError) -> Result<(), Cause>;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -78,14 +78,15 @@ impl Element {
         !matches!(self.kind, Kind::F16 | Kind::F32 | Kind::F64)
     }
 
-    /// Fills `out` from `bytes`, and tells `lost` the index of each value that does not come through.
+    /// Fills `values` from `bytes`, and calls `on_error` with the index of each value that `T`
+    /// cannot hold.
     pub fn convert<T: Real>(
         self,
         bytes: &[u8],
         values: &mut [T],
-        lost: OnLoss<'_>,
+        on_error: OnError<'_>,
     ) -> Result<(), Cause> {
-        let out = (values, lost);
+        let out = (values, on_error);
         match self.kind {
             Kind::Bool => self.map(bytes, out, |[byte]| u8::from(byte != 0).into()),
             Kind::I8 => self.map(bytes, out, |b| i8::from_ne_bytes(b).into()),
@@ -105,7 +106,7 @@ impl Element {
     fn map<T: Real, const N: usize>(
         self,
         bytes: &[u8],
-        (out, lost): (&mut [T], OnLoss<'_>),
+        (out, on_error): (&mut [T], OnError<'_>),
         decode: impl Fn([u8; N]) -> f64,
     ) -> Result<(), Cause> {
         let (elements, _) = bytes.as_chunks::<N>();
@@ -117,11 +118,14 @@ impl Element {
             let value = decode(stored);
             *slot = T::from_f64(value);
             if slot.to_f64().is_infinite() && value.is_finite() {
-                lost(index, Loss::Overflow)?;
-            } else if is_too_small::<T>(value) && slot.to_f64() != value {
-                lost(index, Loss::Underflow)?;
-            } else if value.abs() >= EXACT && !is_narrow::<T>() && self.rounds(&stored, value) {
-                lost(index, Loss::Inexact)?;
+                on_error(index, ConversionError::Overflow)?;
+            } else if underflows_in::<T>(value) && slot.to_f64() != value {
+                on_error(index, ConversionError::Underflow)?;
+            } else if value.abs() >= EXACT_INTEGER_LIMIT
+                && !is_f32::<T>()
+                && self.rounds(&stored, value)
+            {
+                on_error(index, ConversionError::Inexact)?;
             }
         }
         Ok(())

@@ -11,9 +11,10 @@ use crate::file::Cause;
 use crate::file::source::fill;
 
 /// A matrix's header takes about 128 bytes, but the length field can claim 4 GiB.
-const LONGEST: usize = 1 << 20;
-/// Of those, the most that are not padding. The parser takes hundreds of bytes for each.
-const MOST_WRITTEN: usize = 1 << 10;
+const MAX_HEADER_BYTES: usize = 1 << 20;
+/// The limit on the header without its padding. The parser takes hundreds of bytes of memory for
+/// each byte.
+const MAX_UNPADDED_BYTES: usize = 1 << 10;
 
 pub(in crate::file) struct Header {
     pub rows: usize,
@@ -38,10 +39,10 @@ impl Header {
         let mut text_len = [0; 4];
         text_len[..width].copy_from_slice(extend(&mut bytes, stream, width)?);
         let text_len = u32::from_le_bytes(text_len) as usize;
-        if text_len > LONGEST {
+        if text_len > MAX_HEADER_BYTES {
             return Err(damaged("it claims to be longer than 1 MiB"));
         }
-        let text = screen(extend(&mut bytes, stream, text_len)?)?;
+        let text = sanitize(extend(&mut bytes, stream, text_len)?)?;
         let len = bytes.len() as u64;
         // The same prefix, with the new text and its length.
         bytes.truncate(MAGIC.len() + 2);
@@ -99,7 +100,7 @@ fn extend<'a>(
 ///
 /// Returns it without padding, and without what NumPy accepts and `npyz` does not: line breaks,
 /// Python 2's `L` suffix, and `=` for this machine's byte order.
-fn screen(text: &mut [u8]) -> Result<Vec<u8>, Cause> {
+fn sanitize(text: &mut [u8]) -> Result<Vec<u8>, Cause> {
     let (mut depth, mut product, mut at, mut kept) = (0u8, 1u64, 0, Vec::new());
     while let Some(&byte) = text.get(at) {
         let rest = &mut text[at..];
@@ -146,7 +147,7 @@ fn screen(text: &mut [u8]) -> Result<Vec<u8>, Cause> {
             _ => return Err(not_a_dictionary()),
         };
         kept.extend_from_slice(&rest[..len]);
-        if kept.len() > MOST_WRITTEN {
+        if kept.len() > MAX_UNPADDED_BYTES {
             return Err(damaged("it holds more than 1 KiB besides its padding"));
         }
         at += len;

@@ -1,10 +1,10 @@
 //! Products and triangular solves of large `f64` tiles on AVX-512, with their operands packed.
 //!
-//! Packing reads either layout, so nothing has to be [turned](super::turn) first, which for faer costs
-//! up to a tenth of a factorisation. A panel of the right factor stays in the first-level cache, while
-//! those of the left one come from the second.
+//! Packing reads either layout, so nothing has to be [transposed](super::transpose) first, which
+//! for faer costs up to a tenth of a factorisation. A panel of the right factor stays in the
+//! first-level cache, while those of the left one come from the second.
 
-mod block;
+mod microkernel;
 
 use std::array::from_fn;
 use std::cell::RefCell;
@@ -12,47 +12,48 @@ use std::cell::RefCell;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-use self::block::{COLS, LINE, ROWS, multiply, prefetch};
-use super::turn;
-use crate::vectors::vectorised;
+use self::microkernel::{COLS, LINE, ROWS, multiply, prefetch};
+use super::transpose;
+use crate::simd::vectorised;
 
 /// The most that is packed at once.
 const DEPTH: usize = 288;
 const HEIGHT: usize = 8 * ROWS;
 const WIDTH: usize = 128 * COLS;
 /// Below this in any dimension, packing does not pay.
-const LEAST: usize = 192;
+const MIN_SIDE: usize = 192;
 
-/// Whether [`add_product`] can run, and gains.
-pub(super) fn suits(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> bool {
-    a.nrows().min(a.ncols()).min(b.ncols()) >= LEAST && block::is_available()
+/// Whether [`gemm_add`] can run, and is faster than faer.
+pub(super) fn is_worthwhile(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> bool {
+    a.nrows().min(a.ncols()).min(b.ncols()) >= MIN_SIDE && microkernel::is_available()
 }
 
-/// The same for [`divide`], which packs the whole triangle.
-pub(super) fn suits_division(x: MatRef<'_, f64>, l: MatRef<'_, f64>) -> bool {
-    suits(x, l) && l.nrows() <= WIDTH
+/// The same for [`trsm_right`], which packs the whole triangle.
+pub(super) fn is_trsm_worthwhile(x: MatRef<'_, f64>, l: MatRef<'_, f64>) -> bool {
+    is_worthwhile(x, l) && l.nrows() <= WIDTH
 }
 
-/// `c += alpha a b`, where `counts` holds for the row and the column. That must be everywhere, or on
-/// one side of the diagonal. `c` is column-major.
-pub(super) fn add_product(
+/// `c += alpha a b`, where `is_included` holds for the row and the column. That must be everywhere,
+/// or on one side of the diagonal. `c` is column-major.
+pub(super) fn gemm_add(
     mut c: MatMut<'_, f64>,
-    counts: impl Fn(usize, usize) -> bool + Copy,
+    is_included: impl Fn(usize, usize) -> bool + Copy,
     alpha: f64,
     (a, b): (MatRef<'_, f64>, MatRef<'_, f64>),
 ) {
     let ((rows, cols), depth) = (c.shape(), a.ncols());
     let each = depth.div_ceil(depth.div_ceil(DEPTH)).next_multiple_of(LINE);
-    with_room(each * (HEIGHT + WIDTH.min(cols.next_multiple_of(COLS))), |room| {
-        let (of_a, of_b) = room.split_at_mut(each * HEIGHT);
-        for (left, width) in stretches(cols, WIDTH) {
-            for (k, depth) in stretches(depth, each) {
-                let of_b = pack::<COLS>(b.transpose().submatrix(left, k, width, depth), of_b);
-                for (top, height) in stretches(rows, HEIGHT) {
-                    let of_a = pack::<ROWS>(a.submatrix(top, k, height, depth), of_a);
-                    for (col, b) in (left..).step_by(COLS).zip(of_b.chunks(COLS * depth)) {
-                        for (row, a) in (top..).step_by(ROWS).zip(of_a.chunks(ROWS * depth)) {
-                            add_block(c.rb_mut(), (row, col), counts, alpha, (a, b));
+    with_buffer(each * (HEIGHT + WIDTH.min(cols.next_multiple_of(COLS))), |buffer| {
+        let (packed_a, packed_b) = buffer.split_at_mut(each * HEIGHT);
+        for (left, width) in chunk_ranges(cols, WIDTH) {
+            for (k, depth) in chunk_ranges(depth, each) {
+                let packed_b =
+                    pack::<COLS>(b.transpose().submatrix(left, k, width, depth), packed_b);
+                for (top, height) in chunk_ranges(rows, HEIGHT) {
+                    let packed_a = pack::<ROWS>(a.submatrix(top, k, height, depth), packed_a);
+                    for (col, b) in (left..).step_by(COLS).zip(packed_b.chunks(COLS * depth)) {
+                        for (row, a) in (top..).step_by(ROWS).zip(packed_a.chunks(ROWS * depth)) {
+                            add_block(c.rb_mut(), (row, col), is_included, alpha, (a, b));
                         }
                     }
                 }
@@ -61,17 +62,17 @@ pub(super) fn add_product(
     });
 }
 
-/// Divides `x` from the right by the transpose of the lower triangle of `l`. Rows do not depend on each
-/// other, so each panel is solved where it is packed, a block at a time.
-pub(super) fn divide(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
+/// `x = x L⁻ᵀ` for the lower triangle of `l`. Rows do not depend on each other, so each panel is
+/// solved where it is packed, a block at a time.
+pub(super) fn trsm_right(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
     let (rows, n) = x.shape();
-    with_room(n * (HEIGHT + n.next_multiple_of(COLS)), |room| {
-        let (of_x, of_l) = room.split_at_mut(HEIGHT * n);
+    with_buffer(n * (HEIGHT + n.next_multiple_of(COLS)), |buffer| {
+        let (packed_x, packed_l) = buffer.split_at_mut(HEIGHT * n);
         // Packing the unused half too is quicker than going along the rows of the other.
-        let strips = pack::<COLS>(l, of_l);
-        for (top, height) in stretches(rows, HEIGHT) {
-            let panels = pack::<ROWS>(x.rb().subrows(top, height), of_x);
-            for ((col, width), strip) in stretches(n, COLS).zip(strips.chunks(COLS * n)) {
+        let strips = pack::<COLS>(l, packed_l);
+        for (top, height) in chunk_ranges(rows, HEIGHT) {
+            let panels = pack::<ROWS>(x.rb().subrows(top, height), packed_x);
+            for ((col, width), strip) in chunk_ranges(n, COLS).zip(strips.chunks(COLS * n)) {
                 let (left, rest) = strip.split_at(COLS * col);
                 let corner = &rest.as_chunks().0[..width];
                 for panel in panels.chunks_mut(ROWS * n) {
@@ -88,7 +89,8 @@ pub(super) fn divide(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
     });
 }
 
-/// Solves a block that lacks only the triangle on the diagonal, of which `corner` has the columns.
+/// Solves a block with the triangle on the diagonal, whose columns are in `corner`. All other
+/// updates have been applied.
 fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]]) {
     vectorised(
         #[inline(always)]
@@ -108,18 +110,18 @@ fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]]) {
     );
 }
 
-/// Where each starts, and its length.
-fn stretches(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
+/// Splits `0..len` into chunks of at most `most`, as (start, length).
+fn chunk_ranges(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..len).step_by(most).map(move |at| (at, most.min(len - at)))
 }
 
 /// Lends this thread's buffer, from the start of a cache line.
-fn with_room(len: usize, work: impl FnOnce(&mut [f64])) {
-    thread_local!(static ROOM: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) });
-    ROOM.with_borrow_mut(|room| {
-        room.resize(room.len().max(LINE + len), 0.0);
-        let first = room.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
-        work(&mut room[first..]);
+fn with_buffer(len: usize, work: impl FnOnce(&mut [f64])) {
+    thread_local!(static BUFFER: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) });
+    BUFFER.with_borrow_mut(|buffer| {
+        buffer.resize(buffer.len().max(LINE + len), 0.0);
+        let first = buffer.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
+        work(&mut buffer[first..]);
     });
 }
 
@@ -131,12 +133,12 @@ fn pack<'p, const N: usize>(from: MatRef<'_, f64>, to: &'p mut [f64]) -> &'p mut
     if whole > 0 {
         pack_columns(from.subrows(0, whole * N), to.as_chunks_mut::<N>().0);
     }
-    for ((top, height), panel) in stretches(rows, N).zip(to.chunks_mut(N * depth)).skip(whole) {
+    for ((top, height), panel) in chunk_ranges(rows, N).zip(to.chunks_mut(N * depth)).skip(whole) {
         if height < N {
             panel.fill(0.0);
         }
         let panel = MatMut::from_column_major_slice_mut(panel, N, depth);
-        turn::copy(from.subrows(top, height), panel.subrows_mut(0, height));
+        transpose::copy(from.subrows(top, height), panel.subrows_mut(0, height));
     }
     to
 }
@@ -147,9 +149,9 @@ fn pack_columns<const N: usize>(from: MatRef<'_, f64>, to: &mut [[f64; N]]) {
     vectorised(
         #[inline(always)]
         || {
-            for (first, len) in stretches(depth, LINE) {
+            for (first, len) in chunk_ranges(depth, LINE) {
                 let column =
-                    |k: usize| turn::column(from, first + k.min(len - 1)).as_chunks::<N>().0;
+                    |k: usize| transpose::column(from, first + k.min(len - 1)).as_chunks::<N>().0;
                 let columns: [_; LINE] = from_fn(column);
                 for panel in 0..from.nrows() / N {
                     for (to, column) in to[panel * depth + first..][..len].iter_mut().zip(columns) {
@@ -172,7 +174,7 @@ fn unpack(panels: &[f64], mut to: MatMut<'_, f64>) {
         #[inline(always)]
         || {
             for k in 0..if whole > 0 { depth } else { 0 } {
-                let runs = turn::column_mut(to.rb_mut(), k).as_chunks_mut::<ROWS>().0;
+                let runs = transpose::column_mut(to.rb_mut(), k).as_chunks_mut::<ROWS>().0;
                 for (panel, run) in runs.iter_mut().enumerate() {
                     run.chunks(LINE)
                         .for_each(|line| prefetch(line.as_ptr().wrapping_offset(ahead)));
@@ -181,12 +183,13 @@ fn unpack(panels: &[f64], mut to: MatMut<'_, f64>) {
             }
         },
     );
-    for ((top, height), panel) in stretches(rows, ROWS).zip(panels.chunks(ROWS * depth)).skip(whole)
+    for ((top, height), panel) in
+        chunk_ranges(rows, ROWS).zip(panels.chunks(ROWS * depth)).skip(whole)
     {
         let from = MatRef::from_column_major_slice(panel, ROWS, depth).subrows(0, height);
         match to.rb_mut().subrows_mut(top, height) {
-            to if to.row_stride() == 1 => turn::copy(from, to),
-            to => turn::copy(from.transpose(), to.transpose_mut()),
+            to if to.row_stride() == 1 => transpose::copy(from, to),
+            to => transpose::copy(from.transpose(), to.transpose_mut()),
         }
     }
 }
@@ -196,12 +199,12 @@ fn unpack(panels: &[f64], mut to: MatMut<'_, f64>) {
 fn add_block(
     mut c: MatMut<'_, f64>,
     (row, col): (usize, usize),
-    counts: impl Fn(usize, usize) -> bool,
+    is_included: impl Fn(usize, usize) -> bool,
     alpha: f64,
     panels: (&[f64], &[f64]),
 ) {
     let (height, width) = (ROWS.min(c.nrows() - row), COLS.min(c.ncols() - col));
-    match [counts(row + height - 1, col), counts(row, col + width - 1)] {
+    match [is_included(row + height - 1, col), is_included(row, col + width - 1)] {
         [false, false] => {}
         [true, true] if (height, width) == (ROWS, COLS) => {
             multiply(c.submatrix_mut(row, col, ROWS, COLS), alpha, panels);
@@ -210,7 +213,7 @@ fn add_block(
             let mut block = [0.0; ROWS * COLS];
             multiply(MatMut::from_column_major_slice_mut(&mut block, ROWS, COLS), alpha, panels);
             let all = (0..width).flat_map(|j| (0..height).map(move |i| (i, j)));
-            for (i, j) in all.filter(|(i, j)| counts(row + i, col + j)) {
+            for (i, j) in all.filter(|(i, j)| is_included(row + i, col + j)) {
                 c[(row + i, col + j)] += block[j * ROWS + i];
             }
         }

@@ -1,7 +1,8 @@
 //! The steps of the [condition estimate](crate::condition) on a tiled factor.
 //!
-//! A step divides one vector by `L Lᵀ` and multiplies another by it. Both use the tiles in the order
-//! of a substitution, so they go with that of the right-hand sides, and no tile moves again for them.
+//! A step solves with `L Lᵀ` for one vector and multiplies another by it. Both use the tiles in the
+//! order of a substitution, so they run along with the substitution of the right-hand sides and
+//! need no transfers of their own.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -9,9 +10,9 @@ use std::sync::Arc;
 
 use warpline::{Data, Place, Region};
 
-use crate::condition::{Factors, Pair};
-use crate::matrix::{region_beside, zeros_beside};
-use crate::tile::{Operand, Tasks};
+use crate::condition::{Factors, Iterates};
+use crate::matrix::{region_with_owner_of, zeros_with_owner_of};
+use crate::tile::{Operand, TileTasks};
 use crate::triangular::{solve_triangular_with, tiles_in_order};
 use crate::{Matrix, Real, Result, Triangle};
 
@@ -37,9 +38,9 @@ impl<'a, T: Real> Probe<'a, T> {
             let (tile, first) = (lower.at(k, k).region, k * lower.tiling().size);
             Ok(Part {
                 rows: first..first + tile.rows(),
-                diagonal: zeros_beside(tile, tile.rows())?,
-                solved: region_beside(tile, tile.rows(), 1)?,
-                multiplied: region_beside(tile, tile.rows(), 1)?,
+                diagonal: zeros_with_owner_of(tile, tile.rows())?,
+                solved: region_with_owner_of(tile, tile.rows(), 1)?,
+                multiplied: region_with_owner_of(tile, tile.rows(), 1)?,
             })
         };
         let parts = (0..lower.grid_shape().0).map(part).collect::<Result<_>>()?;
@@ -47,7 +48,7 @@ impl<'a, T: Real> Probe<'a, T> {
     }
 
     /// Takes a part of the diagonal from tile `(k, k)` of `a`, before that is overwritten.
-    pub fn take_diagonal(&self, tasks: Tasks, a: &Matrix<'_, T>, k: usize) -> Result<()> {
+    pub fn take_diagonal(&self, tasks: TileTasks, a: &Matrix<'_, T>, k: usize) -> Result<()> {
         tasks.diagonal(a.at(k, k).region, &self.parts[k].diagonal)
     }
 
@@ -56,7 +57,7 @@ impl<'a, T: Real> Probe<'a, T> {
         let layout = self.lower.layout();
         for (i, k) in tiles_in_order(Triangle::Lower, self.parts.len()) {
             let (tile, sums) = (self.lower.at(i, k).region, &self.parts[i].diagonal);
-            let tasks = Tasks { place: Place::Cpu, ..self.lower.tasks_for(i, k) };
+            let tasks = TileTasks { place: Place::Cpu, ..self.lower.tasks_for(i, k) };
             let task = tasks.begin(tile, (tile.read(), sums.update())).name("diagonal");
             let task = task.cpu(move |(tile, sums)| {
                 for (line, values) in tile.columns().enumerate() {
@@ -74,7 +75,7 @@ impl<'a, T: Real> Probe<'a, T> {
     }
 
     /// Submits the start of a step.
-    pub fn begin(&self, vectors: Pair) -> Result<()> {
+    pub fn begin(&self, vectors: Iterates) -> Result<()> {
         let used =
             vectors.multiplied.iter().rposition(|&value| value != 0.0).map_or(0, |last| last + 1);
         self.zeros_from.set(self.lower.tiling().count(used));
@@ -97,13 +98,14 @@ impl<'a, T: Real> Probe<'a, T> {
 
     /// Submits the whole of the first step, and the solution for `b`.
     pub fn solve(&self, b: Option<&Matrix<'_, T>>) -> Result<()> {
-        self.begin(Pair::probe(self.lower.rows()))?;
+        self.begin(Iterates::probe(self.lower.rows()))?;
         self.substitute(Triangle::Lower, b)?;
         self.substitute(Triangle::Upper, b)
     }
 
-    /// The share of a tile of `L` in the forward substitution. `b` is at most one column of tiles.
-    pub fn go_along(&self, b: Option<&Matrix<'_, T>>, (i, k): (usize, usize)) -> Result<()> {
+    /// Submits the work of one tile of `L` in the forward substitution. `b` is at most one column
+    /// of tiles.
+    pub fn forward_step(&self, b: Option<&Matrix<'_, T>>, (i, k): (usize, usize)) -> Result<()> {
         let (tasks, tile) = (self.lower.tasks_for(i, k), self.lower.at(i, k));
         match b.filter(|b| b.cols() > 0) {
             Some(b) if i == k => tasks.trsm(true, 1.0, tile, b.at(k, 0))?,
@@ -123,7 +125,8 @@ impl<'a, T: Real> Probe<'a, T> {
         }
     }
 
-    /// The share of one tile in dividing by a triangle of `a`, and in multiplying by its transpose.
+    /// Submits the work of one tile in solving with a triangle of `a`, and in multiplying by its
+    /// transpose.
     fn visit(&self, triangle: Triangle, a: &Matrix<'_, T>, (i, k): (usize, usize)) -> Result<()> {
         let (tasks, tile, is_lower) = (a.tasks_for(i, k), a.at(i, k), triangle == Triangle::Lower);
         let solved = |row: usize| Operand::plain(&self.parts[row].solved);
@@ -141,11 +144,11 @@ impl<'a, T: Real> Probe<'a, T> {
         if !is_lower && i == 0 { self.fetch(k) } else { Ok(()) }
     }
 
-    /// Brings a finished part to the host now, and not one after another at the end. As an update, this
-    /// precedes the read that reports a failure.
+    /// Downloads a finished part now, so that the downloads do not queue up at the end. It is
+    /// declared as an update so that it precedes the read that reports a failure.
     fn fetch(&self, k: usize) -> Result<()> {
         let Part { solved, multiplied, .. } = &self.parts[k];
-        if self.lower.tiling().place != Place::Cpu && !self.lower.is_dealt() {
+        if self.lower.tiling().place != Place::Cpu && !self.lower.is_distributed() {
             let accesses = (solved.update(), multiplied.update());
             self.lower.runtime().task(accesses).name("fetch").cpu(|_| ()).submit()?;
         }
@@ -153,13 +156,13 @@ impl<'a, T: Real> Probe<'a, T> {
     }
 
     /// Waits for a step's result. It comes with the diagonal of `A`.
-    pub fn finish(&self) -> Result<(Pair, Vec<f64>)> {
+    pub fn finish(&self) -> Result<(Iterates, Vec<f64>)> {
         let accesses = self
             .parts
             .iter()
             .map(|part| (part.solved.read(), part.multiplied.read(), part.diagonal.read()));
         Ok(self.lower.runtime().host(Vec::from_iter(accesses), |parts| {
-            let (mut images, mut whole) = (Pair { solved: vec![], multiplied: vec![] }, vec![]);
+            let (mut images, mut whole) = (Iterates { solved: vec![], multiplied: vec![] }, vec![]);
             for (solved, multiplied, diagonal) in parts {
                 for (i, element) in diagonal.iter().map(|element| element.to_f64()).enumerate() {
                     images.solved.push(solved[(i, 0)].to_f64() * element.sqrt());
@@ -175,7 +178,7 @@ impl<'a, T: Real> Probe<'a, T> {
 impl<T: Real> Factors for Probe<'_, T> {
     const IS_DEFINITE: bool = true;
 
-    fn apply(&self, vectors: Pair, _transposed: bool) -> Result<Pair> {
+    fn apply(&self, vectors: Iterates, _transposed: bool) -> Result<Iterates> {
         self.begin(vectors)?;
         self.substitute(Triangle::Lower, None)?;
         self.substitute(Triangle::Upper, None)?;

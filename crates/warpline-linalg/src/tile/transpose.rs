@@ -1,8 +1,8 @@
-//! Turning a row-major matrix into a column-major one.
+//! Transposing a row-major matrix into a column-major one.
 //!
 //! faer packs the left factor of a tile-sized product, but walks down the columns of the right one
 //! where it lies. In a transposed tile each step of that walk is on another page, which can halve
-//! the product's speed. Turning the tile first costs a few percent.
+//! the product's speed. Transposing the tile first costs a few percent.
 
 use std::array::from_fn;
 use std::cell::RefCell;
@@ -11,25 +11,29 @@ use bytemuck::Pod;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-use crate::vectors::vectorised;
+use crate::simd::vectorised;
 
 const SIDE: usize = 8;
 
-/// Below this many uses of each element, turning costs more than it saves.
-const FEWEST_USES: usize = 64;
+/// Below this many uses of each element, transposing costs more than it saves.
+const MIN_USES: usize = 64;
 /// The largest buffer that a thread keeps.
-const MOST_ELEMENTS: usize = 1 << 21;
+const MAX_ELEMENTS: usize = 1 << 21;
 
 thread_local! {
     static BUFFER: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Calls `f` with `a`, or with a column-major copy if that pays for `uses` passes over it.
-pub(super) fn by_columns<T: Pod>(a: MatRef<'_, T>, uses: usize, f: impl FnOnce(MatRef<'_, T>)) {
+pub(super) fn with_column_major<T: Pod>(
+    a: MatRef<'_, T>,
+    uses: usize,
+    f: impl FnOnce(MatRef<'_, T>),
+) {
     // An odd number of cache lines keeps the columns out of each other's cache sets.
     let per_line = 64 / size_of::<T>();
     let pitch = (a.nrows().div_ceil(per_line) | 1) * per_line;
-    if a.row_stride() == 1 || uses < FEWEST_USES || pitch * a.ncols() > MOST_ELEMENTS {
+    if a.row_stride() == 1 || uses < MIN_USES || pitch * a.ncols() > MAX_ELEMENTS {
         return f(a);
     }
     BUFFER.with_borrow_mut(|buffer| {
@@ -37,10 +41,10 @@ pub(super) fn by_columns<T: Pod>(a: MatRef<'_, T>, uses: usize, f: impl FnOnce(M
         buffer.resize(buffer.len().max(words), 0);
         let first = buffer.as_ptr().addr().wrapping_neg() % 64 / size_of::<u64>();
         let values = bytemuck::cast_slice_mut(&mut buffer[first..]);
-        let mut turned =
+        let mut transposed =
             MatMut::from_column_major_slice_with_stride_mut(values, a.nrows(), a.ncols(), pitch);
-        copy(a, turned.rb_mut());
-        f(turned.rb());
+        copy(a, transposed.rb_mut());
+        f(transposed.rb());
     });
 }
 
@@ -63,9 +67,9 @@ pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
                 for at in 0..cols / SIDE {
                     let square: [_; SIDE] = from_fn(|k| lines[k][at]);
                     for i in 0..SIDE {
-                        let turned: [_; SIDE] = from_fn(|k| square[k][i]);
+                        let transposed: [_; SIDE] = from_fn(|k| square[k][i]);
                         column_mut(to.rb_mut(), at * SIDE + i)[row..row + SIDE]
-                            .copy_from_slice(&turned);
+                            .copy_from_slice(&transposed);
                     }
                 }
             }

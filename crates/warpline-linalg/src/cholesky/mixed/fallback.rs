@@ -1,4 +1,4 @@
-//! What an attempt in mixed precision comes to.
+//! The result of an attempt in mixed precision.
 
 use std::fmt;
 
@@ -35,7 +35,7 @@ pub enum Fallback {
     FactorWanted,
     /// The GPU's kernels need NVRTC, and none was found that supports it.
     NoCompiler,
-    /// The matrix is [dealt](crate::dealt) out to ranks, across which nothing is refined.
+    /// The matrix is [distributed](crate::dealt) over ranks, where there is no refinement.
     SeveralRanks,
 }
 
@@ -58,7 +58,7 @@ impl fmt::Display for Fallback {
 /// How mixed precision did on a system.
 pub(crate) struct Attempt {
     pub steps: usize,
-    pub outcome: Result<Refined, Fallback>,
+    pub result: Result<Refined, Fallback>,
 }
 
 pub(crate) struct Refined {
@@ -70,6 +70,6 @@ pub(crate) struct Refined {
 
 impl From<Fallback> for Attempt {
     fn from(reason: Fallback) -> Self {
-        Self { steps: 0, outcome: Err(reason) }
+        Self { steps: 0, result: Err(reason) }
     }
 }

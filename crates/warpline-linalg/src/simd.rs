@@ -1,4 +1,4 @@
-//! Compiling a loop for each width of vectors.
+//! Run-time dispatch of a loop to the widest SIMD instructions.
 
 /// Runs an inlined closure with the processor's widest vectors. pulp would call it as `FnOnce`, through
 /// a shim that is compiled without them.

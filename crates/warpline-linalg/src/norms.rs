@@ -1,9 +1,9 @@
-//! What one pass over a matrix in host memory finds out.
+//! Norms and other reductions over a matrix in host memory, and the limits of the element types.
 
 use crate::{Dense, DenseRef, Error, Layout, Real, Result, memory};
 
 /// Every integer below this is an `f64`.
-pub(crate) const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+pub(crate) const EXACT_INTEGER_LIMIT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 impl<T: Real> DenseRef<'_, T> {
     /// Fails with the first NaN or infinity in memory.
@@ -18,7 +18,7 @@ impl<T: Real> DenseRef<'_, T> {
     }
 
     /// The largest magnitude in each column.
-    pub(crate) fn column_sizes(self) -> Vec<f64> {
+    pub(crate) fn column_max_abs(self) -> Vec<f64> {
         let mut sizes = vec![0.0; if self.rows == 0 { 0 } else { self.cols }];
         for (index, line) in self.lines().enumerate() {
             let line = line.iter().map(|value| value.to_f64().abs());
@@ -50,10 +50,10 @@ impl<T: Real> DenseRef<'_, T> {
 
 /// The Frobenius norm, also where the squares of the values would overflow or vanish.
 pub(crate) fn norm<T: Real>(matrix: DenseRef<'_, T>) -> f64 {
-    matrix.lines().map(norm_of_line).fold(0.0, f64::hypot)
+    matrix.lines().map(norm2).fold(0.0, f64::hypot)
 }
 
-pub(crate) fn norm_of_line<T: Real>(line: &[T]) -> f64 {
+pub(crate) fn norm2<T: Real>(line: &[T]) -> f64 {
     let scaled_by = |scale: f64| {
         let mut sums = [0.0; 8];
         for values in line.chunks(8) {
@@ -79,16 +79,16 @@ pub(crate) fn dot<T: Real>(x: &[f64], y: &[T]) -> f64 {
 }
 
 /// Whether `T` is `f32`, whose range can be too small for what `f64` would solve.
-pub(crate) fn is_narrow<T>() -> bool {
+pub(crate) fn is_f32<T>() -> bool {
     size_of::<T>() == size_of::<f32>()
 }
 
-/// The least magnitude that has all of `T`'s digits.
-pub(crate) fn least_normal<T>() -> f64 {
-    if is_narrow::<T>() { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+/// The smallest positive normal value of `T`.
+pub(crate) fn min_normal<T>() -> f64 {
+    if is_f32::<T>() { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
 }
 
-/// Whether a value is so near 0 that a [narrow](is_narrow) `T` has lost some or all of its digits.
-pub(crate) fn is_too_small<T>(value: f64) -> bool {
-    is_narrow::<T>() && value.abs() < least_normal::<T>()
+/// Whether a value is so near 0 that `f32` loses some or all of its digits. Always false for `f64`.
+pub(crate) fn underflows_in<T>(value: f64) -> bool {
+    is_f32::<T>() && value.abs() < min_normal::<T>()
 }

@@ -1,8 +1,9 @@
-//! Dealing tiles out to a grid of ranks.
+//! The block-cyclic distribution of tiles over a grid of ranks.
 
 /// Which rank owns which tile.
 ///
-/// A single column of tiles is dealt like the diagonal, which is where a substitution needs it.
+/// A single column of tiles is distributed like the diagonal, which is where a substitution needs
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Deal {
@@ -22,8 +23,9 @@ impl Deal {
     }
 }
 
-/// The columns get the larger side. The work of a triangle's rows grows to the end, so dealing those
-/// in turn favours one rank, while that of its columns rises and falls.
+/// The rows and columns of the grid of ranks. The columns get the longer side: the work in a
+/// triangle's rows grows to the end, so a cyclic distribution of rows favours one rank, while the
+/// work in its columns rises and falls.
 pub(crate) fn rank_grid(ranks: usize) -> (usize, usize) {
     squarest_grid(ranks)
 }

@@ -1,9 +1,9 @@
-//! New matrices that are dealt out to ranks.
+//! New matrices that are distributed over ranks.
 
 use warpline::Runtime;
 
-use crate::deal::Deal;
-use crate::random::Cloud;
+use crate::distribution::Deal;
+use crate::random::PointCloud;
 use crate::{Layout, Matrix, Real, Result, Tiling};
 
 /// Zeros that take memory only where they are used. The tiles' size must be the same on all ranks.
@@ -16,10 +16,10 @@ pub fn zeros<T: Real>(
 ) -> Result<Matrix<'static, T>> {
     // A vector is better taken as one column than as many of one element.
     let transposed = layout == Layout::RowMajor && cols != 1;
-    Matrix::blank(rt, (rows, cols), transposed, tiling, Some(deal))
+    Matrix::zeros_with_layout(rt, (rows, cols), transposed, tiling, Some(deal))
 }
 
-/// A copy that is dealt like `a`.
+/// A copy that is distributed like `a`.
 pub fn copy<T: Real>(a: &Matrix<'_, T>) -> Result<Matrix<'static, T>> {
     let copy = a.zeros_like()?;
     for (i, j) in a.positions() {
@@ -37,7 +37,7 @@ pub fn random_spd<T: Real>(
     tiling: Tiling,
 ) -> Result<Matrix<'static, T>> {
     let a = zeros(rt, (n, n), Layout::ColumnMajor, tiling, Deal::Symmetric)?;
-    let cloud = std::sync::Arc::new(Cloud::new(n, seed));
+    let cloud = std::sync::Arc::new(PointCloud::new(n, seed));
     for tile in a.tiles() {
         let (cloud, top, left) = (cloud.clone(), tile.row, tile.col);
         let task = rt.task(tile.region.write()).name("random tile").place(warpline::Place::Cpu);

@@ -1,7 +1,7 @@
-//! Holding one tile against its mirror image, as fast as memory delivers them.
+//! Comparing a tile with its mirror image across the diagonal, at the bandwidth of memory.
 //!
 //! A walk across the columns of a large matrix would miss the cache and the TLB at every step. So a
-//! block of the mirror image is first turned into a buffer that stays in the core's cache. Both
+//! block of the mirror image is first transposed into a buffer that stays in the core's cache. Both
 //! tiles are read eight columns at a time, which also keeps more loads in flight than one would.
 //! Each run ends with its page, where the hardware stops fetching ahead, so the next eight columns
 //! are prefetched meanwhile.
@@ -13,7 +13,7 @@ use std::ops::Range;
 use warpline::{RegionMut, RegionRef};
 
 use crate::Real;
-use crate::vectors::vectorised;
+use crate::simd::vectorised;
 
 pub(super) const BLOCK_COLS: usize = 256;
 const BLOCK_ROWS: usize = 512;
@@ -28,47 +28,47 @@ thread_local! {
     static BUFFER: RefCell<Vec<Square>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Ordered so that the least is the same whatever the tiles: a value that is not finite before an
-/// asymmetry, and then by column and row.
+/// A value that is not finite, or a pair that differs. The order does not depend on the tiles:
+/// values that are not finite come first, and then it goes by column and row.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Fault {
+pub(super) enum Defect {
     NotFinite { col: usize, row: usize, value: f64 },
     Asymmetry { col: usize, row: usize, below: f64, above: f64 },
 }
 
-impl Fault {
-    pub fn keep_if_least(self, least: &mut Option<Self>) {
-        if least.is_none_or(|least| self < least) {
-            *least = Some(self);
+impl Defect {
+    pub fn keep_first(self, first: &mut Option<Self>) {
+        if first.is_none_or(|first| self < first) {
+            *first = Some(self);
         }
     }
 }
 
-/// What comparisons have found.
+/// The result of comparing tiles.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Findings {
-    /// The least.
-    pub fault: Option<Fault>,
-    /// The sum of the squares of the other differences, each as a share of its slack.
+pub(super) struct Comparison {
+    /// The first, in the order of [`Defect`].
+    pub defect: Option<Defect>,
+    /// The sum of the squares of the other differences, each relative to its tolerance.
     pub squares: f64,
 }
 
 /// A stored tile on or below the diagonal, and its mirror image.
-pub(super) struct Pair<'a, T> {
+pub(super) struct TilePair<'a, T> {
     pub below: RegionRef<'a, T>,
     pub above: RegionRef<'a, T>,
-    /// The product of a row's and a column's slack is the difference that rounding explains.
-    pub row_slack: &'a [f64],
-    pub col_slack: &'a [f64],
+    /// The product of a row's and a column's tolerance is the difference that rounding explains.
+    pub row_tolerance: &'a [f64],
+    pub col_tolerance: &'a [f64],
     /// Where `below` starts in the stored matrix.
     pub corner: (usize, usize),
     /// Whether the stored matrix is the transpose of the user's.
     pub transposed: bool,
-    pub copy: Option<Target<'a, T>>,
+    pub copy: Option<CopyTarget<'a, T>>,
 }
 
 /// Where the checked columns of the user's lower triangle go.
-pub(super) struct Target<'a, T> {
+pub(super) struct CopyTarget<'a, T> {
     pub region: RegionMut<'a, T>,
     /// The tile's column that is the region's first.
     pub first_col: usize,
@@ -76,30 +76,30 @@ pub(super) struct Target<'a, T> {
     pub is_for_device: bool,
 }
 
-impl<T: Real> Pair<'_, T> {
-    /// Looks at these columns of `below`.
-    pub fn compare(mut self, cols: Range<usize>) -> Findings {
+impl<T: Real> TilePair<'_, T> {
+    /// Compares these columns of `below`.
+    pub fn compare(mut self, cols: Range<usize>) -> Comparison {
         let blocks = |range: Range<usize>, step| {
             range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
         };
         let whole = |range: &Range<usize>| range.start..range.end - range.len() % SIDE;
-        let (mut found, height) = (Findings::default(), self.below.rows());
+        let (mut found, height) = (Comparison::default(), self.below.rows());
         for cols in blocks(cols, BLOCK_COLS) {
             let top = if self.corner.0 == self.corner.1 { cols.start } else { 0 };
             let (whole_rows, whole_cols) = (whole(&(top..height)), whole(&cols));
-            self.examine(whole_rows.end..height, cols.clone(), &mut found);
-            self.examine(whole_rows.clone(), whole_cols.end..cols.end, &mut found);
+            self.compare_scalar(whole_rows.end..height, cols.clone(), &mut found);
+            self.compare_scalar(whole_rows.clone(), whole_cols.end..cols.end, &mut found);
             for rows in blocks(whole_rows, BLOCK_ROWS).filter(|_| !whole_cols.is_empty()) {
                 let squares = BUFFER.with_borrow_mut(|buffer| {
                     vectorised(
                         #[inline(always)]
-                        || self.agrees(&rows, &whole_cols, buffer),
+                        || self.compare_vectorised(&rows, &whole_cols, buffer),
                     )
                 });
                 finish_streaming();
                 match squares {
                     Some(squares) => found.squares += squares,
-                    None => self.examine(rows, whole_cols.clone(), &mut found),
+                    None => self.compare_scalar(rows, whole_cols.clone(), &mut found),
                 }
             }
         }
@@ -107,34 +107,35 @@ impl<T: Real> Pair<'_, T> {
     }
 
     /// The slow path, element by element.
-    fn examine(&mut self, rows: Range<usize>, cols: Range<usize>, found: &mut Findings) {
-        let least = &mut found.fault;
+    fn compare_scalar(&mut self, rows: Range<usize>, cols: Range<usize>, found: &mut Comparison) {
+        let first = &mut found.defect;
         for (col, row) in cols.flat_map(|col| rows.clone().map(move |row| (col, row))) {
             let stored = (self.below[(row, col)], self.above[(col, row)]);
             let (below, above) = if self.transposed { (stored.1, stored.0) } else { stored };
             if let Some(copy) = &mut self.copy {
                 copy.region[(row, col - copy.first_col)] = below;
             }
-            let (below, above, slack) =
-                (below.to_f64(), above.to_f64(), self.row_slack[row] * self.col_slack[col]);
+            let (below, above, tolerance) =
+                (below.to_f64(), above.to_f64(), self.row_tolerance[row] * self.col_tolerance[col]);
             let (row, col) = (self.corner.0 + row, self.corner.1 + col);
             if row < col {
-                // Seen from the other side too.
+                // The pair is compared from below the diagonal.
             } else if !below.is_finite() {
-                Fault::NotFinite { col, row, value: below }.keep_if_least(least);
+                Defect::NotFinite { col, row, value: below }.keep_first(first);
             } else if !above.is_finite() {
-                Fault::NotFinite { col: row, row: col, value: above }.keep_if_least(least);
-            } else if (below - above).abs() > slack {
-                Fault::Asymmetry { col, row, below, above }.keep_if_least(least);
+                Defect::NotFinite { col: row, row: col, value: above }.keep_first(first);
+            } else if (below - above).abs() > tolerance {
+                Defect::Asymmetry { col, row, below, above }.keep_first(first);
             } else if below != above {
-                found.squares += ((below - above) / slack).powi(2);
+                found.squares += ((below - above) / tolerance).powi(2);
             }
         }
     }
 
-    /// The fast path, over whole squares. It gives [`Findings::squares`] unless there is a fault.
+    /// The fast path, over whole squares. It gives [`Comparison::squares`] unless there is a
+    /// defect.
     #[inline(always)]
-    fn agrees(
+    fn compare_vectorised(
         &mut self,
         rows: &Range<usize>,
         cols: &Range<usize>,
@@ -152,7 +153,7 @@ impl<T: Real> Pair<'_, T> {
                 square.0 = from_fn(|i| from_fn(|k| read[k][i].to_f64()));
             }
         }
-        let row_slack = self.row_slack[rows.clone()].as_chunks::<SIDE>().0;
+        let row_tolerance = self.row_tolerance[rows.clone()].as_chunks::<SIDE>().0;
         let (mut all, mut squares) = ([u64::MAX; SIDE], [0.0; SIDE]);
         let streams = self.copy.as_ref().is_some_and(|copy| {
             copy.is_for_device && (copy.region.pitch() * size_of::<T>()).is_multiple_of(64)
@@ -161,8 +162,8 @@ impl<T: Real> Pair<'_, T> {
             .copy
             .as_mut()
             .map(|copy| copy.region.columns_mut().skip(cols.start - copy.first_col));
-        for (strip, col_slack) in
-            self.col_slack[cols.clone()].as_chunks::<SIDE>().0.iter().enumerate()
+        for (strip, col_tolerance) in
+            self.col_tolerance[cols.clone()].as_chunks::<SIDE>().0.iter().enumerate()
         {
             let col = cols.start + strip * SIDE;
             let lines: [_; SIDE] =
@@ -184,7 +185,7 @@ impl<T: Real> Pair<'_, T> {
             }
             // These eight columns are in the cache now.
             for at in 0..if differs == [0; SIDE] { 0 } else { down } {
-                let (square, row_slack) = (&buffer[at * across + strip], row_slack[at]);
+                let (square, row_tolerance) = (&buffer[at * across + strip], row_tolerance[at]);
                 // Beside the diagonal, each pair is seen from both sides.
                 let is_seen_twice =
                     self.corner.0 == self.corner.1 && rows.start + at * SIDE < cols.end;
@@ -193,7 +194,7 @@ impl<T: Real> Pair<'_, T> {
                     let below = lines[k][at];
                     for i in 0..SIDE {
                         let difference = (below[i].to_f64() - square.0[k][i]).abs();
-                        let share = difference / (row_slack[i] * col_slack[k]);
+                        let share = difference / (row_tolerance[i] * col_tolerance[k]);
                         all[i] &= u64::from(share <= 1.0).wrapping_neg();
                         squares[i] += weight * share * share;
                     }
@@ -204,8 +205,12 @@ impl<T: Real> Pair<'_, T> {
                     if k >= SIDE / 2 {
                         prefetch_next(&lines[k][at], below_pitch);
                     }
-                    let turned = || buffer[at * across + strip].0[k].map(T::from_f64);
-                    store(target, if self.transposed { turned() } else { lines[k][at] }, streams);
+                    let transposed = || buffer[at * across + strip].0[k].map(T::from_f64);
+                    store(
+                        target,
+                        if self.transposed { transposed() } else { lines[k][at] },
+                        streams,
+                    );
                 }
             }
         }
@@ -213,7 +218,7 @@ impl<T: Real> Pair<'_, T> {
     }
 }
 
-/// Asks for the same rows as `values`, eight columns on.
+/// Prefetches the same rows as `values`, eight columns on.
 #[inline(always)]
 fn prefetch_next<T>(values: &[T; SIDE], pitch: usize) {
     let next = values.as_ptr().wrapping_add(SIDE * pitch);

@@ -1,7 +1,8 @@
 //! Products with a vector, on the host.
 //!
-//! They read each element once, so square tiles would cost more than they hold. The matrix is cut into
-//! a few large pieces instead, by its shape alone, so that the bits do not depend on the threads.
+//! They read each element once, so square tiles would cost more than they hold. The matrix is cut
+//! into a few large blocks instead, by its shape alone, so that the bits do not depend on the
+//! threads.
 
 use std::borrow::Cow;
 use std::iter::from_fn;
@@ -11,12 +12,12 @@ use std::sync::{Mutex, PoisonError};
 use faer::MatRef;
 use warpline::Runtime;
 
-use crate::tile::gemv::{BAND, goes_by_rows};
+use crate::tile::gemv::{BAND, is_row_major};
 use crate::{DenseRef, Error, Layout, Real, Result, memory};
 
-/// Fewer elements than this do not repay a task.
-const LEAST_PIECE: usize = 1 << 16;
-const MOST_PIECES: usize = 64;
+/// Fewer elements than this are not worth a task.
+const MIN_BLOCK_ELEMENTS: usize = 1 << 16;
+const MAX_BLOCKS: usize = 64;
 
 /// `a b`, where `a` has one row or `b` one column, and neither is empty.
 pub(super) fn multiply<T: Real>(
@@ -24,15 +25,19 @@ pub(super) fn multiply<T: Real>(
     a: DenseRef<'_, T>,
     b: DenseRef<'_, T>,
 ) -> Result<Vec<T>> {
-    let (a, x) = if b.cols == 1 { (strided(a), run(b)) } else { (strided(b).transpose(), run(a)) };
+    let (a, x) = if b.cols == 1 {
+        (strided(a), contiguous(b))
+    } else {
+        (strided(b).transpose(), contiguous(a))
+    };
     let (rows, depth) = a.shape();
-    let pieces = (rows * depth / LEAST_PIECE).clamp(1, MOST_PIECES);
-    let height = rows.div_ceil(pieces).next_multiple_of(if goes_by_rows(a) { 4 } else { BAND });
-    let width = depth.div_ceil(pieces / rows.div_ceil(height));
+    let blocks = (rows * depth / MIN_BLOCK_ELEMENTS).clamp(1, MAX_BLOCKS);
+    let height = rows.div_ceil(blocks).next_multiple_of(if is_row_major(a) { 4 } else { BAND });
+    let width = depth.div_ceil(blocks / rows.div_ceil(height));
     if width == depth {
-        return in_pieces(rt, a, &x, (height, width));
+        return multiply_blocks(rt, a, &x, (height, width));
     }
-    let mut parts = in_pieces::<T, f64>(rt, a, &x, (height, width))?;
+    let mut parts = multiply_blocks::<T, f64>(rt, a, &x, (height, width))?;
     let (sums, rest) = parts.split_at_mut(rows);
     for part in rest.chunks(rows) {
         sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
@@ -40,8 +45,8 @@ pub(super) fn multiply<T: Real>(
     Ok(sums.iter().map(|&sum| T::from_f64(sum)).collect())
 }
 
-/// A vector for each `width` columns, one after another.
-fn in_pieces<T: Real, U: Real>(
+/// The partial products of each group of `width` columns, one vector after another.
+fn multiply_blocks<T: Real, U: Real>(
     rt: &Runtime,
     a: MatRef<'_, T>,
     x: &[T],
@@ -51,8 +56,8 @@ fn in_pieces<T: Real, U: Real>(
     let len = a.nrows() * a.ncols().div_ceil(width);
     let mut result = memory::reserved(len)?;
     let parts = &mut result.spare_capacity_mut()[..len];
-    let multiply = |piece: MatRef<'_, T>, x: &[T], part: &mut [MaybeUninit<U>]| {
-        T::gemv(piece, x, &mut |top, sums| {
+    let multiply = |block: MatRef<'_, T>, x: &[T], part: &mut [MaybeUninit<U>]| {
+        T::gemv(block, x, &mut |top, sums| {
             part[top..]
                 .iter_mut()
                 .zip(sums)
@@ -60,14 +65,14 @@ fn in_pieces<T: Real, U: Real>(
         });
     };
     let columns = x.chunks(width).zip(parts.chunks_mut(a.nrows())).enumerate();
-    let pieces = Mutex::new(columns.flat_map(|(at, (x, part))| {
+    let blocks = Mutex::new(columns.flat_map(|(at, (x, part))| {
         part.chunks_mut(height).enumerate().map(move |(band, part)| {
             (a.submatrix(band * height, at * width, part.len(), x.len()), x, part)
         })
     }));
-    let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let work = || from_fn(next).for_each(|(piece, x, part)| multiply(piece, x, part));
-    // This thread works too, and takes more of the pieces the longer that the others take to wake.
+    let next = || blocks.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || from_fn(next).for_each(|(block, x, part)| multiply(block, x, part));
+    // This thread works too, and takes more of the blocks the longer that the others take to wake.
     let helpers = rt.threads().min(a.nrows().div_ceil(height) * a.ncols().div_ceil(width)) - 1;
     if helpers == 0 {
         work();
@@ -81,7 +86,8 @@ fn in_pieces<T: Real, U: Real>(
             Ok::<_, Error>(())
         })?;
     }
-    // SAFETY: the pieces cover it and have all been multiplied, and `gemv` gives each row of a piece.
+    // SAFETY: the blocks cover it and have all been multiplied, and `gemv` gives each row of a
+    // block.
     unsafe { result.set_len(len) };
     Ok(result)
 }
@@ -94,7 +100,7 @@ fn strided<T>(matrix: DenseRef<'_, T>) -> MatRef<'_, T> {
 }
 
 /// A vector's elements without gaps.
-fn run<T: Copy>(vector: DenseRef<'_, T>) -> Cow<'_, [T]> {
+fn contiguous<T: Copy>(vector: DenseRef<'_, T>) -> Cow<'_, [T]> {
     if vector.values.len() == vector.rows * vector.cols {
         vector.values.into()
     } else {

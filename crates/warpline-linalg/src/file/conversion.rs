@@ -1,15 +1,15 @@
-//! Values that the type which a file is read in does not hold.
+//! Values in a file that the element type cannot hold.
 //!
 //! Beside larger values, those that are too small are as good as 0, as in the far corners of a kernel
 //! matrix. But a row or column that has nothing larger would be lost.
 
 use super::error::Cause;
 use crate::Real;
-use crate::measures::least_normal;
+use crate::norms::min_normal;
 
 /// What is wrong with a value.
 #[derive(Clone, Copy)]
-pub(super) enum Loss {
+pub(super) enum ConversionError {
     Overflow,
     Underflow,
     /// It is an integer that `f64` rounds.
@@ -24,12 +24,16 @@ pub(super) struct Underflows {
 }
 
 impl Underflows {
-    /// Notes an underflow, and fails on any other loss.
-    pub fn note<T>(&mut self, (row, col): (usize, usize), loss: Loss) -> Result<(), Cause> {
+    /// Records an underflow, and fails on any other error.
+    pub fn record<T>(
+        &mut self,
+        (row, col): (usize, usize),
+        loss: ConversionError,
+    ) -> Result<(), Cause> {
         match loss {
-            Loss::Overflow => return Err(Cause::overflow::<T>(row, col)),
-            Loss::Inexact => return Err(Cause::Inexact { row: row + 1, col: col + 1 }),
-            Loss::Underflow => {}
+            ConversionError::Overflow => return Err(Cause::overflow::<T>(row, col)),
+            ConversionError::Inexact => return Err(Cause::Inexact { row: row + 1, col: col + 1 }),
+            ConversionError::Underflow => {}
         }
         for (lines, index) in [(&mut self.rows, row), (&mut self.cols, col)] {
             lines.resize(lines.len().max(index + 1), false);
@@ -49,7 +53,7 @@ impl Underflows {
     /// Takes the largest magnitude in each row and in each column. A vector counts as a whole.
     pub fn check<T: Real>(&self, rows: &[f64], cols: &[f64]) -> Result<(), Cause> {
         let first_lost = |noted: &[bool], sizes: &[f64]| {
-            noted.iter().zip(sizes).position(|(&noted, &size)| noted && size < least_normal::<T>())
+            noted.iter().zip(sizes).position(|(&noted, &size)| noted && size < min_normal::<T>())
         };
         let col = first_lost(&self.cols, cols).filter(|_| rows.len() > 1 || cols.len() == 1);
         let row = first_lost(&self.rows, rows).filter(|_| cols.len() > 1);

@@ -1,14 +1,14 @@
-//! Writing a matrix that is dealt out to ranks. Rank 0 gathers a panel of tiles at a time.
+//! Writing a matrix that is distributed over ranks. Rank 0 gathers a panel of tiles at a time.
 
 use std::ops::Range;
 
-use super::error::{Cause, Error, Fault};
+use super::error::{Cause, Error, PathlessError};
 use super::writer::{Draft, Format};
 use super::{Staged, Writer};
 use crate::{Dense, Layout, Matrix, Real, Triangle};
 
-/// [`Writer::stage`] for a [dealt](crate::dealt) matrix. All ranks call it, and rank 0 alone gives a
-/// writer and gets a file. With a `triangle`, the rest is written as zeros.
+/// [`Writer::stage`] for a [distributed](crate::dealt) matrix. All ranks call it, and rank 0 alone
+/// gives a writer and gets a file. With a `triangle`, the rest is written as zeros.
 ///
 /// A failure to write is an error on every rank. The runtime can still be used, for other outputs.
 pub fn stage_dealt<T: Real>(
@@ -42,18 +42,18 @@ pub fn stage_dealt<T: Real>(
     let staged = draft.and_then(|draft| draft.map(Draft::finish).transpose());
     let has_failed = rt.all_gather(u8::from(staged.is_err())).map_err(crate::Error::from)?[0] == 1;
     if has_failed && staged.is_ok() {
-        return Err(Fault::from(Cause::OnRankZero).in_file("the output".as_ref()).into());
+        return Err(PathlessError::from(Cause::OnRankZero).in_file("the output".as_ref()).into());
     }
     Ok(staged?)
 }
 
-/// Why a [dealt](crate::dealt) matrix could not be read or written.
+/// Why a [distributed](crate::dealt) matrix could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum DealtError {
     /// The file is at fault.
     #[error(transparent)]
     File(#[from] Error),
-    /// The tiles or another rank are.
+    /// A task or another rank failed.
     #[error(transparent)]
     Tiles(#[from] crate::Error),
 }

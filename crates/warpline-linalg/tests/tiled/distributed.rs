@@ -1,4 +1,4 @@
-//! Matrices that are dealt out to ranks, each of which is a thread here.
+//! Matrices that are distributed over ranks, each of which is a thread here.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! The product of two panels, whose result stays in the registers.
+//! The microkernel: the product of two packed panels, accumulated in registers.
 
 use std::arch::asm;
 use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};

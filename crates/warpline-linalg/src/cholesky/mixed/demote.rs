@@ -1,35 +1,36 @@
-//! Scaling the matrix and rounding it to `f32`, tile by tile, with its norms on the way.
+//! Scaling the matrix and rounding it to `f32`, tile by tile, and computing its norms in the same
+//! pass.
 
 use warpline::{CudaKernel, Data, Launch, Region};
 
-use crate::tile::Tasks;
+use crate::tile::TileTasks;
 use crate::{Matrix, Result};
 
-static NARROW: CudaKernel = CudaKernel::from_source("narrow", include_str!("kernels.cu"));
+static DEMOTE: CudaKernel = CudaKernel::from_source("demote", include_str!("kernels.cu"));
 
-/// The scaling `D` of a matrix `A`, and the sizes that residuals are measured by.
-pub(super) struct Measures {
+/// The scaling `D` of a matrix `A`, and the norms that residuals are relative to.
+pub(super) struct Scaling {
     /// The diagonal of `D`: powers of two, such that that of `D A D` lies between 1 and 4.
     pub scales: Vec<f64>,
     /// The square roots of the diagonal of `A`.
     pub roots: Vec<f64>,
     /// The least scale.
-    pub least: f64,
+    pub min_scale: f64,
     /// `‖D A D‖`
     pub scaled_norm: f64,
     /// `least² ‖A‖`, which neither overflows nor vanishes.
-    pub plain_norm: f64,
+    pub unscaled_norm: f64,
 }
 
-pub(super) struct Narrowing {
-    /// For each row of tiles, its part of [`Measures::scales`] and then the least of all.
+pub(super) struct Demotion {
+    /// For each row of tiles, its part of [`Scaling::scales`] and then the least of all.
     scales: Vec<Data<'static, f64>>,
     roots: Data<'static, f64>,
     /// The squares of the two norms, over the tiles so far.
     squares: Data<'static, f64>,
 }
 
-impl Narrowing {
+impl Demotion {
     pub fn new(a: &Matrix<'_, f64>) -> Result<Self> {
         let rt = a.runtime();
         let tiles = (0..a.grid_shape().0).map(|j| a.at(j, j).region);
@@ -39,56 +40,58 @@ impl Narrowing {
         let roots = rt.zeros(a.rows())?;
         let task = rt.task((accesses.collect::<Vec<_>>(), roots.write())).name("scales");
         let task = task.cpu(|(mut parts, roots)| {
-            let (mut least, mut roots) = (f64::INFINITY, roots.iter_mut());
+            let (mut min_scale, mut roots) = (f64::INFINITY, roots.iter_mut());
             for (tile, scales) in &mut parts {
                 for (i, root) in (0..tile.rows()).zip(&mut roots) {
                     *root = tile[(i, i)].sqrt();
                     scales[i] = scale_for(tile[(i, i)]);
-                    least = least.min(scales[i]);
+                    min_scale = min_scale.min(scales[i]);
                 }
             }
-            parts.into_iter().for_each(|(tile, scales)| scales[tile.rows()] = least);
+            parts.into_iter().for_each(|(tile, scales)| scales[tile.rows()] = min_scale);
         });
         task.submit()?;
         Ok(Self { scales, roots, squares: rt.zeros(2)? })
     }
 
-    /// Sets `narrow` to tile `(i, j)` of `D A D`, or adds that `onto` it. `wide` is the tile of `A`.
+    /// Sets `demoted` to tile `(i, j)` of `D A D`, or adds that to it with `accumulate`. `source`
+    /// is the tile of `A`.
     pub fn submit(
         &self,
-        tasks: Tasks,
+        tasks: TileTasks,
         (i, j): (usize, usize),
-        (wide, narrow): (&Region<'_, f64>, &Region<'_, f32>),
-        onto: bool,
+        (source, demoted): (&Region<'_, f64>, &Region<'_, f32>),
+        accumulate: bool,
     ) -> Result<()> {
-        let (rt, is_diagonal) = (wide.runtime(), i == j);
-        let by_column = rt.zeros::<[f64; 2]>(wide.cols())?;
-        let target = if onto { narrow.update() } else { narrow.write() };
+        let (rt, is_diagonal) = (source.runtime(), i == j);
+        let by_column = rt.zeros::<[f64; 2]>(source.cols())?;
+        let target = if accumulate { demoted.update() } else { demoted.write() };
         let scales = (self.scales[i].read(), self.scales[j].read());
-        let task = tasks.begin(narrow, (wide.read(), scales, target, by_column.write()));
-        let task = task.name("narrow").cpu(move |(wide, (down, across), mut narrow, squares)| {
-            let least = down[wide.rows()];
-            for (col, (from, to)) in wide.columns().zip(narrow.columns_mut()).enumerate() {
-                let first = if is_diagonal { col } else { 0 };
-                to[..first].fill(0.0);
-                let mut sums = [0.0; 2];
-                for row in first..from.len() {
-                    let scaled = from[row] * down[row] * across[col];
-                    to[row] = (scaled + if onto { to[row].into() } else { 0.0 }) as f32;
-                    let copies = if is_diagonal && row == col { 1.0 } else { 2.0 };
-                    sums[0] += copies * scaled.powi(2);
-                    sums[1] += copies * (from[row] * least * least).powi(2);
+        let task = tasks.begin(demoted, (source.read(), scales, target, by_column.write()));
+        let task =
+            task.name("narrow").cpu(move |(source, (down, across), mut demoted, squares)| {
+                let min_scale = down[source.rows()];
+                for (col, (from, to)) in source.columns().zip(demoted.columns_mut()).enumerate() {
+                    let first = if is_diagonal { col } else { 0 };
+                    to[..first].fill(0.0);
+                    let mut sums = [0.0; 2];
+                    for row in first..from.len() {
+                        let scaled = from[row] * down[row] * across[col];
+                        to[row] = (scaled + if accumulate { to[row].into() } else { 0.0 }) as f32;
+                        let copies = if is_diagonal && row == col { 1.0 } else { 2.0 };
+                        sums[0] += copies * scaled.powi(2);
+                        sums[1] += copies * (from[row] * min_scale * min_scale).powi(2);
+                    }
+                    squares[col] = sums;
                 }
-                squares[col] = sums;
-            }
-        });
-        let task = task.gpu(move |gpu, (wide, (down, across), narrow, squares)| {
-            let launch = Launch::new([wide.cols(), 1, 1], [256, 1, 1]);
-            let sizes = [wide.rows(), wide.pitch(), narrow.pitch()];
-            let flags = [is_diagonal, onto].map(i32::from);
+            });
+        let task = task.gpu(move |gpu, (source, (down, across), demoted, squares)| {
+            let launch = Launch::new([source.cols(), 1, 1], [256, 1, 1]);
+            let sizes = [source.rows(), source.pitch(), demoted.pitch()];
+            let flags = [is_diagonal, accumulate].map(i32::from);
             // SAFETY: the tiles have one shape, and each row and column has its scale and its sums.
             unsafe {
-                gpu.launch(&NARROW, launch, (wide, narrow, sizes, down, across, squares, flags))
+                gpu.launch(&DEMOTE, launch, (source, demoted, sizes, down, across, squares, flags))
             }
         });
         task.submit()?;
@@ -101,17 +104,17 @@ impl Narrowing {
     }
 
     /// Waits for all the tiles.
-    pub fn measures(&self) -> Result<Measures> {
+    pub fn scaling(&self) -> Result<Scaling> {
         let parts: Vec<_> = self.scales.iter().map(Data::read).collect();
         let accesses = (parts, self.roots.read(), self.squares.read());
         Ok(self.squares.runtime().host(accesses, |(parts, roots, squares)| {
             let own: Vec<_> = parts.iter().map(|part| &part[..part.len() - 1]).collect();
-            Measures {
+            Scaling {
                 scales: own.concat(),
                 roots: roots.to_vec(),
-                least: parts.first().map_or(1.0, |part| part[part.len() - 1]),
+                min_scale: parts.first().map_or(1.0, |part| part[part.len() - 1]),
                 scaled_norm: squares[0].sqrt(),
-                plain_norm: squares[1].sqrt(),
+                unscaled_norm: squares[1].sqrt(),
             }
         })?)
     }
