@@ -3,8 +3,11 @@
 //! Back ends are thin and trust their arguments. The public types above them check once, count
 //! the call and own the handles.
 
-use std::any::Any;
+use std::ops::Deref;
 
+use crate::cuda::Cuda;
+use crate::kernel::KernelLaunch;
+use crate::sim::Simulator;
 use crate::{Direction, Extent, MemoryInfo, Pitched, Result};
 
 /// A stream, as its back end names it.
@@ -33,7 +36,7 @@ pub(crate) struct RawGraph(pub usize);
 ///
 /// The unsafe methods need handles and addresses that came from this back end and are still
 /// alive, and that stay alive until the work that uses them is done. No size is zero.
-pub(crate) trait Backend: Any + Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     fn has_context(&self) -> bool;
     fn memory(&self) -> Result<MemoryInfo>;
 
@@ -71,14 +74,17 @@ pub(crate) trait Backend: Any + Send + Sync {
     ) -> Result<()>;
     unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()>;
 
+    /// Queues a kernel, or refuses one that this back end cannot run.
+    unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()>;
+
     /// Opens the way from `source`, another device, and returns what arrives of `sent` by it.
     /// `None` if there is no way. Meets no injected fault, and waits for no held work.
-    fn try_peer(&self, source: &dyn Backend, sent: &[u8]) -> Result<Option<Vec<u8>>>;
+    fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>>;
     /// `from` is memory of `source`, from which `try_peer` found a way.
     unsafe fn copy_from_peer(
         &self,
         stream: RawStream,
-        source: &dyn Backend,
+        source: &AnyBackend,
         from: Pitched,
         to: Pitched,
         extent: Extent,
@@ -94,4 +100,23 @@ pub(crate) trait Backend: Any + Send + Sync {
     unsafe fn discard_capture(&self, streams: &[RawStream]);
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
     unsafe fn destroy_graph(&self, graph: RawGraph);
+}
+
+/// The back end of a device. Calls go through [`Backend`]. Code matches on this only for what one
+/// back end alone has: a CUDA context, or the simulator's controls.
+pub(crate) enum AnyBackend {
+    Cuda(Box<Cuda>),
+    Sim(Simulator),
+}
+
+impl Deref for AnyBackend {
+    type Target = dyn Backend;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Cuda(cuda) => &**cuda,
+            Self::Sim(simulator) => simulator,
+        }
+    }
 }

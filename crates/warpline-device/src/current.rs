@@ -10,7 +10,8 @@ use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
-use crate::cuda::{Cuda, Outer};
+use crate::backend::AnyBackend;
+use crate::cuda::Outer;
 use crate::{Device, DeviceError, Result};
 
 thread_local! {
@@ -63,7 +64,10 @@ impl Device {
     /// is dropped. Opens the context.
     pub fn enter(&self) -> Result<Current> {
         let enter = |scopes: &RefCell<Vec<Scope>>| {
-            let outer = self.backend().as_cuda().map(Cuda::bind).transpose()?;
+            let outer = match self.backend() {
+                AnyBackend::Cuda(cuda) => Some(cuda.bind()?),
+                AnyBackend::Sim(_) => None,
+            };
             let mut scopes = scopes.borrow_mut();
             let number = scopes.last().map_or(0, |scope| scope.number + 1);
             scopes.push(Scope { number, device: self.clone(), outer });

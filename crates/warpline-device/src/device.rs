@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
-use crate::backend::Backend;
+use crate::backend::AnyBackend;
 use crate::cuda::{self, Cuda};
 use crate::sim::{Sim, Simulator};
 use crate::stats::Counters;
@@ -18,7 +18,7 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     id: DeviceId,
-    backend: Box<dyn Backend>,
+    backend: AnyBackend,
     counters: Counters,
     data_bytes: AtomicUsize,
     /// For each source that the device was asked about, whether it reaches that.
@@ -40,7 +40,7 @@ impl Device {
     /// The GPU with this ordinal. Loads the driver, but opens no context yet.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         let id = DeviceId::Cuda(ordinal as u32);
-        Ok(Self::new(id, Cuda::new(ordinal, id)?))
+        Ok(Self::new(id, AnyBackend::Cuda(Cuda::new(ordinal, id)?.into())))
     }
 
     /// The GPU with this ordinal as a new device, with a context of its own. So one GPU can stand
@@ -58,7 +58,7 @@ impl Device {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let number = NEXT.fetch_add(1, Relaxed) as u32;
         let id = DeviceId::CudaSeparate { ordinal: ordinal as u16, number };
-        Ok(Self::new(id, Cuda::new(ordinal, id)?).listed())
+        Ok(Self::new(id, AnyBackend::Cuda(Cuda::new(ordinal, id)?.into())).listed())
     }
 
     /// Every GPU that the driver offers, or the reason why there is none.
@@ -79,12 +79,13 @@ impl Device {
     /// A simulated device, whose streams interleave in a hostile order drawn from `seed`.
     pub fn sim(seed: u64) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        Self::new(DeviceId::Sim(MADE.fetch_add(1, Relaxed) as u32), Simulator::new(seed)).listed()
+        let id = DeviceId::Sim(MADE.fetch_add(1, Relaxed) as u32);
+        Self::new(id, AnyBackend::Sim(Simulator::new(id, seed))).listed()
     }
 
-    fn new(id: DeviceId, backend: impl Backend + 'static) -> Self {
+    fn new(id: DeviceId, backend: AnyBackend) -> Self {
         let (counters, data_bytes, verdicts) = Default::default();
-        Self(Arc::new(Shared { id, backend: Box::new(backend), counters, data_bytes, verdicts }))
+        Self(Arc::new(Shared { id, backend, counters, data_bytes, verdicts }))
     }
 
     fn listed(self) -> Self {
@@ -109,15 +110,27 @@ impl Device {
         self.0.id
     }
 
+    /// Whether this is a GPU, which runs CUDA kernels and NVIDIA's libraries.
+    #[inline]
+    pub fn is_cuda(&self) -> bool {
+        matches!(self.0.backend, AnyBackend::Cuda(_))
+    }
+
     /// The controls of a simulated device.
     #[inline]
     pub fn as_sim(&self) -> Option<&Sim> {
-        self.backend().as_sim()
+        match self.backend() {
+            AnyBackend::Sim(simulator) => Some(simulator.controls()),
+            AnyBackend::Cuda(_) => None,
+        }
     }
 
     /// The name, memory, architecture and speed of a GPU. Opens no context.
     pub fn cuda_info(&self) -> Option<&cuda::CudaInfo> {
-        self.backend().as_cuda().map(Cuda::info)
+        match self.backend() {
+            AnyBackend::Cuda(cuda) => Some(cuda.info()),
+            AnyBackend::Sim(_) => None,
+        }
     }
 
     /// The device's free and total memory. Opens the context.
@@ -142,10 +155,10 @@ impl Device {
     }
 
     #[inline]
-    pub(crate) fn backend(&self) -> &dyn Backend {
+    pub(crate) fn backend(&self) -> &AnyBackend {
         #[cfg(test)]
         BACKEND_USES.set(BACKEND_USES.get() + 1);
-        &*self.0.backend
+        &self.0.backend
     }
 
     #[inline]
@@ -169,7 +182,10 @@ impl Device {
 
     #[inline]
     pub(crate) fn need_cuda(&self, what: &'static str) -> Result<&Cuda> {
-        self.backend().as_cuda().ok_or_else(|| DeviceError::Unsupported { device: self.id(), what })
+        match self.backend() {
+            AnyBackend::Cuda(cuda) => Ok(cuda),
+            AnyBackend::Sim(_) => Err(DeviceError::Unsupported { device: self.id(), what }),
+        }
     }
 
     /// Fails with [`DeviceError::WrongDevice`] unless `owner` is this device. Makes no driver call.

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::DeviceId;
+pub(crate) use sealed::ArgBytes;
+
+use crate::{DeviceError, Result};
 
 /// A CUDA kernel. It is compiled and loaded on its first launch on each device.
 ///
@@ -110,26 +112,66 @@ pub trait KernelArg: sealed::Arg {}
 /// A tuple of up to 16 [`KernelArg`]s.
 pub trait KernelArgs: sealed::Args {}
 
-/// An argument's bytes, and the device that it points into.
-pub(crate) type Described<'a> = (&'a [u8], Option<DeviceId>);
 pub(crate) const MAX_ARGS: usize = 16;
 
+/// One launch, as a back end gets it. It borrows from the caller's stack, so a back end copies what
+/// it keeps. The grid is not empty.
+pub(crate) struct KernelLaunch<'a> {
+    pub function: Function<'a>,
+    pub shape: Launch,
+    pub args: &'a [ArgBytes<'a>],
+}
+
+/// What a launch runs.
+pub(crate) enum Function<'a> {
+    Cuda(&'a CudaKernel),
+    /// Host code, which only the simulator runs.
+    Host(Box<dyn FnMut() + Send>),
+}
+
+/// Fails unless `args` have the sizes of the kernel's parameters and the driver would take the
+/// grid. Returns the grid in the driver's type.
+#[inline]
+pub(crate) fn check_launch(
+    kernel: &CudaKernel,
+    parameter_bytes: &[usize],
+    shape: Launch,
+    args: &[ArgBytes<'_>],
+) -> Result<[u32; 3]> {
+    let given = args.iter().map(|arg| arg.bytes.len());
+    if !given.clone().eq(parameter_bytes.iter().copied()) {
+        let (kernel, expected) = (kernel.name().into(), parameter_bytes.to_vec());
+        return Err(DeviceError::Arguments { kernel, expected, given: given.collect() });
+    }
+    match shape.grid.map(|blocks| i32::try_from(blocks).map(i32::cast_unsigned)) {
+        [Ok(x), Ok(y), Ok(z)] => Ok([x, y, z]),
+        _ => Err(DeviceError::GridTooLarge { kernel: kernel.name().into() }),
+    }
+}
+
 pub(crate) mod sealed {
-    use super::Described;
+    use crate::DeviceId;
+
+    /// One argument of a launch.
+    pub struct ArgBytes<'a> {
+        pub(crate) bytes: &'a [u8],
+        /// The device that a view points into.
+        pub(crate) device: Option<DeviceId>,
+    }
 
     pub trait Arg {
-        fn describe(&self) -> Described<'_>;
+        fn describe(&self) -> ArgBytes<'_>;
     }
 
     pub trait Args {
-        fn with<R>(&self, f: impl FnOnce(&[Described<'_>]) -> R) -> R;
+        fn with<R>(&self, f: impl FnOnce(&[ArgBytes<'_>]) -> R) -> R;
     }
 }
 
 impl<T: bytemuck::Pod> KernelArg for T {}
 impl<T: bytemuck::Pod> sealed::Arg for T {
-    fn describe(&self) -> Described<'_> {
-        (bytemuck::bytes_of(self), None)
+    fn describe(&self) -> ArgBytes<'_> {
+        ArgBytes { bytes: bytemuck::bytes_of(self), device: None }
     }
 }
 
@@ -138,7 +180,7 @@ macro_rules! tuples {
         impl<$($first: KernelArg, $($rest: KernelArg),*)?> KernelArgs for ($($first, $($rest),*)?) {}
         impl<$($first: KernelArg, $($rest: KernelArg),*)?> sealed::Args for ($($first, $($rest),*)?) {
             #[allow(non_snake_case)]
-            fn with<R>(&self, f: impl FnOnce(&[Described<'_>]) -> R) -> R {
+            fn with<R>(&self, f: impl FnOnce(&[ArgBytes<'_>]) -> R) -> R {
                 let ($($first, $($rest),*)?) = self;
                 f(&[$($first.describe(), $($rest.describe()),*)?])
             }

@@ -1,12 +1,11 @@
 //! Telling from an address what memory it is.
 
-use crate::registry;
-use crate::{Device, DeviceError, Location, MemoryKind, Result, cuda};
+use crate::{Device, DeviceError, Location, MemoryKind, Result, cuda, sim};
 
 fn locate(address: u64) -> Result<Location> {
     const PAGEABLE: Location =
         Location { kind: MemoryKind::Pageable, device: None, allocation: None };
-    match registry::find(address) {
+    match sim::locate(address) {
         Some(location) => Ok(location),
         None => Ok(cuda::locate(address)?.unwrap_or(PAGEABLE)),
     }
@@ -58,7 +57,7 @@ impl Device {
     /// # Ok::<(), warpline_device::DeviceError>(())
     /// ```
     pub fn holding(address: u64) -> Result<Self> {
-        if registry::find(address).is_none() {
+        if sim::locate(address).is_none() {
             // Without a driver, no address is a GPU's.
             let _ = cuda::device_count();
         }

@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::registry;
-use crate::{Device, DeviceError, DeviceMut, DeviceRef, MemoryKind, Result};
+use crate::{Device, DeviceError, DeviceMut, DeviceRef, Result};
 
 /// Device memory that holds `len` elements and knows its device.
 pub struct DeviceSlice<T> {
@@ -34,7 +33,7 @@ impl Device {
 
     /// Like [`alloc`](Self::alloc), but left out of [`Stats::peak_device_bytes`](crate::Stats).
     pub fn alloc_workspace<T: Pod>(&self, len: usize) -> Result<DeviceSlice<T>> {
-        self.alloc_with(MemoryKind::Device, len, |bytes| self.backend().alloc(bytes))
+        self.alloc_with(len, |bytes| self.backend().alloc(bytes))
     }
 
     /// Like [`alloc`](Self::alloc), but the host can use the memory too, by the same address: the
@@ -44,12 +43,11 @@ impl Device {
         let alloc = |bytes| {
             if bytes > self.memory()?.free { Ok(None) } else { self.backend().alloc_managed(bytes) }
         };
-        self.alloc_with(MemoryKind::Managed, len, alloc).map(DeviceSlice::into_data)
+        self.alloc_with(len, alloc).map(DeviceSlice::into_data)
     }
 
     fn alloc_with<T: Pod>(
         &self,
-        kind: MemoryKind,
         len: usize,
         alloc: impl FnOnce(usize) -> Result<Option<u64>>,
     ) -> Result<DeviceSlice<T>> {
@@ -59,7 +57,6 @@ impl Device {
         if bytes > 0 {
             address = alloc(bytes)?.ok_or(DeviceError::OutOfMemory { device: self.id(), bytes })?;
             self.counters().device_allocations.add(1);
-            registry::add(self, kind, address, bytes);
         }
         Ok(DeviceSlice {
             device: self.clone(),
@@ -140,7 +137,6 @@ impl<T> DeviceSlice<T> {
 impl<T> Drop for DeviceSlice<T> {
     fn drop(&mut self) {
         if self.bytes() > 0 && self.role != Role::Foreign {
-            registry::remove(&self.device, self.address);
             let backend = self.device.backend();
             if self.is_lent {
                 // SAFETY: the slice owns the address.

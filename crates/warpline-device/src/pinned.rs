@@ -6,8 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use crate::registry;
-use crate::{Device, DeviceError, MemoryKind, Result};
+use crate::{Device, DeviceError, Result};
 
 /// Page-locked host memory. Queued copies write to it, so it is reached by address only.
 #[doc(hidden)]
@@ -25,7 +24,6 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        registry::remove(&self.device, self.address);
         // SAFETY: this owns the address. Whoever queued a copy on it promised to outlast it.
         unsafe { self.device.backend().free_pinned(self.address) };
     }
@@ -42,9 +40,7 @@ impl Device {
     /// Page-locked host memory, which copies reach without blocking. Its contents are arbitrary.
     #[doc(hidden)]
     pub fn alloc_pinned(&self, bytes: usize) -> Result<Pinned> {
-        let bytes = bytes.max(1);
-        let address = self.backend().alloc_pinned(bytes)?;
-        registry::add(self, MemoryKind::Pinned, address, bytes);
+        let address = self.backend().alloc_pinned(bytes.max(1))?;
         Ok(Pinned { address, device: self.clone() })
     }
 

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use crate::kernel::sealed;
+use crate::kernel::{ArgBytes, sealed};
 use crate::{DeviceId, KernelArg};
 
 macro_rules! view {
@@ -50,14 +50,14 @@ macro_rules! view {
 
         impl<T> KernelArg for $name<'_, T> {}
         impl<T> sealed::Arg for $name<'_, T> {
-            fn describe(&self) -> (&[u8], Option<DeviceId>) {
-                (bytemuck::bytes_of(&self.address), Some(self.device))
+            fn describe(&self) -> ArgBytes<'_> {
+                ArgBytes { bytes: bytemuck::bytes_of(&self.address), device: Some(self.device) }
             }
         }
 
         impl<T> KernelArg for &$name<'_, T> {}
         impl<T> sealed::Arg for &$name<'_, T> {
-            fn describe(&self) -> (&[u8], Option<DeviceId>) {
+            fn describe(&self) -> ArgBytes<'_> {
                 (**self).describe()
             }
         }

@@ -1,6 +1,5 @@
 //! Starting the driver, and a GPU's context.
 
-use std::any::Any;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
@@ -14,11 +13,10 @@ use super::info::{CudaInfo, attribute};
 use super::library;
 use super::owner::Context;
 use super::truce::TRUCE;
-use crate::backend::Backend;
 use crate::{DeviceError, DeviceId, Library, Result};
 
 pub(crate) struct Cuda {
-    id: DeviceId,
+    pub(super) id: DeviceId,
     pub(super) device: sys::CUdevice,
     info: CudaInfo,
     context: OnceLock<Arc<Context>>,
@@ -158,14 +156,6 @@ impl Cuda {
         }
         let context = Context::open(self.id, self.device)?;
         Ok(self.context.get_or_init(|| Arc::new(context)))
-    }
-}
-
-impl dyn Backend {
-    /// Only a GPU runs CUDA kernels and libraries.
-    #[inline]
-    pub fn as_cuda(&self) -> Option<&Cuda> {
-        (self as &dyn Any).downcast_ref()
     }
 }
 

@@ -8,8 +8,9 @@ use super::call::{INVALID_HANDLE, INVALID_VALUE, NOT_READY, OUT_OF_MEMORY};
 use super::call::{call, check, status, status_in};
 use super::context::Entered;
 use super::{Cuda, capture, peer, runs};
-use crate::backend::{Backend, RawEvent, RawGraph, RawNode, RawStream};
-use crate::{Direction, Extent, MemoryInfo, Pitched, Result, available_host_memory};
+use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream};
+use crate::kernel::{Function, KernelLaunch};
+use crate::{DeviceError, Direction, Extent, MemoryInfo, Pitched, Result, available_host_memory};
 
 /// Makes driver calls with the context current.
 macro_rules! entered {
@@ -215,9 +216,22 @@ impl Backend for Cuda {
         })
     }
 
-    fn try_peer(&self, source: &dyn Backend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
-        match source.as_cuda() {
-            Some(source) if peer::enable(self, source)? => peer::try_copy(self, source, sent),
+    unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()> {
+        let KernelLaunch { function, shape, args } = launch;
+        match function {
+            // SAFETY: the caller's promise.
+            Function::Cuda(kernel) => unsafe { self.launch_kernel(stream, kernel, shape, args) },
+            Function::Host(_) => {
+                Err(DeviceError::Unsupported { device: self.id, what: "host code" })
+            }
+        }
+    }
+
+    fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
+        match source {
+            AnyBackend::Cuda(source) if peer::enable(self, source)? => {
+                peer::try_copy(self, source, sent)
+            }
             _ => Ok(None),
         }
     }
@@ -225,12 +239,12 @@ impl Backend for Cuda {
     unsafe fn copy_from_peer(
         &self,
         stream: RawStream,
-        source: &dyn Backend,
+        source: &AnyBackend,
         from: Pitched,
         to: Pitched,
         extent: Extent,
     ) -> Result<()> {
-        let source = source.as_cuda().expect("a GPU reaches only GPUs");
+        let AnyBackend::Cuda(source) = source else { unreachable!("a GPU reaches only GPUs") };
         // SAFETY: the caller's promise.
         unsafe { peer::copy(self, stream, source, from, to, extent) }
     }

@@ -12,19 +12,20 @@ use super::Cuda;
 use super::call::{SUCCESS, call, status};
 use super::function::Function;
 use crate::backend::RawStream;
-use crate::kernel::{Described, MAX_ARGS};
+use crate::kernel::{ArgBytes, MAX_ARGS, check_launch};
 use crate::{CudaKernel, DeviceError, Launch, Result};
 
 impl Cuda {
     /// # Safety
     ///
     /// As for [`Stream::launch`](crate::Stream::launch).
-    pub unsafe fn launch(
+    #[inline]
+    pub(super) unsafe fn launch_kernel(
         &self,
         stream: RawStream,
         kernel: &CudaKernel,
         shape: Launch,
-        args: &[Described<'_>],
+        args: &[ArgBytes<'_>],
     ) -> Result<()> {
         let _current = self.enter()?;
         let key = kernel.key();
@@ -39,23 +40,14 @@ impl Cuda {
                 &looked_up
             }
         };
-        let given = args.iter().map(|arg| arg.0.len());
-        if !given.clone().eq(function.parameter_bytes.iter().copied()) {
-            let (kernel, expected) = (kernel.name().into(), function.parameter_bytes.clone());
-            return Err(DeviceError::Arguments { kernel, expected, given: given.collect() });
-        }
-        let [Ok(gx), Ok(gy), Ok(gz)] =
-            shape.grid.map(|blocks| i32::try_from(blocks).map(i32::cast_unsigned))
-        else {
-            return Err(DeviceError::GridTooLarge { kernel: kernel.name().into() });
-        };
+        let [gx, gy, gz] = check_launch(kernel, &function.parameter_bytes, shape, args)?;
         if shape.shared_bytes > 0 {
             function.allow_shared(shape.shared_bytes)?;
         }
         let (handle, [bx, by, bz]) = (function.function as _, shape.block);
 
         let mut pointers = [null_mut::<c_void>(); MAX_ARGS];
-        pointers.iter_mut().zip(args).for_each(|(pointer, arg)| *pointer = arg.0.as_ptr() as _);
+        pointers.iter_mut().zip(args).for_each(|(pointer, arg)| *pointer = arg.bytes.as_ptr() as _);
         let (stream, pointers) = (stream.0 as _, pointers.as_mut_ptr());
         // SAFETY: there is one pointer of the right size for each parameter; the rest is the
         // caller's promise.

@@ -55,7 +55,7 @@ impl Stall {
     /// `memory` holds a word, and outlives the stream's work.
     unsafe fn new(stream: &Stream, memory: &Arc<Pinned>) -> Self {
         flag(memory).store(0, SeqCst);
-        if stream.device().as_sim().is_some() {
+        if !stream.device().is_cuda() {
             let memory = memory.clone();
             let spin = move || {
                 while flag(&memory).load(SeqCst) == 0 {

@@ -1,6 +1,5 @@
 //! The back end's calls, on the simulator.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
@@ -10,13 +9,15 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::graph::Draft;
 use super::machine::{Machine, State};
-use super::{Call, Peers, Sim};
-use crate::backend::{Backend, RawEvent, RawGraph, RawNode, RawStream};
-use crate::{DeviceError, Direction, Extent, MemoryInfo, Pitched, Result};
+use super::{Call, KernelCall, Peers, Sim, registry};
+use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream};
+use crate::kernel::{Function, KernelLaunch, check_launch};
+use crate::{DeviceError, DeviceId, Direction, Extent, MemoryInfo, MemoryKind, Pitched, Result};
 
 const CAPTURING: &str = "a `Capture` keeps its streams in it";
 
 pub(crate) struct Simulator {
+    id: DeviceId,
     controls: Sim,
     /// Stands for a context: set by the first call that would open one.
     used: AtomicBool,
@@ -25,12 +26,17 @@ pub(crate) struct Simulator {
 }
 
 impl Simulator {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(id: DeviceId, seed: u64) -> Self {
         Self {
+            id,
             controls: Sim(Arc::new(Machine::new(seed))),
             used: AtomicBool::new(false),
             thread: Mutex::new(None),
         }
+    }
+
+    pub fn controls(&self) -> &Sim {
+        &self.controls
     }
 
     fn machine(&self) -> &Machine {
@@ -74,30 +80,35 @@ impl Backend for Simulator {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<u64>> {
-        Ok(self.call(Call::Alloc)?.heap.alloc(bytes))
+        let address = self.call(Call::Alloc)?.heap.alloc(bytes);
+        Ok(address.inspect(|&address| registry::add(self.id, MemoryKind::Device, address, bytes)))
     }
 
     fn alloc_managed(&self, bytes: usize) -> Result<Option<u64>> {
-        self.alloc(bytes)
+        let address = self.call(Call::Alloc)?.heap.alloc(bytes);
+        Ok(address.inspect(|&address| registry::add(self.id, MemoryKind::Managed, address, bytes)))
     }
 
     unsafe fn free(&self, address: u64) {
+        registry::remove(address);
         self.machine().change(|state| state.heap.free(address));
     }
 
     unsafe fn free_when_idle(&self, address: u64) {
+        registry::remove(address);
         self.machine().change(|state| _ = state.heap.free_when_idle(address));
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<u64> {
-        self.call(Call::AllocPinned)?
-            .heap
-            .alloc_pinned(bytes)
-            .ok_or(DeviceError::Injected(Call::AllocPinned))
+        let address = self.call(Call::AllocPinned)?.heap.alloc_pinned(bytes);
+        let address = address.ok_or(DeviceError::Injected(Call::AllocPinned))?;
+        registry::add(self.id, MemoryKind::Pinned, address, bytes);
+        Ok(address)
     }
 
     unsafe fn free_pinned(&self, address: u64) {
-        self.machine().change(|state| state.heap.free(address));
+        // SAFETY: the caller's promise. One heap holds both kinds of memory.
+        unsafe { self.free(address) }
     }
 
     fn create_stream(&self, _urgent: bool) -> Result<RawStream> {
@@ -173,18 +184,35 @@ impl Backend for Simulator {
         };
         // SAFETY: the caller keeps both places valid until this has run.
         let copy = move || unsafe { extent.copy_on_host(from, to) };
-        self.machine().queue(stream, call, Box::new(copy))
+        self.machine().queue(stream, call, None, Box::new(copy))
     }
 
     unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()> {
         // SAFETY: the caller keeps the place valid until this has run.
         let zero = move || unsafe { zero(at, extent) };
-        self.machine().queue(stream, Call::Fill, Box::new(zero))
+        self.machine().queue(stream, Call::Fill, None, Box::new(zero))
     }
 
-    fn try_peer(&self, source: &dyn Backend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Some(source) = source.as_sim() else { return Ok(None) };
-        let link = self.controls.link(source)?;
+    unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()> {
+        let call = KernelCall::new(&launch);
+        let work = match launch.function {
+            Function::Host(code) => code,
+            Function::Cuda(kernel) => {
+                let known =
+                    self.controls.0.change(|state| state.emulated.get(&kernel.key()).cloned());
+                let unsupported =
+                    DeviceError::Unsupported { device: self.id, what: "CUDA kernels" };
+                let (emulation, call) = (known.ok_or(unsupported)?, call.clone());
+                check_launch(kernel, &emulation.parameter_bytes, launch.shape, launch.args)?;
+                Box::new(move || (emulation.body)(&call))
+            }
+        };
+        self.machine().queue(stream, Call::Launch, Some(call), work)
+    }
+
+    fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
+        let AnyBackend::Sim(source) = source else { return Ok(None) };
+        let link = self.controls.link(&source.controls)?;
         let (extent, mut arrived) = (Extent { width: sent.len(), runs: 1 }, vec![0; sent.len()]);
         let [from, to] = [sent.as_ptr() as u64, arrived.as_mut_ptr() as u64];
         // SAFETY: both hold the extent.
@@ -195,16 +223,16 @@ impl Backend for Simulator {
     unsafe fn copy_from_peer(
         &self,
         stream: RawStream,
-        source: &dyn Backend,
+        source: &AnyBackend,
         from: Pitched,
         to: Pitched,
         extent: Extent,
     ) -> Result<()> {
-        let link =
-            self.controls.link(source.as_sim().expect("a simulator reaches only its like"))?;
+        let AnyBackend::Sim(source) = source else { unreachable!("it reaches only simulators") };
+        let link = self.controls.link(&source.controls)?;
         // SAFETY: the caller keeps both places valid until this has run.
         let copy = move || unsafe { carry(link, from, to, extent) };
-        self.machine().queue(stream, Call::Peer, Box::new(copy))
+        self.machine().queue(stream, Call::Peer, None, Box::new(copy))
     }
 
     unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()> {
@@ -272,11 +300,4 @@ unsafe fn zero(at: Pitched, extent: Extent) {
 unsafe fn carry(link: Peers, from: Pitched, to: Pitched, extent: Extent) {
     // SAFETY: the caller's promise.
     unsafe { if link == Peers::Zeros { zero(to, extent) } else { extent.copy_on_host(from, to) } }
-}
-
-impl dyn Backend {
-    /// Only a simulator runs host code.
-    pub fn as_sim(&self) -> Option<&Sim> {
-        (self as &dyn Any).downcast_ref().map(|simulator: &Simulator| &simulator.controls)
-    }
 }

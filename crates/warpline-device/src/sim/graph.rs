@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::{GraphNode, KernelCall};
 use crate::backend::{RawNode, RawStream};
 use crate::{DeviceError, Result};
 
@@ -35,7 +36,8 @@ pub(super) struct Graph {
 
 struct Node {
     work: Arc<Mutex<Work>>,
-    predecessors: usize,
+    kernel: Option<KernelCall>,
+    predecessors: Vec<usize>,
     successors: Vec<usize>,
 }
 
@@ -59,11 +61,16 @@ impl Draft {
     }
 
     /// A broken capture keeps the work too, so that it is not dropped under the machine's lock.
-    pub fn add(&mut self, stream: RawStream, work: Work) -> Result<()> {
+    pub fn add(&mut self, stream: RawStream, kernel: Option<KernelCall>, work: Work) -> Result<()> {
         let (new, work) = (self.graph.nodes.len(), Arc::new(Mutex::new(work)));
-        self.graph.nodes.push(Node { work, predecessors: 0, successors: Vec::new() });
+        self.graph.nodes.push(Node {
+            work,
+            kernel,
+            predecessors: Vec::new(),
+            successors: Vec::new(),
+        });
         let after = std::mem::replace(self.tail(stream)?, vec![RawNode(new)]);
-        self.graph.nodes[new].predecessors = after.len();
+        self.graph.nodes[new].predecessors = after.iter().map(|node| node.0).collect();
         after.iter().for_each(|node| self.graph.nodes[node.0].successors.push(new));
         Ok(())
     }
@@ -74,12 +81,20 @@ impl Draft {
 }
 
 impl Graph {
+    pub fn describe(&self) -> Vec<GraphNode> {
+        let describe = |node: &Node| GraphNode {
+            kernel: node.kernel.clone(),
+            after: node.predecessors.clone(),
+        };
+        self.nodes.iter().map(describe).collect()
+    }
+
     /// The nodes in an order that respects their edges and nothing else.
     pub fn shuffled(&self, rng: &mut fastrand::Rng) -> Vec<Work> {
         // Chance alone would seldom let a long chain overtake a node that it should wait for.
         let newest_first = rng.u32(0..4) == 0;
         let mut ranked = |index| (if newest_first { 0 } else { rng.u32(..) }, index);
-        let mut waiting: Vec<_> = self.nodes.iter().map(|node| node.predecessors).collect();
+        let mut waiting: Vec<_> = self.nodes.iter().map(|node| node.predecessors.len()).collect();
         let roots = (0..self.nodes.len()).filter(|&index| waiting[index] == 0);
         let mut ready: BinaryHeap<_> = roots.map(&mut ranked).collect();
         let mut order = Vec::<Work>::new();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -9,7 +10,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::graph::{Draft, Graph, Position, Work};
 use super::heap::Heap;
-use super::{Call, Fault, Peers};
+use super::launch::Emulation;
+use super::{Call, Fault, KernelCall, Launched, Peers};
 use crate::backend::{RawEvent, RawGraph, RawStream};
 use crate::faults::Faults;
 use crate::{DeviceError, Result};
@@ -26,6 +28,9 @@ pub(super) struct State {
     pub times: BTreeMap<usize, Arc<OnceLock<Instant>>>,
     pub drafts: Vec<Draft>,
     pub graphs: BTreeMap<usize, Graph>,
+    /// By the key of the kernel.
+    pub emulated: BTreeMap<u64, Arc<Emulation>>,
+    pub watchers: Vec<Sender<Launched>>,
     pub heap: Heap,
     pub faults: Faults,
     pub held: Vec<Call>,
@@ -69,6 +74,8 @@ impl Machine {
             times: BTreeMap::new(),
             drafts: Vec::new(),
             graphs: BTreeMap::new(),
+            emulated: BTreeMap::new(),
+            watchers: Vec::new(),
             heap: Heap::default(),
             faults: Faults::default(),
             held: Vec::new(),
@@ -109,10 +116,23 @@ impl Machine {
         if state.life == Life::Alive { Ok(state.peers) } else { Err(DeviceError::Killed) }
     }
 
-    pub fn queue(&self, stream: RawStream, call: Call, work: Work) -> Result<()> {
+    /// Adds work to a stream, or to the capture that it is in. `kernel` describes that of a launch.
+    pub fn queue(
+        &self,
+        stream: RawStream,
+        call: Call,
+        kernel: Option<KernelCall>,
+        work: Work,
+    ) -> Result<()> {
         let mut state = self.call(call)?;
         if let Some(draft) = state.draft(stream) {
-            return draft.add(stream, work);
+            return draft.add(stream, kernel, work);
+        }
+        if let Some(call) = kernel {
+            report(&mut state.watchers, || Launched::Kernel {
+                stream: stream.0,
+                call: call.clone(),
+            });
         }
         state.push(stream, call, Op::Run(work));
         self.changed.notify_all();
@@ -146,6 +166,10 @@ impl Machine {
         let state = &mut *self.call(Call::Launch)?;
         let known = &state.graphs[&graph.0];
         let (previous, order) = (known.launched, known.shuffled(&mut state.rng));
+        report(&mut state.watchers, || Launched::Graph {
+            stream: stream.0,
+            nodes: known.describe(),
+        });
         // As on a GPU, the launches of one graph never overlap.
         state.push(stream, Call::Launch, Op::Wait(previous));
         order.into_iter().for_each(|work| state.push(stream, Call::Launch, Op::Run(work)));
@@ -212,6 +236,11 @@ impl Machine {
             self.changed.notify_all();
         }
     }
+}
+
+/// Tells each watcher of a launch, and forgets those that are gone.
+fn report(watchers: &mut Vec<Sender<Launched>>, launched: impl Fn() -> Launched) {
+    watchers.retain(|watcher| watcher.send(launched()).is_ok());
 }
 
 impl State {

@@ -7,16 +7,18 @@
 mod backend;
 mod graph;
 mod heap;
+mod launch;
 mod machine;
+mod registry;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use backend::Simulator;
-use graph::Work;
+pub use launch::{GraphNode, KernelCall, Launched};
 use machine::Machine;
+pub(crate) use registry::locate;
 
-use crate::backend::RawStream;
 use crate::{Call, Fault, Result};
 
 /// How a simulated device copies to and from others. Between two, the later variant counts.
@@ -152,10 +154,6 @@ impl Sim {
     /// How copies from `source` behave. An error if that has been killed.
     fn link(&self, source: &Self) -> Result<Peers> {
         Ok(source.0.peers()?.max(self.0.change(|state| state.peers)))
-    }
-
-    pub(crate) fn launch(&self, stream: RawStream, kernel: Work) -> Result<()> {
-        self.0.queue(stream, Call::Launch, kernel)
     }
 }
 

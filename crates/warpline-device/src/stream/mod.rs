@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use handles::Handles;
 
-use crate::backend::RawStream;
+use crate::backend::{AnyBackend, RawStream};
+use crate::kernel::{Function, KernelLaunch};
 use crate::stats::Counters;
 use crate::{CudaKernel, Device, DeviceError, Event, KernelArgs, Launch, Result};
 
@@ -125,8 +126,9 @@ impl Stream {
         unsafe { self.device.backend().wait(self.raw, event.raw) }
     }
 
-    /// Queues a kernel. The number and the sizes of `args` are held against its parameters, and
-    /// the views among them against the stream's device.
+    /// Queues a kernel. The number and the sizes of `args` are checked against its parameters, and
+    /// the views among them against the stream's device. A simulated device refuses a kernel that
+    /// it has not been told to [emulate](crate::Sim::emulate).
     ///
     /// # Safety
     ///
@@ -140,16 +142,13 @@ impl Stream {
     ) -> Result<()> {
         let shape = shape.into();
         args.with(|args| {
-            args.iter()
-                .filter_map(|arg| arg.1)
-                .try_for_each(|owner| self.device.check_owns(owner))?;
-            let cuda = self.device.need_cuda("CUDA kernels")?;
-            if !shape.grid.contains(&0) {
-                // SAFETY: the caller's promise.
-                unsafe { cuda.launch(self.raw, kernel, shape, args) }?;
-                self.counters().launches.add(1);
+            let mut owners = args.iter().filter_map(|arg| arg.device);
+            owners.try_for_each(|owner| self.device.check_owns(owner))?;
+            if shape.grid.contains(&0) {
+                return Ok(());
             }
-            Ok(())
+            // SAFETY: the caller's promise.
+            unsafe { self.queue(KernelLaunch { function: Function::Cuda(kernel), shape, args }) }
         })
     }
 
@@ -157,8 +156,20 @@ impl Stream {
     /// dies first, `kernel` is dropped before any call reports that. It runs once, unless it is
     /// captured: then the graph owns it, and runs it in each launch.
     pub fn simulate(&self, kernel: impl FnMut() + Send + 'static) -> Result<()> {
-        let unsupported = DeviceError::Unsupported { device: self.device.id(), what: "host code" };
-        self.device.as_sim().ok_or(unsupported)?.launch(self.raw, Box::new(kernel))?;
+        let (function, shape) = (Function::Host(Box::new(kernel)), Launch::new([1; 3], [1; 3]));
+        // SAFETY: the code is safe, and owns what it uses.
+        unsafe { self.queue(KernelLaunch { function, shape, args: &[] }) }
+    }
+
+    /// Every kernel reaches its back end through here.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[inline]
+    unsafe fn queue(&self, launch: KernelLaunch<'_>) -> Result<()> {
+        // SAFETY: `self` keeps the handle alive, and the rest is the caller's promise.
+        unsafe { self.device.backend().launch(self.raw, launch) }?;
         self.counters().launches.add(1);
         Ok(())
     }
@@ -201,8 +212,8 @@ impl Drop for Stream {
                 unsafe { device.backend().destroy_stream(raw) };
             }
         };
-        match self.device.backend().as_cuda() {
-            Some(cuda) if has_handles => cuda.outside_captures(destroy),
+        match self.device.backend() {
+            AnyBackend::Cuda(cuda) if has_handles => cuda.outside_captures(destroy),
             _ => destroy(),
         }
     }

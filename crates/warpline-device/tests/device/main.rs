@@ -21,6 +21,7 @@ mod driver;
 mod fake;
 mod foreign;
 mod graphs;
+mod launches;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod nvrtc;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
 
-use crate::{Device, DeviceId, Location, MemoryKind};
+use crate::{DeviceId, Location, MemoryKind};
 
 static LIVE: RwLock<BTreeMap<u64, Allocation>> = RwLock::new(BTreeMap::new());
 
@@ -17,22 +17,17 @@ struct Allocation {
     end: u64,
 }
 
-pub(crate) fn add(device: &Device, kind: MemoryKind, address: u64, bytes: usize) {
-    if device.as_sim().is_some() {
-        let end = address + bytes as u64;
-        LIVE.write().insert(address, Allocation { device: device.id(), kind, end });
-    }
+pub(super) fn add(device: DeviceId, kind: MemoryKind, address: u64, bytes: usize) {
+    LIVE.write().insert(address, Allocation { device, kind, end: address + bytes as u64 });
 }
 
-/// Comes before the memory is freed, after which another allocation may have its address.
-pub(crate) fn remove(device: &Device, address: u64) {
-    if device.as_sim().is_some() {
-        LIVE.write().remove(&address);
-    }
+/// Call this before the memory is freed, after which another allocation may have its address.
+pub(super) fn remove(address: u64) {
+    LIVE.write().remove(&address);
 }
 
 /// The allocation around `address`.
-pub(crate) fn find(address: u64) -> Option<Location> {
+pub(crate) fn locate(address: u64) -> Option<Location> {
     let live = LIVE.read();
     let (&start, &Allocation { device, kind, end }) = live.range(..=address).next_back()?;
     (address < end).then_some(Location { kind, device: Some(device), allocation: Some(start..end) })

@@ -1,0 +1,122 @@
+//! Kernels on the simulator: host code that emulates them, and the launches that a test sees.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+
+use bytemuck::Pod;
+
+use super::Sim;
+use crate::kernel::{Function, KernelLaunch};
+use crate::{CudaKernel, Launch};
+
+/// A launch of one kernel, with a copy of its arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelCall {
+    /// The kernel's name. `None` for the host code of [`Stream::simulate`](crate::Stream::simulate).
+    pub name: Option<String>,
+    /// The blocks in each dimension.
+    pub grid: [usize; 3],
+    /// The threads of a block in each dimension.
+    pub block: [u32; 3],
+    /// The dynamic shared memory of a block.
+    pub shared_bytes: u32,
+    /// The bytes of each argument. Those of a view are its address.
+    pub args: Vec<Vec<u8>>,
+}
+
+impl KernelCall {
+    pub(super) fn new(launch: &KernelLaunch<'_>) -> Self {
+        let name = match launch.function {
+            Function::Cuda(kernel) => Some(kernel.name().into()),
+            Function::Host(_) => None,
+        };
+        let Launch { grid, block, shared_bytes } = launch.shape;
+        let args = launch.args.iter().map(|arg| arg.bytes.to_vec()).collect();
+        Self { name, grid, block, shared_bytes, args }
+    }
+
+    /// Argument number `index`. Panics unless there is one of this size.
+    pub fn arg<T: Pod>(&self, index: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.args[index])
+    }
+}
+
+/// A node of a graph.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GraphNode {
+    /// `None` for a copy or a zeroing.
+    pub kernel: Option<KernelCall>,
+    /// The indices of the nodes that it depends on directly, in ascending order.
+    pub after: Vec<usize>,
+}
+
+/// A launch that a simulated device has accepted. `stream` is the [`raw`](crate::Stream::raw) handle
+/// of the stream that it went to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are described with their variants")]
+pub enum Launched {
+    /// One kernel.
+    Kernel { stream: usize, call: KernelCall },
+    /// A graph, with its nodes in the order in which they were captured.
+    Graph { stream: usize, nodes: Vec<GraphNode> },
+}
+
+/// Host code that stands in for a CUDA kernel.
+pub(super) struct Emulation {
+    pub parameter_bytes: Vec<usize>,
+    pub body: Box<dyn Fn(&KernelCall) + Send + Sync>,
+}
+
+impl Sim {
+    /// Makes the device accept `kernel`, whose parameters have these sizes, and call `body` once
+    /// for each launch of it. Device addresses are host addresses there.
+    ///
+    /// ```
+    /// use warpline_device::{CudaKernel, Device};
+    ///
+    /// static STORE: CudaKernel = CudaKernel::from_source(
+    ///     "store",
+    ///     r#"extern "C" __global__ void store(int* to, int value) { *to = value; }"#,
+    /// );
+    /// let device = Device::sim(1);
+    /// device.as_sim().unwrap().emulate(&STORE, &[8, 4], |call| {
+    ///     // SAFETY: whoever launches the kernel vouches for the pointer.
+    ///     unsafe { *(call.arg::<u64>(0) as *mut i32) = call.arg(1) };
+    /// });
+    /// let (stream, mut word) = (device.stream()?, device.alloc::<i32>(1)?);
+    /// // SAFETY: the kernel writes that word, which outlives the download.
+    /// unsafe { stream.launch(&STORE, 1, (word.view_mut(), 42)) }?;
+    /// assert_eq!(word.download(&stream)?, [42]);
+    /// # Ok::<(), warpline_device::DeviceError>(())
+    /// ```
+    pub fn emulate(
+        &self,
+        kernel: &CudaKernel,
+        parameter_bytes: &[usize],
+        body: impl Fn(&KernelCall) + Send + Sync + 'static,
+    ) {
+        let emulation = Emulation { parameter_bytes: parameter_bytes.into(), body: Box::new(body) };
+        self.0.change(|state| state.emulated.insert(kernel.key(), Arc::new(emulation)));
+    }
+
+    /// Reports each launch from now on, when it is queued. A kernel that is captured is no launch:
+    /// it shows as a node in each launch of its graph.
+    ///
+    /// ```
+    /// use warpline_device::{Device, Launched};
+    ///
+    /// let device = Device::sim(1);
+    /// let launches = device.as_sim().unwrap().watch_launches();
+    /// device.stream()?.simulate(|| ())?;
+    /// assert!(matches!(launches.try_recv(), Ok(Launched::Kernel { .. })));
+    /// # Ok::<(), warpline_device::DeviceError>(())
+    /// ```
+    pub fn watch_launches(&self) -> Receiver<Launched> {
+        let (sender, receiver) = channel();
+        self.0.change(|state| state.watchers.push(sender));
+        receiver
+    }
+}
