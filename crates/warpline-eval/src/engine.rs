@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::Number;
 use crate::tables::Tables;
 
-/// Whom an evaluation scores for.
+/// The side from whose point of view an evaluation scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
     /// Above 0 is good for White.
@@ -57,7 +57,7 @@ pub trait Engine: 'static {
     /// The struct that [`weights!`](crate::weights) declares.
     type Weights: Tables;
 
-    /// The engine's own.
+    /// The engine's own type of board.
     type Board;
 
     /// Why a FEN makes no board.

@@ -1,4 +1,4 @@
-//! The pair that plays.
+//! A middlegame and an endgame score, packed for play.
 
 use std::fmt;
 use std::iter::Sum;

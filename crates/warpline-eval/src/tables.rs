@@ -101,7 +101,7 @@ pub trait Entries<N: Number> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Declaration {
-    /// That of its field.
+    /// The name of its field.
     pub name: &'static str,
     /// The group that it and the tables after it are in, if that changes here. Empty for none.
     pub begins_group: Option<&'static str>,

@@ -33,10 +33,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cpu;
 mod device;
 mod error;
 mod fold;
-mod lanes;
 mod model;
 mod objective;
 mod samples;

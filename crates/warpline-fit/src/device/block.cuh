@@ -70,16 +70,17 @@ struct Sample {
     float2 adjoints[ROWS];
     float loss, weight;
 
-    // Returns the output's adjoint. For slopes, their products then carry the curvature.
-    template <bool SLOPES> INLINE float judge(float prediction, float target, float own_weight, float scale) {
+    // Returns the output's adjoint. For the Jacobian that is the root of the curvature, so that
+    // `JᵀJ` includes the curvature.
+    template <bool JACOBIAN> INLINE float evaluate_loss(float prediction, float target, float own_weight, float scale) {
         const Cost cost = LOSS(prediction, target, scale);
         weight = own_weight;
         loss = chain(weight, cost.loss);
-        return SLOPES ? sqrtf(chain(weight, cost.curvature)) : chain(weight, cost.slope);
+        return JACOBIAN ? sqrtf(chain(weight, cost.curvature)) : chain(weight, cost.slope);
     }
 };
 
-template <bool SLOPES> INLINE void run(unsigned, Constants, const float2 (&)[ROWS], float, Sample&);
+template <bool JACOBIAN> INLINE void run(unsigned, Constants, const float2 (&)[ROWS], float, Sample&);
 
 extern __shared__ uint4 shared[];
 
@@ -139,7 +140,7 @@ struct Tables {
 };
 
 // Evaluates a warp's block into `sample`, which starts as zeros. Returns the lane's first code.
-template <bool SLOPES>
+template <bool JACOBIAN>
 INLINE const Code* evaluate(const unsigned* image, Entry entry, const Tables& tables, const Sizes& sizes, Sample& sample) {
     const unsigned lane = threadIdx.x % LANES;
 #if STAGED
@@ -181,7 +182,7 @@ INLINE const Code* evaluate(const unsigned* image, Entry entry, const Tables& ta
         sums[row] = {sum.x + __shfl_xor_sync(WARP, sum.x, LANES), sum.y + __shfl_xor_sync(WARP, sum.y, LANES)};
         codes += len * LANES;
     }
-    run<SLOPES>(entry.program, Constants{words + 2 + rows, nullptr}, sums, sizes.scale, sample);
+    run<JACOBIAN>(entry.program, Constants{words + 2 + rows, nullptr}, sums, sizes.scale, sample);
     // The adjoint of an empty row reaches no weight, and may not be finite.
 #pragma unroll
     for (unsigned row = 0; row < ROWS; row++) {

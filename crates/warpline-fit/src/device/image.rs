@@ -9,20 +9,20 @@ use warpline::{Data, Packing, Place, Runtime, Stored};
 
 use super::ROUND;
 use crate::Result;
-use crate::fold::{Block, Entry, Rows};
+use crate::fold::{Block, Entry, FoldedSamples};
 use crate::samples::{Part, Selection};
 
 const ENTRY: usize = size_of::<Entry>() / 4;
 const BUFFERS: usize = 8;
 const BUFFER_WORDS: usize = 1 << 18;
-/// The buffers together take at most this part of the room.
+/// The streaming buffers together take at most one part in this many of the budget.
 const STREAMING_SHARE: usize = 4;
 
 /// The blocks of an image that a task takes, as the kernels have it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Window {
-    /// The entries that are shuffled among themselves, and the stretch of that order.
+    /// The entries that are shuffled among themselves, and the range of that order.
     first: usize,
     count: usize,
     from: usize,
@@ -36,7 +36,7 @@ pub struct Window {
 impl Window {
     pub fn blocks<'a>(
         self,
-        rows: &'a Rows,
+        folded: &'a FoldedSamples,
         image: &'a [u32],
         key: u64,
     ) -> impl Iterator<Item = Block<'a>> {
@@ -49,7 +49,7 @@ impl Window {
             let Entry { at, program, len } =
                 bytemuck::pod_read_unaligned(bytemuck::cast_slice(entry));
             Block {
-                program: &rows.programs[program as usize],
+                program: &folded.programs[program as usize],
                 words: &image[at as usize..][..len as usize],
             }
         })
@@ -64,30 +64,33 @@ pub enum Image {
 
 impl Image {
     /// The samples stay on the device if they fit into `room` bytes.
-    pub fn new(rt: &Runtime, place: Place, rows: &Rows, room: usize) -> Result<Self> {
-        let entries = || rows.directory.iter().flatten();
+    pub fn new(rt: &Runtime, place: Place, folded: &FoldedSamples, room: usize) -> Result<Self> {
+        let entries = || folded.directory.iter().flatten();
         let mut starts = vec![entries().count() * ENTRY];
-        rows.piles
+        folded
+            .segments
             .iter()
-            .for_each(|pile| starts.push(starts[starts.len() - 1] + pile.words().len()));
+            .for_each(|segment| starts.push(starts[starts.len() - 1] + segment.words().len()));
         let len = starts[starts.len() - 1];
         if 4 * len > room {
-            let round = ROUND * (ENTRY + rows.longest_block());
+            let round = ROUND * (ENTRY + folded.longest_block());
             let words = BUFFER_WORDS.min(room / 4 / STREAMING_SHARE / BUFFERS).max(round);
             let buffers = (0..BUFFERS).map(|_| rt.staging(words, place));
             return Ok(Self::Streamed(Mutex::new(buffers.collect::<Result<_, _>>()?)));
         }
-        let absolute = |(pile, word): (usize, usize)| (starts[pile] + word) as u64;
-        let directory =
-            Vec::from_iter(entries().map(|&entry| Entry { at: absolute(entry.home()), ..entry }));
+        let absolute = |(segment, word): (usize, usize)| (starts[segment] + word) as u64;
+        let directory = Vec::from_iter(
+            entries().map(|&entry| Entry { at: absolute(entry.location()), ..entry }),
+        );
         let read = |offset: u64, mut buffer: &mut [u8]| {
             let mut offset = offset as usize;
             while !buffer.is_empty() {
                 let (start, source) = match starts.partition_point(|&start| 4 * start <= offset) {
                     0 => (0, bytemuck::cast_slice(&directory)),
-                    next => {
-                        (4 * starts[next - 1], bytemuck::cast_slice(rows.piles[next - 1].words()))
-                    }
+                    next => (
+                        4 * starts[next - 1],
+                        bytemuck::cast_slice(folded.segments[next - 1].words()),
+                    ),
                 };
                 offset +=
                     std::io::Write::write(&mut buffer, &source[offset - start..]).unwrap_or(0);
@@ -99,23 +102,24 @@ impl Image {
         Ok(Self::Resident(loaded[0].typed().expect("it was stored as words")))
     }
 
-    /// Has `submit` make a task for each piece of the batch, of at most `most` blocks.
-    pub fn for_each_piece(
+    /// Calls `submit` for each window of the batch, of at most `max_blocks` blocks.
+    pub fn for_each_window(
         &self,
-        rows: &Arc<Rows>,
+        folded: &Arc<FoldedSamples>,
         batch: &Selection,
-        most: usize,
+        max_blocks: usize,
         mut submit: impl FnMut(&Data<'static, u32>, Window) -> Result<()>,
     ) -> Result<()> {
         let Range { start, end } = batch.range;
         let mut from = start;
         while from < end {
-            let rest = Selection { range: from..end.min(from.saturating_add(most)), ..*batch };
+            let rest =
+                Selection { range: from..end.min(from.saturating_add(max_blocks)), ..*batch };
             let (len, done) = (rest.range.len(), from - start);
             from += match self {
                 Self::Resident(image) => {
                     let first =
-                        if batch.part == Part::Holdout { rows.directory[0].len() } else { 0 };
+                        if batch.part == Part::Holdout { folded.directory[0].len() } else { 0 };
                     submit(
                         image,
                         Window { first, count: batch.count, from, len, done, key_mask: !0 },
@@ -125,7 +129,7 @@ impl Image {
                 Self::Streamed(buffers) => {
                     let mut buffers = buffers.lock().unwrap_or_else(PoisonError::into_inner);
                     buffers.rotate_left(1);
-                    let len = fill(rows, &rest, &buffers[0])?;
+                    let len = fill(folded, &rest, &buffers[0])?;
                     submit(
                         &buffers[0],
                         Window { first: 0, count: len, from: 0, len, done, key_mask: 0 },
@@ -139,24 +143,28 @@ impl Image {
 }
 
 /// Submits a task that makes an image of as many whole rounds as fit. Returns its blocks.
-fn fill(rows: &Arc<Rows>, rest: &Selection, buffer: &Data<'static, u32>) -> Result<usize> {
+fn fill(
+    folded: &Arc<FoldedSamples>,
+    rest: &Selection,
+    buffer: &Data<'static, u32>,
+) -> Result<usize> {
     let mut words = 0;
     let fits = |entry: &Entry| {
         words += ENTRY + entry.len as usize;
         words <= buffer.len()
     };
-    let mut entries: Vec<_> = rows.entries(rest).take_while(fits).collect();
+    let mut entries: Vec<_> = folded.entries(rest).take_while(fits).collect();
     if entries.len() < rest.range.len() {
         entries.truncate(entries.len() / ROUND * ROUND);
     }
-    let (len, rows) = (entries.len(), rows.clone());
+    let (len, folded) = (entries.len(), folded.clone());
     let task = buffer.runtime().task(buffer.write()).name("pack").place(Place::Cpu);
     task.cpu(move |image| {
         let mut at = len * ENTRY;
         for (index, entry) in entries.into_iter().enumerate() {
             let moved: [u32; ENTRY] = bytemuck::cast(Entry { at: at as u64, ..entry });
             image[index * ENTRY..][..ENTRY].copy_from_slice(&moved);
-            image[at..][..entry.len as usize].copy_from_slice(rows.block(entry).words);
+            image[at..][..entry.len as usize].copy_from_slice(folded.block(entry).words);
             at += entry.len as usize;
         }
     })

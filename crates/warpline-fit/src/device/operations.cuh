@@ -1,10 +1,10 @@
-// The operations and the losses, as `model/op.rs` and `objective/loss.rs` define them.
+// The operations and the losses, as `model/op.rs` and `samples/loss.rs` define them.
 
 #define INLINE __device__ __forceinline__
 
 struct Local { float value, by_a, by_b; };
 
-// What nothing depends on may have a partial derivative that is not finite.
+// The chain rule's product, in which a zero adjoint gives zero even if the partial is not finite.
 INLINE float chain(float adjoint, float partial) { return adjoint == 0 ? 0.0f : adjoint * partial; }
 INLINE float logistic(float x) { return 1 / (1 + expf(-x)); }
 INLINE float sign_of(float x) { return x > 0 ? 1.0f : x < 0 ? -1.0f : 0.0f; }

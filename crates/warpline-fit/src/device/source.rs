@@ -2,46 +2,47 @@
 //! The `.cuh` files are its parts, and do not compile alone.
 
 use crate::Loss;
-use crate::fold::{LANES, Operand, Program, Rows, Term};
+use crate::fold::{FoldedSamples, LANES, Operand, Program, Term};
 
 /// One limb keeps about 16 bits of a typical term, if there is one row and its coefficients are
 /// within this factor of each other.
 const SMALL_SPREAD: f32 = 16.0;
 
-fn limbs(rows: &Rows) -> usize {
-    let is_large = |term: &Term| term.coefficient.abs() * SMALL_SPREAD >= rows.largest_coefficient;
-    let is_even = !rows.is_wide && rows.dictionary.iter().skip(LANES).all(is_large);
-    if is_even && most_rows(rows) == 1 { 1 } else { 2 }
+fn limbs(folded: &FoldedSamples) -> usize {
+    let is_large =
+        |term: &Term| term.coefficient.abs() * SMALL_SPREAD >= folded.largest_coefficient;
+    let is_even = !folded.is_wide && folded.dictionary.iter().skip(LANES).all(is_large);
+    if is_even && max_rows(folded) == 1 { 1 } else { 2 }
 }
 
 /// The integers in which a thread block sums its gradient.
-pub fn limb_words(rows: &Rows) -> usize {
-    limbs(rows) * rows.weights.next_multiple_of(2)
+pub fn limb_words(folded: &FoldedSamples) -> usize {
+    limbs(folded) * folded.weights.next_multiple_of(2)
 }
 
-fn most_rows(rows: &Rows) -> usize {
-    rows.programs.iter().map(|program| program.rows).fold(1, usize::max)
+fn max_rows(folded: &FoldedSamples) -> usize {
+    folded.programs.iter().map(|program| program.rows).fold(1, usize::max)
 }
 
-/// Only numbers go into it, and none of the user's names.
-pub fn source(rows: &Rows, is_staged: bool, entry: &str) -> String {
-    let loss = match rows.loss {
+/// The source of one kernel. Only numbers go into it, and none of the user's names.
+pub fn source(folded: &FoldedSamples, is_staged: bool, entry: &str) -> String {
+    let loss = match folded.loss {
         Loss::Squared => "squared",
         Loss::SquaredSigmoid { .. } => "squared_sigmoid",
         Loss::CrossEntropy { .. } => "cross_entropy",
     };
     let settings = [
-        ("ROWS", most_rows(rows)),
-        ("LIMBS", limbs(rows)),
-        ("WIDE", rows.is_wide.into()),
+        ("ROWS", max_rows(folded)),
+        ("LIMBS", limbs(folded)),
+        ("WIDE", folded.is_wide.into()),
         ("STAGED", is_staged.into()),
     ];
     let settings: String =
         settings.map(|(name, value)| format!("#define {name} {value}\n")).concat();
-    let cases: String = rows.programs.iter().enumerate().map(case).collect();
+    let cases: String = folded.programs.iter().enumerate().map(case).collect();
     format!(
         "{settings}#define LOSS {loss}\n{operations}\n{block}\n\
-         template <bool SLOPES> __device__ __forceinline__ void run(\
+         template <bool JACOBIAN> __device__ __forceinline__ void run(\
          unsigned program, Constants constants, const float2 (&row)[ROWS], float scale, Sample& sample) {{\n\
          switch (program) {{\n{cases}}}\n}}\n{entry}",
         operations = include_str!("operations.cuh"),
@@ -72,7 +73,7 @@ fn case((number, program): (usize, &Program)) -> String {
     }
     let [output, target, weight] = [program.output, Program::TARGET, Program::WEIGHT].map(value);
     lines.push(format!(
-        "const float seed = sample.judge<SLOPES>({output}, {target}, {weight}, scale);"
+        "const float seed = sample.evaluate_loss<JACOBIAN>({output}, {target}, {weight}, scale);"
     ));
     lines.extend(adjoint(program.output).map(|sum| format!("{sum} += seed;")));
     for (i, step) in program.steps.iter().enumerate().rev() {

@@ -7,7 +7,8 @@
 #define TOTALS 2
 #define FRACTION (float)((1u << 30) / (ROUND * LANES * ROWS))
 
-// The halves of pairs lie apart, and so do the limbs, for one addition of a warp to reach all banks.
+// The gradient's fixed-point sums. The halves of pairs lie apart, and so do the limbs, which
+// spreads a warp's additions over all banks of shared memory.
 struct Limbs {
     int* sums;
     unsigned cells;

@@ -19,7 +19,7 @@ use super::Program;
 use crate::model::Key;
 
 pub const LANES: usize = 16;
-pub const MOST_CODES: usize = 1 << 16;
+pub const MAX_CODES: usize = 1 << 16;
 
 /// A multiple of a weight or of a pair.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -39,7 +39,8 @@ impl Term {
     }
 }
 
-/// A term as it is stored: a multiple of an entry of the [dictionary](super::Rows::dictionary).
+/// A term as it is stored: a multiple of an entry of the
+/// [dictionary](super::FoldedSamples::dictionary).
 pub trait Code: Pod {
     /// A table of this length needs no check of its bounds. `None` if there is no such length.
     const ENTRIES: Option<usize> = None;
@@ -50,7 +51,7 @@ pub trait Code: Pod {
 
 /// *Narrow*: the dictionary has each distinct term, after an entry of padding for each lane.
 impl Code for u16 {
-    const ENTRIES: Option<usize> = Some(MOST_CODES);
+    const ENTRIES: Option<usize> = Some(MAX_CODES);
 
     #[inline(always)]
     fn entry(self) -> usize {
@@ -76,23 +77,23 @@ impl Code for Term {
     }
 }
 
-/// A directory's line about a block.
+/// A block's entry in the directory.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Entry {
-    /// The block's first word. On the host, the number of its pile stands above that.
+    /// The block's first word. On the host, the number of its segment is in the bits above that.
     pub at: u64,
     pub program: u32,
     pub len: u32,
 }
 
 impl Entry {
-    pub const PILE_SHIFT: u32 = 40;
+    pub const SEGMENT_SHIFT: u32 = 40;
 
-    /// The pile and the word in it.
+    /// The segment and the word in it.
     #[inline]
-    pub fn home(self) -> (usize, usize) {
-        ((self.at >> Self::PILE_SHIFT) as usize, (self.at % (1 << Self::PILE_SHIFT)) as usize)
+    pub fn location(self) -> (usize, usize) {
+        ((self.at >> Self::SEGMENT_SHIFT) as usize, (self.at % (1 << Self::SEGMENT_SHIFT)) as usize)
     }
 }
 

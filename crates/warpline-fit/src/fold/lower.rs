@@ -7,13 +7,13 @@ use crate::model::{Key, Op};
 
 /// The rows and constants of many samples, one after the other.
 #[derive(Default)]
-pub struct Folded {
+pub struct FoldedBuffers {
     pub terms: Vec<Term>,
     pub row_lens: Vec<u32>,
     pub constants: Vec<f32>,
 }
 
-impl Folded {
+impl FoldedBuffers {
     pub fn clear(&mut self) {
         self.terms.clear();
         self.row_lens.clear();
@@ -21,41 +21,41 @@ impl Folded {
     }
 }
 
-/// A node's part in the sum that is being collected.
+/// A node's coefficient in the sum that is being collected.
 #[derive(Clone, Copy, Default)]
-struct Share {
+struct Contribution {
     coefficient: f32,
     is_reached: bool,
     /// Whether the coefficient may be other than 1 in another sample.
     is_scaled: bool,
 }
 
-/// What a sum comes to, besides its weights.
+/// The parts of an expanded sum, other than its weights.
 #[derive(Default)]
 struct Sum {
     has_row: bool,
     offset: Option<f32>,
     /// Nodes that the program has computed.
-    leaves: Vec<([Operand; 2], Share)>,
+    leaves: Vec<([Operand; 2], Contribution)>,
     /// What joins add to each half of a pair.
-    sides: [Vec<Symbol>; 2],
+    joined: [Vec<Symbol>; 2],
     /// The nodes that are reached and not yet expanded, which all lie below `top`.
     pending: usize,
     top: usize,
 }
 
 pub struct Lowering {
-    /// That of the last sample.
+    /// The program of the last sample.
     pub program: Program,
-    pub folded: Folded,
+    pub folded: FoldedBuffers,
     /// For each node, its halves in the program.
     lowered: Vec<Option<[Operand; 2]>>,
     /// For each node and each key. Between sums they are all zero.
-    shares: Vec<Share>,
+    contributions: Vec<Contribution>,
     coefficients: Vec<f32>,
-    /// The keys that the sum has met, with repeats.
-    met: Vec<Key>,
-    /// Kept for their memory.
+    /// The keys that occur in the sum, with repeats.
+    keys_seen: Vec<Key>,
+    /// Reused, to avoid allocations.
     spare: Vec<Sum>,
 }
 
@@ -63,11 +63,11 @@ impl Lowering {
     pub fn new(weights: usize) -> Self {
         Self {
             program: Program { rows: 0, constants: 0, steps: Vec::new(), output: Program::TARGET },
-            folded: Folded::default(),
+            folded: FoldedBuffers::default(),
             lowered: Vec::new(),
-            shares: Vec::new(),
+            contributions: Vec::new(),
             coefficients: vec![0.0; 2 * weights],
-            met: Vec::new(),
+            keys_seen: Vec::new(),
             spare: Vec::new(),
         }
     }
@@ -77,7 +77,8 @@ impl Lowering {
         self.program.steps.clear();
         self.lowered.clear();
         self.lowered.resize(recording.nodes.len(), None);
-        self.shares.resize(self.shares.len().max(recording.nodes.len()), Share::default());
+        self.contributions
+            .resize(self.contributions.len().max(recording.nodes.len()), Contribution::default());
         self.constant(label.target);
         self.constant(label.weight);
         for &index in &recording.steps {
@@ -91,12 +92,13 @@ impl Lowering {
                     self.step(op, a, b)
                 }
                 Kind::Half(which) => [a, b][usize::from(which)],
-                // In this form a sample needs one constant. A half without a share still gets no gradient.
+                // A blend, as `b + (a − b) phase`, which takes one constant a sample. A half with a
+                // factor of 0 still gets no gradient.
                 _ => {
                     let (gap, phase) =
                         (self.step(Op::Sub, a, b), self.constant(node.operands[1].scale));
-                    let share = self.step(Op::Mul, gap, phase);
-                    self.step(Op::Add, b, share)
+                    let contribution = self.step(Op::Mul, gap, phase);
+                    self.step(Op::Add, b, contribution)
                 }
             };
             self.lowered[index] = Some([value; 2]);
@@ -115,7 +117,7 @@ impl Lowering {
         Operand::Step(self.program.steps.len() as u32 - 1)
     }
 
-    /// A scalar comes twice.
+    /// The operands that hold a symbol's two halves. For a scalar they are the same.
     fn operand(&mut self, recording: &Recording, symbol: Symbol, is_pair: bool) -> [Operand; 2] {
         match symbol.referent() {
             Referent::One => [self.constant(symbol.scale); 2],
@@ -130,7 +132,7 @@ impl Lowering {
 
     fn sum(&mut self, recording: &Recording, terms: &[Symbol], is_pair: bool) -> [Operand; 2] {
         let mut sum = self.spare.pop().unwrap_or_default();
-        terms.iter().for_each(|&term| self.reach(&mut sum, term));
+        terms.iter().for_each(|&term| self.add_term(&mut sum, term));
         self.expand(recording, &mut sum);
         let row = std::mem::take(&mut sum.has_row).then(|| self.row());
         let mut halves = [Program::TARGET; 2];
@@ -143,16 +145,17 @@ impl Lowering {
                 let offset = self.constant(offset);
                 add(self, offset);
             }
-            for &(leaf, share) in &sum.leaves {
-                let factor = share.is_scaled.then(|| self.constant(share.coefficient));
+            for &(leaf, contribution) in &sum.leaves {
+                let factor =
+                    contribution.is_scaled.then(|| self.constant(contribution.coefficient));
                 let term =
                     factor.map_or(leaf[half], |factor| self.step(Op::Mul, leaf[half], factor));
                 add(self, term);
             }
-            if !sum.sides[half].is_empty() {
-                let side = self.sum(recording, &sum.sides[half], false)[0];
+            if !sum.joined[half].is_empty() {
+                let side = self.sum(recording, &sum.joined[half], false)[0];
                 add(self, side);
-                sum.sides[half].clear();
+                sum.joined[half].clear();
             }
             halves[half..].fill(total.expect("a sum ends in weights, constants, leaves or joins"));
         }
@@ -162,19 +165,19 @@ impl Lowering {
     }
 
     #[inline(always)]
-    fn reach(&mut self, sum: &mut Sum, term: Symbol) {
+    fn add_term(&mut self, sum: &mut Sum, term: Symbol) {
         match term.referent() {
             Referent::Node(index) => {
-                let share = &mut self.shares[index];
-                sum.pending += usize::from(!share.is_reached);
+                let contribution = &mut self.contributions[index];
+                sum.pending += usize::from(!contribution.is_reached);
                 sum.top = sum.top.max(index + 1);
-                share.coefficient += term.scale;
-                share.is_scaled |= share.is_reached | term.is_scaled();
-                share.is_reached = true;
+                contribution.coefficient += term.scale;
+                contribution.is_scaled |= contribution.is_reached | term.is_scaled();
+                contribution.is_reached = true;
             }
             Referent::Weight(key) => {
                 self.coefficients[key.0 as usize] += term.scale;
-                self.met.push(key);
+                self.keys_seen.push(key);
                 sum.has_row = true;
             }
             Referent::One => *sum.offset.get_or_insert(0.0) += term.scale,
@@ -187,42 +190,46 @@ impl Lowering {
         while sum.pending > 0 {
             sum.top -= 1;
             let index = sum.top;
-            if !self.shares[index].is_reached {
+            if !self.contributions[index].is_reached {
                 continue;
             }
-            let (share, node) = (std::mem::take(&mut self.shares[index]), &recording.nodes[index]);
+            let (contribution, node) =
+                (std::mem::take(&mut self.contributions[index]), &recording.nodes[index]);
             sum.pending -= 1;
-            let [a, b] = node.operands.map(|term| term.times(share.coefficient, share.is_scaled));
+            let [a, b] = node
+                .operands
+                .map(|term| term.times(contribution.coefficient, contribution.is_scaled));
             if let Some(halves) = self.lowered[index] {
-                sum.leaves.push((halves, share));
+                sum.leaves.push((halves, contribution));
             } else if matches!(node.kind, Kind::Join) {
-                sum.sides[0].push(a);
-                sum.sides[1].push(b);
+                sum.joined[0].push(a);
+                sum.joined[1].push(b);
             } else {
-                self.reach(sum, b);
-                let met = self.met.len();
+                self.add_term(sum, b);
+                let keys_seen = self.keys_seen.len();
                 let rest = self.follow_chain(&recording.nodes, a);
-                sum.has_row |= self.met.len() > met;
-                self.reach(sum, rest);
+                sum.has_row |= self.keys_seen.len() > keys_seen;
+                self.add_term(sum, rest);
             }
         }
         sum.top = 0;
     }
 
-    /// Most nodes add one weight to a running sum. This takes such weights without visiting the shares,
-    /// and returns what the run began with.
+    /// Most nodes add one weight to a running sum. This is a fast path for a chain of those, and
+    /// returns the symbol that the chain starts from.
     #[inline(never)]
     fn follow_chain(&mut self, nodes: &[Node], last: Symbol) -> Symbol {
-        let (lowered, shares) = (&self.lowered[..nodes.len()], &self.shares[..nodes.len()]);
+        let (lowered, contributions) =
+            (&self.lowered[..nodes.len()], &self.contributions[..nodes.len()]);
         let (coefficients, mut rest) = (&mut self.coefficients[..], last.unscaled());
         while let Some(index) = rest.as_plain_node()
             && let Node { kind: Kind::Sum, operands: [earlier, term] } = nodes[index]
             && let Referent::Weight(key) = term.referent()
             && lowered[index].is_none()
-            && !shares[index].is_reached
+            && !contributions[index].is_reached
         {
             coefficients[key.0 as usize] += term.scale * last.scale;
-            self.met.push(key);
+            self.keys_seen.push(key);
             rest = earlier;
         }
         rest.times(last.scale, last.is_scaled())
@@ -233,15 +240,15 @@ impl Lowering {
     fn row(&mut self) -> u32 {
         let (terms, coefficients) = (&mut self.folded.terms, &mut self.coefficients[..]);
         let (first, mut len) = (terms.len(), 0);
-        terms.resize(first + self.met.len(), Term::PADDING);
+        terms.resize(first + self.keys_seen.len(), Term::PADDING);
         let row = &mut terms[first..];
-        for &key in &self.met {
+        for &key in &self.keys_seen {
             let coefficient = std::mem::take(&mut coefficients[key.0 as usize]);
             row[len] = Term { key, coefficient };
             len += usize::from(coefficient != 0.0);
         }
         terms.truncate(first + len);
-        self.met.clear();
+        self.keys_seen.clear();
         self.folded.row_lens.push(len as u32);
         self.program.rows += 1;
         self.program.rows as u32 - 1

@@ -2,18 +2,18 @@
 
 mod block;
 mod lower;
-mod pile;
 mod program;
+mod segment;
 mod shard;
 mod symbol;
 
 use std::sync::{Mutex, PoisonError};
 
-pub use block::{Block, Code, Entry, LANES, MOST_CODES, Term};
+pub use block::{Block, Code, Entry, LANES, MAX_CODES, Term};
 use lower::Lowering;
-use pile::Pile;
 pub use program::{Operand, Program, Step};
 use rustc_hash::{FxHashMap, FxHashSet};
+use segment::Segment;
 use shard::Shard;
 use warpline::Runtime;
 
@@ -22,13 +22,13 @@ use crate::samples::{Selection, Split};
 use crate::{Error, Label, Loss, Model, Result};
 
 /// Enough samples to fill blocks evenly, and few enough to stay in a core's cache.
-const SHARD: usize = 4096;
-/// The samples are folded and freed in at least this many waves, each of which makes a pile.
+const SHARD_SAMPLES: usize = 4096;
+/// The samples are folded and freed in at least this many waves, each of which makes a segment.
 const WAVES: usize = 8;
-const MOST_SHARDS_A_THREAD: usize = 32;
+const MAX_SHARDS_PER_THREAD: usize = 32;
 
 /// All the folded samples.
-pub struct Rows {
+pub struct FoldedSamples {
     pub loss: Loss,
     pub weights: usize,
     pub programs: Vec<Program>,
@@ -38,16 +38,16 @@ pub struct Rows {
     pub largest_coefficient: f32,
     /// The blocks of each part.
     pub directory: [Vec<Entry>; 2],
-    /// For each held block, the [places](Split::held_index) of its samples.
+    /// For each held-out block, the [places](Split::holdout_index) of its samples.
     pub held: Vec<[usize; LANES]>,
-    pub piles: Vec<Pile>,
+    pub segments: Vec<Segment>,
 }
 
-impl Rows {
+impl FoldedSamples {
     #[inline]
     pub fn block(&self, entry: Entry) -> Block<'_> {
-        let (pile, first) = entry.home();
-        let words = &self.piles[pile].words()[first..][..entry.len as usize];
+        let (segment, first) = entry.location();
+        let words = &self.segments[segment].words()[first..][..entry.len as usize];
         Block { program: &self.programs[entry.program as usize], words }
     }
 
@@ -70,15 +70,17 @@ pub fn fold<T: Model>(
     label: &(impl Fn(&T::Sample) -> Label + Sync),
     split: &Split,
     loss: Loss,
-) -> Result<Rows> {
-    // Their memory is used again, since fresh pages are slow.
+) -> Result<FoldedSamples> {
+    // `Lowering`s are reused between shards, since fresh pages are slow.
     let (spare, weights) = (Mutex::new(Vec::new()), model.parameters().len());
-    let wave = samples.len().div_ceil(SHARD * WAVES).max(1).next_multiple_of(2 * rt.threads());
-    let (wave, mut piles) = (SHARD * wave.min(MOST_SHARDS_A_THREAD * rt.threads()), Vec::new());
+    let wave =
+        samples.len().div_ceil(SHARD_SAMPLES * WAVES).max(1).next_multiple_of(2 * rt.threads());
+    let (wave, mut segments) =
+        (SHARD_SAMPLES * wave.min(MAX_SHARDS_PER_THREAD * rt.threads()), Vec::new());
     for first in (0..samples.len()).step_by(wave).rev() {
-        let stretches = samples[first..].chunks(SHARD).zip((first..).step_by(SHARD));
-        let mut shards = Vec::from_iter(stretches.clone().map(|_| Shard::default()));
-        for_each(rt, "fold", stretches.zip(&mut shards), |((samples, first), shard)| {
+        let chunks = samples[first..].chunks(SHARD_SAMPLES).zip((first..).step_by(SHARD_SAMPLES));
+        let mut shards = Vec::from_iter(chunks.clone().map(|_| Shard::default()));
+        for_each(rt, "fold", chunks.zip(&mut shards), |((samples, first), shard)| {
             let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
             let mut lowering = { spare().pop() }.unwrap_or_else(|| Lowering::new(weights));
             *shard = Shard::fold(model, samples, label, (split, first), &mut lowering);
@@ -86,10 +88,10 @@ pub fn fold<T: Model>(
         })?;
         samples.truncate(first);
         samples.shrink_to_fit();
-        piles.push(Pile::new(rt, shards)?);
+        segments.push(Segment::new(rt, shards)?);
     }
-    piles.reverse();
-    let shards = || piles.iter().flat_map(|pile| &pile.shards).map(|(_, shard)| shard);
+    segments.reverse();
+    let shards = || segments.iter().flat_map(|segment| &segment.shards).map(|(_, shard)| shard);
     let largest_coefficient = shards().map(|shard| shard.largest_coefficient);
     let largest_coefficient = largest_coefficient.max_by(f32::total_cmp).unwrap_or(0.0);
     if !largest_coefficient.is_finite() {
@@ -97,14 +99,14 @@ pub fn fold<T: Model>(
     }
     let held = shards().flat_map(|shard| &shard.held).copied().collect();
     let narrow = shared_dictionary(shards());
-    let piles = piles.into_iter().map(|pile| pile.recode(rt, narrow.as_deref()));
-    let mut piles = piles.collect::<Result<Vec<_>>>()?;
-    let (programs, directory) = shared_programs(&mut piles);
+    let segments = segments.into_iter().map(|segment| segment.recode(rt, narrow.as_deref()));
+    let mut segments = segments.collect::<Result<Vec<_>>>()?;
+    let (programs, directory) = shared_programs(&mut segments);
     let is_wide = narrow.is_none();
     let dictionary = narrow.unwrap_or_else(|| {
         (0..2 * weights as u32 - 1).map(|key| Term { key: Key(key), coefficient: 1.0 }).collect()
     });
-    Ok(Rows {
+    Ok(FoldedSamples {
         loss,
         weights,
         programs,
@@ -113,7 +115,7 @@ pub fn fold<T: Model>(
         largest_coefficient,
         directory,
         held,
-        piles,
+        segments,
     })
 }
 
@@ -136,7 +138,7 @@ fn shared_dictionary<'a>(shards: impl Iterator<Item = &'a Shard>) -> Option<Vec<
     for shard in shards {
         let terms = shard.dictionary.as_ref()?[LANES..].iter();
         dictionary.extend(terms.filter(|term| known.insert(term.bits())));
-        if dictionary.len() > MOST_CODES {
+        if dictionary.len() > MAX_CODES {
             return None;
         }
     }
@@ -144,7 +146,7 @@ fn shared_dictionary<'a>(shards: impl Iterator<Item = &'a Shard>) -> Option<Vec<
     Some(dictionary)
 }
 
-fn shared_programs(piles: &mut [Pile]) -> (Vec<Program>, [Vec<Entry>; 2]) {
+fn shared_programs(segments: &mut [Segment]) -> (Vec<Program>, [Vec<Entry>; 2]) {
     let (mut programs, mut numbers) = (Vec::new(), FxHashMap::default());
     let mut number = |program| {
         *numbers.entry(program).or_insert_with_key(|program: &Program| {
@@ -153,9 +155,9 @@ fn shared_programs(piles: &mut [Pile]) -> (Vec<Program>, [Vec<Entry>; 2]) {
         })
     };
     let mut directory = [Vec::new(), Vec::new()];
-    for (index, pile) in piles.iter_mut().enumerate() {
-        let mut first = (index as u64) << Entry::PILE_SHIFT;
-        for (words, shard) in std::mem::take(&mut pile.shards) {
+    for (index, segment) in segments.iter_mut().enumerate() {
+        let mut first = (index as u64) << Entry::SEGMENT_SHIFT;
+        for (words, shard) in std::mem::take(&mut segment.shards) {
             let shared: Vec<_> = shard.programs.into_iter().map(&mut number).collect();
             for (part, Entry { at, program, len }) in shard.entries {
                 let (at, program) = (first + at, shared[program as usize]);

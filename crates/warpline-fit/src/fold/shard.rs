@@ -1,11 +1,11 @@
-//! Folding a stretch of samples on one thread, with programs and a dictionary of its own.
+//! Folding a range of samples on one thread, with programs and a dictionary of its own.
 
 use rustc_hash::FxHashMap;
 
 use super::block::{self, Code, Lane};
 use super::lower::Lowering;
 use super::symbol::{Recorded, Symbol, record};
-use super::{Entry, LANES, MOST_CODES, Program, Term};
+use super::{Entry, LANES, MAX_CODES, Program, Term};
 use crate::samples::{Part, Split, key_of};
 use crate::{Label, Model, Weights};
 
@@ -13,7 +13,7 @@ use crate::{Label, Model, Weights};
 pub struct Shard {
     pub words: Vec<u32>,
     pub entries: Vec<(Part, Entry)>,
-    /// For each held block, the [places](Split::held_index) of its samples.
+    /// For each held-out block, the [places](Split::holdout_index) of its samples.
     pub held: Vec<[usize; LANES]>,
     pub programs: Vec<Program>,
     /// `None` if the codes are wide.
@@ -22,7 +22,7 @@ pub struct Shard {
 }
 
 /// A sample's place in the order, and where its terms, rows and constants begin.
-struct Sorted {
+struct SortEntry {
     part: Part,
     index: usize,
     program: u32,
@@ -32,20 +32,20 @@ struct Sorted {
     starts: [usize; 3],
 }
 
-fn blocks(order: &[Sorted]) -> impl Iterator<Item = &[Sorted]> {
+fn blocks(order: &[SortEntry]) -> impl Iterator<Item = &[SortEntry]> {
     let groups = order.chunk_by(|a, b| (a.part, a.program) == (b.part, b.program));
     groups.flat_map(|group| group.chunks(LANES))
 }
 
-/// Numbers terms as they come. The codes mean nothing once there are too many.
-struct Coder {
+/// Assigns codes to terms as they come. The codes are invalid if there are more than [`MAX_CODES`].
+struct Encoder {
     dictionary: Vec<Term>,
     codes: FxHashMap<u64, u16>,
     /// The last code for each hash, which is quicker than the map.
     recent: Box<[u16; 1 << 14]>,
 }
 
-impl Coder {
+impl Encoder {
     fn new() -> Self {
         let dictionary = vec![Term::PADDING; LANES];
         Self { dictionary, codes: FxHashMap::default(), recent: Box::new([0; 1 << 14]) }
@@ -69,7 +69,7 @@ impl Coder {
     }
 }
 
-/// Apart from its caller, the model has the registers to itself.
+/// Not inlined, so that the model has all the registers.
 #[inline(never)]
 fn run<T: Model>(model: &T, values: &[f64], sample: &T::Sample) -> Symbol {
     model.predict(Weights::<Recorded>::new(values), sample).0
@@ -87,7 +87,7 @@ impl Shard {
         let values = model.parameters().values();
         lowering.folded.clear();
         let (mut programs, mut numbers) = (Vec::<Program>::new(), FxHashMap::default());
-        let mut order = Vec::<Sorted>::with_capacity(samples.len());
+        let mut order = Vec::<SortEntry>::with_capacity(samples.len());
         for (sample, index) in samples.iter().zip(first..) {
             let folded = &lowering.folded;
             let starts = [folded.terms.len(), folded.row_lens.len(), folded.constants.len()];
@@ -108,22 +108,24 @@ impl Shard {
             let lens = [longest as usize, folded.terms.len() - starts[0]];
             let [longest, all] = lens.map(|len| len.min(0xf_ffff) as u64);
             let rank = longest << 44 | all << 24 | key_of(0, index as u64) >> 40;
-            order.push(Sorted { part: split.part_of(index), index, program, rank, starts });
+            order.push(SortEntry { part: split.part_of(index), index, program, rank, starts });
         }
         order.sort_unstable_by_key(|sample| (sample.part as u8, sample.program, sample.rank));
 
-        let places = |block: &[Sorted]| {
-            std::array::from_fn(|lane| split.held_index(block.get(lane).unwrap_or(&block[0]).index))
+        let places = |block: &[SortEntry]| {
+            std::array::from_fn(|lane| {
+                split.holdout_index(block.get(lane).unwrap_or(&block[0]).index)
+            })
         };
         let held = blocks(&order).filter(|block| block[0].part == Part::Holdout).map(places);
         let mut shard = Self { programs, held: held.collect(), ..Self::default() };
         let magnitudes = lowering.folded.terms.iter().map(|term| term.coefficient.abs().to_bits());
         shard.largest_coefficient = f32::from_bits(magnitudes.fold(0, u32::max));
-        let mut coder = Coder::new();
+        let mut encoder = Encoder::new();
         shard.pack(lowering, &order, std::array::from_fn(|lane| lane as u16), |term| {
-            coder.code(term)
+            encoder.code(term)
         });
-        shard.dictionary = Some(coder.dictionary).filter(|terms| terms.len() <= MOST_CODES);
+        shard.dictionary = Some(encoder.dictionary).filter(|terms| terms.len() <= MAX_CODES);
         if shard.dictionary.is_none() {
             shard.pack(lowering, &order, [Term::PADDING; LANES], |term| term);
         }
@@ -133,7 +135,7 @@ impl Shard {
     fn pack<C: Code>(
         &mut self,
         Lowering { folded, .. }: &Lowering,
-        order: &[Sorted],
+        order: &[SortEntry],
         padding: [C; LANES],
         mut encode: impl FnMut(Term) -> C,
     ) {
@@ -142,10 +144,10 @@ impl Shard {
         let mut lanes = Vec::with_capacity(LANES);
         self.entries.clear();
         for samples in blocks(order) {
-            let (at, Sorted { part, program, .. }) = (words.len(), &samples[0]);
+            let (at, SortEntry { part, program, .. }) = (words.len(), &samples[0]);
             let Program { rows, constants, .. } = self.programs[*program as usize];
             lanes.clear();
-            lanes.extend(samples.iter().map(|Sorted { starts, .. }| Lane {
+            lanes.extend(samples.iter().map(|SortEntry { starts, .. }| Lane {
                 terms: &folded.terms[starts[0]..],
                 row_lens: &folded.row_lens[starts[1]..][..rows],
                 constants: &folded.constants[starts[2]..][..constants],
@@ -170,7 +172,7 @@ impl Shard {
         }
     }
 
-    /// Takes `words` back, with wide codes.
+    /// Copies `words` into this shard, with wide codes.
     pub fn widen(&mut self, words: &[u32]) {
         let Some(dictionary) = self.dictionary.take() else { return self.words.extend(words) };
         for (_, entry) in &mut self.entries {

@@ -102,7 +102,7 @@ thread_local! {
         const { RefCell::new(Recording { nodes: Vec::new(), steps: Vec::new() }) };
 }
 
-/// Runs `model` on an empty recording, and shows `then` what it made.
+/// Runs `model` on an empty recording, and calls `then` with the recording and the output.
 #[inline]
 pub fn record(model: impl FnOnce() -> Symbol, then: impl FnOnce(&Recording, Symbol)) {
     RECORDING.with_borrow_mut(|recording| {

@@ -1,4 +1,4 @@
-//! The operations that are not linear, and what they mean. `lanes` and `device` follow this.
+//! The operations that are not linear, and what they mean. `cpu` and `device` follow this.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]

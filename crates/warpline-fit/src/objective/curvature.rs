@@ -1,15 +1,16 @@
-//! Gauss-Newton's matrix: the mean of each sample's curvature times the outer product of its slopes.
+//! Gauss-Newton's matrix: the mean of each sample's curvature times the outer product of its
+//! derivatives.
 
 use warpline::Place;
 
 use super::Objective;
 use crate::Result;
-use crate::samples::{Part, Selection, Slope, key_of};
+use crate::samples::{JacobianEntry, Part, Selection, key_of};
 
 /// A shard's sums are `f32`, and are added to the total after this many samples.
-const SHARD: usize = 1 << 15;
+const SHARD_SAMPLES: usize = 1 << 15;
 /// For all the shards' buffers together.
-const MOST_BYTES: usize = 2 << 30;
+const MAX_BYTES: usize = 2 << 30;
 
 impl Objective {
     /// The whole symmetric matrix, for about this share of the training samples.
@@ -24,7 +25,7 @@ impl Objective {
             Some(device) => device.curvature(&some, weights)?,
             None => self.curvature_on_cpu(&some, weights)?,
         };
-        let mut matrix = self.over_ranks(own)?;
+        let mut matrix = self.all_reduce_sum(own)?;
         matrix.iter_mut().for_each(|sum| *sum /= total.max(f64::MIN_POSITIVE));
         Ok(matrix)
     }
@@ -33,8 +34,9 @@ impl Objective {
     fn curvature_on_cpu(&self, all: &Selection, weights: &[f64]) -> Result<Vec<f64>> {
         let (units, side) = (all.range.len(), weights.len().div_ceil(2));
         let buffers = self.cpu_shards(units).min(self.rt.threads());
-        let buffers = buffers.min(MOST_BYTES / (side * side * size_of::<[f32; 4]>())).max(1);
-        let shards = (units * self.samples.unit()).div_ceil(SHARD).next_multiple_of(buffers);
+        let buffers = buffers.min(MAX_BYTES / (side * side * size_of::<[f32; 4]>())).max(1);
+        let shards =
+            (units * self.samples.unit()).div_ceil(SHARD_SAMPLES).next_multiple_of(buffers);
         let mut tiles = vec![[0.0f64; 4]; side * side];
         self.rt.scope(|scope| {
             let total = scope.borrow_mut(&mut tiles);
@@ -45,8 +47,8 @@ impl Objective {
                 let task = scope.task(buffer.write()).name("curvature").place(Place::Cpu);
                 task.cpu(move |tiles| {
                     tiles.fill([0.0; 4]);
-                    samples.slopes(&shard, weights, &mut |slopes, curvature| {
-                        add_half_product(tiles, side, slopes, curvature);
+                    samples.jacobian(&shard, weights, &mut |jacobian, curvature| {
+                        add_half_product(tiles, side, jacobian, curvature);
                     });
                 })
                 .submit()?;
@@ -64,16 +66,21 @@ impl Objective {
     }
 }
 
-/// Adds a matrix that makes the outer product together with its transpose.
-fn add_half_product(tiles: &mut [[f32; 4]], side: usize, slopes: &[Slope], curvature: f32) {
-    for (index, first) in slopes.iter().enumerate() {
+/// Adds `H` such that `H + Hᵀ` is the curvature times the outer product of `jacobian`.
+fn add_half_product(
+    tiles: &mut [[f32; 4]],
+    side: usize,
+    jacobian: &[JacobianEntry],
+    curvature: f32,
+) {
+    for (index, first) in jacobian.iter().enumerate() {
         let row = &mut tiles[first.cell as usize * side..][..side];
-        let mut add = |second: &Slope, [a, b]: [f32; 2]| {
+        let mut add = |second: &JacobianEntry, [a, b]: [f32; 2]| {
             let (tile, [c, d]) = (&mut row[second.cell as usize], second.by);
             *tile = [tile[0] + a * c, tile[1] + a * d, tile[2] + b * c, tile[3] + b * d];
         };
         let scaled = first.by.map(|by| by * curvature);
         add(first, scaled.map(|by| by / 2.0));
-        slopes[..index].iter().for_each(|second| add(second, scaled));
+        jacobian[..index].iter().for_each(|second| add(second, scaled));
     }
 }

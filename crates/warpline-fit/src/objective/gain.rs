@@ -5,12 +5,12 @@ use crate::model::check_count;
 use crate::samples::{Part, Totals};
 use crate::{Error, Result};
 
-/// The held samples are summed in at most this many bins of neighbours.
+/// The held-out samples are summed in at most this many bins of neighbours.
 const BINS: usize = 4096;
 /// The standard errors from which a gain is real.
-const SIGNIFICANT: f64 = 2.0;
+const SIGNIFICANT_ERRORS: f64 = 2.0;
 /// Fewer groups say too little about their own spread.
-const LEAST_GROUPS: usize = 10;
+const MIN_GROUPS: usize = 10;
 
 /// The fall of the mean held-out loss from some weights to others.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,12 +28,12 @@ pub struct Gain {
 impl Gain {
     /// Whether it is over two standard errors, on at least ten groups.
     pub fn is_real(self) -> bool {
-        self.has_enough_groups() && self.mean > SIGNIFICANT * self.error
+        self.has_enough_groups() && self.mean > SIGNIFICANT_ERRORS * self.error
     }
 
     /// Whether there are enough groups for any gain to be [real](Self::is_real).
     pub fn has_enough_groups(self) -> bool {
-        self.groups >= LEAST_GROUPS
+        self.groups >= MIN_GROUPS
     }
 }
 
@@ -41,17 +41,17 @@ impl Objective {
     /// What the weights `to` gain over the weights `from`, if any held-out sample counts.
     pub fn holdout_gain(&self, from: &[f64], to: &[f64]) -> Result<Option<Gain>> {
         [from, to].iter().try_for_each(|weights| check_count(weights, self.weights))?;
-        if self.held_groups == 0 {
+        if self.holdout_groups == 0 {
             return Ok(None);
         }
         let width = self.holdout_samples().div_ceil(BINS);
         let len = self.holdout_samples().div_ceil(width) * Totals::LEN;
         let binned = |weights| {
-            self.tally_part("held losses", Part::Holdout, len, |shard, bins: &mut [f64]| {
+            self.sum_over_part("held losses", Part::Holdout, len, |shard, bins: &mut [f64]| {
                 let bins: &mut [Totals] = bytemuck::cast_slice_mut(bins);
                 let mut add =
                     |place: usize, own: Totals| bins[place / width].add(own.loss, own.weight);
-                self.samples.held_losses(shard, weights, &mut add);
+                self.samples.holdout_losses(shard, weights, &mut add);
             })
         };
         let (from, to) = (binned(from)?, binned(to)?);
@@ -66,7 +66,7 @@ impl Objective {
         }
         let residuals = Vec::from_iter(gains.iter().map(|bin| bin.loss - mean * bin.weight));
         let error = variance_of_sum(&residuals).sqrt() / weight;
-        Ok(Some(Gain { mean, error, groups: self.held_groups }))
+        Ok(Some(Gain { mean, error, groups: self.holdout_groups }))
     }
 }
 
@@ -78,7 +78,7 @@ fn variance_of_sum(series: &[f64]) -> f64 {
     let pairs = (1..series.len()).step_by(2).map(|lag| at_lag(lag) + at_lag(lag + 1));
     let pairs = Vec::from_iter(pairs.take_while(|&pair| pair > 0.0));
     let variance = at_lag(0) + 2.0 * pairs.iter().sum::<f64>();
-    // Taking out the mean has lowered the term of each lag.
+    // Corrects the bias from subtracting the mean, which lowers the term of each lag.
     let lags = (1 + 4 * pairs.len()) as f64;
     variance / (1.0 - lags / series.len() as f64).max(0.25)
 }

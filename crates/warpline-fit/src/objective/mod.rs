@@ -6,20 +6,20 @@ mod gain;
 mod pass;
 mod problem;
 mod ranks;
-mod watch;
+mod sensitivity;
 
 use std::sync::Arc;
 
 pub use gain::Gain;
 pub(crate) use pass::Shards;
 pub use problem::Problem;
+use sensitivity::Probe;
+pub(crate) use sensitivity::Sensitivity;
 use warpline::{Place, Runtime};
-pub(crate) use watch::Sensitivity;
-use watch::Watch;
 
-use crate::device::OnDevice;
+use crate::device::DeviceSamples;
 use crate::model::check_count;
-use crate::samples::{Inputs, Part, Samples, Selection, Totals, add_up};
+use crate::samples::{Inputs, Part, Samples, Selection, Totals, sum_buffers};
 use crate::{Error, Loss, Result};
 
 /// A model with its samples and its loss, as a [`Problem`] made it.
@@ -32,16 +32,16 @@ pub struct Objective {
     pub(crate) rt: Runtime,
     pub(crate) loss: Loss,
     pub(crate) weights: usize,
-    /// Of all ranks.
+    /// The samples in each part, on all ranks.
     counts: [usize; 2],
     pub(crate) samples: Arc<dyn Samples>,
-    pub(crate) device: Option<OnDevice>,
+    pub(crate) device: Option<DeviceSamples>,
     /// The model's own values.
     pub(crate) defaults: Vec<f64>,
-    /// Of the held samples that count, on all ranks.
-    held_groups: usize,
+    /// The groups of the held-out samples that count, on all ranks.
+    holdout_groups: usize,
     has_scattered_groups: bool,
-    watch: Box<dyn Watch>,
+    probe: Box<dyn Probe>,
 }
 
 impl Objective {
@@ -62,7 +62,7 @@ impl Objective {
 
     /// Where the work is done.
     pub fn place(&self) -> Place {
-        self.device.as_ref().map_or(Place::Cpu, OnDevice::place)
+        self.device.as_ref().map_or(Place::Cpu, DeviceSamples::place)
     }
 
     /// The mean loss of the training samples.
@@ -70,7 +70,7 @@ impl Objective {
         Ok(self.gradient_if(false, weights)?.0)
     }
 
-    /// That of the held ones, if any [count](crate::Label::grouped).
+    /// The mean loss of the held-out samples, if any [count](crate::Label::grouped).
     pub fn holdout_loss(&self, weights: &[f64]) -> Result<Option<f64>> {
         Ok(self.mean(Part::Holdout, false, weights)?.map(|(loss, _)| loss))
     }
@@ -112,10 +112,10 @@ impl Objective {
         let shards = Shards::new(self, batch.range.len())?;
         let inputs = Inputs::new(&self.rt, weights, batch.key);
         let buffers = self.submit_pass(batch, &inputs, &shards, with_gradient)?;
-        Ok(self.rt.host(buffers.read(), |buffers| add_up(buffers, self.weights))?)
+        Ok(self.rt.host(buffers.read(), |buffers| sum_buffers(buffers, self.weights))?)
     }
 
-    /// This rank's.
+    /// All of this rank's units of a part.
     pub(crate) fn all(&self, part: Part) -> Selection {
         let count = self.samples.units(part);
         Selection { part, count, range: 0..count, key: 0 }

@@ -9,10 +9,10 @@ use crate::Result;
 use crate::samples::{Inputs, Part, Selection, Sums, Totals};
 
 /// Fewer samples do not pay for a task and its buffer.
-const LEAST_SHARD: usize = 512;
+const MIN_SHARD: usize = 512;
 /// From this many samples a thread on, there are more shards than threads, to even out their speeds.
 const LONG_SHARD: usize = 1 << 16;
-const LONG_SHARDS_A_THREAD: usize = 4;
+const LONG_SHARDS_PER_THREAD: usize = 4;
 
 /// The buffers of [`Sums`], side by side. A pass sets them all.
 pub struct Shards {
@@ -40,14 +40,14 @@ impl Objective {
     pub(super) fn cpu_shards(&self, units: usize) -> usize {
         let (samples, threads) = (units * self.samples.unit(), self.rt.threads());
         match samples >= threads * LONG_SHARD {
-            true => threads * LONG_SHARDS_A_THREAD,
-            false => (samples / LEAST_SHARD).clamp(1, threads),
+            true => threads * LONG_SHARDS_PER_THREAD,
+            false => (samples / MIN_SHARD).clamp(1, threads),
         }
     }
 
-    /// Has `fill` write `len` numbers for each of so many shares of some work, on the CPU, and adds
-    /// them up over the shares of all ranks.
-    pub(super) fn tally<T: Number + Default + Sum>(
+    /// Runs `fill` as a CPU task for each of `shares` parts of some work. Each writes `len`
+    /// numbers, and the result is their sum over all parts and ranks.
+    pub(super) fn sum_over_tasks<T: Number + Default + Sum>(
         &self,
         name: &'static str,
         shares: usize,
@@ -62,11 +62,11 @@ impl Objective {
             })
         })?;
         let sum = |at: usize| tallies[at..].iter().step_by(len).copied().sum();
-        self.over_ranks((0..len).map(sum).collect())
+        self.all_reduce_sum((0..len).map(sum).collect())
     }
 
     /// The same for the shards of a part.
-    pub(super) fn tally_part<T: Number + Default + Sum>(
+    pub(super) fn sum_over_part<T: Number + Default + Sum>(
         &self,
         name: &'static str,
         part: Part,
@@ -75,7 +75,9 @@ impl Objective {
     ) -> Result<Vec<T>> {
         let all = self.all(part);
         let shards = self.cpu_shards(all.count);
-        self.tally(name, shards, len, |shard, tally| fill(&all.share(shard, shards), tally))
+        self.sum_over_tasks(name, shards, len, |shard, tally| {
+            fill(&all.share(shard, shards), tally)
+        })
     }
 
     /// Returns the buffers whose sum is that of the batch, on all ranks together.

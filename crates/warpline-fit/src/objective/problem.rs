@@ -7,9 +7,9 @@ use warpline::device::Library;
 use warpline::{Place, Runtime};
 
 use super::Objective;
-use super::ranks::{over_ranks, own_stretch};
-use super::watch::{Watch, Watched};
-use crate::device::OnDevice;
+use super::ranks::{all_reduce_sum, local_range};
+use super::sensitivity::{Probe, ProbeSamples};
+use crate::device::DeviceSamples;
 use crate::error::require;
 use crate::fold::{fold, for_each};
 use crate::samples::{Part, Samples, Split};
@@ -17,13 +17,13 @@ use crate::tape::TapedSamples;
 use crate::{Branching, Error, Label, Loss, Model, Result};
 
 const DEFAULT_CHUNK: usize = 4;
-const LABELS_A_TASK: usize = 1 << 16;
+const LABELS_PER_TASK: usize = 1 << 16;
 /// Fewer samples are fitted on the CPU in the time that CUDA takes to start.
-const WORTH_A_GPU: usize = 1_000_000;
-/// The training samples that are kept to be [watched](super::watch).
-const WATCHED: usize = 4096;
+const MIN_GPU_SAMPLES: usize = 1_000_000;
+/// The training samples that are kept to be [probed](super::sensitivity).
+const PROBE_SAMPLES: usize = 4096;
 
-/// How samples are judged and divided.
+/// The loss, the holdout, and where the work is done.
 ///
 /// On a runtime of several [ranks](warpline::cluster), each gives its share of the samples, which may
 /// be empty. An error in making the objective ends them all.
@@ -85,11 +85,11 @@ impl Problem {
         label: impl Fn(&T::Sample) -> Label + Sync,
     ) -> Result<Objective> {
         let make = || {
-            let (model, is_small) = (Arc::new(model), samples.len() < WORTH_A_GPU);
-            let survey = self.survey(rt, &model, &samples, &label)?;
-            let split = &survey.split;
+            let (model, is_small) = (Arc::new(model), samples.len() < MIN_GPU_SAMPLES);
+            let prepare = self.prepare(rt, &model, &samples, &label)?;
+            let split = &prepare.split;
             let rows = Arc::new(fold(rt, &*model, samples, &label, split, self.loss)?);
-            let on = |device| OnDevice::new(rt, device, rows.clone());
+            let on = |device| DeviceSamples::new(rt, device, rows.clone());
             let device = match self.place {
                 _ if split.len(Part::Training) == 0 => None,
                 Some(Place::Device(device)) => Some(on(device)?),
@@ -99,10 +99,10 @@ impl Problem {
                     .find(|&at| {
                         Library::Nvrtc.load_for(&rt.devices()[at]).is_ok() && rt.can_start(at)
                     })
-                    .and_then(|device| on(device).and_then(OnDevice::proven).ok()),
+                    .and_then(|device| on(device).and_then(DeviceSamples::smoke_test).ok()),
                 None => Some(on(0)?),
             };
-            Ok(Objective { device, ..self.objective(rt, &*model, rows, survey) })
+            Ok(Objective { device, ..self.objective(rt, &*model, rows, prepare) })
         };
         make().inspect_err(|error| rt.abort(error))
     }
@@ -116,17 +116,17 @@ impl Problem {
         label: impl Fn(&T::Sample) -> Label + Send + Sync + 'static,
     ) -> Result<Objective> {
         let (model, Self { loss, chunk, .. }) = (Arc::new(model), self);
-        let survey =
-            self.survey(rt, &model, &samples, &label).inspect_err(|error| rt.abort(error))?;
+        let prepare =
+            self.prepare(rt, &model, &samples, &label).inspect_err(|error| rt.abort(error))?;
         let taped = TapedSamples {
             model: model.clone(),
             samples,
             label,
-            split: survey.split.clone(),
+            split: prepare.split.clone(),
             loss,
             chunk,
         };
-        Ok(self.objective(rt, &*model, Arc::new(taped), survey))
+        Ok(self.objective(rt, &*model, Arc::new(taped), prepare))
     }
 
     fn objective(
@@ -134,7 +134,7 @@ impl Problem {
         rt: &Runtime,
         model: &impl Branching,
         samples: Arc<dyn Samples>,
-        Survey { split, held_groups, watch }: Survey,
+        Prepared { split, holdout_groups, probe }: Prepared,
     ) -> Objective {
         Objective {
             rt: rt.clone(),
@@ -144,22 +144,22 @@ impl Problem {
             samples,
             device: None,
             defaults: model.declared().values().to_vec(),
-            held_groups,
+            holdout_groups,
             has_scattered_groups: self.has_scattered_groups,
-            watch,
+            probe,
         }
     }
 
-    /// The samples' groups in stretches, if they are scattered, and the first whose label is bad.
+    /// The samples' groups in ranges, if they are scattered, and the first whose label is bad.
     fn read_labels<S: Sync>(
         self,
         rt: &Runtime,
         samples: &[S],
         label: &(impl Fn(&S) -> Label + Sync),
     ) -> Result<(Vec<Groups>, Option<usize>)> {
-        let stretches = samples.chunks(LABELS_A_TASK).zip((0..).step_by(LABELS_A_TASK));
-        let mut found = vec![(Groups::new(), None); samples.len().div_ceil(LABELS_A_TASK)];
-        for_each(rt, "labels", stretches.zip(&mut found), |((samples, first), (groups, bad))| {
+        let chunks = samples.chunks(LABELS_PER_TASK).zip((0..).step_by(LABELS_PER_TASK));
+        let mut found = vec![(Groups::new(), None); samples.len().div_ceil(LABELS_PER_TASK)];
+        for_each(rt, "labels", chunks.zip(&mut found), |((samples, first), (groups, bad))| {
             for (label, index) in samples.iter().map(label).zip(first..) {
                 *bad = bad.or((!self.loss.takes(label)).then_some(index));
                 groups.extend(self.has_scattered_groups.then_some(label.group));
@@ -170,30 +170,31 @@ impl Problem {
     }
 
     /// Checks the settings and the labels, divides the samples, and sets a few aside.
-    fn survey<T: Branching>(
+    fn prepare<T: Branching>(
         self,
         rt: &Runtime,
         model: &Arc<T>,
         samples: &[T::Sample],
         label: &(impl Fn(&T::Sample) -> Label + Sync),
-    ) -> Result<Survey> {
+    ) -> Result<Prepared> {
         let Self { loss, holdout, seed, chunk, .. } = self;
         require((0.0..1.0).contains(&holdout), "the holdout", holdout, "from 0 to under 1")?;
         require(chunk > 0, "the chunk", 0.0, "at least 1")?;
         require((loss.scale() as f32).is_normal(), "the scale", loss.scale(), "finite and not 0")?;
         require(!model.declared().is_empty(), "the number of weights", 0.0, "at least 1")?;
-        let (own, total) = own_stretch(rt, samples.len())?;
+        let (own, total) = local_range(rt, samples.len())?;
         let (groups, bad) = self.read_labels(rt, samples, label)?;
         if let Some(index) = bad {
             let Label { target, weight, .. } = label(&samples[index]);
             return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
-        let (group, add_up) = (|index| label(&samples[index]).group, |own| over_ranks(rt, own));
+        let (group, all_reduce) =
+            (|index| label(&samples[index]).group, |own| all_reduce_sum(rt, own));
         let split = if self.has_scattered_groups {
-            Split::scattered(groups.into_iter().flatten(), holdout, seed, add_up)?
+            Split::scattered(groups.into_iter().flatten(), holdout, seed, all_reduce)?
         } else {
             let mut split = Split::new(own, total, holdout, seed);
-            split.find_margins(group, add_up).map(|()| split)?
+            split.find_margins(group, all_reduce).map(|()| split)?
         };
         let indices = |part| {
             let split = &split;
@@ -203,11 +204,11 @@ impl Problem {
         if !rt.all_gather(u8::from(has_weight))?.contains(&1) {
             return Err(Error::NoSamples);
         }
-        let judged =
+        let counted =
             indices(Part::Holdout).filter(|&at| split.label(at, label(&samples[at])).weight > 0.0);
-        let held_groups = if self.has_scattered_groups {
+        let holdout_groups = if self.has_scattered_groups {
             // Ranks share groups, so this is a lower bound.
-            let own = FxHashSet::from_iter(judged.map(group)).len();
+            let own = FxHashSet::from_iter(counted.map(group)).len();
             rt.all_gather(own)?.into_iter().fold(0, usize::max)
         } else {
             let mut last = None;
@@ -215,25 +216,24 @@ impl Problem {
                 let before = last.replace(at).filter(|before| before + 1 == at);
                 group(at).is_none() || group(at) != before.and_then(group)
             };
-            rt.all_gather(judged.filter(begins).count())?.iter().sum()
+            rt.all_gather(counted.filter(begins).count())?.iter().sum()
         };
 
-        // The same samples are watched on any number of ranks.
-        let (own, all) = own_stretch(rt, split.len(Part::Training))?;
-        let step = all.div_ceil(WATCHED).max(1);
-        let watched = (own.start.next_multiple_of(step)..own.end).step_by(step);
-        let watched =
-            watched.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
-        let watch = Box::new(Watched { model: model.clone(), samples: watched.collect() });
-        Ok(Survey { split: split.into(), held_groups, watch })
+        // The same samples are probed on any number of ranks.
+        let (own, all) = local_range(rt, split.len(Part::Training))?;
+        let step = all.div_ceil(PROBE_SAMPLES).max(1);
+        let probed = (own.start.next_multiple_of(step)..own.end).step_by(step);
+        let probed = probed.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
+        let probe = Box::new(ProbeSamples { model: model.clone(), samples: probed.collect() });
+        Ok(Prepared { split: split.into(), holdout_groups, probe })
     }
 }
 
 type Groups = Vec<Option<u32>>;
 
 /// What is found out about the samples before they are folded or taped.
-struct Survey {
+struct Prepared {
     split: Arc<Split>,
-    held_groups: usize,
-    watch: Box<dyn Watch>,
+    holdout_groups: usize,
+    probe: Box<dyn Probe>,
 }

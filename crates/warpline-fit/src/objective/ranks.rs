@@ -9,12 +9,13 @@ use super::{Objective, Shards};
 use crate::Result;
 use crate::samples::{Inputs, Selection};
 
-static ADD_UP_ON_GPU: CudaKernel = CudaKernel::from_source("add_up", include_str!("add_up.cu"));
+static SUM_BUFFERS_ON_GPU: CudaKernel =
+    CudaKernel::from_source("sum_buffers", include_str!("sum_buffers.cu"));
 
 type Buffers = (Read<'static, f64>, Write<'static, f64>);
 
 /// On a device, this leaves one buffer to download in place of many.
-static ADD_UP: Kernel<(), Buffers> = Kernel::<(), Buffers>::new("add up")
+static SUM_BUFFERS: Kernel<(), Buffers> = Kernel::<(), Buffers>::new("add up")
     .cpu(|(), (shards, sum)| {
         sum.fill(0.0);
         for shard in shards.chunks(sum.len()) {
@@ -25,18 +26,18 @@ static ADD_UP: Kernel<(), Buffers> = Kernel::<(), Buffers>::new("add up")
     .gpu(|(), gpu, (shards, sum)| {
         let (len, count) = (sum.len(), shards.len() / sum.len());
         // SAFETY: the kernel takes these types, and there are `count` buffers of `len`.
-        unsafe { gpu.launch(&ADD_UP_ON_GPU, len, (shards, count, sum, len)) }
+        unsafe { gpu.launch(&SUM_BUFFERS_ON_GPU, len, (shards, count, sum, len)) }
     });
 
 /// Where this rank's `len` samples lie among those of all, and how many those are.
-pub(super) fn own_stretch(rt: &Runtime, len: usize) -> Result<(Range<usize>, usize)> {
+pub(super) fn local_range(rt: &Runtime, len: usize) -> Result<(Range<usize>, usize)> {
     let lens = rt.all_gather(len)?;
     let first = lens[..rt.rank()].iter().sum();
     Ok((first..first + len, lens.iter().sum()))
 }
 
 /// The sums of all ranks' values, with the same bits on each.
-pub(super) fn over_ranks<T: Number>(rt: &Runtime, values: Vec<T>) -> Result<Vec<T>> {
+pub(super) fn all_reduce_sum<T: Number>(rt: &Runtime, values: Vec<T>) -> Result<Vec<T>> {
     if rt.ranks() == 1 {
         return Ok(values);
     }
@@ -46,8 +47,8 @@ pub(super) fn over_ranks<T: Number>(rt: &Runtime, values: Vec<T>) -> Result<Vec<
 }
 
 impl Objective {
-    pub(crate) fn over_ranks<T: Number>(&self, values: Vec<T>) -> Result<Vec<T>> {
-        over_ranks(&self.rt, values)
+    pub(crate) fn all_reduce_sum<T: Number>(&self, values: Vec<T>) -> Result<Vec<T>> {
+        all_reduce_sum(&self.rt, values)
     }
 
     /// Submits the pass over each rank's share of a batch. `sum` is one buffer, and gets them all.
@@ -64,7 +65,7 @@ impl Objective {
         } else {
             self.submit_sum(batch, inputs, shards, with_gradient)?;
             let task = self.rt.task((shards.all.read(), sum.write())).place(self.place());
-            task.kernel(&ADD_UP, ()).submit()?;
+            task.kernel(&SUM_BUFFERS, ()).submit()?;
         }
         Ok(self.rt.all_reduce(sum, Reduction::sum())?)
     }
@@ -75,7 +76,8 @@ mod nvrtc {
     #[test]
     #[ignore = "needs NVRTC"]
     fn adding_up_compiles() {
-        let cubin = super::ADD_UP_ON_GPU.compile((9, 0)).unwrap_or_else(|error| panic!("{error}"));
+        let cubin =
+            super::SUM_BUFFERS_ON_GPU.compile((9, 0)).unwrap_or_else(|error| panic!("{error}"));
         assert!(cubin.starts_with(b"\x7fELF"));
     }
 }

@@ -1,4 +1,4 @@
-//! How a prediction is held against its target.
+//! Loss functions and labels.
 
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,7 @@ impl Label {
     }
 }
 
-pub struct Local {
+pub struct LossDerivatives {
     pub loss: f64,
     pub slope: f64,
     /// Gauss-Newton's second derivative, which is never negative.
@@ -63,9 +63,9 @@ impl Loss {
     }
 
     #[inline]
-    pub(crate) fn at(self, prediction: f64, target: f32) -> Local {
+    pub(crate) fn at(self, prediction: f64, target: f32) -> LossDerivatives {
         let target = f64::from(target);
-        let squared = |error: f64, slope: f64| Local {
+        let squared = |error: f64, slope: f64| LossDerivatives {
             loss: error * error,
             slope: 2.0 * error * slope,
             curvature: 2.0 * slope * slope,
@@ -79,7 +79,7 @@ impl Loss {
             Self::CrossEntropy { scale } => {
                 let (z, s) = (scale * prediction, sigmoid(scale * prediction));
                 let loss = z.max(0.0) + (-z.abs()).exp().ln_1p() - target * z;
-                Local {
+                LossDerivatives {
                     loss,
                     slope: scale * (s - target),
                     curvature: scale * scale * s * (1.0 - s),

@@ -22,12 +22,12 @@ pub trait Samples: Send + Sync {
     /// Adds to `sums`.
     fn sum(&self, selection: &Selection, weights: &[f64], sums: Sums<'_>);
 
-    /// Shows `visit` each sample that has any weight.
-    fn slopes(&self, selection: &Selection, weights: &[f64], visit: Visit<'_>);
+    /// Calls `visit` for each sample that has any weight.
+    fn jacobian(&self, selection: &Selection, weights: &[f64], visit: VisitJacobian<'_>);
 
-    /// Shows `visit` each sample of a selection of the held ones: its [place](Split::held_index),
-    /// and its loss and weight.
-    fn held_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHeld<'_>);
+    /// Calls `visit` for each sample of a selection of the held-out ones: its
+    /// [place](Split::holdout_index), and its loss and weight.
+    fn holdout_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHoldout<'_>);
 
     /// Marks the weights that a sample's model reads, whether or not they change its prediction.
     /// It may also mark those of samples outside the selection.
@@ -49,35 +49,35 @@ impl Inputs {
 
 /// Gets the derivatives of a sample's prediction, and its loss's weighted curvature. A cell may
 /// come more than once, and then counts with the sum.
-pub type Visit<'a> = &'a mut dyn FnMut(&[Slope], f32);
+pub type VisitJacobian<'a> = &'a mut dyn FnMut(&[JacobianEntry], f32);
 
-pub type VisitHeld<'a> = &'a mut dyn FnMut(usize, Totals);
+pub type VisitHoldout<'a> = &'a mut dyn FnMut(usize, Totals);
 
 /// The derivatives by the weights `2 × cell` and `2 × cell + 1`.
 #[derive(Clone, Copy)]
-pub struct Slope {
+pub struct JacobianEntry {
     pub cell: u32,
     pub by: [f32; 2],
 }
 
-impl Slope {
+impl JacobianEntry {
     #[inline]
-    pub fn push(slopes: &mut Vec<Self>, key: Key, [first, second]: [f32; 2]) {
+    pub fn push(jacobian: &mut Vec<Self>, key: Key, [first, second]: [f32; 2]) {
         let cell = key.index() as u32 / 2;
         if key.index().is_multiple_of(2) {
-            return slopes.push(Self { cell, by: [first, second] });
+            return jacobian.push(Self { cell, by: [first, second] });
         }
-        slopes.push(Self { cell, by: [0.0, first] });
+        jacobian.push(Self { cell, by: [0.0, first] });
         if key.is_pair() {
-            slopes.push(Self { cell: cell + 1, by: [second, 0.0] });
+            jacobian.push(Self { cell: cell + 1, by: [second, 0.0] });
         }
     }
 
     /// The weights whose derivative is not zero.
     #[inline]
-    pub fn each(slopes: &[Self]) -> impl Iterator<Item = (usize, f32)> {
+    pub fn each(jacobian: &[Self]) -> impl Iterator<Item = (usize, f32)> {
         let halves = |slope: &Self| [0, 1].map(|i| (2 * slope.cell as usize + i, slope.by[i]));
-        slopes.iter().flat_map(halves).filter(|&(_, by)| by != 0.0)
+        jacobian.iter().flat_map(halves).filter(|&(_, by)| by != 0.0)
     }
 }
 
@@ -112,7 +112,7 @@ impl<'a> Sums<'a> {
 }
 
 /// The sum of the buffers, taken in their order.
-pub fn add_up(buffers: &[f64], weights: usize) -> (Totals, Vec<f64>) {
+pub fn sum_buffers(buffers: &[f64], weights: usize) -> (Totals, Vec<f64>) {
     let mut sum = vec![0.0; Totals::LEN + weights];
     for buffer in buffers.chunks(sum.len()) {
         sum.iter_mut().zip(buffer).for_each(|(sum, value)| *sum += value);

@@ -8,7 +8,7 @@ pub enum Part {
     Holdout,
 }
 
-/// A stretch of a part's *units*: samples on a tape, and blocks of them when folded.
+/// A range of a part's *units*: samples on a tape, and blocks of them when folded.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub part: Part,
@@ -24,7 +24,7 @@ impl Selection {
         self.range.clone().map(|at| shuffled(at as u64, self.count as u64, self.key) as usize)
     }
 
-    /// One of `of` nearly equal stretches.
+    /// One of `of` nearly equal ranges.
     pub fn share(&self, index: usize, of: usize) -> Self {
         let len = self.range.len() as u128;
         let end_of =
@@ -35,7 +35,7 @@ impl Selection {
 
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// A key that is not 0, for each seed and epoch.
+/// The shuffle's key for a seed and an epoch, which is never 0.
 #[inline]
 pub fn key_of(seed: u64, epoch: u64) -> u64 {
     let mix = |x: u64| (0..3).fold(x, |x, _| (x ^ x >> 31).wrapping_mul(GOLDEN));

@@ -11,7 +11,7 @@ use super::{Label, Part, key_of};
 #[derive(Clone, Debug)]
 pub struct Split {
     run: usize,
-    spread: Spread,
+    held_runs: HeldRuns,
     is_held: Vec<bool>,
     /// The runs of each part.
     runs: [Vec<usize>; 2],
@@ -24,21 +24,22 @@ pub struct Split {
     /// The runs of earlier ranks alone, and how many of them are held.
     earlier: usize,
     earlier_held: usize,
-    /// The stretch of each held run that lies between its margins.
-    judged: Vec<Range<usize>>,
-    /// If groups are scattered, each run is one sample, and these are the places of the held ones.
+    /// The range of each held-out run that lies between its margins.
+    counted: Vec<Range<usize>>,
+    /// If groups are scattered, each run is one sample, and these are the places of the held-out
+    /// ones.
     places: Option<Vec<usize>>,
 }
 
 /// Which of all ranks' whole runs are held.
 #[derive(Clone, Copy, Debug)]
-struct Spread {
+struct HeldRuns {
     fraction: f64,
     shift: f64,
     runs: usize,
 }
 
-impl Spread {
+impl HeldRuns {
     fn holds(self, run: usize) -> bool {
         let held_before = |run: usize| (run as f64 * self.fraction + self.shift) as usize;
         run < self.runs && held_before(run + 1) > held_before(run)
@@ -46,18 +47,18 @@ impl Spread {
 }
 
 impl Split {
-    const LEAST_HELD_RUNS: f64 = 8.0;
+    const MIN_HELD_RUNS: f64 = 8.0;
     const LONGEST_RUN: usize = 4096;
     /// Groups may share a key, so a margin needs a limit.
     const WIDEST_MARGIN: usize = 256;
 
-    /// The held runs are evenly spread, so each file gives its share. The seed shifts them.
+    /// The held-out runs are evenly spread, so each file gives its share. The seed shifts them.
     pub fn new(own: Range<usize>, len: usize, fraction: f64, seed: u64) -> Self {
-        let run = (len as f64 * fraction / Self::LEAST_HELD_RUNS) as usize;
+        let run = (len as f64 * fraction / Self::MIN_HELD_RUNS) as usize;
         let run = if fraction > 0.0 { run.clamp(1, Self::LONGEST_RUN) } else { len.max(1) };
         let shift = (key_of(seed, u64::MAX) >> 40) as f64 / f64::from(1 << 24);
-        let spread = Spread { fraction, shift, runs: len / run };
-        let is_held = |index| spread.holds(index);
+        let held_runs = HeldRuns { fraction, shift, runs: len / run };
+        let is_held = |index| held_runs.holds(index);
         let (held, mut lens) = ((0..len / run).filter(|&at| is_held(at)).count() * run, [0; 2]);
         let touched = own.start / run..own.end.div_ceil(run);
         for at in touched.clone() {
@@ -69,7 +70,7 @@ impl Split {
         let leads = [false, true].map(|held| if is_held.first() == Some(&held) { lead } else { 0 });
         let runs =
             [false, true].map(|held| (0..is_held.len()).filter(|&i| is_held[i] == held).collect());
-        let (totals, judged) = ([len - held, held], Vec::new());
+        let (totals, counted) = ([len - held, held], Vec::new());
         Self {
             run,
             is_held,
@@ -78,21 +79,21 @@ impl Split {
             leads,
             lens,
             totals,
-            spread,
+            held_runs,
             earlier,
             earlier_held,
-            judged,
+            counted,
             places: None,
         }
     }
 
     /// Holds out whole groups, wherever their samples lie. `groups` has those of this rank's samples,
-    /// and `add_up` gives the sums of all ranks' values.
+    /// and `all_reduce` gives the sums of all ranks' values.
     pub fn scattered<E>(
         groups: impl Iterator<Item = Option<u32>>,
         fraction: f64,
         seed: u64,
-        add_up: impl FnOnce(Vec<u64>) -> Result<Vec<u64>, E>,
+        all_reduce: impl FnOnce(Vec<u64>) -> Result<Vec<u64>, E>,
     ) -> Result<Self, E> {
         let (mut is_held, mut runs, mut draws) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
         for (sample, group) in groups.enumerate() {
@@ -103,21 +104,22 @@ impl Split {
             draws.extend(draw);
         }
         let lens = [0, 1].map(|part| runs[part].len());
-        let totals = add_up(lens.map(|len| len as u64).into())?;
+        let totals = all_reduce(lens.map(|len| len as u64).into())?;
         let places = Some(draws.into_iter().map(|draw| (draw % totals[1]) as usize).collect());
         let totals = [0, 1].map(|part| totals[part] as usize);
         Ok(Self { run: 1, is_held, runs, lens, totals, places, ..Self::new(0..0, 0, 0.0, seed) })
     }
 
-    /// Finds the *margins* of the held runs: the samples at either end whose group goes on among the
-    /// training samples. `group` gives that of each of this rank's samples, and `add_up` the sums of
-    /// all ranks' values.
+    /// Finds the *margins* of the held-out runs: the samples at either end whose group goes on
+    /// among the training samples. `group` gives that of each of this rank's samples, and
+    /// `all_reduce` the sums of all ranks' values.
     pub fn find_margins<E>(
         &mut self,
         group: impl Fn(usize) -> Option<u32>,
-        add_up: impl FnOnce(Vec<u64>) -> Result<Vec<u64>, E>,
+        all_reduce: impl FnOnce(Vec<u64>) -> Result<Vec<u64>, E>,
     ) -> Result<(), E> {
-        // For each end of each held run of any rank: the key outside it, and then those going inward.
+        // For each end of each held-out run of any rank: the key outside it, and then those going
+        // inward.
         let (run, width) = (self.run, 1 + self.run.min(Self::WIDEST_MARGIN));
         let mut keys = vec![0; self.totals[Part::Holdout as usize] / run * 2 * width];
         let mut held = self.earlier_held;
@@ -139,24 +141,25 @@ impl Split {
                 held += 1;
                 continue;
             }
-            if number > 0 && self.spread.holds(number - 1) {
+            if number > 0 && self.held_runs.holds(number - 1) {
                 put(2 * held - 1, 0, first);
             }
-            if self.spread.holds(number + 1) {
+            if self.held_runs.holds(number + 1) {
                 put(2 * held, 0, last);
             }
         }
         let margin =
             |keys: &[u64]| keys[1..].iter().take_while(|&&key| key != 0 && key == keys[0]).count();
         let between = |ends: &[u64]| margin(&ends[..width])..run - margin(&ends[width..]);
-        let keys = if keys.is_empty() { keys } else { add_up(keys)? };
-        self.judged = keys.chunks(2 * width).map(between).collect();
+        let keys = if keys.is_empty() { keys } else { all_reduce(keys)? };
+        self.counted = keys.chunks(2 * width).map(between).collect();
         Ok(())
     }
 
-    /// A number below that of the held samples of all ranks, which is near for samples that are alike.
+    /// A held-out sample's index among those of all ranks. Samples that are alike get indices that
+    /// are near.
     #[inline]
-    pub fn held_index(&self, sample: usize) -> usize {
+    pub fn holdout_index(&self, sample: usize) -> usize {
         let (at, within) = ((self.lead + sample) / self.run, (self.lead + sample) % self.run);
         let before = self.runs[Part::Holdout as usize].partition_point(|&held| held < at);
         match &self.places {
@@ -165,16 +168,18 @@ impl Split {
         }
     }
 
-    /// A sample in a margin is neither trained on nor judged, so its label loses its weight.
+    /// A sample in a margin counts for neither training nor holdout, so its label loses its weight.
     #[inline]
     pub fn label(&self, sample: usize, label: Label) -> Label {
-        if label.group.is_none() || self.judged.is_empty() || self.part_of(sample) == Part::Training
+        if label.group.is_none()
+            || self.counted.is_empty()
+            || self.part_of(sample) == Part::Training
         {
             return label;
         }
-        let index = self.held_index(sample);
-        let is_judged = self.judged[index / self.run].contains(&(index % self.run));
-        if is_judged { label } else { label.weighted(0.0) }
+        let index = self.holdout_index(sample);
+        let is_counted = self.counted[index / self.run].contains(&(index % self.run));
+        if is_counted { label } else { label.weighted(0.0) }
     }
 
     pub fn len(&self, part: Part) -> usize {
@@ -215,12 +220,12 @@ mod tests {
     #[test]
     fn no_judged_sample_shares_its_group_with_a_training_one_on_any_ranks() {
         let label = |sample: usize| Label::new(0.0).grouped((sample / 7 % 2) as u32);
-        let judged = |cuts: &[usize]| {
+        let counted = |cuts: &[usize]| {
             let shares = Vec::from_iter(cuts.windows(2).map(|ends| ends[0]..ends[1]));
-            let with = |own: &Range<usize>, add_up: &mut dyn FnMut(Vec<u64>) -> Vec<u64>| {
+            let with = |own: &Range<usize>, all_reduce: &mut dyn FnMut(Vec<u64>) -> Vec<u64>| {
                 let mut split = Split::new(own.clone(), 1000, 0.2, 7);
                 let group = |sample| label(own.start + sample).group;
-                split.find_margins(group, |keys| Ok::<_, ()>(add_up(keys))).unwrap();
+                split.find_margins(group, |keys| Ok::<_, ()>(all_reduce(keys))).unwrap();
                 split
             };
             let mut all = Vec::new();
@@ -242,9 +247,9 @@ mod tests {
         let whole = Split::new(0..1000, 1000, 0.2, 7);
         let is_held = |sample| sample >= 1000 || whole.part_of(sample) == Part::Holdout;
         let expected = (0..1000).filter(|sample| (sample / 7 * 7..).take(7).all(is_held));
-        assert!(judged(&[0, 1000]).into_iter().eq(expected));
+        assert!(counted(&[0, 1000]).into_iter().eq(expected));
         for cut in 0..=1000 {
-            assert_eq!(judged(&[0, cut, cut, 1000]), judged(&[0, 1000]), "{cut}");
+            assert_eq!(counted(&[0, cut, cut, 1000]), counted(&[0, 1000]), "{cut}");
         }
     }
 

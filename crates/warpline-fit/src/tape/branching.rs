@@ -1,6 +1,6 @@
 //! Models that run on a tape, where their numbers have values.
 
-use super::{Taped, forget};
+use super::{Taped, without_recording};
 use crate::model::check_count;
 use crate::{Model, Parameters, Real, Result, Weights};
 
@@ -34,5 +34,5 @@ impl<T: Model> Branching for T {
 /// What a model predicts for one sample, in `f64`.
 pub fn predict<T: Branching>(model: &T, weights: &[f64], sample: &T::Sample) -> Result<f64> {
     check_count(weights, model.declared().len())?;
-    Ok(forget(|| model.run(Weights::new(weights), sample).value()))
+    Ok(without_recording(|| model.run(Weights::new(weights), sample).value()))
 }

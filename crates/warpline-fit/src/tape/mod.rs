@@ -14,7 +14,7 @@ use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 pub use branching::{Branching, predict};
-pub(crate) use paths::{Paths, Reach};
+pub(crate) use paths::{GradientFlow, Paths};
 pub(crate) use samples::TapedSamples;
 pub(crate) use sweep::Sweep;
 
@@ -76,7 +76,7 @@ enum Kind {
 struct Node {
     kind: Kind,
     operands: [u32; 2],
-    /// For each operand, what each half of its adjoint gets from that half of this one.
+    /// For each operand, the partial derivative for each half of its adjoint.
     partials: [[f64; 2]; 2],
 }
 
@@ -104,7 +104,7 @@ fn push<V>(value: V, kind: Kind, operands: [u32; 2], partials: [[f64; 2]; 2]) ->
 }
 
 /// Runs `work`, and takes what it recorded off the tape.
-pub fn forget<R>(work: impl FnOnce() -> R) -> R {
+pub fn without_recording<R>(work: impl FnOnce() -> R) -> R {
     let len = ARENA.with_borrow(|arena| arena.nodes.len());
     let result = work();
     ARENA.with_borrow_mut(|arena| arena.nodes.truncate(len));

@@ -3,9 +3,10 @@
 use super::{ARENA, Kind, Node};
 use crate::model::{Key, Op};
 
-/// The best of the paths from a value to the prediction.
+/// Whether a gradient flows from the prediction to a value, along the best of the paths between
+/// them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum GradientFlow {
     /// No values of the weights would give it a gradient.
     #[default]
     None,
@@ -19,13 +20,13 @@ pub enum Reach {
 pub struct Paths {
     /// For each node, whether any weight feeds it.
     is_tuned: Vec<bool>,
-    reaches: Vec<[Reach; 2]>,
+    flows: Vec<[GradientFlow; 2]>,
 }
 
 impl Paths {
-    /// Shows `visit` each use of a weight on this thread's tape, whose last node is the prediction.
-    /// Returns whether the prediction is linear in the weights.
-    pub fn follow(&mut self, mut visit: impl FnMut(usize, Reach)) -> bool {
+    /// Calls `visit` for each use of a weight on this thread's tape, whose last node is the
+    /// prediction. Returns whether the prediction is linear in the weights.
+    pub fn analyse(&mut self, mut visit: impl FnMut(usize, GradientFlow)) -> bool {
         ARENA.with_borrow(|arena| {
             let node_at = |slot: u32| slot.checked_sub(arena.base).map(|node| node as usize);
             let is_tuned = |known: &[bool], slot| node_at(slot).map_or(slot > 0, |at| known[at]);
@@ -34,13 +35,13 @@ impl Paths {
                 let own = node.operands.iter().any(|&slot| is_tuned(&self.is_tuned, slot));
                 self.is_tuned.push(own);
             }
-            self.reaches.clear();
-            self.reaches.resize(arena.nodes.len() - 1, [Reach::None; 2]);
-            self.reaches.push([Reach::Open; 2]);
+            self.flows.clear();
+            self.flows.resize(arena.nodes.len() - 1, [GradientFlow::None; 2]);
+            self.flows.push([GradientFlow::Open; 2]);
 
             let mut is_linear = true;
             for (index, node) in arena.nodes.iter().enumerate().rev() {
-                let [mg, eg] = self.reaches[index];
+                let [mg, eg] = self.flows[index];
                 let own = if node.kind == Kind::Pair { [mg, eg] } else { [mg.max(eg); 2] };
                 let are_tuned = node.operands.map(|slot| is_tuned(&self.is_tuned, slot));
                 for operand in (0..2).filter(|&operand| are_tuned[operand]) {
@@ -50,12 +51,10 @@ impl Paths {
                     let slot = node.operands[operand];
                     match (node_at(slot), Key(slot - 1)) {
                         (Some(at), _) => {
-                            self.reaches[at] = [0, 1].map(|i| self.reaches[at][i].max(passed[i]));
+                            self.flows[at] = [0, 1].map(|i| self.flows[at][i].max(passed[i]));
                         }
                         (None, key) if key.is_pair() => {
-                            key.indices()
-                                .zip(passed)
-                                .for_each(|(index, reach)| visit(index, reach));
+                            key.indices().zip(passed).for_each(|(index, flow)| visit(index, flow));
                         }
                         (None, key) => visit(key.index(), passed[0].max(passed[1])),
                     }
@@ -80,12 +79,12 @@ impl Node {
         }
     }
 
-    fn edge(&self, operand: usize, half: usize, varies: bool) -> Reach {
+    fn edge(&self, operand: usize, half: usize, varies: bool) -> GradientFlow {
         let is_flat = matches!(self.kind, Kind::Operation { is_saturated: true, .. });
         match self.partials[operand][half] != 0.0 && !is_flat {
-            true => Reach::Open,
-            false if varies && half == 0 => Reach::Blocked,
-            false => Reach::None,
+            true => GradientFlow::Open,
+            false if varies && half == 0 => GradientFlow::Blocked,
+            false => GradientFlow::None,
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Sweep, forget};
-use crate::samples::{Part, Samples, Selection, Split, Sums, Totals, Visit, VisitHeld};
+use super::{Sweep, without_recording};
+use crate::samples::{Part, Samples, Selection, Split, Sums, Totals, VisitHoldout, VisitJacobian};
 use crate::{Branching, Label, Loss};
 
 pub struct TapedSamples<T: Branching, L> {
@@ -42,7 +42,7 @@ impl<T: Branching, L: Fn(&T::Sample) -> Label + Send + Sync> Samples for TapedSa
         let mut sweep = Sweep::new(weights);
         for (count, (sample, label)) in self.each(selection).enumerate() {
             let run = || sweep.run(&*self.model, sample);
-            let prediction = if sums.gradient.is_some() { run() } else { forget(run) };
+            let prediction = if sums.gradient.is_some() { run() } else { without_recording(run) };
             let (at, weight) =
                 (self.loss.at(prediction.value(), label.target), label.weight.into());
             sums.totals.add(at.loss * weight, weight);
@@ -56,26 +56,26 @@ impl<T: Branching, L: Fn(&T::Sample) -> Label + Send + Sync> Samples for TapedSa
         sums.gradient.into_iter().zip([sweep]).for_each(|(to, sweep)| sweep.add_gradient_to(to));
     }
 
-    fn slopes(&self, selection: &Selection, weights: &[f64], visit: Visit<'_>) {
-        let (mut sweep, mut slopes) = (Sweep::new(weights), Vec::new());
+    fn jacobian(&self, selection: &Selection, weights: &[f64], visit: VisitJacobian<'_>) {
+        let (mut sweep, mut jacobian) = (Sweep::new(weights), Vec::new());
         for (sample, label) in self.each(selection) {
             let prediction = sweep.run(&*self.model, sample);
             let curvature = self.loss.at(prediction.value(), label.target).curvature;
             sweep.seed(prediction, 1.0);
-            slopes.clear();
-            sweep.take_slopes(&mut slopes);
-            visit(&slopes, curvature as f32 * label.weight);
+            jacobian.clear();
+            sweep.take_jacobian(&mut jacobian);
+            visit(&jacobian, curvature as f32 * label.weight);
         }
     }
 
-    fn held_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHeld<'_>) {
+    fn holdout_losses(&self, selection: &Selection, weights: &[f64], visit: VisitHoldout<'_>) {
         let sweep = Sweep::new(weights);
         for index in selection.units().map(|unit| self.split.sample(selection.part, unit)) {
             let (sample, label) = self.labelled(index);
             if label.weight > 0.0 {
-                let prediction = forget(|| sweep.run(&*self.model, sample)).value();
+                let prediction = without_recording(|| sweep.run(&*self.model, sample)).value();
                 let (loss, weight) = (self.loss.of(prediction, label.target), label.weight.into());
-                visit(self.split.held_index(index), Totals { loss: loss * weight, weight });
+                visit(self.split.holdout_index(index), Totals { loss: loss * weight, weight });
             }
         }
     }

@@ -1,8 +1,8 @@
-//! The way back along a thread's tape.
+//! The reverse sweep over a thread's tape.
 
 use super::{ARENA, Kind, NONE, Node, Taped, push};
 use crate::model::{Key, Op};
-use crate::samples::Slope;
+use crate::samples::JacobianEntry;
 use crate::{Branching, Real, Weights};
 
 /// The adjoints of this thread's tape, which it starts afresh.
@@ -27,7 +27,7 @@ impl<'a> Sweep<'a> {
         model.run(Weights::new(self.weights), sample)
     }
 
-    /// Says how the loss changes with a prediction.
+    /// Seeds the sweep with the derivative of the loss by a prediction.
     #[inline]
     pub fn seed(&mut self, prediction: Real<Taped<'_>>, adjoint: f64) {
         let last = push((), Kind::Scalar, [prediction.0.slot, 0], [[1.0, 0.0], NONE]).slot as usize;
@@ -35,15 +35,15 @@ impl<'a> Sweep<'a> {
         self.adjoints.push([adjoint, 0.0]);
     }
 
-    /// Passes the seeds on to the weights, shows `then` the nodes, and empties the tape.
-    fn unwind(&mut self, then: impl FnOnce(&[Node], &mut [[f64; 2]])) {
+    /// Passes the seeds on to the weights, calls `then` with the nodes, and empties the tape.
+    fn backward(&mut self, then: impl FnOnce(&[Node], &mut [[f64; 2]])) {
         ARENA.with_borrow_mut(|arena| {
             let adjoints = &mut self.adjoints;
             adjoints.resize(self.base + arena.nodes.len(), NONE);
             for (index, node) in arena.nodes.iter().enumerate().rev() {
                 let [mg, eg] = adjoints[self.base + index];
                 let adjoint = if node.kind == Kind::Pair { [mg, eg] } else { [mg + eg; 2] };
-                // What the loss does not depend on may have partials that are not finite.
+                // A node that the loss does not depend on may have partials that are not finite.
                 if adjoint == NONE {
                     continue;
                 }
@@ -60,7 +60,7 @@ impl<'a> Sweep<'a> {
 
     /// Empties the tape into the weights' adjoints.
     pub fn flush(&mut self) {
-        self.unwind(|_, _| ());
+        self.backward(|_, _| ());
     }
 
     pub fn add_gradient_to(mut self, gradient: &mut [f64]) {
@@ -72,33 +72,37 @@ impl<'a> Sweep<'a> {
     }
 
     /// Empties the tape, which holds one sample, into that sample's derivatives.
-    pub fn take_slopes(&mut self, slopes: &mut Vec<Slope>) {
-        self.unwind(|nodes, leaves| {
+    pub fn take_jacobian(&mut self, jacobian: &mut Vec<JacobianEntry>) {
+        self.backward(|nodes, leaves| {
             for slot in nodes.iter().flat_map(|node| node.operands) {
                 let Some(adjoint) = leaves.get_mut(slot as usize) else { continue };
                 let [mg, eg] = std::mem::take(adjoint).map(|half| half as f32);
                 if slot > 0 && [mg, eg] != [0.0; 2] {
                     let key = Key(slot - 1);
-                    Slope::push(slopes, key, if key.is_pair() { [mg, eg] } else { [mg + eg, 0.0] });
+                    JacobianEntry::push(
+                        jacobian,
+                        key,
+                        if key.is_pair() { [mg, eg] } else { [mg + eg, 0.0] },
+                    );
                 }
             }
         });
     }
 
-    /// Empties the tape. Shows `visit` each weight or pair that it has read.
+    /// Empties the tape. Calls `visit` for each weight or pair that it has read.
     pub fn take_keys(&mut self, mut visit: impl FnMut(Key)) {
         let leaves = 1..self.base as u32;
-        self.unwind(|nodes, _| {
+        self.backward(|nodes, _| {
             let slots = nodes.iter().flat_map(|node| node.operands);
             slots.filter(|slot| leaves.contains(slot)).for_each(|slot| visit(Key(slot - 1)));
         });
     }
 
-    /// Empties the tape. Shows `visit` each use of a weight that feeds a sigmoid, and whether all
-    /// that it feeds are saturated.
+    /// Empties the tape. Calls `visit` for each use of a weight that feeds a sigmoid, and whether
+    /// all that it feeds are saturated.
     pub fn take_sigmoids(&mut self, mut visit: impl FnMut(usize, bool)) {
         let base = self.base;
-        self.unwind(|nodes, _| {
+        self.backward(|nodes, _| {
             let mut feeds: Vec<Option<bool>> = vec![None; nodes.len()];
             let both = |a: Option<bool>, b: bool| Some(a.unwrap_or(true) && b);
             for (index, node) in nodes.iter().enumerate().rev() {

@@ -5,21 +5,21 @@
 #define TOTALS 2
 
 struct Step { size_t index; double decay; };
-struct Pace { double rate, corrections[2]; };
-struct Tether { double start, low, high; };
+struct StepRate { double rate, corrections[2]; };
+struct WeightLimits { double start, low, high; };
 struct Scale { double ridge, rate; };
 
 extern "C" __global__ void __launch_bounds__(WIDTH * SLICES, 1)
-adam(Step step, const double* __restrict__ shards, size_t count, const Pace* __restrict__ paces,
-     const Tether* __restrict__ tethers, const Scale* __restrict__ scales, double* weights,
+adam(Step step, const double* __restrict__ shards, size_t count, const StepRate* __restrict__ step_rates,
+     const WeightLimits* __restrict__ limits, const Scale* __restrict__ scales, double* weights,
      double* moments, double* epoch, size_t n) {
     __shared__ double sums[SLICES][WIDTH + TOTALS];
     const unsigned x = threadIdx.x, slice = threadIdx.y;
     const size_t wanted = blockIdx.x * (size_t)WIDTH + x, i = wanted < n ? wanted : n - 1;
 
     // These come from memory while the sums do.
-    const Pace pace = paces[step.index];
-    const Tether tether = tethers[i];
+    const StepRate step_rate = step_rates[step.index];
+    const WeightLimits limit = limits[i];
     const Scale scale = scales[i];
     const double weight = weights[i], old_m = moments[2 * i], old_v = moments[2 * i + 1];
 
@@ -51,13 +51,13 @@ adam(Step step, const double* __restrict__ shards, size_t count, const Pace* __r
         loss += sums[other][WIDTH];
         batch += sums[other][WIDTH + 1];
     }
-    const double gradient = (batch > 0 ? sum / batch : 0) + 2 * scale.ridge * (weight - tether.start);
+    const double gradient = (batch > 0 ? sum / batch : 0) + 2 * scale.ridge * (weight - limit.start);
     const double m = 0.9 * old_m + (1 - 0.9) * gradient;
     const double v = 0.999 * old_v + (1 - 0.999) * gradient * gradient;
-    const double direction = m * pace.corrections[0] / (sqrt(v * pace.corrections[1]) + 1e-8);
-    const double moved = weight - pace.rate * (scale.rate * direction + step.decay * weight);
+    const double direction = m * step_rate.corrections[0] / (sqrt(v * step_rate.corrections[1]) + 1e-8);
+    const double moved = weight - step_rate.rate * (scale.rate * direction + step.decay * weight);
     // Unlike fmin and fmax, this lets a NaN through to be found.
-    weights[i] = moved < tether.low ? tether.low : moved > tether.high ? tether.high : moved;
+    weights[i] = moved < limit.low ? limit.low : moved > limit.high ? limit.high : moved;
     moments[2 * i] = m;
     moments[2 * i + 1] = v;
     if (i == 0) {

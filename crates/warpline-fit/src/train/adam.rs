@@ -4,9 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use warpline::access::{Read, Write};
 use warpline::{CudaKernel, Data, Graph, Kernel, Launch, Place};
 
-use super::{Setup, State, Tether, Training};
+use super::{Setup, State, Training, WeightLimits};
 use crate::objective::Shards;
-use crate::samples::{Inputs, Part, Selection, Totals, add_up, key_of};
+use crate::samples::{Inputs, Part, Selection, Totals, key_of, sum_buffers};
 use crate::{Error, Result};
 
 // As in the kernel.
@@ -16,15 +16,15 @@ const BLOCK: [u32; 3] = [16, 32, 1];
 
 /// The weights are judged after at least this many steps. That is also the length of a stage in the
 /// search for the pull, over which the rate falls from [`STAGE_RATE`] times itself to 0.
-const STEPS_A_VERDICT: u64 = 500;
+const STEPS_PER_VERDICT: u64 = 500;
 const STAGE_RATE: f64 = 0.25;
 /// A longer epoch is submitted step by step, since its graph would take long to build.
-const MOST_RECORDED_STEPS: usize = 16_384;
+const MAX_RECORDED_STEPS: usize = 16_384;
 
-/// What the schedule and the bias correction make of one step.
+/// One step's learning rate and bias corrections.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Pace {
+struct StepRate {
     rate: f64,
     corrections: [f64; 2],
 }
@@ -46,46 +46,53 @@ struct Scale {
     rate: f64,
 }
 
-type Given = (Read<'static, f64>, Read<'static, Pace>, Read<'static, Tether>, Read<'static, Scale>);
-type Changed = (Write<'static, f64>, Write<'static, [f64; 2]>, Write<'static, Totals>);
+type StepInputs = (
+    Read<'static, f64>,
+    Read<'static, StepRate>,
+    Read<'static, WeightLimits>,
+    Read<'static, Scale>,
+);
+type StepOutputs = (Write<'static, f64>, Write<'static, [f64; 2]>, Write<'static, Totals>);
 
 static STEP_ON_GPU: CudaKernel = CudaKernel::from_source("adam", include_str!("adam.cu"));
 
-static STEP: Kernel<Step, (Given, Changed)> = Kernel::<Step, (Given, Changed)>::new("adam")
-    .cpu(|step, ((shards, paces, tethers, scales), (weights, moments, epoch))| {
-        let (batch, sums) = add_up(shards, weights.len());
-        let Pace { rate, corrections } = paces[step.index];
-        let share = if batch.weight > 0.0 { batch.weight.recip() } else { 0.0 };
-        for (((weight, [m, v]), (tether, scale)), sum) in
-            weights.iter_mut().zip(moments).zip(tethers.iter().zip(scales)).zip(sums)
-        {
-            let gradient = sum * share + 2.0 * scale.ridge * (*weight - tether.start);
-            *m = BETAS[0] * *m + (1.0 - BETAS[0]) * gradient;
-            *v = BETAS[1] * *v + (1.0 - BETAS[1]) * gradient * gradient;
-            let direction = *m * corrections[0] / ((*v * corrections[1]).sqrt() + EPSILON);
-            let moved = *weight - rate * (scale.rate * direction + step.decay * *weight);
-            *weight = moved.clamp(tether.low, tether.high);
-        }
-        epoch[0].add(batch.loss, batch.weight);
-        Ok(())
-    })
-    .gpu(|&step, gpu, ((shards, paces, tethers, scales), (weights, moments, epoch))| {
-        let (n, count) = (weights.len(), shards.len() / (Totals::LEN + weights.len()));
-        let shape = Launch::new([n.div_ceil(BLOCK[0] as usize), 1, 1], BLOCK);
-        let arguments = (step, shards, count, paces, tethers, scales, weights, moments, epoch, n);
-        // SAFETY: the kernel takes these types. There is a pace for the step, and a tether, a scale
-        // and moments for each weight.
-        unsafe { gpu.launch(&STEP_ON_GPU, shape, arguments) }
-    });
+static STEP: Kernel<Step, (StepInputs, StepOutputs)> =
+    Kernel::<Step, (StepInputs, StepOutputs)>::new("adam")
+        .cpu(|step, ((shards, step_rates, limits, scales), (weights, moments, epoch))| {
+            let (batch, sums) = sum_buffers(shards, weights.len());
+            let StepRate { rate, corrections } = step_rates[step.index];
+            let share = if batch.weight > 0.0 { batch.weight.recip() } else { 0.0 };
+            for (((weight, [m, v]), (limit, scale)), sum) in
+                weights.iter_mut().zip(moments).zip(limits.iter().zip(scales)).zip(sums)
+            {
+                let gradient = sum * share + 2.0 * scale.ridge * (*weight - limit.start);
+                *m = BETAS[0] * *m + (1.0 - BETAS[0]) * gradient;
+                *v = BETAS[1] * *v + (1.0 - BETAS[1]) * gradient * gradient;
+                let direction = *m * corrections[0] / ((*v * corrections[1]).sqrt() + EPSILON);
+                let moved = *weight - rate * (scale.rate * direction + step.decay * *weight);
+                *weight = moved.clamp(limit.low, limit.high);
+            }
+            epoch[0].add(batch.loss, batch.weight);
+            Ok(())
+        })
+        .gpu(|&step, gpu, ((shards, step_rates, limits, scales), (weights, moments, epoch))| {
+            let (n, count) = (weights.len(), shards.len() / (Totals::LEN + weights.len()));
+            let shape = Launch::new([n.div_ceil(BLOCK[0] as usize), 1, 1], BLOCK);
+            let arguments =
+                (step, shards, count, step_rates, limits, scales, weights, moments, epoch, n);
+            // SAFETY: the kernel takes these types. There is a rate for the step, and limits, a scale
+            // and moments for each weight.
+            unsafe { gpu.launch(&STEP_ON_GPU, shape, arguments) }
+        });
 
 pub struct Adam {
     steps: usize,
     inputs: Inputs,
     shards: Shards,
-    paces: Data<'static, Pace>,
-    tethers: Data<'static, Tether>,
+    step_rates: Data<'static, StepRate>,
+    limits: Data<'static, WeightLimits>,
     scales: Data<'static, Scale>,
-    /// What those hold, so that they are uploaded only when they change.
+    /// The contents of `scales`, so that they are uploaded only when they change.
     last_scales: Vec<Scale>,
     moments: Data<'static, [f64; 2]>,
     totals: Data<'static, Totals>,
@@ -95,7 +102,7 @@ pub struct Adam {
 
 impl Adam {
     pub fn new(setup: &Setup<'_>, state: &State) -> Result<Self> {
-        let Setup { objective, settings, ref tethers, .. } = *setup;
+        let Setup { objective, settings, ref limits, .. } = *setup;
         let (rt, units) = (&objective.rt, objective.all(Part::Training).count);
         let all_units: usize = rt.all_gather(units)?.iter().sum();
         // Units may be padded, which must not split a batch that holds every sample.
@@ -107,16 +114,16 @@ impl Adam {
             steps,
             inputs: Inputs::new(rt, &state.weights, 0),
             shards: Shards::new(objective, units.div_ceil(steps))?,
-            paces: rt.data(vec![Pace::zeroed(); steps]),
-            tethers: rt.data(tethers.to_vec()),
-            scales: rt.data(vec![Scale::zeroed(); tethers.len()]),
+            step_rates: rt.data(vec![StepRate::zeroed(); steps]),
+            limits: rt.data(limits.to_vec()),
+            scales: rt.data(vec![Scale::zeroed(); limits.len()]),
             last_scales: Vec::new(),
             moments: rt.data(state.moments.clone()),
             totals: rt.data(vec![Totals::default()]),
             graph: None,
         };
         let is_resident = objective.device.as_ref().is_some_and(|device| device.is_resident());
-        if is_resident && rt.ranks() == 1 && steps <= MOST_RECORDED_STEPS {
+        if is_resident && rt.ranks() == 1 && steps <= MAX_RECORDED_STEPS {
             // Tasks on resident samples take the key from the data.
             adam.graph = Some(rt.record(|_| adam.submit_epoch(setup, 0))?);
         }
@@ -136,7 +143,7 @@ impl Adam {
             objective.rt.host(self.scales.update(), |own| own.copy_from_slice(&scales))?;
             self.last_scales = scales;
         }
-        let period = STEPS_A_VERDICT.next_multiple_of(self.steps as u64);
+        let period = STEPS_PER_VERDICT.next_multiple_of(self.steps as u64);
         let factor = |step: u64| match &state.search {
             Some(search) => {
                 let done = (search.steps + step - state.steps) % period;
@@ -145,11 +152,11 @@ impl Adam {
             None => schedule.factor(step, state.stalls),
         };
         let key = if self.steps > 1 { key_of(seed, state.epochs) } else { 0 };
-        let changing = (self.paces.write(), self.inputs.key.write(), self.totals.write());
-        objective.rt.host(changing, |(paces, keys, totals)| {
-            for (pace, step) in paces.iter_mut().zip(state.steps..) {
+        let changing = (self.step_rates.write(), self.inputs.key.write(), self.totals.write());
+        objective.rt.host(changing, |(step_rates, keys, totals)| {
+            for (step_rate, step) in step_rates.iter_mut().zip(state.steps..) {
                 let corrections = BETAS.map(|beta| 1.0 / (1.0 - beta.powf((step + 1) as f64)));
-                *pace = Pace { rate: rate * factor(step), corrections };
+                *step_rate = StepRate { rate: rate * factor(step), corrections };
             }
             (keys[0], totals[0]) = (key, Totals::default());
         })?;
@@ -181,7 +188,8 @@ impl Adam {
         for index in 0..self.steps {
             let batch = all.share(index, self.steps);
             let sums = objective.submit_pass(&batch, &self.inputs, &self.shards, true)?;
-            let given = (sums.read(), self.paces.read(), self.tethers.read(), self.scales.read());
+            let given =
+                (sums.read(), self.step_rates.read(), self.limits.read(), self.scales.read());
             let changed =
                 (self.inputs.weights.update(), self.moments.update(), self.totals.update());
             let task = objective.rt.task((given, changed)).place(place);

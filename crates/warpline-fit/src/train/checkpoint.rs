@@ -12,8 +12,9 @@ use crate::{CheckpointFault, Error, Loss, Result};
 
 const VERSION: u64 = 1;
 /// The bytes that are read of a file without a length, which may be endless.
-const MOST_PIPED: u64 = 64 << 20;
-/// More than another place or other threads change the loss, and the gradient with its `f32` sums.
+const MAX_PIPED: u64 = 64 << 20;
+/// The relative tolerances of the loss and of the gradient's norm. They cover what another place or
+/// number of threads changes, with the gradient's `f32` sums.
 const TOLERANCES: [f64; 2] = [2e-5, 2e-3];
 
 /// A run between two epochs, from [`Trainer::checkpoint`](crate::Trainer::checkpoint).
@@ -23,7 +24,7 @@ pub struct Checkpoint(pub(super) Run);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Run {
     pub settings: Training,
-    pub identity: Identity,
+    pub identity: Fingerprint,
     pub state: State,
 }
 
@@ -35,9 +36,9 @@ struct Envelope {
     run: Option<Box<RawValue>>,
 }
 
-/// Tells a run's model and samples from others.
+/// Identifies a run's model and samples. The fields' names are part of the file format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Identity {
+pub(super) struct Fingerprint {
     loss: Loss,
     samples: [usize; 2],
     #[serde(default)]
@@ -49,16 +50,16 @@ pub(super) struct Identity {
     start: [f64; 2],
 }
 
-impl Identity {
+impl Fingerprint {
     pub fn of(setup: &Setup<'_>) -> Result<Self> {
-        let Setup { objective, tethers, .. } = setup;
+        let Setup { objective, limits, .. } = setup;
         let (loss, gradient) = objective.gradient(&setup.start())?;
         Ok(Self {
             loss: objective.loss,
             samples: [objective.training_samples(), objective.holdout_samples()],
             has_scattered_groups: objective.has_scattered_groups(),
-            weights: tethers.len(),
-            tethers: crc32fast::hash(bytemuck::cast_slice(tethers)),
+            weights: limits.len(),
+            tethers: crc32fast::hash(bytemuck::cast_slice(limits)),
             start: [loss, gradient.into_iter().fold(0.0, f64::hypot)],
         })
     }
@@ -66,17 +67,17 @@ impl Identity {
 
 impl Run {
     /// The state, if this is the run that the arguments describe.
-    pub fn into_state(self, ours: Training, identity: &Identity) -> Result<State> {
+    pub fn into_state(self, ours: Training, identity: &Fingerprint) -> Result<State> {
         self.check_is(ours, identity).map(|()| self.state)
     }
 
-    fn check_is(&self, ours: Training, identity: &Identity) -> Result<()> {
+    fn check_is(&self, ours: Training, identity: &Fingerprint) -> Result<()> {
         let Self { settings: theirs, identity: saved, state } = self;
         // At an optimum, the gradient is all rounding.
-        let slack = TOLERANCES[0] * identity.start[0].abs() * identity.loss.scale().abs();
-        let is_near = |i: usize, slack: f64| {
+        let margin = TOLERANCES[0] * identity.start[0].abs() * identity.loss.scale().abs();
+        let is_near = |i: usize, margin: f64| {
             (saved.start[i] - identity.start[i]).abs()
-                <= TOLERANCES[i] * saved.start[i].abs() + slack
+                <= TOLERANCES[i] * saved.start[i].abs() + margin
         };
         let checks = [
             (saved.weights == identity.weights && state.has_len(saved.weights), "its model"),
@@ -84,7 +85,7 @@ impl Run {
             (saved.tethers == identity.tethers, "its starting, frozen or bounded weights"),
             (theirs.seed == ours.seed, "its seed"),
             (saved.loss == identity.loss, "its loss function or that function's scale"),
-            (is_near(0, 0.0) && is_near(1, slack), "its samples, its labels or its model"),
+            (is_near(0, 0.0) && is_near(1, margin), "its samples, its labels or its model"),
             (theirs.optimizer == ours.optimizer, "its optimiser"),
             ((theirs.rate, theirs.schedule) == (ours.rate, ours.schedule), "its rate or schedule"),
             (theirs.batch == ours.batch, "its batch"),
@@ -116,14 +117,14 @@ impl Checkpoint {
 
     /// Replaces the file at once, or else leaves it as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.save_to(&Output::new(path).map_err(unwritten)?).map(drop)
+        self.save_to(&Output::new(path).map_err(write_error)?).map(drop)
     }
 
     /// The same for any output. Returns the file's name.
     pub fn save_to(&self, output: &Output) -> Result<PathBuf> {
         let fault =
             |error| Error::Checkpoint { path: output.path().into(), cause: malformed(error) };
-        output.write(self.text().map_err(fault)?.as_bytes()).map_err(unwritten)
+        output.write(self.text().map_err(fault)?.as_bytes()).map_err(write_error)
     }
 
     /// Reads what [`save`](Self::save) wrote.
@@ -141,7 +142,7 @@ impl Checkpoint {
 
     /// Parses as it reads, so that a wrong file is refused at its first wrong byte, however long it is.
     fn read(path: &Path) -> Result<Self, CheckpointFault> {
-        let most = warpline_io::length(path)?.unwrap_or(0).max(MOST_PIPED);
+        let most = warpline_io::length(path)?.unwrap_or(0).max(MAX_PIPED);
         let text = Input::open(path)?.decode()?;
         if !starts_as_checkpoint(text.start()) {
             return Err(CheckpointFault::Malformed("it does not start as one does".into()));
@@ -158,7 +159,7 @@ impl Checkpoint {
         let run = run.filter(|run| crc32fast::hash(run.get().as_bytes()) == crc32);
         let run: Run =
             serde_json::from_str(run.ok_or(CheckpointFault::Damaged)?.get()).map_err(malformed)?;
-        if run.state.is_sound() { Ok(Self(run)) } else { Err(CheckpointFault::Damaged) }
+        if run.state.is_valid() { Ok(Self(run)) } else { Err(CheckpointFault::Damaged) }
     }
 }
 
@@ -175,7 +176,7 @@ fn malformed(error: serde_json::Error) -> CheckpointFault {
     }
 }
 
-fn unwritten(error: warpline_io::Error) -> Error {
+fn write_error(error: warpline_io::Error) -> Error {
     let cause = match error.cause {
         Cause::Io(error) => CheckpointFault::Io(error),
         other => CheckpointFault::Output(other),

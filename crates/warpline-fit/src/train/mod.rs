@@ -4,8 +4,8 @@
 //! leave no weight [dead](revive). A cautious run then chooses its [`pull`].
 
 mod adam;
+mod auto;
 mod checkpoint;
-mod choice;
 mod effects;
 mod newton;
 mod pull;
@@ -29,7 +29,7 @@ use crate::{Error, Objective, Parameters, Result};
 /// Where a weight started, and how far it may go.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Tether {
+struct WeightLimits {
     start: f64,
     low: f64,
     high: f64,
@@ -39,34 +39,34 @@ struct Tether {
 struct Setup<'a> {
     objective: &'a Objective,
     settings: Training,
-    tethers: Vec<Tether>,
+    limits: Vec<WeightLimits>,
     tables: Vec<Range<usize>>,
 }
 
 impl<'a> Setup<'a> {
     fn new(objective: &'a Objective, settings: Training, parameters: &Parameters) -> Result<Self> {
         check_count(parameters.values(), objective.weights)?;
-        let tether = |(index, &start): (usize, &f64)| {
+        let limit = |(index, &start): (usize, &f64)| {
             let [low, high] = parameters.limits(index);
-            Tether { start, low, high }
+            WeightLimits { start, low, high }
         };
-        let tethers = parameters.values().iter().enumerate().map(tether).collect();
+        let limits = parameters.values().iter().enumerate().map(limit).collect();
         let tables = parameters.tables().iter().map(|table| table.range.clone()).collect();
-        Ok(Self { objective, settings, tethers, tables })
+        Ok(Self { objective, settings, limits, tables })
     }
 
     fn start(&self) -> Vec<f64> {
-        self.tethers.iter().map(|tether| tether.start).collect()
+        self.limits.iter().map(|limit| limit.start).collect()
     }
 
-    /// Takes in how the weights act where the run now stands. Returns whether the model is linear.
-    fn take_in(&self, state: &mut State, found: &Sensitivity) -> bool {
+    /// Updates the effects and the guarded weights. Returns whether the model is linear.
+    fn record_sensitivity(&self, state: &mut State, found: &Sensitivity) -> bool {
         effects::raise(&mut state.effects, &found.effects, &self.tables);
-        state.guarded = found.thriving();
+        state.guarded = found.reliably_alive();
         found.is_linear
     }
 
-    /// For weights that are only tried.
+    /// The loss of a trial step, which is infinite in place of an error if it is not finite.
     fn loss_or_infinity(&self, weights: &[f64]) -> Result<f64> {
         match self.objective.loss(weights) {
             Err(Error::NotFinite) => Ok(f64::INFINITY),
@@ -75,7 +75,7 @@ impl<'a> Setup<'a> {
     }
 
     fn penalty(&self, ridges: &[f64], weights: &[f64]) -> f64 {
-        let distances = self.tethers.iter().zip(weights).map(|(tether, w)| w - tether.start);
+        let distances = self.limits.iter().zip(weights).map(|(limit, w)| w - limit.start);
         distances.zip(ridges).map(|(distance, ridge)| ridge * distance * distance).sum()
     }
 }

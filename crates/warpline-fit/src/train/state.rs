@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::newton::LEAST_DAMPING;
+use super::newton::MIN_DAMPING;
 use super::pull::Search;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,12 +42,12 @@ pub struct Best {
 }
 
 impl State {
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let stage = self.search.as_ref().map_or(0, |search| search.steps);
         let moments =
             self.moments.iter().all(|&[m, v]| m.is_finite() && (0.0..f64::INFINITY).contains(&v));
         moments
-            && self.damping >= LEAST_DAMPING
+            && self.damping >= MIN_DAMPING
             && [self.epochs, self.steps, self.verdicts, stage].iter().all(|&count| count < 1 << 62)
             && self.effects.iter().all(|&effect| effect > 0.0 && effect.is_finite())
             && self

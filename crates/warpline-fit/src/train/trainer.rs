@@ -1,9 +1,9 @@
 //! A run: its epochs, the verdicts on them, and its result.
 
 use super::adam::Adam;
-use super::checkpoint::{Identity, Run};
+use super::checkpoint::{Fingerprint, Run};
 use super::newton::{self, Newton};
-use super::{Best, Checkpoint, Optimizer, Schedule, Setup, State, Training, choice};
+use super::{Best, Checkpoint, Optimizer, Schedule, Setup, State, Training, auto};
 use crate::{Error, Objective, Parameters, Result};
 
 /// The share of the loss that Adam must gain from one verdict to the next.
@@ -11,9 +11,9 @@ const ADAM_GAIN: f64 = 2e-5;
 const ADAM_STALLS: u32 = 5;
 const NEWTON_STALLS: u32 = 3;
 /// Ends a run whose loss keeps falling toward 0.
-const MOST_VERDICTS: u64 = 200;
+const MAX_VERDICTS: u64 = 200;
 /// The dead weights that an error names.
-const NAMED: usize = 3;
+const MAX_NAMED_DEAD: usize = 3;
 
 /// How an epoch went.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Progress {
     pub epochs: u64,
     /// The training loss, without the penalty. Adam's is the mean of its batches before their steps.
     pub loss: f64,
-    /// The held-out loss, if this epoch looked at it.
+    /// The held-out loss, if this epoch evaluated it.
     pub holdout_loss: Option<f64>,
 }
 
@@ -31,13 +31,13 @@ pub struct Progress {
 pub struct Trainer<'a> {
     setup: Setup<'a>,
     state: State,
-    stepper: Stepper,
-    /// If so, the effects stay as they are and no weight can die.
+    method: Method,
+    /// In a linear model, the effects are constant and no weight can die.
     is_linear: bool,
-    identity: Option<Identity>,
+    identity: Option<Fingerprint>,
 }
 
-enum Stepper {
+enum Method {
     Adam(Box<Adam>),
     Newton(Newton),
 }
@@ -52,7 +52,7 @@ impl Training {
     ) -> Result<Trainer<'a>> {
         let mut setup = Setup::new(objective, self.checked()?, parameters)?;
         if self.optimizer == Optimizer::Auto {
-            setup.settings.optimizer = choice::choose(&setup)?;
+            setup.settings.optimizer = auto::choose(&setup)?;
         }
         let (weights, moments) = (setup.start(), vec![[0.0; 2]; parameters.len()]);
         let damping = newton::first_damping(objective);
@@ -71,10 +71,11 @@ impl Training {
         if self.optimizer == Optimizer::Auto {
             setup.settings.optimizer = run.settings.optimizer;
         }
-        let identity = Identity::of(&setup)?;
+        let identity = Fingerprint::of(&setup)?;
         let mut state = run.into_state(setup.settings, &identity)?;
         if let Some(best) = &mut state.best {
-            // Later verdicts must be held against a loss that is found in the same way.
+            // Recomputed, so that later losses are compared with one from the same place and
+            // threads.
             best.loss = setup.verdict_loss(&best.weights)?.0;
         }
         Ok(Trainer { identity: Some(identity), ..Trainer::new(setup, state, parameters)? })
@@ -98,7 +99,8 @@ impl Setup<'_> {
         }
         let usage = self.objective.usage(weights)?;
         let dead = Vec::from_iter(dead.iter().filter(|&&index| usage[index] == 0));
-        let names = dead.iter().take(NAMED).filter_map(|&&index| parameters.name_of(index));
+        let names =
+            dead.iter().take(MAX_NAMED_DEAD).filter_map(|&&index| parameters.name_of(index));
         match dead.len() {
             0 => Ok(()),
             count => Err(Error::DeadWeights { count, first: Vec::from_iter(names).join(", ") }),
@@ -114,16 +116,16 @@ impl<'a> Trainer<'a> {
         let mut is_linear = false;
         let has_epochs = setup.settings.epochs.is_none_or(|epochs| epochs > state.epochs);
         if has_epochs && state.effects.is_empty() {
-            let found = setup.escape(&mut state.weights)?;
+            let found = setup.revive_start(&mut state.weights)?;
             setup.refuse_dead(&state.weights, &found.dead, parameters)?;
-            is_linear = setup.take_in(&mut state, &found);
+            is_linear = setup.record_sensitivity(&mut state, &found);
             state.alive = state.weights.clone();
         }
-        let stepper = match setup.settings.optimizer {
-            Optimizer::Newton => Stepper::Newton(Newton::default()),
-            _ => Stepper::Adam(Adam::new(&setup, &state)?.into()),
+        let method = match setup.settings.optimizer {
+            Optimizer::Newton => Method::Newton(Newton::default()),
+            _ => Method::Adam(Adam::new(&setup, &state)?.into()),
         };
-        Ok(Self { setup, state, stepper, is_linear, identity: None })
+        Ok(Self { setup, state, method, is_linear, identity: None })
     }
 
     /// The optimiser that runs, which is never `Auto`.
@@ -148,7 +150,8 @@ impl<'a> Trainer<'a> {
         let Training { epochs, is_cautious, .. } = self.setup.settings;
         if epochs.is_none() && is_cautious && self.state.is_finished && self.state.search.is_none()
         {
-            self.state.search = self.setup.begin_search(self.latest()?, &self.state.effects)?;
+            self.state.search =
+                self.setup.begin_search(self.current_weights()?, &self.state.effects)?;
         }
         let (loss, holdout_loss) = match (epochs, &self.state.search) {
             (Some(epochs), _) if self.state.epochs >= epochs => return Ok(None),
@@ -163,22 +166,24 @@ impl<'a> Trainer<'a> {
     /// Returns the training loss, and whether a verdict is due: for Gauss-Newton, that it has converged.
     fn step(&mut self) -> Result<(f64, bool)> {
         let Self { setup, state, is_linear, .. } = self;
-        let outcome = match &mut self.stepper {
-            Stepper::Adam(adam) => adam.epoch(setup, state)?,
-            Stepper::Newton(newton) => newton.step(setup, state, is_linear)?,
+        let result = match &mut self.method {
+            Method::Adam(adam) => adam.epoch(setup, state)?,
+            Method::Newton(newton) => newton.step(setup, state, is_linear)?,
         };
         state.epochs += 1;
-        Ok(outcome)
+        Ok(result)
     }
 
-    /// Each of these two returns the training loss, and the held-out one if it looked.
+    /// An epoch before the search for the pull. Returns the training loss, and the held-out loss if
+    /// that was evaluated.
     fn epoch_of_descent(&mut self) -> Result<(f64, Option<f64>)> {
         let Setup { objective, settings, .. } = self.setup;
-        let is_adam = matches!(self.stepper, Stepper::Adam(_));
+        let is_adam = matches!(self.method, Method::Adam(_));
         let lowers_rate = is_adam && settings.schedule == Schedule::Plateau;
-        let is_judged = settings.epochs.is_none() || lowers_rate || objective.holdout_samples() > 0;
-        if is_judged && self.state.best.is_none() {
-            self.look()?;
+        let is_evaluated =
+            settings.epochs.is_none() || lowers_rate || objective.holdout_samples() > 0;
+        if is_evaluated && self.state.best.is_none() {
+            self.evaluate()?;
         }
         let (loss, is_due) = self.step()?;
         self.state.is_finished |= !is_adam && is_due;
@@ -189,10 +194,10 @@ impl<'a> Trainer<'a> {
             return Ok((loss, None));
         }
         self.guard_adam()?;
-        if !is_judged {
+        if !is_evaluated {
             return Ok((loss, None));
         }
-        let (holdout_loss, gain) = self.look()?;
+        let (holdout_loss, gain) = self.evaluate()?;
         if is_verdict {
             let (least, patience) =
                 if is_adam { (ADAM_GAIN, ADAM_STALLS) } else { (0.0, NEWTON_STALLS) };
@@ -203,7 +208,7 @@ impl<'a> Trainer<'a> {
                 state.stalls = 0;
             }
             state.verdicts += 1;
-            state.is_finished |= state.stalls >= patience || state.verdicts >= MOST_VERDICTS;
+            state.is_finished |= state.stalls >= patience || state.verdicts >= MAX_VERDICTS;
         }
         Ok((loss, holdout_loss))
     }
@@ -213,40 +218,41 @@ impl<'a> Trainer<'a> {
         if !is_due {
             return Ok((loss, None));
         }
-        let weights = self.latest()?;
+        let weights = self.current_weights()?;
         match &mut self.state.search {
             Some(search) => Ok((loss, Some(self.setup.end_stage(search, weights)?))),
             None => Ok((loss, None)),
         }
     }
 
-    /// Whether it takes the textbook's steps, whatever they kill.
-    fn is_textbook(&self) -> bool {
-        matches!(self.stepper, Stepper::Adam(_)) && !self.setup.settings.is_scaled
+    /// Whether this is Adam with one rate for all weights, whose steps may leave weights dead.
+    fn is_plain_adam(&self) -> bool {
+        matches!(self.method, Method::Adam(_)) && !self.setup.settings.is_scaled
     }
 
-    /// Takes back what Adam has killed, and measures the effects anew. Gauss-Newton does so in each step.
+    /// Undoes Adam's steps as far as they left weights dead, and measures the effects anew.
+    /// Gauss-Newton does so in each step.
     fn guard_adam(&mut self) -> Result<()> {
-        if let Self { setup, state, stepper: Stepper::Adam(adam), is_linear: false, .. } = self
+        if let Self { setup, state, method: Method::Adam(adam), is_linear: false, .. } = self
             && setup.settings.is_scaled
         {
             let mut weights = adam.weights()?;
             let found = setup.guard(&mut weights, &state.alive, &state.guarded)?;
-            self.is_linear = setup.take_in(state, &found);
+            self.is_linear = setup.record_sensitivity(state, &found);
             adam.move_to(&weights)?;
             state.alive = weights;
         }
         Ok(())
     }
 
-    /// Keeps the weights if they are the best, and alive. Returns the held-out loss, and the share of
-    /// the best loss before that they gain.
-    fn look(&mut self) -> Result<(Option<f64>, f64)> {
-        let weights = self.latest()?;
+    /// Evaluates the weights, and keeps them if they are the best and none has died. Returns the
+    /// held-out loss, and the relative gain over the previous best.
+    fn evaluate(&mut self) -> Result<(Option<f64>, f64)> {
+        let weights = self.current_weights()?;
         let (loss, is_held) = self.setup.verdict_loss(&weights)?;
         let (held, guarded) = (is_held.then_some(loss), &self.state.guarded);
         let best = self.state.best.as_ref().map_or(f64::INFINITY, |best| best.loss);
-        let may_be_dead = self.is_textbook() && !self.is_linear;
+        let may_be_dead = self.is_plain_adam() && !self.is_linear;
         if loss >= best
             || may_be_dead && self.setup.sensitivity(&weights)?.dead_among(guarded).next().is_some()
         {
@@ -256,10 +262,10 @@ impl<'a> Trainer<'a> {
         Ok((held, 1.0 - loss / best))
     }
 
-    fn latest(&self) -> Result<Vec<f64>> {
-        match &self.stepper {
-            Stepper::Adam(adam) => adam.weights(),
-            Stepper::Newton(_) => Ok(self.state.weights.clone()),
+    fn current_weights(&self) -> Result<Vec<f64>> {
+        match &self.method {
+            Method::Adam(adam) => adam.weights(),
+            Method::Newton(_) => Ok(self.state.weights.clone()),
         }
     }
 
@@ -270,9 +276,9 @@ impl<'a> Trainer<'a> {
         let mut weights = match (setup.settings.epochs, &state.search, &state.best) {
             (_, Some(search), _) => search.chosen.0.clone(),
             (None, None, Some(best)) => best.weights.clone(),
-            _ => self.latest()?,
+            _ => self.current_weights()?,
         };
-        if !self.is_textbook() && !self.is_linear {
+        if !self.is_plain_adam() && !self.is_linear {
             setup.revive(&mut weights)?;
         }
         Ok(weights)
@@ -288,13 +294,13 @@ impl<'a> Trainer<'a> {
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
         let identity = match &mut self.identity {
             Some(identity) => identity,
-            none => none.insert(Identity::of(&self.setup)?),
+            none => none.insert(Fingerprint::of(&self.setup)?),
         };
         let mut state = self.state.clone();
-        if let Stepper::Adam(adam) = &self.stepper {
+        if let Method::Adam(adam) = &self.method {
             (state.weights, state.moments) = (adam.weights()?, adam.moments()?);
         }
-        if !state.is_sound() {
+        if !state.is_valid() {
             return Err(Error::NotFinite);
         }
         Ok(Checkpoint(Run { settings: self.setup.settings, identity: identity.clone(), state }))

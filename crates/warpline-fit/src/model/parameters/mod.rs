@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::{Error, Result};
 
 /// Leaves a [`Key`](super::Key) room for a recording's flags.
-const MOST_WEIGHTS: usize = 1 << 27;
+const MAX_WEIGHTS: usize = 1 << 27;
 const HALVES: [&str; 2] = [".mg", ".eg"];
 
 /// Named tables of weights, which lie one after the other in one vector. A pair takes two places.
@@ -134,8 +134,8 @@ impl Parameters {
         }
         let first = self.len();
         let len = shape.iter().fold(1usize, |len, &side| len.saturating_mul(side));
-        if len > (MOST_WEIGHTS - first) / WIDTH {
-            return Err(Error::TooManyWeights { most: MOST_WEIGHTS });
+        if len > (MAX_WEIGHTS - first) / WIDTH {
+            return Err(Error::TooManyWeights { most: MAX_WEIGHTS });
         }
         let values: Vec<f64> = (0..len).flat_map(start).collect();
         values.iter().try_for_each(|&value| require(value.is_finite(), name, value, "finite"))?;
@@ -203,8 +203,8 @@ impl Parameters {
     /// there. Either end may be infinite.
     pub fn bound(&mut self, name: &str, bounds: RangeInclusive<f64>) -> Result<()> {
         let (low, high) = bounds.into_inner();
-        let is_sound = low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY;
-        require(is_sound, &format!("the lower bound of {name}"), low, "at most the upper one")?;
+        let is_valid = low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY;
+        require(is_valid, &format!("the lower bound of {name}"), low, "at most the upper one")?;
         for index in self.find(name)? {
             self.bounds[index] = [low, high];
             self.values[index] = self.values[index].clamp(low, high);

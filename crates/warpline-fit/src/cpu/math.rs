@@ -13,29 +13,29 @@ const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 const ROUNDER: f32 = 12_582_912.0;
 
 #[inline(always)]
-fn pick(condition: bool, yes: f32, no: f32) -> f32 {
+fn select(condition: bool, yes: f32, no: f32) -> f32 {
     if condition { yes } else { no }
 }
 
 #[inline(always)]
 fn flag(condition: bool) -> f32 {
-    pick(condition, 1.0, 0.0)
+    select(condition, 1.0, 0.0)
 }
 
 #[inline(always)]
 fn exp(x: f32) -> f32 {
-    let x = pick(x < -104.0, -104.0, pick(x > 89.0, 89.0, x));
+    let x = select(x < -104.0, -104.0, select(x > 89.0, 89.0, x));
     let shifted = x * LOG2_E + ROUNDER;
-    let (whole, twos) =
+    let (whole, exponent) =
         (shifted - ROUNDER, shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32);
     let r = x - whole * LN_2[0] - whole * LN_2[1];
     let r2 = r * r;
     // Taylor's series, grouped for short chains.
     let high = (1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0 + r * (1.0 / 5040.0));
     let series = 1.0 + (r + r2 * ((0.5 + r * (1.0 / 6.0)) + r2 * high));
-    // Two factors reach the subnormal numbers and infinity.
-    let power = |twos: i32| f32::from_bits((twos.wrapping_add(127) as u32) << 23);
-    series * power(twos >> 1) * power(twos.wrapping_sub(twos >> 1))
+    // Scaling in two steps makes subnormal results and infinity come out right.
+    let power = |exponent: i32| f32::from_bits((exponent.wrapping_add(127) as u32) << 23);
+    series * power(exponent >> 1) * power(exponent.wrapping_sub(exponent >> 1))
 }
 
 /// ln ((1 + s) / (1 − s)), for |s| up to a third.
@@ -49,15 +49,15 @@ fn ln_of_ratio(s: f32) -> f32 {
 #[inline(always)]
 fn ln(x: f32) -> f32 {
     let is_subnormal = x < f32::MIN_POSITIVE;
-    let bits = pick(is_subnormal, x * 16_777_216.0, x).to_bits();
+    let bits = select(is_subnormal, x * 16_777_216.0, x).to_bits();
     let mantissa = f32::from_bits(bits & 0x007f_ffff | 0x3f80_0000);
-    let twos = ((bits >> 23) as i32 - 127) as f32 - pick(is_subnormal, 24.0, 0.0);
-    let (mantissa, twos) =
-        (mantissa * pick(mantissa > SQRT_2, 0.5, 1.0), twos + flag(mantissa > SQRT_2));
-    let ordinary =
-        twos * LN_2[0] + (twos * LN_2[1] + ln_of_ratio((mantissa - 1.0) / (mantissa + 1.0)));
-    let special = pick(x == 0.0, f32::NEG_INFINITY, pick(x > 0.0, x, f32::NAN));
-    pick((x > 0.0) & (x < f32::INFINITY), ordinary, special)
+    let exponent = ((bits >> 23) as i32 - 127) as f32 - select(is_subnormal, 24.0, 0.0);
+    let (mantissa, exponent) =
+        (mantissa * select(mantissa > SQRT_2, 0.5, 1.0), exponent + flag(mantissa > SQRT_2));
+    let ordinary = exponent * LN_2[0]
+        + (exponent * LN_2[1] + ln_of_ratio((mantissa - 1.0) / (mantissa + 1.0)));
+    let special = select(x == 0.0, f32::NEG_INFINITY, select(x > 0.0, x, f32::NAN));
+    select((x > 0.0) & (x < f32::INFINITY), ordinary, special)
 }
 
 #[inline(always)]
@@ -65,10 +65,10 @@ fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
 }
 
-/// What nothing depends on may have a partial derivative that is not finite.
+/// The chain rule's product, in which a zero adjoint gives zero even if the partial is not finite.
 #[inline(always)]
 pub fn chain(adjoint: f32, partial: f32) -> f32 {
-    pick(adjoint == 0.0, 0.0, adjoint * partial)
+    select(adjoint == 0.0, 0.0, adjoint * partial)
 }
 
 #[inline(always)]
@@ -91,8 +91,8 @@ macro_rules! each {
 /// The value, and its derivatives by `a` and `b`, as [`Op::evaluate`] defines them.
 #[inline(always)]
 pub fn evaluate(op: Op, a: &Lanes, b: &Lanes, results: &mut [Lanes; 3]) {
-    let first_if = |is_first, a, b| [pick(is_first, a, b), flag(is_first), flag(!is_first)];
-    let second_if = |is_open, b| [pick(is_open, b, 0.0), 0.0, flag(is_open)];
+    let first_if = |is_first, a, b| [select(is_first, a, b), flag(is_first), flag(!is_first)];
+    let second_if = |is_open, b| [select(is_open, b, 0.0), 0.0, flag(is_open)];
     let sign = |a: f32| flag(a > 0.0) - flag(a < 0.0);
     match op {
         Op::Add => each!(results = |a, b| [a + b, 1.0, 1.0]),
@@ -103,7 +103,7 @@ pub fn evaluate(op: Op, a: &Lanes, b: &Lanes, results: &mut [Lanes; 3]) {
             results = |a, b| {
                 let power = a.powf(b);
                 let by_base = if power.is_normal() { b * power / a } else { b * a.powf(b - 1.0) };
-                [power, pick(b == 0.0, 0.0, by_base), pick(a > 0.0, power * ln(a), 0.0)]
+                [power, select(b == 0.0, 0.0, by_base), select(a > 0.0, power * ln(a), 0.0)]
             }
         ),
         Op::Min => each!(results = |a, b| first_if((a <= b) | a.is_nan(), a, b)),
@@ -120,7 +120,7 @@ pub fn evaluate(op: Op, a: &Lanes, b: &Lanes, results: &mut [Lanes; 3]) {
 
 /// The loss, its slope and its curvature, as [`Loss::at`] defines them, each times the weight.
 #[inline(always)]
-pub fn judge(
+pub fn evaluate_loss(
     loss: Loss,
     prediction: &Lanes,
     target: &Lanes,
@@ -146,8 +146,9 @@ pub fn judge(
             costs = |prediction, target, weight| {
                 let z = scale * prediction;
                 let tail = exp(-z.abs());
-                let s = pick(z >= 0.0, 1.0, tail) / (1.0 + tail);
-                let loss = (pick(z > 0.0, z, 0.0) - target * z) + ln_of_ratio(tail / (2.0 + tail));
+                let s = select(z >= 0.0, 1.0, tail) / (1.0 + tail);
+                let loss =
+                    (select(z > 0.0, z, 0.0) - target * z) + ln_of_ratio(tail / (2.0 + tail));
                 times(weight, [loss, scale * (s - target), scale * scale * s * (1.0 - s)])
             }
         ),

@@ -8,13 +8,13 @@ use super::shard::Shard;
 use super::{Term, for_each};
 use crate::{Error, Result};
 
-pub struct Pile {
+pub struct Segment {
     map: MmapMut,
-    /// Each after the number of its words, which it no longer has itself.
+    /// Each shard with the number of its words, which have moved to the mapping.
     pub shards: Vec<(usize, Shard)>,
 }
 
-impl Pile {
+impl Segment {
     pub fn new(rt: &Runtime, shards: impl IntoIterator<Item = Shard>) -> Result<Self> {
         let shards = Vec::from_iter(shards.into_iter().map(|shard| (shard.words.len(), shard)));
         let bytes = 4 * shards.iter().map(|(len, _)| len).sum::<usize>();
@@ -22,11 +22,11 @@ impl Pile {
         // Without huge pages it is only slower.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
-        let mut pile = Self { map, shards };
-        for_each(rt, "pile", pile.parts(), |(shard, words)| {
+        let mut segment = Self { map, shards };
+        for_each(rt, "pile", segment.parts(), |(shard, words)| {
             words.copy_from_slice(&std::mem::take(&mut shard.words))
         })?;
-        Ok(pile)
+        Ok(segment)
     }
 
     #[inline]

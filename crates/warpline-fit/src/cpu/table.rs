@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::math::chain;
-use crate::fold::{Code, LANES, MOST_CODES, Term};
+use crate::fold::{Code, LANES, MAX_CODES, Term};
 
 thread_local! {
     /// Clearing a new table would take as long as a small task.
@@ -14,7 +14,7 @@ thread_local! {
 pub struct Table(Vec<[f32; 2]>);
 
 impl Table {
-    /// What each entry comes to at these weights.
+    /// The value of each entry at these weights.
     pub fn at(dictionary: &[Term], weights: &[f64]) -> Self {
         Self::new(dictionary.iter().map(|term| {
             let at = term.key.index();
@@ -24,7 +24,7 @@ impl Table {
     }
 
     pub fn new(entries: impl ExactSizeIterator<Item = [f32; 2]>) -> Self {
-        let len = entries.len().max(MOST_CODES);
+        let len = entries.len().max(MAX_CODES);
         let spare = SPARE.with_borrow_mut(Vec::pop).filter(|spare| spare.len() == len);
         let mut table = spare.unwrap_or_else(|| vec![[0.0; 2]; len]);
         table.iter_mut().zip(entries).for_each(|(to, entry)| *to = entry);
@@ -65,7 +65,7 @@ impl Table {
 
 impl Drop for Table {
     fn drop(&mut self) {
-        if self.0.len() == MOST_CODES {
+        if self.0.len() == MAX_CODES {
             SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.0)));
         }
     }

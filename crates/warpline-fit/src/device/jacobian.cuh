@@ -2,7 +2,7 @@
 // matrix has LANES columns for each warp of the grid, and those without a sample are zeros.
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-slopes(const unsigned* __restrict__ image, Window window, u64 key, const Term* __restrict__ dictionary,
+jacobian(const unsigned* __restrict__ image, Window window, u64 key, const Term* __restrict__ dictionary,
        const double* __restrict__ weights, Sizes sizes, double* matrix, u64 pitch) {
     const Tables tables(dictionary, weights, sizes);
     const u64 index = (u64)blockIdx.x * ROUND + threadIdx.x / 32;

@@ -12,8 +12,8 @@ const NEWTON_STEPS: f64 = 12.0;
 const ADAM_STEPS: f64 = 6000.0;
 const ADAM_EPOCHS: f64 = 10.0;
 /// Gauss-Newton may take this many times as long as Adam, and this many seconds in any case.
-const WORTH_A_FACTOR: f64 = 5.0;
-const WORTH_SECONDS: f64 = 30.0;
+const MAX_SLOWDOWN: f64 = 5.0;
+const ALWAYS_ACCEPTED_SECONDS: f64 = 30.0;
 
 // Seconds on one core.
 const FOLDED_CELL: f64 = 1e-9;
@@ -50,7 +50,7 @@ pub fn choose(setup: &Setup<'_>) -> Result<Optimizer> {
         let device = &objective.rt.devices()[index];
         [Library::Cublas, Library::Cusolver].iter().all(|library| library.load_for(device).is_ok())
     };
-    let is_worth = newton <= WORTH_SECONDS.max(WORTH_A_FACTOR * adam);
+    let is_worth = newton <= ALWAYS_ACCEPTED_SECONDS.max(MAX_SLOWDOWN * adam);
     let votes = objective.rt.all_gather(u8::from(is_worth && can_run()))?;
     Ok(if votes.contains(&0) { Optimizer::Adam } else { Optimizer::Newton })
 }

@@ -1,7 +1,7 @@
 //! Running one program forward and backward on a few blocks at once, a sample to each SIMD lane.
 
 use super::table::Table;
-use super::{ABREAST, Lanes, WIDTH, math};
+use super::{BLOCKS_PER_GROUP, Lanes, WIDTH, math};
 use crate::Loss;
 use crate::fold::{Block, Code, LANES, Operand, Program};
 
@@ -15,8 +15,9 @@ struct Slot {
 
 const ZEROS: Slot = Slot { results: [[0.0; WIDTH]; 3], adjoint: [0.0; WIDTH] };
 
-/// The stages are to be called in their order here. Lanes without a block have the weight 0.
-pub struct Machine {
+/// Call `load` for each block, then `forward`, then `backward`. Lanes without a block have the
+/// weight 0.
+pub struct Interpreter {
     slots: Vec<Slot>,
     /// Each row's sums, and later its adjoints.
     rows: Vec<[[f32; 2]; WIDTH]>,
@@ -24,7 +25,7 @@ pub struct Machine {
     pub costs: [Lanes; 3],
 }
 
-impl Machine {
+impl Interpreter {
     pub fn new() -> Self {
         Self { slots: Vec::new(), rows: Vec::new(), costs: ZEROS.results }
     }
@@ -34,14 +35,14 @@ impl Machine {
         &self.slots[program.slot(operand)].results[0]
     }
 
-    /// Those of each row, for one of the blocks.
+    /// Each row's adjoints, for one of the blocks.
     #[inline(always)]
     pub fn adjoints(&self, block: usize) -> impl Iterator<Item = &[[f32; 2]; LANES]> {
         self.rows.iter().map(move |row| &row.as_chunks().0[block])
     }
 
-    /// Takes the `index`th of up to [`ABREAST`] blocks. `table` has what each entry of the dictionary
-    /// comes to at the present weights.
+    /// Takes the `index`th of up to [`BLOCKS_PER_GROUP`] blocks. `table` has the value of each
+    /// entry of the dictionary at the present weights.
     #[inline(always)]
     pub fn load<C: Code>(&mut self, index: usize, block: Block<'_>, table: &Table) {
         let program = block.program;
@@ -51,17 +52,17 @@ impl Machine {
             self.slots[program.slot(Program::WEIGHT)].results[0].fill(0.0);
         }
         for (sums, row) in self.rows.iter_mut().zip(block.rows::<C>()) {
-            table.gather(row, &mut sums.as_chunks_mut().0[index % ABREAST]);
+            table.gather(row, &mut sums.as_chunks_mut().0[index % BLOCKS_PER_GROUP]);
         }
         for (constant, slot) in block.constants().zip(&mut self.slots[2 * program.rows..]) {
-            slot.results[0].as_chunks_mut().0[index % ABREAST] = constant;
+            slot.results[0].as_chunks_mut().0[index % BLOCKS_PER_GROUP] = constant;
         }
     }
 
     #[inline(always)]
     pub fn forward(&mut self, program: &Program, loss: Loss) {
         for (sums, [mg, eg]) in self.rows.iter().zip(self.slots.as_chunks_mut().0) {
-            part(sums, &mut mg.results[0], &mut eg.results[0]);
+            deinterleave(sums, &mut mg.results[0], &mut eg.results[0]);
         }
         for (step, slot) in program.steps.iter().zip(2 * program.rows + program.constants..) {
             let (earlier, rest) = self.slots.split_at_mut(slot);
@@ -71,7 +72,7 @@ impl Machine {
         }
         let value = |operand| &self.slots[program.slot(operand)].results[0];
         let (prediction, target) = (value(program.output), value(Program::TARGET));
-        math::judge(loss, prediction, target, value(Program::WEIGHT), &mut self.costs);
+        math::evaluate_loss(loss, prediction, target, value(Program::WEIGHT), &mut self.costs);
     }
 
     /// Takes the derivatives of the loss, or else those of the prediction, to the rows.
@@ -99,20 +100,20 @@ impl Machine {
             }
         }
         for (pairs, [mg, eg]) in self.rows.iter_mut().zip(slots.as_chunks().0) {
-            join(pairs, &mg.adjoint, &eg.adjoint);
+            interleave(pairs, &mg.adjoint, &eg.adjoint);
         }
     }
 }
 
 #[inline(always)]
-fn part(pairs: &[[f32; 2]; WIDTH], mg: &mut Lanes, eg: &mut Lanes) {
+fn deinterleave(pairs: &[[f32; 2]; WIDTH], mg: &mut Lanes, eg: &mut Lanes) {
     for lane in 0..WIDTH {
         (mg[lane], eg[lane]) = (pairs[lane][0], pairs[lane][1]);
     }
 }
 
 #[inline(always)]
-fn join(pairs: &mut [[f32; 2]; WIDTH], mg: &Lanes, eg: &Lanes) {
+fn interleave(pairs: &mut [[f32; 2]; WIDTH], mg: &Lanes, eg: &Lanes) {
     for lane in 0..WIDTH {
         (pairs[lane][0], pairs[lane][1]) = (mg[lane], eg[lane]);
     }
