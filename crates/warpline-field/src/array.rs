@@ -98,7 +98,7 @@ impl<'a, T: Element> Array<'a, T> {
     }
 
     /// A second handle to the same bits.
-    pub(crate) fn labelled<M: Form>(&self) -> Array<'a, T::In<M>> {
+    pub(crate) fn retyped<M: Form>(&self) -> Array<'a, T::In<M>> {
         let data = self.data.any().typed().expect("the form does not change the layout");
         Array { data, places: self.places.clone() }
     }

@@ -1,9 +1,10 @@
-//! Misuse that must not compile. Each case differs from its twin, which runs, by that misuse alone.
+//! Misuse that must not compile. Each case differs from its corrected version, which runs, by that
+//! misuse alone.
 
 macro_rules! refused {
-    ($name:ident, $code:literal: $misuse:literal, mended: $mended:literal) => {
+    ($name:ident, $code:literal: $misuse:literal, fixed: $fixed:literal) => {
         #[doc = concat!("```compile_fail,", $code, "\n", program!($misuse), "```")]
-        #[doc = concat!("```\n", program!($mended), "```")]
+        #[doc = concat!("```\n", program!($fixed), "```")]
         mod $name {}
     };
 }
@@ -25,34 +26,34 @@ macro_rules! program {
 
 refused!(tasks_twice_to, "E0271":
     "array.into_montgomery()?.wait()?.into_montgomery()?;",
-    mended: "array.into_montgomery()?.wait()?.into_canonical()?;");
+    fixed: "array.into_montgomery()?.wait()?.into_canonical()?;");
 refused!(tasks_twice_from, "E0271":
     "array.into_montgomery()?.wait()?.into_canonical()?.wait()?.into_canonical()?;",
-    mended: "array.into_montgomery()?.wait()?.into_canonical()?.wait()?.into_montgomery()?;");
+    fixed: "array.into_montgomery()?.wait()?.into_canonical()?.wait()?.into_montgomery()?;");
 refused!(tasks_through_a_moved_handle, "E0382":
     "array.into_montgomery()?; array.into_montgomery()?;",
-    mended: "array.into_montgomery()?;");
+    fixed: "array.into_montgomery()?;");
 refused!(tasks_through_a_clone, "E0599":
     "array.clone().into_montgomery()?;",
-    mended: "array.into_montgomery()?;");
+    fixed: "array.into_montgomery()?;");
 refused!(tasks_through_a_plain_handle, "E0271":
     "Array::from_data(array.into_montgomery()?.wait()?.into_data().clone()).into_montgomery()?;",
-    mended: "Array::from_data(array.into_montgomery()?.wait()?.into_data().clone()).into_canonical()?;");
+    fixed: "Array::from_data(array.into_montgomery()?.wait()?.into_data().clone()).into_canonical()?;");
 refused!(tasks_through_a_copy, "E0271":
     "Array::new(&rt, array.into_montgomery()?.wait()?.to_vec()?).into_montgomery()?;",
-    mended: "Array::new(&rt, array.into_montgomery()?.wait()?.to_vec()?).into_canonical()?;");
+    fixed: "Array::new(&rt, array.into_montgomery()?.wait()?.to_vec()?).into_canonical()?;");
 refused!(an_access_in_the_old_form, "E0505":
     "let old = array.read(); array.into_montgomery()?; rt.host(old, |_| ())?;",
-    mended: "let old = array.read(); rt.host(old, |_| ())?; array.into_montgomery()?;");
+    fixed: "let old = array.read(); rt.host(old, |_| ())?; array.into_montgomery()?;");
 refused!(direct_twice_to, "E0271":
     "direct.into_montgomery(stream)?.into_montgomery(stream)?;",
-    mended: "direct.into_montgomery(stream)?.into_canonical(stream)?;");
+    fixed: "direct.into_montgomery(stream)?.into_canonical(stream)?;");
 refused!(direct_from_canonical, "E0271":
     "direct.into_canonical(stream)?;",
-    mended: "direct.into_montgomery(stream)?;");
+    fixed: "direct.into_montgomery(stream)?;");
 refused!(direct_through_a_moved_handle, "E0382":
     "direct.into_montgomery(stream)?; direct.into_montgomery(stream)?;",
-    mended: "direct.into_montgomery(stream)?;");
+    fixed: "direct.into_montgomery(stream)?;");
 refused!(direct_through_a_clone, "E0599":
     "direct.clone().into_montgomery(stream)?;",
-    mended: "direct.into_montgomery(stream)?;");
+    fixed: "direct.into_montgomery(stream)?;");

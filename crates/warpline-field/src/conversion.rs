@@ -1,7 +1,7 @@
 //! A conversion as tasks.
 //!
-//! Each piece of the array has a task that converts it and reports its first bad value, and a task
-//! that undoes this if any piece had one. A task that fails poisons what it writes, so the failure
+//! Each chunk of the array has a task that converts it and reports its first bad value, and a task
+//! that undoes this if any chunk had one. A task that fails poisons what it writes, so the failure
 //! is left to a last task, which writes nothing but a token.
 
 use warpline::access::{Read, Write};
@@ -9,13 +9,13 @@ use warpline::device::Library;
 use warpline::device::{Direction, Extent};
 use warpline::{Data, Place, Runtime, TaskBuilder};
 
-use crate::arithmetic::{Pass, Toward, report};
+use crate::arithmetic::{Pass, TargetForm, report};
 use crate::{Array, Canonical, Element, Error, Failure, Form, Montgomery};
 
-/// A worker that is held up then delays only a small part of the work.
-const PIECES_PER_WORKER: usize = 8;
+/// With several chunks each, a worker that is held up delays only a small part of the work.
+const CHUNKS_PER_WORKER: usize = 8;
 /// Fewer bytes are not worth a task.
-const LEAST_PIECE: usize = 128 << 10;
+const MIN_CHUNK_BYTES: usize = 128 << 10;
 
 /// A submitted conversion of an array of `T` to the form `M`.
 ///
@@ -49,7 +49,7 @@ impl<'a, T: Element> Array<'a, T> {
     where
         T: Element<Form = Canonical>,
     {
-        Conversion::submit(self, Toward::Montgomery)
+        Conversion::submit(self, TargetForm::Montgomery)
     }
 
     /// Submits the tasks that convert the elements from Montgomery form, and does not wait for
@@ -58,15 +58,15 @@ impl<'a, T: Element> Array<'a, T> {
     where
         T: Element<Form = Montgomery>,
     {
-        Conversion::submit(self, Toward::Canonical)
+        Conversion::submit(self, TargetForm::Canonical)
     }
 }
 
 impl<'a, T: Element, M: Form> Conversion<'a, T, M> {
-    fn submit(input: Array<'a, T>, toward: Toward) -> Result<Self, Failure<Array<'a, T>>> {
+    fn submit(input: Array<'a, T>, target: TargetForm) -> Result<Self, Failure<Array<'a, T>>> {
         let mut has_begun = false;
-        match submit_tasks(&input, Pass::over::<T>(toward), &mut has_begun) {
-            Ok((report, token)) => Ok(Self { output: input.labelled(), input, report, token }),
+        match submit_tasks(&input, Pass::over::<T>(target), &mut has_begun) {
+            Ok((report, token)) => Ok(Self { output: input.retyped(), input, report, token }),
             Err(error) if has_begun => Err(Failure::lost(error)),
             Err(error) => Err(Failure::unchanged(error, input)),
         }
@@ -98,7 +98,7 @@ impl<'a, T: Element, M: Form> Conversion<'a, T, M> {
 }
 
 /// What one task converts.
-struct Piece<'a, T> {
+struct Chunk<'a, T> {
     elements: Data<'a, T>,
     /// The index of its first element in the array.
     start: usize,
@@ -126,10 +126,10 @@ fn default_place(rt: &Runtime) -> Option<Place> {
     }
 }
 
-fn pieces<'a, T: Element>(array: &Array<'a, T>) -> warpline::Result<Vec<Piece<'a, T>>> {
-    let (rt, mut pieces) = (array.data.runtime(), Vec::new());
+fn split<'a, T: Element>(array: &Array<'a, T>) -> warpline::Result<Vec<Chunk<'a, T>>> {
+    let (rt, mut chunks) = (array.data.runtime(), Vec::new());
     if array.is_empty() {
-        return Ok(pieces);
+        return Ok(chunks);
     }
     let places = match &array.places[..] {
         [] => vec![default_place(rt)],
@@ -138,18 +138,18 @@ fn pieces<'a, T: Element>(array: &Array<'a, T>) -> warpline::Result<Vec<Piece<'a
     let (shares, mut start) = (array.data.chunks(array.len().div_ceil(places.len()))?, 0);
     for (share, place) in shares.into_iter().zip(places) {
         let parts = if place == Some(Place::Cpu) {
-            let even = share.len().div_ceil(PIECES_PER_WORKER * rt.threads());
-            share.chunks(even.max(LEAST_PIECE.div_ceil(size_of::<T>())))?
+            let even = share.len().div_ceil(CHUNKS_PER_WORKER * rt.threads());
+            share.chunks(even.max(MIN_CHUNK_BYTES.div_ceil(size_of::<T>())))?
         } else {
             vec![share]
         };
         for elements in parts {
             let end = start + elements.len();
-            pieces.push(Piece { elements, start, place });
+            chunks.push(Chunk { elements, start, place });
             start = end;
         }
     }
-    Ok(pieces)
+    Ok(chunks)
 }
 
 /// Returns the array's report, and the token.
@@ -158,9 +158,9 @@ fn submit_tasks<T: Element>(
     pass: Pass,
     has_begun: &mut bool,
 ) -> warpline::Result<(Data<'static, u64>, Data<'static, ()>)> {
-    let (rt, pieces) = (array.data.runtime(), pieces(array)?);
+    let (rt, chunks) = (array.data.runtime(), split(array)?);
     let mut reports = Vec::new();
-    for Piece { elements, start, place } in &pieces {
+    for Chunk { elements, start, place } in &chunks {
         let (report, first) = (rt.zeros::<u64>(1)?, start * T::COORDINATES);
         placed(rt.task((elements.update(), report.write())), *place)
             .name("convert")
@@ -174,15 +174,16 @@ fn submit_tasks<T: Element>(
         reports.push(report);
     }
 
-    // A lone report stays on its device, where all that follows is launched without the host.
-    let (report, place) = match &pieces[..] {
-        [only] if array.len() * T::COORDINATES <= report::MOST_IN_STATUS => {
+    // A single report stays on its device, so the check and the undo are launched without waiting
+    // for the host.
+    let (report, place) = match &chunks[..] {
+        [only] if array.len() * T::COORDINATES <= report::MAX_IN_STATUS => {
             (reports.remove(0), only.place)
         }
         _ => (gather(rt, &reports)?, Some(Place::Cpu)),
     };
     let (token, undo) = (check::<T>(&report, place)?, pass.reversed());
-    for Piece { elements, place, .. } in &pieces {
+    for Chunk { elements, place, .. } in &chunks {
         placed(rt.task((elements.update(), report.read())), *place)
             .name("undo if out of range")
             .cpu(move |(elements, report)| {

@@ -6,7 +6,7 @@ use std::{fmt, slice};
 
 use warpline::device::{DeviceError, DeviceMut, DeviceSlice, Stream};
 
-use crate::arithmetic::{Pass, Toward};
+use crate::arithmetic::{Pass, TargetForm};
 use crate::{Canonical, Element, Error, Failure, Montgomery};
 
 /// A [`DeviceSlice`] that is converted directly, on a stream.
@@ -62,7 +62,7 @@ impl<T: Element> DeviceArray<T> {
     where
         T: Element<Form = Canonical>,
     {
-        self.convert(stream, Pass::over::<T>(Toward::Montgomery))
+        self.convert(stream, Pass::over::<T>(TargetForm::Montgomery))
     }
 
     /// Converts the elements from Montgomery form after the work queued on `stream`, and waits for
@@ -74,7 +74,7 @@ impl<T: Element> DeviceArray<T> {
     where
         T: Element<Form = Montgomery>,
     {
-        self.convert(stream, Pass::over::<T>(Toward::Canonical))
+        self.convert(stream, Pass::over::<T>(TargetForm::Canonical))
     }
 
     fn convert<U: Element>(
@@ -101,11 +101,11 @@ impl<T: Element> DeviceArray<T> {
                 }
             }
         }
-        self.labelled(stream).map_err(Failure::lost)
+        self.retyped(stream).map_err(Failure::lost)
     }
 
     /// The same bits in the other form.
-    fn labelled<U: Element>(self, stream: &Stream) -> Result<DeviceArray<U>, DeviceError> {
+    fn retyped<U: Element>(self, stream: &Stream) -> Result<DeviceArray<U>, DeviceError> {
         let Self { slice, owner, report } = self;
         if let Some(owner) = owner {
             let slice = *owner.downcast().expect("there are two forms");
@@ -138,12 +138,12 @@ impl<T: Element> DeviceArray<T> {
     /// Waits for the queued pass, and undoes it if it met a bad value.
     fn finish(&mut self, stream: &Stream, pass: Pass) -> Result<Result<(), Error>, DeviceError> {
         let report = self.report.as_ref().expect("a queued pass has a report").download(stream)?;
-        let verdict = Error::check::<T>(report[0]);
-        if verdict.is_err() {
+        let checked = Error::check::<T>(report[0]);
+        if checked.is_err() {
             self.queue(stream, pass.reversed())?;
             stream.synchronize()?;
         }
-        Ok(verdict)
+        Ok(checked)
     }
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::arithmetic::{Pass, Toward};
+use crate::arithmetic::{Pass, TargetForm};
 
 pub(crate) mod sealed {
     use crate::arithmetic::Arithmetic;
@@ -71,8 +71,8 @@ pub trait Element: sealed::Sealed + Pod + Debug + Eq + Send + Sync {
 
 impl Pass {
     /// The pass for elements of type `T`.
-    pub fn over<T: Element>(toward: Toward) -> Self {
-        Self::new(<T::Field as sealed::Field>::arithmetic(), toward)
+    pub fn over<T: Element>(target: TargetForm) -> Self {
+        Self::new(<T::Field as sealed::Field>::arithmetic(), target)
     }
 }
 

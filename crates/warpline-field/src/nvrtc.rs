@@ -1,12 +1,12 @@
 //! The kernel, compiled without a GPU.
 
-use crate::arithmetic::{Pass, Toward};
+use crate::arithmetic::{Pass, TargetForm};
 use crate::{Field, Fp, bls12_377, bls12_381, bn254, bw6_761};
 
 fn compiles<F: Field>() {
-    for toward in [Toward::Montgomery, Toward::Canonical] {
+    for target in [TargetForm::Montgomery, TargetForm::Canonical] {
         for capability in [(8, 0), (9, 0)] {
-            let cubin = Pass::over::<Fp<F>>(toward).kernel().compile(capability);
+            let cubin = Pass::over::<Fp<F>>(target).kernel().compile(capability);
             assert!(cubin.unwrap_or_else(|error| panic!("{error}")).starts_with(b"\x7fELF"));
         }
     }

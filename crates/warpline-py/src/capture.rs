@@ -8,14 +8,14 @@ use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
 
-type Kept = Box<dyn Send>;
+type Deferred = Box<dyn Send>;
 
-static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
+static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
-/// Drops `memory` with all that was kept before, unless this thread is capturing.
-pub fn drop_outside(memory: Kept) {
+/// Drops `memory` and all that was deferred before. If this thread is capturing, defers it instead.
+pub fn drop_after_capture(memory: Deferred) {
     if Python::try_attach(is_capturing).unwrap_or(false) {
-        return kept().push(memory);
+        return deferred().push(memory);
     }
     drop(memory);
     drop_kept();
@@ -25,12 +25,12 @@ pub fn drop_outside(memory: Kept) {
 #[pyfunction]
 pub fn drop_kept() {
     // Freeing waits for the device, so the lock is released before.
-    let all = std::mem::take(&mut *kept());
+    let all = std::mem::take(&mut *deferred());
     drop(all);
 }
 
-fn kept() -> MutexGuard<'static, Vec<Kept>> {
-    KEPT.lock().expect("nothing panics under the lock")
+fn deferred() -> MutexGuard<'static, Vec<Deferred>> {
+    DEFERRED.lock().expect("nothing panics under the lock")
 }
 
 fn is_capturing(py: Python<'_>) -> bool {

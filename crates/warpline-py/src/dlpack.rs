@@ -1,7 +1,7 @@
-//! Lending a tensor to another library, as a DLPack capsule.
+//! Exporting a tensor to another library, as a DLPack capsule.
 //!
-//! A consumer renames the capsule, and calls the deleter when it is done: on any thread, with the GIL
-//! or without, perhaps after Python has ended. So nothing that is lent is a Python object.
+//! A consumer renames the capsule, and calls the deleter when it is done: on any thread, with the
+//! GIL or without, perhaps after Python has ended. So an export holds no Python object.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
@@ -18,14 +18,14 @@ use pyo3::prelude::*;
 use warpline::device::{Device, DeviceId};
 
 use crate::dtype::Dtype;
-use crate::failure::Result;
+use crate::error::Result;
 use crate::memory::Memory;
 
 pub const CPU: DLDevice = DLDevice { device_type: DLDeviceType::kDLCPU, device_id: 0 };
 
 /// A contiguous, row-major tensor.
 #[derive(Clone, Copy)]
-pub struct Lent<'a> {
+pub struct TensorView<'a> {
     pub memory: &'a Arc<Memory>,
     pub dtype: &'a Dtype,
     pub shape: &'a [usize],
@@ -42,8 +42,8 @@ pub fn device_of(memory: &Memory) -> Result<DLDevice> {
 }
 
 /// The capsule of DLPack before 1.0, which every consumer takes.
-pub fn legacy<'py>(py: Python<'py>, tensor: Lent<'_>) -> Result<Bound<'py, PyAny>> {
-    lend(py, tensor, |dl_tensor| DLManagedTensor {
+pub fn legacy<'py>(py: Python<'py>, tensor: TensorView<'_>) -> Result<Bound<'py, PyAny>> {
+    export(py, tensor, |dl_tensor| DLManagedTensor {
         dl_tensor,
         manager_ctx: null_mut(),
         deleter: Some(delete),
@@ -52,10 +52,10 @@ pub fn legacy<'py>(py: Python<'py>, tensor: Lent<'_>) -> Result<Bound<'py, PyAny
 
 pub fn versioned<'py>(
     py: Python<'py>,
-    tensor: Lent<'_>,
+    tensor: TensorView<'_>,
     is_copy: bool,
 ) -> Result<Bound<'py, PyAny>> {
-    lend(py, tensor, |dl_tensor| DLManagedTensorVersioned {
+    export(py, tensor, |dl_tensor| DLManagedTensorVersioned {
         version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
         manager_ctx: null_mut(),
         deleter: Some(delete),
@@ -65,7 +65,7 @@ pub fn versioned<'py>(
 }
 
 trait Managed {
-    /// That of a capsule which has not been consumed.
+    /// The name of a capsule that has not been consumed.
     const NAME: &CStr;
 }
 
@@ -77,17 +77,18 @@ impl Managed for DLManagedTensorVersioned {
     const NAME: &CStr = c"dltensor_versioned";
 }
 
-/// The consumer's pointer to the first field is one to the whole.
+/// What a capsule owns. `managed` is first, so the consumer's pointer to it also points to the
+/// whole.
 #[repr(C)]
-struct Loan<M> {
+struct Export<M> {
     managed: M,
     shape_and_strides: Vec<i64>,
     memory: Arc<Memory>,
 }
 
-fn lend<'py, M: Managed>(
+fn export<'py, M: Managed>(
     py: Python<'py>,
-    tensor: Lent<'_>,
+    tensor: TensorView<'_>,
     manage: impl FnOnce(DLTensor) -> M,
 ) -> Result<Bound<'py, PyAny>> {
     let too_large =
@@ -104,15 +105,15 @@ fn lend<'py, M: Managed>(
         strides: shape.wrapping_add(axes),
         byte_offset: 0,
     });
-    let loan = Box::into_raw(Box::new(Loan { managed, shape_and_strides, memory })).cast::<M>();
-    // SAFETY: the GIL is held, the name is static, and the loan is ours unless a capsule has it.
+    let owned = Box::into_raw(Box::new(Export { managed, shape_and_strides, memory })).cast::<M>();
+    // SAFETY: the GIL is held, the name is static, and the export is ours unless a capsule has it.
     unsafe {
-        let capsule = ffi::PyCapsule_New(loan.cast(), M::NAME.as_ptr(), Some(drop_capsule::<M>));
-        Ok(Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete(loan))?)
+        let capsule = ffi::PyCapsule_New(owned.cast(), M::NAME.as_ptr(), Some(drop_capsule::<M>));
+        Ok(Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete(owned))?)
     }
 }
 
-/// Those of a row-major tensor, one after the other.
+/// The shape of a row-major tensor, followed by its strides.
 fn shape_and_strides(shape: &[usize]) -> Option<Vec<i64>> {
     let (mut both, mut stride) = (vec![0; 2 * shape.len()], 1i64);
     for (axis, &len) in shape.iter().enumerate().rev() {
@@ -124,17 +125,17 @@ fn shape_and_strides(shape: &[usize]) -> Option<Vec<i64>> {
 
 /// # Safety
 ///
-/// `managed` is from [`lend`], and this is its last use.
+/// `managed` is from [`export`], and this is its last use.
 unsafe extern "C" fn delete<M>(managed: *mut M) {
     // SAFETY: the caller's promise.
-    drop(unsafe { Box::from_raw(managed.cast::<Loan<M>>()) });
+    drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
 }
 
 /// # Safety
 ///
-/// `capsule` is from [`lend`], and Python is destroying it.
+/// `capsule` is from [`export`], and Python is destroying it.
 unsafe extern "C" fn drop_capsule<M: Managed>(capsule: *mut ffi::PyObject) {
-    // SAFETY: a capsule that still has its name has not been consumed, and so owns the loan.
+    // SAFETY: a capsule that still has its name has not been consumed, and so owns the export.
     unsafe {
         if ffi::PyCapsule_IsValid(capsule, M::NAME.as_ptr()) != 0 {
             delete(ffi::PyCapsule_GetPointer(capsule, M::NAME.as_ptr()).cast::<M>());

@@ -43,12 +43,12 @@ static ALL: [Dtype; 23] = [
 ];
 
 impl Dtype {
-    pub fn of_stored(stored: Stored) -> &'static Self {
+    pub fn from_stored(stored: Stored) -> &'static Self {
         ALL.iter().find(|each| each.stored == Some(stored)).expect("the table has every type")
     }
 
     /// NumPy pads types of less than a byte, so those have no counterpart.
-    pub fn of_numpy(name: &str) -> Option<&'static Self> {
+    pub fn from_numpy(name: &str) -> Option<&'static Self> {
         ALL.iter().find(|each| each.name == name && !each.is_packed())
     }
 

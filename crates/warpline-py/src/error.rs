@@ -4,28 +4,28 @@ use std::io;
 
 use pyo3::exceptions::{PyKeyError, PyMemoryError, PyOSError, PyValueError};
 use pyo3::{PyErr, import_exception};
-use warpline::device::DeviceError as OnDevice;
+use warpline::device::DeviceError as BackendError;
 use warpline::{Cause, Error};
-use warpline_linalg::Error as InLinalg;
-use warpline_weights::Cause as InFile;
+use warpline_linalg::Error as LinalgError;
+use warpline_weights::Cause as WeightsCause;
 
 import_exception!(numpy.linalg, LinAlgError);
 import_exception!(warpline._errors, DeviceError);
 import_exception!(warpline._errors, FormatError);
 
-pub struct Failure(PyErr);
+pub struct Exception(PyErr);
 
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
+pub type Result<T, E = Exception> = std::result::Result<T, E>;
 
-impl From<PyErr> for Failure {
+impl From<PyErr> for Exception {
     fn from(error: PyErr) -> Self {
         Self(error)
     }
 }
 
-impl From<Failure> for PyErr {
-    fn from(failure: Failure) -> Self {
-        failure.0
+impl From<Exception> for PyErr {
+    fn from(exception: Exception) -> Self {
+        exception.0
     }
 }
 
@@ -35,81 +35,81 @@ fn is_out_of_memory(error: &Error) -> bool {
             task.cause(),
             Cause::DeviceMemory { .. }
                 | Cause::HostMemory(_)
-                | Cause::Device(OnDevice::OutOfMemory { .. })
+                | Cause::Device(BackendError::OutOfMemory { .. })
         ),
-        other => matches!(other, Error::Device(OnDevice::OutOfMemory { .. })),
+        other => matches!(other, Error::Device(BackendError::OutOfMemory { .. })),
     }
 }
 
-fn of_runtime(error: &Error, message: String) -> Failure {
-    Failure(match error {
+fn from_runtime(error: &Error, message: String) -> Exception {
+    Exception(match error {
         _ if is_out_of_memory(error) => PyMemoryError::new_err(message),
         Error::Setting { .. } | Error::TooLarge { .. } => PyValueError::new_err(message),
         _ => DeviceError::new_err(message),
     })
 }
 
-impl From<Error> for Failure {
+impl From<Error> for Exception {
     fn from(error: Error) -> Self {
-        of_runtime(&error, error.to_string())
+        from_runtime(&error, error.to_string())
     }
 }
 
-impl From<OnDevice> for Failure {
-    fn from(error: OnDevice) -> Self {
+impl From<BackendError> for Exception {
+    fn from(error: BackendError) -> Self {
         Error::from(error).into()
     }
 }
 
-impl Failure {
+impl Exception {
     /// `operand` is the matrix that a value which is not finite would be in. Indices are Python's.
-    pub fn of_linalg(error: InLinalg, operand: &str) -> Self {
+    pub fn from_linalg(error: LinalgError, operand: &str) -> Self {
         Self(match error {
-            InLinalg::Runtime(error) => return error.into(),
-            InLinalg::NotFinite { row, col, value } => PyValueError::new_err(format!(
+            LinalgError::Runtime(error) => return error.into(),
+            LinalgError::NotFinite { row, col, value } => PyValueError::new_err(format!(
                 "array must not contain infs or NaNs: {operand}[{row}, {col}] is {value}"
             )),
-            InLinalg::NotSymmetric { row, col, below, above } => LinAlgError::new_err(format!(
+            LinalgError::NotSymmetric { row, col, below, above } => LinAlgError::new_err(format!(
                 "the matrix is not symmetric: a[{row}, {col}] is {below:?}, but a[{col}, {row}] is {above:?}"
             )),
-            InLinalg::NotPositiveDefinite { col } => LinAlgError::new_err(format!(
+            LinalgError::NotPositiveDefinite { col } => LinAlgError::new_err(format!(
                 "the matrix is not positive definite: its leading minor of order {} is not",
                 col + 1
             )),
-            InLinalg::NotSquare { .. }
-            | InLinalg::Overflow
-            | InLinalg::Underflow { .. }
-            | InLinalg::Singular { .. }
-            | InLinalg::Asymmetry { .. } => LinAlgError::new_err(with_remedy(&error)),
-            InLinalg::TooLarge(_) => PyMemoryError::new_err(error.to_string()),
-            _ => PyValueError::new_err(with_remedy(&error)),
+            LinalgError::NotSquare { .. }
+            | LinalgError::Overflow
+            | LinalgError::Underflow { .. }
+            | LinalgError::Singular { .. }
+            | LinalgError::Asymmetry { .. } => LinAlgError::new_err(with_hint(&error)),
+            LinalgError::TooLarge(_) => PyMemoryError::new_err(error.to_string()),
+            _ => PyValueError::new_err(with_hint(&error)),
         })
     }
 }
 
 /// The message, with the argument that gets past the error, if there is one.
-pub fn with_remedy(error: &InLinalg) -> String {
-    let remedy = match error {
-        InLinalg::Singular { .. } => " (allow_singular=True goes on regardless)",
-        InLinalg::Asymmetry { .. } => " (pass (a + a.T) / 2, or assume_symmetric=True)",
-        InLinalg::Inexact => " (precision='f64' accepts that)",
+pub fn with_hint(error: &LinalgError) -> String {
+    let hint = match error {
+        LinalgError::Singular { .. } => " (allow_singular=True goes on regardless)",
+        LinalgError::Asymmetry { .. } => " (pass (a + a.T) / 2, or assume_symmetric=True)",
+        LinalgError::Inexact => " (precision='f64' accepts that)",
         _ => "",
     };
-    format!("{error}{remedy}")
+    format!("{error}{hint}")
 }
 
-impl From<InLinalg> for Failure {
-    fn from(error: InLinalg) -> Self {
-        Self::of_linalg(error, "a")
+impl From<LinalgError> for Exception {
+    fn from(error: LinalgError) -> Self {
+        Self::from_linalg(error, "a")
     }
 }
 
-impl From<warpline_weights::Error> for Failure {
+impl From<warpline_weights::Error> for Exception {
     fn from(error: warpline_weights::Error) -> Self {
         let message = error.to_string();
         Self(match error.cause() {
-            InFile::Runtime(cause) => return of_runtime(cause, message),
-            InFile::Io(cause) => match cause.raw_os_error() {
+            WeightsCause::Runtime(cause) => return from_runtime(cause, message),
+            WeightsCause::Io(cause) => match cause.raw_os_error() {
                 // Python picks the subclass, and adds the number to the message itself.
                 Some(number) => {
                     let text = cause.to_string().replace(&format!(" (os error {number})"), "");
@@ -117,8 +117,8 @@ impl From<warpline_weights::Error> for Failure {
                 }
                 None => io::Error::new(cause.kind(), message).into(),
             },
-            InFile::NoModel => io::Error::new(io::ErrorKind::NotFound, message).into(),
-            InFile::NoSuchTensor => PyKeyError::new_err(message),
+            WeightsCause::NoModel => io::Error::new(io::ErrorKind::NotFound, message).into(),
+            WeightsCause::NoSuchTensor => PyKeyError::new_err(message),
             _ => FormatError::new_err(message),
         })
     }

@@ -4,12 +4,13 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::failure::{DeviceError, Result};
+use crate::error::{DeviceError, Result};
 
-/// The forks that led to this process. Its id would do, but costs a system call for each tensor.
+/// How many forks led to this process. The process id would do, but costs a system call for each
+/// tensor.
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
-/// Comes before any [`Unforked`] is made.
+/// Installs the fork handler. It must run before any [`ProcessLocal`] is made.
 pub fn count_forks() -> io::Result<()> {
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Relaxed);
@@ -21,14 +22,14 @@ pub fn count_forks() -> io::Result<()> {
     }
 }
 
-/// Something with threads or a GPU behind it. A forked child has neither, so there it is an error to
+/// A value that owns threads or GPU state. A forked child has neither, so there it is an error to
 /// use this, and dropping it does nothing.
-pub struct Unforked<T> {
+pub struct ProcessLocal<T> {
     value: ManuallyDrop<T>,
     forks: u32,
 }
 
-impl<T> Unforked<T> {
+impl<T> ProcessLocal<T> {
     pub fn new(value: T) -> Self {
         Self { value: ManuallyDrop::new(value), forks: FORKS.load(Relaxed) }
     }
@@ -43,7 +44,7 @@ impl<T> Unforked<T> {
     }
 }
 
-impl<T> Drop for Unforked<T> {
+impl<T> Drop for ProcessLocal<T> {
     fn drop(&mut self) {
         if self.forks == FORKS.load(Relaxed) {
             // SAFETY: this is the value's last use.

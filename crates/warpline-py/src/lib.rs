@@ -7,7 +7,7 @@
 mod capture;
 mod dlpack;
 mod dtype;
-mod failure;
+mod error;
 mod fork;
 mod linalg;
 mod load;

@@ -8,8 +8,8 @@ use warpline_linalg::{
     Cholesky, CholeskyOptions, DenseRef, Error, Matrix, Real, Solution, Solver, Tiling,
 };
 
-use crate::failure::{Failure, Result, with_remedy};
-use crate::fork::Unforked;
+use crate::error::{Exception, Result, with_hint};
+use crate::fork::ProcessLocal;
 use crate::matrix::{Operand, into_array};
 use crate::runtime::{Runtime, name_of, run};
 
@@ -19,7 +19,7 @@ type Object<'py> = Bound<'py, PyAny>;
 type Check = (Option<f64>, bool);
 
 /// A factor's log-determinant, its `rcond`, and why it gives no solutions, if it does not.
-type Found = (f64, f64, Option<String>);
+type FactorInfo = (f64, f64, Option<String>);
 
 /// Evaluates `body` with `T` as the type of the array's elements.
 macro_rules! typed_as {
@@ -40,17 +40,17 @@ fn solver((epsilon, allows_singular): Check) -> Solver {
     Solver::new().checks(if allows_singular { options.allow_singular() } else { options })
 }
 
-fn found<T: Real>(factor: &Cholesky<'_, T>) -> Found {
-    (factor.logdet(), factor.rcond(), factor.check().err().map(|error| with_remedy(&error)))
+fn factor_info<T: Real>(factor: &Cholesky<'_, T>) -> FactorInfo {
+    (factor.logdet(), factor.rcond(), factor.check().err().map(|error| with_hint(&error)))
 }
 
 /// About the operations of a product with an `a` of this shape, or of a factorisation.
-fn size<T>(a: DenseRef<'_, T>, cols: usize) -> f64 {
+fn work<T>(a: DenseRef<'_, T>, cols: usize) -> f64 {
     a.rows() as f64 * a.cols() as f64 * cols as f64
 }
 
-fn blame<T: Real>(error: Error, b: DenseRef<'_, T>) -> Failure {
-    Failure::of_linalg(error, if b.check_finite().is_err() { "b" } else { "a" })
+fn operand_error<T: Real>(error: Error, b: DenseRef<'_, T>) -> Exception {
+    Exception::from_linalg(error, if b.check_finite().is_err() { "b" } else { "a" })
 }
 
 /// The solution of `a x = b`. Mixed precision takes `float64`.
@@ -78,8 +78,8 @@ fn solve_by<'py, T: Real + Element>(
 ) -> Result<Object<'py>> {
     let (py, a, b) = (a.py(), Operand::new(a)?, Operand::new(b)?);
     let (a, b) = (a.view(), b.view());
-    let job = |rt: &_| method(rt, a, b).map_err(|error| blame(error, b));
-    Ok(into_array(py, rt.run(py, size(a, a.cols() + b.cols()), job)?.x)?)
+    let job = |rt: &_| method(rt, a, b).map_err(|error| operand_error(error, b));
+    Ok(into_array(py, rt.run(py, work(a, a.cols() + b.cols()), job)?.x)?)
 }
 
 /// The logarithm of the determinant.
@@ -88,7 +88,7 @@ pub fn logdet(rt: &Runtime, a: &Object<'_>, check: Check) -> Result<f64> {
     typed_as!(a, T => {
         let (py, a) = (a.py(), Operand::<T>::new(a)?);
         let a = a.view();
-        rt.run(py, size(a, a.cols()), |rt| {
+        rt.run(py, work(a, a.cols()), |rt| {
             let factor = solver(check).factor(rt, a)?;
             if factor.logdet().is_nan() {
                 factor.check()?;
@@ -107,7 +107,7 @@ pub fn matmul<'py>(rt: &Runtime, a: &Object<'py>, b: &Object<'py>) -> Result<Obj
         let job = |rt: &_| Ok(warpline_linalg::matmul(rt, a, b, None)?);
         // A product with a vector goes at the speed of memory, on all cores at once.
         let share = if a.rows().min(b.cols()) == 1 { 0.1 } else { 1.0 };
-        Ok(into_array(py, rt.run(py, share * size(a, b.cols()), job)?)?)
+        Ok(into_array(py, rt.run(py, share * work(a, b.cols()), job)?)?)
     })
 }
 
@@ -116,7 +116,7 @@ pub fn matmul<'py>(rt: &Runtime, a: &Object<'py>, b: &Object<'py>) -> Result<Obj
 pub fn check_exact_product(rt: &Runtime, a: &Object<'_>, b: &Object<'_>) -> Result<()> {
     let (py, a, b) = (a.py(), Operand::<f64>::new(a)?, Operand::<f64>::new(b)?);
     let (a, b, whole) = (a.view(), b.view(), Tiling::new(1 << 30, Place::Cpu));
-    rt.run(py, size(a, 1) + size(b, 1), |rt| {
+    rt.run(py, work(a, 1) + work(b, 1), |rt| {
         Ok(rt.scope(|scope| {
             let (a, b) = (Matrix::borrow(scope, a, whole)?, Matrix::borrow(scope, b, whole)?);
             warpline_linalg::check_exact_product(&a, &b)
@@ -129,31 +129,35 @@ pub fn check_exact_product(rt: &Runtime, a: &Object<'_>, b: &Object<'_>) -> Resu
 pub fn widen<'py>(rt: &Runtime, a: &Object<'py>) -> Result<Object<'py>> {
     let (py, a) = (a.py(), Operand::<f32>::new(a)?);
     let a = a.view();
-    Ok(into_array(py, rt.run(py, size(a, 1), |rt| Ok(a.widen(rt)?))?)?)
+    Ok(into_array(py, rt.run(py, work(a, 1), |rt| Ok(a.widen(rt)?))?)?)
 }
 
 /// A factor on the CPU is a plain array, which a forked child can use without the parent's threads.
 #[pyfunction]
-pub fn cholesky<'py>(rt: &Runtime, a: &Object<'py>, check: Check) -> Result<(Object<'py>, Found)> {
+pub fn cholesky<'py>(
+    rt: &Runtime,
+    a: &Object<'py>,
+    check: Check,
+) -> Result<(Object<'py>, FactorInfo)> {
     typed_as!(a, T => {
         let (py, a) = (a.py(), Operand::<T>::new(a)?);
         let a = a.view();
-        let factor = rt.run(py, size(a, a.cols()), |rt| Ok(solver(check).factor(rt, a)?))?;
-        let (found, is_on_cpu) = (found(&factor), factor.lower().tiling().place == Place::Cpu);
-        let factor = Factor(Unforked::new(Box::new(factor)));
-        Ok((if is_on_cpu { factor.lower(py)? } else { factor.into_bound_py_any(py)? }, found))
+        let factor = rt.run(py, work(a, a.cols()), |rt| Ok(solver(check).factor(rt, a)?))?;
+        let (info, is_on_cpu) = (factor_info(&factor), factor.lower().tiling().place == Place::Cpu);
+        let factor = Factor(ProcessLocal::new(Box::new(factor)));
+        Ok((if is_on_cpu { factor.lower(py)? } else { factor.into_bound_py_any(py)? }, info))
     })
 }
 
 /// What [`cholesky`] would have found, from the factor alone.
 #[pyfunction]
-pub fn examine(rt: &Runtime, lower: &Object<'_>) -> Result<Found> {
+pub fn examine(rt: &Runtime, lower: &Object<'_>) -> Result<FactorInfo> {
     typed_as!(lower, T => {
         let (py, lower) = (lower.py(), Operand::<T>::new(lower)?);
         let lower = lower.view();
-        rt.run(py, size(lower, 1), |rt| {
+        rt.run(py, work(lower, 1), |rt| {
             let tiling = Tiling::for_cholesky::<T>(rt, lower.rows());
-            rt.scope(|scope| Ok(found(&Cholesky::from_lower(Matrix::borrow(scope, lower, tiling)?)?)))
+            rt.scope(|scope| Ok(factor_info(&Cholesky::from_lower(Matrix::borrow(scope, lower, tiling)?)?)))
         })
     })
 }
@@ -169,11 +173,11 @@ pub fn solve_factored<'py>(
     typed_as!(lower, T => {
         let (py, lower, b) = (b.py(), Operand::<T>::new(lower)?, Operand::<T>::new(b)?);
         let (lower, b) = (lower.view(), b.view());
-        let x = rt.run(py, size(lower, b.cols()), |rt| {
+        let x = rt.run(py, work(lower, b.cols()), |rt| {
             let tiling = Tiling::for_cholesky::<T>(rt, lower.rows());
             let options = CholeskyOptions::new().allow_singular();
             rt.scope(|scope| options.restore(Matrix::borrow(scope, lower, tiling)?, Some(rcond))?.solve(b))
-                .map_err(|error| blame(error, b))
+                .map_err(|error| operand_error(error, b))
         })?;
         Ok(into_array(py, x)?)
     })
@@ -181,7 +185,7 @@ pub fn solve_factored<'py>(
 
 /// A Cholesky factor on a device.
 #[pyclass(frozen, module = "warpline._core")]
-pub struct Factor(Unforked<Box<dyn AnyCholesky>>);
+pub struct Factor(ProcessLocal<Box<dyn AnyCholesky>>);
 
 #[pymethods]
 impl Factor {
@@ -209,8 +213,8 @@ impl<T: Real + Element> AnyCholesky for Cholesky<'static, T> {
     fn solve<'py>(&self, b: &Object<'py>) -> Result<Object<'py>> {
         let (py, b, lower) = (b.py(), Operand::<T>::new(b)?, self.lower());
         let b = b.view();
-        let job = || self.solve(b).map_err(|error| blame(error, b));
-        Ok(into_array(py, run(py, lower.runtime(), size(b, lower.rows()), job)?)?)
+        let job = || self.solve(b).map_err(|error| operand_error(error, b));
+        Ok(into_array(py, run(py, lower.runtime(), work(b, lower.rows()), job)?)?)
     }
 
     fn to_array<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {

@@ -13,7 +13,7 @@ use warpline::{Packing, Place, Stored};
 use warpline_weights::Model;
 
 use crate::dtype::Dtype;
-use crate::failure::{Failure, Result};
+use crate::error::{Exception, Result};
 use crate::matrix::address_of;
 use crate::memory::Memory;
 use crate::runtime::Runtime;
@@ -47,8 +47,8 @@ pub fn load<'py>(
     })?;
     let tensors = PyDict::new(py);
     for (info, buffer) in model.tensors().zip(buffers) {
-        let (dtype, shape) = (Dtype::of_stored(info.dtype()), info.shape().into());
-        let memory = Memory::of_buffer(buffer, device.as_ref());
+        let (dtype, shape) = (Dtype::from_stored(info.dtype()), info.shape().into());
+        let memory = Memory::from_buffer(buffer, device.as_ref());
         tensors.set_item(info.name(), Tensor { memory, dtype, shape })?;
     }
     let metadata = model.shards().iter().flat_map(|shard| shard.metadata().clone());
@@ -59,13 +59,13 @@ pub fn load<'py>(
 #[pyfunction]
 pub fn upload(py: Python<'_>, rt: &Runtime, arrays: Vec<Bound<'_, PyAny>>) -> Result<Vec<Tensor>> {
     let (mut known, mut end) = (KnownTypes::default(), 0);
-    let (mut sources, mut outlines) = (Vec::new(), Vec::new());
+    let (mut sources, mut descriptions) = (Vec::new(), Vec::new());
     for (index, array) in arrays.into_iter().enumerate() {
         let array = plain_array(array)?;
         let (dtype, bytes) =
             (known.find(array.dtype(), index)?, array.len() * array.dtype().itemsize());
         sources.push(Source { offset: end, address: address_of(&array), bytes });
-        outlines.push((dtype, Box::from(array.shape()), array));
+        descriptions.push((dtype, Box::from(array.shape()), array));
         // With a gap after each, no read spans two arrays.
         end += bytes as u64 + 1;
     }
@@ -75,21 +75,21 @@ pub fn upload(py: Python<'_>, rt: &Runtime, arrays: Vec<Bound<'_, PyAny>>) -> Re
         let bytes =
             unsafe { std::slice::from_raw_parts(source.address as *const u8, source.bytes) };
         buffer.copy_from_slice(&bytes[(offset - source.offset) as usize..][..buffer.len()]);
-        Ok::<_, Failure>(())
+        Ok::<_, Exception>(())
     };
     let (buffers, device) = rt.run(py, end as f64, |rt| {
         let stored = sources.iter().map(|each| Stored::new::<u8>(each.offset, each.bytes));
         Ok((rt.load_buffers(stored, packing(), read)?, default_device(rt)))
     })?;
-    let tensors = buffers.into_iter().zip(outlines).map(|(buffer, (dtype, shape, _))| Tensor {
-        memory: Memory::of_buffer(buffer, device.as_ref()),
+    let tensors = buffers.into_iter().zip(descriptions).map(|(buffer, (dtype, shape, _))| Tensor {
+        memory: Memory::from_buffer(buffer, device.as_ref()),
         dtype,
         shape,
     });
     Ok(tensors.collect())
 }
 
-/// An array's bytes, as a stretch of one imagined file.
+/// An array's bytes, and their offset in the virtual file that the loader reads.
 struct Source {
     offset: u64,
     address: u64,
@@ -119,7 +119,7 @@ impl<'py> KnownTypes<'py> {
         if let Some(known) = self.0.iter().find(|known| known.0.num() == descr.num()) {
             return Ok(known.1);
         }
-        let dtype = Dtype::of_numpy(descr.getattr("name")?.extract()?).ok_or_else(|| {
+        let dtype = Dtype::from_numpy(descr.getattr("name")?.extract()?).ok_or_else(|| {
             PyTypeError::new_err(format!("array {index} holds {descr}, which no tensor can"))
         })?;
         self.0.push((descr, dtype));

@@ -63,7 +63,7 @@ pub fn into_array<T: Element>(py: Python<'_>, matrix: Dense<T>) -> PyResult<Boun
     Ok(PyArray1::from_vec(py, matrix.into_vec()).reshape_with_order(shape, order)?.into_any())
 }
 
-/// That of the first element.
+/// The address of the first element.
 pub fn address_of(array: &Bound<'_, PyUntypedArray>) -> u64 {
     // SAFETY: the array is alive, and the GIL is held.
     unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data as u64 }

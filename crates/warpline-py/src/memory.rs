@@ -7,8 +7,8 @@ use warpline::Buffer;
 use warpline::device::{Device, Direction, Extent};
 
 use crate::capture;
-use crate::failure::Result;
-use crate::fork::Unforked;
+use crate::error::Result;
+use crate::fork::ProcessLocal;
 
 /// What JAX asks of host memory that it is to take without a copy.
 const HOST_ALIGNMENT: usize = 64;
@@ -16,7 +16,7 @@ const HOST_ALIGNMENT: usize = 64;
 type Owner = Box<dyn Send + Sync>;
 
 pub struct Memory {
-    /// It is 0 if there are no bytes.
+    /// The address is 0 if there are no bytes.
     address: u64,
     pub bytes: usize,
     place: Place,
@@ -24,26 +24,26 @@ pub struct Memory {
 
 enum Place {
     Host { _owner: Owner },
-    Device(Unforked<(Device, Owner)>),
+    Device(ProcessLocal<(Device, Owner)>),
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
         if matches!(self.locate(), Ok((_, Some(device))) if device.cuda_info().is_some()) {
             let nowhere = Place::Host { _owner: Box::new(()) };
-            capture::drop_outside(Box::new(std::mem::replace(&mut self.place, nowhere)));
+            capture::drop_after_capture(Box::new(std::mem::replace(&mut self.place, nowhere)));
         }
     }
 }
 
 impl Memory {
-    pub fn of_buffer(buffer: Buffer, device: Option<&Device>) -> Arc<Self> {
+    pub fn from_buffer(buffer: Buffer, device: Option<&Device>) -> Arc<Self> {
         Self::new(buffer.address(), buffer.bytes(), device, Box::new(buffer))
     }
 
     fn new(address: u64, bytes: usize, device: Option<&Device>, owner: Owner) -> Arc<Self> {
         let place = match device {
-            Some(device) => Place::Device(Unforked::new((device.clone(), owner))),
+            Some(device) => Place::Device(ProcessLocal::new((device.clone(), owner))),
             None => Place::Host { _owner: owner },
         };
         Arc::new(Self { address: if bytes == 0 { 0 } else { address }, bytes, place })

@@ -12,18 +12,18 @@ use pyo3::prelude::*;
 use warpline::Interrupt;
 use warpline::device::{Bytes, Device, DeviceId, Library};
 
-use crate::failure::Result;
-use crate::fork::Unforked;
+use crate::error::Result;
+use crate::fork::ProcessLocal;
 
 /// How often the main thread lets Python handle signals.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
 
 /// A job of fewer operations or bytes is over within that period, and is not worth a thread.
-const BRIEF: f64 = 1e7;
+const MIN_INTERRUPTIBLE_SIZE: f64 = 1e7;
 
 /// Threads and devices.
 #[pyclass(frozen, module = "warpline._core")]
-pub struct Runtime(Unforked<warpline::Runtime>);
+pub struct Runtime(ProcessLocal<warpline::Runtime>);
 
 #[pymethods]
 impl Runtime {
@@ -42,7 +42,7 @@ impl Runtime {
         if let Some(threads) = threads {
             builder = builder.threads(threads);
         }
-        Ok(Self(Unforked::new(py.detach(|| builder.build())?)))
+        Ok(Self(ProcessLocal::new(py.detach(|| builder.build())?)))
     }
 
     /// Gives idle memory back to the driver.
@@ -79,8 +79,8 @@ pub fn run<T: Send>(
     size: f64,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    // The question itself fails while Python shuts down.
-    if size < BRIEF || !handles_signals(py).unwrap_or(false) {
+    // The check itself fails while Python shuts down.
+    if size < MIN_INTERRUPTIBLE_SIZE || !handles_signals(py).unwrap_or(false) {
         return py.detach(job);
     }
     let (interrupt, (alive, ended)) = (&Interrupt::new(), channel::<()>());
@@ -94,7 +94,7 @@ pub fn run<T: Send>(
     py.detach(move || {
         thread::scope(|scope| {
             let thread = thread::Builder::new().name("warpline-call".into());
-            // Without one, signals are handled when the job is over.
+            // If it cannot start, the job runs here, and signals are handled when it is over.
             let Ok(thread) = thread.spawn_scoped(scope, on_thread) else { return take()() };
             while ended.recv_timeout(SIGNAL_PERIOD) == Err(RecvTimeoutError::Timeout) {
                 // The scope still waits for the job, which borrows the caller's arrays.
@@ -105,7 +105,7 @@ pub fn run<T: Send>(
     })
 }
 
-/// Only the main thread does.
+/// Whether this is the main thread, which alone handles signals.
 fn handles_signals(py: Python<'_>) -> PyResult<bool> {
     let threading = py.import("threading")?;
     threading

@@ -9,7 +9,7 @@ use pyo3::types::PyTuple;
 
 use crate::dlpack;
 use crate::dtype::{BYTE, Dtype};
-use crate::failure::Result;
+use crate::error::Result;
 use crate::matrix::address_of;
 use crate::memory::Memory;
 use crate::runtime::name_of;
@@ -61,8 +61,8 @@ impl Tensor {
         let (numpy, name) = (py.import("numpy")?, self.dtype.name);
         let dtype = numpy.call_method1("dtype", (name,)).ok().filter(|_| !self.dtype.is_packed());
         let dtype = dtype.ok_or_else(|| {
-            let remedy = if self.dtype.is_packed() { "" } else { "import ml_dtypes, or " };
-            PyTypeError::new_err(format!("NumPy has no type for {name}: {remedy}use view_bytes()"))
+            let hint = if self.dtype.is_packed() { "" } else { "import ml_dtypes, or " };
+            PyTypeError::new_err(format!("NumPy has no type for {name}: {hint}use view_bytes()"))
         })?;
         let array = numpy.call_method1("empty", (self.shape(py)?, dtype))?;
         let to = address_of(array.cast().map_err(PyErr::from)?);
@@ -115,10 +115,10 @@ impl Tensor {
         let is_copied = there != here || copy == Some(true);
         let copied = is_copied.then(|| py.detach(|| self.memory.copy(there == cpu))).transpose()?;
         let memory = copied.as_ref().unwrap_or(&self.memory);
-        let lent = dlpack::Lent { memory, dtype: self.dtype, shape: &self.shape };
+        let view = dlpack::TensorView { memory, dtype: self.dtype, shape: &self.shape };
         match max_version {
-            Some((1.., _)) => dlpack::versioned(py, lent, is_copied),
-            _ => dlpack::legacy(py, lent),
+            Some((1.., _)) => dlpack::versioned(py, view, is_copied),
+            _ => dlpack::legacy(py, view),
         }
     }
 

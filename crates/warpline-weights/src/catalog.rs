@@ -22,7 +22,7 @@ pub(crate) struct Catalog {
     pub entries: Vec<Entry>,
     pub names: String,
     pub shapes: Vec<usize>,
-    /// The positions of the entries that are [enrolled](Self::enrol).
+    /// The positions of the entries that are [indexed](Self::index_names).
     by_name: HashTable<u32>,
     hasher: hashbrown::DefaultHashBuilder,
 }
@@ -63,8 +63,8 @@ impl Catalog {
         self.by_name.find(self.hasher.hash_one(name), is_named).map(|&position| position as usize)
     }
 
-    pub fn need(&self, name: &str) -> Result<usize> {
-        self.find(name).ok_or_else(|| Cause::NoSuchTensor.of(name).in_file(&self.path))
+    pub fn require(&self, name: &str) -> Result<usize> {
+        self.find(name).ok_or_else(|| Cause::NoSuchTensor.in_tensor(name).in_file(&self.path))
     }
 
     /// The shard whose data starts at or before `offset`, and after that of the one before it.
@@ -72,8 +72,9 @@ impl Catalog {
         self.shards.partition_point(|shard| shard.data <= offset) - 1
     }
 
-    /// Lets new entries be found. Fails with the positions of two that have one name.
-    pub fn enrol(&mut self) -> Result<(), [usize; 2]> {
+    /// Adds the new entries to the index by name. Fails with the positions of two that have one
+    /// name.
+    pub fn index_names(&mut self) -> Result<(), [usize; 2]> {
         let Self { entries, names, by_name, hasher, .. } = self;
         let name = |&position: &u32| entries[position as usize].name_in(names);
         let hash = |position: &u32| hasher.hash_one(name(position));
@@ -101,7 +102,7 @@ impl Catalog {
                 (name..subset.names.len() as u32, shape..subset.shapes.len() as u32);
             subset.entries.push(Entry { name, shape, ..*info.entry });
         }
-        subset.enrol().expect("the names differed before");
+        subset.index_names().expect("the names differed before");
         subset
     }
 }

@@ -22,7 +22,7 @@ use crate::Dtype;
 #[derive(Debug)]
 pub struct Error {
     path: PathBuf,
-    fault: Fault,
+    error: PathlessError,
 }
 
 impl Error {
@@ -33,28 +33,28 @@ impl Error {
 
     /// The name of the tensor at fault, if it is one tensor.
     pub fn tensor(&self) -> Option<&str> {
-        self.fault.tensor.as_deref()
+        self.error.tensor.as_deref()
     }
 
     /// What is wrong.
     pub fn cause(&self) -> &Cause {
-        &self.fault.cause
+        &self.error.cause
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tensor = self.tensor().map(|name| format!(", tensor {name:?}")).unwrap_or_default();
-        write_tamed(f, &escaped(&self.path))?;
-        write_tamed(f, &tensor)?;
-        write_tamed(f, &format!(": {}", self.cause()))
+        write_escaped(f, &escaped(&self.path))?;
+        write_escaped(f, &tensor)?;
+        write_escaped(f, &format!(": {}", self.cause()))
     }
 }
 
 impl std::error::Error for Error {}
 
 /// Any part of a message may quote the file, so this escapes controls and cuts a long middle out.
-fn write_tamed(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+fn write_escaped(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     const EACH_END: usize = 250;
     let left_out = EACH_END..text.chars().count().saturating_sub(EACH_END);
     text.chars().enumerate().try_for_each(|(index, letter)| match letter {
@@ -164,35 +164,35 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(crate) fn of(self, tensor: &str) -> Fault {
-        Fault { tensor: Some(tensor.into()), cause: Box::new(self) }
+    pub(crate) fn in_tensor(self, tensor: &str) -> PathlessError {
+        PathlessError { tensor: Some(tensor.into()), cause: Box::new(self) }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Error {
-        Fault::from(self).in_file(path)
+        PathlessError::from(self).in_file(path)
     }
 }
 
 /// An [`Error`] in code that does not know the path.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct PathlessError {
     tensor: Option<String>,
     cause: Box<Cause>,
 }
 
-impl Fault {
+impl PathlessError {
     /// Names `tensor`, unless one is named.
-    pub fn or_of(self, tensor: Option<&str>) -> Self {
+    pub fn or_tensor(self, tensor: Option<&str>) -> Self {
         Self { tensor: self.tensor.or_else(|| tensor.map(str::to_owned)), ..self }
     }
 
     pub fn in_file(self, path: &Path) -> Error {
-        Error { path: path.to_owned(), fault: self }
+        Error { path: path.to_owned(), error: self }
     }
 }
 
-impl<C: Into<Cause>> From<C> for Fault {
+impl<C: Into<Cause>> From<C> for PathlessError {
     fn from(cause: C) -> Self {
-        Fault { tensor: None, cause: Box::new(cause.into()) }
+        PathlessError { tensor: None, cause: Box::new(cause.into()) }
     }
 }

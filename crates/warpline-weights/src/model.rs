@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpline::{Buffer, Packing, Runtime, Stored};
 
 use crate::catalog::Catalog;
-use crate::error::Fault;
+use crate::error::PathlessError;
 use crate::source::Source;
 use crate::{Cause, Error, Info, Result, Shard, Weights, format};
 
@@ -56,7 +56,7 @@ impl Model {
 
     /// The tensor with this name.
     pub fn get(&self, name: &str) -> Result<Info<'_>> {
-        Ok(self.catalog.info(self.catalog.need(name)?))
+        Ok(self.catalog.info(self.catalog.require(name)?))
     }
 
     /// The size of the tensors' data.
@@ -73,7 +73,7 @@ impl Model {
     /// # Ok::<(), warpline_weights::Error>(())
     /// ```
     pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let positions = names.into_iter().map(|name| self.catalog.need(name.as_ref()));
+        let positions = names.into_iter().map(|name| self.catalog.require(name.as_ref()));
         let mut positions = positions.collect::<Result<Vec<_>>>()?;
         positions.sort_unstable();
         positions.dedup();
@@ -139,21 +139,21 @@ impl Model {
         self.catalog.entries.iter().map(|each| each.dtype.stored(each.offset, each.bytes))
     }
 
-    fn while_unchanged<T>(&self, load: impl FnOnce() -> Result<T, Stop>) -> Result<T> {
+    fn while_unchanged<T>(&self, load: impl FnOnce() -> Result<T, LoadError>) -> Result<T> {
         self.check_unchanged()?;
-        let loaded = load().map_err(|stop| match stop {
-            Stop::File(error) => error,
-            Stop::Runtime(error) => Cause::from(error).in_file(self.path()),
+        let loaded = load().map_err(|failure| match failure {
+            LoadError::File(error) => error,
+            LoadError::Runtime(error) => Cause::from(error).in_file(self.path()),
         })?;
         self.check_unchanged().map(|()| loaded)
     }
 
     /// A header lies between the data of any two shards, so a run of tensors is within one.
-    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<(), Stop> {
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<(), LoadError> {
         let number = self.catalog.shard_at(offset);
         let (shard, source) = (&self.shards()[number], &self.sources[number]);
-        let outcome = source.read(offset - shard.start, buffer);
-        outcome.map_err(|cause| Stop::File(self.error(number, offset, cause)))
+        let result = source.read(offset - shard.start, buffer);
+        result.map_err(|cause| LoadError::File(self.error(number, offset, cause)))
     }
 
     fn check_unchanged(&self) -> Result<()> {
@@ -162,7 +162,8 @@ impl Model {
         })
     }
 
-    /// Names the first tensor that the shard has lost if it has shrunk, or else that at `offset`.
+    /// The error for a failed read. It names the first tensor that is missing if the shard has
+    /// shrunk, or else the one at `offset`.
     fn error(&self, number: usize, offset: u64, cause: Cause) -> Error {
         let (catalog, shard, source) =
             (&self.catalog, &self.shards()[number], &self.sources[number]);
@@ -171,7 +172,9 @@ impl Model {
         let entry =
             catalog.entries.get(catalog.entries.partition_point(|each| each.end() <= offset));
         let entry = entry.filter(|entry| catalog.shard_at(entry.offset) == number);
-        Fault::from(cause).or_of(entry.map(|entry| catalog.name(entry))).in_file(&shard.path)
+        PathlessError::from(cause)
+            .or_tensor(entry.map(|entry| catalog.name(entry)))
+            .in_file(&shard.path)
     }
 }
 
@@ -183,12 +186,12 @@ impl fmt::Debug for Model {
 }
 
 /// Why a load ended. The runtime's own errors come without a path.
-enum Stop {
+enum LoadError {
     File(Error),
     Runtime(warpline::Error),
 }
 
-impl From<warpline::Error> for Stop {
+impl From<warpline::Error> for LoadError {
     fn from(error: warpline::Error) -> Self {
         Self::Runtime(error)
     }

@@ -31,7 +31,7 @@ impl Source {
         Ok(Self { path: std::path::absolute(path)?, file: Some(file), stamp })
     }
 
-    /// Gives the descriptor back.
+    /// Closes the descriptor. Later reads open the file each time.
     pub fn close(&mut self) {
         self.file = None;
     }
@@ -55,11 +55,11 @@ impl Source {
 
     /// The range lies within [`len`](Self::len).
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<(), Cause> {
-        let outcome = match &self.file {
+        let result = match &self.file {
             Some(file) => read_exact_at(file, buffer, offset),
             None => read_exact_at(&open_regular(&self.path)?, buffer, offset),
         };
-        outcome.map_err(|error| match error.kind() {
+        result.map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => Cause::Changed,
             _ => error.into(),
         })
@@ -71,7 +71,7 @@ impl Source {
     }
 }
 
-/// Asks first, since opening a pipe waits for its writer.
+/// Checks the file's type first, since opening a pipe waits for its writer.
 fn open_regular(path: &Path) -> Result<File, Cause> {
     if fs::metadata(path)?.is_file() { Ok(File::open(path)?) } else { Err(Cause::NotAFile) }
 }

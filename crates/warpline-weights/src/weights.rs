@@ -44,7 +44,7 @@ impl Weights {
 
     /// The tensor with this name.
     pub fn get(&self, name: &str) -> Result<Tensor<'_>> {
-        Ok(self.tensor(self.catalog.need(name)?))
+        Ok(self.tensor(self.catalog.require(name)?))
     }
 
     /// All handles, in the model's order, to give to a task or a lease as one access.
@@ -69,7 +69,8 @@ impl Weights {
         let Self { catalog, data } = self;
         let tensors = data.to_vec();
         drop(data);
-        checksum::of_each(tensors, place).map_err(|error| Cause::from(error).in_file(&catalog.path))
+        checksum::crc32_of_each(tensors, place)
+            .map_err(|error| Cause::from(error).in_file(&catalog.path))
     }
 
     fn tensor(&self, position: usize) -> Tensor<'_> {
@@ -123,7 +124,7 @@ impl<'a> Tensor<'a> {
         let is_right = self.dtype().element().0 == TypeId::of::<T>();
         is_right.then(|| self.data.typed()).flatten().ok_or_else(|| {
             let cause = Cause::WrongType { dtype: self.dtype(), asked: type_name::<T>() };
-            cause.of(self.name()).in_file(self.shard().path())
+            cause.in_tensor(self.name()).in_file(self.shard().path())
         })
     }
 }

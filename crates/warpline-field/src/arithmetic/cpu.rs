@@ -2,15 +2,15 @@
 
 use std::array;
 
-use super::Toward;
+use super::TargetForm;
 use super::constants::{negated_inverse, scale};
 
 const MAX_LIMBS: usize = 24;
 
-/// [`Words`] of any number.
+/// [`Words`] with its size erased.
 pub trait Convert: Sync {
     /// Returns the position of the first value that is not below the modulus.
-    fn convert(&self, limbs: &mut [u32], toward: Toward) -> Option<usize>;
+    fn convert(&self, limbs: &mut [u32], target: TargetForm) -> Option<usize>;
 }
 
 /// The constants of a field of `N` words.
@@ -22,13 +22,13 @@ pub struct Words<const N: usize> {
 }
 
 impl<const N: usize> Convert for Words<N> {
-    fn convert(&self, limbs: &mut [u32], toward: Toward) -> Option<usize> {
+    fn convert(&self, limbs: &mut [u32], target: TargetForm) -> Option<usize> {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("bmi2") {
             // SAFETY: the processor has the feature.
-            return unsafe { self.with_mulx(limbs, toward) };
+            return unsafe { self.with_mulx(limbs, target) };
         }
-        self.either_way(limbs, toward)
+        self.dispatch(limbs, target)
     }
 }
 
@@ -66,20 +66,20 @@ impl<const N: usize> Words<N> {
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "bmi2")]
-    fn with_mulx(&self, limbs: &mut [u32], toward: Toward) -> Option<usize> {
-        self.either_way(limbs, toward)
+    fn with_mulx(&self, limbs: &mut [u32], target: TargetForm) -> Option<usize> {
+        self.dispatch(limbs, target)
     }
 
     #[inline(always)]
-    fn either_way(&self, limbs: &mut [u32], toward: Toward) -> Option<usize> {
-        match toward {
-            Toward::Montgomery => self.each::<true>(limbs),
-            Toward::Canonical => self.each::<false>(limbs),
+    fn dispatch(&self, limbs: &mut [u32], target: TargetForm) -> Option<usize> {
+        match target {
+            TargetForm::Montgomery => self.convert_all::<true>(limbs),
+            TargetForm::Canonical => self.convert_all::<false>(limbs),
         }
     }
 
     #[inline(always)]
-    fn each<const TIMES_R: bool>(&self, limbs: &mut [u32]) -> Option<usize> {
+    fn convert_all<const TIMES_R: bool>(&self, limbs: &mut [u32]) -> Option<usize> {
         let mut first_bad = None;
         for (position, limbs) in limbs.chunks_exact_mut(2 * N).enumerate() {
             let x = array::from_fn(|i| word(limbs, i));
@@ -87,7 +87,7 @@ impl<const N: usize> Words<N> {
                 first_bad.get_or_insert(position);
                 continue;
             }
-            let y = if TIMES_R { self.times_r(&x) } else { self.over_r(&x) };
+            let y = if TIMES_R { self.mul_by_r(&x) } else { self.div_by_r(&x) };
             unrolled!(i in 0..N => {
                 limbs[2 * i..][..2].copy_from_slice(&[y[i] as u32, (y[i] >> 32) as u32]);
             });
@@ -112,7 +112,7 @@ impl<const N: usize> Words<N> {
     }
 
     #[inline(always)]
-    fn times_r(&self, x: &[u64; N]) -> [u64; N] {
+    fn mul_by_r(&self, x: &[u64; N]) -> [u64; N] {
         let (p, mut sum) = (&self.modulus, Column::default());
         let (mut factors, mut y) = ([0; 2], [0; N]);
         unrolled!(j in 0..N => {
@@ -136,7 +136,7 @@ impl<const N: usize> Words<N> {
 
     /// A plain Montgomery reduction, which has fewer products yet and ends below the modulus.
     #[inline(always)]
-    fn over_r(&self, x: &[u64; N]) -> [u64; N] {
+    fn div_by_r(&self, x: &[u64; N]) -> [u64; N] {
         let (p, mut sum) = (&self.modulus, Column::default());
         let (mut factors, mut y) = ([0; N], [0; N]);
         unrolled!(j in 0..N => {
@@ -190,7 +190,8 @@ impl Column {
     }
 }
 
-/// The optimiser would gather the carries of [`portable_plus`] in vectors, at 1.6 times the cost.
+/// In assembly, since the optimiser would move the carries of [`portable_plus`] to vector
+/// registers, at 1.6 times the cost.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn plus([mut low, mut middle, mut high]: [u64; 3], term: u128) -> [u64; 3] {

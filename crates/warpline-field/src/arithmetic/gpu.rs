@@ -4,17 +4,18 @@ use warpline::device::{DeviceError, DeviceMut, DeviceRef, Extent, Stream};
 use warpline::{CudaKernel, Launch};
 
 use super::constants::{negated_inverse, scale};
-use super::{Pass, Toward};
+use super::{Pass, TargetForm};
 
-/// As in the kernel.
+/// The threads of a block, as in `montgomery.cu`.
 const THREADS: usize = 256;
-/// Enough to fill a GPU, and few enough to cost nothing when they all return at once.
-const UNDOING_BLOCKS: usize = 1024;
-const MOST_BLOCKS: usize = 1 << 30;
+/// The blocks of an undo: enough to fill a GPU, and few enough to cost nothing when there is
+/// nothing to undo.
+const UNDO_BLOCKS: usize = 1024;
+const MAX_BLOCKS: usize = 1 << 30;
 /// Values of up to this many limbs are bound by memory, and are fastest with a thread each. Longer
 /// ones are bound by arithmetic, and gain from fewer blocks.
-const SHORT: usize = 12;
-const LONG_VALUES_A_THREAD: usize = 8;
+const MAX_SHORT_LIMBS: usize = 12;
+const LONG_VALUES_PER_THREAD: usize = 8;
 
 const REPORT: Extent = Extent { width: size_of::<u64>(), runs: 1 };
 
@@ -32,12 +33,13 @@ impl Pass {
         report: &DeviceMut<'_, u64>,
     ) -> Result<(), DeviceError> {
         let count = self.values_in(elements);
-        let each = if self.field.modulus.len() > SHORT { LONG_VALUES_A_THREAD } else { 1 };
+        let each =
+            if self.field.modulus.len() > MAX_SHORT_LIMBS { LONG_VALUES_PER_THREAD } else { 1 };
         let arguments = (elements, count, first, report, 0u64);
         // SAFETY: the caller's promise. The kernel stays within `count` values of this field.
         unsafe {
             stream.zero(REPORT.packed_at(report.ptr() as u64), REPORT)?;
-            stream.launch(self.kernel(), shape(count.div_ceil(each), MOST_BLOCKS), arguments)
+            stream.launch(self.kernel(), shape(count.div_ceil(each), MAX_BLOCKS), arguments)
         }
     }
 
@@ -55,7 +57,7 @@ impl Pass {
         let count = self.values_in(elements);
         let arguments = (elements, count, 0u64, 0u64, report);
         // SAFETY: the caller's promise. The kernel stays within `count` values of this field.
-        unsafe { stream.launch(self.kernel(), shape(count, UNDOING_BLOCKS), arguments) }
+        unsafe { stream.launch(self.kernel(), shape(count, UNDO_BLOCKS), arguments) }
     }
 
     fn values_in<T>(self, elements: &DeviceMut<'_, T>) -> usize {
@@ -63,7 +65,7 @@ impl Pass {
     }
 
     pub fn kernel(self) -> &'static CudaKernel {
-        self.field.kernels[self.toward as usize]
+        self.field.kernels[self.target as usize]
             .get_or_init(|| CudaKernel::from_owned_source("montgomery", self.source()))
     }
 
@@ -71,7 +73,7 @@ impl Pass {
     fn source(self) -> String {
         let (modulus, limbs) = (self.field.modulus, self.field.modulus.len());
         let log_r = 32 * limbs as isize;
-        let log_factor = if self.toward == Toward::Montgomery { log_r } else { -log_r };
+        let log_factor = if self.target == TargetForm::Montgomery { log_r } else { -log_r };
         let list = |limbs: &[u32]| limbs.iter().map(|limb| format!("{limb:#x}u,")).collect();
 
         let (mut power, mut rows) = (vec![0; limbs], Vec::<String>::new());
@@ -91,6 +93,6 @@ impl Pass {
     }
 }
 
-fn shape(threads: usize, most_blocks: usize) -> Launch {
-    Launch::new([threads.div_ceil(THREADS).min(most_blocks), 1, 1], [THREADS as u32, 1, 1])
+fn shape(threads: usize, max_blocks: usize) -> Launch {
+    Launch::new([threads.div_ceil(THREADS).min(max_blocks), 1, 1], [THREADS as u32, 1, 1])
 }

@@ -12,20 +12,20 @@ mod constants;
 mod cpu;
 mod gpu;
 pub(crate) mod report;
-mod toward;
+mod target;
 
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
 pub(crate) use cpu::Words;
-pub(crate) use toward::Toward;
+pub(crate) use target::TargetForm;
 use warpline::CudaKernel;
 
 /// What the passes over one field need.
 pub struct Arithmetic {
     modulus: &'static [u32],
     words: &'static dyn cpu::Convert,
-    /// By [`Toward`].
+    /// By [`TargetForm`].
     kernels: [OnceLock<CudaKernel>; 2],
 }
 
@@ -42,25 +42,25 @@ impl Arithmetic {
 #[derive(Clone, Copy)]
 pub(crate) struct Pass {
     field: &'static Arithmetic,
-    toward: Toward,
+    target: TargetForm,
 }
 
 impl Pass {
-    pub fn new(field: &'static Arithmetic, toward: Toward) -> Self {
-        Self { field, toward }
+    pub fn new(field: &'static Arithmetic, target: TargetForm) -> Self {
+        Self { field, target }
     }
 
     pub fn reversed(self) -> Self {
-        let toward = match self.toward {
-            Toward::Montgomery => Toward::Canonical,
-            Toward::Canonical => Toward::Montgomery,
+        let target = match self.target {
+            TargetForm::Montgomery => TargetForm::Canonical,
+            TargetForm::Canonical => TargetForm::Montgomery,
         };
-        Self { toward, ..self }
+        Self { target, ..self }
     }
 
     /// Runs on this thread, and returns the [`report`]. The first value has the position `first`.
     pub fn run<T: Pod>(self, elements: &mut [T], first: usize) -> u64 {
-        let bad = self.field.words.convert(bytemuck::cast_slice_mut(elements), self.toward);
+        let bad = self.field.words.convert(bytemuck::cast_slice_mut(elements), self.target);
         report::of(bad.map(|position| first + position))
     }
 }

@@ -122,7 +122,7 @@ INLINE void pass(const Constants<N>& field, u32* limbs, u64 count, u64 first, u6
         if (multiply(field, x)) {
             store<N>(limbs + i * N, x, IS_ALIGNED);
         } else if (report && *(volatile u64*)report < ~(first + i)) {
-            // Looking first keeps an array that is full of bad values from queuing on one word.
+            // Reading first avoids contention on the atomic if the array is full of bad values.
             atomicMax(report, ~(first + i));
         }
     }

@@ -2,7 +2,7 @@
 
 /// The form that a pass converts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Toward {
+pub enum TargetForm {
     Montgomery,
     Canonical,
 }

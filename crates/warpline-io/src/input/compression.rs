@@ -37,20 +37,20 @@ pub(super) fn detect(start: &[u8]) -> Option<Decoder> {
 }
 
 fn gzip(stream: Stream<'_>) -> io::Result<Stream<'_>> {
-    Ok(Box::new(Blamed(MultiGzDecoder::new(stream), Damage::Gzip)))
+    Ok(Box::new(TagErrors(MultiGzDecoder::new(stream), Damage::Gzip)))
 }
 
 fn zstd(stream: Stream<'_>) -> io::Result<Stream<'_>> {
     let mut decoder = zstd::Decoder::new(stream)?;
     // `zstd --long` makes windows that the default refuses.
     decoder.window_log_max(if usize::BITS > 32 { 31 } else { 30 })?;
-    Ok(Box::new(Blamed(decoder, Damage::Zstd)))
+    Ok(Box::new(TagErrors(decoder, Damage::Zstd)))
 }
 
 /// Tells the decoder's own errors from those of the file beneath it.
-struct Blamed<R>(R, fn(io::Error) -> Damage);
+struct TagErrors<R>(R, fn(io::Error) -> Damage);
 
-impl<R: Read> Read for Blamed<R> {
+impl<R: Read> Read for TagErrors<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,

@@ -26,7 +26,7 @@ impl Access {
     }
 
     /// Sets only what differs, since a file system without owners or modes refuses to set any.
-    pub fn give_to(&self, file: &File) -> io::Result<()> {
+    pub fn apply_to(&self, file: &File) -> io::Result<()> {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
@@ -36,7 +36,7 @@ impl Access {
             }
         }
         #[cfg(target_os = "linux")]
-        self.acl.give_to(file)?;
+        self.acl.apply_to(file)?;
         // The mode comes last, since the other two change it.
         if file.metadata()?.permissions() != self.metadata.permissions() {
             file.set_permissions(self.metadata.permissions())?;
@@ -57,7 +57,7 @@ mod acl {
     /// The extended attributes that hold an ACL, on local file systems and on NFS.
     const NAMES: [&str; 2] = ["system.posix_acl_access", "system.nfs4_acl"];
     /// Linux allows no longer attribute.
-    const LONGEST: usize = 64 << 10;
+    const MAX_VALUE_BYTES: usize = 64 << 10;
 
     /// The value for each of [`NAMES`].
     #[derive(Debug)]
@@ -69,7 +69,7 @@ mod acl {
             values.collect::<Result<_, _>>().map(Self)
         }
 
-        pub fn give_to(&self, file: &File) -> io::Result<()> {
+        pub fn apply_to(&self, file: &File) -> io::Result<()> {
             for (name, old) in NAMES.into_iter().zip(&self.0) {
                 match old {
                     _ if *old == read(|value| fgetxattr(file, name, value))? => {}
@@ -83,7 +83,7 @@ mod acl {
     }
 
     fn read(get: impl FnOnce(&mut [u8]) -> Result<usize, Errno>) -> io::Result<Option<Vec<u8>>> {
-        let mut value = vec![0; LONGEST];
+        let mut value = vec![0; MAX_VALUE_BYTES];
         match get(&mut value) {
             Ok(len) => Ok(Some(value[..len].to_vec())),
             Err(Errno::NODATA | Errno::NOTSUP) => Ok(None),

@@ -13,8 +13,8 @@ pub(super) const STDOUT: &str = "/dev/stdout";
 pub(super) enum Destination {
     /// A regular file, or room for one, with links followed, since a rename would replace the link.
     File(PathBuf),
-    /// A free name in this folder.
-    Free(PathBuf),
+    /// A new file in this folder, under a name that is not taken.
+    Unique(PathBuf),
     /// These two are written through the process's own descriptors, whose offsets the shell shares.
     Stdout,
     Stderr,
@@ -49,15 +49,15 @@ impl Destination {
         resolve(path).filter(in_folder).map(Self::File).ok_or_else(no_folder)
     }
 
-    pub fn free(wish: &Path) -> Result<Self, Cause> {
-        Ok(Self::Free(std::path::absolute(wish)?.parent().ok_or(Cause::NotAFile)?.into()))
+    pub fn unique(preferred: &Path) -> Result<Self, Cause> {
+        Ok(Self::Unique(std::path::absolute(preferred)?.parent().ok_or(Cause::NotAFile)?.into()))
     }
 
     /// Where the temporary file goes. A stream has none.
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::File(target) => target.parent(),
-            Self::Free(folder) => Some(folder),
+            Self::Unique(folder) => Some(folder),
             Self::Stdout | Self::Stderr | Self::Stream => None,
         }
     }
@@ -96,9 +96,9 @@ pub(super) fn resolve(path: &Path) -> Option<PathBuf> {
 
 /// `path`, and each path that its chain of symbolic links leads to.
 fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
-    const MOST: usize = 40;
+    const MAX_LINKS: usize = 40;
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
-    successors(std::path::absolute(path).ok(), follow).take(MOST)
+    successors(std::path::absolute(path).ok(), follow).take(MAX_LINKS)
 }
 
 fn is_descriptor(path: &Path) -> bool {

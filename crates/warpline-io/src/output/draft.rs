@@ -1,4 +1,4 @@
-//! An output on its way: being written, and then whole but without its name.
+//! The two states of an unfinished output: being written, and complete but not yet renamed.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -9,7 +9,7 @@ use super::destination::Destination;
 use super::temporary::Temporary;
 use super::{Cause, Output, Result};
 
-const BUFFER: usize = 256 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
 /// An output that is being written, through a buffer. Dropping it leaves the old file as it was.
 ///
@@ -31,7 +31,7 @@ pub struct Draft {
     out: BufWriter<Box<dyn Write + Send>>,
     /// `None` for a stream.
     file: Option<(File, Temporary)>,
-    /// That of the file to be replaced.
+    /// The owner, mode and ACL of the file to be replaced.
     access: Option<Access>,
 }
 
@@ -49,7 +49,7 @@ impl Draft {
         };
         Ok(Self {
             output: output.clone(),
-            out: BufWriter::with_capacity(BUFFER, out),
+            out: BufWriter::with_capacity(BUFFER_BYTES, out),
             file,
             access,
         })
@@ -65,7 +65,7 @@ impl Draft {
         self.out.flush()?;
         let Some((file, _)) = &self.file else { return Ok(()) };
         if let Some(access) = &self.access {
-            access.give_to(file).map_err(Cause::Access)?;
+            access.apply_to(file).map_err(Cause::Access)?;
         }
         // Otherwise a crash could leave the new name on a file whose data never arrived.
         Ok(file.sync_all()?)
@@ -104,10 +104,11 @@ impl Staged {
         let Some(temporary) = self.temporary else { return Ok(path) };
         let named = match destination.replaced() {
             Some(target) => temporary.replace(target).map(|()| path.clone()),
-            None => temporary.take_free_name(&path),
+            None => temporary.persist_unique(&path),
         };
         if let Some(folder) = destination.folder() {
-            // This makes the name outlast a crash. Where it cannot be done, the file is no less whole.
+            // Syncing the folder makes the rename durable. The file is complete even where that
+            // fails.
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
         named.map_err(|error| Cause::from(error).of(&path))

@@ -5,25 +5,25 @@ use std::path::{Path, PathBuf};
 use super::destination::resolve;
 
 #[derive(PartialEq)]
-pub(super) enum Identity {
+pub(super) enum FileId {
     /// The device and the inode, which all hard links share.
     #[cfg(unix)]
-    Node(u64, u64),
+    Inode(u64, u64),
     /// For a file that does not exist yet.
     Name(PathBuf),
 }
 
-impl Identity {
+impl FileId {
     pub fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         if let Ok(found) = path.metadata() {
             use std::os::unix::fs::MetadataExt;
-            return Some(Self::Node(found.dev(), found.ino()));
+            return Some(Self::Inode(found.dev(), found.ino()));
         }
         resolve(path).map(Self::Name)
     }
 
-    /// `None` for a terminal, `/dev/null` or a socket, where a write takes nothing from a reader.
+    /// `None` for a terminal, `/dev/null` or a socket, where writing destroys no input.
     pub fn of_contents(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         if let Ok(found) = path.metadata() {
@@ -42,5 +42,5 @@ impl Identity {
 /// assert!(warpline_io::is_same_file("x.npy".as_ref(), "src/../x.npy".as_ref()));
 /// ```
 pub fn is_same_file(first: &Path, second: &Path) -> bool {
-    Identity::of(first).is_some_and(|first| Some(first) == Identity::of(second))
+    FileId::of(first).is_some_and(|first| Some(first) == FileId::of(second))
 }

@@ -25,7 +25,7 @@ pub use self::identity::is_same_file;
 pub use self::rule::{Files, Kind};
 pub use self::temporary::abandon_outputs;
 
-/// A place that is known to be writable, and has not been touched.
+/// A path that has been checked to be writable, and has not been touched.
 ///
 /// A file appears whole or not at all, through any symbolic links. One that is replaced keeps its
 /// owner, group, mode and ACL. A [stream](is_stream) is appended to as the bytes come.
@@ -53,12 +53,13 @@ impl Output {
     }
 
     /// A file that will take the first of `name.ext`, `name-2.ext` and so on that is free.
-    pub fn unnamed(wish: impl AsRef<Path>) -> Result<Self> {
-        Self::checked(wish.as_ref(), Destination::free(wish.as_ref()))
+    pub fn unnamed(preferred: impl AsRef<Path>) -> Result<Self> {
+        Self::checked(preferred.as_ref(), Destination::unique(preferred.as_ref()))
     }
 
     fn checked(path: &Path, destination: Result<Destination, Cause>) -> Result<Self> {
-        let destination = destination.and_then(|found| rehearse(path, &found).map(|()| found));
+        let destination =
+            destination.and_then(|found| check_writable(path, &found).map(|()| found));
         Ok(Self { path: path.into(), destination: destination.map_err(|cause| cause.of(path))? })
     }
 
@@ -85,8 +86,8 @@ impl Output {
     }
 }
 
-/// Tries all that writing will do, on a file without a name, which nothing can leave behind.
-fn rehearse(path: &Path, destination: &Destination) -> Result<(), Cause> {
+/// Tries each step of writing on an anonymous temporary file, which leaves nothing behind.
+fn check_writable(path: &Path, destination: &Destination) -> Result<(), Cause> {
     let Some(folder) = destination.folder() else { return Ok(()) };
     let not_writable = |path: &Path, reason| Cause::NotWritable { path: path.into(), reason };
     let access = destination.replaced().map(Access::of).transpose()?.flatten();
@@ -95,5 +96,5 @@ fn rehearse(path: &Path, destination: &Destination) -> Result<(), Cause> {
         File::options().append(true).open(path).map_err(|why| not_writable(path, why))?;
     }
     let trial = tempfile::tempfile_in(folder).map_err(|why| not_writable(folder, why))?;
-    access.map_or(Ok(()), |access| access.give_to(&trial).map_err(Cause::Access))
+    access.map_or(Ok(()), |access| access.apply_to(&trial).map_err(Cause::Access))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::destination::{Destination, STDOUT};
-use super::identity::Identity;
+use super::identity::FileId;
 use super::{Cause, Output, Result, is_stdout};
 use crate::Input;
 
@@ -11,20 +11,20 @@ use crate::Input;
 #[derive(Clone, Copy, Debug)]
 pub struct Kind {
     name: &'static str,
-    is_in: fn(&[u8]) -> bool,
+    recognises: fn(&[u8]) -> bool,
 }
 
 impl Kind {
-    /// `name` tells kinds apart, and ends the sentence "this file is not". `is_in` gets the decoded
-    /// [start](Input::start) of a file.
-    pub const fn new(name: &'static str, is_in: fn(&[u8]) -> bool) -> Self {
-        Self { name, is_in }
+    /// `name` tells kinds apart, and ends the sentence "this file is not". `recognises` gets the
+    /// decoded [start](Input::start) of a file.
+    pub const fn new(name: &'static str, recognises: fn(&[u8]) -> bool) -> Self {
+        Self { name, recognises }
     }
 
-    /// Whether no file has this path but an empty one, or one of this kind. One that cannot be read
-    /// might be anything.
+    /// Whether the path is free, or its file is empty or of this kind. A file that cannot be read
+    /// counts as another kind.
     fn may_replace(self, path: &Path) -> bool {
-        let is_ours = |text: Input<'_>| (self.is_in)(text.start());
+        let is_ours = |text: Input<'_>| (self.recognises)(text.start());
         !path.metadata().is_ok_and(|found| found.len() > 0)
             || Input::open(path).and_then(Input::decode).is_ok_and(is_ours)
     }
@@ -95,9 +95,9 @@ impl Files {
 
     /// Fails unless each output keeps to the rule and is [writable](Output::new). Changes no file.
     pub fn check(&self, force: bool) -> Result<()> {
-        // What force cannot mend comes first, so that nobody is told to try it in vain.
-        let apart = (0..self.outputs.len()).map(|index| self.check_apart(index));
-        let updates = apart.collect::<Result<Vec<_>>>()?;
+        // Errors that `force` does not override come first, so that no message suggests it in vain.
+        let distinct = (0..self.outputs.len()).map(|index| self.check_distinct(index));
+        let updates = distinct.collect::<Result<Vec<_>>>()?;
         let outputs = self.outputs().map(Output::new).collect::<Result<Vec<_>>>()?;
         for ((output, (_, kind)), is_update) in outputs.iter().zip(&self.outputs).zip(updates) {
             let Destination::File(target) = &output.destination else { continue };
@@ -108,16 +108,16 @@ impl Files {
         Ok(())
     }
 
-    /// Returns whether this output updates an input.
-    fn check_apart(&self, index: usize) -> Result<bool> {
+    /// Fails if this output is the same file as an input or an earlier output. Returns whether it
+    /// updates an input.
+    fn check_distinct(&self, index: usize) -> Result<bool> {
         let (path, kind) = &self.outputs[index];
-        let written = |path: &Path| {
-            Identity::of_contents(if is_stdout(path) { STDOUT.as_ref() } else { path })
-        };
+        let written =
+            |path: &Path| FileId::of_contents(if is_stdout(path) { STDOUT.as_ref() } else { path });
         let own = written(path);
         let mut is_update = false;
         for (input, updater) in &self.inputs {
-            if own.is_some() && own == Identity::of_contents(input) {
+            if own.is_some() && own == FileId::of_contents(input) {
                 // To append to a file is not to update it.
                 is_update =
                     updater.is_some_and(|it| it.name == kind.name) && !super::is_stream(path);

@@ -7,11 +7,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
-/// All that exist. A file is made, renamed and removed only under this lock.
-static ALL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// All temporary files that exist. A file is made, renamed and removed only under this lock.
+static LIVE_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn all() -> MutexGuard<'static, Vec<PathBuf>> {
-    ALL.lock().unwrap_or_else(PoisonError::into_inner)
+    LIVE_FILES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Removes the temporary files of all unfinished outputs, for a process that a signal is about to end.
@@ -64,18 +64,18 @@ impl Temporary {
     }
 
     /// Takes the first of `name.ext`, `name-2.ext` and so on that no file has, and returns it.
-    pub fn take_free_name(self, wish: &Path) -> io::Result<PathBuf> {
+    pub fn persist_unique(self, preferred: &Path) -> io::Result<PathBuf> {
         let _all = all();
-        let (mut temporary, mut path) = (TempPath::try_from_path(&self.0)?, wish.to_owned());
+        let (mut temporary, mut path) = (TempPath::try_from_path(&self.0)?, preferred.to_owned());
         let mut number = 1;
         while let Err(failed) = temporary.persist_noclobber(&path) {
             if failed.error.kind() != ErrorKind::AlreadyExists {
                 return Err(failed.error);
             }
             (temporary, number) = (failed.path, number + 1);
-            let mut name = wish.file_stem().unwrap_or_default().to_owned();
+            let mut name = preferred.file_stem().unwrap_or_default().to_owned();
             name.push(format!("-{number}"));
-            wish.extension().inspect(|extension| name.extend([".".as_ref(), *extension]));
+            preferred.extension().inspect(|extension| name.extend([".".as_ref(), *extension]));
             path.set_file_name(name);
         }
         Ok(path)

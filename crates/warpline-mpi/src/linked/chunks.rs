@@ -2,25 +2,25 @@
 
 use warpline::cluster::Buffer;
 
-const MOST_BYTES: usize = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 
-/// The cuts depend on the width and the runs alone, so both ends make the same.
-pub(super) fn pieces(buffer: Buffer) -> Vec<Buffer> {
-    cut(buffer, MOST_BYTES)
+/// The chunks depend on the width and the runs alone, so the sender and the receiver agree on them.
+pub(super) fn chunks(buffer: Buffer) -> Vec<Buffer> {
+    split(buffer, MAX_BYTES)
 }
 
-fn cut(whole: Buffer, most: usize) -> Vec<Buffer> {
+fn split(whole: Buffer, max_bytes: usize) -> Vec<Buffer> {
     let Buffer { address, width, runs, pitch } = whole;
-    let together = (most / width.max(1)).max(1);
+    let runs_per_chunk = (max_bytes / width.max(1)).max(1);
     let of_runs = |run: usize| {
-        (0..width).step_by(most).map(move |byte| Buffer {
+        (0..width).step_by(max_bytes).map(move |byte| Buffer {
             address: address + (run * pitch + byte) as u64,
-            width: most.min(width - byte),
-            runs: together.min(runs - run),
+            width: max_bytes.min(width - byte),
+            runs: runs_per_chunk.min(runs - run),
             pitch,
         })
     };
-    (0..runs).step_by(together).flat_map(of_runs).collect()
+    (0..runs).step_by(runs_per_chunk).flat_map(of_runs).collect()
 }
 
 #[cfg(test)]
@@ -32,8 +32,8 @@ mod tests {
         let bytes = |b: Buffer| b.starts().flat_map(move |start| start..start + b.width as u64);
         for (width, runs, gap) in [(1, 1, 0), (25, 1, 0), (3, 9, 2), (10, 3, 0), (11, 3, 5)] {
             let whole = Buffer { address: 100, width, runs, pitch: width + gap };
-            assert!(cut(whole, 10).iter().all(|piece| piece.width * piece.runs <= 10));
-            assert!(cut(whole, 10).into_iter().flat_map(bytes).eq(bytes(whole)));
+            assert!(split(whole, 10).iter().all(|chunk| chunk.width * chunk.runs <= 10));
+            assert!(split(whole, 10).into_iter().flat_map(bytes).eq(bytes(whole)));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! All that calls MPI.
 
-mod machine;
-mod pieces;
-mod roll;
+mod chunks;
+mod node;
+mod rendezvous;
 mod transport;
 mod watchdog;
 
@@ -17,7 +17,7 @@ use mpi::{Threading, ffi};
 use warpline::{Builder, Runtime};
 
 use crate::Launch;
-use transport::OverMpi;
+use transport::MpiTransport;
 use watchdog::Watchdog;
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -66,7 +66,7 @@ pub enum Error {
 /// ```
 pub struct Mpi {
     communicator: Option<SimpleCommunicator>,
-    /// If MPI is this value's to finalise.
+    /// Set if this value initialised MPI, and so must finalise it.
     universe: Option<Universe>,
     is_cuda_aware: bool,
     grace: Option<Duration>,
@@ -123,7 +123,7 @@ impl Mpi {
         Ok(Self {
             communicator: Some(communicator),
             universe: None,
-            is_cuda_aware: machine::is_cuda_aware(),
+            is_cuda_aware: node::is_cuda_aware(),
             grace: None,
             watchdog: Arc::default(),
             on_this_thread: PhantomData,
@@ -151,10 +151,15 @@ impl Mpi {
             return Err(Error::Busy);
         }
         let communicator = self.communicator.as_ref().expect("only the drop takes it");
-        roll::stay(communicator).map_err(|rank| Error::Left { rank })?;
+        rendezvous::enter(communicator).map_err(|rank| Error::Left { rank })?;
         let communicator = communicator.duplicate();
-        let seat = machine::seat(&communicator, self.is_cuda_aware);
-        Ok(builder.build_on(OverMpi::new(communicator, seat, self.watchdog.clone(), self.grace))?)
+        let seat = node::seat(&communicator, self.is_cuda_aware);
+        Ok(builder.build_on(MpiTransport::new(
+            communicator,
+            seat,
+            self.watchdog.clone(),
+            self.grace,
+        ))?)
     }
 
     fn has_runtime(&self) -> bool {
@@ -169,9 +174,9 @@ impl Drop for Mpi {
             // The runtime's thread still calls MPI. The launcher will say that it was not finalised.
             return std::mem::forget(in_order);
         }
-        in_order.0.iter().for_each(roll::leave);
+        in_order.0.iter().for_each(rendezvous::leave);
         drop(in_order);
-        self.watchdog.call_off();
+        self.watchdog.cancel();
     }
 }
 

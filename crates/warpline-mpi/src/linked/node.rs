@@ -1,19 +1,19 @@
-//! What a rank shares with the others of its machine, and what its MPI can do.
+//! A rank's share of its node's cores, and whether its MPI is CUDA-aware.
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 use warpline::cluster::Seat;
 
 /// As many as a `cpu_set_t` holds.
-const MOST_CORES: usize = 1024;
+const MAX_CORES: usize = 1024;
 
 /// All ranks call this.
 pub(super) fn seat(all: &SimpleCommunicator, reaches_devices: bool) -> Seat {
     let local = all.split_shared(all.rank());
     let (local_rank, local_ranks) = (local.rank() as usize, local.size() as usize);
-    let mut masks = vec![0u8; MOST_CORES * local_ranks];
+    let mut masks = vec![0u8; MAX_CORES * local_ranks];
     local.all_gather_into(&allowed_cores()[..], &mut masks[..]);
-    let masks: Vec<_> = masks.chunks(MOST_CORES).collect();
+    let masks: Vec<_> = masks.chunks(MAX_CORES).collect();
     let usable = std::thread::available_parallelism().map_or(1, usize::from);
     let cores = share_of_cores(&masks, local_rank, usable);
     let mut seat = Seat::new(all.rank() as usize, all.size() as usize);
@@ -23,7 +23,7 @@ pub(super) fn seat(all: &SimpleCommunicator, reaches_devices: bool) -> Seat {
 }
 
 /// 1 for each core that this process may run on. All are 0 where that is not known.
-fn allowed_cores() -> [u8; MOST_CORES] {
+fn allowed_cores() -> [u8; MAX_CORES] {
     #[cfg(target_os = "linux")]
     // SAFETY: zeros are an empty set, the call gets its size, and each core lies within it.
     unsafe {
@@ -32,11 +32,11 @@ fn allowed_cores() -> [u8; MOST_CORES] {
         std::array::from_fn(|core| libc::CPU_ISSET(core, &set).into())
     }
     #[cfg(not(target_os = "linux"))]
-    [0; MOST_CORES]
+    [0; MAX_CORES]
 }
 
-/// Each core is divided among the ranks that may run on it. If a quota lets a process use fewer than
-/// its mask has, that is taken to hold for all of them together.
+/// Each core is divided among the ranks that may run on it. If a CPU quota allows fewer cores than
+/// the affinity mask has, the ranks are assumed to share that quota.
 fn share_of_cores(masks: &[&[u8]], own: usize, usable: usize) -> usize {
     let cores = (0..masks[own].len()).filter(|&core| masks[own][core] != 0);
     let users = |core: usize| masks.iter().filter(|mask| mask[core] != 0).count();

@@ -15,75 +15,65 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Equivalence, Source};
 use warpline::cluster::{Abort, Arrival, Buffer, Seat, Transport};
 
-use super::pieces::pieces;
+use super::chunks::chunks;
 use super::watchdog::Watchdog;
 
-const NOTE: c_int = 0;
-const DATA: c_int = 1;
+const CONTROL_TAG: c_int = 0;
+const DATA_TAG: c_int = 1;
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Peer {
     To(usize),
     From(usize),
 }
 
 /// What a request is for.
-enum Purpose {
-    /// Sending this.
+enum RequestKind {
+    /// Sending this control message.
     Note(#[allow(dead_code, reason = "MPI reads it")] Vec<u8>),
-    /// A piece of the buffer with this ticket.
-    Piece(u64),
+    /// A chunk of the buffer with this ticket.
+    Chunk(u64),
 }
 
-pub(super) struct OverMpi {
+pub(super) struct MpiTransport {
     communicator: SimpleCommunicator,
     seat: Seat,
     requests: Vec<MPI_Request>,
     /// One for each request.
-    purposes: Vec<Purpose>,
+    kinds: Vec<RequestKind>,
     /// By ticket.
-    pieces_left: HashMap<u64, usize>,
+    chunks_left: HashMap<u64, usize>,
     done: Vec<u64>,
     /// Notes that are being received, in their order, with their senders.
     incoming: VecDeque<(MPI_Request, usize, Vec<u8>)>,
     grace: Option<Duration>,
-    /// Last, since it tells that the communicator is gone.
+    /// Dropped last: `Mpi` counts its clones to know whether a communicator is still in use.
     watchdog: Arc<Watchdog>,
 }
 
 // SAFETY: MPI's handles belong to the process, and its threading level allows this.
-unsafe impl Send for OverMpi {}
+unsafe impl Send for MpiTransport {}
 
 fn byte() -> MPI_Datatype {
     u8::equivalent_datatype().as_raw()
 }
 
-impl OverMpi {
+impl MpiTransport {
     pub fn new(
         communicator: SimpleCommunicator,
         seat: Seat,
         watchdog: Arc<Watchdog>,
         grace: Option<Duration>,
     ) -> Self {
-        let (requests, purposes, pieces_left, done, incoming) = Default::default();
-        Self {
-            communicator,
-            seat,
-            requests,
-            purposes,
-            pieces_left,
-            done,
-            incoming,
-            grace,
-            watchdog,
-        }
+        let (requests, kinds, chunks_left, done, incoming) = Default::default();
+        Self { communicator, seat, requests, kinds, chunks_left, done, incoming, grace, watchdog }
     }
 
     /// # Safety
     ///
-    /// The piece is valid until its request has ended, and has under 2 GiB.
-    unsafe fn begin(&self, way: Way, tag: c_int, piece: Buffer) -> MPI_Request {
-        let Buffer { address, width, runs, pitch } = piece;
+    /// The chunk is valid until its request has ended, and has under 2 GiB.
+    unsafe fn begin(&self, peer: Peer, tag: c_int, chunk: Buffer) -> MPI_Request {
+        let Buffer { address, width, runs, pitch } = chunk;
         let (on, has_gaps) = (self.communicator.as_raw(), runs > 1 && pitch != width);
         let (mut kind, mut count, mut request) = (byte(), width * runs, MaybeUninit::uninit());
         // SAFETY: the caller's promise. A type may be freed while a request uses it.
@@ -94,9 +84,9 @@ impl OverMpi {
                 count = 1;
             }
             let (count, out) = (count as c_int, request.as_mut_ptr());
-            match way {
-                Way::To(to) => ffi::MPI_Isend(address as _, count, kind, to as _, tag, on, out),
-                Way::From(of) => ffi::MPI_Irecv(address as _, count, kind, of as _, tag, on, out),
+            match peer {
+                Peer::To(to) => ffi::MPI_Isend(address as _, count, kind, to as _, tag, on, out),
+                Peer::From(of) => ffi::MPI_Irecv(address as _, count, kind, of as _, tag, on, out),
             };
             if has_gaps {
                 ffi::MPI_Type_free(&mut kind);
@@ -108,20 +98,20 @@ impl OverMpi {
     /// # Safety
     ///
     /// The buffer is valid until its ticket is done.
-    unsafe fn begin_data(&mut self, way: Way, buffer: Buffer, ticket: u64) {
-        let pieces = pieces(buffer);
-        match pieces.len() {
+    unsafe fn begin_data(&mut self, peer: Peer, buffer: Buffer, ticket: u64) {
+        let chunks = chunks(buffer);
+        match chunks.len() {
             0 => self.done.push(ticket),
-            count => _ = self.pieces_left.insert(ticket, count),
+            count => _ = self.chunks_left.insert(ticket, count),
         }
-        for piece in pieces {
+        for chunk in chunks {
             // SAFETY: the caller's promise.
-            self.requests.push(unsafe { self.begin(way, DATA, piece) });
-            self.purposes.push(Purpose::Piece(ticket));
+            self.requests.push(unsafe { self.begin(peer, DATA_TAG, chunk) });
+            self.kinds.push(RequestKind::Chunk(ticket));
         }
     }
 
-    fn collect_ended(&mut self) {
+    fn collect_completed(&mut self) {
         let (mut indices, mut count) = (vec![0; self.requests.len()], 0);
         let (len, requests) = (indices.len() as c_int, self.requests.as_mut_ptr());
         // SAFETY: there is room for an index for each request.
@@ -133,28 +123,31 @@ impl OverMpi {
         indices.sort_unstable();
         for index in indices.into_iter().rev() {
             self.requests.swap_remove(index as usize);
-            let Purpose::Piece(ticket) = self.purposes.swap_remove(index as usize) else {
+            let RequestKind::Chunk(ticket) = self.kinds.swap_remove(index as usize) else {
                 continue;
             };
-            match self.pieces_left.remove(&ticket).expect("a piece has been counted") {
+            match self.chunks_left.remove(&ticket).expect("a piece has been counted") {
                 1 => self.done.push(ticket),
-                left => _ = self.pieces_left.insert(ticket, left - 1),
+                left => _ = self.chunks_left.insert(ticket, left - 1),
             }
         }
     }
 
     fn next_note(&mut self) -> Option<Arrival> {
-        while let Some(status) = self.communicator.any_process().immediate_probe_with_tag(NOTE) {
+        while let Some(status) =
+            self.communicator.any_process().immediate_probe_with_tag(CONTROL_TAG)
+        {
             let from = status.source_rank() as usize;
             let mut note = vec![0; status.count(u8::equivalent_datatype()) as usize];
             // SAFETY: the note is kept beside its request.
-            let request = unsafe { self.begin(Way::From(from), NOTE, buffer_of(&mut note)) };
+            let request =
+                unsafe { self.begin(Peer::From(from), CONTROL_TAG, buffer_of(&mut note)) };
             self.incoming.push_back((request, from, note));
         }
-        let (request, mut has_ended) = (&mut self.incoming.front_mut()?.0, 0);
+        let (request, mut is_complete) = (&mut self.incoming.front_mut()?.0, 0);
         // SAFETY: the request is active.
-        unsafe { ffi::MPI_Test(request, &mut has_ended, ffi::RSMPI_STATUS_IGNORE) };
-        let ended = (has_ended != 0).then(|| self.incoming.pop_front()).flatten();
+        unsafe { ffi::MPI_Test(request, &mut is_complete, ffi::RSMPI_STATUS_IGNORE) };
+        let ended = (is_complete != 0).then(|| self.incoming.pop_front()).flatten();
         ended.map(|(_, from, note)| Arrival::Note(from, note))
     }
 }
@@ -163,30 +156,30 @@ fn buffer_of(note: &mut [u8]) -> Buffer {
     Buffer { address: note.as_mut_ptr() as u64, width: note.len(), runs: 1, pitch: note.len() }
 }
 
-impl Transport for OverMpi {
+impl Transport for MpiTransport {
     fn seat(&self) -> Seat {
         self.seat
     }
 
     fn tell(&mut self, to: usize, mut note: Vec<u8>) {
         // SAFETY: the note is short, and is kept beside its request.
-        self.requests.push(unsafe { self.begin(Way::To(to), NOTE, buffer_of(&mut note)) });
-        self.purposes.push(Purpose::Note(note));
+        self.requests.push(unsafe { self.begin(Peer::To(to), CONTROL_TAG, buffer_of(&mut note)) });
+        self.kinds.push(RequestKind::Note(note));
     }
 
     unsafe fn send(&mut self, to: usize, buffer: Buffer, ticket: u64) {
         // SAFETY: the caller's promise.
-        unsafe { self.begin_data(Way::To(to), buffer, ticket) }
+        unsafe { self.begin_data(Peer::To(to), buffer, ticket) }
     }
 
     unsafe fn receive(&mut self, from: usize, buffer: Buffer, ticket: u64) {
         // SAFETY: the caller's promise.
-        unsafe { self.begin_data(Way::From(from), buffer, ticket) }
+        unsafe { self.begin_data(Peer::From(from), buffer, ticket) }
     }
 
     fn poll(&mut self) -> Option<Arrival> {
         if self.done.is_empty() && !self.requests.is_empty() {
-            self.collect_ended();
+            self.collect_completed();
         }
         self.done.pop().map(Arrival::Done).or_else(|| self.next_note())
     }
@@ -196,7 +189,7 @@ impl Transport for OverMpi {
     }
 }
 
-impl Drop for OverMpi {
+impl Drop for MpiTransport {
     fn drop(&mut self) {
         let (len, requests) = (self.requests.len() as c_int, self.requests.as_mut_ptr());
         // SAFETY: these are the last notes, which are still alive.

@@ -9,17 +9,17 @@ use warpline::cluster::Abort;
 
 #[derive(Default)]
 pub(super) struct Watchdog {
-    is_called_off: Arc<AtomicBool>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Watchdog {
     /// The launcher ends all ranks when one exits, so the others leave rank 0 time to say why.
     pub fn start(&self, abort: &Abort, rank: usize, grace: Duration) {
-        let (is_called_off, abort) = (self.is_called_off.clone(), abort.clone());
-        // Without a thread, the other ranks' watchdogs still have the launcher end this one.
+        let (is_cancelled, abort) = (self.is_cancelled.clone(), abort.clone());
+        // If the thread cannot start, another rank's watchdog exits and the launcher ends this one.
         let _ = std::thread::Builder::new().spawn(move || {
             std::thread::sleep(grace.saturating_mul(if rank == 0 { 1 } else { 2 }));
-            if !is_called_off.load(Relaxed) {
+            if !is_cancelled.load(Relaxed) {
                 if rank == 0 {
                     let _ = writeln!(stderr(), "error: {abort}");
                 }
@@ -30,7 +30,7 @@ impl Watchdog {
         });
     }
 
-    pub fn call_off(&self) {
-        self.is_called_off.store(true, Relaxed);
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
     }
 }

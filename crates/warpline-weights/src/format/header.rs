@@ -9,30 +9,31 @@ use serde::{Deserialize, Deserializer};
 
 use super::json::{Skipped, Text, set_once};
 use crate::catalog::{Catalog, Entry};
-use crate::error::Fault;
+use crate::error::PathlessError;
 use crate::{Cause, Dtype};
 
 type Metadata = BTreeMap<String, String>;
 
 const METADATA: &str = "__metadata__";
 /// As many as NumPy allows. An axis takes four times the memory of its text.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
-/// Appends the tensors in the header's order, with its offsets. Each is sound on its own.
-pub fn parse(header: &[u8], catalog: &mut Catalog) -> Result<Metadata, Fault> {
+/// Appends the tensors in the header's order, with its offsets. Each is validated on its own.
+pub fn parse(header: &[u8], catalog: &mut Catalog) -> Result<Metadata, PathlessError> {
     let text = str::from_utf8(header).map_err(Cause::HeaderEncoding)?;
-    // Room that stays untouched costs nothing, while growing would touch each page twice.
+    // Reserved memory that stays untouched costs nothing, while growing would touch each page
+    // twice.
     let tensors = text.len() / 64;
     catalog.entries.reserve(tensors);
     catalog.shapes.reserve(2 * tensors);
     catalog.names.reserve(text.len() / 2);
 
     let mut json = serde_json::Deserializer::from_str(text);
-    let mut header = Header { catalog, failed_in: None, unsound: None };
+    let mut header = Header { catalog, failed_in: None, invalid: None };
     let metadata = json.deserialize_map(&mut header).and_then(|found| json.end().map(|()| found));
     metadata.map_err(|error| {
-        Fault::from(header.unsound.unwrap_or_else(|| Cause::Header(error.to_string())))
-            .or_of(header.failed_in.as_deref())
+        PathlessError::from(header.invalid.unwrap_or_else(|| Cause::Header(error.to_string())))
+            .or_tensor(header.failed_in.as_deref())
     })
 }
 
@@ -40,7 +41,7 @@ pub fn parse(header: &[u8], catalog: &mut Catalog) -> Result<Metadata, Fault> {
 struct Header<'a> {
     catalog: &'a mut Catalog,
     failed_in: Option<String>,
-    unsound: Option<Cause>,
+    invalid: Option<Cause>,
 }
 
 impl<'de> Visitor<'de> for &mut Header<'_> {
@@ -70,8 +71,8 @@ impl Header<'_> {
         let Catalog { entries, names, shapes, .. } = &mut *self.catalog;
         let (first_letter, first_axis) = (names.len(), shapes.len());
         let (dtype, offsets) = map.next_value_seed(Fields(shapes))?;
-        let (dtype, bytes) = measure(&dtype, &shapes[first_axis..], offsets).map_err(|cause| {
-            self.unsound = Some(cause);
+        let (dtype, bytes) = validate(&dtype, &shapes[first_axis..], offsets).map_err(|cause| {
+            self.invalid = Some(cause);
             de::Error::custom("")
         })?;
         names.push_str(name);
@@ -83,7 +84,7 @@ impl Header<'_> {
 }
 
 /// The type and the size of a tensor whose fields agree.
-fn measure(dtype: &str, shape: &[usize], [start, end]: [u64; 2]) -> Result<(Dtype, usize), Cause> {
+fn validate(dtype: &str, shape: &[usize], [start, end]: [u64; 2]) -> Result<(Dtype, usize), Cause> {
     let dtype = Dtype::named(dtype).ok_or_else(|| Cause::UnknownDtype(dtype.into()))?;
     let values = shape.iter().try_fold(1, |product: usize, &len| product.checked_mul(len));
     let bits = values.and_then(|values| values.checked_mul(dtype.bits()));
@@ -167,8 +168,8 @@ impl<'de> Visitor<'de> for Axes<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         let first = self.0.len();
         while let Some(len) = list.next_element()? {
-            if self.0.len() - first == MOST_AXES {
-                return Err(de::Error::custom(format!("a shape has more than {MOST_AXES} axes")));
+            if self.0.len() - first == MAX_AXES {
+                return Err(de::Error::custom(format!("a shape has more than {MAX_AXES} axes")));
             }
             self.0.push(len);
         }

@@ -12,11 +12,11 @@ use warpline_io::Input;
 
 use super::json::{Skipped, Text, set_once};
 use crate::Cause;
-use crate::error::Fault;
+use crate::error::PathlessError;
 use crate::source::Source;
 
 /// Room for a million tensors, but not for a model that was given the wrong name.
-const LONGEST: u64 = 100_000_000;
+const MAX_INDEX_BYTES: u64 = 100_000_000;
 
 pub struct Index<'a> {
     /// Within the index's folder, in order, each once.
@@ -26,29 +26,30 @@ pub struct Index<'a> {
 }
 
 pub fn text(path: &Path, source: &Source) -> Result<String, Cause> {
-    if source.len() > LONGEST {
+    if source.len() > MAX_INDEX_BYTES {
         return Err(Cause::IndexLength(source.len()));
     }
     let mut bytes = Vec::with_capacity(source.len() as usize);
     // UTF-16 may grow by half.
     Input::open(path)?.decode()?.take(2 * source.len()).read_to_end(&mut bytes)?;
-    // JSON has no zero bytes, and a message on its syntax would not say why this has.
+    // Zero bytes suggest UTF-16 without a byte-order mark, which a syntax error would not explain.
     String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or(Cause::IndexEncoding)
 }
 
 impl<'a> Index<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Fault> {
+    pub fn parse(text: &'a str) -> Result<Self, PathlessError> {
         let Document(weight_map) =
             serde_json::from_str(text).map_err(|error| Cause::Index(error.to_string()))?;
-        let WeightMap { mut tensors, spellings } = weight_map.ok_or(Cause::NoWeightMap)?;
+        let WeightMap { mut tensors, file_names } = weight_map.ok_or(Cause::NoWeightMap)?;
         if tensors.is_empty() {
             return Err(Cause::NoWeightMap.into());
         }
-        let mut paths = vec![PathBuf::new(); spellings.len()];
-        for (spelling, number) in spellings {
-            paths[number] = within_folder(&spelling).ok_or_else(|| {
+        let mut paths = vec![PathBuf::new(); file_names.len()];
+        for (file_name, number) in file_names {
+            paths[number] = within_folder(&file_name).ok_or_else(|| {
                 let first = tensors.iter().find(|(_, shard)| *shard == number);
-                Fault::from(Cause::OutsideFolder(spelling.into())).or_of(first.map(|each| &*each.0))
+                PathlessError::from(Cause::OutsideFolder(file_name.into()))
+                    .or_tensor(first.map(|each| &*each.0))
             })?;
         }
         let shards = Vec::from_iter(BTreeSet::from_iter(paths.iter().cloned()));
@@ -59,11 +60,11 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Judges the spelling alone. A link in the folder may lead anywhere, as those of a download cache
-/// do.
-fn within_folder(spelling: &str) -> Option<PathBuf> {
+/// Checks the path's text alone. A link in the folder may lead anywhere, as those of a download
+/// cache do.
+fn within_folder(file_name: &str) -> Option<PathBuf> {
     let mut path = PathBuf::new();
-    for component in Path::new(spelling).components() {
+    for component in Path::new(file_name).components() {
         match component {
             Component::Normal(name) => path.push(name),
             Component::CurDir => {}
@@ -104,7 +105,7 @@ impl<'de: 'a, 'a> Visitor<'de> for Document<'a> {
 #[derive(Default)]
 struct WeightMap<'a> {
     tensors: Vec<(Cow<'a, str>, usize)>,
-    spellings: BTreeMap<Cow<'a, str>, usize>,
+    file_names: BTreeMap<Cow<'a, str>, usize>,
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for WeightMap<'a> {
@@ -123,8 +124,8 @@ impl<'de: 'a, 'a> Visitor<'de> for WeightMap<'a> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Text(name)) = map.next_key()? {
             let about = |why| de::Error::custom(format!("the file of {name:?}: {why}"));
-            let (Text(file), next) = (map.next_value().map_err(about)?, self.spellings.len());
-            self.tensors.push((name, *self.spellings.entry(file).or_insert(next)));
+            let (Text(file), next) = (map.next_value().map_err(about)?, self.file_names.len());
+            self.tensors.push((name, *self.file_names.entry(file).or_insert(next)));
         }
         Ok(self)
     }

@@ -1,4 +1,4 @@
-//! What a file's first bytes say.
+//! Recognising a file's format from its first bytes.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::source::Source;
 
 /// The bytes that give the header's length.
 pub const PREFIX: u64 = 8;
-const LONGEST_HEADER: u64 = 100_000_000;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 const PICKLE: &str = "a Python pickle, such as an old PyTorch checkpoint";
@@ -36,12 +36,13 @@ fn start(source: &Source) -> Result<Vec<u8>, Cause> {
     }
 }
 
-/// A length can begin like any other format, but its upper half is zero.
+/// The header's length may start with another format's signature, but its upper four bytes are
+/// zero.
 fn is_safetensors(start: &[u8]) -> bool {
     matches!(start, [_, _, _, _, 0, 0, 0, 0, b'{' | b' ' | b'\t' | b'\r' | b'\n', ..])
 }
 
-/// The contents decide, and the name where they are damaged.
+/// Whether the file is an index. The contents decide, and the extension if they are damaged.
 pub fn is_index(path: &Path, source: &Source) -> Result<bool, Cause> {
     let start = start(source)?;
     let is_named = |as_| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(as_));
@@ -60,7 +61,7 @@ pub fn header_length(source: &Source) -> Result<u64, Cause> {
     }
     match start.first_chunk().copied().map(u64::from_le_bytes) {
         None => Err(Cause::HeaderCutOff { expected: PREFIX, found }),
-        Some(length) if length > LONGEST_HEADER => Err(Cause::HeaderLength(length)),
+        Some(length) if length > MAX_HEADER_BYTES => Err(Cause::HeaderLength(length)),
         Some(length) if PREFIX + length > found => {
             Err(Cause::HeaderCutOff { expected: PREFIX + length, found })
         }

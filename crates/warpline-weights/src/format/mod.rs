@@ -13,13 +13,13 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::catalog::Catalog;
-use crate::error::Fault;
+use crate::error::PathlessError;
 use crate::source::Source;
 use crate::{Cause, Result, Shard};
 use index::Index;
 
 /// A process may have as few as 256 descriptors, and a model more shards than that.
-const MOST_OPEN_FILES: usize = 64;
+const MAX_OPEN_FILES: usize = 64;
 
 /// The catalog of the model at `path`, and a source for each of its shards.
 pub(crate) fn open(path: &Path) -> Result<(Catalog, Vec<Source>)> {
@@ -29,20 +29,21 @@ pub(crate) fn open(path: &Path) -> Result<(Catalog, Vec<Source>)> {
     let here = |cause: Cause| cause.in_file(file);
 
     let source = Source::open(file).map_err(here)?;
-    let mut model = Opening { catalog: Catalog::new(file), sources: Vec::new(), end: 0, text: 0 };
+    let mut model =
+        CatalogBuilder { catalog: Catalog::new(file), sources: Vec::new(), end: 0, text: 0 };
     if kind::is_index(file, &source).map_err(here)? {
         let text = index::text(file, &source).map_err(here)?;
-        let index = Index::parse(&text).map_err(|fault| fault.in_file(file))?;
+        let index = Index::parse(&text).map_err(|error| error.in_file(file))?;
         let confirmed = choice.map_or(Ok(()), |choice| choice.confirm(&index));
         confirmed.map_err(|cause| cause.in_file(path))?;
         model.add_shards(file.parent().unwrap_or(file), &index)?;
     } else {
-        model.add(file, source, |_| false).map_err(|fault| fault.in_file(file))?;
+        model.add(file, source, |_| false).map_err(|error| error.in_file(file))?;
     }
     Ok((model.catalog, model.sources))
 }
 
-struct Opening {
+struct CatalogBuilder {
     catalog: Catalog,
     sources: Vec<Source>,
     /// The bytes of the files so far, and of their headers.
@@ -50,23 +51,26 @@ struct Opening {
     text: u64,
 }
 
-impl Opening {
+impl CatalogBuilder {
     fn add_shards(&mut self, folder: &Path, index: &Index) -> Result<()> {
-        let homes: HashMap<_, _> = index.tensors.iter().map(|(name, at)| (&**name, *at)).collect();
+        let shard_of: HashMap<_, _> =
+            index.tensors.iter().map(|(name, at)| (&**name, *at)).collect();
         for (number, shard) in index.shards.iter().enumerate() {
             let path = &folder.join(shard);
             let first = || index.tensors.iter().find(|(_, shard)| *shard == number);
             let source = Source::open(path).map_err(|cause| {
-                Fault::from(cause).or_of(first().map(|(name, _)| &**name)).in_file(path)
+                PathlessError::from(cause).or_tensor(first().map(|(name, _)| &**name)).in_file(path)
             })?;
-            let is_stale = |name: &str| homes.get(name).is_some_and(|&home| home != number);
-            self.add(path, source, is_stale).map_err(|fault| fault.in_file(path))?;
+            let is_stale = |name: &str| shard_of.get(name).is_some_and(|&listed| listed != number);
+            self.add(path, source, is_stale).map_err(|error| error.in_file(path))?;
         }
         let catalog = &self.catalog;
         for (name, shard) in &index.tensors {
             let found = catalog.find(name).map(|at| catalog.shard_at(catalog.entries[at].offset));
             if found != Some(*shard) {
-                return Err(Cause::NotInShard.of(name).in_file(&catalog.shards[*shard].path));
+                return Err(Cause::NotInShard
+                    .in_tensor(name)
+                    .in_file(&catalog.shards[*shard].path));
             }
         }
         Ok(())
@@ -78,7 +82,7 @@ impl Opening {
         path: &Path,
         mut source: Source,
         is_stale: impl Fn(&str) -> bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PathlessError> {
         let length = kind::header_length(&source)?;
         self.text += length;
         // This bounds every position in the catalog's vectors.
@@ -94,7 +98,7 @@ impl Opening {
         let shards = Arc::get_mut(&mut catalog.shards).expect("nothing shares them yet");
         shards.push(Shard { path: path.to_owned(), metadata, start, data });
         self.end += source.len();
-        if self.sources.len() >= MOST_OPEN_FILES {
+        if self.sources.len() >= MAX_OPEN_FILES {
             source.close();
         }
         self.sources.push(source);
