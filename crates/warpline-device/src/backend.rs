@@ -27,6 +27,8 @@ pub(crate) struct RawNode(pub usize);
 #[derive(Clone, Copy)]
 pub(crate) struct RawGraph(pub usize);
 
+/// The calls that a device answers.
+///
 /// Work on one stream runs in the order in which it was queued. Work on different streams is
 /// unordered, except that work queued after [`wait`](Self::wait) runs after all that preceded the
 /// event's latest [`record`](Self::record) at the time of that call.
@@ -37,15 +39,16 @@ pub(crate) struct RawGraph(pub usize);
 /// The unsafe methods need handles and addresses that came from this back end and are still
 /// alive, and that stay alive until the work that uses them is done. No size is zero.
 pub(crate) trait Backend: Send + Sync {
+    /// Whether any call has opened the context yet.
     fn has_context(&self) -> bool;
     fn memory(&self) -> Result<MemoryInfo>;
 
     /// `None` when the device is out of memory.
     fn alloc(&self, bytes: usize) -> Result<Option<u64>>;
-    /// The same, of memory that the host can use by the same address.
+    /// Like `alloc`, for memory that the host can use by the same address.
     fn alloc_managed(&self, bytes: usize) -> Result<Option<u64>>;
     unsafe fn free(&self, address: u64);
-    /// The same for memory that queued work may still use, on any stream and of any code.
+    /// Like `free`, for memory that queued work may still use, on any stream and of any code.
     unsafe fn free_when_idle(&self, address: u64);
     fn alloc_pinned(&self, bytes: usize) -> Result<u64>;
     unsafe fn free_pinned(&self, address: u64);
@@ -77,10 +80,10 @@ pub(crate) trait Backend: Send + Sync {
     /// Queues a kernel, or refuses one that this back end cannot run.
     unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()>;
 
-    /// Opens the way from `source`, another device, and returns what arrives of `sent` by it.
-    /// `None` if there is no way. Meets no injected fault, and waits for no held work.
+    /// Enables peer access to `source`, copies `sent` from there as a test, and returns what arrived.
+    /// `None` if there is no peer access. Injected faults and held work do not affect it.
     fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>>;
-    /// `from` is memory of `source`, from which `try_peer` found a way.
+    /// `from` is memory of `source`, for which `try_peer` has succeeded.
     unsafe fn copy_from_peer(
         &self,
         stream: RawStream,
@@ -91,8 +94,9 @@ pub(crate) trait Backend: Send + Sync {
     ) -> Result<()>;
 
     /// Puts idle streams, at least one, into one capture. If that succeeds, the same streams go
-    /// to `finish_capture` or to `discard_capture`, once. Either ends it whatever fails.
+    /// to `finish_capture` or to `discard_capture`, once. Both end it, even on an error.
     unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()>;
+    /// The nodes that the next work on a capturing stream would depend on.
     unsafe fn capture_tail(&self, stream: RawStream) -> Result<Vec<RawNode>>;
     /// The nodes are distinct, and of the stream's capture.
     unsafe fn set_capture_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()>;

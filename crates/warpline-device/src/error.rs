@@ -91,7 +91,7 @@ pub enum DeviceError {
 }
 
 impl DeviceError {
-    /// What it means if the system refuses a thread.
+    /// The error for a thread that the system did not start.
     #[doc(hidden)]
     pub fn no_thread(refusal: std::io::Error) -> Self {
         Self::NoThread { reason: refusal.to_string() }

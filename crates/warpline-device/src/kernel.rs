@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) use sealed::ArgBytes;
 
-use crate::{DeviceError, Result};
+use crate::{DeviceError, Result, cuda};
 
 /// A CUDA kernel. It is compiled and loaded on its first launch on each device.
 ///
@@ -22,12 +22,12 @@ use crate::{DeviceError, Result};
 #[derive(Debug)]
 pub struct CudaKernel {
     name: Cow<'static, str>,
-    pub(crate) code: Code,
+    code: Code,
     key: OnceLock<u64>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Code {
+enum Code {
     Source(Cow<'static, str>),
     /// PTX text or a cubin: the driver tells them apart.
     Image(Cow<'static, [u8]>),
@@ -68,7 +68,17 @@ impl CudaKernel {
         &self.name
     }
 
-    /// Unlike the kernel's address, this is never another kernel's.
+    /// What the driver would load on a GPU of this compute capability, such as `(9, 0)`.
+    ///
+    /// Source goes through NVRTC and the disk cache, and needs no GPU.
+    pub fn compile(&self, capability: (u32, u32)) -> Result<Cow<'_, [u8]>> {
+        match &self.code {
+            Code::Source(source) => cuda::compile(self.name(), source, capability).map(Cow::Owned),
+            Code::Image(image) => Ok(Cow::Borrowed(image)),
+        }
+    }
+
+    /// A number that identifies the kernel. Its address would not: a later kernel may reuse that.
     #[inline]
     pub(crate) fn key(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);

@@ -17,54 +17,36 @@
 //! # Ok::<(), warpline_device::DeviceError>(())
 //! ```
 
+// Handles that check their arguments, count their calls and own what they name.
+mod device;
+mod kernel;
+mod memory;
+mod stream;
+
+// Copies with completions, built on those handles.
+mod endpoint;
+
+// The trait below the handles, and its two implementations.
 mod backend;
 mod cuda;
-mod current;
-mod device;
-mod endpoint;
-mod error;
-mod event;
-mod faults;
-mod foreign;
-mod graph;
-mod host;
-mod id;
-mod kernel;
-mod library;
-mod locate;
-mod location;
-mod memory;
-mod peer;
-mod pinned;
-mod range;
 mod sim;
-mod stats;
-mod stream;
-mod transfer;
-mod units;
-mod view;
 
-pub use cuda::CudaInfo;
-pub use current::{Current, ToDevice, run_on_device, spawn_on_device};
-pub use device::Device;
+mod error;
+mod stats;
+
+pub use cuda::{CudaInfo, Library};
+pub use device::{Current, Device, DeviceId, ToDevice, run_on_device, spawn_on_device};
 pub use endpoint::{Completion, Endpoint, Part, Piece, Source, Target};
 pub use error::DeviceError;
-pub use event::Event;
-pub use faults::{Call, Fault};
-pub use graph::{Capture, DeviceGraph, Nodes};
-#[doc(hidden)]
-pub use host::available_host_memory;
-pub use id::DeviceId;
 pub use kernel::{CudaKernel, KernelArg, KernelArgs, Launch};
-pub use library::Library;
-pub use location::{Location, MemoryInfo, MemoryKind};
-pub use memory::DeviceSlice;
-pub use pinned::{Pinned, PinnedSlice};
-pub use sim::{GraphNode, Hold, Holdings, KernelCall, Launched, Peers, Sim};
+#[doc(hidden)]
+pub use memory::available_host_memory;
+pub use memory::{
+    Bytes, DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef, DeviceSlice, Location,
+    MemoryInfo, MemoryKind, ParseBytesError, Pinned, PinnedSlice,
+};
+pub use sim::{Call, Fault, GraphNode, Hold, Holdings, KernelCall, Launched, Peers, Sim};
 pub use stats::Stats;
-pub use stream::Stream;
-pub use transfer::{Direction, Extent, Pitched};
-pub use units::{Bytes, ParseBytesError};
-pub use view::{DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef};
+pub use stream::{Capture, DeviceGraph, Direction, Event, Extent, Nodes, Pitched, Stream};
 
 type Result<T> = std::result::Result<T, DeviceError>;

@@ -124,7 +124,7 @@ impl<T: Element> DeviceArray<T> {
             Some(report) => report,
             none => none.insert(stream.device().alloc_workspace(1)?),
         };
-        if stream.device().as_sim().is_none() {
+        if stream.device().is_cuda() {
             // SAFETY: the array has both to itself until the stream has been waited for.
             return unsafe { pass.launch(stream, &self.slice.view_mut(), 0, &report.view_mut()) };
         }

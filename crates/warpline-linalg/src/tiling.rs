@@ -221,9 +221,10 @@ impl Job {
             return Tiling::new(cpu_tile(self.side, workers), Place::Cpu);
         }
         let spread = used.len();
-        let mut size = match rt.devices()[used.start].as_sim() {
-            None => gpu_tile(self.side / self.ranks.isqrt()),
-            Some(_) => cpu_tile(self.side, workers),
+        let mut size = if rt.devices()[used.start].is_cuda() {
+            gpu_tile(self.side / self.ranks.isqrt())
+        } else {
+            cpu_tile(self.side, workers)
         };
         let exceeds_budget = |size: usize| {
             let most = (MIN_TILES * size * size * self.element) as f64;

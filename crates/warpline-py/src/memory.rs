@@ -82,11 +82,12 @@ impl Memory {
             None => unsafe { extent.copy_on_host(from, to) },
             Some(device) => {
                 let direction = if is_on_host { Direction::Download } else { Direction::Within };
-                let stream = match device.as_sim() {
-                    Some(_) => device.stream()?,
+                let stream = if device.is_cuda() {
                     // SAFETY: the default stream always exists. Consumers write on it unless they
                     // are told otherwise, so the copy sees what they have queued.
-                    None => unsafe { device.borrow_stream(std::ptr::null_mut()) }?,
+                    unsafe { device.borrow_stream(std::ptr::null_mut()) }?
+                } else {
+                    device.stream()?
                 };
                 // SAFETY: the caller's promise, and the copy is over before this returns.
                 unsafe { stream.copy(direction, from, to, extent) }?;

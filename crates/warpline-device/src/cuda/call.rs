@@ -56,9 +56,9 @@ macro_rules! call {
 }
 pub(super) use call;
 
-/// The type of a declaration.
+/// The type of one of cudarc's declarations.
 pub(crate) trait Declared {
-    /// That of the library's function.
+    /// The same parameters, with the C ABI and a number for the status.
     type Function;
 }
 

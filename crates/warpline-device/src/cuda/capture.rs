@@ -10,18 +10,19 @@ use cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
 
 use super::Cuda;
 use super::call::{call, status};
-use super::truce::TRUCE;
+use super::capture_lock::CAPTURE_LOCK;
 use crate::backend::{Backend, RawGraph, RawNode, RawStream};
 use crate::{DeviceError, Result};
 
 pub(super) unsafe fn begin(cuda: &Cuda, streams: &[RawStream]) -> Result<()> {
     // The other modes forbid allocating, which the first call into a library does.
     let (first, mode) = (streams[0], CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
-    TRUCE.begin_capture();
+    CAPTURE_LOCK.begin_capture();
     // SAFETY: the streams are alive, and a capture that has begun is ended on failure.
     unsafe {
-        call!(cuStreamBeginCapture_v2(first.0 as _, mode)).inspect_err(|_| TRUCE.end_capture())?;
-        let forked = streams[1..].iter().try_for_each(|&other| link(cuda, first, other));
+        call!(cuStreamBeginCapture_v2(first.0 as _, mode))
+            .inspect_err(|_| CAPTURE_LOCK.end_capture())?;
+        let forked = streams[1..].iter().try_for_each(|&other| join(cuda, first, other));
         forked.inspect_err(|_| discard(cuda, streams))
     }
 }
@@ -73,7 +74,7 @@ pub(super) unsafe fn finish(cuda: &Cuda, streams: &[RawStream]) -> Result<RawGra
         let made = call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0));
         status!(cuGraphDestroy(graph));
         made?;
-        // This only takes work from the first launch, which reports whatever fails here.
+        // Uploading only speeds up the first launch, which reports whatever fails here.
         let _ = call!(cuGraphUpload(executable, first));
         let _ = call!(cuStreamSynchronize(first));
     }
@@ -85,23 +86,23 @@ pub(super) unsafe fn discard(cuda: &Cuda, streams: &[RawStream]) {
     let _ = unsafe { end(cuda, streams).map(|graph| status!(cuGraphDestroy(graph))) };
 }
 
-/// Ends the capture whatever fails.
+/// Ends the capture, even on an error.
 unsafe fn end(cuda: &Cuda, streams: &[RawStream]) -> Result<sys::CUgraph> {
     let (first, mut graph) = (streams[0], null_mut());
     // SAFETY: the streams are alive, and `graph` is writable.
     unsafe {
-        // Only each stream's tail has to be joined: the driver forgives the nodes that `set_tail`
-        // took out of one.
-        let joined = streams[1..].iter().try_for_each(|&other| link(cuda, other, first));
+        // Only each stream's tail has to be joined: the driver does not ask that for the nodes
+        // which `set_tail` took out of a tail.
+        let joined = streams[1..].iter().try_for_each(|&other| join(cuda, other, first));
         let ended = call!(cuStreamEndCapture(first.0 as _, &mut graph));
-        TRUCE.end_capture();
+        CAPTURE_LOCK.end_capture();
         ended?;
         joined.map(|()| graph).inspect_err(|_| _ = status!(cuGraphDestroy(graph)))
     }
 }
 
 /// Makes `to` wait for `from`.
-unsafe fn link(cuda: &Cuda, from: RawStream, to: RawStream) -> Result<()> {
+unsafe fn join(cuda: &Cuda, from: RawStream, to: RawStream) -> Result<()> {
     let event = cuda.create_event(false)?;
     // SAFETY: the streams are alive, and a wait outlives its event.
     unsafe {

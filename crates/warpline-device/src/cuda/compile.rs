@@ -1,6 +1,5 @@
 //! Compiling CUDA C with NVRTC, through a cache on disk.
 
-use std::borrow::Cow;
 use std::env::var_os;
 use std::ffi::CString;
 use std::io::Write;
@@ -11,23 +10,10 @@ use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use sha2::{Digest, Sha256};
 
 use super::call::{check_status, status_in};
-use crate::kernel::Code;
-use crate::{CudaKernel, DeviceError, Library, Result};
-
-impl CudaKernel {
-    /// What the driver would load on a GPU of this compute capability, such as `(9, 0)`.
-    ///
-    /// Source goes through NVRTC and the disk cache, and needs no GPU.
-    pub fn compile(&self, capability: (u32, u32)) -> Result<Cow<'_, [u8]>> {
-        match &self.code {
-            Code::Source(source) => compile(self.name(), source, capability).map(Cow::Owned),
-            Code::Image(image) => Ok(Cow::Borrowed(image)),
-        }
-    }
-}
+use crate::{DeviceError, Library, Result};
 
 /// The cubin of `source` for one compute capability.
-fn compile(name: &str, source: &str, (major, minor): (u32, u32)) -> Result<Vec<u8>> {
+pub(crate) fn compile(name: &str, source: &str, (major, minor): (u32, u32)) -> Result<Vec<u8>> {
     Library::Nvrtc.check_supports((major, minor))?;
     let architecture = format!("--gpu-architecture=sm_{major}{minor}");
     let mut version = (0, 0);

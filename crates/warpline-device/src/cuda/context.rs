@@ -1,200 +1,101 @@
-//! Starting the driver, and a GPU's context.
+//! Contexts: keeping one alive, and making it current on a thread.
 
 use std::marker::PhantomData;
 use std::ptr::null_mut;
-use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUstreamCaptureMode};
-use parking_lot::Mutex;
+use cudarc::driver::sys::{CUcontext, CUdevice, CUstreamCaptureMode};
+use parking_lot::RwLock;
 
-use super::call::{NO_DEVICE, NOT_INITIALIZED, STUB_LIBRARY, SUCCESS, call, check, status};
-use super::function::Functions;
-use super::info::{CudaInfo, attribute};
-use super::library;
-use super::owner::Context;
-use super::truce::TRUCE;
-use crate::{DeviceError, DeviceId, Library, Result};
+use super::call::{call, check, status, status_in};
+use crate::{DeviceId, Result};
 
-pub(crate) struct Cuda {
-    pub(super) id: DeviceId,
-    pub(super) device: sys::CUdevice,
-    info: CudaInfo,
-    context: OnceLock<Arc<Context>>,
-    opening: Mutex<()>,
-    pub(super) functions: Functions,
+/// The separate contexts that are open, with the devices that they stand for.
+static SEPARATE: RwLock<Vec<(usize, DeviceId)>> = RwLock::new(Vec::new());
+
+/// Keeps a context alive: a GPU's primary one, or a separate one of our own.
+pub(super) struct Context {
+    raw: usize,
+    /// The GPU whose primary context this is. Other users of that hold their own reference.
+    primary_of: Option<CUdevice>,
 }
 
-static COUNT: OnceLock<Result<usize>> = OnceLock::new();
-
-/// Loads and starts the driver, once for the process. Never zero.
-pub(crate) fn device_count() -> Result<usize> {
-    COUNT.get_or_init(start_driver).clone()
-}
-
-pub(super) fn driver_is_started() -> bool {
-    COUNT.get().is_some_and(Result::is_ok)
-}
-
-/// The GPUs whose primary context any code of this process holds. Neither loads nor starts the driver.
-pub(crate) fn live_devices() -> Vec<DeviceId> {
-    let mut count = 0;
-    if library::driver_is_loaded() && Library::Driver.load().is_ok() {
-        // SAFETY: the library is loaded, and `count` is writable. It stays 0 if nobody has started that.
-        unsafe { status!(cuDeviceGetCount(&mut count)) };
-    }
-    let is_live = |&ordinal: &i32| {
-        let (mut device, mut flags, mut is_active) = (0, 0, 0);
-        // SAFETY: the driver is started, and the results are writable.
-        let asked = unsafe {
-            call!(cuDeviceGet(&mut device, ordinal)).and_then(|()| {
-                call!(cuDevicePrimaryCtxGetState(device, &mut flags, &mut is_active))
-            })
-        };
-        asked.is_ok() && is_active != 0
-    };
-    (0..count).filter(is_live).map(|ordinal| DeviceId::Cuda(ordinal as u32)).collect()
-}
-
-fn start_driver() -> Result<usize> {
-    let path = Library::Driver.load()?;
-    let mut count = 0;
-    // SAFETY: the library is loaded, and `count` is writable.
-    unsafe {
-        match status!(cuInit(0)) {
-            NO_DEVICE => {}
-            STUB_LIBRARY => return Err(library::stub(path)),
-            // What the driver answers where it was started before a fork.
-            NOT_INITIALIZED => return Err(DeviceError::Forked),
-            code => check("cuInit", code).and_then(|()| call!(cuDeviceGetCount(&mut count)))?,
+impl Context {
+    /// The context of `id`, which is on `device`. The thread's current context stays as it is.
+    pub fn open(id: DeviceId, device: CUdevice) -> Result<Self> {
+        let mut raw = null_mut();
+        if let DeviceId::Cuda(_) = id {
+            // SAFETY: `raw` is writable, and the device came from the driver.
+            unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, device)) }?;
+            return Ok(Self { raw: raw as usize, primary_of: Some(device) });
         }
-    }
-    if count > 0 {
-        return Ok(count as usize);
-    }
-    let reason = match std::env::var_os("CUDA_VISIBLE_DEVICES") {
-        Some(visible) => format!("CUDA_VISIBLE_DEVICES is {visible:?}"),
-        None => "no GPU is installed or accessible".into(),
-    };
-    Err(DeviceError::NoDevice { reason })
-}
-
-impl Cuda {
-    /// The GPU `ordinal`, in the kind of context that `id` names.
-    pub fn new(ordinal: usize, id: DeviceId) -> Result<Self> {
-        let count = device_count()?;
-        if ordinal >= count {
-            return Err(DeviceError::NoSuchDevice { ordinal, count });
+        // SAFETY: as above. A new context is pushed on this thread, so it is the one popped.
+        unsafe {
+            // cudarc declares only the fourth version, which drivers before CUDA 12.5 lack.
+            let code = status_in!(
+                Driver,
+                cuCtxCreate_v2(&mut raw => *mut CUcontext, 0 => u32, device => CUdevice)
+            );
+            check("cuCtxCreate", code)?;
+            status!(cuCtxPopCurrent_v2(&mut null_mut()));
         }
-        let mut device = 0;
-        // SAFETY: the driver is started, and `device` is writable.
-        unsafe { call!(cuDeviceGet(&mut device, ordinal as i32)) }?;
-        let info = CudaInfo::of(device)?;
-        let (context, opening, functions) = Default::default();
-        Ok(Self { id, device, info, context, opening, functions })
+        SEPARATE.write().push((raw as usize, id));
+        Ok(Self { raw: raw as usize, primary_of: None })
     }
 
-    pub fn info(&self) -> &CudaInfo {
-        &self.info
-    }
-
-    /// On some systems, the host crashes if it touches managed memory while any kernel runs.
-    pub(super) fn check_shares_managed_memory(&self) -> Result<()> {
-        let question = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
-        let shares = attribute(self.device, question)?;
-        let (device, what) = (self.id, "beside a host that uses managed memory");
-        if shares == 0 { Err(DeviceError::Unsupported { device, what }) } else { Ok(()) }
-    }
-
-    pub(super) fn is_open(&self) -> bool {
-        self.context.get().is_some()
-    }
-
-    /// The context, which is opened on first use.
     #[inline]
-    pub(super) fn context(&self) -> Result<&Context> {
-        self.context.get().map_or_else(|| self.open(), |open| Ok(&**open))
-    }
-
-    /// Makes the context current.
-    #[inline]
-    pub fn enter(&self) -> Result<Entered<'_>> {
-        Entered::new(self.context()?)
-    }
-
-    /// Runs a destruction that synchronises the context as soon as that breaks no capture. The
-    /// context is current then, even if `self` is gone.
-    pub fn outside_captures(&self, destroy: impl FnOnce() + Send + 'static) {
-        let Some(context) = self.context.get().cloned() else { return destroy() };
-        TRUCE.destroy(Box::new(move || {
-            let _current = Entered::new(&context);
-            destroy();
-        }));
-    }
-
-    /// Frees memory once all work in the context has run, whoever queued it.
-    ///
-    /// # Safety
-    ///
-    /// The memory is from this context, and no more work on it is queued.
-    pub(super) unsafe fn free_after_all_work(&self, address: u64) {
-        // SAFETY: the context is current, and the rest is the caller's promise.
-        self.outside_captures(move || unsafe {
-            // `cuMemFree` only may wait. Where the wait is refused, as in other code's capture, work
-            // may still be running, and the memory stays. A dead context has none to give back.
-            if status!(cuCtxSynchronize()) == SUCCESS {
-                status!(cuMemFree_v2(address));
-            }
-        });
-    }
-
-    /// A failure is not remembered: the memory that a context needs may be free later.
-    #[cold]
-    fn open(&self) -> Result<&Context> {
-        let _alone = self.opening.lock();
-        if let Some(open) = self.context.get() {
-            return Ok(open);
-        }
-        let context = Context::open(self.id, self.device)?;
-        Ok(self.context.get_or_init(|| Arc::new(context)))
+    pub fn raw(&self) -> CUcontext {
+        self.raw as _
     }
 }
 
-impl Drop for Cuda {
+impl Drop for Context {
     fn drop(&mut self) {
-        let functions = std::mem::take(&mut self.functions);
-        self.outside_captures(|| functions.unload());
+        if let Some(device) = self.primary_of {
+            // SAFETY: undoes the retain in `open`.
+            unsafe { status!(cuDevicePrimaryCtxRelease_v2(device)) };
+        } else {
+            // First, since a new context may get this one's address.
+            SEPARATE.write().retain(|&(raw, _)| raw != self.raw);
+            // SAFETY: the context is ours, and all that was made in it held `self`.
+            unsafe { status!(cuCtxDestroy_v2(self.raw())) };
+        }
     }
+}
+
+/// The device whose separate context this is.
+pub(super) fn separate_device(context: CUcontext) -> Option<DeviceId> {
+    SEPARATE.read().iter().find(|&&(raw, _)| raw == context as usize).map(|&(_, id)| id)
 }
 
 /// Restores the thread's previous context when dropped.
-pub(crate) struct Entered<'a> {
+pub(crate) struct ContextGuard<'a> {
     /// False if the context was current already.
     pushed: bool,
     /// The thread's capture mode before, if that has been relaxed.
-    outer_mode: Option<CUstreamCaptureMode>,
-    on_this_thread: PhantomData<*const &'a Cuda>,
+    saved_mode: Option<CUstreamCaptureMode>,
+    on_this_thread: PhantomData<*const &'a Context>,
 }
 
-impl<'a> Entered<'a> {
+impl<'a> ContextGuard<'a> {
     #[inline]
-    fn new(context: &'a Context) -> Result<Self> {
+    pub(super) fn new(context: &'a Context) -> Result<Self> {
         let (context, mut current) = (context.raw(), null_mut());
         // SAFETY: `current` is writable, and the context outlives the result.
         unsafe {
             call!(cuCtxGetCurrent(&mut current))?;
             if current == context {
-                return Ok(Self { pushed: false, outer_mode: None, on_this_thread: PhantomData });
+                return Ok(Self { pushed: false, saved_mode: None, on_this_thread: PhantomData });
             }
             call!(cuCtxPushCurrent_v2(context))?;
         }
-        Ok(Self { pushed: true, outer_mode: None, on_this_thread: PhantomData }.relaxed())
+        Ok(Self { pushed: true, saved_mode: None, on_this_thread: PhantomData }.relaxed())
     }
 
-    /// Lifts the bans of a graph capture in the global mode, such as PyTorch's, from this thread.
-    /// Under them a query fails, and looks like a dead device while its work is still running.
+    /// Sets the thread's capture mode to relaxed. Otherwise a query fails during any capture in the
+    /// global mode, such as PyTorch's, and the device looks dead while its work is still running.
     #[inline]
     pub(super) fn relaxed(mut self) -> Self {
-        self.outer_mode.get_or_insert_with(|| {
+        self.saved_mode.get_or_insert_with(|| {
             let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
             // SAFETY: `mode` is writable.
             unsafe { status!(cuThreadExchangeStreamCaptureMode(&mut mode)) };
@@ -204,15 +105,48 @@ impl<'a> Entered<'a> {
     }
 }
 
-impl Drop for Entered<'_> {
+impl Drop for ContextGuard<'_> {
     fn drop(&mut self) {
-        if let Some(mut mode) = self.outer_mode {
+        if let Some(mut mode) = self.saved_mode {
             // SAFETY: undoes what `relaxed` did, on the same thread.
             unsafe { status!(cuThreadExchangeStreamCaptureMode(&mut mode)) };
         }
         if self.pushed {
             // SAFETY: undoes what `new` did, on the same thread.
             unsafe { status!(cuCtxPopCurrent_v2(&mut null_mut())) };
+        }
+    }
+}
+
+/// A thread's context and capture mode, saved while a context is current for code that is not ours.
+///
+/// Such code may itself set another context, as cudarc and `cudaSetDevice` do. So unlike
+/// [`ContextGuard`], this always saves what was current, and always restores it.
+pub(crate) struct SavedContext {
+    context: CUcontext,
+    mode: CUstreamCaptureMode,
+}
+
+impl SavedContext {
+    /// Makes `ours` current. The caller keeps it alive as long as it is.
+    pub(super) fn switch_to(ours: &Context) -> Result<Self> {
+        // Our own calls relax the mode only when they find another context current.
+        let (mut context, mut mode) =
+            (null_mut(), CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        // SAFETY: the results are writable, and the context is alive.
+        unsafe {
+            call!(cuCtxGetCurrent(&mut context))?;
+            call!(cuCtxSetCurrent(ours.raw()))?;
+            status!(cuThreadExchangeStreamCaptureMode(&mut mode));
+        }
+        Ok(Self { context, mode })
+    }
+
+    pub fn restore(mut self) {
+        // SAFETY: these are the thread's own earlier values. A null context leaves it with none.
+        unsafe {
+            status!(cuThreadExchangeStreamCaptureMode(&mut self.mode));
+            status!(cuCtxSetCurrent(self.context));
         }
     }
 }

@@ -1,19 +1,61 @@
 //! Launching a kernel, which loads it the first time.
 
-use std::collections::btree_map::Entry;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::CUjit_option;
+use cudarc::driver::sys::{CUfunction_attribute, CUjit_option};
 use parking_lot::Mutex;
 
 use super::Cuda;
 use super::call::{SUCCESS, call, status};
-use super::function::Function;
 use crate::backend::RawStream;
 use crate::kernel::{ArgBytes, MAX_ARGS, check_launch};
 use crate::{CudaKernel, DeviceError, Launch, Result};
+
+/// The kernels loaded in one context, by their keys.
+#[derive(Default)]
+pub(super) struct KernelCache {
+    /// A direct-mapped cache that a launch reads without a lock. The first kernel in a slot keeps it.
+    slots: [OnceLock<Arc<LoadedKernel>>; 32],
+    all: Mutex<BTreeMap<u64, Arc<LoadedKernel>>>,
+}
+
+struct LoadedKernel {
+    key: u64,
+    module: usize,
+    function: usize,
+    parameter_bytes: Vec<usize>,
+    /// The most dynamic shared memory that the function has been allowed.
+    shared_bytes: Mutex<u32>,
+}
+
+impl KernelCache {
+    /// Needs the context to be current and idle.
+    pub fn unload(self) {
+        for function in self.all.into_inner().into_values() {
+            // SAFETY: the module is ours, and every stream that used it is gone.
+            unsafe { status!(cuModuleUnload(function.module as _)) };
+        }
+    }
+}
+
+impl LoadedKernel {
+    /// Beyond 48 KiB a function must opt in, and its static shared memory counts towards that.
+    fn allow_shared(&self, bytes: u32) -> Result<()> {
+        let mut allowed = self.shared_bytes.lock();
+        if bytes > *allowed {
+            let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is loaded in the current context.
+            unsafe {
+                call!(cuFuncSetAttribute(self.function as _, attribute, bytes.cast_signed()))
+            }?;
+            *allowed = bytes;
+        }
+        Ok(())
+    }
+}
 
 impl Cuda {
     /// # Safety
@@ -30,13 +72,13 @@ impl Cuda {
         let _current = self.enter()?;
         let key = kernel.key();
         let looked_up;
-        let quick = &self.functions.quick[key as usize % self.functions.quick.len()];
-        let function = match quick.get() {
+        let slot = &self.kernels.slots[key as usize % self.kernels.slots.len()];
+        let function = match slot.get() {
             Some(function) if function.key == key => function,
             _ => {
                 // SAFETY: the caller's promise.
                 looked_up = unsafe { self.look_up(kernel) }?;
-                quick.get_or_init(|| looked_up.clone());
+                slot.get_or_init(|| looked_up.clone());
                 &looked_up
             }
         };
@@ -71,8 +113,8 @@ impl Cuda {
     /// # Safety
     ///
     /// The context is current, and a binary image is whole: the driver takes no length.
-    unsafe fn look_up(&self, kernel: &CudaKernel) -> Result<Arc<Function>> {
-        Ok(match self.functions.all.lock().entry(kernel.key()) {
+    unsafe fn look_up(&self, kernel: &CudaKernel) -> Result<Arc<LoadedKernel>> {
+        Ok(match self.kernels.all.lock().entry(kernel.key()) {
             Entry::Occupied(known) => known.get().clone(),
             // SAFETY: the caller's promise.
             Entry::Vacant(new) => new.insert(Arc::new(unsafe { self.load(kernel) }?)).clone(),
@@ -83,7 +125,7 @@ impl Cuda {
     ///
     /// As for `look_up`.
     #[cold]
-    unsafe fn load(&self, kernel: &CudaKernel) -> Result<Function> {
+    unsafe fn load(&self, kernel: &CudaKernel) -> Result<LoadedKernel> {
         let failed = |log| DeviceError::Load { kernel: kernel.name().into(), log };
         let name = CString::new(kernel.name()).map_err(|error| failed(error.to_string()))?;
         // The copy aligns the image, and ends PTX with a NUL.
@@ -133,7 +175,7 @@ impl Cuda {
             })
             .collect();
         let (module, function) = (module as usize, function as usize);
-        Ok(Function {
+        Ok(LoadedKernel {
             key: kernel.key(),
             module,
             function,

@@ -4,13 +4,14 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::{self, CUmemorytype};
 
+use super::Cuda;
+use super::backend::{for_each_run, is_2d};
 use super::call::{PEER_ALREADY_ENABLED, call, check, status};
-use super::{Cuda, runs};
 use crate::backend::{Backend, RawStream};
 use crate::{Direction, Extent, Pitched, Result};
 
-/// Lets `target` read the memory of `source`, if the hardware can. Two contexts on one GPU need no
-/// leave to copy.
+/// Lets `target` read the memory of `source`, if the hardware can. Two contexts on one GPU can copy
+/// without that.
 pub(super) fn enable(target: &Cuda, source: &Cuda) -> Result<bool> {
     if target.device == source.device {
         return Ok(true);
@@ -40,7 +41,7 @@ pub(super) unsafe fn copy(
     to: Pitched,
     extent: Extent,
 ) -> Result<()> {
-    // The copy is a call in the target's context. One in the source's meets that one's death.
+    // The copy is a call in the target's context. This call fails if the source's is dead.
     let event = source.create_event(false)?;
     // SAFETY: the event is ours.
     unsafe { source.destroy_event(event) };
@@ -48,8 +49,8 @@ pub(super) unsafe fn copy(
     let (theirs, ours) = (source.context()?.raw(), target.context()?.raw());
     let (stream, _current) = (stream.0 as _, target.enter()?);
     let Extent { width, runs } = extent;
-    if !runs::are_2d(from, to, extent) {
-        return runs::each(from, to, extent, |from, to| {
+    if !is_2d(from, to, extent) {
+        return for_each_run(from, to, extent, |from, to| {
             // SAFETY: one run of what the caller vouches for.
             unsafe { call!(cuMemcpyPeerAsync(to, ours, from, theirs, width, stream)) }
         });
@@ -107,7 +108,7 @@ pub(super) fn try_copy(target: &Cuda, source: &Cuda, sent: &[u8]) -> Result<Opti
     Ok(Some(arrived))
 }
 
-/// A stream and some memory that no count shows.
+/// A stream and some memory for the trial, which `Stats` do not count.
 struct Scratch<'a> {
     cuda: &'a Cuda,
     stream: RawStream,

@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{CUctx_st, CUmemorytype, CUpointer_attribute};
 
 use super::call::call;
-use super::context::driver_is_started;
-use super::owner::separate_device;
+use super::context::separate_device;
+use super::driver::driver_is_started;
 use crate::{DeviceId, Location, MemoryKind, Result};
 
 const HOST: u32 = CUmemorytype::CU_MEMORYTYPE_HOST as u32;
@@ -22,7 +22,7 @@ pub(crate) fn locate(address: u64) -> Result<Option<Location>> {
     // The type is 0 for pageable memory, which is no `CUmemorytype`.
     let (mut memory, mut managed, mut ordinal) = (0u32, 0u32, -1i32);
     let (mut start, mut bytes, mut context) = (0u64, 0usize, null_mut::<CUctx_st>());
-    let mut questions = [
+    let mut attributes = [
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
         CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
@@ -30,7 +30,7 @@ pub(crate) fn locate(address: u64) -> Result<Option<Location>> {
         CU_POINTER_ATTRIBUTE_RANGE_SIZE,
         CU_POINTER_ATTRIBUTE_CONTEXT,
     ];
-    let mut answers: [*mut c_void; 6] = [
+    let mut values: [*mut c_void; 6] = [
         (&raw mut memory).cast(),
         (&raw mut managed).cast(),
         (&raw mut ordinal).cast(),
@@ -38,9 +38,9 @@ pub(crate) fn locate(address: u64) -> Result<Option<Location>> {
         (&raw mut bytes).cast(),
         (&raw mut context).cast(),
     ];
-    let (count, questions) = (questions.len() as u32, questions.as_mut_ptr());
-    // SAFETY: the driver is started, and each answer has room for its attribute.
-    unsafe { call!(cuPointerGetAttributes(count, questions, answers.as_mut_ptr(), address)) }?;
+    let (count, attributes) = (attributes.len() as u32, attributes.as_mut_ptr());
+    // SAFETY: the driver is started, and each value has room for its attribute.
+    unsafe { call!(cuPointerGetAttributes(count, attributes, values.as_mut_ptr(), address)) }?;
     let kind = match memory {
         _ if managed != 0 => MemoryKind::Managed,
         DEVICE => MemoryKind::Device,

@@ -1,15 +1,15 @@
 //! Copies for code that wants no task graph.
 //!
 //! This file holds the queue of completions. `safe` and `raw` turn their arguments into spans,
-//! `route` checks those and picks a way, and `lanes` and `relay` carry the bytes.
+//! `route` checks those and picks direct or staged, and `streams` and `staging` carry the bytes.
 
 mod buffer;
-mod lanes;
 mod part;
 mod raw;
-mod relay;
 mod route;
 mod safe;
+mod staging;
+mod streams;
 #[cfg(test)]
 mod tests;
 
@@ -18,10 +18,10 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 pub use buffer::{Source, Target};
-use lanes::Patience;
 pub use part::{Part, Piece};
-use route::{Router, Ticket};
+use route::{InFlight, Router};
 pub use safe::Completion;
+use streams::WaitMode;
 
 use crate::{Device, Result};
 
@@ -70,7 +70,7 @@ pub struct Endpoint {
 }
 
 struct Pending {
-    started: Result<Ticket>,
+    started: Result<InFlight>,
     /// Owns the buffers, so it is neither called nor dropped before the copy's end.
     complete: Box<dyn FnOnce(Result<()>) + Send>,
 }
@@ -83,11 +83,6 @@ impl Device {
 }
 
 impl Endpoint {
-    /// The device that puts write and gets read.
-    pub fn device(&self) -> &Device {
-        &self.router.device
-    }
-
     /// The number of completions that have not been called yet.
     pub fn pending(&self) -> usize {
         self.pending.len()
@@ -110,7 +105,7 @@ impl Endpoint {
     /// ```
     pub fn progress(&mut self) -> usize {
         self.router.advance();
-        std::iter::from_fn(|| self.complete_next(Patience::Poll)).count()
+        std::iter::from_fn(|| self.complete_next(WaitMode::Poll)).count()
     }
 
     /// Like [`progress`](Self::progress), but blocks until no completion is pending.
@@ -123,20 +118,20 @@ impl Endpoint {
     /// # Ok::<(), warpline_device::DeviceError>(())
     /// ```
     pub fn flush(&mut self) -> usize {
-        std::iter::from_fn(|| self.complete_next(Patience::Block)).count()
+        std::iter::from_fn(|| self.complete_next(WaitMode::Block)).count()
     }
 
     fn enqueue(
         &mut self,
-        started: Result<Ticket>,
+        started: Result<InFlight>,
         complete: impl FnOnce(Result<()>) + Send + 'static,
     ) {
         self.pending.push_back(Pending { started, complete: Box::new(complete) });
     }
 
-    fn complete_next(&mut self, patience: Patience) -> Option<()> {
+    fn complete_next(&mut self, mode: WaitMode) -> Option<()> {
         let result = match &self.pending.front()?.started {
-            Ok(ticket) => self.router.end(*ticket, patience)?,
+            Ok(copy) => self.router.result(*copy, mode)?,
             Err(refusal) => Err(refusal.clone()),
         };
         (self.pending.pop_front()?.complete)(result);

@@ -2,8 +2,8 @@
 
 use super::Endpoint;
 use super::buffer::Span;
-use super::lanes::Patience;
-use super::route::{Ticket, Verb};
+use super::route::{InFlight, Operation};
+use super::streams::WaitMode;
 use crate::{Device, Result};
 
 impl Endpoint {
@@ -30,8 +30,8 @@ impl Endpoint {
     /// [ordered](Self#order) with this one. Work on other streams is not.
     pub unsafe fn put_raw(&mut self, from: u64, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        let ticket = unsafe { self.start_raw(Verb::Put, from, to, bytes, Patience::Block) }?;
-        self.router.wait(ticket)
+        let copy = unsafe { self.start_raw(Operation::Put, from, to, bytes, WaitMode::Block) }?;
+        self.router.wait(copy)
     }
 
     /// A [`get`](Self::get) between addresses. [`put_raw`](Self::put_raw) has an example.
@@ -41,8 +41,8 @@ impl Endpoint {
     /// As for [`put_raw`](Self::put_raw).
     pub unsafe fn get_raw(&mut self, from: u64, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        let ticket = unsafe { self.start_raw(Verb::Get, from, to, bytes, Patience::Block) }?;
-        self.router.wait(ticket)
+        let copy = unsafe { self.start_raw(Operation::Get, from, to, bytes, WaitMode::Block) }?;
+        self.router.wait(copy)
     }
 
     /// A [`put_async`](Self::put_async) between addresses.
@@ -68,7 +68,7 @@ impl Endpoint {
         complete: impl FnOnce(Result<()>) + Send + 'static,
     ) {
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_raw(Verb::Put, from, to, bytes, Patience::Poll) };
+        let started = unsafe { self.start_raw(Operation::Put, from, to, bytes, WaitMode::Poll) };
         self.enqueue(started, complete);
     }
 
@@ -97,7 +97,7 @@ impl Endpoint {
         complete: impl FnOnce(Result<()>) + Send + 'static,
     ) {
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_raw(Verb::Get, from, to, bytes, Patience::Poll) };
+        let started = unsafe { self.start_raw(Operation::Get, from, to, bytes, WaitMode::Poll) };
         self.enqueue(started, complete);
     }
 
@@ -106,28 +106,28 @@ impl Endpoint {
     /// As for [`put_raw`](Self::put_raw).
     unsafe fn start_raw(
         &mut self,
-        verb: Verb,
+        operation: Operation,
         from: u64,
         to: u64,
         bytes: usize,
-        patience: Patience,
-    ) -> Result<Ticket> {
+        mode: WaitMode,
+    ) -> Result<InFlight> {
         if bytes == 0 {
-            return Ok(Ticket::Empty);
+            return Ok(InFlight::Empty);
         }
         let (source, target) = (self.holder(from, bytes)?, self.holder(to, bytes)?);
         let from = Span { device: source.as_ref(), address: from, len: bytes };
         let to = Span { device: target.as_ref(), address: to, len: bytes };
         // SAFETY: the caller's promise.
-        unsafe { self.router.start::<u8>(verb, from, to, patience) }
+        unsafe { self.router.start::<u8>(operation, from, to, mode) }
     }
 
     /// The device that holds these bytes, or `None` for the host.
     fn holder(&mut self, address: u64, bytes: usize) -> Result<Option<Device>> {
-        let Some(id) = self.device().locate_bytes(address, bytes)?.holder() else {
+        let Some(id) = self.router.device.locate_bytes(address, bytes)?.holder() else {
             return Ok(None);
         };
-        let mut known = std::iter::once(self.device()).chain(&self.peers);
+        let mut known = std::iter::once(&self.router.device).chain(&self.peers);
         if let Some(device) = known.find(|device| device.id() == id) {
             return Ok(Some(device.clone()));
         }

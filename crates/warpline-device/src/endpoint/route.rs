@@ -1,13 +1,13 @@
-//! Checking a copy, choosing its way, and following it to its end.
+//! Checking a copy, choosing its route, and following it to its end.
 
 use super::buffer::Span;
-use super::lanes::{Lanes, Patience, Point, Way};
-use super::relay::{JobId, Relay};
+use super::staging::{JobId, Staging};
+use super::streams::{CopyStreams, Position, Route, WaitMode};
 use crate::{Device, DeviceError, Direction, Result};
 
 /// Which side of a copy is on the endpoint's device.
 #[derive(Clone, Copy)]
-pub(super) enum Verb {
+pub(super) enum Operation {
     /// The target.
     Put,
     /// The source.
@@ -16,41 +16,41 @@ pub(super) enum Verb {
 
 /// A copy that has started.
 #[derive(Clone, Copy)]
-pub(super) enum Ticket {
+pub(super) enum InFlight {
     Empty,
-    Direct(Point),
-    Relayed(JobId),
+    Direct(Position),
+    Staged(JobId),
 }
 
 /// The part of an endpoint that moves bytes. It runs none of the user's code.
 pub(super) struct Router {
     pub device: Device,
-    /// Before `relay`, so that the streams are idle when its slots are freed.
-    pub lanes: Lanes,
-    relay: Relay,
+    /// Before `staging`, so that the streams are idle when its slots are freed.
+    pub streams: CopyStreams,
+    staging: Staging,
 }
 
 impl Router {
     pub fn new(device: Device) -> Self {
-        Self { device, lanes: Lanes::default(), relay: Relay::default() }
+        Self { device, streams: CopyStreams::default(), staging: Staging::default() }
     }
 
-    /// Starts a copy of `T`s, whose end will be awaited with this patience. After an error nothing
+    /// Starts a copy of `T`s, which will be waited for in this mode. After an error nothing
     /// is in flight.
     ///
     /// # Safety
     ///
-    /// Both spans are valid, and are not raced on, until [`end`](Self::end) gives a result.
+    /// Both spans are valid, and are not raced on, until [`result`](Self::result) gives one.
     pub unsafe fn start<T>(
         &mut self,
-        verb: Verb,
+        operation: Operation,
         from: Span<'_>,
         to: Span<'_>,
-        patience: Patience,
-    ) -> Result<Ticket> {
-        let own = match verb {
-            Verb::Put => to.device,
-            Verb::Get => from.device,
+        mode: WaitMode,
+    ) -> Result<InFlight> {
+        let own = match operation {
+            Operation::Put => to.device,
+            Operation::Get => from.device,
         };
         let Some(own) = own else {
             return Err(DeviceError::NotOnDevice { device: self.device.id() });
@@ -61,61 +61,62 @@ impl Router {
         }
         let bytes = to.len * size_of::<T>();
         if bytes == 0 {
-            return Ok(Ticket::Empty);
+            return Ok(InFlight::Empty);
         }
         if from.address.abs_diff(to.address) < bytes as u64 {
             return Err(DeviceError::Overlap);
         }
         // A GPU may have several handles, and ours is the one that counts our calls.
-        let (source, target) = match verb {
-            Verb::Put => (from.device, Some(&self.device)),
-            Verb::Get => (Some(&self.device), to.device),
+        let (source, target) = match operation {
+            Operation::Put => (from.device, Some(&self.device)),
+            Operation::Get => (Some(&self.device), to.device),
         };
-        let (device, way) = match (source, target) {
-            (None, _) => (&self.device, Way::Own(Direction::Upload)),
-            (_, None) => (&self.device, Way::Own(Direction::Download)),
+        let (device, route) = match (source, target) {
+            (None, _) => (&self.device, Route::Local(Direction::Upload)),
+            (_, None) => (&self.device, Route::Local(Direction::Download)),
             (Some(source), Some(target)) if source.id() == target.id() => {
-                (&self.device, Way::Own(Direction::Within))
+                (&self.device, Route::Local(Direction::Within))
             }
             (Some(source), Some(target)) if target.reaches(source) => {
-                (target, Way::From(source.clone()))
+                (target, Route::Peer(source.clone()))
             }
             (Some(source), Some(target)) => {
-                let down = (self.lanes.open(source, Way::Own(Direction::Download))?, from.address);
-                let up = (self.lanes.open(target, Way::Own(Direction::Upload))?, to.address);
-                self.relay.open(&self.device)?;
+                let down =
+                    (self.streams.open(source, Route::Local(Direction::Download))?, from.address);
+                let up = (self.streams.open(target, Route::Local(Direction::Upload))?, to.address);
+                self.staging.open(&self.device)?;
                 // SAFETY: the caller's promise.
-                let job = unsafe { self.relay.start(&mut self.lanes, down, up, bytes) };
-                return Ok(Ticket::Relayed(job));
+                let job = unsafe { self.staging.start(&mut self.streams, down, up, bytes) };
+                return Ok(InFlight::Staged(job));
             }
         };
-        let lane = self.lanes.open(device, way)?;
+        let lane = self.streams.open(device, route)?;
         // SAFETY: the caller's promise.
-        let point = unsafe { self.lanes.copy(lane, from.address, to.address, bytes) }?;
-        if patience == Patience::Poll {
-            self.lanes.mark(lane);
+        let position = unsafe { self.streams.copy(lane, from.address, to.address, bytes) }?;
+        if mode == WaitMode::Poll {
+            self.streams.record_event(lane);
         }
-        Ok(Ticket::Direct(point))
+        Ok(InFlight::Direct(position))
     }
 
     /// Does the host's share of the copies that pass through it, without blocking.
     pub fn advance(&mut self) {
-        self.relay.advance(&mut self.lanes);
+        self.staging.advance(&mut self.streams);
     }
 
-    /// The result of a copy that no device will touch again. That spends the ticket.
-    pub fn end(&mut self, ticket: Ticket, patience: Patience) -> Option<Result<()>> {
-        match ticket {
-            Ticket::Empty => Some(Ok(())),
-            Ticket::Direct(point) => {
-                self.lanes.reach(point, patience).map(|done| done.then_some(())).transpose()
+    /// The result of a copy that no device will touch again. It is given only once.
+    pub fn result(&mut self, copy: InFlight, mode: WaitMode) -> Option<Result<()>> {
+        match copy {
+            InFlight::Empty => Some(Ok(())),
+            InFlight::Direct(position) => {
+                self.streams.has_run(position, mode).map(|done| done.then_some(())).transpose()
             }
-            Ticket::Relayed(job) => self.relay.end(&mut self.lanes, job, patience),
+            InFlight::Staged(job) => self.staging.result(&mut self.streams, job, mode),
         }
     }
 
-    /// Blocks for the [`end`](Self::end).
-    pub fn wait(&mut self, ticket: Ticket) -> Result<()> {
-        self.end(ticket, Patience::Block).expect("blocking lasts until the end")
+    /// Blocks for the [`result`](Self::result).
+    pub fn wait(&mut self, copy: InFlight) -> Result<()> {
+        self.result(copy, WaitMode::Block).expect("blocking lasts until the end")
     }
 }

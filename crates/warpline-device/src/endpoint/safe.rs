@@ -1,7 +1,7 @@
 //! Copies of buffers that are borrowed for the call, or owned until the completion.
 
-use super::lanes::Patience;
-use super::route::Verb;
+use super::route::Operation;
+use super::streams::WaitMode;
 use super::{Endpoint, Source, Target};
 use crate::Result;
 
@@ -46,7 +46,7 @@ impl Endpoint {
         from: S,
         to: T,
     ) -> Result<()> {
-        self.copy(Verb::Put, from, to)
+        self.copy(Operation::Put, from, to)
     }
 
     /// Copies `from`, which is on the endpoint's device, to `to`, and waits for that.
@@ -64,7 +64,7 @@ impl Endpoint {
         from: S,
         to: T,
     ) -> Result<()> {
-        self.copy(Verb::Get, from, to)
+        self.copy(Operation::Get, from, to)
     }
 
     /// Starts a [`put`](Self::put). `complete` gets its result, whatever that is, and both buffers.
@@ -98,7 +98,7 @@ impl Endpoint {
         S: Source + Send + 'static,
         T: Target<Element = S::Element> + Send + 'static,
     {
-        self.copy_async(Verb::Put, from, to, complete);
+        self.copy_async(Operation::Put, from, to, complete);
     }
 
     /// Starts a [`get`](Self::get). `complete` gets its result, whatever that is, and both buffers.
@@ -124,19 +124,25 @@ impl Endpoint {
         S: Source + Send + 'static,
         T: Target<Element = S::Element> + Send + 'static,
     {
-        self.copy_async(Verb::Get, from, to, complete);
+        self.copy_async(Operation::Get, from, to, complete);
     }
 
-    fn copy<S: Source>(&mut self, verb: Verb, from: S, mut to: impl Target) -> Result<()> {
+    fn copy<S: Source>(
+        &mut self,
+        operation: Operation,
+        from: S,
+        mut to: impl Target,
+    ) -> Result<()> {
         let (from, to) = (from.span()?, to.span_mut()?);
         // SAFETY: this call holds both buffers until the copy's end.
-        let ticket = unsafe { self.router.start::<S::Element>(verb, from, to, Patience::Block) }?;
-        self.router.wait(ticket)
+        let copy =
+            unsafe { self.router.start::<S::Element>(operation, from, to, WaitMode::Block) }?;
+        self.router.wait(copy)
     }
 
     fn copy_async<S: Source + Send + 'static, T: Target + Send + 'static>(
         &mut self,
-        verb: Verb,
+        operation: Operation,
         from: S,
         to: T,
         complete: impl FnOnce(Completion<S, T>) + Send + 'static,
@@ -148,7 +154,7 @@ impl Endpoint {
             let to = T::span_mut(to)?;
             // SAFETY: the queue holds both buffers until the copy's end, or leaks them. They
             // borrow nothing that could end.
-            unsafe { self.router.start::<S::Element>(verb, from, to, Patience::Poll) }
+            unsafe { self.router.start::<S::Element>(operation, from, to, WaitMode::Poll) }
         });
         self.enqueue(started, move |result| {
             let (from, to) = *buffers;

@@ -116,9 +116,9 @@ fn events_return_to_the_pool_and_are_used_again(device: &Device) {
     let mut endpoint = device.endpoint();
     for _ in 0..10 {
         (0..3).for_each(|_| endpoint.put_async(vec![1u8], device.alloc(1).unwrap(), drop));
-        assert_eq!(endpoint.router.lanes.first().1, 0);
+        assert_eq!(endpoint.router.streams.first().1, 0);
         endpoint.flush();
-        assert_eq!(endpoint.router.lanes.first().1, 3);
+        assert_eq!(endpoint.router.streams.first().1, 3);
     }
     assert_eq!(device.stats().events_recorded, 30);
 }
@@ -133,7 +133,7 @@ fn progress_does_not_wait_for_a_stalled_copy_nor_complete_a_later_one(device: &D
     endpoint.get(&source, &mut down).unwrap();
 
     // SAFETY: the word is dropped after the endpoint, which waits for its streams.
-    let stall = unsafe { Stall::new(endpoint.router.lanes.first().0, &word) };
+    let stall = unsafe { Stall::new(endpoint.router.streams.first().0, &word) };
     let later = sender.clone();
     endpoint.put_async(up, target, move |done| _ = sender.send(("put", done.result)));
     endpoint.get_async(source, down, move |done| _ = later.send(("get", done.result)));

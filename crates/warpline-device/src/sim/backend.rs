@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::graph::Draft;
-use super::machine::{Machine, State};
+use super::executor::{Executor, State};
+use super::graph::OpenCapture;
 use super::{Call, KernelCall, Peers, Sim, registry};
 use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream};
 use crate::kernel::{Function, KernelLaunch, check_launch};
@@ -29,7 +29,7 @@ impl Simulator {
     pub fn new(id: DeviceId, seed: u64) -> Self {
         Self {
             id,
-            controls: Sim(Arc::new(Machine::new(seed))),
+            controls: Sim(Arc::new(Executor::new(seed))),
             used: AtomicBool::new(false),
             thread: Mutex::new(None),
         }
@@ -39,33 +39,34 @@ impl Simulator {
         &self.controls
     }
 
-    fn machine(&self) -> &Machine {
+    fn executor(&self) -> &Executor {
         self.used.store(true, Relaxed);
         &self.controls.0
     }
 
     fn start_thread(&self) -> Result<()> {
-        let (mut thread, machine) = (self.thread.lock(), self.controls.0.clone());
+        let (mut thread, executor) = (self.thread.lock(), self.controls.0.clone());
         if thread.is_none() {
-            let started = thread::Builder::new().spawn(move || machine.run());
+            let started = thread::Builder::new().spawn(move || executor.run());
             *thread = Some(started.map_err(DeviceError::no_thread)?);
         }
         Ok(())
     }
 
     fn call(&self, call: Call) -> Result<MutexGuard<'_, State>> {
-        self.machine().call(call)
+        self.executor().call(call)
     }
 
     fn with_tail<R>(&self, stream: RawStream, f: impl FnOnce(&mut Vec<RawNode>) -> R) -> Result<R> {
-        self.machine().change(|state| state.draft(stream).expect(CAPTURING).tail(stream).map(f))
+        self.executor()
+            .update(|state| state.capture_of(stream).expect(CAPTURING).tail(stream).map(f))
     }
 
-    /// The result owns kernels, whose drop may call the device: so the lock is not held for that.
-    fn end_capture(&self, streams: &[RawStream]) -> Draft {
-        self.machine().change(|state| {
-            let index = state.drafts.iter().position(|draft| draft.has(streams[0]));
-            state.drafts.swap_remove(index.expect(CAPTURING))
+    /// The caller drops the result outside the lock, since dropping a kernel may call the device.
+    fn end_capture(&self, streams: &[RawStream]) -> OpenCapture {
+        self.executor().update(|state| {
+            let index = state.captures.iter().position(|capture| capture.has(streams[0]));
+            state.captures.swap_remove(index.expect(CAPTURING))
         })
     }
 }
@@ -91,12 +92,12 @@ impl Backend for Simulator {
 
     unsafe fn free(&self, address: u64) {
         registry::remove(address);
-        self.machine().change(|state| state.heap.free(address));
+        self.executor().update(|state| state.heap.free(address));
     }
 
     unsafe fn free_when_idle(&self, address: u64) {
         registry::remove(address);
-        self.machine().change(|state| _ = state.heap.free_when_idle(address));
+        self.executor().update(|state| _ = state.heap.free_when_idle(address));
     }
 
     fn alloc_pinned(&self, bytes: usize) -> Result<u64> {
@@ -117,17 +118,17 @@ impl Backend for Simulator {
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {
-        self.machine().change(|state| state.streams.remove(&stream.0));
+        self.executor().update(|state| state.streams.remove(&stream.0));
     }
 
     unsafe fn stream_is_done(&self, stream: RawStream) -> Result<bool> {
-        self.machine().spoil_capture(stream)?;
-        self.machine().query(|state| state.tail(stream))
+        self.executor().invalidate_capture(stream)?;
+        self.executor().query(|state| state.tail(stream))
     }
 
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
-        self.machine().spoil_capture(stream)?;
-        self.machine().synchronize(|state| state.tail(stream))
+        self.executor().invalidate_capture(stream)?;
+        self.executor().synchronize(|state| state.tail(stream))
     }
 
     fn create_event(&self, timed: bool) -> Result<RawEvent> {
@@ -139,34 +140,34 @@ impl Backend for Simulator {
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
-        self.machine()
-            .change(|state| (state.events.remove(&event.0), state.times.remove(&event.0)));
+        self.executor()
+            .update(|state| (state.events.remove(&event.0), state.times.remove(&event.0)));
     }
 
     unsafe fn event_is_done(&self, event: RawEvent) -> Result<bool> {
-        self.machine().query(|state| state.events[&event.0])
+        self.executor().query(|state| state.events[&event.0])
     }
 
     unsafe fn synchronize_event(&self, event: RawEvent) -> Result<()> {
-        self.machine().synchronize(|state| state.events[&event.0])
+        self.executor().synchronize(|state| state.events[&event.0])
     }
 
     unsafe fn millis_between(&self, from: RawEvent, to: RawEvent) -> Result<Option<f32>> {
         let state = self.call(Call::Query)?;
         let time = |event: RawEvent| state.times.get(&event.0)?.get().copied();
-        // A difference of instants stops at zero, so one of the two is that.
+        // `duration_since` saturates, so one of the two differences is zero.
         let seconds = |from, to: Instant| to.duration_since(from).as_secs_f64();
         let both = time(from).zip(time(to));
         Ok(both.map(|(from, to)| (1e3 * (seconds(from, to) - seconds(to, from))) as f32))
     }
 
     unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        self.machine().record(stream, event)
+        self.executor().record(stream, event)
     }
 
     unsafe fn wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        let position = self.machine().change(|state| state.events[&event.0]);
-        self.machine().wait(stream, position)
+        let position = self.executor().update(|state| state.events[&event.0]);
+        self.executor().wait(stream, position)
     }
 
     unsafe fn copy(
@@ -184,13 +185,13 @@ impl Backend for Simulator {
         };
         // SAFETY: the caller keeps both places valid until this has run.
         let copy = move || unsafe { extent.copy_on_host(from, to) };
-        self.machine().queue(stream, call, None, Box::new(copy))
+        self.executor().queue(stream, call, None, Box::new(copy))
     }
 
     unsafe fn zero(&self, stream: RawStream, at: Pitched, extent: Extent) -> Result<()> {
         // SAFETY: the caller keeps the place valid until this has run.
         let zero = move || unsafe { zero(at, extent) };
-        self.machine().queue(stream, Call::Fill, None, Box::new(zero))
+        self.executor().queue(stream, Call::Fill, None, Box::new(zero))
     }
 
     unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()> {
@@ -199,7 +200,7 @@ impl Backend for Simulator {
             Function::Host(code) => code,
             Function::Cuda(kernel) => {
                 let known =
-                    self.controls.0.change(|state| state.emulated.get(&kernel.key()).cloned());
+                    self.controls.0.update(|state| state.emulated.get(&kernel.key()).cloned());
                 let unsupported =
                     DeviceError::Unsupported { device: self.id, what: "CUDA kernels" };
                 let (emulation, call) = (known.ok_or(unsupported)?, call.clone());
@@ -207,16 +208,16 @@ impl Backend for Simulator {
                 Box::new(move || (emulation.body)(&call))
             }
         };
-        self.machine().queue(stream, Call::Launch, Some(call), work)
+        self.executor().queue(stream, Call::Launch, Some(call), work)
     }
 
     fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
         let AnyBackend::Sim(source) = source else { return Ok(None) };
-        let link = self.controls.link(&source.controls)?;
+        let link = self.controls.peers_with(&source.controls)?;
         let (extent, mut arrived) = (Extent { width: sent.len(), runs: 1 }, vec![0; sent.len()]);
         let [from, to] = [sent.as_ptr() as u64, arrived.as_mut_ptr() as u64];
         // SAFETY: both hold the extent.
-        unsafe { carry(link, extent.packed_at(from), extent.packed_at(to), extent) };
+        unsafe { peer_copy(link, extent.packed_at(from), extent.packed_at(to), extent) };
         Ok((link != Peers::Unavailable).then_some(arrived))
     }
 
@@ -229,14 +230,14 @@ impl Backend for Simulator {
         extent: Extent,
     ) -> Result<()> {
         let AnyBackend::Sim(source) = source else { unreachable!("it reaches only simulators") };
-        let link = self.controls.link(&source.controls)?;
+        let link = self.controls.peers_with(&source.controls)?;
         // SAFETY: the caller keeps both places valid until this has run.
-        let copy = move || unsafe { carry(link, from, to, extent) };
-        self.machine().queue(stream, Call::Peer, None, Box::new(copy))
+        let copy = move || unsafe { peer_copy(link, from, to, extent) };
+        self.executor().queue(stream, Call::Peer, None, Box::new(copy))
     }
 
     unsafe fn begin_capture(&self, streams: &[RawStream]) -> Result<()> {
-        self.call(Call::Capture)?.drafts.push(Draft::new(streams));
+        self.call(Call::Capture)?.captures.push(OpenCapture::new(streams));
         Ok(())
     }
 
@@ -261,17 +262,17 @@ impl Backend for Simulator {
     }
 
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
-        self.machine().launch_graph(stream, graph)
+        self.executor().launch_graph(stream, graph)
     }
 
     unsafe fn destroy_graph(&self, graph: RawGraph) {
-        self.machine().change(|state| state.graphs.remove(&graph.0));
+        self.executor().update(|state| state.graphs.remove(&graph.0));
     }
 }
 
 impl Drop for Simulator {
     fn drop(&mut self) {
-        self.controls.0.change(|state| state.stopped = true);
+        self.controls.0.update(|state| state.stopped = true);
         // Every stream is gone, and waited for its work. A thread cannot join itself.
         let other = self
             .thread
@@ -292,12 +293,12 @@ unsafe fn zero(at: Pitched, extent: Extent) {
     }
 }
 
-/// Copies between two devices, as well as their link does.
+/// Copies between two devices, or writes zeros if that is how their link fails.
 ///
 /// # Safety
 ///
 /// As for [`Extent::copy_on_host`].
-unsafe fn carry(link: Peers, from: Pitched, to: Pitched, extent: Extent) {
+unsafe fn peer_copy(link: Peers, from: Pitched, to: Pitched, extent: Extent) {
     // SAFETY: the caller's promise.
     unsafe { if link == Peers::Zeros { zero(to, extent) } else { extent.copy_on_host(from, to) } }
 }

@@ -20,8 +20,8 @@ pub(super) struct Position {
 }
 
 /// A graph that is being captured.
-pub(super) struct Draft {
-    /// What the next node of each of its streams follows.
+pub(super) struct OpenCapture {
+    /// For each of its streams, the nodes that the next one will depend on.
     tails: BTreeMap<usize, Vec<RawNode>>,
     graph: Graph,
     broken: bool,
@@ -41,7 +41,7 @@ struct Node {
     successors: Vec<usize>,
 }
 
-impl Draft {
+impl OpenCapture {
     pub fn new(streams: &[RawStream]) -> Self {
         let tails = streams.iter().map(|stream| (stream.0, Vec::new())).collect();
         Self { tails, graph: Graph::default(), broken: false }
@@ -51,7 +51,7 @@ impl Draft {
         self.tails.contains_key(&stream.0)
     }
 
-    pub fn spoil(&mut self) -> DeviceError {
+    pub fn invalidate(&mut self) -> DeviceError {
         self.broken = true;
         DeviceError::CaptureBroken
     }
@@ -60,7 +60,7 @@ impl Draft {
         self.tails.get_mut(&stream.0).filter(|_| !self.broken).ok_or(DeviceError::CaptureBroken)
     }
 
-    /// A broken capture keeps the work too, so that it is not dropped under the machine's lock.
+    /// A broken capture keeps the work too, so that it is not dropped under the executor's lock.
     pub fn add(&mut self, stream: RawStream, kernel: Option<KernelCall>, work: Work) -> Result<()> {
         let (new, work) = (self.graph.nodes.len(), Arc::new(Mutex::new(work)));
         self.graph.nodes.push(Node {
@@ -93,10 +93,10 @@ impl Graph {
     pub fn shuffled(&self, rng: &mut fastrand::Rng) -> Vec<Work> {
         // Chance alone would seldom let a long chain overtake a node that it should wait for.
         let newest_first = rng.u32(0..4) == 0;
-        let mut ranked = |index| (if newest_first { 0 } else { rng.u32(..) }, index);
+        let mut prioritised = |index| (if newest_first { 0 } else { rng.u32(..) }, index);
         let mut waiting: Vec<_> = self.nodes.iter().map(|node| node.predecessors.len()).collect();
         let roots = (0..self.nodes.len()).filter(|&index| waiting[index] == 0);
-        let mut ready: BinaryHeap<_> = roots.map(&mut ranked).collect();
+        let mut ready: BinaryHeap<_> = roots.map(&mut prioritised).collect();
         let mut order = Vec::<Work>::new();
         while let Some((_, index)) = ready.pop() {
             let work = self.nodes[index].work.clone();
@@ -104,7 +104,7 @@ impl Graph {
             for &successor in &self.nodes[index].successors {
                 waiting[successor] -= 1;
                 if waiting[successor] == 0 {
-                    ready.push(ranked(successor));
+                    ready.push(prioritised(successor));
                 }
             }
         }

@@ -19,7 +19,7 @@ pub(super) struct Heap {
     /// By side.
     used: [usize; 2],
     /// What other processes hold of the device.
-    taken: usize,
+    used_by_others: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,8 @@ enum Side {
 
 impl Heap {
     pub fn memory(&self) -> MemoryInfo {
-        let free = (CAPACITY - self.taken).saturating_sub(self.used[Side::Device as usize]);
+        let free =
+            (CAPACITY - self.used_by_others).saturating_sub(self.used[Side::Device as usize]);
         MemoryInfo { free, total: CAPACITY }
     }
 
@@ -40,7 +41,7 @@ impl Heap {
     }
 
     pub fn limit(&mut self, bytes: usize) {
-        self.taken = CAPACITY.saturating_sub(bytes);
+        self.used_by_others = CAPACITY.saturating_sub(bytes);
     }
 
     pub fn alloc(&mut self, bytes: usize) -> Option<u64> {
@@ -69,7 +70,7 @@ impl Heap {
         unsafe { (address as *mut u8).write_bytes(GARBAGE, bytes) };
     }
 
-    /// Leaves the contents to the work that is queued, and returns their size.
+    /// Frees without overwriting the contents, which queued work may still use. Returns their size.
     pub fn free_when_idle(&mut self, address: u64) -> usize {
         let (layout, side) =
             self.live.remove(&address).expect("only what was allocated is freed, once");

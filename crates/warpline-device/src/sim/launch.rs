@@ -99,7 +99,7 @@ impl Sim {
         body: impl Fn(&KernelCall) + Send + Sync + 'static,
     ) {
         let emulation = Emulation { parameter_bytes: parameter_bytes.into(), body: Box::new(body) };
-        self.0.change(|state| state.emulated.insert(kernel.key(), Arc::new(emulation)));
+        self.0.update(|state| state.emulated.insert(kernel.key(), Arc::new(emulation)));
     }
 
     /// Reports each launch from now on, when it is queued. A kernel that is captured is no launch:
@@ -116,7 +116,7 @@ impl Sim {
     /// ```
     pub fn watch_launches(&self) -> Receiver<Launched> {
         let (sender, receiver) = channel();
-        self.0.change(|state| state.watchers.push(sender));
+        self.0.update(|state| state.watchers.push(sender));
         receiver
     }
 }

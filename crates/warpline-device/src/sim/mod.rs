@@ -1,27 +1,30 @@
-//! A simulated device: a test instrument with a GPU's asynchrony and none of its good luck.
+//! A simulated device: a test instrument that is as asynchronous as a GPU, and makes races show.
 //!
 //! Its memory is garbage when allocated and when freed. Its streams advance only while the host
-//! looks at them, in an order that starves some for long stretches, so that a missing wait gives a
-//! wrong answer. One thread runs all of its work.
+//! queries or waits for them, in an order that starves some for long stretches, so that a missing wait
+//! gives a wrong answer. One thread runs all of its work.
 
 mod backend;
+mod executor;
+mod faults;
 mod graph;
 mod heap;
 mod launch;
-mod machine;
 mod registry;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use backend::Simulator;
+use executor::Executor;
+pub use faults::{Call, Fault};
 pub use launch::{GraphNode, KernelCall, Launched};
-use machine::Machine;
 pub(crate) use registry::locate;
 
-use crate::{Call, Fault, Result};
+use crate::Result;
 
-/// How a simulated device copies to and from others. Between two, the later variant counts.
+/// How a simulated device copies to and from others. If two devices differ, the variant
+/// that is listed later applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Peers {
@@ -33,7 +36,7 @@ pub enum Peers {
     Unavailable,
 }
 
-/// What a simulated device holds for its users. The default is nothing.
+/// The resources that are allocated on a simulated device. The default is nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Holdings {
@@ -59,7 +62,7 @@ pub struct Holdings {
 /// assert!(device.alloc::<u8>(8).is_ok());
 /// assert!(device.alloc::<u8>(8).is_err());
 /// ```
-pub struct Sim(Arc<Machine>);
+pub struct Sim(Arc<Executor>);
 
 impl Sim {
     /// Lets `after` more calls of this kind through, and fails the next one.
@@ -67,7 +70,7 @@ impl Sim {
         self.inject(Fault::Passing, call, after);
     }
 
-    /// Lets `after` more calls of this kind through, and has the next one meet `fault`.
+    /// Lets `after` more calls of this kind through, and injects `fault` into the next one.
     ///
     /// ```
     /// use warpline_device::{Call, Device, Fault};
@@ -79,12 +82,12 @@ impl Sim {
     /// assert_eq!(sim.calls(Call::CreateEvent), 3);
     /// ```
     pub fn inject(&self, fault: Fault, call: Call, after: usize) {
-        self.0.change(|state| state.faults.plan(fault, call, after));
+        self.0.update(|state| state.faults.plan(fault, call, after));
     }
 
     /// How many calls of this kind have been made, with those that failed.
     pub fn calls(&self, call: Call) -> usize {
-        self.0.change(|state| state.faults.calls(call))
+        self.0.update(|state| state.faults.calls(call))
     }
 
     /// What has been made on the device and not given back. A dead device answers too.
@@ -100,10 +103,10 @@ impl Sim {
     /// # Ok::<(), warpline_device::DeviceError>(())
     /// ```
     pub fn holdings(&self) -> Holdings {
-        self.0.change(|state| {
+        self.0.update(|state| {
             let [device_bytes, pinned_bytes] = state.heap.used();
             let (streams, events) = (state.streams.len(), state.events.len());
-            let graphs = state.graphs.len() + state.drafts.len();
+            let graphs = state.graphs.len() + state.captures.len();
             Holdings { device_bytes, pinned_bytes, streams, events, graphs }
         })
     }
@@ -111,19 +114,19 @@ impl Sim {
     /// Kills the device, as an illegal address kills a context: queued work never runs, and every
     /// later call fails.
     pub fn kill(&self) {
-        self.0.change(machine::State::kill);
+        self.0.update(executor::State::kill);
     }
 
     /// Stalls each stream at its next piece of work of this kind, until the result is dropped.
     pub fn hold(&self, call: Call) -> Hold {
-        self.0.change(|state| state.held.push(call));
-        Hold { machine: self.0.clone(), call }
+        self.0.update(|state| state.held.push(call));
+        Hold { executor: self.0.clone(), call }
     }
 
     /// Sets how the device copies to and from others. That does not change what
     /// [`Device::reaches`](crate::Device::reaches) has already answered.
     pub fn set_peers(&self, peers: Peers) {
-        self.0.change(|state| state.peers = peers);
+        self.0.update(|state| state.peers = peers);
     }
 
     /// Leaves this process `bytes` of the device's 16 GiB, as if another had taken the rest. What
@@ -138,7 +141,7 @@ impl Sim {
     /// # Ok::<(), warpline_device::DeviceError>(())
     /// ```
     pub fn limit_memory(&self, bytes: usize) {
-        self.0.change(|state| state.heap.limit(bytes));
+        self.0.update(|state| state.heap.limit(bytes));
     }
 
     /// Makes streams stop waiting for events, to show that a test would notice.
@@ -147,26 +150,27 @@ impl Sim {
     ///
     /// Work then runs out of order. The caller keeps all memory and all that kernels borrow
     /// alive, and untouched by other threads, until every stream is idle.
+    #[doc(hidden)]
     pub unsafe fn ignore_waits(&self) {
-        self.0.change(|state| state.ignores_waits = true);
+        self.0.update(|state| state.ignores_waits = true);
     }
 
     /// How copies from `source` behave. An error if that has been killed.
-    fn link(&self, source: &Self) -> Result<Peers> {
-        Ok(source.0.peers()?.max(self.0.change(|state| state.peers)))
+    fn peers_with(&self, source: &Self) -> Result<Peers> {
+        Ok(source.0.peers()?.max(self.0.update(|state| state.peers)))
     }
 }
 
 /// Keeps one kind of work from running on a simulated device.
 #[must_use]
 pub struct Hold {
-    machine: Arc<Machine>,
+    executor: Arc<Executor>,
     call: Call,
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.machine.change(|state| {
+        self.executor.update(|state| {
             if let Some(index) = state.held.iter().position(|&call| call == self.call) {
                 state.held.swap_remove(index);
             }

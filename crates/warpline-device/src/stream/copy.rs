@@ -1,9 +1,7 @@
 //! The copies of a stream.
 
-use bytemuck::Pod;
-
 use super::Stream;
-use crate::{Device, DeviceError, DeviceSlice, Direction, Extent, Pitched, Result};
+use crate::{Device, DeviceError, Direction, Extent, Pitched, Result};
 
 impl Stream {
     /// Queues a copy.
@@ -94,7 +92,7 @@ impl Stream {
             return Err(DeviceError::Unreachable { from: source.id(), to: self.device.id() });
         }
         let (backend, merged) = (self.device.backend(), extent.merged(from, to));
-        // SAFETY: the caller's promise, and there is a way.
+        // SAFETY: the caller's promise, and peer access is enabled.
         unsafe { backend.copy_from_peer(self.raw, source.backend(), from, to, merged) }?;
         self.counters().copies.add(1);
         self.counters().bytes_from_peers.add(extent.bytes());
@@ -112,37 +110,5 @@ impl Stream {
         }
         // SAFETY: the caller's promise.
         unsafe { self.device.backend().zero(self.raw, at, extent.merged(at, at)) }
-    }
-}
-
-impl<T: Pod> DeviceSlice<T> {
-    /// Fills the slice from `values` after the work queued on `stream`, and waits for that.
-    pub fn upload(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
-        if values.len() != self.len() {
-            return Err(DeviceError::Length { expected: self.len(), given: values.len() });
-        }
-        // SAFETY: both sides hold `len` elements.
-        unsafe { self.copy(stream, Direction::Upload, values.as_ptr() as u64, self.address()) }
-    }
-
-    /// The slice's contents after the work queued on `stream`.
-    pub fn download(&self, stream: &Stream) -> Result<Vec<T>> {
-        let mut values = vec![T::zeroed(); self.len()];
-        // SAFETY: both sides hold `len` elements.
-        unsafe {
-            self.copy(stream, Direction::Download, self.address(), values.as_mut_ptr() as u64)
-        }?;
-        Ok(values)
-    }
-
-    /// # Safety
-    ///
-    /// Both addresses are valid for the slice's length during this call.
-    unsafe fn copy(&self, stream: &Stream, direction: Direction, from: u64, to: u64) -> Result<()> {
-        stream.device().check_owns(self.device().id())?;
-        let extent = Extent { width: self.bytes(), runs: 1 };
-        // SAFETY: the copy is over, or the device dead, when `synchronize` returns.
-        unsafe { stream.copy(direction, extent.packed_at(from), extent.packed_at(to), extent) }?;
-        stream.synchronize()
     }
 }

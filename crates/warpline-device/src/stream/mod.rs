@@ -1,18 +1,24 @@
-//! Streams.
+//! Streams, and the work that they take: copies, launches, events and graphs.
 
 mod copy;
+mod event;
+mod extent;
+mod graph;
 mod handles;
+mod launch;
 
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
+pub use event::Event;
+pub use extent::{Direction, Extent, Pitched};
+pub use graph::{Capture, DeviceGraph, Nodes};
 use handles::Handles;
 
 use crate::backend::{AnyBackend, RawStream};
-use crate::kernel::{Function, KernelLaunch};
 use crate::stats::Counters;
-use crate::{CudaKernel, Device, DeviceError, Event, KernelArgs, Launch, Result};
+use crate::{Device, DeviceError, Result};
 
 /// A queue of work that a device runs in order. Dropping it waits for that work.
 ///
@@ -51,7 +57,7 @@ impl Device {
     ///
     /// `raw` is a stream of this device's context, and outlives the result.
     pub unsafe fn borrow_stream(&self, raw: *mut c_void) -> Result<Stream> {
-        self.need_cuda("a CUDA stream")?;
+        self.require_cuda("a CUDA stream")?;
         Ok(Stream::new(self, RawStream(raw as usize), false))
     }
 }
@@ -61,23 +67,15 @@ impl Stream {
         Self { device: device.clone(), raw, owned, handles: Handles::default(), captured: None }
     }
 
-    pub(crate) fn for_capture(mut self, captured: Arc<Counters>) -> Self {
-        self.captured = Some(captured);
-        self
-    }
-
-    pub(crate) fn handle(&self) -> RawStream {
-        self.raw
-    }
-
     #[inline]
     fn counters(&self) -> &Counters {
         self.captured.as_deref().unwrap_or(self.device.counters())
     }
 
-    /// An event would draw other streams into the capture, where their queries fail.
+    /// Fails if the stream is being captured. An event, for one, would join other streams to the
+    /// capture, and their queries would then fail.
     #[inline]
-    pub(crate) fn refuse_in_capture(&self, what: &'static str) -> Result<()> {
+    fn refuse_in_capture(&self, what: &'static str) -> Result<()> {
         match self.captured {
             None => Ok(()),
             Some(_) => Err(DeviceError::Unsupported { device: self.device.id(), what }),
@@ -107,7 +105,7 @@ impl Stream {
         unsafe { self.device.backend().synchronize(self.raw) }
     }
 
-    /// Makes `event` stand for all that is queued so far.
+    /// Records `event` behind all that is queued so far.
     pub fn record(&self, event: &Event) -> Result<()> {
         self.device.check_owns(event.device.id())?;
         self.refuse_in_capture("an event inside a capture")?;
@@ -116,7 +114,7 @@ impl Stream {
         unsafe { self.device.backend().record(self.raw, event.raw) }
     }
 
-    /// Holds later work back until what `event` stands for now has run. The event may be recorded
+    /// Holds later work back until the latest record of `event` is done. The event may be recorded
     /// again or dropped right away.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.device.check_owns(event.device.id())?;
@@ -124,75 +122,6 @@ impl Stream {
         self.counters().stream_waits.add(1);
         // SAFETY: both handles are alive and this device's.
         unsafe { self.device.backend().wait(self.raw, event.raw) }
-    }
-
-    /// Queues a kernel. The number and the sizes of `args` are checked against its parameters, and
-    /// the views among them against the stream's device. A simulated device refuses a kernel that
-    /// it has not been told to [emulate](crate::Sim::emulate).
-    ///
-    /// # Safety
-    ///
-    /// The kernel is valid code that takes arguments of these types and stays within them, and
-    /// the memory behind them is neither freed nor raced on until it has run.
-    pub unsafe fn launch(
-        &self,
-        kernel: &CudaKernel,
-        shape: impl Into<Launch>,
-        args: impl KernelArgs,
-    ) -> Result<()> {
-        let shape = shape.into();
-        args.with(|args| {
-            let mut owners = args.iter().filter_map(|arg| arg.device);
-            owners.try_for_each(|owner| self.device.check_owns(owner))?;
-            if shape.grid.contains(&0) {
-                return Ok(());
-            }
-            // SAFETY: the caller's promise.
-            unsafe { self.queue(KernelLaunch { function: Function::Cuda(kernel), shape, args }) }
-        })
-    }
-
-    /// Queues `kernel` on a simulated device, whose addresses are host addresses. If the device
-    /// dies first, `kernel` is dropped before any call reports that. It runs once, unless it is
-    /// captured: then the graph owns it, and runs it in each launch.
-    pub fn simulate(&self, kernel: impl FnMut() + Send + 'static) -> Result<()> {
-        let (function, shape) = (Function::Host(Box::new(kernel)), Launch::new([1; 3], [1; 3]));
-        // SAFETY: the code is safe, and owns what it uses.
-        unsafe { self.queue(KernelLaunch { function, shape, args: &[] }) }
-    }
-
-    /// Every kernel reaches its back end through here.
-    ///
-    /// # Safety
-    ///
-    /// As for [`launch`](Self::launch).
-    #[inline]
-    unsafe fn queue(&self, launch: KernelLaunch<'_>) -> Result<()> {
-        // SAFETY: `self` keeps the handle alive, and the rest is the caller's promise.
-        unsafe { self.device.backend().launch(self.raw, launch) }?;
-        self.counters().launches.add(1);
-        Ok(())
-    }
-
-    /// Calls `call` with this stream's `cublasHandle_t`, and turns the `cublasStatus_t` that it
-    /// returns into a result. Counts as one launch.
-    pub fn cublas(&self, name: &'static str, call: impl FnOnce(*mut c_void) -> u32) -> Result<()> {
-        let _current = self.device.need_cuda("cuBLAS")?.enter()?;
-        self.handles.cublas(&self.device, self.raw, name, call)?;
-        self.counters().launches.add(1);
-        Ok(())
-    }
-
-    /// The same as [`cublas`](Self::cublas), with a `cusolverDnHandle_t`.
-    pub fn cusolver(
-        &self,
-        name: &'static str,
-        call: impl FnOnce(*mut c_void) -> u32,
-    ) -> Result<()> {
-        let _current = self.device.need_cuda("cuSOLVER")?.enter()?;
-        self.handles.cusolver(&self.device, self.raw, name, call)?;
-        self.counters().launches.add(1);
-        Ok(())
     }
 }
 

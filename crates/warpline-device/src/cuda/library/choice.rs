@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::file::{self, Opened};
+use super::file::{self, LibraryFile};
 use super::release::{Capability, Release};
 use super::{driver_version, folders};
 use crate::{Device, DeviceError, Library, Result};
 
-/// What a library has to suit. Without a driver, any does: NVRTC compiles all the same.
-pub(super) struct Machine {
+/// The driver and the GPUs that a library must support. Without a driver any copy will do, since
+/// NVRTC compiles without one.
+pub(super) struct System {
     driver: Option<(u32, u32)>,
     pub gpus: Vec<Capability>,
 }
@@ -16,9 +17,9 @@ pub(super) struct Machine {
 /// A file, or a name for the loader's path.
 type Candidate = (PathBuf, Release);
 
-impl Machine {
+impl System {
     /// Starts the driver, which alone knows the GPUs. Opens no context.
-    pub fn this() -> Self {
+    pub fn detect() -> Self {
         let gpus = Device::all_cuda().unwrap_or_default();
         let gpus = gpus.iter().filter_map(Device::cuda_info).map(|info| info.capability).collect();
         Self { driver: driver_version().ok(), gpus }
@@ -26,19 +27,20 @@ impl Machine {
 
     /// The first copy that has no drawback, or else the first of those with the fewest. If none is
     /// of any use, the error is about the first.
-    pub fn choose(&self, library: Library) -> Result<Opened> {
+    pub fn choose(&self, library: Library) -> Result<LibraryFile> {
         let (mut best, mut failure) = (None, None);
         for (path, release) in self.candidates(library) {
-            let opened = match self.objection(library, release) {
-                // Only for the message, and so not once there is anything better to say.
+            let opened = match self.incompatibility(library, release) {
+                // An incompatible copy matters only for the error, and only if it is the first.
                 Some(_) if best.is_some() || failure.is_some() => None,
                 Some(reason) => file::exists(&path).then(|| {
-                    let (path, reason) = (path.display().to_string(), self.advise(library, reason));
+                    let (path, reason) =
+                        (path.display().to_string(), self.with_remedy(library, reason));
                     Err(DeviceError::LibraryUnusable { library, path, reason })
                 }),
-                None => Opened::new(library, &path, Some(release)),
+                None => LibraryFile::new(library, &path, Some(release)),
             };
-            match opened.map(|opened| self.weigh(library, release, opened?)) {
+            match opened.map(|opened| self.rate(library, release, opened?)) {
                 Some(Ok(((0, false), opened))) => return Ok(opened),
                 Some(Ok(this)) if best.as_ref().is_none_or(|(least, _)| this.0 < *least) => {
                     best = Some(this);
@@ -64,31 +66,40 @@ impl Machine {
         format!("set CUDA_HOME to a toolkit of {release}, or run `pip install --upgrade {wheel}`")
     }
 
-    fn advise(&self, library: Library, reason: String) -> String {
+    fn with_remedy(&self, library: Library, reason: String) -> String {
         format!("{reason}; {}", self.remedy(library))
     }
 
     /// Says that a copy has no code for `gpu`.
-    pub fn refusal(&self, library: Library, opened: &Opened, gpu: Capability) -> DeviceError {
+    pub fn unsupported_gpu(
+        &self,
+        library: Library,
+        opened: &LibraryFile,
+        gpu: Capability,
+    ) -> DeviceError {
         let reason = format!("it does not support compute capability {}.{}", gpu.0, gpu.1);
-        opened.unusable(self.advise(library, reason))
+        opened.unusable(self.with_remedy(library, reason))
     }
 
-    /// Best first. A release that the process uses already, as PyTorch's, spares it a second one.
+    /// Best first. A release that is loaded already, such as PyTorch's, saves loading a second.
     fn candidates(&self, library: Library) -> Vec<Candidate> {
         let mut candidates = installed(library);
         if let Some(required) = required_release(library) {
             candidates.retain(|&(_, release)| release == required);
         }
         candidates.sort_by_cached_key(|&(_, release)| {
-            let is_new_here = !file::is_in_process(&release.file_name(Library::Cublas));
-            (self.objection(library, release).is_some(), release == Release::Cuda11, is_new_here)
+            let is_not_loaded = !file::is_in_process(&release.file_name(Library::Cublas));
+            (
+                self.incompatibility(library, release).is_some(),
+                release == Release::Cuda11,
+                is_not_loaded,
+            )
         });
         candidates
     }
 
     /// What rules a copy out before it is opened.
-    fn objection(&self, library: Library, release: Release) -> Option<String> {
+    fn incompatibility(&self, library: Library, release: Release) -> Option<String> {
         match self.driver {
             Some(driver @ (major, minor)) if !release.runs_on(driver) => {
                 Some(format!("it is of {release}, and the driver runs only CUDA {major}.{minor}"))
@@ -101,18 +112,18 @@ impl Machine {
     }
 
     /// A copy's drawbacks: how many GPUs it leaves out, and whether it is a cuBLAS without its cuSOLVER.
-    fn weigh(
+    fn rate(
         &self,
         library: Library,
         release: Release,
-        opened: Opened,
-    ) -> Result<((usize, bool), Opened)> {
+        opened: LibraryFile,
+    ) -> Result<((usize, bool), LibraryFile)> {
         let left_out = self.gpus.iter().filter(|&&gpu| !opened.supports(gpu)).count();
         if let Some(&gpu) = self.gpus.first().filter(|_| left_out == self.gpus.len()) {
-            return Err(self.refusal(library, &opened, gpu));
+            return Err(self.unsupported_gpu(library, &opened, gpu));
         }
-        let is_alone = library == Library::Cublas && !has_cusolver(release);
-        Ok(((left_out, is_alone), opened))
+        let lacks_cusolver = library == Library::Cublas && !has_cusolver(release);
+        Ok(((left_out, lacks_cusolver), opened))
     }
 }
 

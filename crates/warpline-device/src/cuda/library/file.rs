@@ -7,23 +7,23 @@ use super::release::{Capability, Release};
 use super::{folders, symbols};
 use crate::{DeviceError, Library, Result};
 
-pub(super) struct Opened {
+pub(super) struct LibraryFile {
     library: Library,
     /// The name or path that it was found by.
     pub path: String,
-    /// The driver is of none.
+    /// `None` for the driver.
     pub release: Option<Release>,
     /// What NVRTC compiles for, such as 90 for compute capability 9.0.
     architectures: Vec<u32>,
     handle: libloading::Library,
 }
 
-impl Opened {
+impl LibraryFile {
     /// `None` if `path` is only a name, under which the loader finds nothing.
     pub fn new(library: Library, path: &Path, release: Option<Release>) -> Option<Result<Self>> {
         let is_name = path.is_relative();
         if !is_name {
-            open_companions(library, path);
+            open_dependencies(library, path);
         }
         let (handle, path) = (open(path), path.display().to_string());
         match handle {
@@ -77,8 +77,8 @@ impl Opened {
     }
 }
 
-/// Opens, for good, the libraries beside `path` that it needs but may not find by itself.
-fn open_companions(library: Library, path: &Path) {
+/// Opens the libraries beside `path` that it needs but may not find by itself. They stay open.
+fn open_dependencies(library: Library, path: &Path) {
     let prefixes: &[&str] = match library {
         Library::Driver => &[],
         Library::Nvrtc => &["libnvrtc-builtins.so."],
@@ -86,14 +86,14 @@ fn open_companions(library: Library, path: &Path) {
         Library::Cusolver => &["libnvJitLink.so.", "libcusparse.so."],
     };
     for prefix in prefixes {
-        for companion in folders::entries(path.parent().unwrap_or(path), prefix) {
+        for dependency in folders::entries(path.parent().unwrap_or(path), prefix) {
             // If it was needed, opening `path` says so.
-            std::mem::forget(open(&companion));
+            std::mem::forget(open(&dependency));
         }
     }
 }
 
-/// glibc names the file that it fails at, which is another if the library lacks one that it needs.
+/// Whether the library itself is missing, and not one that it needs. glibc's error names the file.
 fn is_absent(name: &str, reason: &str) -> bool {
     !cfg!(all(target_os = "linux", target_env = "gnu")) || reason.starts_with(name)
 }

@@ -10,20 +10,49 @@ mod release;
 mod symbols;
 
 use std::ffi::c_void;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use choice::Machine;
-use file::Opened;
+use choice::System;
+use file::LibraryFile;
 
 use super::call::{STUB_LIBRARY, check, status};
-use crate::{Device, DeviceError, Library, Result};
+use crate::{Device, DeviceError, Result};
 
 /// The driver comes with the kernel module, under the first name. The second is often a toolkit's stub.
 const DRIVER_NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
 
+/// One of the NVIDIA libraries that Warpline loads when it first needs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Library {
+    /// The driver, which every use of a GPU needs.
+    Driver,
+    /// The compiler of kernels that are given as source.
+    Nvrtc,
+    /// Matrix products and triangular solves.
+    Cublas,
+    /// Factorisations.
+    Cusolver,
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Driver => "the NVIDIA driver",
+            Self::Nvrtc => "NVRTC",
+            Self::Cublas => "cuBLAS",
+            Self::Cusolver => "cuSOLVER",
+        })
+    }
+}
+
 impl Library {
+    /// All of them.
+    pub const ALL: &[Self] = &[Self::Driver, Self::Nvrtc, Self::Cublas, Self::Cusolver];
+
     /// Loads the library, once for the process, and returns the name or path that it was found by.
     ///
     /// It is looked for on the loader's path, under `CUDA_HOME`, and in NVIDIA's pip wheels. A copy
@@ -56,7 +85,7 @@ impl Library {
             let (major, minor) = driver_version()?;
             return Ok(format!("{}, for CUDA {major}.{minor}", opened.path));
         };
-        let gpus = Machine::this().gpus.into_iter().enumerate();
+        let gpus = System::detect().gpus.into_iter().enumerate();
         let left_out = gpus.filter(|&(_, gpu)| !opened.supports(gpu));
         let left_out: String =
             left_out.map(|(index, _)| format!(", not for cuda:{index}")).collect();
@@ -77,8 +106,8 @@ impl Library {
         opened.function(name).ok_or_else(|| opened.unusable(format!("it lacks {name}")))
     }
 
-    /// Has libraries that are not loaded yet come from NVIDIA's pip wheels under these folders, such
-    /// as those of Python's `sys.path`, before any other place. Loads nothing.
+    /// Makes later loads look first in NVIDIA's pip wheels under these folders, such as those of
+    /// Python's `sys.path`. Loads nothing.
     ///
     /// ```
     /// warpline_device::Library::prefer_wheels(["/opt/venv/lib/python3.12/site-packages".into()]);
@@ -88,28 +117,34 @@ impl Library {
         folders::prefer(site_packages.into_iter().collect());
     }
 
+    /// What to do about a library that is missing.
     pub(crate) fn remedy(self) -> String {
         match self {
             Self::Driver => format!("{} is not on the loader's path", DRIVER_NAMES[0]),
-            _ => Machine::this().remedy(self),
+            _ => System::detect().remedy(self),
         }
     }
 
     pub(super) fn check_supports(self, gpu: (u32, u32)) -> Result<()> {
         let opened = self.loaded()?;
-        if opened.supports(gpu) { Ok(()) } else { Err(Machine::this().refusal(self, opened, gpu)) }
+        if opened.supports(gpu) {
+            Ok(())
+        } else {
+            Err(System::detect().unsupported_gpu(self, opened, gpu))
+        }
     }
 
-    fn loaded(self) -> Result<&'static Opened> {
-        static LOADED: [OnceLock<Result<Opened>>; 4] = [const { OnceLock::new() }; 4];
+    fn loaded(self) -> Result<&'static LibraryFile> {
+        static LOADED: [OnceLock<Result<LibraryFile>>; 4] = [const { OnceLock::new() }; 4];
         LOADED[self as usize].get_or_init(|| self.search()).as_ref().map_err(Clone::clone)
     }
 
-    fn search(self) -> Result<Opened> {
+    fn search(self) -> Result<LibraryFile> {
         if self != Self::Driver {
-            return Machine::this().choose(self);
+            return System::detect().choose(self);
         }
-        let found = DRIVER_NAMES.iter().find_map(|name| Opened::new(self, name.as_ref(), None));
+        let found =
+            DRIVER_NAMES.iter().find_map(|name| LibraryFile::new(self, name.as_ref(), None));
         found.unwrap_or(Err(DeviceError::LibraryMissing { library: self }))
     }
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::{Device, DeviceError, DeviceMut, DeviceRef, Result};
+use crate::{Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent, Result, Stream};
 
 /// Device memory that holds `len` elements and knows its device.
 pub struct DeviceSlice<T> {
@@ -19,7 +19,9 @@ pub struct DeviceSlice<T> {
 
 #[derive(PartialEq)]
 enum Role {
+    /// Counted in [`Device::data_bytes`].
     Data,
+    /// Owned, but not counted as data.
     Workspace,
     /// Other code owns the memory.
     Foreign,
@@ -103,8 +105,8 @@ impl<T> DeviceSlice<T> {
     /// The same memory, for code that may drop it while its work is still queued, as a framework
     /// drops a tensor. It is freed only once all work in the device's context has run.
     ///
-    /// CUDA forbids that wait during a graph capture. Warpline's own are waited out. One of other
-    /// code is broken by the drop, and the memory then stays allocated.
+    /// CUDA forbids that wait during a graph capture. If the capture is Warpline's, the memory is
+    /// freed after it. If it is other code's, the drop breaks it, and the memory stays allocated.
     ///
     /// ```
     /// let device = warpline_device::Device::sim(7);
@@ -118,7 +120,7 @@ impl<T> DeviceSlice<T> {
         self
     }
 
-    pub(crate) fn foreign(device: &Device, address: u64, len: usize) -> Self {
+    fn foreign(device: &Device, address: u64, len: usize) -> Self {
         let (device, role) = (device.clone(), Role::Foreign);
         Self { device, address, len, role, is_lent: false, element: PhantomData }
     }
@@ -129,8 +131,76 @@ impl<T> DeviceSlice<T> {
         self
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.len * size_of::<T>()
+    }
+}
+
+impl<T: Pod> DeviceSlice<T> {
+    /// A slice over `len` elements of device or managed memory that other code owns. Nothing is
+    /// copied, and dropping the slice frees nothing.
+    ///
+    /// The memory's device is looked up from `pointer`, and must be that of `stream`. The call
+    /// blocks until the work on `stream` has run, so every use of the slice, on any stream, comes
+    /// after that. Null, host memory, a misaligned pointer and elements beyond the allocation are
+    /// refused. An empty slice takes any pointer.
+    ///
+    /// ```
+    /// use warpline_device::{Device, DeviceSlice};
+    ///
+    /// let device = Device::sim(7);
+    /// let (stream, theirs) = (device.stream()?, device.alloc::<u32>(2)?);
+    /// // SAFETY: the memory outlives the slice, and nothing else uses it meanwhile.
+    /// let mut ours = unsafe { DeviceSlice::adopt(theirs.address() as *mut u32, 2, &stream) }?;
+    /// ours.upload(&stream, &[4, 2])?;
+    /// drop(ours);
+    /// assert_eq!(theirs.download(&stream)?, [4, 2]);
+    /// # Ok::<(), warpline_device::DeviceError>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// The memory stays allocated as long as the slice lives. Apart from the work on `stream` so
+    /// far, other code does not write it while the slice is read, or touch it while that is written.
+    pub unsafe fn adopt(pointer: *mut T, len: usize, stream: &Stream) -> Result<Self> {
+        let (device, address) = (stream.device(), pointer as u64);
+        let bytes = len.saturating_mul(size_of::<T>());
+        if bytes == 0 {
+            return Ok(Self::foreign(device, align_of::<T>() as u64, len));
+        }
+        device.check_holds(pointer, len)?;
+        stream.synchronize()?;
+        Ok(Self::foreign(device, address, len))
+    }
+
+    /// Fills the slice from `values` after the work queued on `stream`, and waits for that.
+    pub fn upload(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
+        if values.len() != self.len() {
+            return Err(DeviceError::Length { expected: self.len(), given: values.len() });
+        }
+        // SAFETY: both sides hold `len` elements.
+        unsafe { self.copy(stream, Direction::Upload, values.as_ptr() as u64, self.address()) }
+    }
+
+    /// The slice's contents after the work queued on `stream`.
+    pub fn download(&self, stream: &Stream) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); self.len()];
+        // SAFETY: both sides hold `len` elements.
+        unsafe {
+            self.copy(stream, Direction::Download, self.address(), values.as_mut_ptr() as u64)
+        }?;
+        Ok(values)
+    }
+
+    /// # Safety
+    ///
+    /// Both addresses are valid for the slice's length during this call.
+    unsafe fn copy(&self, stream: &Stream, direction: Direction, from: u64, to: u64) -> Result<()> {
+        stream.device().check_owns(self.device().id())?;
+        let extent = Extent { width: self.bytes(), runs: 1 };
+        // SAFETY: the copy is over, or the device dead, when `synchronize` returns.
+        unsafe { stream.copy(direction, extent.packed_at(from), extent.packed_at(to), extent) }?;
+        stream.synchronize()
     }
 }
 
@@ -142,7 +212,7 @@ impl<T> Drop for DeviceSlice<T> {
                 // SAFETY: the slice owns the address.
                 unsafe { backend.free_when_idle(self.address) };
             } else {
-                // SAFETY: the same, and whoever queued work on it promised to outlast that.
+                // SAFETY: the same, and whoever queued work on it promised that the work has run.
                 unsafe { backend.free(self.address) };
             }
         }

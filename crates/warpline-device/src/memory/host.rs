@@ -1,4 +1,7 @@
 //! How much memory the host has left.
+//!
+//! This reads the files itself. `sysinfo` counts a control group's page cache as used, so it would
+//! refuse a job for having read its input. `procfs` reads no limits.
 
 use std::path::Path;
 
@@ -113,6 +116,19 @@ mod tests {
             ("sys/fs/cgroup/job/memory.stat", "inactive_file 500\nactive_file 100\n"),
         ];
         assert_eq!(available_with(&files), Some(700));
+    }
+
+    #[test]
+    fn what_sibling_groups_hold_counts_against_the_parents_limit() {
+        let files = [
+            MEMINFO,
+            ("proc/self/cgroup", "0::/job/step\n"),
+            ("sys/fs/cgroup/job/step/memory.max", "max\n"),
+            ("sys/fs/cgroup/job/step/memory.current", "100\n"),
+            ("sys/fs/cgroup/job/memory.max", "1000\n"),
+            ("sys/fs/cgroup/job/memory.current", "800\n"),
+        ];
+        assert_eq!(available_with(&files), Some(200));
     }
 
     #[test]

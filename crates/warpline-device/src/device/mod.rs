@@ -1,16 +1,50 @@
-//! The handle to one device.
+//! The handle to one device, its id, and its relation to threads and to other devices.
+
+mod current;
+mod peer;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
+pub use current::{Current, ToDevice, run_on_device, spawn_on_device};
 use parking_lot::Mutex;
+use peer::PeerAccess;
 
 use crate::backend::AnyBackend;
 use crate::cuda::{self, Cuda};
 use crate::sim::{Sim, Simulator};
 use crate::stats::Counters;
-use crate::{DeviceError, DeviceId, MemoryInfo, Result, Stats};
+use crate::{DeviceError, MemoryInfo, Result, Stats};
+
+/// Which device something lives on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceId {
+    /// The GPU with this ordinal, in its primary context.
+    Cuda(u32),
+    /// A GPU in a context of its own, from [`Device::cuda_separate`].
+    CudaSeparate {
+        /// The GPU's ordinal.
+        ordinal: u16,
+        /// They are numbered from 1, in the order in which the process makes them.
+        number: u32,
+    },
+    /// A simulated device. They are numbered in the order in which the process makes them.
+    Sim(u32),
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+            Self::CudaSeparate { ordinal, number } => {
+                write!(f, "cuda:{ordinal} (context {number})")
+            }
+            Self::Sim(number) => write!(f, "simulated device {number}"),
+        }
+    }
+}
 
 /// A GPU or a simulated one. Clones are the same device.
 #[derive(Clone)]
@@ -21,18 +55,15 @@ struct Shared {
     backend: AnyBackend,
     counters: Counters,
     data_bytes: AtomicUsize,
-    /// For each source that the device was asked about, whether it reaches that.
-    verdicts: Mutex<Vec<(Weak<Shared>, Verdict)>>,
+    peer_access: PeerAccess,
 }
 
-type Verdict = Arc<OnceLock<bool>>;
-
-/// The devices that cannot be opened again from their id.
-static UNIQUE: Mutex<Vec<(DeviceId, Weak<Shared>)>> = Mutex::new(Vec::new());
+/// Simulated devices and separate contexts, which cannot be opened again from their id.
+static REGISTERED: Mutex<Vec<(DeviceId, Weak<Shared>)>> = Mutex::new(Vec::new());
 
 #[cfg(test)]
 thread_local! {
-    /// How often this thread has reached for a back end, as each call on a stream or an event does.
+    /// How many calls into a back end this thread has made.
     pub(crate) static BACKEND_USES: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
@@ -58,7 +89,7 @@ impl Device {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let number = NEXT.fetch_add(1, Relaxed) as u32;
         let id = DeviceId::CudaSeparate { ordinal: ordinal as u16, number };
-        Ok(Self::new(id, AnyBackend::Cuda(Cuda::new(ordinal, id)?.into())).listed())
+        Ok(Self::new(id, AnyBackend::Cuda(Cuda::new(ordinal, id)?.into())).register())
     }
 
     /// Every GPU that the driver offers, or the reason why there is none.
@@ -80,18 +111,18 @@ impl Device {
     pub fn sim(seed: u64) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let id = DeviceId::Sim(MADE.fetch_add(1, Relaxed) as u32);
-        Self::new(id, AnyBackend::Sim(Simulator::new(id, seed))).listed()
+        Self::new(id, AnyBackend::Sim(Simulator::new(id, seed))).register()
     }
 
     fn new(id: DeviceId, backend: AnyBackend) -> Self {
-        let (counters, data_bytes, verdicts) = Default::default();
-        Self(Arc::new(Shared { id, backend, counters, data_bytes, verdicts }))
+        let (counters, data_bytes, peer_access) = Default::default();
+        Self(Arc::new(Shared { id, backend, counters, data_bytes, peer_access }))
     }
 
-    fn listed(self) -> Self {
-        let mut unique = UNIQUE.lock();
-        unique.retain(|(_, device)| device.strong_count() > 0);
-        unique.push((self.id(), Arc::downgrade(&self.0)));
+    fn register(self) -> Self {
+        let mut registered = REGISTERED.lock();
+        registered.retain(|(_, device)| device.strong_count() > 0);
+        registered.push((self.id(), Arc::downgrade(&self.0)));
         self
     }
 
@@ -100,8 +131,12 @@ impl Device {
         if let DeviceId::Cuda(ordinal) = id {
             return Self::cuda(ordinal as usize).map(Some);
         }
-        let unique = UNIQUE.lock();
-        Ok(unique.iter().find(|known| known.0 == id).and_then(|known| known.1.upgrade()).map(Self))
+        let registered = REGISTERED.lock();
+        Ok(registered
+            .iter()
+            .find(|known| known.0 == id)
+            .and_then(|known| known.1.upgrade())
+            .map(Self))
     }
 
     /// Which device this is.
@@ -166,22 +201,9 @@ impl Device {
         &self.0.counters
     }
 
-    /// Where it is noted whether this device reaches `source`. The caller fills it outside the lock,
-    /// so that a trial holds up no question about another source.
-    pub(crate) fn verdict_on(&self, source: &Self) -> Verdict {
-        let mut known = self.0.verdicts.lock();
-        let is_source = |device: &Weak<Shared>| device.as_ptr() == Arc::as_ptr(&source.0);
-        if let Some((_, verdict)) = known.iter().find(|(device, _)| is_source(device)) {
-            return verdict.clone();
-        }
-        known.retain(|(device, _)| device.strong_count() > 0);
-        let verdict = Verdict::default();
-        known.push((Arc::downgrade(&source.0), verdict.clone()));
-        verdict
-    }
-
+    /// The CUDA back end, or an error that says that this device cannot run `what`.
     #[inline]
-    pub(crate) fn need_cuda(&self, what: &'static str) -> Result<&Cuda> {
+    pub(crate) fn require_cuda(&self, what: &'static str) -> Result<&Cuda> {
         match self.backend() {
             AnyBackend::Cuda(cuda) => Ok(cuda),
             AnyBackend::Sim(_) => Err(DeviceError::Unsupported { device: self.id(), what }),
@@ -190,7 +212,7 @@ impl Device {
 
     /// Fails with [`DeviceError::WrongDevice`] unless `owner` is this device. Makes no driver call.
     ///
-    /// This is the one place where things are held against the device that they are used on. Call
+    /// Every check that a slice, an event or a graph is used on its own device goes through this. Call
     /// it before a view's pointer goes to another library, which cannot tell.
     ///
     /// ```

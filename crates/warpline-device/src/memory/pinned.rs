@@ -24,7 +24,7 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: this owns the address. Whoever queued a copy on it promised to outlast it.
+        // SAFETY: this owns the address. Whoever queued a copy on it promised that it has run.
         unsafe { self.device.backend().free_pinned(self.address) };
     }
 }

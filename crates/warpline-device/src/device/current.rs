@@ -11,7 +11,7 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 
 use crate::backend::AnyBackend;
-use crate::cuda::Outer;
+use crate::cuda::SavedContext;
 use crate::{Device, DeviceError, Result};
 
 thread_local! {
@@ -24,7 +24,7 @@ struct Scope {
     number: u64,
     device: Device,
     /// `None` on a simulated device, which leaves CUDA alone.
-    outer: Option<Outer>,
+    saved: Option<SavedContext>,
 }
 
 /// Keeps a device current on this thread, and restores the previous one when dropped. If guards are
@@ -64,13 +64,13 @@ impl Device {
     /// is dropped. Opens the context.
     pub fn enter(&self) -> Result<Current> {
         let enter = |scopes: &RefCell<Vec<Scope>>| {
-            let outer = match self.backend() {
+            let saved = match self.backend() {
                 AnyBackend::Cuda(cuda) => Some(cuda.bind()?),
                 AnyBackend::Sim(_) => None,
             };
             let mut scopes = scopes.borrow_mut();
             let number = scopes.last().map_or(0, |scope| scope.number + 1);
-            scopes.push(Scope { number, device: self.clone(), outer });
+            scopes.push(Scope { number, device: self.clone(), saved });
             Ok(Current { number, on_this_thread: PhantomData })
         };
         let what = "on a thread that is ending";
@@ -90,11 +90,11 @@ impl Drop for Current {
         let _device = SCOPES.try_with(|scopes| {
             let mut scopes = scopes.borrow_mut();
             let at = scopes.iter().rposition(|scope| scope.number == self.number)?;
-            let Scope { device, outer, .. } = scopes.remove(at);
-            match (outer, scopes[at..].iter_mut().find_map(|newer| newer.outer.as_mut())) {
+            let Scope { device, saved, .. } = scopes.remove(at);
+            match (saved, scopes[at..].iter_mut().find_map(|newer| newer.saved.as_mut())) {
                 // A newer context stays current, and its guard restores what this one would have.
-                (Some(outer), Some(newer)) => *newer = outer,
-                (Some(outer), None) => outer.restore(),
+                (Some(saved), Some(newer)) => *newer = saved,
+                (Some(saved), None) => saved.restore(),
                 (None, _) => {}
             }
             Some(device)
@@ -125,8 +125,8 @@ impl ToDevice for &Device {
 
 impl ToDevice for usize {
     fn to_device(&self) -> Result<Device> {
-        static NUMBERED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
-        Ok(match NUMBERED.lock().entry(*self) {
+        static BY_ORDINAL: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+        Ok(match BY_ORDINAL.lock().entry(*self) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => new.insert(Device::cuda(*self)?).clone(),
         })

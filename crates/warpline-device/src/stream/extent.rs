@@ -1,4 +1,6 @@
-//! The description of a copy.
+//! The description of a copy: its direction, its two places and its extent.
+//!
+//! A *run* is a contiguous range of bytes, such as one column of a tile. CUDA calls it a row.
 
 /// Between which memories a copy goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

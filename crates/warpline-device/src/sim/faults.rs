@@ -70,10 +70,10 @@ pub enum Fault {
 }
 
 #[derive(Default)]
-pub(crate) struct Faults {
+pub(super) struct Faults {
     /// By kind.
     calls: [usize; Call::ALL.len()],
-    /// Each with the number of the call that meets it, from 0.
+    /// Each with the number of the first call that it fails, from 0.
     planned: Vec<(Fault, Call, usize)>,
 }
 
@@ -87,13 +87,13 @@ impl Faults {
         self.calls[call as usize]
     }
 
-    /// Counts a call, and returns the worst fault that it meets.
-    pub fn meet(&mut self, call: Call) -> Option<Fault> {
+    /// Counts a call, and returns the worst fault that is planned for it.
+    pub fn count_call(&mut self, call: Call) -> Option<Fault> {
         let number = self.calls(call);
         self.calls[call as usize] += 1;
-        let is_met = |&&(fault, kind, first): &&(Fault, Call, usize)| {
+        let applies = |&&(fault, kind, first): &&(Fault, Call, usize)| {
             kind == call && (number == first || number > first && fault == Fault::Lasting)
         };
-        self.planned.iter().filter(is_met).map(|&(fault, ..)| fault).max()
+        self.planned.iter().filter(applies).map(|&(fault, ..)| fault).max()
     }
 }

@@ -7,8 +7,8 @@ use crate::{Device, DeviceError, Result};
 
 /// A point in a stream that the host or another stream can wait for.
 pub struct Event {
-    pub(crate) device: Device,
-    pub(crate) raw: RawEvent,
+    pub(super) device: Device,
+    pub(super) raw: RawEvent,
 }
 
 impl Device {
@@ -17,7 +17,7 @@ impl Device {
         Ok(Event { raw: self.backend().create_event(false)?, device: self.clone() })
     }
 
-    /// A new event that also notes when its stream reaches it, which makes it dearer to record.
+    /// A new event that also notes when its stream reaches it, which makes it slower to record.
     ///
     /// ```
     /// let device = warpline_device::Device::sim(7);
@@ -35,7 +35,7 @@ impl Device {
 }
 
 impl Event {
-    /// Whether what the event stands for has run. An error means that the device is dead.
+    /// Whether the work before its latest record has run. An error means that the device is dead.
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: `self` keeps the handle alive.
         unsafe { self.device.backend().event_is_done(self.raw) }

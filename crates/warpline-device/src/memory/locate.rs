@@ -1,6 +1,42 @@
 //! Telling from an address what memory it is.
 
-use crate::{Device, DeviceError, Location, MemoryKind, Result, cuda, sim};
+use std::ops::Range;
+
+use crate::{Device, DeviceError, DeviceId, Result, cuda, sim};
+
+/// A kind of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// Ordinary host memory, and any address that no device knows.
+    Pageable,
+    /// Page-locked host memory.
+    Pinned,
+    /// A device's own memory.
+    Device,
+    /// Memory that the host and devices use by the same address.
+    Managed,
+}
+
+/// What [`Device::locate`] finds at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The kind of memory.
+    pub kind: MemoryKind,
+    /// The device that allocated or pinned it.
+    pub device: Option<DeviceId>,
+    /// The addresses of the whole allocation, if known. For memory from a pool, such as a PyTorch
+    /// tensor, this is the pool's block.
+    pub allocation: Option<Range<u64>>,
+}
+
+impl Location {
+    /// The device that holds the memory, or `None` for the host.
+    pub(crate) fn holder(&self) -> Option<DeviceId> {
+        self.device.filter(|_| matches!(self.kind, MemoryKind::Device | MemoryKind::Managed))
+    }
+}
 
 fn locate(address: u64) -> Result<Location> {
     const PAGEABLE: Location =
@@ -30,7 +66,7 @@ impl Device {
         locate(address)
     }
 
-    /// The same, but refuses null, and `bytes` that run past a known allocation.
+    /// Like [`locate`](Self::locate), but refuses null, and `bytes` that run past a known allocation.
     pub(crate) fn locate_bytes(&self, address: u64, bytes: usize) -> Result<Location> {
         if address == 0 {
             return Err(DeviceError::NullPointer);

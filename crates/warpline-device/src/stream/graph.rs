@@ -61,7 +61,7 @@ pub struct Nodes {
 #[doc(hidden)]
 pub struct DeviceGraph {
     device: Device,
-    /// The driver leaves it to its caller to take turns on a graph.
+    /// The driver does not allow concurrent calls on one graph.
     raw: Mutex<RawGraph>,
     captured: Stats,
     /// The nodes point into the workspaces of these streams' library handles.
@@ -75,11 +75,10 @@ impl Device {
     pub fn capture(&self, streams: usize) -> Result<Capture> {
         static BEGUN: AtomicU64 = AtomicU64::new(0);
         let captured = Arc::<Counters>::default();
-        let streams = (0..streams.max(1))
-            .map(|_| Ok(self.stream()?.for_capture(captured.clone())))
-            .collect::<Result<Vec<_>>>()?;
+        let mut streams = (0..streams.max(1)).map(|_| self.stream()).collect::<Result<Vec<_>>>()?;
+        streams.iter_mut().for_each(|stream| stream.captured = Some(captured.clone()));
         // SAFETY: the streams are new, and the result ends the capture before it drops them.
-        unsafe { self.backend().begin_capture(&handles(&streams)) }?;
+        unsafe { self.backend().begin_capture(&raw_streams(&streams)) }?;
         let id = BEGUN.fetch_add(1, Relaxed);
         Ok(Capture { id, device: self.clone(), streams, captured, on_this_thread: PhantomData })
     }
@@ -94,7 +93,7 @@ impl Capture {
     /// What the next work on stream `index` would depend on: usually the last work on it.
     pub fn tail(&self, index: usize) -> Result<Nodes> {
         // SAFETY: the stream is alive and in a capture.
-        let raw = unsafe { self.device.backend().capture_tail(self.streams[index].handle()) }?;
+        let raw = unsafe { self.device.backend().capture_tail(self.streams[index].raw) }?;
         Ok(Nodes { capture: self.id, raw })
     }
 
@@ -108,7 +107,7 @@ impl Capture {
         nodes.sort_unstable();
         nodes.dedup();
         // SAFETY: the stream is alive, and the nodes are of its capture.
-        unsafe { self.device.backend().set_capture_tail(self.streams[index].handle(), &nodes) }
+        unsafe { self.device.backend().set_capture_tail(self.streams[index].raw, &nodes) }
     }
 
     /// Makes the next work on stream `index` depend on `after` as well.
@@ -120,7 +119,7 @@ impl Capture {
     pub fn finish(mut self) -> Result<DeviceGraph> {
         let streams = std::mem::take(&mut self.streams);
         // SAFETY: these streams began the capture, and `drop` now leaves it alone.
-        let raw = unsafe { self.device.backend().finish_capture(&handles(&streams)) }?;
+        let raw = unsafe { self.device.backend().finish_capture(&raw_streams(&streams)) }?;
         let (device, captured) = (self.device.clone(), self.captured.read());
         Ok(DeviceGraph { device, raw: Mutex::new(raw), captured, _streams: streams })
     }
@@ -130,7 +129,7 @@ impl Drop for Capture {
     fn drop(&mut self) {
         if !self.streams.is_empty() {
             // SAFETY: these streams began the capture, and it has not ended.
-            unsafe { self.device.backend().discard_capture(&handles(&self.streams)) };
+            unsafe { self.device.backend().discard_capture(&raw_streams(&self.streams)) };
         }
     }
 }
@@ -149,7 +148,7 @@ impl Stream {
         device.check_owns(graph.device.id())?;
         self.refuse_in_capture("a graph inside a capture")?;
         // SAFETY: both handles are alive and this device's; the rest is the caller's promise.
-        unsafe { device.backend().launch_graph(self.handle(), *graph.raw.lock()) }?;
+        unsafe { device.backend().launch_graph(self.raw, *graph.raw.lock()) }?;
         let (counters, captured) = (device.counters(), &graph.captured);
         counters.launches.add(1);
         if captured.copies > 0 {
@@ -168,6 +167,6 @@ impl Drop for DeviceGraph {
     }
 }
 
-fn handles(streams: &[Stream]) -> Vec<RawStream> {
-    streams.iter().map(Stream::handle).collect()
+fn raw_streams(streams: &[Stream]) -> Vec<RawStream> {
+    streams.iter().map(|stream| stream.raw).collect()
 }

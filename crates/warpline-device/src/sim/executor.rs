@@ -8,46 +8,48 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::graph::{Draft, Graph, Position, Work};
+use super::faults::Faults;
+use super::graph::{Graph, OpenCapture, Position, Work};
 use super::heap::Heap;
 use super::launch::Emulation;
 use super::{Call, Fault, KernelCall, Launched, Peers};
 use crate::backend::{RawEvent, RawGraph, RawStream};
-use crate::faults::Faults;
 use crate::{DeviceError, Result};
 
-pub(super) struct Machine {
+pub(super) struct Executor {
     state: Mutex<State>,
     changed: Condvar,
 }
 
 pub(super) struct State {
     pub streams: BTreeMap<usize, Queue>,
+    /// For each event, the position of its latest record.
     pub events: BTreeMap<usize, Option<Position>>,
     /// For each timing event, when the stream reached its latest record.
     pub times: BTreeMap<usize, Arc<OnceLock<Instant>>>,
-    pub drafts: Vec<Draft>,
+    pub captures: Vec<OpenCapture>,
     pub graphs: BTreeMap<usize, Graph>,
     /// By the key of the kernel.
     pub emulated: BTreeMap<u64, Arc<Emulation>>,
     pub watchers: Vec<Sender<Launched>>,
     pub heap: Heap,
     pub faults: Faults,
+    /// The kinds of work at which streams stall, one entry for each `Hold`.
     pub held: Vec<Call>,
     pub ignores_waits: bool,
     pub peers: Peers,
     pub stopped: bool,
     handles_made: usize,
-    life: Life,
+    health: Health,
     rng: fastrand::Rng,
-    /// How many more pieces of work may run before the host looks again.
-    credit: usize,
+    /// How many more pieces of work may run before the host queries or waits again.
+    steps_allowed: usize,
 }
 
 #[derive(PartialEq)]
-enum Life {
+enum Health {
     Alive,
-    /// Queued work may still be running or being dropped, so nobody is told yet.
+    /// Queued work may still be running or being dropped, so calls wait before they report the death.
     Dying,
     Dead,
 }
@@ -57,8 +59,8 @@ pub(super) struct Queue {
     ops: VecDeque<(Call, Op)>,
     queued: u64,
     done: u64,
-    /// Of the streams that can advance, the one of highest rank does.
-    rank: u32,
+    /// Of the streams that can advance, the one of highest priority does.
+    priority: u32,
 }
 
 enum Op {
@@ -66,13 +68,13 @@ enum Op {
     Wait(Option<Position>),
 }
 
-impl Machine {
+impl Executor {
     pub fn new(seed: u64) -> Self {
         let state = State {
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
             times: BTreeMap::new(),
-            drafts: Vec::new(),
+            captures: Vec::new(),
             graphs: BTreeMap::new(),
             emulated: BTreeMap::new(),
             watchers: Vec::new(),
@@ -83,37 +85,38 @@ impl Machine {
             peers: Peers::Direct,
             stopped: false,
             handles_made: 0,
-            life: Life::Alive,
+            health: Health::Alive,
             rng: fastrand::Rng::with_seed(seed),
-            credit: 0,
+            steps_allowed: 0,
         };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
-    pub fn change<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
+    /// Changes the state, and wakes all who wait on it.
+    pub fn update<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
         let result = f(&mut self.state.lock());
         self.changed.notify_all();
         result
     }
 
-    /// Begins a call, unless it is to fail.
+    /// Counts a call and locks the state. Fails if a fault is planned for it, or the device is dead.
     pub fn call(&self, call: Call) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state.lock();
-        if let Some(fault) = state.faults.meet(call) {
+        if let Some(fault) = state.faults.count_call(call) {
             if fault != Fault::Fatal {
                 return Err(DeviceError::Injected(call));
             }
             state.kill();
             self.changed.notify_all();
         }
-        self.changed.wait_while(&mut state, |state| state.life == Life::Dying);
-        if state.life == Life::Dead { Err(DeviceError::Killed) } else { Ok(state) }
+        self.changed.wait_while(&mut state, |state| state.health == Health::Dying);
+        if state.health == Health::Dead { Err(DeviceError::Killed) } else { Ok(state) }
     }
 
     /// How the device copies to and from others, unless it has been killed. Waits for nothing.
     pub fn peers(&self) -> Result<Peers> {
         let state = self.state.lock();
-        if state.life == Life::Alive { Ok(state.peers) } else { Err(DeviceError::Killed) }
+        if state.health == Health::Alive { Ok(state.peers) } else { Err(DeviceError::Killed) }
     }
 
     /// Adds work to a stream, or to the capture that it is in. `kernel` describes that of a launch.
@@ -125,8 +128,8 @@ impl Machine {
         work: Work,
     ) -> Result<()> {
         let mut state = self.call(call)?;
-        if let Some(draft) = state.draft(stream) {
-            return draft.add(stream, kernel, work);
+        if let Some(capture) = state.capture_of(stream) {
+            return capture.add(stream, kernel, work);
         }
         if let Some(call) = kernel {
             report(&mut state.watchers, || Launched::Kernel {
@@ -179,17 +182,17 @@ impl Machine {
         Ok(())
     }
 
-    /// Breaks the capture that a stream is in, if any, because the host has looked at it.
-    pub fn spoil_capture(&self, stream: RawStream) -> Result<()> {
-        self.state.lock().draft(stream).map_or(Ok(()), |draft| Err(draft.spoil()))
+    /// Breaks the capture that a stream is in, if any, as a query or a synchronisation does.
+    pub fn invalidate_capture(&self, stream: RawStream) -> Result<()> {
+        self.state.lock().capture_of(stream).map_or(Ok(()), |capture| Err(capture.invalidate()))
     }
 
-    /// Whether a position is reached. If not, the look lets some more work run: mostly little.
+    /// Whether a position is reached. If not, up to 32 more pieces of work may run.
     pub fn query(&self, find: impl FnOnce(&State) -> Option<Position>) -> Result<bool> {
         let mut state = self.call(Call::Query)?;
         let reached = state.has_reached(find(&state));
         if !reached {
-            state.credit = 1 << state.rng.u32(0..6);
+            state.steps_allowed = 1 << state.rng.u32(0..6);
             self.changed.notify_all();
         }
         Ok(reached)
@@ -198,27 +201,27 @@ impl Machine {
     pub fn synchronize(&self, find: impl FnOnce(&State) -> Option<Position>) -> Result<()> {
         let mut state = self.call(Call::Query)?;
         let position = find(&state);
-        while state.life != Life::Dead && !state.has_reached(position) {
-            if std::mem::replace(&mut state.credit, 1) == 0 {
+        while state.health != Health::Dead && !state.has_reached(position) {
+            if std::mem::replace(&mut state.steps_allowed, 1) == 0 {
                 self.changed.notify_all();
             }
             self.changed.wait(&mut state);
         }
-        if state.life == Life::Dead { Err(DeviceError::Killed) } else { Ok(()) }
+        if state.health == Health::Dead { Err(DeviceError::Killed) } else { Ok(()) }
     }
 
     /// The device's thread.
     pub fn run(&self) {
         let mut state = self.state.lock();
         while !state.stopped {
-            if state.life == Life::Dying {
+            if state.health == Health::Dying {
                 let lost: Vec<_> = state
                     .streams
                     .values_mut()
                     .map(|queue| std::mem::take(&mut queue.ops))
                     .collect();
                 MutexGuard::unlocked(&mut state, || drop(lost));
-                state.life = Life::Dead;
+                state.health = Health::Dead;
             } else if let Some((stream, op)) = state.next() {
                 if let Op::Run(work) = op
                     && MutexGuard::unlocked(&mut state, || {
@@ -245,9 +248,9 @@ fn report(watchers: &mut Vec<Sender<Launched>>, launched: impl Fn() -> Launched)
 
 impl State {
     pub fn kill(&mut self) {
-        if self.life == Life::Alive {
-            // With no stream made yet there is no work to lose, and no thread to lose it.
-            self.life = if self.streams.is_empty() { Life::Dead } else { Life::Dying };
+        if self.health == Health::Alive {
+            // The device's thread drops the queued work. With no stream there may be no thread.
+            self.health = if self.streams.is_empty() { Health::Dead } else { Health::Dying };
         }
     }
 
@@ -257,13 +260,13 @@ impl State {
     }
 
     pub fn add_stream(&mut self) -> RawStream {
-        let (handle, rank) = (self.new_handle(), self.rng.u32(..));
-        self.streams.insert(handle, Queue { rank, ..Queue::default() });
+        let (handle, priority) = (self.new_handle(), self.rng.u32(..));
+        self.streams.insert(handle, Queue { priority, ..Queue::default() });
         RawStream(handle)
     }
 
-    pub fn draft(&mut self, stream: RawStream) -> Option<&mut Draft> {
-        self.drafts.iter_mut().find(|draft| draft.has(stream))
+    pub fn capture_of(&mut self, stream: RawStream) -> Option<&mut OpenCapture> {
+        self.captures.iter_mut().find(|capture| capture.has(stream))
     }
 
     fn push(&mut self, stream: RawStream, call: Call, op: Op) {
@@ -290,10 +293,10 @@ impl State {
             Some((_, Op::Wait(position))) => self.ignores_waits || self.has_reached(*position),
             Some((_, Op::Run(_))) => true,
         };
-        let credit = self.credit.checked_sub(1)?;
+        let steps_allowed = self.steps_allowed.checked_sub(1)?;
         let runnable = self.streams.iter().filter(|(_, queue)| can_run(queue));
-        let (&stream, _) = runnable.max_by_key(|(_, queue)| queue.rank)?;
-        self.credit = credit;
+        let (&stream, _) = runnable.max_by_key(|(_, queue)| queue.priority)?;
+        self.steps_allowed = steps_allowed;
         Some((stream, self.streams.get_mut(&stream)?.ops.pop_front()?.1))
     }
 
@@ -302,7 +305,7 @@ impl State {
             queue.done += 1;
         }
         if self.rng.u32(0..16) == 0 {
-            self.streams.values_mut().for_each(|queue| queue.rank = self.rng.u32(..));
+            self.streams.values_mut().for_each(|queue| queue.priority = self.rng.u32(..));
         }
         if self.streams.values().all(|queue| queue.ops.is_empty()) {
             self.heap.release_freed();
