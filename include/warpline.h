@@ -1,8 +1,8 @@
 /* Serves a chess engine's evaluation trace to `warpline tune`. C99, with nothing to link.
  *
  * The engine keeps its tables of weights and its trace, which counts how often each side uses each
- * weight. This header pairs them up, and prints the terms format of docs/terms.md for
- * `warpline tune fit --engine PROGRAM`. docs/engines-c.md is the guide.
+ * weight. This header pairs them up, and prints the terms format of docs/tuning/terms.md for
+ * `warpline tune fit --engine PROGRAM`. docs/tuning/engines-c.md is the guide.
  *
  * Misuse ends the program with a message on standard error. Names that end in `_` are private.
  *

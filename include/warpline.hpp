@@ -2,7 +2,8 @@
 //
 // An evaluation is written once, with `Score` and `Number`. In the playing build these are a packed
 // pair and a plain int. Under -DWARPLINE_TUNE they also record how they depend on the weights, and
-// a `Tuner` prints that for `warpline tune fit --engine PROGRAM`. docs/engines-cpp.md is the guide.
+// a `Tuner` prints that for `warpline tune fit --engine PROGRAM`.
+// docs/tuning/engines-cpp.md is the guide.
 //
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
@@ -336,7 +337,7 @@ template <class Condition> constexpr Score select(Condition condition, Score a, 
 
 #ifdef WARPLINE_TUNE
 
-// ---- The tuning build: printing, in the format of docs/terms.md ---------------------------------
+// ---- The tuning build: printing, in the format of docs/tuning/terms.md --------------------------
 
 namespace detail {
 

@@ -9,35 +9,41 @@ import sys
 from html import escape
 from pathlib import Path
 
-# Each case with its work and its baseline.
-CASES = {
-    "python/solve-32768": ("Solve from NumPy, n = 32,768", "PyTorch"),
-    "python/load-large": ("Load 4.3 GB into PyTorch", "the fastest other loader"),
-    "python/load-small": ("Load 106,702 tensors into PyTorch", "the fastest other loader"),
-    "gpu/replay-chains16": ("100,000 small GPU tasks, replayed", "bare launches"),
-    "gpu/chains16": ("100,000 small GPU tasks, submitted", "bare launches"),
-    "gpu/solve-32768": (
-        "Checked solve from the host, n = 32,768",
-        "cuSOLVER's factorisation alone",
-    ),
-    "gpu/cholesky-tile256": ("Cholesky as 45,760 tasks", "cuSOLVER in one call"),
-    "gpu/upload-small": ("Upload 106,702 tensors", "one pinned copy"),
-    "gpu/tune-classic": ("An epoch of chess tuning", "Warpline on 16 threads"),
-    "cpu/stencil16": ("A million CPU tasks of a stencil", "rayon, with no dependencies"),
-    "cpu/cholesky": ("Cholesky on the CPU, n = 8192", "faer"),
+# Each group has a heading, and the work and the baseline of each case. Every row that the page has
+# for a case is drawn, so a case that was measured on two machines shows both.
+GROUPS = {
+    "From Python": {
+        "python/solve-32768": ("Solve from NumPy, n = 32,768", "PyTorch"),
+        "python/load-large": ("Load 4.3 GB into PyTorch", "the fastest other loader"),
+        "python/load-small": ("Load 106,702 tensors into PyTorch", "the fastest other loader"),
+    },
+    "On a GPU": {
+        "gpu/chains16": ("100,000 small tasks in 16 chains", "bare launches"),
+        "gpu/replay-chains16": ("The same, replayed", "bare launches"),
+        "gpu/replay-chain": ("The same in one chain, replayed", "bare launches"),
+        "gpu/solve-16384": ("Checked solve, n = 16,384", "cuSOLVER's factorisation alone"),
+        "gpu/solve-32768": ("Checked solve, n = 32,768", "cuSOLVER's factorisation alone"),
+        "gpu/cholesky-tile256": ("Cholesky as 45,760 tasks", "cuSOLVER in one call"),
+        "gpu/upload-small": ("Upload 106,702 tensors", "one pinned copy"),
+    },
+    "On the CPU": {
+        "cpu/stencil16": ("A million empty tasks of a stencil", "rayon, with no dependencies"),
+        "cpu/cholesky": ("Cholesky, n = 8192", "faer"),
+    },
 }
-WIDTH, LEFT, LONGEST, ROW, BAR = 860, 290, 300, 42, 14
+WIDTH, LEFT, LONGEST, ROW, BAR, HEADING = 860, 300, 280, 38, 14, 26
 OURS, THEIRS = "#1f6feb", "#9aa4ae"
 
 
-def milliseconds(page: str, case: str) -> tuple[float, float]:
-    """Ours and the baseline's, from the case's last row."""
+def measurements(page: str, case: str) -> list[tuple[str, float, float]]:
+    """The machine, Warpline's milliseconds and the baseline's, for each of the case's rows."""
     time = r"([\d,.]+) ms"
-    rows = re.findall(rf"^\| `{case}` \| {time} \| {time}", page, re.MULTILINE)
+    rows = re.findall(rf"^\| `{case}` \| ([^|]+) \| {time} \| {time}", page, re.MULTILINE)
     if not rows:
         raise SystemExit(f"error: the page has no row of times for {case}")
-    ours, theirs = (float(text.replace(",", "")) for text in rows[-1])
-    return ours, theirs
+    return [
+        (row[0], float(row[1].replace(",", "")), float(row[2].replace(",", ""))) for row in rows
+    ]
 
 
 def bar(y: int, share: float, colour: str, label: str) -> str:
@@ -49,18 +55,24 @@ def bar(y: int, share: float, colour: str, label: str) -> str:
 
 
 def main() -> None:
-    page, height = Path(sys.argv[1]).read_text(), ROW * (len(CASES) + 1)
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}"')
+    page, y = Path(sys.argv[1]).read_text(), HEADING
+    lines = [f'<text x="{LEFT}" y="20">Shorter is faster. Each pair has its own scale.</text>']
+    right_aligned = f'x="{LEFT - 10}" text-anchor="end"'
+    for heading, cases in GROUPS.items():
+        lines.append(f'<text {right_aligned} y="{y + 18}" font-weight="bold">{heading}</text>')
+        y += HEADING
+        for case, (work, baseline) in cases.items():
+            for machine, ours, theirs in measurements(page, case):
+                longer, label = max(ours, theirs), escape(f"{work} ({machine})")
+                lines.append(f'<text {right_aligned} y="{y + BAR + 4}">{label}</text>')
+                lines.append(bar(y, ours / longer, OURS, f"{ours:,g} ms, Warpline"))
+                lines.append(
+                    bar(y + BAR + 1, theirs / longer, THEIRS, f"{theirs:,g} ms, {baseline}")
+                )
+                y += ROW
+    print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y}"')
     print(' font-family="sans-serif" font-size="12" fill="#1f2328">')
-    print(f'<rect width="{WIDTH}" height="{height}" fill="white"/>')
-    print(f'<text x="{LEFT}" y="22">Shorter is faster. Each pair has its own scale.</text>')
-    for row, (case, (work, baseline)) in enumerate(CASES.items(), 1):
-        (ours, theirs), y = milliseconds(page, case), ROW * row
-        longer = max(ours, theirs)
-        print(f'<text x="{LEFT - 10}" y="{y + BAR + 4}" text-anchor="end">{escape(work)}</text>')
-        print(bar(y, ours / longer, OURS, f"{ours:,g} ms, Warpline"))
-        print(bar(y + BAR + 1, theirs / longer, THEIRS, f"{theirs:,g} ms, {baseline}"))
-    print("</svg>")
+    print(f'<rect width="{WIDTH}" height="{y}" fill="white"/>', *lines, "</svg>", sep="\n")
 
 
 if __name__ == "__main__":

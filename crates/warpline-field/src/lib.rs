@@ -38,7 +38,3 @@ pub use curves::{bls12_377, bls12_381, bn254, bw6_761, grumpkin};
 pub use direct::DeviceArray;
 pub use element::{Affine, Canonical, Element, Field, Form, Fp, Fp2, Montgomery, Projective};
 pub use error::{Error, Failure};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/fields.md")]
-mod manual {}

@@ -8,7 +8,7 @@ or, through a file:
     ./engine.py < games.book > games.terms
     warpline tune fit --terms games.terms
 
-docs/terms.md describes what it prints.
+docs/tuning/terms.md describes what it prints.
 """
 
 import sys

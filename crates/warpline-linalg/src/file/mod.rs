@@ -2,7 +2,7 @@
 //!
 //! [`read`] and [`write()`] do the whole job in one call. [`Reader`] gives the shape before the
 //! values; [`Writer`] checks a path before there is anything to write. Both report progress.
-//! `docs/matrix-files.md` lists what each format may hold.
+//! `docs/linear-algebra/matrix-files.md` lists what each format may hold.
 //!
 //! ```
 //! use warpline_linalg::{DenseRef, Layout, file};

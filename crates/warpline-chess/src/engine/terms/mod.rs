@@ -1,4 +1,4 @@
-//! The terms format: recordings as text. `docs/terms.md` defines it.
+//! The terms format: recordings as text. `docs/tuning/terms.md` defines it.
 
 mod blocks;
 mod files;

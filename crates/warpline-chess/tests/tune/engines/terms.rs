@@ -14,7 +14,7 @@ fn text(count: usize) -> String {
 
 #[test]
 fn the_examples_of_the_manual_pass_their_check() {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/terms.md");
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tuning/terms.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     let examples = Vec::from_iter(
         manual.split("```text").skip(1).map(|rest| rest.split("```").next().unwrap()),

@@ -8,7 +8,7 @@ use crate::folder::{Folder, finish, number, succeeded};
 /// Each block of code that begins with a file's name in a comment becomes that file.
 fn follow(guide: &str, weights: &str, build: impl Fn(&Folder) -> Command) {
     let folder = folder_with(64_000);
-    let guide = std::fs::read_to_string(repository().join("docs").join(guide)).unwrap();
+    let guide = std::fs::read_to_string(repository().join("docs/tuning").join(guide)).unwrap();
     for block in guide.split("```").skip(1).step_by(2) {
         let (_, code) = block.split_once('\n').unwrap();
         if let Some(name) = code.lines().next().and_then(|line| line.strip_prefix("// ")) {
