@@ -23,6 +23,8 @@ mod kills;
 mod load;
 #[cfg(target_os = "linux")]
 mod machines;
+#[cfg(unix)]
+mod manual;
 mod matmul;
 mod matrices;
 mod mixed;
