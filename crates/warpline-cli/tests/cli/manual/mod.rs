@@ -78,13 +78,14 @@ impl<'a> Shell<'a> {
 
         symlink(repository(), shell.root.path("warpline")).unwrap();
         symlink(repository().join("examples"), shell.root.path("work/examples")).unwrap();
-        // The benchmarks' scripts take minutes, so empty ones stand in for them.
+        // The benchmarks take minutes, and the tools have nothing of ours among their arguments.
         for script in ["python/bench.py", "python/vectors.py", "scalapack/run"] {
             let script = format!("crates/warpline-bench/{script}");
             assert!(repository().join(&script).is_file(), "there is no {script}");
-            shell.save(&script, "");
-            let executable = fs::Permissions::from_mode(0o755);
-            fs::set_permissions(shell.root.path("work").join(script), executable).unwrap();
+            shell.save_empty_program(&script);
+        }
+        for tool in ["apt-get", "compute-sanitizer", "fastchess"] {
+            shell.save_empty_program(&format!("bin/{tool}"));
         }
         shell
     }
@@ -93,6 +94,12 @@ impl<'a> Shell<'a> {
         let path = self.root.path("work").join(name);
         fs::create_dir_all(path.with_file_name("")).unwrap();
         fs::write(path, contents).unwrap();
+    }
+
+    fn save_empty_program(&self, name: &str) {
+        self.save(name, "#!/bin/sh\n");
+        let executable = fs::Permissions::from_mode(0o755);
+        fs::set_permissions(self.root.path("work").join(name), executable).unwrap();
     }
 
     /// Whether the script succeeded, and its stderr.

@@ -2,6 +2,7 @@
 # functions stand in for tools that are slow, change the machine or may be absent.
 # $REPOSITORY is the checkout, $WARPLINE the binary, and $METADATA a file with `cargo metadata`.
 set -eu
+PATH=$PWD/bin:$PATH
 
 warpline() {
     previous='' epochs='--epochs 1'
@@ -55,6 +56,3 @@ srun() { mpirun "$@"; }
 SLURM_CPUS_PER_TASK=1
 
 pip() { [ "$*" = 'install .' ] && [ -f "$REPOSITORY/pyproject.toml" ]; }
-
-# These have nothing of ours among their arguments. A function's name cannot have a hyphen.
-alias apt-get=: compute-sanitizer=: fastchess=:
