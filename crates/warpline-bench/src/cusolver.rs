@@ -8,7 +8,7 @@ use crate::Result;
 use crate::measure::timed;
 
 /// The baseline, with its workspace made beforehand.
-pub struct Resident {
+pub struct ResidentPotrf {
     n: usize,
     stream: Stream,
     original: DeviceSlice<f64>,
@@ -18,14 +18,14 @@ pub struct Resident {
     info: DeviceSlice<i32>,
 }
 
-impl Resident {
+impl ResidentPotrf {
     pub fn new(a: &Dense<f64>) -> Result<Self> {
         let (n, device) = (a.rows(), Device::cuda(0)?);
         let (stream, mut original, factor) =
             (device.stream()?, device.alloc(n * n)?, device.alloc(n * n)?);
         original.upload(&stream, a.as_slice())?;
-        let (side, mut room) = (i32::try_from(n)?, 0);
-        // SAFETY: the matrix has this size, and `room` is writable.
+        let (side, mut workspace_len) = (i32::try_from(n)?, 0);
+        // SAFETY: the matrix has this size, and `workspace_len` is writable.
         stream.cusolver("potrf_bufferSize", |handle| unsafe {
             sys::cusolverDnDpotrf_bufferSize(
                 handle.cast(),
@@ -33,11 +33,11 @@ impl Resident {
                 side,
                 factor.address() as _,
                 side,
-                &mut room,
+                &mut workspace_len,
             ) as u32
         })?;
         let (diagonal, workspace, info) =
-            (device.alloc(n)?, device.alloc(usize::try_from(room)?)?, device.alloc(1)?);
+            (device.alloc(n)?, device.alloc(usize::try_from(workspace_len)?)?, device.alloc(1)?);
         Ok(Self { n, stream, original, factor, diagonal, workspace, info })
     }
 
@@ -57,7 +57,7 @@ impl Resident {
         self.stream.synchronize()?;
 
         let ((), seconds) = timed(|| {
-            let (side, room) = (n as i32, self.workspace.len() as i32);
+            let (side, workspace_len) = (n as i32, self.workspace.len() as i32);
             let (a, workspace, info) =
                 (self.factor.address(), self.workspace.address(), self.info.address());
             // SAFETY: the sizes are those that the workspace was made for.
@@ -69,7 +69,7 @@ impl Resident {
                     a as _,
                     side,
                     workspace as _,
-                    room,
+                    workspace_len,
                     info as _,
                 ) as u32
             })?;

@@ -27,7 +27,7 @@ use warpline_chess::{Classic, Psqt};
 use cpu_tasks::{Graph, empty, stencil};
 use measure::{Effort, Measurement};
 use small_tasks::Shape::{Chains, Stencil};
-use small_tasks::Way::{Replayed, Submitted};
+use small_tasks::Submission::{Replayed, Submitted};
 use tune::engine::Example;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

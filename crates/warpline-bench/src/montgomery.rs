@@ -27,13 +27,13 @@ fn integer(scalar: Scalar) -> BigInt<4> {
     BigInt(bytemuck::cast(scalar))
 }
 
-fn verdict(is_right: bool) -> Result<()> {
+fn check_that(is_right: bool) -> Result<()> {
     if is_right { Ok(()) } else { Err("the result is wrong".into()) }
 }
 
 fn check(input: &[Scalar], output: &[Scalar<Montgomery>]) -> Result<()> {
     let expected = input.par_iter().map(|x| Fr::from_bigint(integer(*x)).map(|x| x.0.0));
-    verdict(expected.zip_eq(output).all(|(x, y)| x == Some(bytemuck::cast(*y))))
+    check_that(expected.zip_eq(output).all(|(x, y)| x == Some(bytemuck::cast(*y))))
 }
 
 /// Times the conversion of one array again and again, and converts it back in between. An error in
@@ -106,7 +106,7 @@ pub fn on_cpu(len: usize, settings: Settings) -> Result<Measurement> {
             theirs.par_iter_mut().for_each(|x| *x = Fr::new_unchecked(*x).into_bigint());
         });
         let is_back = theirs.iter().zip(&input).all(|(x, input)| *x == integer(*input));
-        verdict(in_range.is_some() && is_back).map(|()| seconds)
+        check_that(in_range.is_some() && is_back).map(|()| seconds)
     };
     as_tasks(&rt, &input, settings, baseline)
 }

@@ -28,7 +28,7 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Way {
+pub enum Submission {
     Submitted,
     /// Recorded before the clock starts.
     Replayed,
@@ -85,9 +85,10 @@ impl Shape {
     }
 }
 
-pub fn run(shape: Shape, way: Way, settings: Settings) -> Result<Measurement> {
+pub fn run(shape: Shape, submission: Submission, settings: Settings) -> Result<Measurement> {
     let rt = settings.gpu_runtime()?;
-    let (tasks, rounds) = if way == Way::Replayed { (RECORDED_TASKS, REPLAYS) } else { (TASKS, 1) };
+    let (tasks, rounds) =
+        if submission == Submission::Replayed { (RECORDED_TASKS, REPLAYS) } else { (TASKS, 1) };
     let steps = shape.steps(tasks);
     let (start, expected) = shape.reference(&steps, rounds);
     let check = |result: Vec<u32>, seconds| {
@@ -99,7 +100,9 @@ pub fn run(shape: Shape, way: Way, settings: Settings) -> Result<Measurement> {
         // Resident before the clock starts, as the baseline's are.
         rt.task(vectors.iter().map(Data::read).collect::<Vec<_>>()).gpu(|_, _| Ok(())).submit()?;
         rt.wait()?;
-        let graph = (way == Way::Replayed).then(|| record(&rt, &vectors, &steps)).transpose()?;
+        let graph = (submission == Submission::Replayed)
+            .then(|| record(&rt, &vectors, &steps))
+            .transpose()?;
         let ((), seconds) = timed(|| {
             match &graph {
                 Some(graph) => (0..rounds).for_each(|_| graph.replay()),

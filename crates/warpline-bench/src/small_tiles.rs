@@ -6,7 +6,7 @@ use warpline::device::{Device, Direction, Extent};
 use warpline::{Place, Runtime};
 use warpline_linalg::{CholeskyOptions, Dense, Layout, Matrix, Tiling, gemm, random_spd};
 
-use crate::cusolver::Resident;
+use crate::cusolver::ResidentPotrf;
 use crate::measure::{Measurement, check_count, check_logdet, compare, timed};
 use crate::{Result, Settings};
 
@@ -15,7 +15,7 @@ const TILE: usize = 256;
 pub fn cholesky(n: usize, settings: Settings) -> Result<Measurement> {
     let rt = settings.gpu_runtime()?;
     let a = random_spd::<f64>(&rt, n, 1)?;
-    let mut resident = Resident::new(&a)?;
+    let mut resident = ResidentPotrf::new(&a)?;
     let (logdet, _) = resident.factor()?;
     let (original, factor) = (on_gpu(&rt, a.as_slice(), n)?, Matrix::zeros(&rt, n, n, tiling())?);
 

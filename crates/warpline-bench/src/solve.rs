@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use warpline::{Devices, Runtime};
 use warpline_linalg::{Dense, Layout, Solution, Solver, random_spd};
 
-use crate::cusolver::Resident;
+use crate::cusolver::ResidentPotrf;
 use crate::measure::{Effort, Measurement, check_logdet, compare, timed};
 use crate::{Result, Settings};
 
 /// `random_spd` adds `n / 100,000` to its diagonal, for a condition number of about 40,000. Adding `n`
 /// times this more makes that about 1,300.
-const MILDER: f64 = 29e-5;
+const EXTRA_SHIFT: f64 = 29e-5;
 
 pub fn run(n: usize, settings: Settings) -> Result<Measurement> {
     in_f64(&settings.gpu_runtime()?, n, settings.effort)
@@ -32,7 +32,7 @@ pub fn out_of_core(n: usize, budget: usize, settings: Settings) -> Result<Measur
 pub fn mixed(n: usize, settings: Settings) -> Result<Measurement> {
     let rt = &settings.gpu_runtime()?;
     let solve = |a: &Dense<f64>, b: &Dense<f64>| Solver::new().solve_mixed(rt, a.view(), b.view());
-    measure(rt, system(rt, n, MILDER)?, settings.effort, solve, |solution, logdet| {
+    measure(rt, system(rt, n, EXTRA_SHIFT)?, settings.effort, solve, |solution, logdet| {
         let Solution { logdet: ours, logdet_error, fallback, .. } = *solution;
         match (fallback, logdet_error) {
             (Some(why), _) => Err(format!("it fell back to f64: {why}").into()),
@@ -60,7 +60,7 @@ fn measure(
     solve: impl Fn(&Dense<f64>, &Dense<f64>) -> warpline_linalg::Result<Solution<f64>>,
     check: impl Fn(&Solution<f64>, f64) -> Result<()>,
 ) -> Result<Measurement> {
-    let mut resident = Resident::new(&a)?;
+    let mut resident = ResidentPotrf::new(&a)?;
     let (logdet, _) = resident.factor()?;
 
     let mut last = None;

@@ -44,7 +44,7 @@ fn run(rt: &Runtime, count: usize, effort: Effort) -> Result<Measurement> {
     check(rt, tensors, 0).map(|()| measurement)
 }
 
-/// An update on the device leaves the host no copy but what it downloads.
+/// The update on the device invalidates the host's copy, so what is read has been downloaded.
 fn check(rt: &Runtime, tensors: Collection<'_>, round: u64) -> Result<()> {
     let before = rt.stats();
     rt.task(tensors.update()).place(Place::Device(0)).cpu(|_| ()).gpu(|_, _| Ok(())).submit()?;

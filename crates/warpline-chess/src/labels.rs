@@ -8,7 +8,7 @@ pub(crate) const WIN: u16 = 60_000;
 /// A sample that a [`Tuning`](crate::Tuning) can take: a [`Position`](crate::Position), or what an
 /// engine [`Recorded`](crate::Recorded) of one.
 pub trait Labelled {
-    /// Those of its position.
+    /// The labels of its position.
     fn labels(&self) -> Labels;
 
     /// The same with some facts about its board, which take longer to find.
@@ -61,7 +61,7 @@ impl Labels {
         u32::from(self.file) << 16 | u32::from(self.result)
     }
 
-    /// For other ranks.
+    /// Packs the labels, to be sent to other ranks.
     pub(crate) fn to_words(self) -> [u32; 4] {
         let board = self.board.map_or([0; 2], |BoardFacts { lead, mover, pawns, pawn_hash }| {
             [u32::from_le_bytes([1, lead as u8, mover as u8, pawns]), pawn_hash]

@@ -4,8 +4,8 @@
 //! |---|---|
 //! | turn PGN into labelled positions | [`Extraction`] |
 //! | read files of those | [`Reader`] |
-//! | get an evaluation | [`Psqt`] and [`Classic`], or an engine's own: [`Linked`], [`Served`], [`TermsFiles`] |
-//! | hold that against the engine | [`Check`] |
+//! | get an evaluation | [`Psqt`] and [`Classic`], or an engine's own: [`LinkedEngine`], [`ProgramEngine`], [`TermsFiles`] |
+//! | compare that with the engine's own | [`Check`] |
 //! | tune it | [`Tuning`] |
 //! | keep the weights | [`Schema`] for files of their own, and [`Source`] for an engine's code |
 //!
@@ -16,17 +16,17 @@ mod engine;
 mod games;
 mod labels;
 mod model;
+mod parallel;
 mod position;
 mod ranks;
 mod read;
-mod threads;
 mod tune;
 mod weights;
 
 pub use cozy_chess::{Color, Piece, Square};
 pub use engine::{
-    Asymmetry, Check, Comparison, EngineError, Findings, Linked, Program, ProgramError,
-    ProgramFault, Recorded, Recorder, Served, Terms, TermsFiles, TermsFlaw, TermsModel,
+    Asymmetry, Check, Comparison, EngineError, Findings, LinkedEngine, Program, ProgramEngine,
+    ProgramError, ProgramFault, Recorded, Recorder, Terms, TermsFiles, TermsFlaw, TermsModel,
 };
 pub use games::{BadGame, ExtractError, Extracted, Extraction, GameCounts, GameFlaw, Viewpoint};
 pub use labels::{Labelled, Labels};
@@ -34,7 +34,7 @@ pub use model::{Classic, Psqt};
 pub use position::Position;
 pub use read::{BadEntry, Dataset, Entry, FileFault, FileSummary, Flaw, Form, ReadError, Reader};
 pub use tune::{
-    Criterion, Fit, KSource, Losses, Nonsense, Origin, Outcome, RareWeight, TuneError, Tuned,
+    BadLabels, Criterion, Fit, KSource, Losses, Origin, RareWeight, TuneError, TuneOutcome, Tuned,
     Tuning,
 };
 pub use weights::source::{Rewritten, Source, SourceError, SourceFault, SourceSurvey};

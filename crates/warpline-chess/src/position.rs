@@ -33,9 +33,9 @@ pub struct Position {
 }
 
 /// What each kind of piece is worth.
-pub(crate) const PAWNS: [i32; 6] = [1, 3, 3, 5, 9, 0];
+pub(crate) const PIECE_VALUES: [i32; 6] = [1, 3, 3, 5, 9, 0];
 /// The lead in pawns from which a side is expected to win more often than lose.
-pub(crate) const WELL_AHEAD: i32 = 2;
+pub(crate) const CLEAR_LEAD: i32 = 2;
 
 const EN_PASSANT_SHIFT: u32 = 1;
 const CASTLING_SHIFT: usize = 5;
@@ -122,7 +122,7 @@ impl Position {
     /// White's less Black's, in pawns.
     pub(crate) fn material(&self) -> i32 {
         let sign = |color| if color == Color::White { 1 } else { -1 };
-        self.pieces().map(|(_, color, piece)| sign(color) * PAWNS[piece as usize]).sum()
+        self.pieces().map(|(_, color, piece)| sign(color) * PIECE_VALUES[piece as usize]).sum()
     }
 
     /// Whether the pieces and the side to move are the same.
@@ -139,14 +139,16 @@ impl Position {
     /// The rooks with which a side may castle.
     pub(crate) fn castling_rooks(&self, color: Color) -> BitBoard {
         let rights = self.state >> (CASTLING_SHIFT + CASTLING_BITS * color as usize);
-        let rooks = BitBoard(u64::from(self.at_home(color, Piece::Rook)) << (56 * color as u32));
+        let rooks =
+            BitBoard(u64::from(self.on_back_rank(color, Piece::Rook)) << (56 * color as u32));
         let rooks = rooks.into_iter().take(CASTLING_BITS).enumerate();
         rooks.filter(|(index, _)| rights >> index & 1 == 1).map(|(_, square)| square).collect()
     }
 
     /// The letters of one side's castling rights, from the h-file down.
     fn castling(&self, color: Color) -> Vec<char> {
-        let (rooks, king) = (self.at_home(color, Piece::Rook), self.at_home(color, Piece::King));
+        let (rooks, king) =
+            (self.on_back_rank(color, Piece::Rook), self.on_back_rank(color, Piece::King));
         let files = BitBoard(self.castling_rooks(color).0 >> (56 * color as u32)).into_iter();
         let letter = |square: Square| match 1 << square as u8 {
             rook if rook > king && rooks >> square as u8 == 1 => 'k',
@@ -158,7 +160,7 @@ impl Position {
     }
 
     /// The files on which a side has this piece on its own back rank, as bits.
-    pub(crate) fn at_home(&self, color: Color, piece: Piece) -> u8 {
+    pub(crate) fn on_back_rank(&self, color: Color, piece: Piece) -> u8 {
         let shift = 56 * color as u32;
         let before = (self.occupied & ((1 << shift) - 1)).count_ones();
         let mut nibbles = u128::from_le_bytes(self.pieces).unbounded_shr(4 * before) as u32;
@@ -170,7 +172,8 @@ impl Position {
         files
     }
 
-    /// Lets the rooks on these `files` castle, of the `rooks` that are [at home](Self::at_home).
+    /// Lets the rooks on these `files` castle, of the `rooks` that are [on the back
+    /// rank](Self::on_back_rank).
     pub(crate) fn allow_castling(&mut self, color: Color, rooks: u8, files: u8) {
         for file in indices((rooks & files).into()) {
             let index = (rooks & ((1 << file) - 1)).count_ones() as usize;

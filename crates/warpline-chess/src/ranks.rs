@@ -1,9 +1,9 @@
-//! What the ranks of a runtime find out together.
+//! Collective operations over the ranks of a runtime.
 
 use warpline::{Number, Reduction, Result, Runtime};
 
 /// Replaces the values by their sums over all ranks.
-pub fn add_up<T: Number>(rt: &Runtime, values: &mut [T]) -> Result<()> {
+pub fn all_reduce_sum<T: Number>(rt: &Runtime, values: &mut [T]) -> Result<()> {
     if rt.ranks() == 1 {
         return Ok(());
     }
@@ -13,7 +13,7 @@ pub fn add_up<T: Number>(rt: &Runtime, values: &mut [T]) -> Result<()> {
 }
 
 /// The sum of `count` over the ranks before this one, and over all.
-pub fn before_and_all(rt: &Runtime, count: usize) -> Result<(usize, usize)> {
+pub fn prefix_and_total(rt: &Runtime, count: usize) -> Result<(usize, usize)> {
     let counts = rt.all_gather(count)?;
     Ok((counts[..rt.rank()].iter().sum(), counts.iter().sum()))
 }
@@ -21,11 +21,12 @@ pub fn before_and_all(rt: &Runtime, count: usize) -> Result<(usize, usize)> {
 /// For each flag, whether any rank has set it.
 pub fn any<const N: usize>(rt: &Runtime, flags: [bool; N]) -> Result<[bool; N]> {
     let mut counts = flags.map(u32::from);
-    add_up(rt, &mut counts)?;
+    all_reduce_sum(rt, &mut counts)?;
     Ok(counts.map(|count| count > 0))
 }
 
-/// For a fault that all ranks know of, but only some can describe. It waits for one of those to abort.
-pub fn hear_of_fault(rt: &Runtime) -> warpline::Error {
+/// For an error that all ranks know of but only some can describe: waits for one of those to abort,
+/// and returns its error.
+pub fn wait_for_abort(rt: &Runtime) -> warpline::Error {
     rt.barrier().expect_err("a rank that has found a fault never comes to the barrier")
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::report;
 
 /// Set in the signal handler itself.
-static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static IS_REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 
 /// From here on, an interrupt removes unfinished outputs before it ends the process. A thread of its own
@@ -31,8 +31,8 @@ pub fn prepare_to_write() {
     unix::IGNORE_HANG_UP.call_once(|| unix::ignore(signal_hook::consts::SIGHUP));
 }
 
-pub fn has_come() -> bool {
-    HAS_COME.load(Relaxed)
+pub fn is_requested() -> bool {
+    IS_REQUESTED.load(Relaxed)
 }
 
 pub fn end() -> ! {
@@ -61,14 +61,14 @@ mod unix {
     use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
     use signal_hook::iterator::Signals;
 
-    use super::{HAS_COME, IS_DEFERRED};
+    use super::{IS_DEFERRED, IS_REQUESTED};
     use crate::report;
 
     pub static START: Once = Once::new();
     pub static IGNORE_HANG_UP: Once = Once::new();
 
     /// `timeout` and its like signal the process and then its group, which is one request.
-    const ECHO: Duration = Duration::from_millis(100);
+    const DEBOUNCE: Duration = Duration::from_millis(100);
 
     /// If any of this fails, a signal may leave a temporary file, and the targets are just as safe.
     pub fn start() {
@@ -80,7 +80,7 @@ mod unix {
             let Ok(mut signals) = Signals::new([0; 0]) else { return };
             for signal in [SIGINT, SIGTERM] {
                 if signals.add_signal(signal).is_ok() {
-                    let _ = signal_hook::flag::register(signal, HAS_COME.clone());
+                    let _ = signal_hook::flag::register(signal, IS_REQUESTED.clone());
                 }
             }
             drop(unready);
@@ -96,7 +96,7 @@ mod unix {
     fn listen(mut signals: impl Iterator<Item = i32>) {
         signals.next();
         // It may have come between the two handlers' registrations.
-        HAS_COME.store(true, Relaxed);
+        IS_REQUESTED.store(true, Relaxed);
         let (first, is_deferred) = (Instant::now(), IS_DEFERRED.load(Relaxed));
         if stderr().is_terminal() {
             // The line may hold a progress bar, and `^C`.
@@ -106,7 +106,7 @@ mod unix {
         if !is_deferred {
             super::end();
         }
-        if let Some(signal) = signals.find(|_| first.elapsed() > ECHO) {
+        if let Some(signal) = signals.find(|_| first.elapsed() > DEBOUNCE) {
             warpline_io::abandon_outputs();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }

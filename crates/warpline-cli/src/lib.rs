@@ -22,11 +22,11 @@ mod tune;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use warpline_chess::Linked;
+use warpline_chess::LinkedEngine;
 use warpline_eval::Engine;
 
 use self::failure::Result;
-use self::ranks::Share;
+use self::ranks::Distribution;
 
 /// Dense solves, products, model loading and chess tuning on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
@@ -52,12 +52,12 @@ struct Tuner {
 /// Runs `warpline` on the arguments of this process.
 pub fn main() -> ExitCode {
     let command = ranks::parse();
-    let is_spread = match &command {
+    let is_distributed = match &command {
         Command::Solve(_) | Command::Matmul(_) => true,
-        Command::Tune(command) => command.is_spread(),
+        Command::Tune(command) => command.is_distributed(),
         Command::Devices(_) | Command::Load(_) | Command::Completions(_) => false,
     };
-    ranks::run(Share { is_spread, engine: None }, || match command {
+    ranks::run(Distribution { is_distributed, engine: None }, || match command {
         Command::Devices(command) => command.run(),
         Command::Solve(command) => command.run(),
         Command::Matmul(command) => command.run(),
@@ -88,12 +88,15 @@ pub fn main() -> ExitCode {
 /// }
 /// ```
 pub fn tune<E: Engine>() -> ExitCode {
-    tune_linked(Linked::new::<E>())
+    tune_linked(LinkedEngine::new::<E>())
 }
 
-/// Apart from [`tune()`], so that an engine's crate compiles next to nothing.
-fn tune_linked(linked: Result<Linked, warpline_chess::EngineError>) -> ExitCode {
+/// Not generic, unlike [`tune()`], so that an engine's crate compiles next to nothing.
+fn tune_linked(linked: Result<LinkedEngine, warpline_chess::EngineError>) -> ExitCode {
     let Tuner { command } = ranks::parse();
-    let share = Share { is_spread: command.is_spread(), engine: std::env::current_exe().ok() };
-    ranks::run(share, || command.run(Some(linked?)))
+    let distribution = Distribution {
+        is_distributed: command.is_distributed(),
+        engine: std::env::current_exe().ok(),
+    };
+    ranks::run(distribution, || command.run(Some(linked?)))
 }

@@ -69,7 +69,7 @@ fn load(rt: &Runtime, model: &Model, place: Place) -> warpline_weights::Result<W
     let (done, total) = (AtomicU64::new(0), model.bytes());
     let add = |bytes| _ = done.fetch_add(bytes as u64, Relaxed);
     let job = || model.load_watched(rt, Packing::default().place(place), add);
-    progress::polled("loading", || (done.load(Relaxed), total), job)
+    progress::with_polling("loading", || (done.load(Relaxed), total), job)
 }
 
 #[derive(Serialize)]

@@ -64,7 +64,7 @@ impl Matmul {
         let (a, b) = (Input::open(&self.a)?, Input::open(&self.b)?);
         let c_file = matrices::writer(rt, Some(&self.output), b.reader.is_vector())?;
         if rt.ranks() > 1 {
-            return self.run_dealt::<T>(rt, outputs, (a, b), c_file);
+            return self.run_distributed::<T>(rt, outputs, (a, b), c_file);
         }
         let ((m, k), (_, n), inputs) =
             (a.shape(), b.shape(), &format!("{} times {}", a.name, b.name));
@@ -87,7 +87,7 @@ impl Matmul {
         let planned = [m, n, k.saturating_add(tiling.size)]
             .iter()
             .fold(1, |tasks: u64, &len| tasks.saturating_mul(tiling.count(len) as u64));
-        let product = progress::of_tasks(rt, "multiplying", planned, || {
+        let product = progress::with_task_count(rt, "multiplying", planned, || {
             matmul(rt, a.view(), b.view(), Some(tiling))
         });
         let (product, time) = (product.map_err(Failure::about(inputs))?, began.elapsed());
@@ -96,7 +96,7 @@ impl Matmul {
         self.print(rt, tiling, time, [m, n, k])
     }
 
-    fn run_dealt<T: Real>(
+    fn run_distributed<T: Real>(
         &self,
         rt: &Runtime,
         outputs: &mut Outputs,
@@ -104,30 +104,31 @@ impl Matmul {
         c_file: Option<Writer>,
     ) -> Result<()> {
         let inputs = &format!("{} times {}", a.name, b.name);
-        let ((m, k), (_, n), blame) = (a.shape(), b.shape(), &Failure::about(inputs));
-        let tiling =
-            dealt::plan_product::<T>(rt, a.shape(), b.shape(), self.tiles.size()).map_err(blame)?;
+        let ((m, k), (_, n), with_inputs) = (a.shape(), b.shape(), &Failure::about(inputs));
+        let tiling = dealt::plan_product::<T>(rt, a.shape(), b.shape(), self.tiles.size())
+            .map_err(with_inputs)?;
         let read_finite = |input: Input| {
             let name = input.name.clone();
-            let matrix = input.read_dealt::<T>(rt, tiling, Deal::Cyclic)?;
+            let matrix = input.read_distributed::<T>(rt, tiling, Deal::Cyclic)?;
             dealt::check_finite(&matrix).map(|()| matrix).map_err(Failure::about(&name))
         };
         let must_be_exact = self.must_be_exact(&a, &b);
         let (a, b) = (read_finite(a)?, read_finite(b)?);
         if must_be_exact {
-            check_exact_product(&a, &b).map_err(blame)?;
+            check_exact_product(&a, &b).map_err(with_inputs)?;
         }
 
         let began = Instant::now();
-        let c = dealt::zeros(rt, (m, n), Layout::RowMajor, tiling, Deal::Cyclic).map_err(blame)?;
-        gemm(T::from_f64(1.0), &a, &b, T::from_f64(0.0), &c).map_err(blame)?;
+        let c = dealt::zeros(rt, (m, n), Layout::RowMajor, tiling, Deal::Cyclic)
+            .map_err(with_inputs)?;
+        gemm(T::from_f64(1.0), &a, &b, T::from_f64(0.0), &c).map_err(with_inputs)?;
         dealt::check_finite(&c).map_err(|error| match error {
-            Error::NotFinite { .. } => blame(Error::Overflow),
-            other => blame(other),
+            Error::NotFinite { .. } => with_inputs(Error::Overflow),
+            other => with_inputs(other),
         })?;
         let time = began.elapsed();
         drop((a, b));
-        matrices::write_dealt(outputs, c_file, &c, None)?;
+        matrices::write_distributed(outputs, c_file, &c, None)?;
         self.print(rt, tiling, time, [m, n, k])
     }
 

@@ -37,13 +37,13 @@ impl Input {
         Ok(self.reader.read(|done, total| bar.set(done, total))?)
     }
 
-    pub fn read_dealt<T: Real>(
+    pub fn read_distributed<T: Real>(
         self,
         rt: &Runtime,
         tiling: Tiling,
         deal: Deal,
     ) -> Result<Matrix<'static, T>> {
-        self.reader.read_dealt(rt, tiling, deal).map_err(|error| blame(&self.name, error))
+        self.reader.read_dealt(rt, tiling, deal).map_err(|error| with_inputs(&self.name, error))
     }
 }
 
@@ -63,9 +63,9 @@ pub fn write<T: Real>(outputs: &mut Outputs, writer: Option<Writer>, matrix: &De
     });
 }
 
-/// The same for a matrix that is dealt out to ranks, which all call this. A triangle is all that counts
-/// of its matrix.
-pub fn write_dealt<T: Real>(
+/// The same for a matrix that is distributed over ranks, which all call this. A triangle is all
+/// that counts of its matrix.
+pub fn write_distributed<T: Real>(
     outputs: &mut Outputs,
     writer: Option<Writer>,
     matrix: &Matrix<'_, T>,
@@ -87,7 +87,7 @@ pub fn write_dealt<T: Real>(
     job
 }
 
-fn blame(name: &str, error: DealtError) -> Failure {
+fn with_inputs(name: &str, error: DealtError) -> Failure {
     match error {
         DealtError::File(error) => error.into(),
         DealtError::Tiles(error) => Failure::about(name)(error),

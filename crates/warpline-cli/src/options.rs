@@ -53,7 +53,7 @@ impl Options {
     ) -> Result<()> {
         let Some(rt) = &ranks::runtime(self.builder(), &files)? else { return Ok(()) };
         let files = files.writes(&self.trace, trace::KIND);
-        if report::is_first() {
+        if report::is_rank_zero() {
             files.check(self.force)?;
             if files.outputs().any(warpline_io::is_stdout) {
                 report::move_to_stderr();
@@ -69,7 +69,7 @@ impl Options {
             }
             _ => {}
         }
-        outputs.conclude(job)
+        outputs.finish(job)
     }
 
     fn builder(&self) -> Builder {
@@ -85,7 +85,7 @@ impl Options {
     }
 
     fn trace(&self) -> Option<&Path> {
-        self.trace.as_deref().filter(|_| report::is_first())
+        self.trace.as_deref().filter(|_| report::is_rank_zero())
     }
 }
 

@@ -1,4 +1,5 @@
-//! What became of a command's outputs. One that fails costs neither the others nor the report.
+//! The outputs that a command wrote, and those that failed. One failure stops neither the others
+//! nor the report.
 
 use std::path::PathBuf;
 
@@ -21,7 +22,7 @@ impl Outputs {
     pub fn attempt<T>(&mut self, step: impl FnOnce() -> Result<T>) -> Option<T> {
         interrupt::prepare_to_write();
         // Rank 0 alone has outputs, and fails the other ranks when it ends.
-        let counts = |failure: &Failure| report::is_first() && !failure.is_closed_stdout();
+        let counts = |failure: &Failure| report::is_rank_zero() && !failure.is_closed_stdout();
         step().map_err(|failure| self.failures.extend(Some(failure).filter(counts))).ok()
     }
 
@@ -30,7 +31,7 @@ impl Outputs {
     }
 
     /// The outcome of a command whose own work ended as `job` did.
-    pub fn conclude(mut self, job: Result<()>) -> Result<()> {
+    pub fn finish(mut self, job: Result<()>) -> Result<()> {
         if self.failures.is_empty() {
             return job;
         }

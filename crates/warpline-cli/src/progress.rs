@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use warpline::Runtime;
 
-const PATIENCE: Duration = Duration::from_millis(300);
+const SHOW_AFTER: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(100);
 
 /// Clears itself when dropped.
@@ -26,15 +26,15 @@ impl Bar {
     }
 
     /// For work that is not counted in bytes, and whose label says how it is going.
-    pub fn tell(&mut self, label: String, done: u64, total: Option<u64>) {
+    pub fn set_labelled(&mut self, label: String, done: u64, total: Option<u64>) {
         self.open_ended = "{msg} {elapsed}";
         self.bar.set_message(label);
         self.set(done, total);
     }
 
     pub fn set(&mut self, done: u64, total: Option<u64>) {
-        if self.began.take_if(|began| began.elapsed() > PATIENCE).is_some()
-            && crate::report::is_first()
+        if self.began.take_if(|began| began.elapsed() > SHOW_AFTER).is_some()
+            && crate::report::is_rank_zero()
         {
             let template = if total.is_some() {
                 "{msg} {wide_bar} {percent:>3}% {elapsed}"
@@ -59,30 +59,34 @@ impl Drop for Bar {
 }
 
 /// Runs `job` with a bar of its finished tasks, out of `planned` or else of those submitted.
-pub fn of_tasks<R>(rt: &Runtime, label: &str, planned: u64, job: impl FnOnce() -> R) -> R {
+pub fn with_task_count<R>(rt: &Runtime, label: &str, planned: u64, job: impl FnOnce() -> R) -> R {
     let before = rt.stats().tasks;
     let count = || {
         let submitted = rt.stats().tasks - before;
         (submitted.saturating_sub(rt.unfinished()), planned.max(submitted))
     };
-    polled(label, count, job)
+    with_polling(label, count, job)
 }
 
-/// Says how much is done, and out of how much, from any thread.
-pub type Tell<'a> = &'a (dyn Fn(u64, u64) + Sync);
+/// Reports how much is done, and out of how much, from any thread.
+pub type Callback<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
-/// Runs `job` with a bar of what it tells.
-pub fn told<R>(label: &str, job: impl FnOnce(Tell<'_>) -> R) -> R {
+/// Runs `job` with a bar that it updates through a callback.
+pub fn with_callback<R>(label: &str, job: impl FnOnce(Callback<'_>) -> R) -> R {
     let (done, total) = (AtomicU64::new(0), AtomicU64::new(0));
-    let tell = |now, all| {
+    let on_progress = |now, all| {
         done.store(now, Relaxed);
         total.store(all, Relaxed);
     };
-    polled(label, || (done.load(Relaxed), total.load(Relaxed)), || job(&tell))
+    with_polling(label, || (done.load(Relaxed), total.load(Relaxed)), || job(&on_progress))
 }
 
 /// Runs `job` with a bar that asks `count` how much is done, and out of how much.
-pub fn polled<R>(label: &str, count: impl Fn() -> (u64, u64) + Send, job: impl FnOnce() -> R) -> R {
+pub fn with_polling<R>(
+    label: &str,
+    count: impl Fn() -> (u64, u64) + Send,
+    job: impl FnOnce() -> R,
+) -> R {
     let mut bar = Bar::new(label.into());
     std::thread::scope(|threads| {
         let (_running, ended) = mpsc::channel::<()>();

@@ -15,7 +15,7 @@ use warpline_io::escaped;
 use crate::failure::{Failure, Result};
 
 static IS_ON_STDERR: AtomicBool = AtomicBool::new(false);
-static IS_CUT_SHORT: AtomicBool = AtomicBool::new(false);
+static IS_TRUNCATED: AtomicBool = AtomicBool::new(false);
 
 pub struct Report<'a> {
     pub rt: &'a Runtime,
@@ -54,11 +54,11 @@ impl Report<'_> {
             stats: Map<String, Value>,
         }
         let (rt, traffic) = (self.rt, self.rt.traffic());
-        let stats = over_ranks(rt, rt.stats().named())?;
+        let stats = sum_over_ranks(rt, rt.stats().named())?;
         let sent = [("messages", traffic.messages_sent), ("bytes", traffic.bytes_sent)];
         let mut cluster = Map::new();
         if rt.ranks() > 1 {
-            let mut sent = over_ranks(rt, sent.into_iter())?;
+            let mut sent = sum_over_ranks(rt, sent.into_iter())?;
             sent.insert("all_reduces".into(), traffic.all_reduces.into());
             cluster.extend([("ranks".into(), rt.ranks().into()), ("traffic".into(), sent.into())]);
         }
@@ -103,7 +103,7 @@ impl Formatter for WithoutControls {
 }
 
 /// The sums of all ranks' counts, but the highest of their peaks.
-fn over_ranks(
+fn sum_over_ranks(
     rt: &Runtime,
     counts: impl Iterator<Item = (&'static str, u64)>,
 ) -> Result<Map<String, Value>> {
@@ -119,7 +119,7 @@ fn over_ranks(
 ///
 /// Any part of it may quote a file, so only its line breaks and tabs stay as they are.
 pub fn note(line: impl Display) {
-    if is_first() {
+    if is_rank_zero() {
         let safe = |line: &str| Vec::from_iter(line.split('\t').map(escaped)).join("\t");
         let lines = Vec::from_iter(line.to_string().split('\n').map(safe));
         let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
@@ -139,7 +139,7 @@ pub fn print(text: &str) -> Result<()> {
 pub fn print_with(
     write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<()>,
 ) -> Result<()> {
-    if !is_first() {
+    if !is_rank_zero() {
         return Ok(());
     }
     let mut out: BufWriter<Box<dyn Write>> = match IS_ON_STDERR.load(Relaxed) {
@@ -148,19 +148,19 @@ pub fn print_with(
     };
     match write(&mut out)
         .and_then(|()| out.flush())
-        .inspect_err(|_| IS_CUT_SHORT.store(true, Relaxed))
+        .inspect_err(|_| IS_TRUNCATED.store(true, Relaxed))
     {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Stdout(error)),
         _ => Ok(()),
     }
 }
 
-/// Whether some of what this process has printed has reached nobody.
-pub fn is_cut_short() -> bool {
-    IS_CUT_SHORT.load(Relaxed)
+/// Whether some of what this process printed could not be written.
+pub fn is_truncated() -> bool {
+    IS_TRUNCATED.load(Relaxed)
 }
 
 /// Whether this process is the one that prints and writes.
-pub fn is_first() -> bool {
+pub fn is_rank_zero() -> bool {
     crate::ranks::launch().is_none_or(|launch| launch.rank == 0)
 }

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use warpline_chess::{Linked, Position};
+use warpline_chess::{LinkedEngine, Position};
 use warpline_eval::tables::{Entries, Tables};
 use warpline_eval::{Number, Pair, S, Score, weights};
 use warpline_fit::{Mode, Model, Parameters, Real};
@@ -11,11 +11,11 @@ use crate::measure::{Measurement, compare_pairs, timed};
 use crate::{Result, Settings};
 
 /// The Rust example, as its tuner sees it.
-pub struct Example(Linked);
+pub struct Example(LinkedEngine);
 
 impl Default for Example {
     fn default() -> Self {
-        Self(Linked::new::<example_engine::Example>().expect("its tables are sound"))
+        Self(LinkedEngine::new::<example_engine::Example>().expect("its tables are sound"))
     }
 }
 
@@ -73,11 +73,11 @@ fn generic<N: Number>(weights: &Weights<N>, board: &Board) -> N {
     let (mut sides, mut phase) = ([N::Pair::ZERO; 2], 0);
     for (color, score) in sides.iter_mut().enumerate() {
         let mut danger = N::ZERO;
-        for (kind, &men) in board[color].iter().enumerate() {
-            for_squares(men, |square| *score += weights.squares[kind][square ^ (56 * color)]);
-            *score += weights.material[kind] * count(men);
-            danger += weights.danger[kind] * count(men & FAR_HALF[color]);
-            phase += PHASE[kind] * count(men);
+        for (kind, &pieces) in board[color].iter().enumerate() {
+            for_squares(pieces, |square| *score += weights.squares[kind][square ^ (56 * color)]);
+            *score += weights.material[kind] * count(pieces);
+            danger += weights.danger[kind] * count(pieces & FAR_HALF[color]);
+            phase += PHASE[kind] * count(pieces);
         }
         *score += N::Pair::new(danger.at_least(0) * danger / 256, 0);
     }
@@ -89,11 +89,11 @@ fn by_hand(weights: &Packed, board: &Board) -> i32 {
     let (mut sides, mut phase) = ([0; 2], 0);
     for (color, score) in sides.iter_mut().enumerate() {
         let mut danger = 0;
-        for (kind, &men) in board[color].iter().enumerate() {
-            for_squares(men, |square| *score += weights.squares[kind][square ^ (56 * color)]);
-            *score += weights.material[kind] * count(men);
-            danger += weights.danger[kind] * count(men & FAR_HALF[color]);
-            phase += PHASE[kind] * count(men);
+        for (kind, &pieces) in board[color].iter().enumerate() {
+            for_squares(pieces, |square| *score += weights.squares[kind][square ^ (56 * color)]);
+            *score += weights.material[kind] * count(pieces);
+            danger += weights.danger[kind] * count(pieces & FAR_HALF[color]);
+            phase += PHASE[kind] * count(pieces);
         }
         *score += danger.max(0) * danger / 256;
     }
@@ -102,15 +102,15 @@ fn by_hand(weights: &Packed, board: &Board) -> i32 {
 }
 
 #[inline]
-fn for_squares(mut men: u64, mut visit: impl FnMut(usize)) {
-    while men != 0 {
-        visit(men.trailing_zeros() as usize);
-        men &= men - 1;
+fn for_squares(mut pieces: u64, mut visit: impl FnMut(usize)) {
+    while pieces != 0 {
+        visit(pieces.trailing_zeros() as usize);
+        pieces &= pieces - 1;
     }
 }
 
-fn count(men: u64) -> i32 {
-    men.count_ones() as i32
+fn count(pieces: u64) -> i32 {
+    pieces.count_ones() as i32
 }
 
 pub fn play(with: Settings) -> Result<Measurement> {

@@ -19,7 +19,7 @@ use crate::{Result, Settings};
 const SCALE: f64 = 2.5 / 400.0;
 const LOSS: Loss = Loss::SquaredSigmoid { scale: SCALE };
 const MILLION: usize = 1_024_000;
-const ON_A_GPU: usize = 16_384_000;
+const GPU_POSITIONS: usize = 16_384_000;
 /// Just above the optimum of `psqt` on the file that the manual names.
 const NEAR_THE_OPTIMUM: f64 = 0.082875;
 
@@ -181,7 +181,7 @@ pub fn optimum(with: Settings) -> Result<Measurement> {
 
 pub fn on_gpu<T: Evaluation>(with: Settings) -> Result<Measurement> {
     let (gpu, cpu) = (with.gpu_runtime()?, Runtime::builder().devices(Devices::Cpu).build()?);
-    let (positions, model) = (repeated(&cpu, with, ON_A_GPU)?, T::default());
+    let (positions, model) = (repeated(&cpu, with, GPU_POSITIONS)?, T::default());
     let (on_cpu, on_gpu) = (fold::<T>(&cpu, positions.clone())?, fold::<T>(&gpu, positions)?);
     let start = |objective| adam().batch(16_384).start(objective, model.parameters());
     let (mut ours, mut theirs, losses) =
@@ -194,7 +194,7 @@ pub fn on_gpu<T: Evaluation>(with: Settings) -> Result<Measurement> {
     )?;
     check_losses(losses, 1e-3)?;
     Ok(Measurement {
-        extra: vec![("positions_per_second", ON_A_GPU as f64 / measured.seconds)],
+        extra: vec![("positions_per_second", GPU_POSITIONS as f64 / measured.seconds)],
         ..measured
     })
 }

@@ -1,4 +1,4 @@
-//! Sharing positions out among the threads.
+//! Processing positions in batches, on all threads.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use warpline::Runtime;
 
 use super::Result;
-use crate::threads::on_threads;
+use crate::parallel::parallel_map;
 
-/// A batch may start a program, so batches are large.
+/// The least and the most positions in a batch. Each batch may start a program, so they are large.
 const SIZES: [usize; 2] = [128, 1 << 18];
-/// Progress is told after this many positions.
+/// Progress is reported after this many positions.
 const STRIDE: u64 = 256;
 
 /// Counts a batch's positions, and ends it early once another batch has failed.
-pub struct Pace<'a> {
+pub struct BatchProgress<'a> {
     shared: &'a Shared<'a>,
     count: u64,
 }
@@ -26,7 +26,7 @@ struct Shared<'a> {
     progress: &'a (dyn Fn(u64, u64) + Sync),
 }
 
-impl Pace<'_> {
+impl BatchProgress<'_> {
     #[inline]
     pub fn step(&mut self) -> ControlFlow<()> {
         let Shared { has_failed, done, total, progress } = self.shared;
@@ -44,18 +44,18 @@ pub fn in_batches<P: Sync, T: Send>(
     name: &'static str,
     positions: &[P],
     progress: &(dyn Fn(u64, u64) + Sync),
-    work: impl Fn(&[P], Pace<'_>) -> Result<T> + Sync,
+    work: impl Fn(&[P], BatchProgress<'_>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let count = positions.len().div_ceil(SIZES[1]).max(1).next_multiple_of(rt.threads());
     let batches = positions.chunks(positions.len().div_ceil(count).max(SIZES[0]));
     let (has_failed, done, total) = (false.into(), 0.into(), positions.len() as u64);
     let shared = &Shared { has_failed, done, total, progress };
     let run = |batch| {
-        let outcome = work(batch, Pace { shared, count: 0 });
-        outcome.inspect_err(|_| shared.has_failed.store(true, Relaxed))
+        let result = work(batch, BatchProgress { shared, count: 0 });
+        result.inspect_err(|_| shared.has_failed.store(true, Relaxed))
     };
-    let outcomes = on_threads(rt, name, batches, |batch| {
+    let results = parallel_map(rt, name, batches, |batch| {
         (!shared.has_failed.load(Relaxed)).then(|| run(batch))
     })?;
-    outcomes.into_iter().flatten().collect()
+    results.into_iter().flatten().collect()
 }

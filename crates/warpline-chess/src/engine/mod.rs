@@ -6,21 +6,21 @@
 
 mod batches;
 mod check;
-mod declared;
 mod error;
-mod failure;
 mod flaw;
 mod linked;
 mod program;
+mod program_error;
 mod recording;
+mod spec;
 mod terms;
 
 pub use self::check::{Asymmetry, Check, Comparison, Findings};
 pub use self::error::EngineError;
-pub use self::failure::{ProgramError, ProgramFault};
 pub use self::flaw::TermsFlaw;
-pub use self::linked::Linked;
-pub use self::program::{Program, Served};
+pub use self::linked::LinkedEngine;
+pub use self::program::{Program, ProgramEngine};
+pub use self::program_error::{ProgramError, ProgramFault};
 pub use self::recording::Recorder;
 pub use self::terms::{Recorded, Terms, TermsFiles, TermsModel};
 

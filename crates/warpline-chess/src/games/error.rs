@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use warpline_io::escaped;
 
-use super::summary::Barren;
+use super::summary::WhyNoPositions;
 use super::{BadGame, GameCounts};
 use crate::ReadError;
 
 /// In bytes.
-pub const LONGEST_GAME: usize = 4 << 20;
+pub const MAX_GAME_BYTES: usize = 4 << 20;
 
 /// Why an [`Extraction`](super::Extraction) failed.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +32,7 @@ pub enum ExtractError {
     #[error(
         "{}, line {line}: a game, a comment or a line goes on for more than {} MiB from here",
         escaped(path),
-        LONGEST_GAME >> 20
+        MAX_GAME_BYTES >> 20
     )]
     Endless {
         /// The file.
@@ -42,7 +42,7 @@ pub enum ExtractError {
     },
 
     /// A file yields no position.
-    #[error("{}: no position to write: {}", escaped(path), Barren(*counts, first_skipped.as_deref()))]
+    #[error("{}: no position to write: {}", escaped(path), WhyNoPositions(*counts, first_skipped.as_deref()))]
     NoPositions {
         /// The file.
         path: PathBuf,

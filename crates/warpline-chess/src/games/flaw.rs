@@ -6,8 +6,8 @@ use warpline_io::escaped;
 
 use crate::Flaw;
 
-/// The rules end every game before this.
-pub const MOST_PLIES: usize = 20_000;
+/// The rules of chess end every game before this many half-moves.
+pub const MAX_PLIES: usize = 20_000;
 
 /// A game that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,7 +51,7 @@ pub enum GameFlaw {
     },
 
     /// The game is longer than the rules allow.
-    #[error("the game has more than {MOST_PLIES} half-moves")]
+    #[error("the game has more than {MAX_PLIES} half-moves")]
     TooManyMoves,
 
     /// The `FEN` tag is malformed, or cannot be played on.

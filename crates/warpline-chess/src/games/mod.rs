@@ -1,16 +1,16 @@
 //! Turning games into labelled positions.
 //!
-//! Files are cut into [`pieces`]. A task reads each as [`pgn`], and makes a [`harvest`] of the
-//! quiet positions that the settings [`choose`]. The [`ledger`] puts those in order. They wait in a
+//! Files are split into [`chunks`]. A task reads each as [`pgn`], and keeps the quiet positions
+//! that pass the [`filter`] in a [`parsed`] chunk. [`merge`] puts those in order. They wait in a
 //! [`window`] until the [`viewpoint`] of their scores is known, and then go to the [`writer`].
 
-mod choose;
+mod chunks;
 mod error;
+mod filter;
 mod flaw;
-mod harvest;
-mod ledger;
+mod merge;
+mod parsed;
 mod pgn;
-mod pieces;
 mod summary;
 mod viewpoint;
 mod window;
@@ -25,17 +25,17 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpline::Runtime;
 use warpline_io::Kind;
 
+use self::chunks::{Chunk, Chunker, Ending};
 pub use self::error::ExtractError;
 pub use self::flaw::{BadGame, GameFlaw};
-use self::harvest::Harvest;
-use self::ledger::Ledger;
-use self::pieces::{Cutter, Ending, Piece};
+use self::merge::Merger;
+use self::parsed::ParsedChunk;
 pub use self::summary::{Extracted, GameCounts};
 pub use self::viewpoint::Viewpoint;
-use crate::read::{Meter, Source, starts_with_brackets};
+use crate::read::{ByteProgress, Source, starts_with_brackets};
 
-/// The pieces of a wave for each thread. Three waves are in memory at a time.
-const WAVE: usize = 4;
+/// The chunks of a wave for each thread. Three waves are in memory at a time.
+const CHUNKS_PER_THREAD: usize = 4;
 
 /// Turns PGN files into quiet positions with their games' results, as text that a
 /// [`Reader`](crate::Reader) reads.
@@ -132,39 +132,39 @@ impl Extraction {
         let sources = sources.collect::<Result<Vec<_>, _>>()?;
         let (done, total) = (AtomicU64::new(0), sources.iter().flat_map(Source::len).sum());
         let note = |now, _| done.store(now, Relaxed);
-        let meter = Meter::new(total, &note);
-        let mut pieces = sources.iter().flat_map(|source| {
-            let (cutter, error) = match source.open_games(&meter) {
-                Ok(stream) => (Some(Cutter::new(source.path, stream)), None),
+        let meter = ByteProgress::new(total, &note);
+        let mut chunks = sources.iter().flat_map(|source| {
+            let (chunker, error) = match source.open_games(&meter) {
+                Ok(stream) => (Some(Chunker::new(source.path, stream)), None),
                 Err(error) => (None, Some(Err(error.into()))),
             };
-            cutter.into_iter().flatten().chain(error)
+            chunker.into_iter().flatten().chain(error)
         });
-        // An error takes its turn among the pieces, so that the earliest is the one reported.
+        // Errors stay in order among the chunks, so that the earliest is the one reported.
         let mut has_failed = false;
         let mut next_wave = || -> Vec<Job> {
             let mut next = || {
-                let piece = if has_failed { None } else { pieces.next() }?;
-                has_failed = !piece.as_ref().is_ok_and(|it| it.ending != Ending::EndlessLine);
-                Some(piece.map(|piece| (piece, Harvest::default())))
+                let chunk = if has_failed { None } else { chunks.next() }?;
+                has_failed = !chunk.as_ref().is_ok_and(|it| it.ending != Ending::EndlessLine);
+                Some(chunk.map(|chunk| (chunk, ParsedChunk::default())))
             };
-            std::iter::from_fn(&mut next).take(WAVE * rt.threads()).collect()
+            std::iter::from_fn(&mut next).take(CHUNKS_PER_THREAD * rt.threads()).collect()
         };
 
-        let mut ledger = Ledger::new(self, out);
+        let mut merger = Merger::new(self, out);
         let (mut finished, mut wave) = (Vec::<Job>::new(), next_wave());
         while !(finished.is_empty() && wave.is_empty()) {
             let next = rt.scope(|scope| {
-                for (piece, harvest) in wave.iter_mut().flatten() {
+                for (chunk, parsed) in wave.iter_mut().flatten() {
                     let extract = move |()| {
-                        piece.make_plain();
-                        *harvest = Harvest::of(self, &piece.text, piece.ending == Ending::File);
+                        chunk.normalize();
+                        *parsed = ParsedChunk::of(self, &chunk.text, chunk.ending == Ending::File);
                     };
                     scope.task(()).name("extract").cpu(extract).submit()?;
                 }
                 // The wave before is written, and the one after is read, while the tasks run.
                 for job in finished {
-                    job.and_then(|(piece, harvest)| ledger.add(&piece, harvest))?;
+                    job.and_then(|(chunk, parsed)| merger.add(&chunk, parsed))?;
                 }
                 Ok::<_, ExtractError>(next_wave())
             })?;
@@ -173,9 +173,9 @@ impl Extraction {
                 return Err(ExtractError::Stopped);
             }
         }
-        ledger.finish()
+        merger.finish()
     }
 }
 
-/// A piece, with room for what it yields.
-type Job<'a> = Result<(Piece<'a>, Harvest), ExtractError>;
+/// A chunk, with room for what it yields.
+type Job<'a> = Result<(Chunk<'a>, ParsedChunk), ExtractError>;

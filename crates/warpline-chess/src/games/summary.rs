@@ -78,11 +78,11 @@ impl AddAssign for GameCounts {
 }
 
 /// Why games yield no position.
-pub(super) struct Barren<'a>(pub GameCounts, pub Option<&'a BadGame>);
+pub(super) struct WhyNoPositions<'a>(pub GameCounts, pub Option<&'a BadGame>);
 
-impl fmt::Display for Barren<'_> {
+impl fmt::Display for WhyNoPositions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const FATES: [&str; 6] = [
+        const REASONS: [&str; 6] = [
             "with no quiet position that is wanted",
             "without a result",
             "cut off before the result that ends the moves",
@@ -90,15 +90,15 @@ impl fmt::Display for Barren<'_> {
             "of another variant",
             "bad",
         ];
-        let fates = self.0.named().zip(FATES).filter(|((_, count), _)| *count > 0);
-        let describe = |((_, count), fate)| {
-            format!("{count} {} {fate}", if count == 1 { "game" } else { "games" })
+        let reasons = self.0.named().zip(REASONS).filter(|((_, count), _)| *count > 0);
+        let describe = |((_, count), reason)| {
+            format!("{count} {} {reason}", if count == 1 { "game" } else { "games" })
         };
-        let fates: Vec<_> = fates.map(describe).collect();
-        if fates.is_empty() {
+        let reasons: Vec<_> = reasons.map(describe).collect();
+        if reasons.is_empty() {
             return f.write_str("there are no games");
         }
-        f.write_str(&fates.join(", "))?;
+        f.write_str(&reasons.join(", "))?;
         self.1
             .map_or(Ok(()), |bad| write!(f, "; line {}, game {}: {}", bad.line, bad.game, bad.flaw))
     }

@@ -4,21 +4,21 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use super::harvest::{Entry, Finished, Harvest};
+use super::parsed::{Entry, Finished, ParsedChunk};
 use super::pgn::SERIES;
-use super::viewpoint::{Pools, Reading};
-use super::{Extracted, Extraction, choose};
+use super::viewpoint::{Convention, Pools};
+use super::{Extracted, Extraction, filter};
 use crate::labels::WIN;
 
 /// A side that ends this many centipawns ahead has not lost on the board.
 const WINNING: i16 = 300;
 
-type Readings = [Reading; SERIES];
+type Conventions = [Convention; SERIES];
 
 pub struct Writer<'a, W> {
     settings: &'a Extraction,
     out: W,
-    /// The lines of one harvest.
+    /// The lines of one parsed chunk.
     text: Vec<u8>,
     /// The hashes of what was written, if repeats are left out.
     seen: FxHashSet<u64>,
@@ -32,39 +32,40 @@ impl<'a, W: Write> Writer<'a, W> {
     /// Counts the positions in `total`. Returns how many games proved to be forfeits and were left out.
     pub fn write(
         &mut self,
-        harvest: &Harvest,
+        parsed: &ParsedChunk,
         pools: &Pools,
         total: &mut Extracted,
     ) -> io::Result<u64> {
         let (settings, mut forfeits, mut wanted) = (self.settings, 0, Vec::new());
         self.text.clear();
-        for game in &harvest.games {
-            let judge = |series| pools.judge(&series, settings.scores_for);
-            let readings = game.series.map(|series| series.map(judge).unwrap_or_default());
-            if !settings.keep_forfeits && is_lost_while_winning(game, readings) {
+        for game in &parsed.games {
+            let convention_of = |series| pools.convention_of(&series, settings.scores_for);
+            let conventions =
+                game.series.map(|series| series.map(convention_of).unwrap_or_default());
+            if !settings.keep_forfeits && is_lost_while_winning(game, conventions) {
                 forfeits += 1;
                 continue;
             }
-            wanted.extend(harvest.entries[game.entries.clone()].iter().filter(|entry| {
-                choose::allows(settings, scores(entry, readings).map(|(written, _)| written))
+            wanted.extend(parsed.entries[game.entries.clone()].iter().filter(|entry| {
+                filter::allows(settings, scores(entry, conventions).map(|(written, _)| written))
             }));
-            choose::thin_out(settings, &mut wanted);
+            filter::subsample(settings, &mut wanted);
             for entry in wanted.drain(..) {
-                self.add(&harvest.text, entry, readings, total);
+                self.add(&parsed.text, entry, conventions, total);
             }
         }
         self.out.write_all(&self.text).map(|()| forfeits)
     }
 
     #[inline]
-    fn add(&mut self, text: &[u8], entry: &Entry, readings: Readings, total: &mut Extracted) {
+    fn add(&mut self, text: &[u8], entry: &Entry, conventions: Conventions, total: &mut Extracted) {
         if self.settings.unique && !self.seen.insert(entry.hash) {
             total.repeats += 1;
             return;
         }
         total.positions += 1;
         self.text.extend_from_slice(&text[entry.text.start as usize..entry.text.end as usize]);
-        match scores(entry, readings).next() {
+        match scores(entry, conventions).next() {
             Some((_, Some(score))) => {
                 total.scored += 1;
                 self.text.push(b' ');
@@ -83,20 +84,23 @@ impl<'a, W: Write> Writer<'a, W> {
 
 /// A position's scores, each as it was written and, if it is clear whose it is, as White's.
 #[inline]
-fn scores(entry: &Entry, readings: Readings) -> impl Iterator<Item = (i16, Option<i16>)> + Clone {
+fn scores(
+    entry: &Entry,
+    conventions: Conventions,
+) -> impl Iterator<Item = (i16, Option<i16>)> + Clone {
     let [before, own] = entry.scores;
     (0..SERIES).filter_map(move |series| {
-        let reading = readings[series];
+        let convention = conventions[series];
         let (scores, mover) =
-            if reading.is_after { (before, !entry.mover) } else { (own, entry.mover) };
-        scores[series].map(|score| (score, reading.for_white(score, mover)))
+            if convention.is_after { (before, !entry.mover) } else { (own, entry.mover) };
+        scores[series].map(|score| (score, convention.for_white(score, mover)))
     })
 }
 
 /// Some runners say nothing of a forfeit, and then only the last score shows it.
-fn is_lost_while_winning(game: &Finished, readings: Readings) -> bool {
+fn is_lost_while_winning(game: &Finished, conventions: Conventions) -> bool {
     let last = game.last.iter().flatten().find_map(|&(scores, mover)| {
-        scores.into_iter().zip(readings).find_map(|(score, it)| it.for_white(score?, mover))
+        scores.into_iter().zip(conventions).find_map(|(score, it)| it.for_white(score?, mover))
     });
     last.is_some_and(|score| match game.result {
         0 => score >= WINNING,

@@ -14,4 +14,4 @@ Squares run a1, b1, ..., h1, a2, ..., h8 for a white piece, so a table's first l
 a diagram upside down.
 A black piece takes the entry at `square ^ 56`, and counts against White.";
 
-const SOUND: &str = "the built-in tables have plain names and finite values";
+const VALID_TABLES: &str = "the built-in tables have plain names and finite values";

@@ -16,7 +16,7 @@ pub struct Placement {
 
 impl Placement {
     pub fn declare(parameters: &mut Parameters) -> Result<Self> {
-        let square = |index| first_guess(Piece::index(index / 64), Square::index(index % 64));
+        let square = |index| default_square(Piece::index(index / 64), Square::index(index % 64));
         Ok(Self {
             material: parameters.pairs("placement", "material", &[5], |piece| MATERIAL[piece])?,
             squares: parameters.pairs("placement", "squares", &[6, 64], square)?,
@@ -31,9 +31,14 @@ impl Placement {
 
     /// Adds White's lead in material to `sum`.
     #[inline(always)]
-    pub fn add_material<M: Mode>(self, sum: &mut Pair<M>, weights: Weights<'_, M>, men: &Census) {
+    pub fn add_material<M: Mode>(
+        self,
+        sum: &mut Pair<M>,
+        weights: Weights<'_, M>,
+        counts: &PieceCounts,
+    ) {
         for piece in 0..MATERIAL.len() {
-            let lead = f64::from(men.0[0][piece]) - f64::from(men.0[1][piece]);
+            let lead = f64::from(counts.0[0][piece]) - f64::from(counts.0[1][piece]);
             if lead != 0.0 {
                 *sum += weights.pair(self.material, piece) * lead;
             }
@@ -43,9 +48,9 @@ impl Placement {
 
 /// How many each colour has of each piece.
 #[derive(Default)]
-pub struct Census(pub [[u32; 6]; 2]);
+pub struct PieceCounts(pub [[u32; 6]; 2]);
 
-impl Census {
+impl PieceCounts {
     /// From 0 with only pawns to 1 with all the pieces.
     #[inline]
     pub fn phase(&self) -> f64 {
@@ -55,7 +60,7 @@ impl Census {
 }
 
 /// Pawns like to advance, pieces like the centre, and the king stays at home until the endgame.
-fn first_guess(piece: Piece, square: Square) -> [f64; 2] {
+fn default_square(piece: Piece, square: Square) -> [f64; 2] {
     let inward = |line: usize| line.min(7 - line) as f64 - 1.5;
     let (rank, file) = (square.rank() as usize, inward(square.file() as usize));
     let (centre, advance) = (file + inward(rank), rank as f64 - 1.0);

@@ -3,8 +3,8 @@
 use cozy_chess::Color;
 use warpline_fit::{Mode, Model, Pair, Parameters, Real, Weights};
 
-use super::placement::{Census, Placement};
-use super::{LAYOUT, SOUND};
+use super::placement::{PieceCounts, Placement};
+use super::{LAYOUT, VALID_TABLES};
 use crate::{Position, Schema};
 
 /// A tapered evaluation of 778 numbers: `material[5]` and `squares[6][64]`, each a pair for the
@@ -28,7 +28,7 @@ impl Psqt {
     /// The model, with rough values as its defaults.
     pub fn new() -> Self {
         let mut parameters = Parameters::new();
-        Self { placement: Placement::declare(&mut parameters).expect(SOUND), parameters }
+        Self { placement: Placement::declare(&mut parameters).expect(VALID_TABLES), parameters }
     }
 
     /// For reading and writing its weights.
@@ -52,13 +52,13 @@ impl Model for Psqt {
 
     #[inline]
     fn predict<M: Mode>(&self, weights: Weights<'_, M>, position: &Position) -> Real<M> {
-        let (mut sum, mut men) = (Pair::ZERO, Census::default());
+        let (mut sum, mut counts) = (Pair::ZERO, PieceCounts::default());
         for (square, color, piece) in position.pieces() {
             let sign = if color == Color::White { 1.0 } else { -1.0 };
             sum += self.placement.square(weights, piece, square.relative_to(color)) * sign;
-            men.0[color as usize][piece as usize] += 1;
+            counts.0[color as usize][piece as usize] += 1;
         }
-        self.placement.add_material(&mut sum, weights, &men);
-        sum.blend(men.phase())
+        self.placement.add_material(&mut sum, weights, &counts);
+        sum.blend(counts.phase())
     }
 }

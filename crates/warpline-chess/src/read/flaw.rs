@@ -4,14 +4,14 @@ use cozy_chess::Color;
 
 use super::Form;
 
-pub(super) const LONGEST_LINE: usize = 8192;
+pub(super) const MAX_LINE_BYTES: usize = 8192;
 
 /// What is wrong with a line, a record or a game. The strings are excerpts of the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Flaw {
     /// The line is far longer than any position.
-    #[error("the line is longer than {LONGEST_LINE} bytes")]
+    #[error("the line is longer than {MAX_LINE_BYTES} bytes")]
     LongLine,
 
     /// The first field of the FEN is malformed.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::binary::{self, Binary};
 use super::text::{self, Layout};
-use super::{BadEntry, Entry, FileFault, Form, ReadError, foreign};
+use super::{BadEntry, Entry, FileFault, Form, ReadError, unsupported};
 
 /// A form, with all that its parser needs to know.
 pub(super) enum Format {
@@ -23,7 +23,7 @@ impl Format {
             Some(Binary::Viri) => return Ok(Self::Viri),
             None => {}
         }
-        if let Some(fault) = foreign(sample) {
+        if let Some(fault) = unsupported(sample) {
             return Err(fault.of(path));
         }
         if !text::is_text(sample) {

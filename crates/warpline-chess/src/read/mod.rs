@@ -1,26 +1,26 @@
 //! Reading position files.
 //!
 //! Each file's [`mod@format`] is told from its first bytes, and its entries are counted, so that one
-//! allocation holds all positions. Tasks then [`parse`] its [`pieces`] straight into place.
+//! allocation holds all positions. Tasks then [`parse`] its [`chunks`] straight into place.
 
 mod binary;
 mod board;
+mod chunks;
 mod error;
 mod flaw;
-mod foreign;
 mod form;
 mod format;
-mod meter;
 mod parse;
-mod pieces;
 mod plan;
+mod progress;
 pub(crate) mod quiet;
 mod share;
 mod source;
+mod stats;
 mod store;
-mod tally;
+mod summary;
 mod text;
-mod verdict;
+mod unsupported;
 mod viewpoint;
 
 use std::path::{Path, PathBuf};
@@ -31,18 +31,18 @@ pub(crate) use self::binary::{pack, set_up};
 pub use self::error::{BadEntry, Entry, FileFault, ReadError};
 pub use self::flaw::Flaw;
 pub(crate) use self::flaw::excerpt;
-pub(crate) use self::foreign::foreign;
 pub use self::form::Form;
-pub(crate) use self::meter::Meter;
 use self::parse::Parser;
 use self::plan::Plan;
-pub(crate) use self::quiet::DECIDED;
+pub(crate) use self::progress::ByteProgress;
+pub(crate) use self::quiet::MATE_THRESHOLD;
 pub(crate) use self::source::{Source, open_text, require_file};
 use self::store::Store;
 pub(crate) use self::text::{
     BOM, count_lines, is_text, lines, maybe_labelled, parse_fen, plain, result,
     starts_with_brackets, whole_lines,
 };
+pub(crate) use self::unsupported::unsupported;
 use crate::{Position, ranks};
 
 /// Reads files of labelled positions, in any mix of [forms](Form).
@@ -163,23 +163,25 @@ impl Reader {
         let sources = paths.iter().map(|path| Source::find(path)).collect::<Result<Vec<_>, _>>()?;
         let shares = share::of_files(rt, &sources)?;
         // Each byte is passed once to count and once to parse.
-        let meter =
-            &Meter::new(2 * shares.iter().map(|own| own.end - own.start).sum::<u64>(), progress);
+        let meter = &ByteProgress::new(
+            2 * shares.iter().map(|own| own.end - own.start).sum::<u64>(),
+            progress,
+        );
         let plans = Plan::for_each(rt, (&sources, &shares), meter)?;
-        let mut store = Store::new(plans.iter().map(|plan| plan.count().room).sum())?;
+        let mut store = Store::new(plans.iter().map(|plan| plan.count().capacity).sum())?;
         let mut parsers = Vec::with_capacity(sources.len());
         for ((source, plan), index) in sources.iter().zip(&plans).zip(0..=u16::MAX) {
-            let before = ranks::before_and_all(rt, plan.count().entries as usize)?.0 as u64;
+            let before = ranks::prefix_and_total(rt, plan.count().entries as usize)?.0 as u64;
             parsers.push(Parser { rt, source, index, meter, settings: self, before });
         }
-        // A verdict waits for all ranks, so they parse their whole shares first.
+        // A summary waits for all ranks, so they parse all their shares first.
         let at_once = if rt.ranks() == 1 { 1 } else { parsers.len().max(1) };
         let (mut plans, mut files) = (plans.into_iter(), Vec::with_capacity(sources.len()));
         for parsers in parsers.chunks(at_once) {
             let parsed =
                 parsers.iter().zip(&mut plans).map(|(parser, plan)| parser.read(plan, &mut store));
             for (parser, parsed) in parsers.iter().zip(parsed.collect::<Result<Vec<_>, _>>()?) {
-                files.push(parser.judge(parsed, &mut store)?);
+                files.push(parser.summarise(parsed, &mut store)?);
             }
         }
         Ok(Dataset { positions: store.finish(), files })

@@ -1,31 +1,32 @@
-//! The second pass, which parses a file's pieces into place, a wave of tasks at a time.
+//! The second pass, which parses a file's chunks into place, a wave of tasks at a time.
 
 use std::fs::File;
 use std::ops::Range;
 
 use warpline::Runtime;
 
+use super::chunks::{Bytes, Chunk, Chunker};
 use super::format::Format;
-use super::meter::Meter;
-use super::pieces::{Bytes, Cutter, Piece};
 use super::plan::Plan;
+use super::progress::ByteProgress;
 use super::source::{Source, read_at};
+use super::stats::{ParseStats, Sink};
 use super::store::Store;
-use super::tally::{Sink, Tally};
 use super::{FileFault, FileSummary, ReadError, Reader, binary, viewpoint};
 use crate::Position;
 
-/// The pieces of a wave for each thread, if they are still in the file. Many hide the wave's end.
+/// The chunks of a wave for each thread, if they are still in the file. With many, the idle time at
+/// a wave's end is small.
 const DIRECT_WAVE: usize = 64;
 /// The same if they are held in memory, as those of two waves are at a time.
-const HELD_WAVE: usize = 2;
+const BUFFERED_WAVE: usize = 2;
 
 /// Parses one file.
 pub(super) struct Parser<'a> {
     pub rt: &'a Runtime,
     pub source: &'a Source<'a>,
     pub index: u16,
-    pub meter: &'a Meter<'a>,
+    pub meter: &'a ByteProgress<'a>,
     pub settings: &'a Reader,
     /// The entries that earlier ranks have.
     pub before: u64,
@@ -34,7 +35,7 @@ pub(super) struct Parser<'a> {
 /// This rank's share of a file, in the store.
 pub(super) struct Parsed {
     format: Format,
-    tally: Tally,
+    stats: ParseStats,
     positions: Range<usize>,
 }
 
@@ -43,71 +44,74 @@ impl Parser<'_> {
         let (start, counted) = (store.len(), plan.count());
         let streamed = |numbers: Range<usize>, store: &mut Store| {
             let opened = self.source.open(Some(self.meter))?;
-            let pieces =
-                Cutter::new(opened.stream, &opened.format).take(numbers.end).skip(numbers.start);
-            let tally = self.waves(&opened.format, None, pieces, store)?;
-            Ok::<_, ReadError>((opened.format, tally))
+            let chunks =
+                Chunker::new(opened.stream, &opened.format).take(numbers.end).skip(numbers.start);
+            let stats = self.waves(&opened.format, None, chunks, store)?;
+            Ok::<_, ReadError>((opened.format, stats))
         };
-        let (format, tally) = match plan {
-            Plan::Direct(format, pieces) => {
-                let (file, pieces) = (self.source.file()?, pieces.into_iter().map(Ok));
-                let tally = self.waves(&format, Some(&file), pieces, store)?;
-                (format, tally)
+        let (format, stats) = match plan {
+            Plan::Direct(format, chunks) => {
+                let (file, chunks) = (self.source.file()?, chunks.into_iter().map(Ok));
+                let stats = self.waves(&format, Some(&file), chunks, store)?;
+                (format, stats)
             }
             Plan::Streamed(numbers, _) => match streamed(numbers, store)? {
-                (_, tally) if tally.room != counted.room => {
+                (_, stats) if stats.capacity != counted.capacity => {
                     return Err(self.source.fault(FileFault::Changed));
                 }
                 read => read,
             },
             Plan::Pipe => streamed(0..usize::MAX, store)?,
         };
-        Ok(Parsed { format, tally, positions: start..store.len() })
+        Ok(Parsed { format, stats, positions: start..store.len() })
     }
 
-    /// The verdict on the whole file, which takes all ranks.
-    pub fn judge(&self, parsed: Parsed, store: &mut Store) -> Result<FileSummary, ReadError> {
-        let (Parsed { format, tally, positions }, path) = (parsed, self.source.path);
-        let mut summary = tally.into_summary(self.rt, path, &format)?;
+    /// The summary of the whole file, or its error. All ranks call this.
+    pub fn summarise(&self, parsed: Parsed, store: &mut Store) -> Result<FileSummary, ReadError> {
+        let (Parsed { format, stats, positions }, path) = (parsed, self.source.path);
+        let mut summary = stats.into_summary(self.rt, path, &format)?;
         if let Format::Text(layout) = format {
             summary.scores_in_pawns = layout.in_pawns;
-            summary.scores_for_mover = viewpoint::settle(self.rt, path, store.get_mut(positions))?;
+            summary.scores_for_mover =
+                viewpoint::normalize(self.rt, path, store.get_mut(positions))?;
         }
         Ok(summary)
     }
 
-    /// `file` is where the pieces are, unless they are held.
+    /// `file` is where the chunks are, unless they are held.
     fn waves(
         &self,
         format: &Format,
         file: Option<&File>,
-        mut pieces: impl Iterator<Item = Result<Piece, FileFault>>,
+        mut chunks: impl Iterator<Item = Result<Chunk, FileFault>>,
         store: &mut Store,
-    ) -> Result<Tally, ReadError> {
-        let size = self.rt.threads() * if file.is_some() { DIRECT_WAVE } else { HELD_WAVE };
-        let mut next_wave = || pieces.by_ref().take(size).collect::<Result<Vec<_>, _>>();
-        let (mut total, mut entries) = (Tally::default(), self.before);
+    ) -> Result<ParseStats, ReadError> {
+        let size = self.rt.threads() * if file.is_some() { DIRECT_WAVE } else { BUFFERED_WAVE };
+        let mut next_wave = || chunks.by_ref().take(size).collect::<Result<Vec<_>, _>>();
+        let (mut total, mut entries) = (ParseStats::default(), self.before);
         let mut wave = next_wave().map_err(|fault| self.source.fault(fault))?;
         while !wave.is_empty() {
-            let mut room = store.room(wave.iter().map(|piece| piece.count.room).sum())?;
-            let mut tallies: Vec<_> = wave.iter().map(|_| Ok(Tally::default())).collect();
+            let mut slots = store.reserve(wave.iter().map(|chunk| chunk.count.capacity).sum())?;
+            let mut chunk_stats: Vec<_> = wave.iter().map(|_| Ok(ParseStats::default())).collect();
             let next = self.rt.scope(|scope| {
-                for (piece, tally) in wave.into_iter().zip(&mut tallies) {
-                    let own = room.split_off_mut(..piece.count.room).expect("the room is the sum");
+                for (chunk, stats) in wave.into_iter().zip(&mut chunk_stats) {
+                    let own = slots
+                        .split_off_mut(..chunk.count.capacity)
+                        .expect("the capacity is the sum");
                     let before = entries;
-                    entries += piece.count.entries;
-                    let parse = move |()| *tally = self.parse(format, file, piece, before, own);
+                    entries += chunk.count.entries;
+                    let parse = move |()| *stats = self.parse(format, file, chunk, before, own);
                     scope.task(()).name("parse").cpu(parse).submit()?;
                 }
                 // A stream is read on while the tasks run.
                 Ok::<_, ReadError>(next_wave())
             })?;
             let mut offset = store.len();
-            for tally in tallies {
-                let tally = tally.map_err(|fault| self.source.fault(fault))?;
-                store.keep(offset, tally.positions);
-                offset += tally.room;
-                total.add(tally);
+            for stats in chunk_stats {
+                let stats = stats.map_err(|fault| self.source.fault(fault))?;
+                store.keep(offset, stats.positions);
+                offset += stats.capacity;
+                total.add(stats);
             }
             total.check(self.source.path, format, self.settings.skip_bad)?;
             wave = next.map_err(|fault| self.source.fault(fault))?;
@@ -115,24 +119,24 @@ impl Parser<'_> {
         Ok(total)
     }
 
-    /// The file has `before` entries before the piece.
+    /// The file has `before` entries before the chunk.
     fn parse(
         &self,
         format: &Format,
         file: Option<&File>,
-        piece: Piece,
+        chunk: Chunk,
         before: u64,
-        room: &mut [Position],
-    ) -> Result<Tally, FileFault> {
-        let bytes = match piece.bytes {
-            Bytes::Held(bytes) => bytes,
+        slots: &mut [Position],
+    ) -> Result<ParseStats, FileFault> {
+        let bytes = match chunk.bytes {
+            Bytes::Buffered(bytes) => bytes,
             Bytes::At(range) => {
                 let file = file.expect("pieces that are not held come with their file");
                 self.meter.add(range.end - range.start);
                 read_at(file, range.start, (range.end - range.start) as usize)?
             }
         };
-        let mut sink = Sink::new(room, self.index);
+        let mut sink = Sink::new(slots, self.index);
         match format {
             Format::Text(layout) => layout.parse_lines(&bytes, before, &mut sink),
             Format::Bullet => binary::parse_records(&bytes, before, binary::bullet, &mut sink),

@@ -5,22 +5,22 @@ use std::ops::Range;
 use warpline::Runtime;
 
 use super::binary::RECORD;
+use super::chunks::{CHUNK_BYTES, Chunk, Chunker};
 use super::format::Format;
-use super::meter::Meter;
-use super::pieces::{Cutter, PIECE, Piece};
+use super::progress::ByteProgress;
 use super::share::part_of;
 use super::source::Source;
-use super::tally::Count;
+use super::stats::Count;
 use super::text::Layout;
 use super::{FileFault, ReadError};
+use crate::parallel::parallel_map;
 use crate::ranks;
-use crate::threads::on_threads;
 
 /// How a file is to be parsed.
 pub(super) enum Plan {
-    /// Each task reads its own piece.
-    Direct(Format, Vec<Piece>),
-    /// It is read in order. The pieces with these numbers are parsed, and hold this much.
+    /// Each task reads its own chunk.
+    Direct(Format, Vec<Chunk>),
+    /// It is read in order. The chunks with these numbers are parsed, and hold this much.
     Streamed(Range<usize>, Count),
     /// It is read in order, and only once, so it has not been counted.
     Pipe,
@@ -31,7 +31,7 @@ impl Plan {
     pub fn for_each(
         rt: &Runtime,
         (sources, shares): (&[Source], &[Range<u64>]),
-        meter: &Meter,
+        meter: &ByteProgress,
     ) -> Result<Vec<Self>, ReadError> {
         let files = || sources.iter().zip(shares);
         let plans = files().map(|(source, own)| Self::new(rt, source, own, meter));
@@ -49,15 +49,16 @@ impl Plan {
         rt: &Runtime,
         source: &Source,
         own: &Range<u64>,
-        meter: &Meter,
+        meter: &ByteProgress,
     ) -> Result<Self, ReadError> {
         let Some(len) = source.len() else { return Ok(Self::Pipe) };
         let opened = source.open(None)?;
-        let blocks = own.clone().step_by(PIECE).map(|at| at..own.end.min(at + PIECE as u64));
-        let pieces = match opened.format {
+        let blocks =
+            own.clone().step_by(CHUNK_BYTES).map(|at| at..own.end.min(at + CHUNK_BYTES as u64));
+        let chunks = match opened.format {
             Format::Text(ref layout) if opened.is_plain => {
                 match count_lines(rt, source, blocks.collect(), layout, meter)? {
-                    Some(pieces) => pieces,
+                    Some(chunks) => chunks,
                     None if own.is_empty() => Vec::new(),
                     None => return Ok(Self::Streamed(0..0, Count::default())),
                 }
@@ -70,16 +71,20 @@ impl Plan {
             }
             Format::Bullet | Format::Marlin => {
                 meter.add(own.end - own.start);
-                blocks.map(Piece::of_records).collect()
+                blocks.map(Chunk::of_records).collect()
             }
         };
-        Ok(Self::Direct(opened.format, pieces))
+        Ok(Self::Direct(opened.format, chunks))
     }
 
-    /// A rank gets as large a part of the pieces as it has of the file's bytes.
-    fn of_stream(source: &Source, own: &Range<u64>, meter: &Meter) -> Result<Self, ReadError> {
+    /// A rank gets as large a part of the chunks as it has of the file's bytes.
+    fn of_stream(
+        source: &Source,
+        own: &Range<u64>,
+        meter: &ByteProgress,
+    ) -> Result<Self, ReadError> {
         let (opened, len) = (source.open(Some(meter))?, source.len().unwrap_or(own.end));
-        let counts = Cutter::new(opened.stream, &opened.format).map(|piece| Ok(piece?.count));
+        let counts = Chunker::new(opened.stream, &opened.format).map(|chunk| Ok(chunk?.count));
         let counts: Vec<_> =
             counts.collect::<Result<_, FileFault>>().map_err(|fault| source.fault(fault))?;
         let [first, end] =
@@ -91,45 +96,45 @@ impl Plan {
 
     pub fn count(&self) -> Count {
         match self {
-            Self::Direct(_, pieces) => total(pieces.iter().map(|piece| piece.count)),
+            Self::Direct(_, chunks) => total(chunks.iter().map(|chunk| chunk.count)),
             Self::Streamed(_, count) => *count,
             Self::Pipe => Count::default(),
         }
     }
 }
 
-/// The pieces of these blocks of a plain text file. `None` if any rank finds a row that may span lines,
-/// since only reading in order then shows where rows start. All ranks call this.
+/// The chunks of these blocks of a plain text file. `None` if any rank finds a row that may span
+/// lines, since only reading in order then shows where rows start. All ranks call this.
 fn count_lines(
     rt: &Runtime,
     source: &Source,
     blocks: Vec<Range<u64>>,
     layout: &Layout,
-    meter: &Meter,
-) -> Result<Option<Vec<Piece>>, ReadError> {
+    meter: &ByteProgress,
+) -> Result<Option<Vec<Chunk>>, ReadError> {
     let (file, len) = (source.file()?, source.len().unwrap_or(0));
     let separator = layout.free_text_separator();
     let bytes = blocks.iter().map(|block| block.end - block.start).sum();
-    let pieces = in_tasks(rt, blocks, |block| {
+    let chunks = in_tasks(rt, blocks, |block| {
         if separator.is_none() {
             meter.add(block.end - block.start);
         }
-        Piece::of_lines(&file, block, len, separator).map_err(|fault| source.fault(fault))
+        Chunk::of_lines(&file, block, len, separator).map_err(|fault| source.fault(fault))
     })?;
     if separator.is_some() {
-        if let [true] = ranks::any(rt, [pieces.iter().any(Option::is_none)])? {
+        if let [true] = ranks::any(rt, [chunks.iter().any(Option::is_none)])? {
             return Ok(None);
         }
         // Only now is it known that these bytes need not be counted again.
         meter.add(bytes);
     }
-    Ok(pieces.into_iter().collect())
+    Ok(chunks.into_iter().collect())
 }
 
 fn total(counts: impl Iterator<Item = Count>) -> Count {
     counts.fold(Count::default(), |sum, count| Count {
         entries: sum.entries + count.entries,
-        room: sum.room + count.room,
+        capacity: sum.capacity + count.capacity,
     })
 }
 
@@ -139,5 +144,5 @@ fn in_tasks<T: Send, R: Send>(
     items: Vec<T>,
     count: impl Fn(T) -> Result<R, ReadError> + Sync,
 ) -> Result<Vec<R>, ReadError> {
-    on_threads(rt, "count", items.into_iter(), count)?.into_iter().collect()
+    parallel_map(rt, "count", items.into_iter(), count)?.into_iter().collect()
 }

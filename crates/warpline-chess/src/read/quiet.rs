@@ -1,11 +1,11 @@
-//! Whether a position's material is settled.
+//! Whether a position is quiet.
 
 use cozy_chess::{BitBoard, Board, Move, Piece, Rank, Square};
 
-use crate::position::PAWNS;
+use crate::position::PIECE_VALUES;
 
 /// From this many centipawns on, a score stands for a mate or a tablebase's win.
-pub const DECIDED: i16 = 10_000;
+pub const MATE_THRESHOLD: i16 = 10_000;
 
 /// Whether the mover is not in check, plays a move that leaves the material as it is, and has none
 /// that wins any.
@@ -38,20 +38,22 @@ fn can_win_material(board: &Board) -> bool {
     board.generate_moves(|mut moves| {
         let more = if moves.piece == Piece::Pawn { for_pawns } else { BitBoard::EMPTY };
         moves.to &= board.colors(!mover) | more;
-        moves.into_iter().any(|first| exchange_wins(board, first, 1))
+        moves.into_iter().any(|first| see_at_least(board, first, 1))
     })
 }
 
-/// Whether a move wins at least `wanted` pawns, if both sides may go on taking on its square with
-/// their cheapest piece. Only legal moves count, so a pinned piece defends nothing.
-fn exchange_wins(board: &Board, first: Move, wanted: i32) -> bool {
-    let spare = gain(board, first) - wanted;
-    if spare < 0 {
+/// Static exchange evaluation: whether a move wins at least `wanted` pawns, if both sides may go on
+/// taking on its square with their cheapest piece. Only legal moves count, so a pinned piece
+/// defends nothing.
+fn see_at_least(board: &Board, first: Move, wanted: i32) -> bool {
+    let surplus = gain(board, first) - wanted;
+    if surplus < 0 {
         return false;
     }
     let mut board = board.clone();
     board.play_unchecked(first);
-    !cheapest_capture(&board, first.to).is_some_and(|reply| exchange_wins(&board, reply, spare + 1))
+    !cheapest_capture(&board, first.to)
+        .is_some_and(|reply| see_at_least(&board, reply, surplus + 1))
 }
 
 fn cheapest_capture(board: &Board, to: Square) -> Option<Move> {
@@ -70,7 +72,7 @@ fn cheapest_capture(board: &Board, to: Square) -> Option<Move> {
 /// The pawns that a legal move gains at once.
 #[inline]
 fn gain(board: &Board, played: Move) -> i32 {
-    let value = |piece: Piece| PAWNS[piece as usize];
+    let value = |piece: Piece| PIECE_VALUES[piece as usize];
     let taken = if board.colors(!board.side_to_move()).has(played.to) {
         board.piece_on(played.to).map_or(0, value)
     } else {

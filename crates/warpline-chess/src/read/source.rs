@@ -7,7 +7,7 @@ use std::path::Path;
 use warpline_io::Input;
 
 use super::format::Format;
-use super::meter::{Meter, Metered};
+use super::progress::{ByteProgress, CountingReader};
 use super::{FileFault, ReadError, binary};
 
 pub(super) type Stream<'a> = Box<dyn Read + 'a>;
@@ -57,16 +57,19 @@ impl<'a> Source<'a> {
     }
 
     /// The `meter` is told of the file's own bytes as they are read, unless it is a pipe.
-    pub(super) fn open<'m>(&self, meter: Option<&'m Meter<'m>>) -> Result<Opened<'m>, ReadError> {
-        let file = Metered(self.file()?, meter.filter(|_| self.len.is_some()));
+    pub(super) fn open<'m>(
+        &self,
+        meter: Option<&'m ByteProgress<'m>>,
+    ) -> Result<Opened<'m>, ReadError> {
+        let file = CountingReader(self.file()?, meter.filter(|_| self.len.is_some()));
         let input = self.positions(file).map_err(|error| self.fault(error))?;
         let format = Format::detect(self.path, input.start(), input.start().len() < Input::START)?;
         Ok(Opened { format, is_plain: input.is_plain(), stream: Box::new(input) })
     }
 
     /// The contents of a file of games. The `meter` is told as by [`open`](Self::open).
-    pub fn open_games<'m>(&self, meter: &'m Meter<'m>) -> Result<Stream<'m>, ReadError> {
-        self.text(Metered(self.file()?, self.len.map(|_| meter)))
+    pub fn open_games<'m>(&self, meter: &'m ByteProgress<'m>) -> Result<Stream<'m>, ReadError> {
+        self.text(CountingReader(self.file()?, self.len.map(|_| meter)))
     }
 
     fn text<'m>(&self, file: impl Read + Send + 'm) -> Result<Stream<'m>, ReadError> {
@@ -75,7 +78,7 @@ impl<'a> Source<'a> {
     }
 
     /// The binary forms have no signature, and a board may start like that of anything else.
-    fn positions<'m>(&self, file: Metered<'m>) -> io::Result<Input<'m>> {
+    fn positions<'m>(&self, file: CountingReader<'m>) -> io::Result<Input<'m>> {
         let is_binary = |input: &Input<'_>| binary::detect(self.path, input.start()).is_some();
         let input = Input::new(file)?;
         let input = if is_binary(&input) { input } else { input.decompress()? };
@@ -89,10 +92,10 @@ pub(super) fn read_at(file: &File, offset: u64, len: usize) -> Result<Vec<u8>, F
     while filled < len {
         let (rest, offset) = (&mut bytes[filled..], offset + filled as u64);
         #[cfg(unix)]
-        let outcome = std::os::unix::fs::FileExt::read_at(file, rest, offset);
+        let result = std::os::unix::fs::FileExt::read_at(file, rest, offset);
         #[cfg(windows)]
-        let outcome = std::os::windows::fs::FileExt::seek_read(file, rest, offset);
-        match outcome {
+        let result = std::os::windows::fs::FileExt::seek_read(file, rest, offset);
+        match result {
             Ok(0) => return Err(FileFault::Changed),
             Ok(count) => filled += count,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -14,9 +14,9 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(room: usize) -> Result<Self, ReadError> {
+    pub fn new(capacity: usize) -> Result<Self, ReadError> {
         let positions =
-            bytemuck::try_zeroed_vec(room).map_err(|()| ReadError::OutOfMemory(room))?;
+            bytemuck::try_zeroed_vec(capacity).map_err(|()| ReadError::OutOfMemory(capacity))?;
         warpline::advise_huge_pages(&positions);
         Ok(Self { positions, len: 0 })
     }
@@ -26,7 +26,7 @@ impl Store {
     }
 
     /// Room for `count` more. It has to be made only if there is a pipe among the files.
-    pub fn room(&mut self, count: usize) -> Result<&mut [Position], ReadError> {
+    pub fn reserve(&mut self, count: usize) -> Result<&mut [Position], ReadError> {
         let end = self.len + count;
         if end > self.positions.capacity() {
             let more = end + end / 8 - self.positions.len();

@@ -1,9 +1,9 @@
 //! Which positions are held out together, since they may be of one game.
 //!
-//! In the order of their games, those are neighbours with one result. Once shuffled, most of each held
-//! position's game would be left in training, and the held-out loss would reward overfitting. A game's
-//! pawns stand still for many moves, so its likest positions share a *family*: a pawn structure with a
-//! result. Shuffled positions are held out by family.
+//! In the order of their games, those are neighbours with one result. Once shuffled, most of each
+//! held-out position's game would be left in training, and the held-out loss would reward
+//! overfitting. A game's pawns stand still for many moves, so its most similar positions share a
+//! *family*: a pawn structure with a result. Shuffled positions are held out by family.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpline::Runtime;
@@ -13,16 +13,16 @@ use super::sample::Sample;
 use crate::{Labelled, Labels, ranks};
 
 /// With this many pawns, different games rarely have the same structure.
-const TELLING_PAWNS: std::ops::RangeInclusive<u8> = 4..=11;
+const DISTINCTIVE_PAWNS: std::ops::RangeInclusive<u8> = 4..=11;
 /// The mean number of other positions in a position's family from which games would leak.
-const LEAST_SIBLINGS: f64 = 0.5;
+const MIN_SIBLINGS: f64 = 0.5;
 /// In the order of games, far more neighbours are of one family than this share.
-const MOST_NEIGHBOURS: f64 = 0.05;
+const MAX_NEIGHBOURS: f64 = 0.05;
 const PAIRS: usize = 4096;
 /// A group of more positions is of many games: the family of no pawns, or a file of draws.
-const LARGEST: usize = 1024;
+const MAX_GROUP_SIZE: usize = 1024;
 /// Fewer of the sample's positions do not show that.
-const LEAST_SEEN: usize = 16;
+const MIN_SEEN: usize = 16;
 
 /// Gives each position the key of its group.
 pub struct Grouping {
@@ -34,9 +34,9 @@ fn family(labels: Labels) -> Option<u32> {
     labels.board.map(|board| board.pawn_hash ^ u32::from(labels.result))
 }
 
-fn telling_family(labels: Labels) -> Option<u32> {
+fn distinctive_family(labels: Labels) -> Option<u32> {
     family(labels)
-        .filter(|_| labels.board.is_some_and(|board| TELLING_PAWNS.contains(&board.pawns)))
+        .filter(|_| labels.board.is_some_and(|board| DISTINCTIVE_PAWNS.contains(&board.pawns)))
 }
 
 fn sizes(families: impl Iterator<Item = u32>) -> FxHashMap<u32, usize> {
@@ -51,22 +51,23 @@ pub fn is_shuffled<S: Labelled>(
     positions: &[S],
     sample: &Sample<'_, S>,
 ) -> Result<bool> {
-    let sizes = sizes(sample.labels.iter().copied().filter_map(telling_family));
+    let sizes = sizes(sample.labels.iter().copied().filter_map(distinctive_family));
     let (seen, pairs) =
         sizes.values().fold((0, 0), |(seen, pairs), size| (seen + size, pairs + size * (size - 1)));
-    if seen < LEAST_SEEN || (pairs as f64 * sample.step as f64) < LEAST_SIBLINGS * seen as f64 {
+    if seen < MIN_SEEN || (pairs as f64 * sample.step as f64) < MIN_SIBLINGS * seen as f64 {
         return Ok(false);
     }
     let mut neighbours = [0u32; 2];
     for pair in positions.windows(2).step_by(positions.len().div_ceil(PAIRS).max(1)) {
-        if let [Some(first), second] = [0, 1].map(|at| telling_family(pair[at].labels_with_board()))
+        if let [Some(first), second] =
+            [0, 1].map(|at| distinctive_family(pair[at].labels_with_board()))
         {
             neighbours[usize::from(second == Some(first))] += 1;
         }
     }
-    ranks::add_up(rt, &mut neighbours)?;
+    ranks::all_reduce_sum(rt, &mut neighbours)?;
     let [apart, together] = neighbours.map(f64::from);
-    Ok(together < MOST_NEIGHBOURS * (apart + together))
+    Ok(together < MAX_NEIGHBOURS * (apart + together))
 }
 
 impl Grouping {
@@ -85,7 +86,7 @@ impl Grouping {
         };
         let too_large = sizes
             .into_iter()
-            .filter(|&(_, size)| size >= LEAST_SEEN && size * sample.step > LARGEST);
+            .filter(|&(_, size)| size >= MIN_SEEN && size * sample.step > MAX_GROUP_SIZE);
         Self { is_by_pawns, too_large: too_large.map(|(key, _)| key).collect() }
     }
 

@@ -5,8 +5,8 @@ use std::fmt;
 use warpline_fit::Branching;
 
 use super::label::weight_of;
-use super::sample::{Sample, step_through};
-use super::settings::USUAL_K;
+use super::sample::{Sample, sample_step};
+use super::settings::DEFAULT_K;
 use super::{Criterion, Origin, Result, Tuning};
 use crate::{Labelled, Labels};
 
@@ -14,7 +14,7 @@ use crate::{Labelled, Labels};
 const OCTAVES: std::ops::RangeInclusive<i32> = -6..=5;
 const GOLDEN_STEPS: usize = 20;
 /// Evaluations that explain less of the loss than this say nothing of their unit.
-const LEAST_GAIN: f64 = 0.005;
+const MIN_GAIN: f64 = 0.005;
 
 /// Where K came from. Unless it is given, it is the one at which the first of these that predicts
 /// the results does so best, to four digits.
@@ -34,7 +34,7 @@ pub enum KSource {
 }
 
 impl KSource {
-    /// Its variant's, in lower case.
+    /// The variant's name, in lower case.
     pub fn name(self) -> &'static str {
         match self {
             Self::Given => "given",
@@ -84,7 +84,7 @@ pub fn find<T: Branching<Sample: Labelled>>(
         return Ok((k, KSource::Scores));
     }
     let k = best(sample.evaluate(model, model.declared().values())?);
-    Ok(k.map_or((USUAL_K, KSource::Usual), |k| (k, KSource::Defaults)))
+    Ok(k.map_or((DEFAULT_K, KSource::Usual), |k| (k, KSource::Defaults)))
 }
 
 /// K, and the mean squared error with it, of White's evaluations and results.
@@ -94,9 +94,9 @@ pub fn squared_error(points: &[[f32; 2]], k: Option<f64>) -> (f64, f64) {
         result,
         weight: 1.0,
     };
-    let sample = points.iter().step_by(step_through(points.len()));
+    let sample = points.iter().step_by(sample_step(points.len()));
     let best = || best_k(Criterion::Squared, &Vec::from_iter(sample.map(point)));
-    let k = k.or_else(best).unwrap_or(USUAL_K);
+    let k = k.or_else(best).unwrap_or(DEFAULT_K);
     let loss = Criterion::Squared.loss(k);
     let losses = points.iter().map(|&[evaluation, result]| loss.of(evaluation.into(), result));
     (k, losses.sum::<f64>() / points.len() as f64)
@@ -125,7 +125,7 @@ fn best_k(criterion: Criterion, points: &[Point]) -> Option<f64> {
     let grid = OCTAVES.rev().map(|octave| (octave, loss(octave.into())));
     let (octave, least) = grid.min_by(|a, b| a.1.total_cmp(&b.1))?;
     let is_inside = octave != *OCTAVES.start() && octave != *OCTAVES.end();
-    if !is_inside || least > (1.0 - LEAST_GAIN) * loss(f64::NEG_INFINITY) {
+    if !is_inside || least > (1.0 - MIN_GAIN) * loss(f64::NEG_INFINITY) {
         return None;
     }
     let k = unit * golden_section(loss, [octave - 1, octave + 1].map(f64::from)).exp2();

@@ -1,13 +1,13 @@
 //! Tuning an evaluation on labelled positions.
 //!
-//! A [`Tuning`] refuses [nonsense] and finds [K](k) on a [sample], [labels](label) the positions
-//! and makes a [`Fit`] of them, which [runs](run) and ends in a [review] of its weights.
+//! A [`Tuning`] [checks the labels](label_check) and finds [K](k) on a [sample], [labels](label)
+//! the positions and makes a [`Fit`] of them, which [runs](run) and ends in a [result].
 
 mod grouping;
 mod k;
 mod label;
-mod nonsense;
-mod review;
+mod label_check;
+mod result;
 mod run;
 mod sample;
 mod settings;
@@ -19,9 +19,9 @@ use self::grouping::Grouping;
 pub use self::k::KSource;
 pub(crate) use self::k::squared_error;
 use self::label::Labeller;
-pub use self::nonsense::Nonsense;
-pub use self::review::{Losses, RareWeight, Tuned};
-pub use self::run::Outcome;
+pub use self::label_check::BadLabels;
+pub use self::result::{Losses, RareWeight, Tuned};
+pub use self::run::TuneOutcome;
 use self::sample::Sample;
 pub use self::settings::{Criterion, Origin, Tuning};
 use crate::{Labelled, ranks};
@@ -38,7 +38,7 @@ pub enum TuneError {
     NoScores,
 
     #[error(transparent)]
-    Nonsense(#[from] Nonsense),
+    BadLabels(#[from] BadLabels),
 
     #[error(transparent)]
     Fit(#[from] warpline_fit::Error),
@@ -66,7 +66,7 @@ pub struct Fit {
 }
 
 /// What is found out before the positions are folded or taped.
-struct Survey {
+struct Prepared {
     k: (f64, KSource),
     must_beat: Option<f64>,
 }
@@ -82,9 +82,9 @@ impl Tuning {
         start: Parameters,
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
-        let (survey, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
+        let (prepare, problem, labeller) = self.prepare(rt, &model, &start, &positions)?;
         let objective = problem.fold(rt, model, positions, |position| labeller.label(position))?;
-        Ok(self.fit(rt, objective, start, survey))
+        Ok(self.fit(rt, objective, start, prepare))
     }
 
     /// The same, but keeps the positions and runs the model on each in every epoch, on the CPU.
@@ -95,27 +95,27 @@ impl Tuning {
         start: Parameters,
         positions: Vec<T::Sample>,
     ) -> Result<Fit> {
-        let (survey, problem, labeller) = self.survey(rt, &model, &start, &positions)?;
+        let (prepare, problem, labeller) = self.prepare(rt, &model, &start, &positions)?;
         let label = move |position: &T::Sample| labeller.label(position);
-        Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, survey))
+        Ok(self.fit(rt, problem.tape(rt, model, positions, label)?, start, prepare))
     }
 
-    fn survey<T: Branching<Sample: Labelled>>(
+    fn prepare<T: Branching<Sample: Labelled>>(
         &self,
         rt: &Runtime,
         model: &T,
         start: &Parameters,
         positions: &[T::Sample],
-    ) -> Result<(Survey, Problem, Labeller)> {
+    ) -> Result<(Prepared, Problem, Labeller)> {
         self.check()?;
         let has_scores = || positions.iter().any(|position| position.labels().score().is_some());
         if self.blend > 0.0 && ranks::any(rt, [has_scores()])? == [false] {
             return Err(TuneError::NoScores);
         }
-        let (before, all) = ranks::before_and_all(rt, positions.len())?;
+        let (before, all) = ranks::prefix_and_total(rt, positions.len())?;
         let sample = Sample::new(rt, positions, (before, all))?;
         let is_trusted =
-            self.is_forced || self.epochs == Some(0) || nonsense::check(self, model, &sample)?;
+            self.is_forced || self.epochs == Some(0) || label_check::check(self, model, &sample)?;
         let k = match self.k {
             Some(k) => (k, KSource::Given),
             None => k::find(self, model, start.values(), &sample)?,
@@ -125,17 +125,18 @@ impl Tuning {
             None => self.holdout != Some(0.0) && grouping::is_shuffled(rt, positions, &sample)?,
         };
         let labeller = Labeller::new(self, k.0, Grouping::new(&sample, is_by_pawns));
-        let is_on_trial = !is_trusted && self.epochs.is_none();
-        let must_beat = is_on_trial.then(|| nonsense::loss_to_beat(self, &sample.labels)).flatten();
+        let needs_baseline = !is_trusted && self.epochs.is_none();
+        let must_beat =
+            needs_baseline.then(|| label_check::loss_to_beat(self, &sample.labels)).flatten();
         Ok((
-            Survey { k, must_beat },
+            Prepared { k, must_beat },
             self.problem(k.0, all).scattered_groups(is_by_pawns),
             labeller,
         ))
     }
 
-    fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, survey: Survey) -> Fit {
-        let Survey { k, must_beat } = survey;
+    fn fit(&self, rt: &Runtime, objective: Objective, start: Parameters, prepare: Prepared) -> Fit {
+        let Prepared { k, must_beat } = prepare;
         let positions = objective.training_samples();
         let ridge = self.ridge_for(k.0, positions, start.values());
         let training = self.training(k.0, positions).ridge(ridge);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use warpline_fit::{Checkpoint, Progress, Trainer};
 
-use super::{Fit, Nonsense, Result, Tuned};
+use super::{BadLabels, Fit, Result, Tuned};
 use crate::ranks;
 
 /// A checkpoint is due when the run has doubled in length, within these limits.
@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// How a run ended.
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "a run makes only one")]
-pub enum Outcome {
+pub enum TuneOutcome {
     /// It ran to its end.
     Tuned(Tuned),
     /// It was told to stop. The checkpoint has not been saved.
@@ -34,7 +34,7 @@ impl Fit {
         resume: Option<Checkpoint>,
         save_to: Option<&Path>,
         watch: impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
+    ) -> Result<TuneOutcome> {
         let save = save_to.map(|path| move |checkpoint: Checkpoint, _| Ok(checkpoint.save(path)?));
         self.run_saving(resume, save, watch)
     }
@@ -46,7 +46,7 @@ impl Fit {
         resume: Option<Checkpoint>,
         mut save: Option<impl FnMut(Checkpoint, bool) -> Result<()>>,
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
+    ) -> Result<TuneOutcome> {
         let mut save = |trainer: &mut Trainer<'_>, is_last| -> Result<()> {
             let Some(save) = &mut save else { return Ok(()) };
             let checkpoint = trainer.checkpoint()?;
@@ -64,7 +64,7 @@ impl Fit {
             let own = [watch(progress).is_break(), began.elapsed() >= due];
             let [is_stopped, is_due] = ranks::any(&self.rt, own)?;
             if is_stopped {
-                return Ok(Outcome::Stopped(trainer.checkpoint()?.into()));
+                return Ok(TuneOutcome::Stopped(trainer.checkpoint()?.into()));
             }
             if is_due {
                 save(&mut trainer, false)?;
@@ -72,11 +72,11 @@ impl Fit {
             }
         }
         save(&mut trainer, true)?;
-        let tuned = self.review(&trainer)?;
+        let tuned = self.summarise(&trainer)?;
         if self.must_beat.is_some_and(|most| tuned.after.training >= most) {
-            return Err(Nonsense::UNPREDICTABLE.into());
+            return Err(BadLabels::UNPREDICTABLE.into());
         }
-        Ok(Outcome::Tuned(tuned))
+        Ok(TuneOutcome::Tuned(tuned))
     }
 
     /// This run before its first epoch, to [tell it from others](Checkpoint::check_same_run). All ranks

@@ -4,7 +4,7 @@ use warpline::Runtime;
 use warpline_fit::{Branching, predict};
 
 use super::Result;
-use crate::threads::on_threads;
+use crate::parallel::parallel_map;
 use crate::{Labelled, Labels, ranks};
 
 /// A sample has this many positions, or up to twice as many.
@@ -22,21 +22,21 @@ pub struct Sample<'a, S> {
     pub labels: Vec<Labels>,
 }
 
-pub fn step_through(positions: usize) -> usize {
+pub fn sample_step(positions: usize) -> usize {
     (positions / SIZE).max(1)
 }
 
 impl<'a, S: Labelled + Sync> Sample<'a, S> {
     /// Other ranks have `before` positions before these, and there are `all`.
     pub fn new(rt: &'a Runtime, positions: &'a [S], (before, all): (usize, usize)) -> Result<Self> {
-        let step = step_through(all);
+        let step = sample_step(all);
         let first = before.div_ceil(step);
         let own = Vec::from_iter(positions.iter().skip(first * step - before).step_by(step));
         let mut words = vec![[0; 4]; all.div_ceil(step)];
         for (words, position) in words[first..].iter_mut().zip(&own) {
             *words = position.labels_with_board().to_words();
         }
-        ranks::add_up(rt, words.as_flattened_mut())?;
+        ranks::all_reduce_sum(rt, words.as_flattened_mut())?;
         let labels = words.into_iter().map(Labels::from_words).collect();
         Ok(Self { rt, own, first, step, labels })
     }
@@ -47,7 +47,7 @@ impl<'a, S: Labelled + Sync> Sample<'a, S> {
         model: &T,
         weights: &[f64],
     ) -> Result<Vec<Option<f64>>> {
-        let own = on_threads(self.rt, "evaluate", self.own.chunks(TASK), |positions| {
+        let own = parallel_map(self.rt, "evaluate", self.own.chunks(TASK), |positions| {
             Vec::from_iter(positions.iter().map(|position| predict(model, weights, position).ok()))
         })?;
         // The first number says whether there is a second.
@@ -55,7 +55,7 @@ impl<'a, S: Labelled + Sync> Sample<'a, S> {
         for (row, evaluation) in rows[self.first..].iter_mut().zip(own.concat()) {
             *row = evaluation.map_or([0.0; 2], |evaluation| [1.0, evaluation]);
         }
-        ranks::add_up(self.rt, rows.as_flattened_mut())?;
+        ranks::all_reduce_sum(self.rt, rows.as_flattened_mut())?;
         Ok(rows.iter().map(|&[is_known, value]| (is_known > 0.0).then_some(value)).collect())
     }
 }

@@ -4,10 +4,10 @@ use warpline_fit::{Checkpoint, Loss, Optimizer, Problem, Schedule, Training};
 
 use super::{Result, TuneError};
 
-pub const USUAL_K: f64 = 2.5;
+pub const DEFAULT_K: f64 = 2.5;
 const HOLDOUT: f64 = 0.1;
-/// More would tell the loss no better, and be missed in training.
-const MOST_HELD: f64 = 400_000.0;
+/// More held-out positions would hardly sharpen the loss, and would be missed in training.
+const MAX_HOLDOUT_POSITIONS: f64 = 400_000.0;
 /// Times the squared distance in centipawns, against the summed squared error. Three wins move a
 /// weight by about 25.
 const RIDGE: f64 = 1e-4;
@@ -19,7 +19,7 @@ const CROSS_ENTROPY_RIDGE: f64 = 2.0;
 const RATE: f64 = 2.0;
 const BATCH: usize = 16_384;
 
-/// How `s = 1 / (1 + exp(−K × evaluation / 400))` is held against a position's target.
+/// How `s = 1 / (1 + exp(−K × evaluation / 400))` is compared with a position's target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Criterion {
@@ -58,7 +58,7 @@ pub enum Origin {
 ///
 /// ```
 /// use std::ops::ControlFlow;
-/// use warpline_chess::{Outcome, Psqt, Tuning};
+/// use warpline_chess::{TuneOutcome, Psqt, Tuning};
 /// use warpline_fit::Model;
 ///
 /// let drawn = "4k3/8/8/8/8/8/8/N3K3 w - - 0 1 [0.5]".parse()?;
@@ -67,7 +67,7 @@ pub enum Origin {
 /// let tuning = Tuning::new().k(2.5);
 /// let fit = tuning.fold(&rt, model, start, vec![drawn; 100])?;
 /// let outcome = fit.run(None, None, |_| ControlFlow::Continue(()))?;
-/// let Outcome::Tuned(tuned) = outcome else { unreachable!("nothing stops it") };
+/// let TuneOutcome::Tuned(tuned) = outcome else { unreachable!("nothing stops it") };
 /// assert!(tuned.after.training < tuned.before.training / 10.0);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -174,7 +174,7 @@ impl Tuning {
         Self { chunk: chunk.into(), ..self }
     }
 
-    /// Goes on with labels that seem to be [nonsense](super::Nonsense), and with weights that have no
+    /// Goes on with labels that seem to be [wrong](super::BadLabels), and with weights that have no
     /// gradient.
     pub fn force(self, is_forced: bool) -> Self {
         Self { is_forced, ..self }
@@ -200,17 +200,17 @@ impl Tuning {
         let require = |is_allowed: bool, name, value, allowed| {
             is_allowed.then_some(()).ok_or(TuneError::Setting { name, value, allowed })
         };
-        let k = self.k.unwrap_or(USUAL_K);
+        let k = self.k.unwrap_or(DEFAULT_K);
         require(k.is_finite() && k > 0.0, "K", k, "finite and above 0")?;
         require((0.0..=1.0).contains(&self.blend), "the blend", self.blend, "from 0 to 1")?;
         self.file_weights.iter().try_for_each(|&weight| {
-            let is_sound = (0.0..f32::INFINITY).contains(&weight);
-            require(is_sound, "a file's weight", weight.into(), "finite and not negative")
+            let is_valid = (0.0..f32::INFINITY).contains(&weight);
+            require(is_valid, "a file's weight", weight.into(), "finite and not negative")
         })
     }
 
     pub(super) fn problem(&self, k: f64, positions: usize) -> Problem {
-        let holdout = self.holdout.unwrap_or(HOLDOUT.min(MOST_HELD / positions as f64));
+        let holdout = self.holdout.unwrap_or(HOLDOUT.min(MAX_HOLDOUT_POSITIONS / positions as f64));
         let problem = Problem::new(self.criterion.loss(k)).holdout(holdout, self.seed);
         self.chunk.map_or(problem, |chunk| problem.chunk(chunk))
     }
@@ -223,7 +223,7 @@ impl Tuning {
             Criterion::Squared => 1.0,
             Criterion::CrossEntropy => CROSS_ENTROPY_RIDGE,
         };
-        self.ridge.unwrap_or(ridge * steepness * (k / USUAL_K).powi(2) / positions as f64)
+        self.ridge.unwrap_or(ridge * steepness * (k / DEFAULT_K).powi(2) / positions as f64)
     }
 
     pub(super) fn training(&self, k: f64, positions: usize) -> Training {
@@ -255,8 +255,9 @@ impl Tuning {
             .batch(batch)
             .weight_decay(self.weight_decay.unwrap_or(0.0))
             .seed(self.seed);
-        let training =
-            self.rate.map_or(training.scaled_rate(RATE * USUAL_K / k), |rate| training.rate(rate));
+        let training = self
+            .rate
+            .map_or(training.scaled_rate(RATE * DEFAULT_K / k), |rate| training.rate(rate));
         self.epochs.map_or(training, |epochs| training.epochs(epochs))
     }
 }

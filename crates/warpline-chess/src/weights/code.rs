@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use warpline_fit::Table;
 
-use super::nest::{nest, sides};
+use super::nest::{dims, nest};
 use super::{SavedWeights, Schema, WeightsFault};
 
 const TITLE: &str = "Weights of the model";
@@ -37,8 +37,8 @@ pub fn is_in(start: &[u8]) -> bool {
 pub fn rust(schema: &Schema, weights: &SavedWeights) -> Result<String, WeightsFault> {
     let (numbers, mut text) = (integers(schema, weights)?, heading(schema, weights));
     for (table, name) in named(schema, upper_case)? {
-        let array = |inner, side| format!("[{inner}; {side}]");
-        let kind = sides(table).into_iter().rev().fold("i32".into(), array);
+        let array = |inner, dim| format!("[{inner}; {dim}]");
+        let kind = dims(table).into_iter().rev().fold("i32".into(), array);
         let lists = nest(table, &numbers, ["[", "]"], 0);
         text += &format!("\n#[rustfmt::skip]\npub const {name}: {kind} = {lists};\n");
     }
@@ -51,9 +51,9 @@ pub fn cpp(schema: &Schema, weights: &SavedWeights) -> Result<String, WeightsFau
     text +=
         &format!("\n#ifndef {guard}\n#define {guard}\n\n// clang-format off\nnamespace tuned {{\n");
     for (table, name) in named(schema, camel_case)? {
-        let sides: String = sides(table).iter().map(|side| format!("[{side}]")).collect();
+        let dims: String = dims(table).iter().map(|dim| format!("[{dim}]")).collect();
         let lists = nest(table, &numbers, ["{", "}"], 0);
-        text += &format!("\nconstexpr int {name}{sides} = {lists};\n");
+        text += &format!("\nconstexpr int {name}{dims} = {lists};\n");
     }
     Ok(text + "\n}  // namespace tuned\n// clang-format on\n\n#endif\n")
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use warpline_fit::Table;
 use warpline_io::Input;
 
-use super::nest::{nest, sides};
+use super::nest::{dims, nest};
 use super::{SavedWeights, Schema, WeightsFault};
 
 const VERSION_KEY: &str = "warpline_weights";
@@ -69,7 +69,7 @@ pub fn read(schema: &Schema, path: &Path) -> Result<SavedWeights, WeightsFault> 
     for table in tables {
         let missing = || WeightsFault::MissingTable(table.name.clone());
         let lists = found.get(&table.name).ok_or_else(missing)?;
-        flatten(schema, lists, &sides(table), &table.name, &mut values)?;
+        flatten(schema, lists, &dims(table), &table.name, &mut values)?;
     }
     match found.keys().find(|&name| tables.iter().all(|table| table.name != *name)) {
         Some(name) => Err(WeightsFault::UnknownTable(name.clone())),
@@ -88,11 +88,11 @@ fn longest(schema: &Schema) -> usize {
 fn flatten(
     schema: &Schema,
     value: &Value,
-    sides: &[usize],
+    dims: &[usize],
     name: &str,
     values: &mut Vec<f64>,
 ) -> Result<(), WeightsFault> {
-    let Some((&expected, inner)) = sides.split_first() else {
+    let Some((&expected, inner)) = dims.split_first() else {
         let fault =
             || WeightsFault::NotANumber { name: schema.name_of(values.len()), found: brief(value) };
         values.push(value.as_f64().ok_or_else(fault)?);

@@ -6,7 +6,7 @@ pub const PER_LINE: usize = 8;
 const INDENT: &str = "    ";
 
 /// The lengths of a table's lists, from the outermost to its pairs.
-pub fn sides(table: &Table) -> Vec<usize> {
+pub fn dims(table: &Table) -> Vec<usize> {
     table.shape.iter().copied().chain(table.has_pairs.then_some(2)).collect()
 }
 

@@ -60,7 +60,7 @@ fn tables_may_be_spread_over_files_and_frozen_ones_absent() {
     let sources = [("x.h", "int c = 3;"), ("y.rs", "const A: i32 = 0;")];
     let sources = sources.map(|(file, text)| Source::new(file, text).unwrap());
     parameters.freeze("b.mg").unwrap();
-    let message = Source::check(&sources, &parameters).unwrap_err().to_string();
+    let message = Source::survey(&sources, &parameters, None).unwrap_err().to_string();
     assert!(message.starts_with("x.h, y.rs: found no definition with a value for b;"), "{message}");
 
     parameters.freeze("b").unwrap();

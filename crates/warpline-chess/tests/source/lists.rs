@@ -114,7 +114,7 @@ fn the_engines_values_tell_which_side_has_the_halves() {
         let mut parameters = parameters("pairs t[2]");
         parameters.set_values(&engines).unwrap();
         let text = "int t[2][2] = {{1, 2}, {3, 4}};";
-        Source::differences(&[Source::new("a.c", text).unwrap()], &parameters, &engines).unwrap();
+        Source::survey(&[Source::new("a.c", text).unwrap()], &parameters, Some(&engines)).unwrap();
         rewrite_all(&[("a.c", text)], &parameters, &[5.0, 6.0, 7.0, 8.0]).unwrap()
     };
     assert_eq!(written([1.0, 2.0, 3.0, 4.0]), ["int t[2][2] = {{5, 6}, {7, 8}};"]);

@@ -108,7 +108,8 @@ fn a_damaged_source_is_refused_by_name_or_takes_the_values() {
 #[test]
 fn a_table_with_endless_sides_gets_a_short_message() {
     let text = format!("int t{} = {{1}};", "[]".repeat(100_000));
-    let checked = Source::check(&[Source::new("a.h", text).unwrap()], &parameters("numbers t[2]"));
+    let checked =
+        Source::survey(&[Source::new("a.h", text).unwrap()], &parameters("numbers t[2]"), None);
     assert!(checked.unwrap_err().to_string().len() < 300);
 }
 
@@ -123,6 +124,6 @@ fn endless_nesting_and_circles_of_aliases_are_refused() {
         ("a.rs", "", "fn a const T: "),
     ] {
         let text = [start, &again.repeat(100_000), &"}]".repeat(100_000), ";"].concat();
-        assert!(Source::check(&[Source::new(file, text).unwrap()], &parameters).is_err());
+        assert!(Source::survey(&[Source::new(file, text).unwrap()], &parameters, None).is_err());
     }
 }

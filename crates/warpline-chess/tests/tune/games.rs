@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use cozy_chess::Board;
 use warpline::Runtime;
-use warpline_chess::{Fit, Outcome, Position, Psqt, Tuned, Tuning};
+use warpline_chess::{Fit, Position, Psqt, TuneOutcome, Tuned, Tuning};
 use warpline_fit::{Model, predict};
 
 /// The results are drawn with this K from [`Psqt`]'s defaults, which also give the scores.
@@ -74,7 +74,7 @@ pub fn finish(fit: &Fit) -> Tuned {
     tuned(fit.run(None, None, |_| ControlFlow::Continue(())).unwrap())
 }
 
-pub fn tuned(outcome: Outcome) -> Tuned {
-    let Outcome::Tuned(tuned) = outcome else { panic!("the run was stopped") };
+pub fn tuned(outcome: TuneOutcome) -> Tuned {
+    let TuneOutcome::Tuned(tuned) = outcome else { panic!("the run was stopped") };
     tuned
 }

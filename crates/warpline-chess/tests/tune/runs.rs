@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use warpline_chess::{Classic, Outcome, Psqt, Tuning};
+use warpline_chess::{Classic, Psqt, TuneOutcome, Tuning};
 use warpline_fit::{Checkpoint, Model, Optimizer, Schedule};
 
 use crate::games::{finish, fold, plain, positions, runtime, tuned};
@@ -60,7 +60,7 @@ fn a_resumed_run_equals_an_unbroken_one() {
     for tuning in [in_batches(5), Tuning::new().optimizer(Optimizer::Newton)] {
         let fit = || fold(&tuning, Psqt::new(), &positions);
         let stopped = fit().run(None, None, |_| ControlFlow::Break(())).unwrap();
-        let Outcome::Stopped(checkpoint) = stopped else { panic!("it did not stop") };
+        let TuneOutcome::Stopped(checkpoint) = stopped else { panic!("it did not stop") };
         checkpoint.save(&path).unwrap();
         let resume = Checkpoint::load(&path).ok();
         let resumed = tuned(fit().run(resume, Some(&path), |_| ControlFlow::Continue(())).unwrap());

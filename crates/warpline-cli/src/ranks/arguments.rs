@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use clap::{ArgMatches, Command};
 
 /// These describe a rank's machine, and not the job.
-const OF_THE_MACHINE: [&str; 3] = ["device", "threads", "device_memory"];
+const LOCAL_FLAGS: [&str; 3] = ["device", "threads", "device_memory"];
 
 static PARSED: OnceLock<Arguments> = OnceLock::new();
 
@@ -27,7 +27,7 @@ impl Arguments {
             (command, matches) = (command.find_subcommand(word).unwrap_or(command), inner);
         }
         let of_the_job =
-            command.get_arguments().filter(|arg| !OF_THE_MACHINE.contains(&arg.get_id().as_str()));
+            command.get_arguments().filter(|arg| !LOCAL_FLAGS.contains(&arg.get_id().as_str()));
         let options = of_the_job.map(|arg| {
             let id = arg.get_id().as_str();
             let values = matches.try_get_raw(id).ok().flatten().into_iter().flatten();

@@ -1,5 +1,5 @@
 //! Making sure that all ranks have one job. Ranks whose options or inputs differ would blend them
-//! into an answer that is nobody's.
+//! into a wrong answer.
 
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
@@ -62,7 +62,8 @@ fn check_file(rt: &Runtime, path: &Path) -> Result<()> {
     }
 }
 
-/// Each machine numbers its devices in its own way. No copy keeps the time of the last change.
+/// Identifies a file across machines. The device number is left out, since each machine has its
+/// own. No copy keeps the ctime.
 fn identity(file: &Metadata) -> u64 {
     digest((
         file.ino(),

@@ -4,7 +4,7 @@ mod arguments;
 #[cfg(feature = "mpi")]
 mod compare;
 #[cfg(feature = "mpi")]
-mod joined;
+mod mpi;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,7 +18,7 @@ use self::arguments::Arguments;
 #[cfg(feature = "mpi")]
 pub use self::compare::agree;
 use crate::failure::{Failure, Result, name};
-use crate::report::{is_first, note};
+use crate::report::{is_rank_zero, note};
 
 /// A launcher ends all ranks when one fails, so the others leave rank 0 this long to say why.
 const HEAD_START: Duration = Duration::from_secs(3);
@@ -31,11 +31,12 @@ pub fn parse<T: clap::Parser>() -> T {
         T::from_arg_matches(&matches).map_err(|error| error.format(&mut command))
     });
     parsed.unwrap_or_else(|error| {
-        if !is_first() && !error.use_stderr() {
+        if !is_rank_zero() && !error.use_stderr() {
             std::process::exit(0);
         }
-        // A rank that outlives this was given other arguments than rank 0, and has its own to say.
-        give_way();
+        // A rank that is still alive after this was given other arguments than rank 0, and prints
+        // its own error.
+        wait_for_rank_zero();
         // The message quotes arguments, which may be the names of files.
         T::try_parse_from(std::env::args_os().map(warpline_io::escaped))
             .err()
@@ -46,9 +47,9 @@ pub fn parse<T: clap::Parser>() -> T {
 
 /// How ranks share a command.
 #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "there are no ranks to share it"))]
-pub struct Share {
+pub struct Distribution {
     /// Whether all work on it. Otherwise rank 0 does, and the others wait for its outcome.
-    pub is_spread: bool,
+    pub is_distributed: bool,
     /// The program with the evaluation, if that is this one. It is then one of the inputs.
     pub engine: Option<PathBuf>,
 }
@@ -60,15 +61,15 @@ pub fn launch() -> Option<Launch> {
 
 /// Runs a command, with the other ranks if there are any.
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
-pub fn run(share: Share, command: impl FnOnce() -> Result<()>) -> ExitCode {
+pub fn run(distribution: Distribution, command: impl FnOnce() -> Result<()>) -> ExitCode {
     match launch() {
         Some(Launch { ranks, .. }) if !cfg!(feature = "mpi") => {
-            give_way();
-            conclude(Err(Failure::NoMpi { ranks }))
+            wait_for_rank_zero();
+            finish(Err(Failure::NoMpi { ranks }))
         }
         #[cfg(feature = "mpi")]
-        Some(_) => joined::run(share, command),
-        _ => conclude(command()),
+        Some(_) => mpi::run(distribution, command),
+        _ => finish(command()),
     }
 }
 
@@ -77,8 +78,8 @@ pub fn run(share: Share, command: impl FnOnce() -> Result<()>) -> ExitCode {
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
 pub fn runtime(builder: Builder, files: &Files) -> Result<Option<Runtime>> {
     #[cfg(feature = "mpi")]
-    if let Some(outcome) = joined::runtime(&builder, files) {
-        return outcome;
+    if let Some(result) = mpi::runtime(&builder, files) {
+        return result;
     }
     Ok(Some(builder.build()?))
 }
@@ -89,14 +90,14 @@ pub fn check_readable_by_all(path: &Path) -> Result<()> {
     if is_special && launch().is_some() { Err(Failure::SharedPipe(name(path))) } else { Ok(()) }
 }
 
-fn give_way() {
-    if !is_first() {
+fn wait_for_rank_zero() {
+    if !is_rank_zero() {
         std::thread::sleep(HEAD_START);
     }
 }
 
-fn conclude(outcome: Result<()>) -> ExitCode {
-    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+fn finish(result: Result<()>) -> ExitCode {
+    let Err(failure) = result else { return ExitCode::SUCCESS };
     note(format_args!("error: {failure}"));
     failure.exit_code()
 }

@@ -1,6 +1,6 @@
 //! `warpline solve`.
 
-mod dealt;
+mod distributed;
 
 use std::any::type_name;
 use std::path::{Path, PathBuf};
@@ -89,7 +89,7 @@ struct Names {
 }
 
 /// The figures of a solution.
-struct Found {
+struct Figures {
     n: usize,
     logdet: f64,
     logdet_error: Option<f64>,
@@ -104,7 +104,7 @@ impl Names {
         if self.a == self.b { self.a.clone() } else { format!("{} and {}", self.a, self.b) }
     }
 
-    fn blame(&self, cause: Error) -> Failure {
+    fn with_inputs(&self, cause: Error) -> Failure {
         let inputs = match cause {
             Error::Mismatch { .. } => self.b.clone(),
             Error::TooLarge(_)
@@ -128,8 +128,8 @@ impl Solve {
             .reads(self.a.iter().chain(&self.b))
             .writes(self.output.iter().chain(&self.factor), Writer::KIND);
         self.options.run(files, |rt, outputs| match self.precision {
-            Precision::F32 if rt.ranks() > 1 => self.run_dealt::<f32>(rt, outputs),
-            _ if rt.ranks() > 1 => self.run_dealt::<f64>(rt, outputs),
+            Precision::F32 if rt.ranks() > 1 => self.run_distributed::<f32>(rt, outputs),
+            _ if rt.ranks() > 1 => self.run_distributed::<f64>(rt, outputs),
             Precision::F64 => self.run_in::<f64>(rt, outputs, Solver::solve),
             Precision::F32 => self.run_in::<f32>(rt, outputs, Solver::solve),
             Precision::Mixed => self.run_in(rt, outputs, Solver::solve_mixed),
@@ -162,27 +162,29 @@ impl Solve {
 
     fn run_in<T: Real>(&self, rt: &Runtime, outputs: &mut Outputs, solve: Method<T>) -> Result<()> {
         let System { a, b, x_file, factor_file, shapes, checks, names } = self.open(rt)?;
-        let (n, a_name, b_name, blame) =
-            (shapes.0.0, &names.a, &names.b, |error| names.blame(error));
+        let (n, a_name, b_name, with_inputs) =
+            (shapes.0.0, &names.a, &names.b, |error| names.with_inputs(error));
         let solver =
             Solver::new().tile(self.tiles.size()).checks(checks).keep_factor(factor_file.is_some());
-        let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(blame)?;
+        let planned = solver.plan::<T>(rt, shapes.0, shapes.1).map_err(with_inputs)?;
 
         let b = b.map(Input::read::<T>).transpose()?;
         b.iter().try_for_each(|b| b.view().check_finite()).map_err(Failure::about(b_name))?;
         let a = match a {
             Some(a) => a.read::<T>()?,
-            None => progress::of_tasks(rt, "making A", 0, || random_spd(rt, n, 0))
+            None => progress::with_task_count(rt, "making A", 0, || random_spd(rt, n, 0))
                 .map_err(Failure::about(a_name))?,
         };
         let b = b.map_or_else(|| default_right_hand_side(&a, a_name), Ok)?;
 
         let began = Instant::now();
-        let solution =
-            progress::of_tasks(rt, "solving", planned, || solve(solver, rt, a.view(), b.view()));
-        let (solution, time) = (solution.map_err(blame)?, began.elapsed());
+        let solution = progress::with_task_count(rt, "solving", planned, || {
+            solve(solver, rt, a.view(), b.view())
+        });
+        let (solution, time) = (solution.map_err(with_inputs)?, began.elapsed());
         let residual = || solver.residual(rt, a.view(), solution.x.view(), b.view());
-        let residual = progress::of_tasks(rt, "checking", 0, residual).map_err(blame)?;
+        let residual =
+            progress::with_task_count(rt, "checking", 0, residual).map_err(with_inputs)?;
         let residual = names.check::<T>(residual)?;
         matrices::write(outputs, x_file, &solution.x);
         if let Some(factor) = &solution.factor {
@@ -191,7 +193,8 @@ impl Solve {
 
         let Solution { logdet, logdet_error, rcond, refinement_steps, fallback, tiling, .. } =
             solution;
-        let found = Found { n, logdet, logdet_error, rcond, refinement_steps, fallback, residual };
+        let found =
+            Figures { n, logdet, logdet_error, rcond, refinement_steps, fallback, residual };
         self.print::<T>(
             &Report { rt, place: tiling.place, spread: tiling.spread, time },
             tiling,
@@ -199,10 +202,12 @@ impl Solve {
         )
     }
 
-    fn print<T>(&self, report: &Report, tiling: Tiling, found: Found) -> Result<()> {
-        let Found { n, logdet, logdet_error, rcond, refinement_steps, fallback, residual } = found;
+    fn print<T>(&self, report: &Report, tiling: Tiling, found: Figures) -> Result<()> {
+        let Figures { n, logdet, logdet_error, rcond, refinement_steps, fallback, residual } =
+            found;
         let is_mixed = self.precision == Precision::Mixed;
-        let served = if is_mixed && fallback.is_none() { "mixed" } else { type_name::<T>() };
+        let precision_used =
+            if is_mixed && fallback.is_none() { "mixed" } else { type_name::<T>() };
         if self.options.json {
             return report.print_json(json!({
                 "n": n,
@@ -211,7 +216,7 @@ impl Solve {
                 "residual": residual,
                 "rcond": rcond,
                 "tile": tiling.size,
-                "precision": served,
+                "precision": precision_used,
                 "refinement_steps": refinement_steps,
                 "fallback": fallback.map(|why| why.to_string()),
             }));
@@ -227,7 +232,10 @@ impl Solve {
             ("rcond", format!("{rcond:.1e}")),
         ];
         if is_mixed {
-            rows.extend([("precision", served.into()), ("steps", refinement_steps.to_string())]);
+            rows.extend([
+                ("precision", precision_used.into()),
+                ("steps", refinement_steps.to_string()),
+            ]);
             rows.extend(fallback.map(|why| ("fallback", why.to_string())));
         }
         report.print_table(&rows)

@@ -74,7 +74,7 @@ impl Extract {
             let began = Instant::now();
             let (staged, extracted) = match self.stage(rt) {
                 Err(failure) if failure.is_closed_stdout() => return Ok(()),
-                outcome => outcome?,
+                result => result?,
             };
             outputs.write(|| Ok(staged.commit()?));
             self.print(
@@ -98,22 +98,22 @@ impl Extract {
             .skip_bad(self.skip_bad);
         let mut bar = Bar::new("extracting".into());
         let watch = |done, total| {
-            bar.tell("extracting".into(), done, Some(total).filter(|&total| total > 0));
+            bar.set_labelled("extracting".into(), done, Some(total).filter(|&total| total > 0));
             ControlFlow::Continue(())
         };
         interrupt::prepare_to_write();
         let mut draft = Output::new(&self.output)?.begin()?;
-        let outcome = settings.run_watched(rt, &self.games, &mut draft, watch);
-        let outcome = match outcome {
+        let result = settings.run_watched(rt, &self.games, &mut draft, watch);
+        let result = match result {
             Ok(extracted) => draft.finish().map(|staged| (staged, extracted)).map_err(Into::into),
             Err(ExtractError::Write(error)) => Err(Cause::from(error).of(&self.output).into()),
             Err(error) => Err(Failure::from(error)),
         };
         // An interrupt also ends what feeds a pipe, which then looks finished, or cut off.
-        if interrupt::has_come() {
+        if interrupt::is_requested() {
             interrupt::end();
         }
-        outcome
+        result
     }
 
     fn print(&self, report: &Report, extracted: Extracted) -> Result<()> {

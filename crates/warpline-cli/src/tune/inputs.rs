@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use warpline_chess::{Check, Linked, Program, Served, TermsFiles, WeightsFormat};
+use warpline_chess::{Check, LinkedEngine, Program, ProgramEngine, TermsFiles, WeightsFormat};
 use warpline_io::Files;
 
 use super::positions::PositionFiles;
@@ -50,9 +50,9 @@ pub struct Inputs {
 pub const HEADING: &str = "Your engine";
 
 /// An author's own evaluation.
-pub enum Own {
-    Linked(Linked),
-    Served(Served),
+pub enum UserEngine {
+    LinkedEngine(LinkedEngine),
+    ProgramEngine(ProgramEngine),
     Terms(Box<TermsFiles>),
 }
 
@@ -81,19 +81,19 @@ impl Inputs {
     }
 
     /// The one that the flags name, or else the one that this binary was built with.
-    pub fn own(&self, linked: Option<Linked>) -> Result<Option<Own>> {
+    pub fn own(&self, linked: Option<LinkedEngine>) -> Result<Option<UserEngine>> {
         if let Some(path) = &self.engine {
             let program = self.program(path).arguments(&self.engine_arg);
-            return Ok(Some(Own::Served(Served::new(program)?)));
+            return Ok(Some(UserEngine::ProgramEngine(ProgramEngine::new(program)?)));
         }
         if !self.terms.is_empty() {
-            return Ok(Some(Own::Terms(TermsFiles::open(&self.terms)?.into())));
+            return Ok(Some(UserEngine::Terms(TermsFiles::open(&self.terms)?.into())));
         }
         if linked.is_none() && (self.player.is_some() || self.tolerance.is_some()) {
             let flag = if self.player.is_some() { "--player" } else { "--tolerance" };
             return Err(Failure::Flag { flag, cause: "it is for checking your own engine".into() });
         }
-        Ok(linked.map(Own::Linked))
+        Ok(linked.map(UserEngine::LinkedEngine))
     }
 
     pub fn check(&self) -> Check {

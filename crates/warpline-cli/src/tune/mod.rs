@@ -8,7 +8,7 @@ mod inspect;
 mod positions;
 mod values;
 
-use warpline_chess::Linked;
+use warpline_chess::LinkedEngine;
 
 use crate::failure::Result;
 
@@ -23,12 +23,12 @@ pub enum Tune {
 
 impl Tune {
     /// Whether ranks share its work.
-    pub fn is_spread(&self) -> bool {
+    pub fn is_distributed(&self) -> bool {
         matches!(self, Self::Fit(_))
     }
 
     /// `linked` is the engine that this binary was built with.
-    pub fn run(self, linked: Option<Linked>) -> Result<()> {
+    pub fn run(self, linked: Option<LinkedEngine>) -> Result<()> {
         match self {
             Self::Extract(command) => command.run(),
             Self::Inspect(command) => command.run(),

@@ -32,7 +32,9 @@ impl PositionFiles {
 
     pub fn read(&self, rt: &Runtime) -> Result<Dataset> {
         let reader = Reader::new().skip_bad(self.skip_bad).keep_noisy(self.keep_noisy);
-        Ok(progress::told("reading", |tell| reader.read_watched(rt, &self.files, tell))?)
+        Ok(progress::with_callback("reading", |on_progress| {
+            reader.read_watched(rt, &self.files, on_progress)
+        })?)
     }
 
     /// For files that stand in place of these.

@@ -80,7 +80,8 @@ pub fn excess(own: f64, recorded: f64, [low, high]: [f64; 2]) -> f64 {
     }
 }
 
-/// What is not a number proves nothing.
+/// Whether two evaluations are opposite, to within rounding. NaN counts as opposite, since it shows
+/// no asymmetry.
 pub fn are_opposite([a, b]: [f64; 2]) -> bool {
     (a + b).abs().partial_cmp(&(1e-3 + 1e-6 * a.abs())) != Some(std::cmp::Ordering::Greater)
 }

@@ -1,16 +1,16 @@
-//! Holding a recording against the engine that it was made from.
+//! Comparing a recording with the engine that it was made from.
 
+mod batch;
 mod findings;
-mod tally;
 mod unused;
 
 use warpline::Runtime;
 
+use self::batch::{BatchFindings, Evaluations, Side};
 pub use self::findings::{Asymmetry, Comparison, Findings};
-use self::tally::{Seen, Side, Tally};
-use super::batches::{Pace, in_batches};
-use super::declared::Declared;
-use super::recording::{Estimate, Recording};
+use super::batches::{BatchProgress, in_batches};
+use super::recording::{Interval, Recording};
+use super::spec::EngineSpec;
 use super::{Program, Recorded, Recorder, Result, TermsModel};
 use crate::{Labelled, Position};
 
@@ -32,9 +32,9 @@ use crate::{Labelled, Position};
 /// #     }
 /// #     fn evaluate<N: Number>(weights: &Weights<N>, lead: &i32) -> N { weights.pawn * *lead }
 /// # }
-/// use warpline_chess::{Check, Linked};
+/// use warpline_chess::{Check, LinkedEngine};
 ///
-/// let (rt, engine) = (warpline::Runtime::new()?, Linked::new::<Mine>()?);
+/// let (rt, engine) = (warpline::Runtime::new()?, LinkedEngine::new::<Mine>()?);
 /// let positions = ["4k3/8/8/8/8/8/P7/4K3 w - - 0 1 [1.0]".parse()?];
 /// let findings = Check::new().engine(&rt, &engine, &positions, |_, _| ())?;
 /// assert_eq!((findings.mismatches, findings.asymmetric), (0, Some(0)));
@@ -85,12 +85,12 @@ impl Check {
         positions: &[Position],
         progress: impl Fn(u64, u64) + Sync,
     ) -> Result<Findings> {
-        let (declared, sample) = (engine.declaration(), self.sample_of(positions));
-        let shaken = shaken(declared.parameters.values());
-        let tallies = in_batches(rt, "check", &sample, &progress, |batch, pace| {
-            self.with_mirrors(engine, batch, &shaken, pace)
+        let (spec, sample) = (engine.spec(), self.sample_of(positions));
+        let perturbed = perturbed(spec.parameters.values());
+        let batches = in_batches(rt, "check", &sample, &progress, |batch, batch_progress| {
+            self.with_mirrors(engine, batch, &perturbed, batch_progress)
         })?;
-        let findings = self.findings(declared, tallies);
+        let findings = self.findings(spec, batches);
         Ok(Findings { asymmetric: findings.asymmetric.or(Some(0)), ..findings })
     }
 
@@ -101,17 +101,19 @@ impl Check {
         model: &TermsModel,
         positions: &[Recorded],
     ) -> Result<Findings> {
-        let (declared, sample) = (&*model.0, self.sample_of(positions));
-        let tallies = in_batches(rt, "check", &sample, &|_, _| (), |batch, _| {
-            let mut tally = Tally::new(declared.parameters.len());
+        let (spec, sample) = (&*model.0, self.sample_of(positions));
+        let batches = in_batches(rt, "check", &sample, &|_, _| (), |batch, _| {
+            let mut found = BatchFindings::new(spec.parameters.len());
             for position in batch {
-                let recording = position.recording(declared);
-                let seen = self.see(recording, position.own());
-                tally.position(recording, seen, position.labels().result(), || position.place());
+                let recording = position.recording(spec);
+                let evaluations = self.evaluate(recording, position.own());
+                found.position(recording, evaluations, position.labels().result(), || {
+                    position.place()
+                });
             }
-            Ok(tally)
+            Ok(found)
         })?;
-        Ok(self.findings(declared, tallies))
+        Ok(self.findings(spec, batches))
     }
 
     fn sample_of<'a, P>(&self, positions: &'a [P]) -> Vec<&'a P> {
@@ -123,47 +125,53 @@ impl Check {
         &self,
         engine: &dyn Recorder,
         batch: &[&Position],
-        shaken: &[f64],
-        mut pace: Pace<'_>,
-    ) -> Result<Tally> {
+        perturbed: &[f64],
+        mut batch_progress: BatchProgress<'_>,
+    ) -> Result<BatchFindings> {
         let both =
             Vec::from_iter(batch.iter().flat_map(|&position| [*position, position.mirrored()]));
         let played = self.player.as_ref().map(|player| player.evaluations(&both)).transpose()?;
-        let (mut tally, mut first, mut at) = (Tally::new(shaken.len()), None, 0);
+        let (mut found, mut first, mut at) = (BatchFindings::new(perturbed.len()), None, 0);
         engine.record_each(&both, &mut |recording, own| {
-            let seen = self.see(recording, played.as_ref().map(|played| played[at]).or(own));
-            let side = Side { seen, shaken: seen.sign * recording.estimate(shaken).value };
+            let evaluations =
+                self.evaluate(recording, played.as_ref().map(|played| played[at]).or(own));
+            let side = Side {
+                evaluations,
+                perturbed: evaluations.sign * recording.interval(perturbed).value,
+            };
             let position = batch[at / 2];
             at += 1;
             if let Some(first) = first.take() {
-                tally.mirror([first, side], || position.fen());
-                return pace.step();
+                found.mirror([first, side], || position.fen());
+                return batch_progress.step();
             }
-            tally.position(recording, seen, position.result(), || position.fen());
+            found.position(recording, evaluations, position.result(), || position.fen());
             first = Some(side);
             std::ops::ControlFlow::Continue(())
         })?;
-        Ok(tally)
+        Ok(found)
     }
 
-    fn see(&self, recording: Recording<'_>, own: Option<f64>) -> Seen {
-        let Estimate { value, low, high } =
-            recording.estimate(recording.declared.parameters.values());
-        let estimate = Estimate { value, low: low - self.tolerance, high: high + self.tolerance };
-        Seen { own, estimate, sign: if recording.is_flipped { -1.0 } else { 1.0 } }
+    fn evaluate(&self, recording: Recording<'_>, own: Option<f64>) -> Evaluations {
+        let Interval { value, low, high } = recording.interval(recording.spec.parameters.values());
+        let interval = Interval { value, low: low - self.tolerance, high: high + self.tolerance };
+        Evaluations { own, interval, sign: if recording.is_flipped { -1.0 } else { 1.0 } }
     }
 
-    fn findings(&self, declared: &Declared, tallies: Vec<Tally>) -> Findings {
-        let tally = tallies.into_iter().fold(Tally::new(declared.parameters.len()), Tally::merge);
-        let (k, loss) = crate::tune::squared_error(&tally.points, self.k);
-        let unused = unused::names(&declared.parameters, &tally.is_used);
-        let unused_weights = tally.is_used.iter().filter(|&&is_used| !is_used).count();
-        Findings { unused, unused_weights, k, loss, ..tally.counts() }
+    fn findings(&self, spec: &EngineSpec, batches: Vec<BatchFindings>) -> Findings {
+        let found = batches
+            .into_iter()
+            .fold(BatchFindings::new(spec.parameters.len()), BatchFindings::merge);
+        let (k, loss) = crate::tune::squared_error(&found.points, self.k);
+        let unused = unused::names(&spec.parameters, &found.is_used);
+        let unused_weights = found.is_used.iter().filter(|&&is_used| !is_used).count();
+        Findings { unused, unused_weights, k, loss, ..found.counts() }
     }
 }
 
-/// Each moves by a quarter to three quarters, so that a term whose weights are still zero shows too.
-fn shaken(weights: &[f64]) -> Vec<f64> {
+/// The weights, each shifted by 0.25 to 0.75, so that a term whose weights are still zero shows an
+/// asymmetry too.
+fn perturbed(weights: &[f64]) -> Vec<f64> {
     // The fractions of the square roots of integers have no simple sums in common.
     let shift = |index: usize| 0.25 + (1e3 * (index as f64 + 2.5).sqrt()).fract() / 2.0;
     weights.iter().enumerate().map(|(index, weight)| weight + shift(index)).collect()

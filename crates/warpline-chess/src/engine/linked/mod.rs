@@ -10,8 +10,8 @@ use warpline_eval::tables::Tables;
 use warpline_fit::{Mode, Model, Parameters, Real, Weights};
 
 use self::symbol::{Counter, Symbol};
-use super::declared::Declared;
 use super::recording::{Record, Recording, Visit};
+use super::spec::EngineSpec;
 use super::{EngineError, Result};
 use crate::{Position, Schema};
 
@@ -21,22 +21,22 @@ type Evaluate = dyn Fn(&str, Option<&mut i32>) -> Result<Symbol, String> + Send 
 /// An [`Engine`]'s evaluation as a model. If the engine refuses a position or panics, the fit fails
 /// with that position's FEN.
 #[derive(Clone)]
-pub struct Linked {
-    declared: Arc<Declared>,
+pub struct LinkedEngine {
+    spec: Arc<EngineSpec>,
     evaluate: Arc<Evaluate>,
 }
 
-impl Linked {
+impl LinkedEngine {
     /// The model's default weights are those in the engine's source.
     pub fn new<E: Engine>() -> Result<Self> {
-        let mut declared = Declared::new(E::NAME, E::VIEW);
+        let mut spec = EngineSpec::new(E::NAME, E::VIEW);
         let refusal = |flaw| EngineError::Tables { name: E::NAME, flaw };
         for table in E::Weights::declarations() {
             if let Some(group) = table.begins_group {
-                declared.begin_group(group).map_err(refusal)?;
+                spec.begin_group(group).map_err(refusal)?;
             }
             let values = Vec::from_iter(table.values.into_iter().map(f64::from));
-            declared.add(table.name, &table.shape, table.has_pairs, &values).map_err(refusal)?;
+            spec.add(table.name, &table.shape, table.has_pairs, &values).map_err(refusal)?;
         }
         let weights = E::Weights::filled::<Symbol>(&mut Counter(0));
         let evaluate = move |fen: &str, own: Option<&mut i32>| {
@@ -44,12 +44,12 @@ impl Linked {
             own.into_iter().for_each(|own| *own = E::play(&board));
             Ok(E::evaluate(&weights, &board))
         };
-        Ok(Self { declared: declared.into(), evaluate: Arc::new(evaluate) })
+        Ok(Self { spec: spec.into(), evaluate: Arc::new(evaluate) })
     }
 
     /// For reading and writing its weights.
     pub fn schema(&self) -> Schema {
-        self.declared.schema()
+        self.spec.schema()
     }
 
     fn record<R>(
@@ -58,7 +58,7 @@ impl Linked {
         mut own: Option<i32>,
         then: impl FnOnce(Recording<'_>, Option<i32>) -> R,
     ) -> Result<R> {
-        let (fen, declared) = (position.fen(), &*self.declared);
+        let (fen, spec) = (position.fen(), &*self.spec);
         symbol::start();
         let output = match catch_unwind(AssertUnwindSafe(|| (self.evaluate)(&fen, own.as_mut()))) {
             Ok(Ok(output)) => output,
@@ -69,30 +69,30 @@ impl Linked {
                 return Err(EngineError::Panic { fen, message });
             }
         };
-        let is_flipped = declared.is_flipped(position);
-        let show =
-            |formula: &_| then(Recording { declared, formula, inputs: &[], is_flipped }, own);
+        let is_flipped = spec.is_flipped(position);
+        let show = |formula: &_| then(Recording { spec, formula, inputs: &[], is_flipped }, own);
         Ok(symbol::finish(output, show))
     }
 }
 
-impl Model for Linked {
+impl Model for LinkedEngine {
     type Sample = Position;
 
     fn parameters(&self) -> &Parameters {
-        &self.declared.parameters
+        &self.spec.parameters
     }
 
     fn predict<M: Mode>(&self, weights: Weights<'_, M>, position: &Position) -> Real<M> {
         let prediction = self.record(position, None, |recording, _| recording.predict(weights));
-        // A model has no other way to fail. This one prints nothing, and its task's error has the text.
+        // A model can only fail by unwinding. `resume_unwind` prints nothing, and the task's error
+        // carries the text.
         prediction.unwrap_or_else(|error| resume_unwind(Box::new(error.to_string())))
     }
 }
 
-impl Record for Linked {
-    fn declaration(&self) -> &Declared {
-        &self.declared
+impl Record for LinkedEngine {
+    fn spec(&self) -> &EngineSpec {
+        &self.spec
     }
 
     fn record_each(&self, positions: &[Position], visit: Visit<'_>) -> Result<()> {
@@ -107,8 +107,8 @@ impl Record for Linked {
     }
 }
 
-impl std::fmt::Debug for Linked {
+impl std::fmt::Debug for LinkedEngine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Linked").field(&self.declared.name).finish()
+        f.debug_tuple("Linked").field(&self.spec.name).finish()
     }
 }

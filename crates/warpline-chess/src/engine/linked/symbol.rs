@@ -24,7 +24,7 @@ pub fn start() {
     FORMULA.with_borrow_mut(|formula| formula.steps.clear());
 }
 
-/// Shows `then` the formula that led to `output`.
+/// Calls `then` with the formula that led to `output`.
 pub fn finish<R>(output: Symbol, then: impl FnOnce(&Formula) -> R) -> R {
     FORMULA.with_borrow_mut(|formula| {
         formula.output = output.0;
@@ -67,7 +67,7 @@ impl From<Score> for SymbolPair {
 impl Number for Symbol {
     type Pair = SymbolPair;
 
-    const ZERO: Self = Self(Operand::NoNumbers);
+    const ZERO: Self = Self(Operand::EmptySum);
 
     fn at_least(self, floor: impl Into<Self>) -> Self {
         Self(push(Op::Max, [self.0, floor.into().0]))
@@ -96,7 +96,7 @@ impl Number for Symbol {
 }
 
 impl Pair<Symbol> for SymbolPair {
-    const ZERO: Self = Self(Operand::NoPairs);
+    const ZERO: Self = Self(Operand::EmptyPairSum);
 
     fn new(mg: impl Into<Symbol>, eg: impl Into<Symbol>) -> Self {
         Self(push(Op::Join, [mg.into().0, eg.into().0]))

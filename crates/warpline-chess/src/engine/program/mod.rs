@@ -5,8 +5,8 @@
 
 mod locate;
 mod process;
-mod served;
-mod talk;
+mod recorder;
+mod session;
 mod timer;
 
 use std::ffi::OsString;
@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub use self::served::Served;
-use self::talk::{Broken, Heard, Listener};
+pub use self::recorder::ProgramEngine;
+use self::session::{LineResult, Listener, SessionError};
 use super::{EngineError, ProgramError, ProgramFault, Result, terms};
 use crate::{Position, TermsFlaw};
 
@@ -54,17 +54,17 @@ impl Program {
 
     /// Returns the end of its stderr.
     fn ask(&self, positions: &[Position], listener: &mut Listener<'_>) -> Result<String> {
-        let outcome = self.talk(positions, self.timeout, listener);
-        outcome.map_err(|broken| self.failure(broken, positions))
+        let result = self.run_session(positions, self.timeout, listener);
+        result.map_err(|error| self.failure(error, positions))
     }
 
-    fn failure(&self, broken: Broken, positions: &[Position]) -> EngineError {
-        let has_started = !matches!(broken.cause, ProgramFault::Start(_));
-        let unanswered = if has_started { &positions[broken.answered..] } else { &[] };
-        let found = unanswered.first().and_then(|_| self.locate(&broken.cause, unanswered));
+    fn failure(&self, error: SessionError, positions: &[Position]) -> EngineError {
+        let has_started = !matches!(error.cause, ProgramFault::Start(_));
+        let unanswered = if has_started { &positions[error.answered..] } else { &[] };
+        let found = unanswered.first().and_then(|_| self.locate(&error.cause, unanswered));
         let (fen, is_located) =
             (unanswered.get(found.unwrap_or(0)).map(Position::fen), found.is_some());
-        let (program, Broken { cause, stderr, .. }) = (self.path.clone(), broken);
+        let (program, SessionError { cause, stderr, .. }) = (self.path.clone(), error);
         EngineError::Program(ProgramError { program, cause, fen, is_located, stderr }.into())
     }
 
@@ -72,11 +72,11 @@ impl Program {
     pub(super) fn evaluations(&self, positions: &[Position]) -> Result<Vec<f64>> {
         let mut evaluations = Vec::with_capacity(positions.len());
         self.ask(positions, &mut |line, position| match (terms::content(line), position) {
-            ([], _) => Ok(Heard::Nothing),
+            ([], _) => Ok(LineResult::Nothing),
             (line, None) => Err(TermsFlaw::expected("no more answers", line)),
             (line, Some(_)) => {
                 evaluations.push(terms::number(line)?);
-                Ok(Heard::Answer)
+                Ok(LineResult::Answer)
             }
         })?;
         Ok(evaluations)

@@ -16,15 +16,15 @@ use crate::engine::terms::{Block, Blocks};
 /// How much of the end of stderr is kept, in bytes and in lines.
 const TAIL: (usize, usize) = (4096, 20);
 const QUEUED_BLOCKS: usize = 16;
-/// After less output than this, the reader naps. A program that flushes each answer would otherwise
-/// wake two threads for each.
+/// After less output than this, the reader sleeps briefly. A program that flushes each answer would
+/// otherwise wake two threads for each.
 const TRICKLE: (usize, Duration) = (8 << 10, Duration::from_micros(100));
 const POLL: Duration = Duration::from_micros(500);
 
 /// Dropping it ends the program, and all that is left in its process group.
 pub struct Process {
     child: Child,
-    /// From then on, its number may be another's.
+    /// Once it is reaped, its process id may be reused.
     is_reaped: bool,
     output: Receiver<io::Result<Block>>,
     stderr: Arc<Mutex<Vec<u8>>>,
@@ -46,7 +46,7 @@ impl Process {
             (mpsc::sync_channel(QUEUED_BLOCKS), mpsc::channel());
         let process = Self { child, is_reaped: false, output, stderr: Arc::default(), stderr_end };
 
-        // A program that stops reading fails by what it does not print.
+        // Write errors are ignored: a program that stops reading is caught by its missing answers.
         thread::Builder::new().spawn(move || {
             let mut stdin = BufWriter::with_capacity(32 << 10, stdin);
             positions.iter().try_for_each(|position| writeln!(stdin, "{}", position.fen()))
@@ -125,7 +125,7 @@ impl Drop for Process {
     }
 }
 
-/// Leaves the child unreaped, so that its number still names its group.
+/// Leaves the child unreaped, so that its process id still names its group.
 #[cfg(unix)]
 fn has_exited(child: &mut Child) -> io::Result<bool> {
     let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;

@@ -19,8 +19,8 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
     /// An empty sum. Unlike a constant, it folds into the same program as a sum with terms.
-    NoNumbers,
-    NoPairs,
+    EmptySum,
+    EmptyPairSum,
     Constant(f32),
     Entry(u32),
     Input(u32),

@@ -3,9 +3,9 @@
 //! An input is a word with its kind and its length, and then its constant or its terms. A term is
 //! one word if its coefficient is a small integer, and two otherwise.
 
-use crate::engine::declared::MOST_ENTRIES;
+use crate::engine::spec::MAX_ENTRIES;
 
-const PART_SHIFT: u32 = MOST_ENTRIES.ilog2();
+const PART_SHIFT: u32 = MAX_ENTRIES.ilog2();
 const COEFFICIENT_SHIFT: u32 = PART_SHIFT + 2;
 const LARGEST_PACKED: i32 = i32::MAX >> COEFFICIENT_SHIFT;
 
@@ -57,7 +57,7 @@ impl<'a> Input<'a> {
 }
 
 impl Term {
-    /// One that counts for nothing is left out.
+    /// A term with a coefficient of zero is left out.
     #[inline]
     pub fn write(self, words: &mut Vec<u32>) {
         let (weight, whole) =
@@ -80,7 +80,7 @@ impl Term {
                 whole => whole as f32,
             };
             let part = [Part::Whole, Part::Mg, Part::Eg, Part::Eg][word as usize >> PART_SHIFT & 3];
-            Some(Self { entry: word % MOST_ENTRIES as u32, part, coefficient })
+            Some(Self { entry: word % MAX_ENTRIES as u32, part, coefficient })
         })
     }
 }

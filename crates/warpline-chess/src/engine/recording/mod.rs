@@ -1,24 +1,24 @@
 //! How one position's evaluation depends on the weights.
 
-mod estimate;
 mod formula;
 mod inputs;
+mod interval;
+mod predict;
 mod run;
-mod tuned;
 mod usage;
 
 use std::ops::ControlFlow;
 
-pub use self::estimate::Estimate;
 pub use self::formula::{Formula, Op, Operand};
 pub use self::inputs::{Input, Part, Term};
+pub use self::interval::Interval;
 use super::Result;
-use super::declared::Declared;
+use super::spec::EngineSpec;
 use crate::Position;
 
 #[derive(Clone, Copy)]
 pub struct Recording<'a> {
-    pub declared: &'a Declared,
+    pub spec: &'a EngineSpec,
     pub formula: &'a Formula,
     /// Starts with the formula's [`Input`]s.
     pub inputs: &'a [u32],
@@ -29,15 +29,15 @@ pub struct Recording<'a> {
 /// Gets a position's recording, and the engine's own evaluation of it.
 pub type Visit<'a> = &'a mut dyn FnMut(Recording<'_>, Option<f64>) -> ControlFlow<()>;
 
-/// An engine that can be asked about any position: a [`Linked`](super::Linked) or a
-/// [`Served`](super::Served) one. The trait is sealed.
+/// An engine that can be asked about any position: a [`LinkedEngine`](super::LinkedEngine) or a
+/// [`ProgramEngine`](super::ProgramEngine). The trait is sealed.
 pub trait Recorder: Record {}
 
 impl<T: Record> Recorder for T {}
 
 #[doc(hidden)]
 pub trait Record: Sync {
-    fn declaration(&self) -> &Declared;
+    fn spec(&self) -> &EngineSpec;
 
     /// Visits the positions in their order.
     fn record_each(&self, positions: &[Position], visit: Visit<'_>) -> Result<()>;

@@ -2,15 +2,15 @@
 
 use super::formula::Step;
 use super::{Input, Op, Operand, Part, Recording, Term};
-use crate::engine::declared::Entry;
+use crate::engine::spec::Entry;
 
 /// Weights, and the arithmetic on them.
 pub trait Algebra: Copy {
     type Number: Copy;
     type Pair: Copy;
 
-    const NO_NUMBERS: Self::Number;
-    const NO_PAIRS: Self::Pair;
+    const EMPTY_SUM: Self::Number;
+    const EMPTY_PAIR_SUM: Self::Pair;
 
     fn weight(self, entry: &Entry) -> Value<Self>;
     fn constant(value: f64) -> Self::Number;
@@ -52,7 +52,7 @@ impl Recording<'_> {
     /// In the engine's own view.
     #[inline]
     pub(super) fn run<A: Algebra>(&self, algebra: A) -> A::Number {
-        let (formula, entries) = (self.formula, &self.declared.entries);
+        let (formula, entries) = (self.formula, &self.spec.entries);
         let mut values = Vec::with_capacity(formula.inputs + formula.steps.len());
         values.extend(Input::read(self.inputs, formula.inputs).map(|input| match input {
             Input::Constant(value) => Value::Constant(value.into()),
@@ -60,8 +60,8 @@ impl Recording<'_> {
             Input::Pairs(terms) => sum(algebra, entries, terms, true),
         }));
         let value = |values: &[Value<A>], operand| match operand {
-            Operand::NoNumbers => Value::Number(A::NO_NUMBERS),
-            Operand::NoPairs => Value::Pair(A::NO_PAIRS),
+            Operand::EmptySum => Value::Number(A::EMPTY_SUM),
+            Operand::EmptyPairSum => Value::Pair(A::EMPTY_PAIR_SUM),
             Operand::Constant(value) => Value::Constant(value.into()),
             Operand::Entry(index) => algebra.weight(&entries[index as usize]),
             Operand::Input(index) => values[index as usize],
@@ -99,7 +99,7 @@ fn step<A: Algebra>(op: Op, a: Value<A>, b: Value<A>, c: impl Fn() -> Value<A>) 
 
 #[inline(always)]
 fn sum<A: Algebra>(algebra: A, entries: &[Entry], terms: &[u32], is_pair: bool) -> Value<A> {
-    let (mut pairs, mut numbers, mut has_numbers) = (A::NO_PAIRS, A::NO_NUMBERS, false);
+    let (mut pairs, mut numbers, mut has_numbers) = (A::EMPTY_PAIR_SUM, A::EMPTY_SUM, false);
     for Term { entry, part, coefficient } in Term::read(terms) {
         match (algebra.weight(&entries[entry as usize]), part) {
             (Value::Pair(pair), Part::Whole) => {

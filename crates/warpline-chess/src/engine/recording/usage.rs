@@ -9,11 +9,12 @@ const MG: Need = 1;
 const EG: Need = 2;
 
 impl Recording<'_> {
-    /// Sets their flags. A term that is worked out and then dropped does not count.
+    /// Sets the flag of each weight that the result depends on. A term that is computed and then
+    /// dropped does not count.
     pub fn mark_used(&self, is_used: &mut [bool]) {
         let formula = self.formula;
         let mut mark = |entry: u32, need: Need| {
-            let entry = &self.declared.entries[entry as usize];
+            let entry = &self.spec.entries[entry as usize];
             let first = entry.weight as usize;
             is_used[first] |= need & MG != 0;
             is_used[first + usize::from(entry.is_pair())] |= need & EG != 0;

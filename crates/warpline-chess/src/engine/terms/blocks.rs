@@ -1,8 +1,8 @@
-//! Cutting a stream into blocks that can be read apart.
+//! Splitting a stream into blocks that can be parsed independently.
 
 use std::io::{self, Read};
 
-use super::{LONGEST, words};
+use super::{MAX_RECORD_BYTES, words};
 use crate::read::whole_lines;
 
 pub struct Blocks<R> {
@@ -14,7 +14,7 @@ pub struct Blocks<R> {
 
 pub enum Block {
     Text(Vec<u8>),
-    /// No cut came in time.
+    /// No line or record ends within the limit.
     TooLong,
     End,
 }
@@ -32,7 +32,7 @@ impl<R: Read> Blocks<R> {
             let len = loop {
                 match stream.read(&mut buffer) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    outcome => break outcome?,
+                    result => break result?,
                 }
             };
             bytes.extend_from_slice(&buffer[..len]);
@@ -58,7 +58,7 @@ impl<R: Read> Blocks<R> {
         while !self.has_ended {
             self.has_ended = read(&mut self.stream, &mut bytes)? == 0;
             match whole(&bytes) {
-                0 if bytes.len() > LONGEST => return Ok(Block::TooLong),
+                0 if bytes.len() > MAX_RECORD_BYTES => return Ok(Block::TooLong),
                 0 => {}
                 len => {
                     self.rest = bytes.split_off(len);

@@ -11,12 +11,12 @@ use super::head::{Head, HeadReader};
 use super::parse::{Parser, at};
 use super::{Recorded, TermsFlaw, TermsModel};
 use crate::engine::{EngineError, Result};
+use crate::parallel::parallel_map;
 use crate::read::{count_lines, lines, open_text, require_file};
-use crate::threads::on_threads;
 use crate::{FileFault, ReadError, ranks};
 
 /// The blocks for each thread that are in memory at once.
-const WAVE: usize = 4;
+const BLOCKS_PER_THREAD: usize = 4;
 
 /// Files in the terms format, of which only the first head has been read.
 ///
@@ -51,7 +51,7 @@ pub struct Terms {
 struct Text {
     path: Arc<Path>,
     blocks: Blocks<Box<dyn Read>>,
-    /// Those of the blocks so far.
+    /// The lines of the blocks so far.
     lines: u64,
 }
 
@@ -60,7 +60,7 @@ impl Text {
         Ok(Self { path: path.clone(), blocks: Blocks::new(open_text(path)?), lines: 0 })
     }
 
-    /// A block, after the number of lines before it.
+    /// The number of lines before the next block, and that block.
     fn next(&mut self) -> Result<Option<(u64, Vec<u8>)>> {
         match self.blocks.records().map_err(|error| FileFault::from(error).of(&self.path))? {
             Block::Text(text) => {
@@ -97,7 +97,7 @@ impl TermsFiles {
 
     /// The model of their positions.
     pub fn model(&self) -> TermsModel {
-        TermsModel(self.head.declared.clone())
+        TermsModel(self.head.spec.clone())
     }
 
     /// Whether to count and skip bad records. A file that is cut off, has another head or has no good
@@ -133,7 +133,7 @@ impl TermsFiles {
                 (Parser { head, path, file, skip_bad: self.skip_bad }, terms.positions.len());
             let (mut first_skipped, mut bad) = (None, 0);
             loop {
-                while wave.len() < WAVE * rt.threads()
+                while wave.len() < BLOCKS_PER_THREAD * rt.threads()
                     && let Some(block) = text.next()?
                 {
                     wave.extend(Some(block).filter(&mut is_own));
@@ -144,7 +144,7 @@ impl TermsFiles {
                 bytes += wave.iter().map(|(_, block)| block.len() as u64).sum::<u64>();
                 progress(bytes);
                 let parse = |(before, block): (u64, Vec<u8>)| parser.parse(before, &block);
-                for parsed in on_threads(rt, "terms", wave.drain(..), parse)? {
+                for parsed in parallel_map(rt, "terms", wave.drain(..), parse)? {
                     let (positions, skipped) = parsed?;
                     terms.positions.extend(positions);
                     bad += skipped.count;
@@ -152,12 +152,12 @@ impl TermsFiles {
                 }
             }
             let mut counts = [(terms.positions.len() - before) as u64, bad];
-            ranks::add_up(rt, &mut counts)?;
+            ranks::all_reduce_sum(rt, &mut counts)?;
             match (counts, first_skipped) {
                 ([good, bad], _) if good > 0 => terms.skipped += bad,
                 (_, Some(first)) => return Err(first),
                 ([_, 0], None) => return Err(FileFault::Empty.of(path).into()),
-                (_, None) => return Err(ranks::hear_of_fault(rt).into()),
+                (_, None) => return Err(ranks::wait_for_abort(rt).into()),
             }
         }
         Ok(terms)

@@ -7,10 +7,10 @@ use super::{TermsFlaw, words};
 use crate::engine::recording::{Formula, Op, Operand, Part};
 use crate::read::excerpt;
 
-const MOST_STEPS: usize = 1 << 16;
-const DEEPEST: usize = 128;
+const MAX_STEPS: usize = 1 << 16;
+const MAX_DEPTH: usize = 128;
 
-pub struct Parsed {
+pub struct ParsedFormula {
     pub formula: Formula,
     /// Each input's name, and whether the formula takes its halves.
     pub inputs: Vec<(Vec<u8>, bool)>,
@@ -22,12 +22,12 @@ struct Parser<'a> {
     tables: &'a Tables,
     definitions: FxHashMap<&'a [u8], Operand>,
     depth: usize,
-    parsed: Parsed,
+    parsed: ParsedFormula,
 }
 
 type Result<T = Operand> = std::result::Result<T, TermsFlaw>;
 
-impl Parsed {
+impl ParsedFormula {
     pub fn new(text: &[u8], tables: &Tables) -> Result<Self> {
         let (formula, inputs, numbers) = Default::default();
         let (parsed, definitions) = (Self { formula, inputs, numbers }, FxHashMap::default());
@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
     }
 
     fn input(&mut self, name: &[u8], is_pair: bool) -> Result {
-        let Parsed { inputs, numbers, .. } = &mut self.parsed;
+        let ParsedFormula { inputs, numbers, .. } = &mut self.parsed;
         let number = *numbers.entry(name.into()).or_insert_with(|| {
             inputs.push((name.into(), is_pair));
             inputs.len() - 1
@@ -193,8 +193,8 @@ impl<'a> Parser<'a> {
     fn check_size(&self) -> Result<()> {
         let counts =
             [self.parsed.formula.steps.len(), self.parsed.inputs.len(), self.definitions.len()];
-        let is_vast = self.depth > DEEPEST || counts.iter().any(|&count| count > MOST_STEPS);
-        if is_vast { Err(TermsFlaw::VastFormula) } else { Ok(()) }
+        let is_too_large = self.depth > MAX_DEPTH || counts.iter().any(|&count| count > MAX_STEPS);
+        if is_too_large { Err(TermsFlaw::VastFormula) } else { Ok(()) }
     }
 
     /// Passes any spaces, and then the next byte if it is one of these.

@@ -3,8 +3,8 @@
 mod blocks;
 mod files;
 mod formula;
-mod given;
 mod head;
+mod inputs;
 mod parse;
 mod record;
 mod store;
@@ -13,7 +13,7 @@ mod words;
 
 pub(super) use self::blocks::{Block, Blocks};
 pub use self::files::{Terms, TermsFiles};
-pub(super) use self::formula::Parsed;
+pub(super) use self::formula::ParsedFormula;
 pub(super) use self::head::{Head, HeadReader};
 pub(super) use self::record::{Record, RecordReader};
 pub(super) use self::store::Store;
@@ -22,4 +22,4 @@ pub(super) use self::words::{content, number};
 use super::TermsFlaw;
 
 /// The bytes of a line, a head or a record.
-const LONGEST: usize = 16 << 20;
+const MAX_RECORD_BYTES: usize = 16 << 20;

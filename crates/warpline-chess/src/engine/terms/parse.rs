@@ -77,16 +77,16 @@ impl Parser<'_> {
         Ok((store.finish(), skipped))
     }
 
-    /// And whether the record scores for Black.
+    /// A record's labels, and whether it scores for Black.
     fn labels(&self, record: &Record) -> Result<(Labels, bool), TermsFlaw> {
-        let declared = &self.head.declared;
+        let spec = &self.head.spec;
         let position = record.position()?;
         let board = position.and_then(|(position, _)| position.labels_with_board().board);
         let (of_fen, is_flipped) = match position {
             Some((position, has_label)) => {
-                (has_label.then(|| position.labels()), declared.is_flipped(&position))
+                (has_label.then(|| position.labels()), spec.is_flipped(&position))
             }
-            None if declared.view == View::Mover => return Err(TermsFlaw::NoFen),
+            None if spec.view == View::Mover => return Err(TermsFlaw::NoFen),
             None => (None, false),
         };
         let labels = match (of_fen, record.result) {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::formula::Parsed;
-use super::given::Given;
+use super::formula::ParsedFormula;
 use super::head::Head;
-use super::{LONGEST, TermsFlaw, words};
+use super::inputs::RecordInputs;
+use super::{MAX_RECORD_BYTES, TermsFlaw, words};
 use crate::Position;
 use crate::read::excerpt;
 
@@ -15,10 +15,10 @@ pub struct RecordReader<'h> {
     head: &'h Head,
     place: Place,
     /// Every formula that has been met, by its text.
-    formulas: FxHashMap<Vec<u8>, Arc<Parsed>>,
+    formulas: FxHashMap<Vec<u8>, Arc<ParsedFormula>>,
     /// Of the record that has begun: its own formula, its inputs and its length so far.
-    formula: Option<Arc<Parsed>>,
-    given: Given,
+    formula: Option<Arc<ParsedFormula>>,
+    inputs: RecordInputs,
     len: usize,
     record: Record,
 }
@@ -44,8 +44,8 @@ impl<'h> RecordReader<'h> {
     /// A text starts with its head, and repeats it where files were joined.
     pub fn new(head: &'h Head, is_at_start: bool) -> Self {
         let place = if is_at_start { Place::Head(0) } else { Place::Between };
-        let (formulas, given, record) = Default::default();
-        Self { head, place, formulas, formula: None, given, len: 0, record }
+        let (formulas, inputs, record) = Default::default();
+        Self { head, place, formulas, formula: None, inputs, len: 0, record }
     }
 
     /// Forgets the record that has begun, and returns whether there was one.
@@ -58,7 +58,10 @@ impl<'h> RecordReader<'h> {
     }
 
     /// Returns the record that the line ends, if any, with its formula.
-    pub fn line(&mut self, line: &[u8]) -> Result<Option<(Arc<Parsed>, &Record)>, TermsFlaw> {
+    pub fn line(
+        &mut self,
+        line: &[u8],
+    ) -> Result<Option<(Arc<ParsedFormula>, &Record)>, TermsFlaw> {
         let line = words::content(line);
         let (keyword, rest) = words::first(line);
         match (self.place, keyword) {
@@ -100,15 +103,15 @@ impl<'h> RecordReader<'h> {
         (self.place, self.len) = (Place::Within, 0);
         (self.formula, record.result, record.own) = (None, None, None);
         fen.clone_into(&mut record.fen);
-        self.given.clear();
+        self.inputs.clear();
     }
 
     fn part(&mut self, line: &[u8], keyword: &[u8], rest: &[u8]) -> Result<(), TermsFlaw> {
         self.len += line.len();
-        let is_again = match keyword {
-            _ if self.len > LONGEST => return Err(TermsFlaw::TooLong),
-            b"sum" => return self.given.sum(rest, &self.head.tables),
-            b"const" => return self.given.constant(rest),
+        let is_repeated = match keyword {
+            _ if self.len > MAX_RECORD_BYTES => return Err(TermsFlaw::TooLong),
+            b"sum" => return self.inputs.sum(rest, &self.head.tables),
+            b"const" => return self.inputs.constant(rest),
             b"eval" => self.record.own.replace(words::number(rest)?).is_some(),
             b"result" => self.record.result.replace(crate::read::result(rest)?).is_some(),
             b"formula" => {
@@ -120,25 +123,25 @@ impl<'h> RecordReader<'h> {
                 return Err(TermsFlaw::expected(known, line));
             }
         };
-        if is_again { Err(TermsFlaw::Twice(excerpt(keyword))) } else { Ok(()) }
+        if is_repeated { Err(TermsFlaw::Twice(excerpt(keyword))) } else { Ok(()) }
     }
 
-    fn parse(&mut self, text: &[u8]) -> Result<Arc<Parsed>, TermsFlaw> {
+    fn parse(&mut self, text: &[u8]) -> Result<Arc<ParsedFormula>, TermsFlaw> {
         if let Some(known) = self.formulas.get(text) {
             return Ok(known.clone());
         }
-        let parsed = Arc::new(Parsed::new(text, &self.head.tables)?);
+        let parsed = Arc::new(ParsedFormula::new(text, &self.head.tables)?);
         self.formulas.insert(text.into(), parsed.clone());
         Ok(parsed)
     }
 
-    fn end(&mut self) -> Result<(Arc<Parsed>, &Record), TermsFlaw> {
+    fn end(&mut self) -> Result<(Arc<ParsedFormula>, &Record), TermsFlaw> {
         self.place = Place::Between;
         let formula = match self.formula.take().or_else(|| self.head.formula.clone()) {
             Some(formula) => formula,
-            None => self.parse(self.given.linear_formula(self.head.has_pairs)?)?,
+            None => self.parse(self.inputs.linear_formula(self.head.has_pairs)?)?,
         };
-        self.given.pack(&formula, &mut self.record.inputs)?;
+        self.inputs.pack(&formula, &mut self.record.inputs)?;
         Ok((formula, &self.record))
     }
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use warpline_fit::{Mode, Model, Parameters, Real, Weights};
 use warpline_io::escaped;
 
-use super::formula::Parsed;
+use super::formula::ParsedFormula;
 use super::record::Record;
 use crate::Labels;
-use crate::engine::declared::Declared;
 use crate::engine::recording::Recording;
+use crate::engine::spec::EngineSpec;
 use crate::{Labelled, Schema};
 
 /// A fit frees its samples as it folds them, and a chunk goes with its last one.
@@ -18,7 +18,7 @@ const CHUNK_WORDS: usize = 1 << 18;
 
 /// The model whose samples are [`Recorded`] positions. They must be of the same engine.
 #[derive(Clone, Debug)]
-pub struct TermsModel(pub(in crate::engine) Arc<Declared>);
+pub struct TermsModel(pub(in crate::engine) Arc<EngineSpec>);
 
 /// A position's terms, with its labels.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub struct Recorded {
 /// evaluation or NaN, its line within the origin, and its inputs.
 #[derive(Default)]
 struct Chunk {
-    formulas: Vec<Arc<Parsed>>,
+    formulas: Vec<Arc<ParsedFormula>>,
     words: Vec<u32>,
     origin: Option<(Arc<Path>, u64)>,
 }
@@ -54,7 +54,7 @@ impl Store {
 
     pub fn push(
         &mut self,
-        (formula, record): (Arc<Parsed>, &Record),
+        (formula, record): (Arc<ParsedFormula>, &Record),
         labels: Labels,
         is_flipped: bool,
         line: u32,
@@ -76,7 +76,7 @@ impl Store {
     }
 
     fn seal(&mut self) {
-        // The copy has no room to spare, and the buffer is used again.
+        // The chunk gets an exact copy, and the buffer is reused.
         let Chunk { formulas, words, origin } = &mut self.chunk;
         let (formulas, origin) = (std::mem::take(formulas), origin.clone());
         let chunk = Arc::new(Chunk { formulas, words: words.clone(), origin });
@@ -94,10 +94,10 @@ impl Store {
 
 impl Recorded {
     #[inline]
-    pub(in crate::engine) fn recording<'a>(&'a self, declared: &'a Declared) -> Recording<'a> {
+    pub(in crate::engine) fn recording<'a>(&'a self, spec: &'a EngineSpec) -> Recording<'a> {
         let words = &self.chunk.words[self.at as usize..];
         let formula = &self.chunk.formulas[words[0] as usize].formula;
-        Recording { declared, formula, inputs: &words[3..], is_flipped: self.is_flipped }
+        Recording { spec, formula, inputs: &words[3..], is_flipped: self.is_flipped }
     }
 
     pub(in crate::engine) fn own(&self) -> Option<f64> {

@@ -9,7 +9,7 @@ pub fn is_book(comment: &[u8]) -> bool {
 
 /// Whether a game's last comment, or its `Termination` tag, says that a player lost by a fault of
 /// its own and not on the board.
-pub fn tells_of_forfeit(text: &[u8]) -> bool {
+pub fn mentions_forfeit(text: &[u8]) -> bool {
     const PHRASES: [&str; 15] = [
         "forfeit",
         "loses on time",

@@ -4,7 +4,7 @@ use cozy_chess::{Board, Move};
 
 use super::score::{self, Score};
 use super::{comment, moves};
-use crate::games::flaw::{GameFlaw, MOST_PLIES};
+use crate::games::flaw::{GameFlaw, MAX_PLIES};
 
 /// A game may have two series of scores, each with its own point of view: the players' plain ones,
 /// which come first, and those that an analysis has added in `[%eval]`.
@@ -40,7 +40,7 @@ impl<'a> Line<'a> {
 
     #[inline]
     pub fn play(&mut self, word: &[u8]) -> Result<(), GameFlaw> {
-        if self.plies.len() == MOST_PLIES {
+        if self.plies.len() == MAX_PLIES {
             return Err(GameFlaw::TooManyMoves);
         }
         let (played, board) = (moves::parse(&self.board, word)?, self.board.clone());
@@ -53,7 +53,7 @@ impl<'a> Line<'a> {
         Ok(())
     }
 
-    /// Takes in a comment that follows the last move.
+    /// Adds a comment that follows the last move.
     #[inline]
     pub fn annotate(&mut self, text: &'a [u8]) {
         let eval = score::eval(text);
@@ -69,7 +69,8 @@ impl<'a> Line<'a> {
         }
         for (slot, score) in ply.scores.iter_mut().zip(found) {
             match score {
-                // Later in a game, that is a forced move or a tablebase's.
+                // A placeholder marks a book move only before the first score. Later it is a forced
+                // move or a tablebase's.
                 Some(score) if score.is_placeholder => ply.is_book |= !self.has_scores,
                 Some(score) => {
                     slot.get_or_insert(score);

@@ -1,7 +1,7 @@
 //! Reading PGN: [`token`]s become games, whose main [`Line`] is played out.
 
+mod builder;
 mod comment;
-mod draft;
 mod line;
 mod moves;
 mod score;
@@ -10,7 +10,7 @@ mod token;
 
 use memchr::memrchr_iter;
 
-use self::draft::Draft;
+use self::builder::GameBuilder;
 pub use self::line::{Line, Ply, SERIES};
 pub use self::score::{Notation, Score};
 pub use self::tags::Names;
@@ -50,7 +50,7 @@ impl<'a> Games<'a> {
     }
 
     pub fn next_game(&mut self) -> Option<Game> {
-        let (mut draft, mut start) = (Draft::default(), None);
+        let (mut builder, mut start) = (GameBuilder::default(), None);
         self.line.clear();
         loop {
             let before = self.tokens.clone();
@@ -62,42 +62,42 @@ impl<'a> Games<'a> {
             start.get_or_insert(at);
             match token {
                 Token::Tag(name, value) => {
-                    let is_next = draft.has_moves || draft.tags.has_event && name == b"Event";
-                    if is_next && (draft.tags.are_any || !self.line.plies.is_empty()) {
+                    let is_next = builder.has_moves || builder.tags.has_event && name == b"Event";
+                    if is_next && (builder.tags.are_any || !self.line.plies.is_empty()) {
                         self.tokens = before;
-                        return Some(draft.finish(None));
+                        return Some(builder.finish(None));
                     }
                     if is_next {
                         // Without a tag, a move or a result, that was a title.
-                        (draft, start) = (Draft::default(), Some(at));
+                        (builder, start) = (GameBuilder::default(), Some(at));
                         self.line.clear();
                     }
-                    draft.tags.add(at, name, value);
+                    builder.tags.add(at, name, value);
                 }
                 Token::Unclosed if !self.is_last => break,
-                Token::End(result) if draft.depth == 0 => {
+                Token::End(result) if builder.depth == 0 => {
                     let mut ahead = self.tokens.clone();
                     match ahead.comment_in_line() {
                         Some(Token::Comment(text)) => {
-                            draft.closing.push(text);
+                            builder.closing.push(text);
                             self.tokens = ahead;
                         }
                         Some(Token::Unclosed) if !self.is_last => break,
                         _ => {}
                     }
-                    return Some(draft.finish(Some((at, result))));
+                    return Some(builder.finish(Some((at, result))));
                 }
-                Token::Word(word) if draft.ends_unplayed(word, &self.line) => {
-                    return Some(draft.finish(None));
+                Token::Word(word) if builder.ends_unplayed(word, &self.line) => {
+                    return Some(builder.finish(None));
                 }
-                _ => draft.take(at, token, &mut self.line),
+                _ => builder.take(at, token, &mut self.line),
             }
         }
         if !self.is_last {
             self.unfinished = start;
             return None;
         }
-        (draft.tags.are_any || draft.has_moves).then(|| draft.cut_off())
+        (builder.tags.are_any || builder.has_moves).then(|| builder.cut_off())
     }
 }
 

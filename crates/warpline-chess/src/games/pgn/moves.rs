@@ -6,7 +6,7 @@ use crate::games::GameFlaw;
 use crate::read::excerpt;
 
 /// The legal move that `word` names, or `None` for a null move. Marks of captures and checks are
-/// not held against the board.
+/// not verified.
 #[inline]
 pub fn parse(board: &Board, word: &[u8]) -> Result<Option<Move>, GameFlaw> {
     let illegal = || GameFlaw::Illegal { word: excerpt(word), fen: fen(board) };

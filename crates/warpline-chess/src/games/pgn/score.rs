@@ -1,9 +1,10 @@
-//! Scores as comments spell them. Whose they are is for [`viewpoint`](crate::games::viewpoint) to say.
+//! Parsing scores in comments. [`viewpoint`](crate::games::viewpoint) decides whose side they are
+//! from.
 
 use memchr::{memchr, memchr_iter};
 
 use super::comment::words;
-use crate::read::DECIDED;
+use crate::read::MATE_THRESHOLD;
 
 /// How a score is spelt. Scores of different notations seldom come from one program.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +25,7 @@ pub enum Notation {
 
 #[derive(Clone, Copy)]
 pub struct Score {
-    /// With the sign that was written. A mate is [`DECIDED`].
+    /// With the sign that was written. A mate is [`MATE_THRESHOLD`].
     pub centipawns: i16,
     pub notation: Notation,
     pub is_signed: bool,
@@ -152,12 +153,12 @@ fn split(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
 
 fn centipawns(text: &[u8], in_pawns: bool) -> Option<i16> {
     match text {
-        [b'M' | b'#', b'-', ..] | [b'-', b'M' | b'#', ..] => Some(-DECIDED),
-        [b'M' | b'#', b'+' | b'0'..=b'9', ..] | [b'+', b'M' | b'#', ..] => Some(DECIDED),
+        [b'M' | b'#', b'-', ..] | [b'-', b'M' | b'#', ..] => Some(-MATE_THRESHOLD),
+        [b'M' | b'#', b'+' | b'0'..=b'9', ..] | [b'+', b'M' | b'#', ..] => Some(MATE_THRESHOLD),
         [.., b'0'..=b'9'] => {
             let number: f32 = str::from_utf8(text).ok()?.parse().ok()?;
             let centipawns = if in_pawns { 100.0 * number } else { number };
-            Some((centipawns.round() as i16).clamp(-DECIDED, DECIDED))
+            Some((centipawns.round() as i16).clamp(-MATE_THRESHOLD, MATE_THRESHOLD))
         }
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! The tags that bear on a game's positions.
+//! The tags that affect a game's positions.
 
 use std::hash::BuildHasher;
 
@@ -52,7 +52,7 @@ impl<'a> Tags<'a> {
             () if is("Result") => self.result = Some((at, value)),
             () if is("Variant") => self.is_variant = !is_chess(value),
             () if is("Termination") || is("TerminationDetails") => {
-                self.is_forfeit |= comment::tells_of_forfeit(value);
+                self.is_forfeit |= comment::mentions_forfeit(value);
             }
             () => {}
         }

@@ -144,7 +144,7 @@ impl<'a> Iterator for Tokens<'a> {
                 b';' => Token::Comment(self.rest_of_line()),
                 b'(' => Token::Open,
                 b')' => Token::Close,
-                // A row of them is a title's ornament.
+                // Several asterisks are decoration around a title.
                 b'*' if !self.take_while_byte(|byte| byte == b'*').is_empty() => continue,
                 b'*' => Token::End(None),
                 b'[' => self.tag().unwrap_or_else(|| Token::Word(&self.text[start..self.at])),

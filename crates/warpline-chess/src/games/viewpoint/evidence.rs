@@ -7,7 +7,7 @@ use cozy_chess::{Board, Color, Piece};
 use super::Signs;
 use crate::games::pgn::{Line, Names, Notation, Ply};
 use crate::labels::WIN;
-use crate::position::{PAWNS, WELL_AHEAD};
+use crate::position::{CLEAR_LEAD, PIECE_VALUES};
 
 /// In centipawns. Two engines often both see themselves slightly ahead, seldom clearly, and hardly
 /// ever by far.
@@ -55,7 +55,7 @@ pub struct Evidence {
     /// Do the scores after White's moves oppose both the material and the result?
     pub inverted: Votes,
     /// Does the last of those agree with the result?
-    pub foretell: Votes,
+    pub predict_result: Votes,
     /// For each lasting jump of the score: is it against the side that has just moved? An analysis
     /// shows a blunder at that very move, and the players' searches show it at the reply.
     pub blunders: Votes,
@@ -68,7 +68,7 @@ impl Evidence {
             (&mut self.alternate, other.alternate),
             (&mut self.seem_to_alternate, other.seem_to_alternate),
             (&mut self.inverted, other.inverted),
-            (&mut self.foretell, other.foretell),
+            (&mut self.predict_result, other.predict_result),
             (&mut self.blunders, other.blunders),
         ] {
             *sum = Votes { yes: sum.yes + times * more.yes, no: sum.no + times * more.no };
@@ -109,7 +109,7 @@ impl Series {
             alternate: Votes::from_iter(alternates),
             seem_to_alternate: Votes::from_iter(slight.winner(2, 4)),
             inverted: Votes::from_iter(white.unanimous().map(|follows| !follows)),
-            foretell: Votes::from_iter(white.result),
+            predict_result: Votes::from_iter(white.result),
             blunders: alternates.map_or_else(Votes::default, |it| game.blunders(it)),
         };
         let surely_alternates = far.winner(3, 4).filter(|&it| Some(it) == alternates);
@@ -118,15 +118,16 @@ impl Series {
     }
 }
 
-/// Whether the scores after one side's moves, taken as White's, agree with each witness.
-struct Agreement {
+/// Whether the scores after one side's moves, taken as White's, agree with the material and with
+/// the result.
+struct SignAgreement {
     material: Option<bool>,
     /// The same, going by the scores that are too far out to be compensation for a sacrifice.
     material_by_far: Option<bool>,
     result: Option<bool>,
 }
 
-impl Agreement {
+impl SignAgreement {
     fn unanimous(&self) -> Option<bool> {
         self.material.filter(|_| self.material == self.result)
     }
@@ -159,11 +160,11 @@ impl Scored<'_> {
         self.plies.windows(2).filter_map(|two| Some(sign(&two[0])? != sign(&two[1])?)).collect()
     }
 
-    fn agreement(&self, mover: Color) -> Agreement {
+    fn agreement(&self, mover: Color) -> SignAgreement {
         let material = |least| {
             let large = self.after_moves_of(mover).filter(|(_, score)| score.abs() >= least);
             let leads = large.map(|(board, score)| (lead(board), score));
-            let leads = leads.filter(|(lead, _)| lead.abs() >= WELL_AHEAD);
+            let leads = leads.filter(|(lead, _)| lead.abs() >= CLEAR_LEAD);
             Votes::from_iter(leads.map(|(lead, score)| (lead > 0) == (score > 0))).winner(2, 4)
         };
         let last = self.after_moves_of(mover).next_back().filter(|(_, score)| score.abs() >= CLEAR);
@@ -171,7 +172,7 @@ impl Scored<'_> {
             Ordering::Equal => None,
             order => Some(order.is_gt() == (score > 0)),
         });
-        Agreement { material: material(CLEAR), material_by_far: material(FAR), result }
+        SignAgreement { material: material(CLEAR), material_by_far: material(FAR), result }
     }
 
     /// As if the scores were not inverted.
@@ -199,5 +200,5 @@ impl Scored<'_> {
 fn lead(board: &Board) -> i32 {
     let count = |color, piece| board.colored_pieces(color, piece).len() as i32;
     let lead = |piece| count(Color::White, piece) - count(Color::Black, piece);
-    Piece::ALL.into_iter().map(|piece| PAWNS[piece as usize] * lead(piece)).sum()
+    Piece::ALL.into_iter().map(|piece| PIECE_VALUES[piece as usize] * lead(piece)).sum()
 }

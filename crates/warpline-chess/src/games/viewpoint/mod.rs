@@ -24,7 +24,7 @@ pub enum Viewpoint {
 
 /// How to read one series of a game's scores.
 #[derive(Clone, Copy, Default)]
-pub struct Reading {
+pub struct Convention {
     /// `None` if the evidence is too weak.
     signs: Option<Signs>,
     /// Whether a score is of the position after its move, and not of that before.
@@ -39,7 +39,7 @@ struct Signs {
     are_inverted: bool,
 }
 
-impl Reading {
+impl Convention {
     /// White's centipawns, of a score that follows a move of `mover`.
     pub fn for_white(self, score: i16, mover: Color) -> Option<i16> {
         self.signs.map(|signs| signs.for_white(score, mover))

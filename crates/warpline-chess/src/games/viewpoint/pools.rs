@@ -4,7 +4,7 @@ use cozy_chess::Color;
 use rustc_hash::FxHashMap;
 
 use super::evidence::{Evidence, Series, Votes};
-use super::{Reading, Signs, Viewpoint};
+use super::{Convention, Signs, Viewpoint};
 use crate::games::pgn::Notation;
 
 /// Games share a convention if this many agree for each that does not.
@@ -54,8 +54,9 @@ impl Pools {
         }
     }
 
-    /// How to read a series that has been added. `given` is the user's word on it.
-    pub fn judge(&self, series: &Series, given: Option<Viewpoint>) -> Reading {
+    /// How to read a series that has been added. `given` is the viewpoint that the user set, if
+    /// any.
+    pub fn convention_of(&self, series: &Series, given: Option<Viewpoint>) -> Convention {
         let [white, black] = Color::ALL
             .map(|color| series.scopes(color).map(|scope| &self.0[&(series.notation, scope)]));
         let signs = match given {
@@ -65,21 +66,21 @@ impl Pools {
             None => signs(series, white, black),
         };
         let [_, event, _] = white;
-        Reading { signs, is_after: is_after(series.notation, signs, event.blunders) }
+        Convention { signs, is_after: is_after(series.notation, signs, event.blunders) }
     }
 }
 
 /// `white` and `black` are the pools around each player.
 fn signs(series: &Series, white: [&Evidence; 3], black: [&Evidence; 3]) -> Option<Signs> {
-    // Bare numbers that never have a sign may be times, unless they foretell the results.
+    // Bare numbers that never have a sign may be times, unless they predict the results.
     let [.., file] = white;
-    let may_be_times = file.signed.yes == 0 && file.foretell.winner(1, ODDS) != Some(true);
+    let may_be_times = file.signed.yes == 0 && file.predict_result.winner(1, ODDS) != Some(true);
     if series.notation == Notation::Bare && may_be_times {
         return None;
     }
     // The scores after White's moves are White's by both usual conventions.
     let are_inverted = match narrowest(white.map(|pool| pool.inverted)) {
-        Some(votes) => verdict(series.evidence.inverted, votes)?,
+        Some(votes) => combine(series.evidence.inverted, votes)?,
         None => false,
     };
     let alternate = series.surely_alternates.or_else(|| alternates(series, black));
@@ -91,10 +92,10 @@ fn alternates(series: &Series, pools: [&Evidence; 3]) -> Option<bool> {
     let Some(votes) = narrowest(pools.map(|pool| pool.alternate)) else {
         // Slight scores can confirm what is usual for a notation, but not overturn it.
         let votes = narrowest(pools.map(|pool| pool.seem_to_alternate))?;
-        return verdict(seem_to_alternate, votes)
+        return combine(seem_to_alternate, votes)
             .filter(|&it| Some(it) == usually_alternates(series.notation));
     };
-    let answer = verdict(alternate, votes)?;
+    let answer = combine(alternate, votes)?;
     let [player, event, _] = pools.map(|pool| pool.alternate);
     if alternate.count() > 0 || player.count() >= 3 {
         return Some(answer);
@@ -110,7 +111,7 @@ fn narrowest(pools: [Votes; 3]) -> Option<Votes> {
 }
 
 /// A pool's answer unless the game's own opposes it, or the game's own if the pool is divided.
-fn verdict(own: Votes, pool: Votes) -> Option<bool> {
+fn combine(own: Votes, pool: Votes) -> Option<bool> {
     match [own, pool].map(|votes| votes.winner(1, ODDS)) {
         [Some(own), Some(pool)] if own != pool => None,
         [own, pool] => own.or(pool),

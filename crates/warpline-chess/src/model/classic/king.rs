@@ -4,7 +4,7 @@ use cozy_chess::{BitBoard, Piece, get_bishop_moves, get_knight_moves, get_rook_m
 use warpline_fit::{Mode, Pair, Pairs, Parameters, Real, Result, Scalars, Weights};
 
 use super::Score;
-use super::army::{Army, and_above, beside, up};
+use super::side::{Side, east_and_west, north, north_fill};
 
 /// The danger that takes the sigmoid from a half to 0.73.
 const DANGER_UNIT: f64 = 100.0;
@@ -21,12 +21,12 @@ impl Shelter {
     /// Scores the king's file and those beside it by the rank of the nearest pawn that is not behind
     /// the king, or 0 without one.
     #[inline(always)]
-    pub fn score<M: Mode>(self, score: &mut Score<'_, M>, us: &Army, them: &Army) {
+    pub fn score<M: Mode>(self, score: &mut Score<'_, M>, us: &Side, them: &Side) {
         if (them.of(Piece::Queen) | them.of(Piece::Rook)).is_empty() {
             return;
         }
-        for square in us.of(Piece::King) | beside(us.of(Piece::King)) {
-            let pawn = (us.pawns() & and_above(square.bitboard())).next_square();
+        for square in us.of(Piece::King) | east_and_west(us.of(Piece::King)) {
+            let pawn = (us.pawns() & north_fill(square.bitboard())).next_square();
             score.add(self.0, 8 * square.file() as usize + pawn.map_or(0, |at| at.rank() as usize));
         }
     }
@@ -59,14 +59,14 @@ impl Danger {
 
     /// For White, given each side's view of itself and of the other.
     #[inline(always)]
-    pub fn score<M: Mode>(&self, weights: Weights<'_, M>, sides: [(&Army, &Army); 2]) -> Pair<M> {
+    pub fn score<M: Mode>(&self, weights: Weights<'_, M>, sides: [(&Side, &Side); 2]) -> Pair<M> {
         let [white, black] = sides.map(|(us, them)| self.against(weights, us, them));
         weights.pair(self.cost, 0) * (black - white)
     }
 
     /// From 0 to 1.
     #[inline(always)]
-    fn against<M: Mode>(&self, weights: Weights<'_, M>, us: &Army, them: &Army) -> Real<M> {
+    fn against<M: Mode>(&self, weights: Weights<'_, M>, us: &Side, them: &Side) -> Real<M> {
         let has_queen = !them.of(Piece::Queen).is_empty();
         let mut danger = Real::ZERO + weights.scalar(self.base, has_queen.into());
         let mut add = |table, index, squares: BitBoard| {
@@ -76,7 +76,7 @@ impl Danger {
         };
 
         let (king, occupied, ring) = (us.king(), us.all | them.all, us.attacks(Piece::King));
-        let (zone, safe) = (ring | up(ring), !(us.attacked | them.all));
+        let (zone, safe) = (ring | north(ring), !(us.attacked | them.all));
         let (diagonals, lines) = (get_bishop_moves(king, occupied), get_rook_moves(king, occupied));
         let checks = [get_knight_moves(king), diagonals, lines, diagonals | lines];
         let mut weak = ring & them.attacked;

@@ -1,24 +1,24 @@
 //! A hand-crafted evaluation of the usual kind.
 //!
-//! Each side is scored on a board that is turned to face it, and the mover first. So a position and
-//! its mirror image take the same steps, and their scores differ only in sign.
+//! Each side is scored on a board that is flipped to its point of view, and the mover first. So a
+//! position and its mirror image take the same steps, and their scores differ only in sign.
 
-mod army;
 mod king;
 mod pawns;
 mod pieces;
 mod scaling;
+mod side;
 
 use cozy_chess::Color;
 use warpline_fit::{Mode, Model, Pair, Pairs, Parameters, Real, Result, Weights};
 
-use self::army::Army;
 use self::king::{Danger, Shelter};
 use self::pawns::Pawns;
 use self::pieces::Pieces;
 use self::scaling::Scaling;
-use super::placement::{Census, Placement};
-use super::{LAYOUT, SOUND};
+use self::side::Side;
+use super::placement::{PieceCounts, Placement};
+use super::{LAYOUT, VALID_TABLES};
 use crate::{Position, Schema};
 
 /// A tapered evaluation with material, squares, mobility, threats, pawn structure, passed pawns,
@@ -48,7 +48,7 @@ pub struct Classic {
 impl Classic {
     /// The model, with rough values as its defaults.
     pub fn new() -> Self {
-        Self::declare(Parameters::new()).expect(SOUND)
+        Self::declare(Parameters::new()).expect(VALID_TABLES)
     }
 
     /// For reading and writing its weights.
@@ -84,32 +84,32 @@ impl Model for Classic {
     }
 
     fn predict<M: Mode>(&self, weights: Weights<'_, M>, position: &Position) -> Real<M> {
-        let (mut armies, mover) = (Army::both(position), position.side_to_move());
-        let men = Census(armies.each_ref().map(Army::census));
+        let (mut boards, mover) = (Side::both(position), position.side_to_move());
+        let counts = PieceCounts(boards.each_ref().map(Side::counts));
         let mut score = Score { weights, sum: Pair::ZERO, sign: 1.0 };
-        self.placement.add_material(&mut score.sum, weights, &men);
+        self.placement.add_material(&mut score.sum, weights, &counts);
         for color in [mover, !mover] {
-            let (them, us) = (armies[!color as usize].turned(), &mut armies[color as usize]);
+            let (them, us) = (boards[!color as usize].flipped(), &mut boards[color as usize]);
             score.side(color);
-            for (piece, square) in us.men() {
+            for (piece, square) in us.pieces() {
                 score.sum += self.placement.square(weights, piece, square) * score.sign;
             }
-            self.pieces.score_moves(&mut score, us, &them);
+            self.pieces.score_mobility(&mut score, us, &them);
         }
 
-        let turned = armies.each_ref().map(Army::turned);
-        let view = |color: Color| (&armies[color as usize], &turned[!color as usize]);
+        let flipped = boards.each_ref().map(Side::flipped);
+        let view = |color: Color| (&boards[color as usize], &flipped[!color as usize]);
         self.pieces.score_tempo(score.side(mover));
         for color in [mover, !mover] {
             let (us, them) = view(color);
-            self.pieces.score_posts(score.side(color), us, them);
+            self.pieces.score_threats_and_placement(score.side(color), us, them);
             self.pawns.score(&mut score, us, them);
             self.shelter.score(&mut score, us, them);
         }
 
         let sides = Color::ALL.map(view);
         let sum = score.sum + self.danger.score(weights, sides);
-        Pair::new(sum.mg(), self.scaling.apply(weights, sum.eg(), sides)).blend(men.phase())
+        Pair::new(sum.mg(), self.scaling.apply(weights, sum.eg(), sides)).blend(counts.phase())
     }
 }
 

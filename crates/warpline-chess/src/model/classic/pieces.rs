@@ -1,10 +1,10 @@
-//! Mobility, threats and the pieces' posts.
+//! Mobility, threats and rook files, outposts and bishops.
 
 use cozy_chess::{BitBoard, Piece, get_bishop_moves, get_knight_moves, get_rook_moves};
 use warpline_fit::{Mode, Pairs, Parameters, Result};
 
 use super::Score;
-use super::army::{Army, and_below, files_of};
+use super::side::{Side, file_fill, south_fill};
 
 /// Ranks 4 to 6.
 const OUTPOSTS: BitBoard = BitBoard(0x0000_ffff_ff00_0000);
@@ -41,7 +41,7 @@ impl Pieces {
         type Start = fn(usize) -> [f64; 2];
         Ok(Self {
             mobility,
-            threats: pairs("threats", &[2, 6, VICTIMS], first_threat as Start)?,
+            threats: pairs("threats", &[2, 6, VICTIMS], default_threat as Start)?,
             rook_file: pairs("rook_file", &[2, 8], |at| [[30.0, 5.0], [12.0, 8.0]][at / 8])?,
             outpost: pairs("outpost", &[2], |_| [25.0, 10.0])?,
             bishop_pawns: pairs("bishop_pawns", &[], |_| [-3.0, -5.0])?,
@@ -50,12 +50,12 @@ impl Pieces {
         })
     }
 
-    /// Scores each piece's moves to squares that no pawn attacks, and notes its attacks.
+    /// Scores each piece's moves to squares that no pawn attacks, and records its attacks.
     #[inline(always)]
-    pub fn score_moves<M: Mode>(&self, score: &mut Score<'_, M>, us: &mut Army, them: &Army) {
+    pub fn score_mobility<M: Mode>(&self, score: &mut Score<'_, M>, us: &mut Side, them: &Side) {
         let (occupied, open) = (us.all | them.all, !(us.all | them.attacks(Piece::Pawn)));
-        let officers = [Piece::Knight, Piece::Bishop, Piece::Rook, Piece::Queen];
-        for (piece, table) in officers.into_iter().zip(self.mobility) {
+        let non_pawns = [Piece::Knight, Piece::Bishop, Piece::Rook, Piece::Queen];
+        for (piece, table) in non_pawns.into_iter().zip(self.mobility) {
             for square in us.of(piece) {
                 let attacks = match piece {
                     Piece::Knight => get_knight_moves(square),
@@ -63,7 +63,7 @@ impl Pieces {
                     Piece::Rook => get_rook_moves(square, occupied),
                     _ => get_bishop_moves(square, occupied) | get_rook_moves(square, occupied),
                 };
-                us.note_attacks(piece, attacks);
+                us.add_attacks(piece, attacks);
                 score.add(table, (attacks & open).len() as usize);
             }
         }
@@ -74,11 +74,16 @@ impl Pieces {
         score.add(self.tempo, 0);
     }
 
-    /// All attacks must have been noted.
+    /// All attacks must have been added.
     #[inline(always)]
-    pub fn score_posts<M: Mode>(&self, score: &mut Score<'_, M>, us: &Army, them: &Army) {
+    pub fn score_threats_and_placement<M: Mode>(
+        &self,
+        score: &mut Score<'_, M>,
+        us: &Side,
+        them: &Side,
+    ) {
         // A defended pawn is not worth a term.
-        let targets = them.officers() | (them.pawns() - them.attacked);
+        let targets = them.non_pawns() | (them.pawns() - them.attacked);
         for attacker in Piece::ALL {
             for square in us.attacks(attacker) & targets {
                 let victim =
@@ -88,12 +93,12 @@ impl Pieces {
             }
         }
 
-        let half_open = files_of(them.pawns());
-        for rook in us.of(Piece::Rook) - files_of(us.pawns()) {
+        let half_open = file_fill(them.pawns());
+        for rook in us.of(Piece::Rook) - file_fill(us.pawns()) {
             score.add(self.rook_file, 8 * usize::from(half_open.has(rook)) + rook.file() as usize);
         }
 
-        let outposts = (OUTPOSTS & us.attacks(Piece::Pawn)) - and_below(them.attacks(Piece::Pawn));
+        let outposts = (OUTPOSTS & us.attacks(Piece::Pawn)) - south_fill(them.attacks(Piece::Pawn));
         let bishops = us.of(Piece::Bishop);
         score.add_many(self.outpost, 0, (us.of(Piece::Knight) & outposts).len());
         score.add_many(self.outpost, 1, (bishops & outposts).len());
@@ -107,7 +112,7 @@ impl Pieces {
 }
 
 /// A threat counts if its victim hangs, or is worth more than the attacker.
-fn first_threat(index: usize) -> [f64; 2] {
+fn default_threat(index: usize) -> [f64; 2] {
     const CLASS: [u8; 6] = [0, 1, 1, 2, 3, 4];
     let (is_defended, attacker, victim) =
         (index >= 6 * VICTIMS, index / VICTIMS % 6, index % VICTIMS);

@@ -3,9 +3,9 @@
 use cozy_chess::{BitBoard, Piece};
 use warpline_fit::{Mode, Parameters, Real, Result, Scalars, Weights};
 
-use super::army::Army;
+use super::side::Side;
 
-const WHOLE: f64 = 128.0;
+const FULL_SCALE: f64 = 128.0;
 /// With this many pawns, their number does not scale the score.
 const ENOUGH_PAWNS: usize = 5;
 
@@ -27,8 +27,9 @@ impl Scaling {
             bare: p.scalars(group, "scale_bare", &[], |_| -100.0)?,
             bishops: p.scalars(group, "scale_bishops", &[2], |others| [-50.0, -15.0][others])?,
         };
-        // Below this, a term would have no gradient to come back by.
-        p.bound(group, 1.0 - WHOLE..=WHOLE)?;
+        // Below this bound the scale is clamped at 0, where a term has no gradient and could not
+        // recover.
+        p.bound(group, 1.0 - FULL_SCALE..=FULL_SCALE)?;
         Ok(scaling)
     }
 
@@ -38,16 +39,16 @@ impl Scaling {
         &self,
         weights: Weights<'_, M>,
         endgame: Real<M>,
-        sides: [(&Army, &Army); 2],
+        sides: [(&Side, &Side); 2],
     ) -> Real<M> {
-        let [white, black] = sides.map(|(us, them)| self.sum(weights, us, them) / WHOLE);
+        let [white, black] = sides.map(|(us, them)| self.sum(weights, us, them) / FULL_SCALE);
         endgame * (endgame.select(white, black) + 1.0).max(0.0)
     }
 
     #[inline(always)]
-    fn sum<M: Mode>(&self, weights: Weights<'_, M>, us: &Army, them: &Army) -> Real<M> {
+    fn sum<M: Mode>(&self, weights: Weights<'_, M>, us: &Side, them: &Side) -> Real<M> {
         let (mut sum, pawns) = (Real::ZERO, us.pawns().len() as usize);
-        if pawns == 0 && force(us) < force(them) + 4 {
+        if pawns == 0 && non_pawn_material(us) < non_pawn_material(them) + 4 {
             return sum + weights.scalar(self.bare, 0);
         }
         if pawns < ENOUGH_PAWNS {
@@ -56,15 +57,15 @@ impl Scaling {
         let (ours, theirs) = (us.of(Piece::Bishop), them.of(Piece::Bishop));
         let on_light = ((ours | theirs) & BitBoard::LIGHT_SQUARES).len();
         if (ours.len(), theirs.len(), on_light) == (1, 1, 1) {
-            let has_others = us.officers() | them.officers() != ours | theirs;
+            let has_others = us.non_pawns() | them.non_pawns() != ours | theirs;
             sum += weights.scalar(self.bishops, has_others.into());
         }
         sum
     }
 }
 
-/// The officers' worth in pawns.
+/// The value of the knights, bishops, rooks and queens, in pawns.
 #[inline]
-fn force(army: &Army) -> u32 {
-    3 * army.officers().len() + 2 * army.of(Piece::Rook).len() + 6 * army.of(Piece::Queen).len()
+fn non_pawn_material(board: &Side) -> u32 {
+    3 * board.non_pawns().len() + 2 * board.of(Piece::Rook).len() + 6 * board.of(Piece::Queen).len()
 }

@@ -4,8 +4,8 @@ use cozy_chess::{BitBoard, Board, BoardBuilder, Color, Move, Piece, Square};
 
 use super::records::{self, Marlin, RECORD};
 use crate::Position;
-use crate::read::tally::{Count, Sink};
-use crate::read::{DECIDED, Flaw, board, quiet};
+use crate::read::stats::{Count, Sink};
+use crate::read::{Flaw, MATE_THRESHOLD, board, quiet};
 
 const END: [u8; 4] = [0; 4];
 
@@ -49,10 +49,10 @@ pub(super) fn are_in(sample: &[u8]) -> bool {
 
 /// The length of the whole games that `bytes` starts with, and their count.
 pub fn whole_games(bytes: &[u8]) -> (usize, Count) {
-    games(bytes).fold((0, Count::default()), |(len, Count { entries, room }), game| {
+    games(bytes).fold((0, Count::default()), |(len, Count { entries, capacity }), game| {
         let len = len + RECORD + size_of_val(game.moves) + END.len();
         // A game without moves counts for one, so that it can be skipped if it is bad.
-        (len, Count { entries: entries + 1, room: room + game.moves.len().max(1) })
+        (len, Count { entries: entries + 1, capacity: capacity + game.moves.len().max(1) })
     })
 }
 
@@ -81,7 +81,8 @@ impl Game<'_> {
             let played =
                 decode(&board, word).map_err(|bad| Flaw::IllegalMove(ply, bad.to_string()))?;
             let (score, result) = (records::score([word[2], word[3]]), start.position.result);
-            let is_wanted = keep_noisy || score.abs() < DECIDED && quiet::is_quiet(&board, played);
+            let is_wanted =
+                keep_noisy || score.abs() < MATE_THRESHOLD && quiet::is_quiet(&board, played);
             let position = is_wanted.then(|| Position { score, result, ..pack(&board) });
             board.play_unchecked(played);
             // The position before a mate has a mate score, whatever the file says.
@@ -107,7 +108,7 @@ pub fn set_up(
     for (square, color, piece) in start.pieces() {
         *builder.square_mut(square) = Some((piece, color));
         if castling_rooks.has(square) {
-            let is_short = 1 << square.file() as u8 > start.at_home(color, Piece::King);
+            let is_short = 1 << square.file() as u8 > start.on_back_rank(color, Piece::King);
             let rights = builder.castle_rights_mut(color);
             *(if is_short { &mut rights.short } else { &mut rights.long }) = Some(square.file());
         }

@@ -1,4 +1,5 @@
-//! The binary forms. None has a signature, so they are told by which reading makes sense.
+//! The binary forms. None has a signature, so each is detected by trying to parse the first
+//! records.
 
 mod games;
 mod records;

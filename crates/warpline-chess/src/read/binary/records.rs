@@ -6,7 +6,7 @@ use crate::Position;
 use crate::labels::WIN;
 use crate::read::Flaw;
 use crate::read::board::{self, ONES};
-use crate::read::tally::{Count, Sink};
+use crate::read::stats::{Count, Sink};
 
 pub const RECORD: usize = 32;
 
@@ -16,8 +16,8 @@ const NO_SQUARE: u8 = 64;
 
 /// The length of the whole records in `len` bytes, and their count.
 pub fn whole_records(len: usize) -> (usize, Count) {
-    let room = len / RECORD;
-    (room * RECORD, Count { entries: room as u64, room })
+    let capacity = len / RECORD;
+    (capacity * RECORD, Count { entries: capacity as u64, capacity })
 }
 
 pub fn parse_records(
@@ -77,12 +77,12 @@ impl Marlin {
             let marked = squares.filter(|(index, _)| unmoved >> (4 * index) & 1 == 1);
             let marked: BitBoard = marked.map(|(_, square)| square).collect();
             for color in Color::ALL {
-                let (shift, rooks) = (56 * color as u32, position.at_home(color, Piece::Rook));
+                let (shift, rooks) = (56 * color as u32, position.on_back_rank(color, Piece::Rook));
                 let files = (marked.0 >> shift) as u8 & rooks;
                 if let value @ 3.. = files.count_ones() as u8 {
                     return Err(Flaw::Value { field: "number of a side's unmoved rooks", value });
                 }
-                if position.at_home(color, Piece::King) != 0 {
+                if position.on_back_rank(color, Piece::King) != 0 {
                     position.allow_castling(color, rooks, files);
                     castling_rooks |= BitBoard(u64::from(files) << shift);
                 }

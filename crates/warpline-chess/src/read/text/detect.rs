@@ -1,4 +1,5 @@
-//! Settling a file's layout from its first lines. The majority decides, so a bad line does not.
+//! Detecting a file's layout from its first lines. The majority decides, so a bad line cannot
+//! mislead it.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -7,11 +8,11 @@ use super::columns::{self, Columns, SEPARATORS};
 use super::label::{self, Score};
 use super::lines::{self, is_filler, trim_end};
 use super::{Layout, fen, header, marks, rows};
-use crate::read::flaw::{LONGEST_LINE, excerpt};
+use crate::read::flaw::{MAX_LINE_BYTES, excerpt};
 use crate::read::{Flaw, Form};
 
 /// The number of a line, and why it leaves the layout open.
-type Doubt = (u64, Flaw);
+type Ambiguity = (u64, Flaw);
 
 /// How a line with a FEN is built.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +30,9 @@ struct Row<'a> {
 
 impl Layout {
     /// `sample` is whole lines from the start of a file.
-    pub fn detect(sample: &[u8]) -> Result<Self, Doubt> {
+    pub fn detect(sample: &[u8]) -> Result<Self, Ambiguity> {
         let lines: Vec<(Cow<[u8]>, u64)> = (lines::lines(sample).zip(1..))
-            .filter(|(line, _)| line.len() <= LONGEST_LINE)
+            .filter(|(line, _)| line.len() <= MAX_LINE_BYTES)
             .filter_map(|(line, number)| Some((lines::tidy(lines::content(line)?), number)))
             .collect();
         let mut layout = match Self::by_header(&lines)? {
@@ -58,7 +59,7 @@ impl Layout {
     }
 
     /// A header may have a title above it, but nothing that could be a position.
-    fn by_header(lines: &[(Cow<[u8]>, u64)]) -> Result<Option<Self>, Doubt> {
+    fn by_header(lines: &[(Cow<[u8]>, u64)]) -> Result<Option<Self>, Ambiguity> {
         let is_title = |line: &[u8]| line.iter().filter(|&&byte| byte == b'/').count() < 5;
         let top = lines.iter().take_while(|(line, _)| is_title(line));
         let mut last: Option<(Result<Columns, Flaw>, u64)> = None;
@@ -74,7 +75,7 @@ impl Layout {
         Ok(Some(Self { header, ..Self::new(Form::Csv, Some(columns)) }))
     }
 
-    fn by_rows(lines: &[(Cow<[u8]>, u64)]) -> Result<Self, Doubt> {
+    fn by_rows(lines: &[(Cow<[u8]>, u64)]) -> Result<Self, Ambiguity> {
         let mut rows: Vec<_> = lines.iter().filter_map(|(line, n)| Row::new(line, *n)).collect();
         let mut shapes: Vec<(Shape, usize)> = Vec::new();
         for row in &rows {

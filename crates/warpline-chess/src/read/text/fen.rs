@@ -31,7 +31,7 @@ const ROW: usize = 16;
 
 /// Pieces, digits and slashes follow no pattern, so a table is much faster than branches.
 static STEPS: [Step; 256] = {
-    // Any other byte goes too far.
+    // Any other byte skips so many squares that the board is refused.
     let mut steps = [Step { mark: 0, squares: 256 }; 256];
     steps[b'/' as usize] = Step { mark: SLASH, squares: 8 };
     let mut index = 0;
@@ -129,11 +129,11 @@ fn castling(position: &mut Position, word: &[u8]) -> Option<()> {
     }
     for color in Color::ALL {
         let is_own = |letter: &&u8| letter.is_ascii_uppercase() == (color == Color::White);
-        let king = position.at_home(color, Piece::King);
+        let king = position.on_back_rank(color, Piece::King);
         if king == 0 {
             continue;
         }
-        let rooks = position.at_home(color, Piece::Rook);
+        let rooks = position.on_back_rank(color, Piece::Rook);
         let (long, short) = (rooks & (king - 1), rooks & !(king - 1));
         let files = word.iter().filter(is_own).map(|letter| match letter.to_ascii_lowercase() {
             b'k' => 0x80u8.unbounded_shr(short.leading_zeros()),

@@ -16,7 +16,8 @@ pub(super) fn parse(line: &[u8]) -> Option<Result<Columns, Flaw>> {
     SEPARATORS.into_iter().find_map(|separator| {
         let names: Vec<_> = fields(line, separator).collect();
         let fen = names.iter().position(|name| is_one_of(name, FEN))?;
-        // Prose has spaces too, and so has a FEN, which only the first column can bear.
+        // With spaces as separators, the FEN must come first, since it has spaces itself, and every
+        // name must be known, to rule out prose.
         let is_known = |name: &&[u8]| [FEN, RESULT, SCORE].iter().any(|set| is_one_of(name, set));
         if separator == b' ' && (fen > 0 || !names.iter().all(is_known)) {
             return None;

@@ -133,7 +133,7 @@ impl Number {
         let (whole, rest) = text.split_at(text.iter().take_while(|b| b.is_ascii_digit()).count());
         let fraction = match rest {
             [] if !whole.is_empty() => rest,
-            // A point at the very end is what a cut leaves of 0.5.
+            // A trailing point is refused: it may be a truncated 0.5.
             [b'.' | b',', digits @ ..]
                 if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) =>
             {

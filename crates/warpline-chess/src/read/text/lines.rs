@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use memchr::{memchr2, memchr2_iter, memrchr2};
 
-use crate::read::flaw::LONGEST_LINE;
-use crate::read::tally::Count;
+use crate::read::flaw::MAX_LINE_BYTES;
+use crate::read::stats::Count;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -40,12 +40,12 @@ pub fn whole_lines(text: &[u8]) -> usize {
 }
 
 pub fn count(text: &[u8]) -> Count {
-    if let Some(room) = count_plain(text) {
-        return Count { entries: room as u64, room };
+    if let Some(capacity) = count_plain(text) {
+        return Count { entries: capacity as u64, capacity };
     }
-    lines(text).fold(Count::default(), |Count { entries, room }, line| Count {
+    lines(text).fold(Count::default(), |Count { entries, capacity }, line| Count {
         entries: entries + 1,
-        room: room + usize::from(content(line).is_some()),
+        capacity: capacity + usize::from(content(line).is_some()),
     })
 }
 
@@ -73,8 +73,8 @@ fn count_plain(text: &[u8]) -> Option<usize> {
 /// The line without a byte-order mark, or `None` if it is blank, an empty row or a comment.
 #[inline]
 pub(super) fn content(line: &[u8]) -> Option<&[u8]> {
-    // Only the start of a long line is at hand, so it cannot be vouched for.
-    if line.first().copied().is_some_and(starts_content) || line.len() > LONGEST_LINE {
+    // Only the start of an overlong line is available, so it is passed on to be refused.
+    if line.first().copied().is_some_and(starts_content) || line.len() > MAX_LINE_BYTES {
         return Some(line);
     }
     let line = line.strip_prefix(BOM).unwrap_or(line);

@@ -17,12 +17,12 @@ pub use self::label::result;
 pub use self::lines::{BOM, lines, plain, whole_lines};
 pub(super) use self::lines::{count, line_start};
 pub(super) use self::rows::{may_span, whole_rows};
-use super::flaw::{LONGEST_LINE, excerpt};
-use super::tally::Sink;
+use super::flaw::{MAX_LINE_BYTES, excerpt};
+use super::stats::Sink;
 use super::{Flaw, Form};
 use crate::Position;
 
-/// What a line alone may leave open.
+/// What is needed to parse a file's lines, and cannot be told from one line.
 pub(super) struct Layout {
     pub form: Form,
     pub in_pawns: bool,
@@ -66,7 +66,7 @@ impl Layout {
         }
         match self.parse(line) {
             Ok(position) => sink.push(position),
-            Err(flaw) => self.look_again(line, number, flaw, sink),
+            Err(flaw) => self.parse_line_slow(line, number, flaw, sink),
         }
     }
 
@@ -80,9 +80,10 @@ impl Layout {
         }
     }
 
-    /// Tries what is too rare to slow every line down for.
+    /// The slow path, for a line that did not parse: normalises it, and recognises headers and
+    /// comments.
     #[cold]
-    fn look_again(&self, line: &[u8], number: u64, flaw: Flaw, sink: &mut Sink) {
+    fn parse_line_slow(&self, line: &[u8], number: u64, flaw: Flaw, sink: &mut Sink) {
         if flaw == Flaw::LongLine {
             return sink.reject(number, flaw, 1);
         }
@@ -115,7 +116,7 @@ impl Layout {
 
     #[inline(always)]
     fn split<'a>(&self, line: &'a [u8]) -> Result<(Position, Labels<'a>), Flaw> {
-        if line.len() > LONGEST_LINE {
+        if line.len() > MAX_LINE_BYTES {
             return Err(Flaw::LongLine);
         }
         if let Some(columns) = self.columns.filter(|columns| columns.fen > 0) {
@@ -129,15 +130,15 @@ impl Layout {
             Some(Err(flaw)) => marks::labels(&fen).and_then(Result::ok).ok_or(flaw)?,
             None => match marks::labels(&fen) {
                 Some(labels) => labels?,
-                None => self.stray(&fen)?,
+                None => self.parse_other_form(&fen)?,
             },
         };
         Ok((fen.position, labels))
     }
 
-    /// Reads a line that is not in the file's form, if its own has only one meaning.
+    /// Reads a line that is not in the file's form, if it is unambiguous by itself.
     #[cold]
-    fn stray<'a>(&self, fen: &fen::Fen<'a>) -> Result<Labels<'a>, Flaw> {
+    fn parse_other_form<'a>(&self, fen: &fen::Fen<'a>) -> Result<Labels<'a>, Flaw> {
         let (separator, rest) = columns::separator(fen.rest);
         let fields: Vec<_> = columns::fields(rest, separator).collect();
         let has_result = fields.iter().any(|field| label::result(field).is_ok());

@@ -3,11 +3,11 @@
 use memchr::{memchr, memchr2, memchr3};
 
 use super::lines::{self, content, line_start, trim_end, trim_start};
-use crate::read::flaw::LONGEST_LINE;
-use crate::read::tally::Count;
+use crate::read::flaw::MAX_LINE_BYTES;
+use crate::read::stats::Count;
 
 /// In bytes. A quote that is not closed by then is taken for a stray one.
-const LONGEST_ROW: usize = 64 << 10;
+const MAX_ROW_BYTES: usize = 64 << 10;
 
 pub(super) struct Row<'a> {
     /// Without its last line end.
@@ -27,9 +27,9 @@ pub(super) fn rows(text: &[u8], separator: u8) -> impl Iterator<Item = Row<'_>> 
         let (start, rest) = (end, &text[end..]);
         let line = lines::lines(rest).next()?;
         let is_open = is_open(line, separator);
-        let window = &rest[..rest.len().min(LONGEST_ROW)];
+        let window = &rest[..rest.len().min(MAX_ROW_BYTES)];
         let len = is_open.then(|| row_len(window, separator)).flatten();
-        let (len, lines) = match len.filter(|&len| len < LONGEST_ROW) {
+        let (len, lines) = match len.filter(|&len| len < MAX_ROW_BYTES) {
             Some(len) => (len, lines::lines(&rest[..len]).count() as u64),
             None => (line.len(), 1),
         };
@@ -51,17 +51,20 @@ pub fn whole_rows(text: &[u8], separator: u8, has_ended: bool) -> (usize, Count)
         return (whole, lines::count(&text[..whole]));
     }
     let is_settled = |row: &Row| {
-        has_ended || row.end <= whole && (!row.is_open || row.start + LONGEST_ROW < text.len())
+        has_ended || row.end <= whole && (!row.is_open || row.start + MAX_ROW_BYTES < text.len())
     };
     let settled = rows(text, separator).take_while(is_settled);
-    settled.fold((0, Count::default()), |(_, Count { entries, room }), row| {
+    settled.fold((0, Count::default()), |(_, Count { entries, capacity }), row| {
         let has_content = row.lines > 1 || content(row.text).is_some();
-        (row.end, Count { entries: entries + row.lines, room: room + usize::from(has_content) })
+        (
+            row.end,
+            Count { entries: entries + row.lines, capacity: capacity + usize::from(has_content) },
+        )
     })
 }
 
 fn is_open(line: &[u8], separator: u8) -> bool {
-    line.len() <= LONGEST_LINE && row_len(line, separator).is_none() && !lines::is_comment(line)
+    line.len() <= MAX_LINE_BYTES && row_len(line, separator).is_none() && !lines::is_comment(line)
 }
 
 /// The length of the first row. `None` if a quote is not closed, or is closed on a later line in the

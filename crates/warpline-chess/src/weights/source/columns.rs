@@ -16,7 +16,7 @@ const NUMBER: u8 = b'0';
 const LINE: u8 = b'\n';
 
 /// A token or a signed number, with the spaces before it.
-struct Piece {
+struct Cell {
     span: Range<usize>,
     spaces: usize,
     /// What stands on each side of the spaces.
@@ -31,9 +31,9 @@ pub fn padding(
     numbers: &[Range<usize>],
     edits: &[Edit],
 ) -> Vec<Edit> {
-    let pieces = pieces(text, tokens, numbers);
+    let cells = cells(text, tokens, numbers);
     let mut widths = HashMap::new();
-    for Piece { spaces, between, .. } in &pieces {
+    for Cell { spaces, between, .. } in &cells {
         let [least, most] = widths.entry(*between).or_insert([*spaces; 2]);
         (*least, *most) = (*spaces.min(least), *spaces.max(most));
     }
@@ -41,9 +41,9 @@ pub fn padding(
         Some(&[_, most]) => between[0] != LINE && most > usual(between, &widths),
         None => false,
     };
-    let is_right = match lean(&pieces) {
-        Lean::Left => false,
-        Lean::Right { is_sure } => {
+    let is_right = match alignment(&cells) {
+        Alignment::Left => false,
+        Alignment::Right { is_sure } => {
             is_sure || widths.keys().any(|&k| k[1] == NUMBER && is_padded(k))
         }
     };
@@ -51,7 +51,7 @@ pub fn padding(
 
     // `drift` is how far right of its old place the line has come.
     let (mut padding, mut drift) = (Vec::new(), 0);
-    for &Piece { ref span, spaces, between, .. } in &pieces {
+    for &Cell { ref span, spaces, between, .. } in &cells {
         let growth = new.get(&span.start).map_or(0, |&len| len as isize - span.len() as isize);
         drift = if between[0] == LINE { 0 } else { drift };
         let holds_end = is_right && between[1] == NUMBER;
@@ -71,7 +71,7 @@ pub fn padding(
 /// The spaces that are a matter of style, rather than padding.
 fn usual([before, after]: [u8; 2], widths: &HashMap<[u8; 2], [usize; 2]>) -> usize {
     let is_spaced = |between| widths.get(&between).is_none_or(|&[least, _]| least > 0);
-    // `{ 1, 2 }` is spaced on both sides, and `S( 1,  2)` is padded.
+    // `{ 1, 2 }` is spaced on both dimensions, and `S( 1,  2)` is padded.
     let facing = match (closer_of(&[before]), after) {
         (Some(closer), NUMBER) => [NUMBER, closer.as_bytes()[0]],
         (_, b')') => [b'(', NUMBER],
@@ -81,11 +81,11 @@ fn usual([before, after]: [u8; 2], widths: &HashMap<[u8; 2], [usize; 2]>) -> usi
     usize::from(is_spaced([before, after]) && is_spaced(facing))
 }
 
-fn pieces(text: &[u8], tokens: Tokens<'_>, numbers: &[Range<usize>]) -> Vec<Piece> {
+fn cells(text: &[u8], tokens: Tokens<'_>, numbers: &[Range<usize>]) -> Vec<Cell> {
     let line_in = |bytes: Range<usize>| {
         memchr::memrchr2(b'\n', b'\r', &text[bytes.clone()]).map(|at| bytes.start + at + 1)
     };
-    let (mut numbers, mut pieces) = (numbers.iter().peekable(), Vec::new());
+    let (mut numbers, mut cells) = (numbers.iter().peekable(), Vec::new());
     let (mut end, mut before, mut line) = (0, LINE, 0);
     for token in tokens {
         if token.at < end {
@@ -102,12 +102,12 @@ fn pieces(text: &[u8], tokens: Tokens<'_>, numbers: &[Range<usize>]) -> Vec<Piec
         let is_tabbed = before != LINE && text[end..span.start].contains(&b'\t');
         let between = if is_tabbed { [LINE, b'\t'] } else { [before, own] };
         (end, before) = (span.end, own);
-        pieces.push(Piece { column: span.start - line, span, spaces, between });
+        cells.push(Cell { column: span.start - line, span, spaces, between });
     }
-    pieces
+    cells
 }
 
-enum Lean {
+enum Alignment {
     Left,
     /// It is sure if the indentation is what lines up the first column.
     Right {
@@ -116,8 +116,8 @@ enum Lean {
 }
 
 /// Whether numbers of unlike widths share their first column with those above, or their last.
-fn lean(pieces: &[Piece]) -> Lean {
-    let lines = pieces.chunk_by(|_, next| next.between[0] != LINE);
+fn alignment(cells: &[Cell]) -> Alignment {
+    let lines = cells.chunk_by(|_, next| next.between[0] != LINE);
     let lines = lines.map(|line| Vec::from_iter(line.iter().filter(|p| p.between[1] == NUMBER)));
     let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
     let (mut left, mut right, mut is_sure) = (0, 0, false);
@@ -128,5 +128,5 @@ fn lean(pieces: &[Piece]) -> Lean {
         right += usize::from(ends && !starts);
         is_sure |= ends && !starts && [above, below].iter().all(|p| p.between[0] == LINE);
     }
-    if left > right { Lean::Left } else { Lean::Right { is_sure } }
+    if left > right { Alignment::Left } else { Alignment::Right { is_sure } }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpline_fit::Parameters;
 
 use super::columns::{self, Edit};
-use super::error::MOST_FAULTS;
+use super::error::MAX_FAULTS;
 use super::limits::Limits;
 use super::locate::Located;
 use super::slots::{Slot, Written};
@@ -19,7 +19,7 @@ struct Region<'a> {
     tokens: Tokens<'a>,
     numbers: Vec<Range<usize>>,
     to_numbers: Vec<Edit>,
-    to_blanks: Vec<Edit>,
+    to_implicit: Vec<Edit>,
 }
 
 pub fn rewrite(
@@ -32,7 +32,7 @@ pub fn rewrite(
     let mut files = Vec::from_iter(sources.iter().map(unchanged));
     let (mut regions, mut errors) = (BTreeMap::<_, Region<'_>>::new(), Vec::new());
     for Located { table, slots, .. } in tables {
-        let most_errors = errors.len() + MOST_FAULTS;
+        let most_errors = errors.len() + MAX_FAULTS;
         for slot in slots {
             let (source, file) = (&sources[slot.holder.file], &mut files[slot.holder.file]);
             if file.tables.last() != Some(&table.name) {
@@ -58,11 +58,11 @@ pub fn rewrite(
                     let edit = || (span, number.spelling.spell(new[0]).into());
                     region.to_numbers.extend((differing > 0).then(edit));
                 }
-                Written::Blank(blank) if differing > 0 => {
+                Written::Implicit(implicit) if differing > 0 => {
                     let newline = newline_at(source.text(), span.start);
-                    region.to_blanks.push((span, blank.write_out(&new, &newline)));
+                    region.to_implicit.push((span, implicit.write_out(&new, &newline)));
                 }
-                Written::Blank(_) => {}
+                Written::Implicit(_) => {}
             }
         }
     }
@@ -99,11 +99,11 @@ impl Region<'_> {
     fn edits(mut self, text: &[u8]) -> Vec<Edit> {
         // A list that is written out has columns of its own.
         let mut padding = Vec::new();
-        if self.to_blanks.iter().all(|(span, _)| span.is_empty()) {
+        if self.to_implicit.iter().all(|(span, _)| span.is_empty()) {
             self.numbers.sort_by_key(|span| span.start);
             padding = columns::padding(text, self.tokens, &self.numbers, &self.to_numbers);
         }
-        [self.to_numbers, self.to_blanks, padding].concat()
+        [self.to_numbers, self.to_implicit, padding].concat()
     }
 }
 

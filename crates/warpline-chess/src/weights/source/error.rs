@@ -125,11 +125,11 @@ pub enum SourceFault {
 }
 
 /// The most faults that are reported of one table.
-pub const MOST_FAULTS: usize = 16;
+pub const MAX_FAULTS: usize = 16;
 
 /// A byte of one of the sources.
 #[derive(Clone, Copy, Debug)]
-pub struct At {
+pub struct Location {
     pub file: usize,
     pub byte: usize,
 }
@@ -149,14 +149,14 @@ pub enum Flaw {
 }
 
 /// A flaw, and where it is.
-pub type Refusal = (At, Flaw);
+pub type FlawAt = (Location, Flaw);
 
 impl Flaw {
     pub fn of(self, table: &warpline_fit::Table) -> SourceFault {
-        let sides: String = table.shape.iter().map(|side| format!("[{side}]")).collect();
+        let dims: String = table.shape.iter().map(|dim| format!("[{dim}]")).collect();
         let entry = if table.has_pairs { "pair" } else { "number" };
         let expected =
-            if sides.is_empty() { format!("one {entry}") } else { format!("{sides} {entry}s") };
+            if dims.is_empty() { format!("one {entry}") } else { format!("{dims} {entry}s") };
         let table = table.name.clone();
         match self {
             Self::NotPlain(found) => SourceFault::NotPlain { table, found },

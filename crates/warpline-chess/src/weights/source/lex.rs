@@ -8,9 +8,9 @@ use super::token::{Kind, Token, pair_brackets};
 use crate::read::BOM;
 
 /// With all that is made of it, a token can take over a hundred bytes.
-const MOST_TOKENS: usize = 1_000_000;
+const MAX_TOKENS: usize = 1_000_000;
 /// Enough to tell `#if 0` from `#if 0 || A`.
-const TELLING_WORDS: usize = 3;
+const DIRECTIVE_WORDS: usize = 3;
 
 /// A file without its comments, and without what `#if 0` hides.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub fn tokens(text: &[u8], language: Language) -> Result<Lexed<'_>, (usize, Sour
     while at < text.len() {
         let (kind, len) = next(&text[at..], language);
         let bytes = &text[at..at + len];
-        let token = |kind| Token { kind, text: bytes, at, reach: 1 };
+        let token = |kind| Token { kind, text: bytes, at, tree_len: 1 };
         match (kind, &mut directive) {
             (None, Some(words)) if matches!(bytes, b"\n" | b"\r") => {
                 hidden = hidden_after(words, hidden);
@@ -41,14 +41,14 @@ pub fn tokens(text: &[u8], language: Language) -> Result<Lexed<'_>, (usize, Sour
             }
             (Some(_), Some(words)) => {
                 lexed.macros.extend((words.is_empty() && bytes == b"define").then(Vec::new));
-                words.extend((words.len() < TELLING_WORDS).then_some(bytes));
+                words.extend((words.len() < DIRECTIVE_WORDS).then_some(bytes));
             }
             (Some(kind), None) => {
                 directive = (kind == Kind::Directive).then(Vec::new);
                 lexed.code.extend((hidden == 0).then(|| token(kind)));
             }
         }
-        if lexed.code.len() + in_macros > MOST_TOKENS {
+        if lexed.code.len() + in_macros > MAX_TOKENS {
             return Err((at, SourceFault::TooManyTokens));
         }
         at += len;
@@ -81,9 +81,9 @@ fn next(text: &[u8], language: Language) -> (Option<Kind>, usize) {
         [b'\'', ..] if is_rust && is_lifetime(text) => (Some(Kind::Quoted), 1 + word(&text[1..])),
         [b'"' | b'\'', ..] => (Some(Kind::Quoted), quoted(text, is_rust)),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Some(Kind::Number), number(text)),
-        [b':', b':', ..] | [b'-', b'>', ..] => (Some(Kind::Mark), 2),
+        [b':', b':', ..] | [b'-', b'>', ..] => (Some(Kind::Punct), 2),
         _ => match (word(text), raw_string(text, is_rust)) {
-            (0, _) => (Some(Kind::Mark), 1),
+            (0, _) => (Some(Kind::Punct), 1),
             (_, Some(len)) => (Some(Kind::Quoted), len),
             (len, None) => (Some(Kind::Word), len),
         },

@@ -54,7 +54,7 @@ impl Limits {
         Self { least: self.least.max(other.least), most: self.most.min(other.most) }
     }
 
-    /// Those of a number whose negative must fit.
+    /// The limits of a number whose negative must fit.
     pub fn mirrored(self) -> Self {
         Self { least: -self.most, most: -self.least }
     }

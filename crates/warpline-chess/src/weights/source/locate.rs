@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use warpline_fit::{Parameters, Table};
 
-use super::error::At;
+use super::error::Location;
 use super::outline::Outline;
 use super::program::{Id, Program};
 use super::slots::{self, Context, Slot};
-use super::{Source, SourceError, SourceFault, about_all, choice, lex};
+use super::{Source, SourceError, SourceFault, about_all, lex, matching};
 
 /// A table that the sources define.
 pub struct Located<'a> {
     pub table: &'a Table,
-    pub at: At,
+    pub at: Location,
     /// Frozen weights that are not plain have none.
     pub slots: Vec<Slot<'a>>,
 }
@@ -55,13 +55,13 @@ pub fn with_tables<T>(
 
     let names = Vec::from_iter(parameters.tables().iter().map(|table| &*table.name));
     let tables = parameters.tables().iter().filter(|table| !table.range.is_empty());
-    let chosen = Vec::from_iter(tables.map(|it| (it, choice::definitions(it, &names, program))));
+    let chosen = Vec::from_iter(tables.map(|it| (it, matching::definitions(it, &names, program))));
     let is_frozen = |table: &Table| table.range.clone().all(|index| parameters.is_frozen(index));
     let mut owners = BTreeMap::new();
     for (table, parts) in chosen.iter().filter(|(table, _)| !is_frozen(table)) {
         parts.iter().for_each(|part| _ = owners.entry(part[0]).or_insert(*table));
     }
-    let reached = &program.reach(chosen.iter().flat_map(|(_, parts)| parts.concat()));
+    let reached = &program.dependencies(chosen.iter().flat_map(|(_, parts)| parts.concat()));
     let context = Context { program, parameters, known, reached };
     let locator = Locator { sources, context, owners };
 
@@ -108,22 +108,22 @@ impl<'a> Locator<'a> {
             } else {
                 match slots::find(table, (parts.len() > 1).then_some(half), id, self.context) {
                     Ok(more) => slots.extend(more),
-                    Err(refusals) => {
-                        errors.extend(refusals.into_iter().map(|(at, flaw)| {
+                    Err(flaws) => {
+                        errors.extend(flaws.into_iter().map(|(at, flaw)| {
                             self.sources[at.file].error((at.byte, flaw.of(table)))
                         }))
                     }
                 }
             }
         }
-        let at = At { file: parts[0][0].file, byte: program[parts[0][0]].name.at };
+        let at = Location { file: parts[0][0].file, byte: program[parts[0][0]].name.at };
         if errors.is_empty() { Ok(Located { table, at, slots }) } else { Err(errors) }
     }
 
     /// An error if writing another table would change this one, even if it is frozen.
     fn dependence(&self, table: &Table, parts: &[Vec<Id>]) -> Option<SourceError> {
         let own = parts.concat();
-        let reached = self.context.program.reach(own.iter().copied());
+        let reached = self.context.program.dependencies(own.iter().copied());
         let mut owned = reached.keys().filter_map(|id| Some((id, *self.owners.get(id)?)));
         let (id, other) = owned.find(|&(_, other)| other != table)?;
         let (table, other) = (table.name.clone(), other.name.clone());

@@ -1,24 +1,24 @@
 //! Putting weights into an engine's own Rust or C++, and changing nothing else there.
 //!
 //! The files are [lexed](lex) and [outlined](outline), and make up one [program]. Each table is
-//! [located](locate) there: its definition is [chosen](choice) by its name, and its [type](declared)
-//! and its [value] are held against the table's shape, which gives a [slot](slots) for each weight.
-//! The new numbers are [edited](edit) into those.
+//! [located](locate) there: its definition is [matched](matching) by its name, and its [type](types)
+//! and its [value] are compared with the table's shape, which gives a [slot](slots) for each
+//! weight. The new numbers are [edited](edit) into those.
 
-mod blank;
-mod choice;
 mod columns;
-mod declared;
 mod edit;
 mod error;
+mod implicit;
 mod lex;
 mod limits;
 mod literal;
 mod locate;
+mod matching;
 mod outline;
 mod program;
 mod slots;
 mod token;
+mod types;
 mod value;
 
 use std::fs;
@@ -94,14 +94,14 @@ pub struct SourceSurvey {
 }
 
 /// In bytes.
-const LONGEST: u64 = 16 << 20;
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 impl Source {
     /// Reads a file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, SourceError> {
         let read = |path| match fs::metadata(path)? {
             found if !found.is_file() => Err(SourceFault::NotAFile),
-            found if found.len() > LONGEST => Err(SourceFault::TooLong),
+            found if found.len() > MAX_SOURCE_BYTES => Err(SourceFault::TooLong),
             _ => Ok(fs::read(path)?),
         };
         let path = path.as_ref();
@@ -125,22 +125,10 @@ impl Source {
 
     /// Checks all that [`rewrite`](Self::rewrite) does, but for the values: that the sources define
     /// each table once, in its shape and with numbers that can be written.
-    pub fn check(sources: &[Self], parameters: &Parameters) -> Result<(), SourceError> {
-        Self::survey(sources, parameters, None).map(drop)
-    }
-
-    /// The tables whose numbers are not `values`, those that the engine was built with. Fails if one
-    /// has them in another order, since rewriting it would put them into the wrong places.
-    pub fn differences(
-        sources: &[Self],
-        parameters: &Parameters,
-        values: &[f64],
-    ) -> Result<Vec<String>, SourceError> {
-        Ok(Self::survey(sources, parameters, Some(values))?.differing)
-    }
-
-    /// [Checks](Self::check) the sources, and finds their [differences](Self::differences) from the
-    /// engine's values if those are given.
+    ///
+    /// Given the values that the engine was built with, it also finds the tables whose numbers
+    /// differ from those. It fails if one has them in another order, since rewriting it would put
+    /// them into the wrong places.
     pub fn survey(
         sources: &[Self],
         parameters: &Parameters,

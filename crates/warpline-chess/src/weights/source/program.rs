@@ -8,8 +8,8 @@ use super::literal::Literal;
 use super::outline::{Definition, Origin, Outline};
 use super::token::{Token, Tokens, inside, split};
 
-/// Ends circles of names.
-pub const LONGEST_CHAIN: usize = 32;
+/// Ends cycles of names.
+pub const MAX_NAME_CHAIN: usize = 32;
 
 /// A definition that has a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,8 +119,8 @@ impl<'a> Program<'a> {
     fn count(&self, tokens: Tokens<'_>, site: Site, depth: usize) -> Option<usize> {
         let whole = |value: f64| (value >= 0.0).then_some(value as usize);
         match tokens {
-            _ if depth > LONGEST_CHAIN => None,
-            [open, ..] if open.is("(") && open.reach == tokens.len() => {
+            _ if depth > MAX_NAME_CHAIN => None,
+            [open, ..] if open.is("(") && open.tree_len == tokens.len() => {
                 self.count(inside(tokens), site, depth + 1)
             }
             _ if is_path(tokens) => {
@@ -138,7 +138,7 @@ impl<'a> Program<'a> {
     }
 
     /// These definitions and all that they are made from, with whether each is reached twice or more.
-    pub fn reach(&self, from: impl IntoIterator<Item = Id>) -> BTreeMap<Id, bool> {
+    pub fn dependencies(&self, from: impl IntoIterator<Item = Id>) -> BTreeMap<Id, bool> {
         let (mut reached, mut waiting) = (BTreeMap::new(), Vec::from_iter(from));
         while let Some(id) = waiting.pop() {
             let before = reached.get(&id).copied();

@@ -10,7 +10,7 @@ pub enum Kind {
     Quoted,
     /// Stands for a whole line of the preprocessor's.
     Directive,
-    Mark,
+    Punct,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ pub struct Token<'a> {
     pub at: usize,
     /// How many tokens its tree has: more than one for a bracket that opens. One that is never
     /// closed reaches beyond the end.
-    pub reach: usize,
+    pub tree_len: usize,
 }
 
 pub type Tokens<'a> = &'a [Token<'a>];
@@ -53,15 +53,15 @@ pub fn closer_of(opener: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Sets each opening bracket's reach.
+/// Sets each opening bracket's `tree_len`.
 pub fn pair_brackets(tokens: &mut [Token<'_>]) {
     let mut open = Vec::new();
     for index in 0..tokens.len() {
         if let Some(closer) = closer_of(tokens[index].text) {
-            tokens[index].reach = tokens.len() + 1;
+            tokens[index].tree_len = tokens.len() + 1;
             open.push((index, closer));
         } else if let Some((first, _)) = open.pop_if(|(_, closer)| tokens[index].is(closer)) {
-            tokens[first].reach = index + 1 - first;
+            tokens[first].tree_len = index + 1 - first;
         }
     }
 }
@@ -70,7 +70,7 @@ pub fn pair_brackets(tokens: &mut [Token<'_>]) {
 pub fn roots<'a>(tokens: Tokens<'a>) -> impl Iterator<Item = (usize, &'a Token<'a>)> {
     let at = move |index| Some((index, tokens.get(index)?));
     std::iter::successors(at(0), move |&(index, token): &(usize, &Token<'_>)| {
-        at(index + token.reach)
+        at(index + token.tree_len)
     })
 }
 
@@ -92,7 +92,7 @@ pub fn outside_angles<'a>(tokens: Tokens<'a>) -> impl Iterator<Item = (usize, &'
 
 /// What lies between the bracket that `tokens` start with and its partner.
 pub fn inside(tokens: Tokens<'_>) -> Tokens<'_> {
-    &tokens[1..(tokens[0].reach - 1).clamp(1, tokens.len())]
+    &tokens[1..(tokens[0].tree_len - 1).clamp(1, tokens.len())]
 }
 
 /// Splits at each `mark` that is in no brackets.

@@ -1,12 +1,12 @@
 //! An initialiser as a tree of numbers and names.
 
 use super::Language;
-use super::error::{At, Flaw, Refusal};
+use super::error::{Flaw, FlawAt, Location};
 use super::literal::{Literal, Spelling};
 use super::program::{Id, Program, Site, is_path};
 use super::token::{Kind, Token, Tokens, inside, outside_angles, span, split};
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 /// The most characters that a message quotes.
 const QUOTED: usize = 40;
 
@@ -45,9 +45,9 @@ struct Parser<'a, 'b> {
 }
 
 impl<'a> Value<'a> {
-    pub fn of(id: Id, program: &Program<'a>) -> Result<Self, Refusal> {
+    pub fn of(id: Id, program: &Program<'a>) -> Result<Self, FlawAt> {
         let (definition, site) = (&program[id], program.site(id));
-        let at = |token: &Token<'_>| At { file: id.file, byte: token.at };
+        let at = |token: &Token<'_>| Location { file: id.file, byte: token.at };
         if let Some(directive) = definition.value.iter().find(|t| t.kind == Kind::Directive) {
             return Err((at(directive), Flaw::Directive));
         }
@@ -56,8 +56,8 @@ impl<'a> Value<'a> {
         value.ok_or((at(definition.name), Flaw::Unwritten))
     }
 
-    pub fn at(&self) -> At {
-        At { file: self.site.file, byte: self.tokens[0].at }
+    pub fn at(&self) -> Location {
+        Location { file: self.site.file, byte: self.tokens[0].at }
     }
 
     pub fn items(&self) -> &[Self] {
@@ -89,7 +89,7 @@ impl<'a> Value<'a> {
     }
 
     /// A flaw that quotes it.
-    pub fn refusal(&self, flaw: fn(String) -> Flaw, program: &Program<'_>) -> Refusal {
+    pub fn flaw_at(&self, flaw: fn(String) -> Flaw, program: &Program<'_>) -> FlawAt {
         (self.at(), flaw(quote(self.tokens, program.files[self.site.file].text)))
     }
 }
@@ -102,7 +102,7 @@ impl<'a> Parser<'a, '_> {
             [first, rest @ ..] if self.is_rust && first.is("&") && !rest.is_empty() => rest,
             _ => tokens,
         };
-        let form = (depth <= DEEPEST).then(|| self.form(tokens, depth + 1)).flatten();
+        let form = (depth <= MAX_DEPTH).then(|| self.form(tokens, depth + 1)).flatten();
         let form = form.unwrap_or(Form::Other);
         Some(Value { tokens, site: self.site, designators: Vec::new(), form })
     }
@@ -121,16 +121,16 @@ impl<'a> Parser<'a, '_> {
             [sign, path @ ..] if sign.is("-") && is_path(path) => {
                 return Some(Form::Name { path, is_negated: true });
             }
-            [open, ..] if !self.is_rust && open.is("(") && open.reach < tokens.len() => {
+            [open, ..] if !self.is_rust && open.is("(") && open.tree_len < tokens.len() => {
                 let name = inside(tokens);
                 let is_type = !name.is_empty() && name.iter().all(|t| t.is_word() || t.is("::"));
-                return wrapped(name, &tokens[open.reach..]).filter(|_| is_type);
+                return wrapped(name, &tokens[open.tree_len..]).filter(|_| is_type);
             }
             _ => {}
         }
         let mut parts = outside_angles(tokens);
         let (index, open) = parts.find(|(_, t)| !t.is_word() && !t.is_any(&["::", "!"]))?;
-        if open.reach == 1 || open.reach != tokens.len() - index {
+        if open.tree_len == 1 || open.tree_len != tokens.len() - index {
             return None;
         }
         let (name, body) = (last_name(&tokens[..index]), inside(&tokens[index..]));
@@ -202,9 +202,9 @@ fn half(item: Tokens<'_>) -> Option<(usize, Tokens<'_>)> {
 /// The indices of `[a][b] = value`, and the value.
 fn designated(item: Tokens<'_>) -> (Vec<Tokens<'_>>, Tokens<'_>) {
     let (mut indices, mut rest) = (Vec::new(), item);
-    while let Some(open) = rest.first().filter(|open| open.is("[") && open.reach < rest.len()) {
+    while let Some(open) = rest.first().filter(|open| open.is("[") && open.tree_len < rest.len()) {
         indices.push(inside(rest));
-        rest = &rest[open.reach..];
+        rest = &rest[open.tree_len..];
     }
     match rest {
         [equals, value @ ..] if equals.is("=") && !indices.is_empty() => (indices, value),

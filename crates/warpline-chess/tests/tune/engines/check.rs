@@ -1,6 +1,6 @@
 //! The check: what it allows, and what it catches.
 
-use warpline_chess::{Check, Findings, Linked};
+use warpline_chess::{Check, Findings, LinkedEngine};
 use warpline_eval::{Engine, Number, Pair, S, Score, View, weights};
 
 use super::read;
@@ -9,7 +9,7 @@ use crate::games::TRUE_K;
 use crate::games::{fold, plain, position, positions, runtime};
 
 fn check<E: Engine>(check: Check, threads: usize) -> Findings {
-    let (rt, engine) = (runtime("cpu", threads), Linked::new::<E>().unwrap());
+    let (rt, engine) = (runtime("cpu", threads), LinkedEngine::new::<E>().unwrap());
     check.engine(&rt, &engine, &positions(2000, 3), |_, _| ()).unwrap()
 }
 
@@ -76,8 +76,10 @@ fn a_sample_is_no_larger_than_was_asked() {
 
 #[test]
 fn the_loss_is_the_one_that_a_fit_starts_from() {
-    let (findings, model) =
-        (check::<Toy<false>>(Check::new().k(TRUE_K), 2), Linked::new::<Toy<false>>().unwrap());
+    let (findings, model) = (
+        check::<Toy<false>>(Check::new().k(TRUE_K), 2),
+        LinkedEngine::new::<Toy<false>>().unwrap(),
+    );
     let weights = warpline_fit::Model::parameters(&model).values().to_vec();
     let loss = fold(&plain(), model, &positions(2000, 3)).objective().loss(&weights).unwrap();
     assert!((findings.loss - loss).abs() < 1e-7, "{} {loss}", findings.loss);
@@ -175,7 +177,7 @@ fn a_mirror_image_has_the_other_sides_rights() {
     let fens =
         ["r3k2r/8/8/3pP3/8/8/1N6/R3K2R w KQq d6 0 1", "r3k2r/1n6/8/8/3Pp3/8/8/R3K2R b Qkq d3 0 1"];
     let (engine, positions) =
-        (Linked::new::<Spy>().unwrap(), [position(&format!("{} [1.0]", fens[0]))]);
+        (LinkedEngine::new::<Spy>().unwrap(), [position(&format!("{} [1.0]", fens[0]))]);
     Check::new().engine(&runtime("cpu", 1), &engine, &positions, |_, _| ()).unwrap();
     assert_eq!(*SEEN.lock().unwrap(), fens);
 }

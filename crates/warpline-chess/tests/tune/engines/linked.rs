@@ -1,6 +1,6 @@
 //! Rust engines, and that all kinds of engine give one loss.
 
-use warpline_chess::{Check, Fit, Linked, Position};
+use warpline_chess::{Check, Fit, LinkedEngine, Position};
 use warpline_eval::{Engine, Number, Pair, S, Score, View, weights};
 use warpline_fit::{Model, predict};
 
@@ -19,7 +19,7 @@ fn assert_same_gradient(fit: &Fit, reference: &Fit, weights: &[f64]) {
 }
 
 fn every_kind_of_engine_has_the_gradient_of_the_plain_model(device: &str) {
-    let (positions, linked) = (positions(3000, 1), Linked::new::<Toy<false>>().unwrap());
+    let (positions, linked) = (positions(3000, 1), LinkedEngine::new::<Toy<false>>().unwrap());
     let (start, weights) = (linked.parameters().clone(), shaken(&linked));
     let (rt, reference) =
         (runtime(device, 2), fold(&plain(), Reference::new(start.values()), &positions));
@@ -49,7 +49,7 @@ fn every_kind_of_engine_has_the_gradient_of_the_plain_model_on_cuda() {
 
 #[test]
 fn a_rust_engine_tunes_to_the_loss_of_the_plain_model() {
-    let (positions, linked) = (positions(4000, 2), Linked::new::<Toy<false>>().unwrap());
+    let (positions, linked) = (positions(4000, 2), LinkedEngine::new::<Toy<false>>().unwrap());
     let (tuning, reference) = (plain().epochs(5), Reference::new(linked.parameters().values()));
     let [ours, theirs] = [fold(&tuning, linked, &positions), fold(&tuning, reference, &positions)]
         .map(|fit| finish(&fit));
@@ -96,7 +96,7 @@ fn with_rank(rank: &str) -> Position {
 
 #[test]
 fn constants_round_as_in_play_and_tuned_numbers_do_not() {
-    let model = Linked::new::<Odd>().unwrap();
+    let model = LinkedEngine::new::<Odd>().unwrap();
     let positions = ["8", "P7", "PP6", "PPP5"].map(with_rank);
     let evaluate = |position| predict(&model, model.parameters().values(), position).unwrap();
     assert_eq!(positions.each_ref().map(evaluate), [74.0, 73.5, 30.0 / -7.0, 7.0]);
@@ -106,7 +106,7 @@ fn constants_round_as_in_play_and_tuned_numbers_do_not() {
 
 #[test]
 fn an_engine_that_refuses_a_position_or_panics_fails_with_its_fen() {
-    let (rt, model) = (runtime("cpu", 2), Linked::new::<Odd>().unwrap());
+    let (rt, model) = (runtime("cpu", 2), LinkedEngine::new::<Odd>().unwrap());
     for (rank, cause) in [("Q7", "no queens"), ("PPPP4", "too many pawns")] {
         let positions = vec![with_rank("8"), with_rank(rank)];
         let checked = Check::new().engine(&rt, &model, &positions, |_, _| ()).unwrap_err();

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use warpline_chess::{Check, EngineError, Position, Program, ProgramError, ProgramFault, Served};
+use warpline_chess::{
+    Check, EngineError, Position, Program, ProgramEngine, ProgramError, ProgramFault,
+};
 use warpline_fit::predict;
 
 use crate::games::{positions, runtime};
@@ -25,8 +27,8 @@ fn script(position: &Position, trouble: &str) -> String {
 }
 
 fn failure(program: Program, positions: &[Position]) -> ProgramError {
-    let record = |served: Served| served.record(&runtime("cpu", 2), positions, |_, _| ());
-    match Served::new(program).and_then(record) {
+    let record = |served: ProgramEngine| served.record(&runtime("cpu", 2), positions, |_, _| ());
+    match ProgramEngine::new(program).and_then(record) {
         Err(EngineError::Program(failure)) => *failure,
         other => panic!("{other:?}"),
     }
@@ -36,9 +38,12 @@ fn failure(program: Program, positions: &[Position]) -> ProgramError {
 fn answers_keep_their_order_and_come_from_one_copy_for_each_thread() {
     let (folder, positions) = (tempfile::tempdir().unwrap(), positions(1500, 7));
     let log = folder.path().join("starts");
-    let served =
-        Served::new(shell(&format!("echo >>'{}'; {}", log.display(), script(&positions[0], ":"))))
-            .unwrap();
+    let served = ProgramEngine::new(shell(&format!(
+        "echo >>'{}'; {}",
+        log.display(),
+        script(&positions[0], ":")
+    )))
+    .unwrap();
     let recorded = served.record(&runtime("cpu", 3), &positions, |_, _| ()).unwrap();
     assert_eq!((recorded.len(), std::fs::read(log).unwrap().len()), (1500, 1 + 3));
     for (recorded, position) in recorded.iter().zip(&positions) {
@@ -53,8 +58,11 @@ fn a_program_may_hold_its_output_back_and_flood_its_stderr() {
     let positions = positions(600, 7);
     let script =
         format!("all=$({}); echo \"$all\"", script(&positions[9], "yes | head -n 500000 >&2"));
-    let recorded =
-        Served::new(shell(&script)).unwrap().record(&runtime("cpu", 1), &positions, |_, _| ());
+    let recorded = ProgramEngine::new(shell(&script)).unwrap().record(
+        &runtime("cpu", 1),
+        &positions,
+        |_, _| (),
+    );
     assert_eq!(recorded.unwrap().len(), 600);
 }
 
@@ -108,7 +116,8 @@ fn a_hang_is_ended_with_all_that_the_program_started() {
 fn what_a_sound_program_leaves_behind_is_ended() {
     let positions = positions(20, 7);
     with_sleeper(|sleep| {
-        let served = Served::new(shell(&script(&positions[11], &format!("{sleep} & :")))).unwrap();
+        let served =
+            ProgramEngine::new(shell(&script(&positions[11], &format!("{sleep} & :")))).unwrap();
         assert_eq!(served.record(&runtime("cpu", 1), &positions, |_, _| ()).unwrap().len(), 20);
     });
 }
@@ -152,7 +161,7 @@ fn a_failure_before_or_after_the_positions_names_none() {
 #[test]
 fn a_players_numbers_replace_the_programs_own() {
     let (rt, positions) = (runtime("cpu", 2), positions(300, 7));
-    let served = Served::new(shell(&script(&positions[0], ":"))).unwrap();
+    let served = ProgramEngine::new(shell(&script(&positions[0], ":"))).unwrap();
     let mismatches = |answer: &str| {
         let player =
             shell(&format!("while read -r fen; do board=${{fen%% *}}; echo {answer}; done"));

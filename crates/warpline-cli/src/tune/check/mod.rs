@@ -5,10 +5,10 @@ mod findings;
 use std::time::Instant;
 
 use warpline::{Place, Runtime};
-use warpline_chess::{Linked, Recorder};
+use warpline_chess::{LinkedEngine, Recorder};
 
 pub use self::findings::{NOTHING_COMPARED, asymmetry, mismatch};
-use super::inputs::{Inputs, Own};
+use super::inputs::{Inputs, UserEngine};
 use super::values::{self, K};
 use crate::failure::{Failure, Result};
 use crate::options::Options;
@@ -30,7 +30,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self, linked: Option<Linked>) -> Result<()> {
+    pub fn run(self, linked: Option<LinkedEngine>) -> Result<()> {
         let Some(own) = self.inputs.own(linked)? else {
             let cause = "give --engine PROGRAM or --terms FILE; a Rust engine has its own tuner";
             return Err(Failure::Flag { flag: "--engine", cause: cause.into() });
@@ -38,17 +38,19 @@ impl Check {
         self.options.run(self.inputs.files(), |rt, _| self.run_on(rt, own))
     }
 
-    fn run_on(&self, rt: &Runtime, own: Own) -> Result<()> {
+    fn run_on(&self, rt: &Runtime, own: UserEngine) -> Result<()> {
         let (check, began) = (self.inputs.check().k(self.k.0), Instant::now());
         let of_engine = |engine: &dyn Recorder| -> Result<_> {
             let data = self.inputs.positions.read(rt)?;
-            let job = |tell: progress::Tell<'_>| check.engine(rt, engine, &data.positions, tell);
-            Ok((progress::told("checking", job)?, data.skipped()))
+            let job = |on_progress: progress::Callback<'_>| {
+                check.engine(rt, engine, &data.positions, on_progress)
+            };
+            Ok((progress::with_callback("checking", job)?, data.skipped()))
         };
         let (findings, skipped) = match own {
-            Own::Linked(engine) => of_engine(&engine)?,
-            Own::Served(engine) => of_engine(&engine)?,
-            Own::Terms(files) => {
+            UserEngine::LinkedEngine(engine) => of_engine(&engine)?,
+            UserEngine::ProgramEngine(engine) => of_engine(&engine)?,
+            UserEngine::Terms(files) => {
                 let (model, terms) = (files.model(), self.inputs.positions.read_terms(rt, *files)?);
                 (check.terms(rt, &model, &terms.positions)?, terms.skipped)
             }

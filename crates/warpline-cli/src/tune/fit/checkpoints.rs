@@ -7,7 +7,7 @@ use warpline_chess::TuneError;
 use warpline_fit::Checkpoint;
 use warpline_io::{Files, Output, is_same_file, is_stream};
 
-use super::outputs::rescue;
+use super::outputs::write_fallback;
 use super::warn;
 use crate::failure::{Failure, Result, name};
 use crate::outputs::Outputs;
@@ -96,6 +96,6 @@ impl Checkpoints {
     ) -> Option<PathBuf> {
         let save = |output: &Output| Ok(checkpoint.save_to(output)?);
         let named = self.path.as_ref().and_then(|path| outputs.write(|| save(&Output::new(path)?)));
-        named.or_else(|| rescue(outputs, &weights.with_extension("checkpoint"), save))
+        named.or_else(|| write_fallback(outputs, &weights.with_extension("checkpoint"), save))
     }
 }

@@ -1,10 +1,10 @@
 //! What a tune needs to know of a model, beyond its predictions.
 
-use warpline_chess::{Classic, Labelled, Linked, Psqt, Schema, TermsModel};
+use warpline_chess::{Classic, Labelled, LinkedEngine, Psqt, Schema, TermsModel};
 use warpline_fit::Model;
 
 pub trait Evaluation: Model<Sample: Labelled> {
-    /// Otherwise it is an author's own, and starts at the values of their source.
+    /// If not, it is an author's own, and starts at the values in their source.
     const IS_BUILT_IN: bool;
 
     fn schema(&self) -> Schema;
@@ -22,4 +22,4 @@ macro_rules! evaluations {
     )*};
 }
 
-evaluations!(Psqt: true, Classic: true, Linked: false, TermsModel: false);
+evaluations!(Psqt: true, Classic: true, LinkedEngine: false, TermsModel: false);

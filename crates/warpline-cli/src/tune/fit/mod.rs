@@ -9,14 +9,16 @@ mod settings;
 mod sources;
 mod start;
 mod summary;
-mod verdict;
+mod write_check;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use warpline::Runtime;
-use warpline_chess::{Classic, Linked, Outcome, Psqt, SavedWeights, TuneError, WeightsFormat};
+use warpline_chess::{
+    Classic, LinkedEngine, Psqt, SavedWeights, TuneError, TuneOutcome, WeightsFormat,
+};
 use warpline_fit::{Optimizer, Progress};
 use warpline_io::Files;
 
@@ -28,8 +30,8 @@ use self::samples::Samples;
 use self::settings::{Mode, Settings};
 use self::start::Start;
 use self::summary::Summary;
-use self::verdict::Rivals;
-use super::inputs::{HEADING, Inputs, Own};
+use self::write_check::Baselines;
+use super::inputs::{HEADING, Inputs, UserEngine};
 use crate::failure::{Failure, Result, name};
 use crate::options::Options;
 use crate::outputs::Outputs;
@@ -85,20 +87,20 @@ enum BuiltIn {
 }
 
 impl Fit {
-    pub fn run(self, linked: Option<Linked>) -> Result<()> {
+    pub fn run(self, linked: Option<LinkedEngine>) -> Result<()> {
         let read_by_all = self.inputs.paths().into_iter().chain(self.start.file());
         read_by_all
             .chain(self.checkpoints.resume.as_deref())
             .try_for_each(ranks::check_readable_by_all)?;
         let own = self.inputs.own(linked.filter(|_| self.model.is_none()))?;
         self.options.run(self.files()?, |rt, outputs| match (own, self.model) {
-            (Some(Own::Linked(engine)), _) => {
+            (Some(UserEngine::LinkedEngine(engine)), _) => {
                 self.run_on(rt, outputs, engine.clone(), || self.checked(rt, &engine))
             }
-            (Some(Own::Served(engine)), _) => {
+            (Some(UserEngine::ProgramEngine(engine)), _) => {
                 self.run_on(rt, outputs, engine.model(), || self.recorded(rt, &engine))
             }
-            (Some(Own::Terms(files)), _) => {
+            (Some(UserEngine::Terms(files)), _) => {
                 self.run_on(rt, outputs, files.model(), || self.terms(rt, *files))
             }
             (None, Some(BuiltIn::Classic)) => {
@@ -164,7 +166,7 @@ impl Fit {
         let Samples { all, skipped, read, warnings: of_check } = load()?;
         warnings.extend(of_check);
         interrupt::defer();
-        let fit = progress::of_tasks(rt, "preparing", 0, || match self.settings.mode {
+        let fit = progress::with_task_count(rt, "preparing", 0, || match self.settings.mode {
             Mode::Folded => tuning.fold(rt, model, start, all),
             Mode::Tape => tuning.tape(rt, model, start, all),
         });
@@ -174,20 +176,21 @@ impl Fit {
             self.checkpoints.check_replaced(rt, || resume.clone().map_or_else(first, Ok))?;
         }
         let (mut watch, mut history) = (watch(self.settings.epochs), Vec::new());
-        let outcome =
+        let result =
             fit.run_saving(resume, self.checkpoints.saver(outputs, &mut warnings), |progress| {
                 history.extend(self.report.is_some().then_some(progress));
                 watch(progress)
             });
         drop(watch);
-        let tuned = match outcome.map_err(|cause| self.failure(cause))? {
-            Outcome::Tuned(tuned) => tuned,
-            Outcome::Stopped(checkpoint) => {
+        let tuned = match result.map_err(|cause| self.failure(cause))? {
+            TuneOutcome::Tuned(tuned) => tuned,
+            TuneOutcome::Stopped(checkpoint) => {
                 let save = || {
                     self.checkpoints.save_stopped(outputs, &checkpoint, self.weights_file(schema))
                 };
                 let saved = (rt.rank() == 0).then(save).flatten().as_deref().map(name);
-                // A rank that failed before the checkpoint is saved would have rank 0 ended.
+                // If another rank exited before the checkpoint is saved, the launcher would kill
+                // rank 0.
                 rt.barrier()?;
                 return Err(Failure::Paused { epochs: checkpoint.epochs(), checkpoint: saved });
             }
@@ -197,10 +200,11 @@ impl Fit {
 
         let weights = SavedWeights::new(tuned.weights.clone(), Some(fit.k().0));
         let is_judged = self.trains() && !self.options.force && !self.sources.paths.is_empty();
-        let (rivals, wants_holdout) =
-            (Rivals { start: first.values(), own: &own }, self.settings.holdout != Some(0.0));
-        let judge = || verdict::objection(fit.objective(), &tuned, rivals, wants_holdout);
-        let objection = is_judged.then(judge).transpose()?.flatten();
+        let (baselines, wants_holdout) =
+            (Baselines { start: first.values(), own: &own }, self.settings.holdout != Some(0.0));
+        let judge =
+            || write_check::reason_to_withhold(fit.objective(), &tuned, baselines, wants_holdout);
+        let reason_to_withhold = is_judged.then(judge).transpose()?.flatten();
         let (written, is_k_saved) = (Written::default(), saved_k.is_some());
         let mut summary = Summary {
             schema,
@@ -215,14 +219,15 @@ impl Fit {
         let page = Page { summary: &summary, inputs: self.inputs.names(), history: &history };
         if rt.rank() == 0 {
             let html = || page.html();
-            summary.written = self.write(outputs, schema, (&first, &weights), objection, html)?;
+            summary.written =
+                self.write(outputs, schema, (&first, &weights), reason_to_withhold, html)?;
         }
         if !self.options.json {
             return summary.print(&report);
         }
         let printed = report.print_json(summary.json(&weights, stages)?);
-        if report::is_cut_short() {
-            self.rescue_printed(outputs, schema, &weights);
+        if report::is_truncated() {
+            self.save_unprinted(outputs, schema, &weights);
         }
         printed
     }
@@ -239,7 +244,7 @@ impl Fit {
             (cause @ TuneError::Fit(OtherRun { .. }), Some(path)) => {
                 Failure::Tune { inputs: name(path), cause }
             }
-            (TuneError::Nonsense(cause), _) => Failure::Check {
+            (TuneError::BadLabels(cause), _) => Failure::Check {
                 inputs: cause
                     .file
                     .map_or_else(|| self.inputs.names(), |at| name(self.inputs.paths()[at])),
@@ -263,8 +268,8 @@ fn watch(total: Option<u64>) -> impl FnMut(Progress) -> ControlFlow<()> {
         if let Some(loss) = holdout_loss {
             held = format!(", held out {loss:.8}");
         }
-        bar.tell(format!("epoch {epochs}: loss {loss:.8}{held}"), epochs, total);
-        if interrupt::has_come() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        bar.set_labelled(format!("epoch {epochs}: loss {loss:.8}{held}"), epochs, total);
+        if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 

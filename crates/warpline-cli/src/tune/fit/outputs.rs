@@ -53,14 +53,15 @@ impl Fit {
         paths.find(|path| !is_stream(path)).cloned().unwrap_or_else(|| model_file(schema))
     }
 
-    /// Writes the weights first. If they were trained, miss one of their places and are not saved as
-    /// JSON, they are rescued as that. An `objection` keeps them out of the sources.
+    /// Writes the weights first. If they were trained, miss one of their places and are not saved
+    /// as JSON, they are saved as JSON under a free name. A `reason_to_withhold` keeps them out of
+    /// the sources.
     pub(super) fn write(
         &self,
         outputs: &mut Outputs,
         schema: &Schema,
         (start, weights): (&Parameters, &SavedWeights),
-        objection: Option<String>,
+        reason_to_withhold: Option<String>,
         page: impl FnOnce() -> String,
     ) -> Result<Written> {
         if !self.trains() {
@@ -78,18 +79,19 @@ impl Fit {
             has_json |= path.is_some() && *format == WeightsFormat::Json;
             written.weights.extend(path);
         }
-        written.sources = match objection {
+        written.sources = match reason_to_withhold {
             Some(_) => self.sources.untouched(),
             None => self.sources.write(outputs, start, &weights.values),
         };
         let is_only_place = !self.sources.dry_run && !self.options.json && self.outputs.is_empty();
-        let is_withheld = objection.is_some() && is_only_place && weights.values != start.values();
-        written.withheld = objection;
+        let is_withheld =
+            reason_to_withhold.is_some() && is_only_place && weights.values != start.values();
+        written.withheld = reason_to_withhold;
         // A reader of stdout that has left is no failure, but has not got the weights either.
         let has_failed =
             outputs.failures() > earlier_failures || written.weights.len() < self.outputs.len();
         if self.is_unnamed() || is_withheld || self.trains() && has_failed && !has_json {
-            written.weights.extend(rescue_weights(outputs, schema, weights));
+            written.weights.extend(write_fallback_weights(outputs, schema, weights));
         }
         if let Some(path) = &self.report {
             written.page = outputs.write(|| Ok(Output::new(path)?.write(page().as_ref())?));
@@ -98,14 +100,14 @@ impl Fit {
     }
 
     /// For a JSON result that could not be printed, and may have held the only copy of the weights.
-    pub(super) fn rescue_printed(
+    pub(super) fn save_unprinted(
         &self,
         outputs: &mut Outputs,
         schema: &Schema,
         weights: &SavedWeights,
     ) {
         if self.has_no_place()
-            && let Some(path) = rescue_weights(outputs, schema, weights)
+            && let Some(path) = write_fallback_weights(outputs, schema, weights)
         {
             note(format_args!(
                 "the result was not printed in full; the weights are in {}",
@@ -126,26 +128,26 @@ fn write_weights(
 }
 
 /// As JSON, under a free name like the model's.
-fn rescue_weights(
+fn write_fallback_weights(
     outputs: &mut Outputs,
     schema: &Schema,
     weights: &SavedWeights,
 ) -> Option<PathBuf> {
     let write = |output: &Output| write_weights(output, WeightsFormat::Json, schema, weights);
-    rescue(outputs, &model_file(schema), write)
+    write_fallback(outputs, &model_file(schema), write)
 }
 
-/// Writes under a free name like `wish`: in its folder, the current one or that for temporary files,
-/// whichever first takes it.
-pub fn rescue(
+/// Writes under a free name like `preferred`: in its folder, the current one or that for temporary
+/// files, whichever first takes it.
+pub fn write_fallback(
     outputs: &mut Outputs,
-    wish: &Path,
+    preferred: &Path,
     write: impl Fn(&Output) -> Result<PathBuf>,
 ) -> Option<PathBuf> {
-    let name = wish.file_name()?;
-    let mut wishes = vec![wish.into(), name.into(), std::env::temp_dir().join(name)];
-    wishes.dedup();
-    wishes.iter().find_map(|wish| outputs.write(|| write(&Output::unnamed(wish)?)))
+    let name = preferred.file_name()?;
+    let mut candidates = vec![preferred.into(), name.into(), std::env::temp_dir().join(name)];
+    candidates.dedup();
+    candidates.iter().find_map(|preferred| outputs.write(|| write(&Output::unnamed(preferred)?)))
 }
 
 /// An engine chooses its name, so only its plain words are taken.

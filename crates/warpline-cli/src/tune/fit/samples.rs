@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use warpline::Runtime;
-use warpline_chess::{Findings, Position, Recorded, Recorder, Served, TermsFiles};
+use warpline_chess::{Findings, Position, ProgramEngine, Recorded, Recorder, TermsFiles};
 
 use super::{Fit, warn};
 use crate::failure::{Failure, Result};
@@ -35,9 +35,15 @@ impl Fit {
         Ok(Samples { warnings, ..samples })
     }
 
-    pub(super) fn recorded(&self, rt: &Runtime, engine: &Served) -> Result<Samples<Recorded>> {
+    pub(super) fn recorded(
+        &self,
+        rt: &Runtime,
+        engine: &ProgramEngine,
+    ) -> Result<Samples<Recorded>> {
         let Samples { all, skipped, read, warnings } = self.checked(rt, engine)?;
-        let all = progress::told("recording", |tell| engine.record(rt, &all, tell))?;
+        let all = progress::with_callback("recording", |on_progress| {
+            engine.record(rt, &all, on_progress)
+        })?;
         Ok(Samples { all, skipped, read, warnings })
     }
 

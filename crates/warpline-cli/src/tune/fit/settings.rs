@@ -57,7 +57,7 @@ pub struct Settings {
 
     /// How the rate changes: plateau, constant, cosine, cosine:EPOCHS or step:EPOCHS:FACTOR
     #[arg(long, value_parser = schedule)]
-    schedule: Option<Pace>,
+    schedule: Option<ScheduleFlag>,
 
     /// The positions in one of Adam's steps, or all [default: 16384]
     #[arg(long, value_name = "N|all", value_parser = batch)]
@@ -104,7 +104,7 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy)]
-enum Pace {
+enum ScheduleFlag {
     Known(Schedule),
     CosineOverRun,
 }
@@ -114,9 +114,9 @@ impl Settings {
     pub fn tuning(&self, inputs: &[&Path]) -> Result<Tuning> {
         let schedule = match (self.schedule, self.epochs) {
             (None, _) => None,
-            (Some(Pace::Known(schedule)), _) => Some(schedule),
-            (Some(Pace::CosineOverRun), Some(epochs)) => Some(cosine(epochs.max(1))),
-            (Some(Pace::CosineOverRun), None) => {
+            (Some(ScheduleFlag::Known(schedule)), _) => Some(schedule),
+            (Some(ScheduleFlag::CosineOverRun), Some(epochs)) => Some(cosine(epochs.max(1))),
+            (Some(ScheduleFlag::CosineOverRun), None) => {
                 let cause = "cosine needs a length: give --epochs, or cosine:EPOCHS".into();
                 return Err(Failure::Flag { flag: "--schedule", cause });
             }
@@ -176,16 +176,16 @@ fn file_weight(text: &str) -> Result<(PathBuf, f32), String> {
     Ok((path.into(), number(weight, 0.0..=LARGEST, "FILE=W, with W from 0 to 1e9")? as f32))
 }
 
-fn schedule(text: &str) -> Result<Pace, String> {
+fn schedule(text: &str) -> Result<ScheduleFlag, String> {
     let epochs = |text: &str| {
         text.parse::<NonZeroU64>()
             .map(u64::from)
             .map_err(|_| "EPOCHS must be a whole number above 0")
     };
-    Ok(Pace::Known(match *text.split(':').collect::<Vec<_>>() {
+    Ok(ScheduleFlag::Known(match *text.split(':').collect::<Vec<_>>() {
         ["plateau"] => Schedule::Plateau,
         ["constant"] => Schedule::Constant,
-        ["cosine"] => return Ok(Pace::CosineOverRun),
+        ["cosine"] => return Ok(ScheduleFlag::CosineOverRun),
         ["cosine", length] => cosine(epochs(length)?),
         ["step", every, factor] => {
             let factor = number(factor, 0.0..=1.0, "step:EPOCHS:FACTOR, with FACTOR from 0 to 1")?;

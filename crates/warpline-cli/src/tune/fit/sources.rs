@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result, name};
 use crate::outputs::Outputs;
 
 /// After this long, a diff settles for more lines than the fewest.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Any file will do, since nothing is written unless its tables are found.
 const KIND: Kind = Kind::new("a source", |_| true);
@@ -143,6 +143,6 @@ fn parse(text: &str) -> Result<PathBuf, String> {
 
 fn diff(file: &str, old: &[u8], new: &[u8]) -> String {
     let [old, new] = [old, new].map(String::from_utf8_lossy);
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*old, &*new);
     diff.unified_diff().context_radius(1).header(file, file).to_string()
 }

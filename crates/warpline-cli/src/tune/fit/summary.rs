@@ -93,7 +93,7 @@ impl Summary<'_> {
             ("sources", (!sources.is_empty()).then(|| sources.join(&format!("\n{:10}", "")))),
             ("report", self.written.page.as_deref().map(name)),
         ]);
-        [self.facts(), self.doubts(NAMED), outputs].concat()
+        [self.facts(), self.weight_warnings(NAMED), outputs].concat()
     }
 
     /// What was tuned, and how well.
@@ -141,7 +141,7 @@ impl Summary<'_> {
     }
 
     /// Which weights to distrust. It names so many of the rare ones.
-    pub fn doubts(&self, named: usize) -> Vec<Row> {
+    pub fn weight_warnings(&self, named: usize) -> Vec<Row> {
         let Tuned { epochs, before, after, unseen, idle, dead, saturated, .. } = self.tuned;
         let flat =
             || format!("{}: their sigmoid is flat, so they learn nothing", saturated.join(", "));

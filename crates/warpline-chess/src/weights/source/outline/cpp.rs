@@ -5,7 +5,7 @@ use crate::weights::source::literal::Literal;
 use crate::weights::source::token::{Kind, Token, Tokens, inside, outside_angles, roots, split};
 
 /// Blocks that lie deeper are not searched.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 const CLASS_KEYS: [&str; 3] = ["struct", "class", "union"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,13 +25,13 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>, scope: Scope, dep
         if token.is(";") {
             declare(outline, head, scope);
         } else if token.is("{") && is_block(head, &tokens[index..]) {
-            if depth < DEEPEST {
+            if depth < MAX_DEPTH {
                 scan(outline, inside(&tokens[index..]), scope_after(head, scope), depth + 1);
             }
         } else {
             continue;
         }
-        first = (index + token.reach).min(tokens.len());
+        first = (index + token.tree_len).min(tokens.len());
     }
     // A table that is cut short is better refused than missed.
     declare(outline, &tokens[first..], scope);
@@ -41,7 +41,7 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>, scope: Scope, dep
 pub fn define<'a>(outline: &mut Outline<'a>, line: Tokens<'a>) {
     let definition = match line {
         [name, open, ..] if open.is("(") && open.at == name.end() => {
-            let body = line.get(1 + open.reach..).unwrap_or_default();
+            let body = line.get(1 + open.tree_len..).unwrap_or_default();
             Definition::new(name, inside(&line[1..]), body, Origin::Function)
         }
         [name, value @ ..] if !value.is_empty() => Definition::new(name, &[], value, Origin::Macro),
@@ -88,7 +88,7 @@ fn has(head: Tokens<'_>, words: &[&str]) -> bool {
 
 /// Whether the braces that `rest` starts with hold statements, rather than values.
 fn is_block(head: Tokens<'_>, rest: Tokens<'_>) -> bool {
-    let goes_on = rest.get(rest[0].reach).is_some_and(|next| next.is_any(&[";", ","]));
+    let goes_on = rest.get(rest[0].tree_len).is_some_and(|next| next.is_any(&[";", ","]));
     let first_sign = || outside_angles(head).find(|(_, token)| token.is_any(&["=", "operator"]));
     (!goes_on || inside(rest).iter().any(|token| token.is(";")))
         && first_sign().is_none_or(|(_, token)| token.is("operator"))

@@ -11,7 +11,7 @@ use super::token::{Token, Tokens};
 use super::{Language, Source};
 
 /// The most tokens between `namespace` or the like and its brace.
-const LONGEST_HEAD: usize = 12;
+const MAX_HEAD_TOKENS: usize = 12;
 
 /// What kind of definition it is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,9 +92,10 @@ fn scopes<'a>(tokens: Tokens<'a>) -> HashMap<&'a [u8], Vec<Range<usize>>> {
     let keys = ["namespace", "struct", "class", "enum", "mod", "impl"];
     for (key, _) in tokens.iter().enumerate().filter(|(_, token)| token.is_any(&keys)) {
         let rest = &tokens[key + 1..];
-        let open = rest.iter().take(LONGEST_HEAD).position(|token| token.is_any(&["{", ";", "("]));
+        let open =
+            rest.iter().take(MAX_HEAD_TOKENS).position(|token| token.is_any(&["{", ";", "("]));
         let Some(open) = open.filter(|&open| rest[open].is("{")) else { continue };
-        let end = rest.get(open + rest[open].reach - 1).map_or(usize::MAX, |close| close.at);
+        let end = rest.get(open + rest[open].tree_len - 1).map_or(usize::MAX, |close| close.at);
         for name in rest[..open].iter().filter(|token| token.is_word()) {
             scopes.entry(name.text).or_default().push(rest[open].at..end);
         }

@@ -13,10 +13,10 @@ pub fn scan<'a>(outline: &mut Outline<'a>, tokens: Tokens<'a>) {
             _ if !name.is_word() => {}
             [next, ..] if name.is("fn") && next.is_word() && !is_inner => {
                 let body = until(after, &["{", ";", "fn"]);
-                function_end = body.map_or(0, |at| (index + at).saturating_add(after[at].reach));
+                function_end = body.map_or(0, |at| (index + at).saturating_add(after[at].tree_len));
             }
             [bang, body, ..] if name.is("weights") && bang.is("!") => {
-                macro_end = index + 1 + body.reach;
+                macro_end = index + 1 + body.tree_len;
             }
             [equals, rest @ ..]
                 if equals.is("=") && before.last().is_some_and(|t| t.is("type")) =>

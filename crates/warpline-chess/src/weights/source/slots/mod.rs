@@ -1,9 +1,9 @@
-//! Holding a definition against a table's shape, to learn where each weight is written.
+//! Matching a definition with a table's shape, to learn where each weight is written.
 //!
 //! Each [layout] that the table may have is tried by a [walk] over the value, through its [lists],
-//! its [names] and its [blanks].
+//! its [names] and its [implicit] numbers.
 
-mod blanks;
+mod implicit;
 mod layout;
 mod lists;
 mod names;
@@ -16,13 +16,13 @@ use warpline_fit::{Parameters, Table};
 
 use self::layout::Layout;
 use self::walk::Walk;
-use super::blank::Blank;
-use super::declared::{Declared, Side};
-use super::error::{At, Flaw, Refusal};
+use super::error::{Flaw, FlawAt, Location};
+use super::implicit::Implicit;
 use super::limits::Limits;
 use super::literal::Literal;
 use super::program::{Id, Program};
 use super::token::Tokens;
+use super::types::{DeclaredType, Dim};
 use super::value::Value;
 
 /// Where some weights of a table are written.
@@ -44,21 +44,21 @@ pub struct Slot<'a> {
 #[derive(Debug)]
 pub enum Written {
     Number(Literal),
-    Blank(Box<Blank>),
+    Implicit(Box<Implicit>),
 }
 
 impl Written {
     pub fn span(&self) -> Range<usize> {
         match self {
             Self::Number(number) => number.span.clone(),
-            Self::Blank(blank) => blank.span.clone(),
+            Self::Implicit(implicit) => implicit.span.clone(),
         }
     }
 
     pub fn values(&self) -> &[f64] {
         match self {
             Self::Number(number) => std::slice::from_ref(&number.value),
-            Self::Blank(blank) => &blank.values,
+            Self::Implicit(implicit) => &implicit.values,
         }
     }
 }
@@ -96,9 +96,9 @@ pub fn find<'a>(
     half: Option<usize>,
     id: Id,
     context: Context<'a>,
-) -> Result<Vec<Slot<'a>>, Vec<Refusal>> {
-    let value = Value::of(id, context.program).map_err(|refusal| vec![refusal])?;
-    let declared = Declared::of(id, context.program);
+) -> Result<Vec<Slot<'a>>, Vec<FlawAt>> {
+    let value = Value::of(id, context.program).map_err(|flaw_at| vec![flaw_at])?;
+    let declared = DeclaredType::of(id, context.program);
     let (mut fitting, mut misshapen) = (None, None);
     for layout in Layout::all(table, half) {
         if !layout.suits(&declared, &value, context.program) {
@@ -106,20 +106,17 @@ pub fn find<'a>(
         }
         match Walk::run(context, &layout, id, &declared, &value) {
             Ok(slots) if context.agrees_with(&slots) => return Ok(slots),
-            Err(refusals) if refusals.iter().any(|(_, flaw)| matches!(flaw, Flaw::Shape(_))) => {
-                misshapen = misshapen.or(Some(refusals));
+            Err(flaws) if flaws.iter().any(|(_, flaw)| matches!(flaw, Flaw::Shape(_))) => {
+                misshapen = misshapen.or(Some(flaws));
             }
             result => fitting = fitting.or(Some(result)),
         }
     }
-    let at = At { file: id.file, byte: context.program[id].name.at };
+    let at = Location { file: id.file, byte: context.program[id].name.at };
     fitting.unwrap_or_else(|| Err(misshapen.unwrap_or_else(|| vec![(at, as_declared(&declared))])))
 }
 
-fn as_declared(declared: &Declared<'_>) -> Flaw {
-    let side = |side: &Side| side.length.map_or("[..]".into(), |len| format!("[{len}]"));
-    Flaw::Shape(format!(
-        "it is declared as {}",
-        declared.sides.iter().map(side).collect::<String>()
-    ))
+fn as_declared(declared: &DeclaredType<'_>) -> Flaw {
+    let dim = |dim: &Dim| dim.length.map_or("[..]".into(), |len| format!("[{len}]"));
+    Flaw::Shape(format!("it is declared as {}", declared.dims.iter().map(dim).collect::<String>()))
 }

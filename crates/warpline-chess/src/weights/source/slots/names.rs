@@ -2,21 +2,21 @@
 
 use super::walk::{Frame, Walk};
 use super::{Slot, Written};
-use crate::weights::source::declared::{self, Declared, Side};
-use crate::weights::source::error::{Flaw, Refusal};
+use crate::weights::source::error::{Flaw, FlawAt};
 use crate::weights::source::limits::Limits;
 use crate::weights::source::literal::Literal;
 use crate::weights::source::outline::{Definition, Origin};
-use crate::weights::source::program::{Id, LONGEST_CHAIN};
+use crate::weights::source::program::{Id, MAX_NAME_CHAIN};
 use crate::weights::source::token::{Tokens, span};
+use crate::weights::source::types::{self, DeclaredType, Dim};
 use crate::weights::source::value::{Form, Value, last_name};
 
-/// A name up to this long, as `V` is, makes a value of a number by convention.
-const LONGEST_MAKER: usize = 2;
+/// A macro with a name up to this long, such as `V`, is assumed to leave its number unchanged.
+const MAX_CONVENTIONAL_NAME: usize = 2;
 
 impl<'a> Walk<'a, '_> {
     /// The definition of a name, and its value.
-    pub fn resolve(&self, name: &Value<'a>, path: Tokens<'a>) -> Result<(Id, Value<'a>), Refusal> {
+    pub fn resolve(&self, name: &Value<'a>, path: Tokens<'a>) -> Result<(Id, Value<'a>), FlawAt> {
         let program = self.context.program;
         let id = match program.lookup(path, name.site)[..] {
             [id] => id,
@@ -42,9 +42,9 @@ impl<'a> Walk<'a, '_> {
         path: Tokens<'a>,
         is_negated: bool,
         level: usize,
-    ) -> Result<(), Refusal> {
-        let is_number = level == self.layout.sides.len();
-        if self.frame.depth > LONGEST_CHAIN || (is_negated && !is_number) {
+    ) -> Result<(), FlawAt> {
+        let is_number = level == self.layout.dims.len();
+        if self.frame.depth > MAX_NAME_CHAIN || (is_negated && !is_number) {
             return Err(self.quoting(name, Flaw::NotPlain));
         }
         let (id, value) = self.resolve(name, path)?;
@@ -73,8 +73,8 @@ impl<'a> Walk<'a, '_> {
         }
         let pattern = self.sample.clone().or_else(|| self.pattern_of(&value, level, 0));
         let pattern = pattern.or_else(|| Some(self.new_entry(name, level)?.0));
-        let blank = self.blank(name, level, &values, pattern)?;
-        self.push(Written::Blank(blank.into()), limits);
+        let implicit = self.implicit(name, level, &values, pattern)?;
+        self.push(Written::Implicit(implicit.into()), limits);
         Ok(())
     }
 
@@ -84,21 +84,21 @@ impl<'a> Walk<'a, '_> {
         value: &Value<'a>,
         is_negated: bool,
         level: usize,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), FlawAt> {
         let mut frame = Frame { holder: id, depth: self.frame.depth + 1, ..self.frame };
         if is_negated {
             (frame.sign, frame.limits) = (-frame.sign, Some(self.limits().mirrored()));
         }
-        let mut own = Declared::of(id, self.context.program);
-        if level == self.layout.sides.len() {
+        let mut own = DeclaredType::of(id, self.context.program);
+        if level == self.layout.dims.len() {
             return self.within(frame.narrowed(own.limits), |walk| walk.value(value, level));
         }
-        if own.sides.is_empty() {
+        if own.dims.is_empty() {
             return self.within(frame, |walk| walk.value(value, level));
         }
-        let outer = Side { length: None, form: declared::Form::Array };
-        own.sides.splice(..0, vec![outer; level]);
-        if !self.layout.fits(&own.sides, self.language) {
+        let outer = Dim { length: None, form: types::Form::Array };
+        own.dims.splice(..0, vec![outer; level]);
+        if !self.layout.fits(&own.dims, self.language) {
             return Err(super::walk::mismatch(value));
         }
         let outer = std::mem::replace(&mut self.declared, own);
@@ -115,7 +115,7 @@ impl<'a> Walk<'a, '_> {
         wrapper: Tokens<'a>,
         inner: &Value<'a>,
         level: usize,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), FlawAt> {
         let (program, name) = (self.context.program, last_name(wrapper));
         let limits = Limits::named(&Vec::from_iter(wrapper.iter().map(|token| token.text)));
         let is_cast = matches!(name, b"" | b"static_cast" | b"to_array" | b"Self")
@@ -128,24 +128,24 @@ impl<'a> Walk<'a, '_> {
         if computes || (!is_cast && level < self.layout.rank) {
             return Err(self.quoting(whole, Flaw::NotPlain));
         }
-        let is_pair = level == self.layout.rank && level < self.layout.sides.len();
+        let is_pair = level == self.layout.rank && level < self.layout.dims.len();
         if is_pair && is_cast && !wrapper.is_empty() && inner.is_zero() {
             return self.zeros(whole, level);
         }
-        let frame = self.frame.narrowed(limits.filter(|_| level == self.layout.sides.len()));
+        let frame = self.frame.narrowed(limits.filter(|_| level == self.layout.dims.len()));
         let first = self.slots.len();
         self.within(frame, |walk| walk.value(inner, level))?;
         if is_cast || !macros.is_empty() {
             return Ok(());
         }
-        let (slots, refusal) = (&self.slots[first..], self.quoting(whole, Flaw::Wrapped));
+        let (slots, flaw_at) = (&self.slots[first..], self.quoting(whole, Flaw::Wrapped));
         if !self.context.agrees_with(slots) {
-            return Err(refusal);
+            return Err(flaw_at);
         }
         if slots.iter().flat_map(Slot::numbers).any(|(_, number)| number != 0.0) {
             self.proven.extend((!self.proven.contains(&name)).then_some(name));
-        } else if name.len() > LONGEST_MAKER {
-            self.unproven.push((name, refusal));
+        } else if name.len() > MAX_CONVENTIONAL_NAME {
+            self.unproven.push((name, flaw_at));
         }
         Ok(())
     }

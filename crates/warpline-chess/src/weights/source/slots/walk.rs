@@ -5,12 +5,12 @@ use std::cell::OnceCell;
 use super::layout::Layout;
 use super::{Context, Slot, Written};
 use crate::weights::source::Language;
-use crate::weights::source::blank::Pattern;
-use crate::weights::source::declared::Declared;
-use crate::weights::source::error::{Flaw, MOST_FAULTS, Refusal};
+use crate::weights::source::error::{Flaw, FlawAt, MAX_FAULTS};
+use crate::weights::source::implicit::Pattern;
 use crate::weights::source::limits::Limits;
 use crate::weights::source::literal::Literal;
 use crate::weights::source::program::Id;
+use crate::weights::source::types::DeclaredType;
 use crate::weights::source::value::{Form, Value};
 
 /// A value at *level* n is what n indices select.
@@ -18,22 +18,22 @@ pub struct Walk<'a, 'b> {
     pub context: Context<'a>,
     pub layout: &'b Layout,
     pub language: Language,
-    pub declared: Declared<'a>,
+    pub declared: DeclaredType<'a>,
     pub frame: Frame,
     /// How the table writes an entry with a call, if it does.
     pub sample: Option<Pattern>,
     /// What makes a pair in the sources, once that is asked.
-    pub maker: OnceCell<Option<String>>,
+    pub pair_constructor: OnceCell<Option<String>>,
     pub slots: Vec<Slot<'a>>,
     /// How many of the layout's numbers lie behind.
     pub done: usize,
     /// The flaws of the frozen parts that were passed over.
-    pub passed: Vec<Refusal>,
+    pub passed: Vec<FlawAt>,
     /// The unknown macros that were seen around zeros, which show nothing of what they do.
-    pub unproven: Vec<(&'a [u8], Refusal)>,
-    /// Those that gave another number unchanged.
+    pub unproven: Vec<(&'a [u8], FlawAt)>,
+    /// The unknown macros that were seen to leave a number other than zero unchanged.
     pub proven: Vec<&'a [u8]>,
-    refusals: Vec<Refusal>,
+    flaws: Vec<FlawAt>,
 }
 
 /// What the calls, casts and names around a value make of it.
@@ -64,9 +64,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         context: Context<'a>,
         layout: &'b Layout,
         holder: Id,
-        declared: &Declared<'a>,
+        declared: &DeclaredType<'a>,
         value: &Value<'a>,
-    ) -> Result<Vec<Slot<'a>>, Vec<Refusal>> {
+    ) -> Result<Vec<Slot<'a>>, Vec<FlawAt>> {
         let mut walk = Self {
             context,
             layout,
@@ -81,30 +81,30 @@ impl<'a, 'b> Walk<'a, 'b> {
                 is_read: false,
             },
             sample: None,
-            maker: OnceCell::new(),
+            pair_constructor: OnceCell::new(),
             slots: Vec::new(),
             done: 0,
             passed: Vec::new(),
             unproven: Vec::new(),
             proven: Vec::new(),
-            refusals: Vec::new(),
+            flaws: Vec::new(),
         };
         walk.sample = walk.sample_in(value);
         let end = walk.value(value, 0);
         let mut unproven = std::mem::take(&mut walk.unproven);
         unproven.retain(|(name, _)| !walk.proven.contains(name));
-        unproven.into_iter().for_each(|(_, refusal)| walk.refuse(refusal));
-        walk.refusals.extend(end.err());
-        if walk.refusals.is_empty() { Ok(walk.slots) } else { Err(walk.refusals) }
+        unproven.into_iter().for_each(|(_, flaw_at)| walk.refuse(flaw_at));
+        walk.flaws.extend(end.err());
+        if walk.flaws.is_empty() { Ok(walk.slots) } else { Err(walk.flaws) }
     }
 
-    pub fn value(&mut self, value: &Value<'a>, level: usize) -> Result<(), Refusal> {
+    pub fn value(&mut self, value: &Value<'a>, level: usize) -> Result<(), FlawAt> {
         let (slots, done) = (self.slots.len(), self.done);
         match self.by_form(value, level) {
-            Err(refusal) if !matches!(refusal.1, Flaw::Shape(_)) && !self.frame.is_read => {
+            Err(flaw_at) if !matches!(flaw_at.1, Flaw::Shape(_)) && !self.frame.is_read => {
                 self.slots.truncate(slots);
                 self.done = done;
-                self.pass_over(self.layout.size(level), refusal);
+                self.pass_over(self.layout.size(level), flaw_at);
                 Ok(())
             }
             result => result,
@@ -112,30 +112,30 @@ impl<'a, 'b> Walk<'a, 'b> {
     }
 
     /// Goes past numbers that cannot be written, which is no fault if they are frozen.
-    pub fn pass_over(&mut self, count: usize, refusal: Refusal) {
+    pub fn pass_over(&mut self, count: usize, flaw_at: FlawAt) {
         let weights = &self.layout.weights[self.done..][..count];
         self.done += count;
         match weights.iter().all(|&weight| self.context.parameters.is_frozen(weight)) {
-            true => self.passed.push(refusal),
-            false => self.refuse(refusal),
+            true => self.passed.push(flaw_at),
+            false => self.refuse(flaw_at),
         }
     }
 
-    fn refuse(&mut self, refusal: Refusal) {
-        let is_new = self.refusals.iter().all(|(_, flaw)| *flaw != refusal.1);
-        self.refusals.extend((is_new && self.refusals.len() < MOST_FAULTS).then_some(refusal));
+    fn refuse(&mut self, flaw_at: FlawAt) {
+        let is_new = self.flaws.iter().all(|(_, flaw)| *flaw != flaw_at.1);
+        self.flaws.extend((is_new && self.flaws.len() < MAX_FAULTS).then_some(flaw_at));
     }
 
-    fn by_form(&mut self, value: &Value<'a>, level: usize) -> Result<(), Refusal> {
-        let Layout { sides, rank, .. } = self.layout;
-        let is_pair = level == *rank && level < sides.len();
-        let is_declared = level < self.declared.sides.len();
-        match (&value.form, sides.get(level)) {
+    fn by_form(&mut self, value: &Value<'a>, level: usize) -> Result<(), FlawAt> {
+        let Layout { dims, rank, .. } = self.layout;
+        let is_pair = level == *rank && level < dims.len();
+        let is_declared = level < self.declared.dims.len();
+        match (&value.form, dims.get(level)) {
             (Form::Other, _) => Err(self.quoting(value, Flaw::NotPlain)),
             (&Form::Name { path, is_negated }, _) => self.name(value, path, is_negated, level),
             (Form::Wrapped(wrapper, inner), _) => self.wrapped(value, wrapper, inner, level),
-            (Form::List(_), _) if self.is_blank(value, level) => self.zeros(value, level),
-            (Form::Repeat(item, count), Some(&side)) if count.unwrap_or(side) == side => {
+            (Form::List(_), _) if self.is_zero_filled(value, level) => self.zeros(value, level),
+            (Form::Repeat(item, count), Some(&dim)) if count.unwrap_or(dim) == dim => {
                 self.repeat(value, item, level)
             }
             (Form::List(items), _)
@@ -143,7 +143,7 @@ impl<'a, 'b> Walk<'a, 'b> {
                     && items.len() == 1
                     && level >= *rank
                     && items[0].designators.is_empty()
-                    && !(is_declared && self.level_of(&items[0], 0) == Some(sides.len())) =>
+                    && !(is_declared && self.level_of(&items[0], 0) == Some(dims.len())) =>
             {
                 self.value(&items[0], level)
             }
@@ -176,8 +176,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         }
     }
 
-    fn numbers(&mut self, items: &[Value<'a>]) -> Result<(), Refusal> {
-        items.iter().try_for_each(|item| self.value(item, self.layout.sides.len()))
+    fn numbers(&mut self, items: &[Value<'a>]) -> Result<(), FlawAt> {
+        items.iter().try_for_each(|item| self.value(item, self.layout.dims.len()))
     }
 
     pub fn number(&mut self, literal: Literal) {
@@ -200,11 +200,11 @@ impl<'a, 'b> Walk<'a, 'b> {
         result
     }
 
-    /// The numbers that `walk` finds and their limits, which leaves them ahead.
+    /// Reads the numbers that `walk` finds, and their limits, without consuming them.
     pub fn read(
         &mut self,
-        walk: impl FnOnce(&mut Self) -> Result<(), Refusal>,
-    ) -> Result<(Vec<f64>, Limits), Refusal> {
+        walk: impl FnOnce(&mut Self) -> Result<(), FlawAt>,
+    ) -> Result<(Vec<f64>, Limits), FlawAt> {
         let (first, done, sign) = (self.slots.len(), self.done, self.frame.sign);
         let result = self.within(Frame { is_read: true, ..self.frame }, walk);
         let slots = self.slots.split_off(first);
@@ -214,9 +214,10 @@ impl<'a, 'b> Walk<'a, 'b> {
         result.map(|()| (values.collect(), limits.unwrap_or(Limits::INT)))
     }
 
-    /// Those of a number here. A type from no source is taken for a packed score, or else an `int`.
+    /// The limits of a number here. A type that no source defines is taken for a packed score, or
+    /// else an `int`.
     pub fn limits(&self) -> Limits {
-        let is_score = self.layout.rank < self.layout.sides.len() || self.is_type(b"Score");
+        let is_score = self.layout.rank < self.layout.dims.len() || self.is_type(b"Score");
         let unknown = if is_score { Limits::HALF } else { Limits::INT };
         let own = if self.frame.is_packed {
             Limits::HALF
@@ -234,12 +235,12 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.language == Language::Cpp
     }
 
-    pub fn quoting(&self, value: &Value<'_>, flaw: fn(String) -> Flaw) -> Refusal {
-        value.refusal(flaw, self.context.program)
+    pub fn quoting(&self, value: &Value<'_>, flaw: fn(String) -> Flaw) -> FlawAt {
+        value.flaw_at(flaw, self.context.program)
     }
 }
 
-pub fn mismatch(value: &Value<'_>) -> Refusal {
+pub fn mismatch(value: &Value<'_>) -> FlawAt {
     let found = match &value.form {
         Form::Call(_, items) if items.len() == 2 => "is a pair".into(),
         Form::Repeat(_, Some(count)) => format!("is a list of {count}"),

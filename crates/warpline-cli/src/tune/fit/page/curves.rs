@@ -9,9 +9,9 @@ const LEFT: f64 = 80.0;
 const RIGHT: f64 = 500.0;
 const TOP: f64 = 12.0;
 const BOTTOM: f64 = 240.0;
-const MOST_POINTS: usize = 1000;
+const MAX_POINTS: usize = 1000;
 /// With more points than this, a curve has no dots.
-const MOST_DOTS: usize = 50;
+const MAX_DOTS: usize = 50;
 
 pub fn draw(history: &[Progress], tuned: &Tuned) -> Markup {
     let Some(first) = history.first() else { return html! { p { "No epoch ran." } } };
@@ -45,7 +45,7 @@ pub fn draw(history: &[Progress], tuned: &Tuned) -> Markup {
 fn chart(title: &str, x: &Axis, points: &[(f64, f64)], result: f64) -> Markup {
     let span = |[low, high]: [f64; 2], &(_, loss): &(f64, f64)| [low.min(loss), high.max(loss)];
     let y = Axis::over(points.iter().fold([result; 2], span), 1e-8, [BOTTOM, TOP]);
-    let stride = points.len().div_ceil(MOST_POINTS).max(1);
+    let stride = points.len().div_ceil(MAX_POINTS).max(1);
     let shown = points.iter().step_by(stride).chain(points.last().filter(|_| stride > 1));
     let line = Vec::from_iter(shown.map(|&(at, loss)| format!("{},{}", x.at(at), y.at(loss))));
     html! {
@@ -62,7 +62,7 @@ fn chart(title: &str, x: &Axis, points: &[(f64, f64)], result: f64) -> Markup {
                 text x=((LEFT + RIGHT) / 2.0) y=(BOTTOM + 36.0) text-anchor="middle" { "epoch" }
                 line.kept x1=(LEFT) x2=(RIGHT) y1=(y.at(result)) y2=(y.at(result)) {}
                 polyline points=(line.join(" ")) {}
-                @for &(epoch, loss) in points.iter().filter(|_| points.len() <= MOST_DOTS) {
+                @for &(epoch, loss) in points.iter().filter(|_| points.len() <= MAX_DOTS) {
                     circle cx=(x.at(epoch)) cy=(y.at(loss)) r="3" {
                         title { (format!("epoch {epoch}: {loss:.8}")) }
                     }

@@ -5,7 +5,7 @@ use warpline_chess::Tuned;
 use warpline_fit::{Parameters, Table};
 
 use super::squares::Squares;
-use super::{Page, either_way};
+use super::{Page, by_orientation};
 
 /// The most rows in a list of the weights that moved most.
 const LISTED: usize = 25;
@@ -24,7 +24,7 @@ impl Page<'_> {
             let name = html! {
                 (self.summary.start.name_of(weight).unwrap_or_default())
                 @if let (Some(near), Some(far)) = (square(false), square(true)) {
-                    " (" (either_way([near, far])) ")"
+                    " (" (by_orientation([near, far])) ")"
                 }
             };
             row(name, &[weight], self.summary.start, self.summary.tuned)

@@ -7,10 +7,10 @@ use warpline_chess::Tuned;
 use warpline_fit::{Parameters, Table};
 
 use super::squares::{Boards, Squares};
-use super::{either_way, lists};
+use super::{by_orientation, lists};
 
 /// The most cells on a page, and in a map.
-const MOST_CELLS: usize = 16_384;
+const MAX_CELLS: usize = 16_384;
 const LARGEST_MAP: usize = 256;
 const WIDEST_MAP: usize = 16;
 
@@ -26,7 +26,7 @@ struct Map {
 pub fn draw(start: &Parameters, tuned: &Tuned, squares: &Squares<'_>) -> Markup {
     let (mut all, mut singles, mut left_out, mut cells) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for table in start.tables() {
-        match maps(table).filter(|_| cells + table.range.len() <= MOST_CELLS) {
+        match maps(table).filter(|_| cells + table.range.len() <= MAX_CELLS) {
             Some(_) if table.shape.is_empty() => singles.push(table),
             Some(maps) => all.extend(maps),
             None => {
@@ -69,24 +69,24 @@ fn choice(group: &str, id: &str, text: &str, is_chosen: bool) -> Markup {
 
 /// `None` if they would be too large to read.
 fn maps(table: &Table) -> Option<impl Iterator<Item = Map>> {
-    // The sides that are drawn, and the entries in one map.
+    // The dimensions that are drawn, and the entries in one map.
     let boards = Boards::of(table);
-    let (sides, size) = match (boards, &table.shape[..]) {
-        (Some(Boards { sides, size }), _) => (sides, size),
+    let (dims, size) = match (boards, &table.shape[..]) {
+        (Some(Boards { dims, size }), _) => (dims, size),
         (_, &[.., rows, columns]) if columns <= WIDEST_MAP => (2, rows * columns),
         (_, &[.., len]) => (1, len),
         (_, []) => (0, 1),
     };
-    let (outer, inner) = table.shape.split_at(table.shape.len() - sides);
+    let (outer, inner) = table.shape.split_at(table.shape.len() - dims);
     let columns =
         if boards.is_some() { 8 } else { inner.last().map_or(1, |&len| len.min(WIDEST_MAP)) };
     let halves: &[&str] = if table.has_pairs { &[".mg", ".eg"] } else { &[""] };
     let (entries, span) = (table.range.len() / halves.len(), inner.iter().product::<usize>());
     let map = move |first: usize, half: usize| {
         let (mut name, mut stride) = (table.name.clone(), entries);
-        for side in outer {
-            stride /= side;
-            name += &format!("[{}]", first / stride % side);
+        for dim in outer {
+            stride /= dim;
+            name += &format!("[{}]", first / stride % dim);
         }
         if size < span {
             name += &format!("[{}..{}]", first % span, first % span + size);
@@ -124,7 +124,7 @@ impl Map {
             let colours = (usage[at] > 0).then(|| format!("--value:{height};--change:{moved}"));
             html! {
                 div title=[self.boards.is_none().then(|| title(false))] style=[colours] {
-                    @if self.boards.is_some() { (either_way([false, true].map(label))) }
+                    @if self.boards.is_some() { (by_orientation([false, true].map(label))) }
                     b { (short(value)) } i { (short(change(at))) }
                 }
             }
@@ -136,7 +136,7 @@ impl Map {
                     @for (index, row) in self.cells.chunks(self.columns).enumerate() {
                         div.row {
                             @if let Some(row) = self.boards.map(|boards| boards.first_row() + index) {
-                                (either_way([row + 1, 8 - row].map(|rank| html! { (rank) })))
+                                (by_orientation([row + 1, 8 - row].map(|rank| html! { (rank) })))
                             }
                             @for at in row { (cell(at)) }
                         }

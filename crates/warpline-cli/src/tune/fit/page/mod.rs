@@ -19,7 +19,7 @@ use super::summary::Summary;
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-/// A page from here, which no other has the policy and the title of.
+/// A report page, which is recognised by its policy and its title.
 pub const KIND: Kind = Kind::new("the page of a tune", |start| {
     let text = String::from_utf8_lossy(start);
     text.starts_with(DOCTYPE.0) && text.contains(POLICY) && text.contains("<title>Tuning ")
@@ -79,18 +79,18 @@ impl Page<'_> {
 
     fn warnings(&self, squares: &Squares<'_>) -> Markup {
         let Summary { warnings, tuned, .. } = self.summary;
-        let doubts = self.summary.doubts(0);
+        let weight_warnings = self.summary.weight_warnings(0);
         let rare = tuned
             .rare
             .iter()
             .map(|rare| self.summary.start.find(&rare.name).map_or(0, |all| all[0]));
         html! {
-            @if warnings.is_empty() && doubts.is_empty() {
+            @if warnings.is_empty() && weight_warnings.is_empty() {
                 p { "None." }
             } @else {
                 ul.warnings {
                     @for warning in warnings { li { (warning) } }
-                    @for (key, doubt) in doubts { li { b { (key) " weights:" } " " (doubt) } }
+                    @for (key, warning) in weight_warnings { li { b { (key) " weights:" } " " (warning) } }
                 }
             }
             @if !tuned.rare.is_empty() {
@@ -112,6 +112,6 @@ impl Page<'_> {
 }
 
 /// What shows if the boards start at a1, and what if they start at a8.
-fn either_way([near, far]: [Markup; 2]) -> Markup {
+fn by_orientation([near, far]: [Markup; 2]) -> Markup {
     html! { span.from-a1 { (near) } span.from-a8 { (far) } }
 }

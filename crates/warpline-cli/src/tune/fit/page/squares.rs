@@ -7,8 +7,8 @@ use warpline_fit::{Parameters, Table};
 /// How a table is made of boards.
 #[derive(Clone, Copy)]
 pub struct Boards {
-    /// How many of its last sides they take.
-    pub sides: usize,
+    /// How many of its last dimensions they take.
+    pub dims: usize,
     /// The entries of each: 64, or 48 without the ranks that no pawn stands on.
     pub size: usize,
 }
@@ -18,7 +18,7 @@ impl Boards {
         let name = table.name.to_lowercase();
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let is_by_square = has(&["psq", "pcsq", "pst", "square"]);
-        let (sides, size) = match table.shape[..] {
+        let (dims, size) = match table.shape[..] {
             // These go by a count, whatever their length.
             _ if has(&["safety", "danger", "mobility"]) && !is_by_square => return None,
             [.., 64 | 384 | 768] => (1, 64),
@@ -28,7 +28,7 @@ impl Boards {
             [.., 6, 8] if is_by_square && has(&["pawn"]) => (2, 48),
             _ => return None,
         };
-        Some(Self { sides, size })
+        Some(Self { dims, size })
     }
 
     /// The rows of a full board that come before a board's first.
@@ -47,8 +47,8 @@ pub struct Squares<'a> {
 }
 
 impl<'a> Squares<'a> {
-    /// Engines count squares from a1 or from a8. Men stand mostly in their own half, so the half of the
-    /// boards that more positions depend on, by `usage`, is White's.
+    /// Engines count squares from a1 or from a8. Pieces stand mostly in their own half, so the half
+    /// of the boards that more positions depend on, by `usage`, is White's.
     pub fn new(parameters: &'a Parameters, usage: &[u64]) -> Self {
         let tables = parameters.tables().iter().filter_map(|table| {
             Some((table.range.clone(), 1 + usize::from(table.has_pairs), Boards::of(table)?))

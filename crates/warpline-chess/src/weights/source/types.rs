@@ -8,10 +8,10 @@ use super::outline::Definition;
 use super::program::{Id, Program, Site};
 use super::token::{Tokens, inside, outside_angles, split};
 
-/// Ends circles of aliases, and arrays that are nested beyond reason.
-const MOST_STEPS: usize = 32;
+/// Ends cycles of aliases, and arrays that are nested beyond reason.
+const MAX_STEPS: usize = 32;
 /// In tokens. Whatever stands before them is no part of a type.
-const LONGEST_TYPE: usize = 256;
+const MAX_TYPE_TOKENS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
@@ -23,16 +23,16 @@ pub enum Form {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Side {
+pub struct Dim {
     /// `None` unless the sources tell.
     pub length: Option<usize>,
     pub form: Form,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Declared<'a> {
+pub struct DeclaredType<'a> {
     /// From the outermost. A type from no source may hide more.
-    pub sides: Vec<Side>,
+    pub dims: Vec<Dim>,
     /// `None` if no primitive type shows.
     pub limits: Option<Limits>,
     /// The words of the entries' type, and of its aliases.
@@ -40,7 +40,7 @@ pub struct Declared<'a> {
     steps: usize,
 }
 
-impl<'a> Declared<'a> {
+impl<'a> DeclaredType<'a> {
     pub fn of(id: Id, program: &Program<'a>) -> Self {
         let mut declared = Self::default();
         declared.add(&program[id], program.site(id), program);
@@ -48,17 +48,18 @@ impl<'a> Declared<'a> {
     }
 
     fn add(&mut self, definition: &Definition<'a>, site: Site, program: &Program<'a>) {
-        let side = |tokens: Tokens<'_>, form| Side {
+        let dim = |tokens: Tokens<'_>, form| Dim {
             length: program.length(tokens, site),
             form: if tokens.is_empty() { Form::Open } else { form },
         };
-        let lengths = definition.lengths.iter().take(MOST_STEPS);
-        self.sides.extend(lengths.map(|tokens| side(tokens, Form::Array)));
-        let mut entry = definition.declared.rchunks(LONGEST_TYPE).next().unwrap_or_default();
-        while let Some((inner, length, form)) = peel(entry, program.files[site.file].language)
-            && self.sides.len() < MOST_STEPS
+        let lengths = definition.lengths.iter().take(MAX_STEPS);
+        self.dims.extend(lengths.map(|tokens| dim(tokens, Form::Array)));
+        let mut entry = definition.declared.rchunks(MAX_TYPE_TOKENS).next().unwrap_or_default();
+        while let Some((inner, length, form)) =
+            split_array_type(entry, program.files[site.file].language)
+            && self.dims.len() < MAX_STEPS
         {
-            self.sides.push(side(length, form));
+            self.dims.push(dim(length, form));
             entry = inner;
         }
         let words = Vec::from_iter(entry.iter().filter(|t| t.is_word()).map(|t| t.text));
@@ -70,20 +71,23 @@ impl<'a> Declared<'a> {
         let words = BTreeSet::from_iter(words);
         for (file, alias) in program.aliases(site).filter(|(_, it)| words.contains(it.name.text)) {
             self.steps += 1;
-            if self.steps > MOST_STEPS {
+            if self.steps > MAX_STEPS {
                 return;
             }
-            let known = self.sides.len();
+            let known = self.dims.len();
             self.add(alias, Site { file, ..site }, program);
             if gives_shape.take_if(|name| *name == alias.name.text).is_none() {
-                self.sides.truncate(known);
+                self.dims.truncate(known);
             }
         }
     }
 }
 
 /// The entries' type, the length and the form of an array's type.
-fn peel(tokens: Tokens<'_>, language: Language) -> Option<(Tokens<'_>, Tokens<'_>, Form)> {
+fn split_array_type(
+    tokens: Tokens<'_>,
+    language: Language,
+) -> Option<(Tokens<'_>, Tokens<'_>, Form)> {
     let (parts, form) = if language == Language::Rust {
         let (index, _) = outside_angles(tokens).find(|(_, token)| token.is("["))?;
         (split(inside(&tokens[index..]), ";"), Form::Array)

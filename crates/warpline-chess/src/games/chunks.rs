@@ -1,20 +1,21 @@
 //! Cutting files into runs of whole lines, each the work of one task.
 //!
-//! Only reading a file in order shows for sure where a game ends, since a comment may hold anything.
-//! So a cut is a guess, and the [`Ledger`](super::ledger::Ledger) mends the rare wrong one.
+//! Only reading a file in order shows for sure where a game ends, since a comment may hold
+//! anything. So a cut is a guess, and the [`Merger`](super::merge::Merger) parses a chunk again
+//! after the rare wrong one.
 
 use std::io::Read;
 use std::path::Path;
 
 use memchr::memrchr2;
 
-use super::error::LONGEST_GAME;
+use super::error::MAX_GAME_BYTES;
 use super::{ExtractError, pgn};
-use crate::read::{FileFault, foreign, is_text, plain, whole_lines};
+use crate::read::{FileFault, is_text, plain, unsupported, whole_lines};
 
-const PIECE: usize = 128 << 10;
+const CHUNK_BYTES: usize = 128 << 10;
 
-pub struct Piece<'a> {
+pub struct Chunk<'a> {
     pub path: &'a Path,
     pub text: Vec<u8>,
     pub ending: Ending,
@@ -22,7 +23,7 @@ pub struct Piece<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
-    /// Another piece follows.
+    /// Another chunk follows.
     Cut,
     /// The file ends.
     File,
@@ -30,58 +31,58 @@ pub enum Ending {
     EndlessLine,
 }
 
-impl Piece<'_> {
+impl Chunk<'_> {
     /// Puts ASCII for what word processors write in its place, and drops byte-order marks.
-    pub fn make_plain(&mut self) {
+    pub fn normalize(&mut self) {
         if !self.text.is_ascii() {
             self.text = plain(&self.text).into_owned();
         }
     }
 }
 
-/// Yields the pieces of one file. They depend on nothing but its contents.
-pub struct Cutter<'a> {
+/// Yields the chunks of one file. They depend on nothing but its contents.
+pub struct Chunker<'a> {
     path: &'a Path,
-    /// `None` after the last piece.
+    /// `None` after the last chunk.
     stream: Option<Box<dyn Read + 'a>>,
-    /// What was read beyond the last piece.
+    /// What was read beyond the last chunk.
     rest: Vec<u8>,
     is_first: bool,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> Chunker<'a> {
     pub fn new(path: &'a Path, stream: Box<dyn Read + 'a>) -> Self {
         Self { path, stream: Some(stream), rest: Vec::new(), is_first: true }
     }
 
-    fn cut(&mut self, mut stream: Box<dyn Read + 'a>) -> Result<Piece<'a>, ExtractError> {
+    fn cut(&mut self, mut stream: Box<dyn Read + 'a>) -> Result<Chunk<'a>, ExtractError> {
         let (path, mut text) = (self.path, std::mem::take(&mut self.rest));
         loop {
-            text.reserve_exact(PIECE);
-            let read = stream.by_ref().take(PIECE as u64).read_to_end(&mut text);
+            text.reserve_exact(CHUNK_BYTES);
+            let read = stream.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut text);
             let read = read.map_err(|error| FileFault::from(error).of(path))?;
             if std::mem::take(&mut self.is_first) {
                 self.check_start(&text)?;
             }
-            if read < PIECE {
-                return Ok(Piece { path, text, ending: Ending::File });
+            if read < CHUNK_BYTES {
+                return Ok(Chunk { path, text, ending: Ending::File });
             }
             let lines = &text[..whole_lines(&text)];
             if !lines.is_empty() {
                 self.rest = text.split_off(whole_games(lines).unwrap_or(lines.len()));
                 self.stream = Some(stream);
-                return Ok(Piece { path, text, ending: Ending::Cut });
+                return Ok(Chunk { path, text, ending: Ending::Cut });
             }
-            if text.len() > LONGEST_GAME {
-                return Ok(Piece { path, text: Vec::new(), ending: Ending::EndlessLine });
+            if text.len() > MAX_GAME_BYTES {
+                return Ok(Chunk { path, text: Vec::new(), ending: Ending::EndlessLine });
             }
         }
     }
 
     fn check_start(&self, text: &[u8]) -> Result<(), ExtractError> {
-        let mut sample = Piece { path: self.path, text: text.into(), ending: Ending::File };
-        sample.make_plain();
-        match foreign(text).filter(|_| !text.starts_with(b"[")) {
+        let mut sample = Chunk { path: self.path, text: text.into(), ending: Ending::File };
+        sample.normalize();
+        match unsupported(text).filter(|_| !text.starts_with(b"[")) {
             Some(fault) => Err(fault.of(self.path).into()),
             None if is_text_with_holes(text) && pgn::is_in(&sample.text) => Ok(()),
             None => Err(ExtractError::NotPgn(self.path.into())),
@@ -89,8 +90,8 @@ impl<'a> Cutter<'a> {
     }
 }
 
-impl<'a> Iterator for Cutter<'a> {
-    type Item = Result<Piece<'a>, ExtractError>;
+impl<'a> Iterator for Chunker<'a> {
+    type Item = Result<Chunk<'a>, ExtractError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.stream.take().map(|stream| self.cut(stream))

@@ -6,7 +6,7 @@ use super::{Game, Line, comment, moves};
 use crate::games::GameFlaw;
 
 #[derive(Default)]
-pub struct Draft<'a> {
+pub struct GameBuilder<'a> {
     pub tags: Tags<'a>,
     /// Whether anything but tags and comments has come.
     pub has_moves: bool,
@@ -16,7 +16,7 @@ pub struct Draft<'a> {
     pub depth: usize,
     /// Where the outermost of them starts.
     opened_at: usize,
-    /// Whether they hold a result that may be the game's.
+    /// Whether the open variations hold a result that may be the game's.
     hides_end: bool,
     /// The first flaw, and its offset. No move is played after it.
     flaw: Option<(usize, GameFlaw)>,
@@ -24,8 +24,8 @@ pub struct Draft<'a> {
     is_last_move_bad: bool,
 }
 
-impl<'a> Draft<'a> {
-    /// Takes in a token of the moves, but not their terminator.
+impl<'a> GameBuilder<'a> {
+    /// Adds a token of the moves, but not their terminator.
     #[inline]
     pub fn take(&mut self, at: usize, token: Token<'a>, line: &mut Line<'a>) {
         if !self.has_moves && !matches!(token, Token::Comment(_)) {
@@ -89,7 +89,7 @@ impl<'a> Draft<'a> {
             self.note(self.opened_at, GameFlaw::OpenVariation);
         }
         let is_forfeit =
-            self.tags.is_forfeit || self.closing.iter().any(|text| comment::tells_of_forfeit(text));
+            self.tags.is_forfeit || self.closing.iter().any(|text| comment::mentions_forfeit(text));
         // A runner may write down the illegal move that lost the game.
         let flaw = self.flaw.filter(|_| !(is_forfeit && self.is_last_move_bad));
         match flaw.map_or_else(|| self.tags.result(terminator), Err) {
@@ -99,7 +99,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The file ends within the game. What a cut can cause is no flaw.
+    /// The file ends within the game. A flaw that the truncation could have caused is not reported.
     pub fn cut_off(self) -> Game {
         let is_whole_so_far = match self.flaw {
             None | Some((_, GameFlaw::OpenComment)) => true,

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::formula::Parsed;
+use super::formula::ParsedFormula;
 use super::tables::Tables;
 use super::{TermsFlaw, words};
 use crate::engine::recording::{Input, Term};
 use crate::read::excerpt;
 
-/// By whether a scale and an offset are given. What is not there then costs nothing in an epoch.
+/// The implied formulas, indexed by whether a scale and an offset are given. An absent one then
+/// costs nothing in an epoch.
 const TAPERED: [&[u8]; 4] = [
     b"score.mg * phase + score.eg * (1 - phase)",
     b"score.mg * phase + score.eg * scale * (1 - phase)",
@@ -18,11 +19,11 @@ const TAPERED: [&[u8]; 4] = [
 const UNTAPERED: [&[u8]; 2] = [b"score", b"score + offset"];
 
 #[derive(Default)]
-pub struct Given {
+pub struct RecordInputs {
     lines: Vec<Line>,
     names: Vec<u8>,
     terms: Vec<u32>,
-    /// Kept for its memory.
+    /// Reused, to avoid allocations.
     joined: Vec<u32>,
 }
 
@@ -36,7 +37,7 @@ struct Line {
     input: usize,
 }
 
-impl Given {
+impl RecordInputs {
     pub fn clear(&mut self) {
         self.lines.clear();
         self.names.clear();
@@ -102,7 +103,7 @@ impl Given {
     }
 
     /// Replaces `words` by the formula's inputs.
-    pub fn pack(&mut self, formula: &Parsed, words: &mut Vec<u32>) -> Result<(), TermsFlaw> {
+    pub fn pack(&mut self, formula: &ParsedFormula, words: &mut Vec<u32>) -> Result<(), TermsFlaw> {
         for line in &mut self.lines {
             let name = &self.names[line.name.clone()];
             line.input =

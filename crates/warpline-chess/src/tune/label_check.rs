@@ -1,7 +1,7 @@
 //! Refusing labels that cannot be meant: the side that is ahead should win more often than lose.
 //!
-//! The signs of the labels are held against those of a [`Witness`]. The positions of a game share its
-//! result, so each run of neighbours with one result casts one vote.
+//! The signs of the labels are compared with those of a [`Reference`]. The positions of a game
+//! share its result, so each run of neighbours with one result casts one vote.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,32 +13,32 @@ use super::label::weight_of;
 use super::sample::Sample;
 use super::{Result, Tuning};
 use crate::labels::WIN;
-use crate::position::WELL_AHEAD;
+use crate::position::CLEAR_LEAD;
 use crate::{Labelled, Labels};
 
 /// A longer run of one result is taken for several games, as in a file that is sorted by result.
-const LONGEST_GAME: usize = 128;
+const MAX_GAME_POSITIONS: usize = 128;
 /// Fewer positions may have one result by chance.
-const LEAST_FOR_ONE_RESULT: usize = 32;
-/// The standard deviations of a coin's tosses from which votes are clear.
+const MIN_FOR_ONE_RESULT: usize = 32;
+/// The z-score from which a sign test is significant.
 const CLEAR: f64 = 3.0;
 /// Real results follow a lead far more often than this.
 const WEAK_AGREEMENT: f64 = 0.7;
 /// Any real evaluation explains more of the loss than this, given so many positions to show it.
-const LEAST_EXPLAINED: f64 = 0.01;
-const LEAST_FOR_A_TRIAL: usize = 200;
+const MIN_EXPLAINED: f64 = 0.01;
+const MIN_FOR_BASELINE: usize = 200;
 
-/// Labels that would give nonsense weights.
+/// Labels that cannot be right, such as inverted results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Nonsense {
+pub struct BadLabels {
     /// The [file](crate::Position::file) at fault, unless it is all of them together.
     pub file: Option<usize>,
     labels: Kind,
     cause: Cause,
 }
 
-impl Nonsense {
+impl BadLabels {
     pub(super) const UNPREDICTABLE: Self =
         Self { file: None, labels: Kind::Results, cause: Cause::Unpredictable };
 }
@@ -52,17 +52,17 @@ enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
     AllTheSame,
-    Opposed(Witness, Votes),
+    Opposed(Reference, SignTest),
     /// The votes are those with Black to move.
-    Movers(Witness, Votes),
+    Movers(Reference, SignTest),
     /// To the material.
-    Unrelated(Votes),
+    Unrelated(SignTest),
     Unpredictable,
 }
 
 /// What says which side is ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Witness {
+enum Reference {
     Material,
     /// The model at its own weights.
     Evaluation,
@@ -70,17 +70,17 @@ enum Witness {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Votes {
+struct SignTest {
     with: u32,
     against: u32,
 }
 
-impl Votes {
+impl SignTest {
     fn count(self) -> u32 {
         self.with + self.against
     }
 
-    /// By how many standard deviations of a coin's tosses the share `with` is above this one.
+    /// The z-score of the votes that agree, against this expected share.
     fn above(self, share: f64) -> f64 {
         let count = f64::from(self.count());
         (f64::from(self.with) - share * count) / (count.max(1.0).sqrt() / 2.0)
@@ -96,9 +96,9 @@ impl Votes {
 }
 
 /// The votes with White to move, with Black to move, and of all positions.
-type Poll = [Votes; 3];
+type SignTestsByMover = [SignTest; 3];
 
-/// Fails if the labels that the tune would use are nonsense. Returns `false` if only a tune can
+/// Fails if the labels that the tune would use cannot be right. Returns `false` if only a tune can
 /// tell. All ranks get the same answer.
 pub fn check<T: Branching<Sample: Labelled>>(
     tuning: &Tuning,
@@ -114,21 +114,21 @@ pub fn check<T: Branching<Sample: Labelled>>(
         labels.score().filter(|_| counts(labels) && tuning.blend > 0.0).map(i32::from)
     };
     let lead = |labels: &Labels| {
-        labels.board.map(|board| i32::from(board.lead)).filter(|lead| lead.abs() >= WELL_AHEAD)
+        labels.board.map(|board| i32::from(board.lead)).filter(|lead| lead.abs() >= CLEAR_LEAD)
     };
     let material = Vec::from_iter(sample.labels.iter().map(|it| lead(it).map(f64::from)));
     let (mut evaluations, mut is_trusted) = (None, true);
     for (kind, label) in [(Kind::Results, &result as &dyn Fn(&_) -> _), (Kind::Scores, &score)] {
-        let hearing = Hearing { labels: &sample.labels, step: sample.step, kind, label };
+        let checker = LabelCheck { labels: &sample.labels, step: sample.step, kind, label };
         if sample.labels.iter().all(|labels| label(labels).is_none()) {
             continue;
         }
         if kind == Kind::Scores && tuning.blend < 1.0 {
             let results = Vec::from_iter(sample.labels.iter().map(|it| result(it).map(f64::from)));
-            hearing.judge(Witness::Results, &results)?;
+            checker.check_against(Reference::Results, &results)?;
         }
-        let by_material = hearing.judge(Witness::Material, &material)?;
-        hearing.refuse_all_the_same(&material)?;
+        let by_material = checker.check_against(Reference::Material, &material)?;
+        checker.refuse_all_the_same(&material)?;
         if by_material.values().all(|votes| votes.agree()) {
             continue;
         }
@@ -137,14 +137,14 @@ pub fn check<T: Branching<Sample: Labelled>>(
             Some(known) => known,
             none => none.insert(clearest(sample.evaluate(model, model.declared().values())?)),
         };
-        hearing.refuse_all_the_same(evaluations)?;
-        let by_model = hearing.judge(Witness::Evaluation, evaluations)?;
+        checker.refuse_all_the_same(evaluations)?;
+        let by_model = checker.check_against(Reference::Evaluation, evaluations)?;
         for (&file, &votes) in &by_material {
             if votes.above(WEAK_AGREEMENT) <= -CLEAR && !votes.agree() && !by_model[&file].agree() {
-                return Err(hearing.nonsense(file, Cause::Unrelated(votes)).into());
+                return Err(checker.error(file, Cause::Unrelated(votes)).into());
             }
         }
-        // If the evaluation is the only witness, it may be the one that says nothing.
+        // If the evaluation is the only reference, it may be the one that says nothing.
         is_trusted &= by_model[&None].agree() || sample.labels.iter().any(|it| it.board.is_some());
     }
     Ok(is_trusted)
@@ -159,8 +159,8 @@ pub fn loss_to_beat(tuning: &Tuning, labels: &[Labels]) -> Option<f64> {
     };
     let share = mean(&f64::from).clamp(1e-9, 1.0 - 1e-9);
     let (loss, constant) = (tuning.criterion.loss(400.0), (share / (1.0 - share)).ln());
-    let can_tell = labels.len() >= LEAST_FOR_A_TRIAL && tuning.blend == 0.0;
-    can_tell.then(|| (1.0 - LEAST_EXPLAINED) * mean(&|result| loss.of(constant, result)))
+    let can_tell = labels.len() >= MIN_FOR_BASELINE && tuning.blend == 0.0;
+    can_tell.then(|| (1.0 - MIN_EXPLAINED) * mean(&|result| loss.of(constant, result)))
 }
 
 /// Keeps the quarter of the evaluations that are furthest from level.
@@ -172,7 +172,7 @@ fn clearest(evaluations: Vec<Option<f64>>) -> Vec<Option<f64>> {
 }
 
 /// The check of one kind of label.
-struct Hearing<'a> {
+struct LabelCheck<'a> {
     labels: &'a [Labels],
     step: usize,
     kind: Kind,
@@ -180,49 +180,49 @@ struct Hearing<'a> {
     label: &'a dyn Fn(&Labels) -> Option<i32>,
 }
 
-impl Hearing<'_> {
-    fn nonsense(&self, file: Option<u16>, cause: Cause) -> Nonsense {
-        Nonsense { file: file.map(usize::from), labels: self.kind, cause }
+impl LabelCheck<'_> {
+    fn error(&self, file: Option<u16>, cause: Cause) -> BadLabels {
+        BadLabels { file: file.map(usize::from), labels: self.kind, cause }
     }
 
     /// One label is right for positions that are all alike.
-    fn refuse_all_the_same(&self, witness: &[Option<f64>]) -> Result<(), Nonsense> {
+    fn refuse_all_the_same(&self, reference: &[Option<f64>]) -> Result<(), BadLabels> {
         let labels = Vec::from_iter(self.labels.iter().filter_map(self.label));
-        let mut leads = witness.iter().flatten();
+        let mut leads = reference.iter().flatten();
         let leads_differ = leads.next().is_some_and(|first| leads.any(|lead| lead != first));
         let is_flat =
-            labels.len() >= LEAST_FOR_ONE_RESULT && labels.iter().all(|&it| it == labels[0]);
-        if is_flat && leads_differ { Err(self.nonsense(None, Cause::AllTheSame)) } else { Ok(()) }
+            labels.len() >= MIN_FOR_ONE_RESULT && labels.iter().all(|&it| it == labels[0]);
+        if is_flat && leads_differ { Err(self.error(None, Cause::AllTheSame)) } else { Ok(()) }
     }
 
-    /// Fails if the labels of any file oppose the witness. Returns the votes of each file, and under
-    /// `None` those of all.
-    fn judge(
+    /// Fails if the labels of any file oppose the reference. Returns the votes of each file, and
+    /// under `None` those of all.
+    fn check_against(
         &self,
-        witness: Witness,
+        reference: Reference,
         leads: &[Option<f64>],
-    ) -> Result<BTreeMap<Option<u16>, Votes>, Nonsense> {
-        let (mut by_file, mut all) = (BTreeMap::new(), Votes::default());
-        for (file, [white, black, both]) in self.polls(leads) {
+    ) -> Result<BTreeMap<Option<u16>, SignTest>, BadLabels> {
+        let (mut by_file, mut all) = (BTreeMap::new(), SignTest::default());
+        for (file, [white, black, both]) in self.sign_tests(leads) {
             if black.oppose()
                 && !white.oppose()
                 && (white.agree() || white.count() < black.count() / 10)
             {
-                return Err(self.nonsense(Some(file), Cause::Movers(witness, black)));
+                return Err(self.error(Some(file), Cause::Movers(reference, black)));
             } else if both.oppose() {
-                return Err(self.nonsense(Some(file), Cause::Opposed(witness, both)));
+                return Err(self.error(Some(file), Cause::Opposed(reference, both)));
             }
-            all = Votes { with: all.with + both.with, against: all.against + both.against };
+            all = SignTest { with: all.with + both.with, against: all.against + both.against };
             by_file.insert(Some(file), both);
         }
         by_file.insert(None, all);
         Ok(by_file)
     }
 
-    fn polls(&self, leads: &[Option<f64>]) -> BTreeMap<u16, Poll> {
-        let (mut polls, mut leads) = (BTreeMap::<_, Poll>::new(), leads.iter());
+    fn sign_tests(&self, leads: &[Option<f64>]) -> BTreeMap<u16, SignTestsByMover> {
+        let (mut sign_tests, mut leads) = (BTreeMap::<_, SignTestsByMover>::new(), leads.iter());
         let runs = self.labels.chunk_by(|a, b| a.game_key() == b.game_key());
-        for game in runs.flat_map(|run| run.chunks(LONGEST_GAME.div_ceil(self.step))) {
+        for game in runs.flat_map(|run| run.chunks(MAX_GAME_POSITIONS.div_ceil(self.step))) {
             let mut balances = [0.0; 3];
             for (labels, lead) in game.iter().zip(&mut leads) {
                 let (Some(label), &Some(lead)) = ((self.label)(labels), lead) else { continue };
@@ -232,17 +232,18 @@ impl Hearing<'_> {
                     balances[usize::from(board.mover == Color::Black)] += agreement;
                 }
             }
-            for (votes, balance) in polls.entry(game[0].file).or_default().iter_mut().zip(balances)
+            for (votes, balance) in
+                sign_tests.entry(game[0].file).or_default().iter_mut().zip(balances)
             {
                 votes.with += u32::from(balance > 0.0);
                 votes.against += u32::from(balance < 0.0);
             }
         }
-        polls
+        sign_tests
     }
 }
 
-impl fmt::Display for Nonsense {
+impl fmt::Display for BadLabels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (one, many) = match self.labels {
             Kind::Results => ("result", "results"),
@@ -252,15 +253,15 @@ impl fmt::Display for Nonsense {
             Cause::AllTheSame => {
                 write!(f, "the {many} say nothing: every position has the same {one}")
             }
-            Cause::Opposed(witness, votes) => write!(
+            Cause::Opposed(reference, votes) => write!(
                 f,
-                "the {many} oppose {witness} in {} of {} sampled games: they seem to be inverted, and must be White's",
+                "the {many} oppose {reference} in {} of {} sampled games: they seem to be inverted, and must be White's",
                 votes.against,
                 votes.count()
             ),
-            Cause::Movers(witness, votes) => write!(
+            Cause::Movers(reference, votes) => write!(
                 f,
-                "with Black to move, the {many} oppose {witness} in {} of {} sampled games: they seem to be the mover's, and must be White's",
+                "with Black to move, the {many} oppose {reference} in {} of {} sampled games: they seem to be the mover's, and must be White's",
                 votes.against,
                 votes.count()
             ),
@@ -278,7 +279,7 @@ impl fmt::Display for Nonsense {
     }
 }
 
-impl fmt::Display for Witness {
+impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Material => "the material",
@@ -288,4 +289,4 @@ impl fmt::Display for Witness {
     }
 }
 
-impl std::error::Error for Nonsense {}
+impl std::error::Error for BadLabels {}

@@ -49,11 +49,11 @@ pub struct Tuned {
 pub struct Losses {
     /// Of the training positions.
     pub training: f64,
-    /// Of the held ones, if there are any.
+    /// Of the held-out ones, if there are any.
     pub holdout: Option<f64>,
 }
 
-/// A weight that few positions speak for.
+/// A weight that few training positions depend on.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RareWeight {
@@ -73,7 +73,7 @@ impl RareWeight {
 }
 
 impl Fit {
-    pub(super) fn review(&self, trainer: &Trainer<'_>) -> Result<Tuned> {
+    pub(super) fn summarise(&self, trainer: &Trainer<'_>) -> Result<Tuned> {
         let (weights, start) = (trainer.weights()?, self.start.values());
         let usage = self.objective.usage(&weights)?;
         let is_free = |&index: &usize| self.start.limits(index)[0] < self.start.limits(index)[1];

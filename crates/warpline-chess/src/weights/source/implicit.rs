@@ -9,7 +9,7 @@ use super::value::Value;
 use crate::weights::nest::{PER_LINE, list};
 
 #[derive(Debug)]
-pub struct Blank {
+pub struct Implicit {
     pub span: Range<usize>,
     /// The values that it stands for.
     pub values: Vec<f64>,
@@ -75,7 +75,7 @@ impl Pattern {
     }
 }
 
-impl Blank {
+impl Implicit {
     /// The list in full. `newline` ends a line and indents the next.
     pub fn write_out(&self, values: &[i64], newline: &str) -> Vec<u8> {
         let Pattern { numbers, end } = &self.pattern;

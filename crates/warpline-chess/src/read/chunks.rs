@@ -6,30 +6,30 @@ use std::ops::Range;
 
 use super::FileFault;
 use super::binary::{self, RECORD};
-use super::flaw::LONGEST_LINE;
+use super::flaw::MAX_LINE_BYTES;
 use super::format::Format;
 use super::source::{Stream, read_at};
-use super::tally::Count;
+use super::stats::Count;
 use super::text;
 
-/// The bytes of a piece, roughly. It stays in a core's cache from the read to the parse.
-pub(super) const PIECE: usize = 128 << 10;
+/// The bytes of a chunk, roughly. It stays in a core's cache from the read to the parse.
+pub(super) const CHUNK_BYTES: usize = 128 << 10;
 
 /// A line of a stream is skipped for this many bytes at most, so that an endless one is an error.
-const MOST_SKIPPED: usize = 64 << 20;
+const MAX_SKIPPED: usize = 64 << 20;
 
-pub(super) struct Piece {
+pub(super) struct Chunk {
     pub bytes: Bytes,
     pub count: Count,
 }
 
 pub(super) enum Bytes {
-    Held(Vec<u8>),
+    Buffered(Vec<u8>),
     /// Still in the file, for the task to read.
     At(Range<u64>),
 }
 
-impl Piece {
+impl Chunk {
     /// The lines that start in this block of a file of `len` bytes. Of a last line that is too long,
     /// only enough is taken to show that. `None` if a row with this `separator` may span lines.
     pub fn of_lines(
@@ -42,7 +42,7 @@ impl Piece {
         let from = block.start.saturating_sub(1);
         let (first, last) = ((block.start - from) as usize, (block.end - from) as usize);
         let bytes =
-            read_at(file, from, (len - from).min((last + LONGEST_LINE + 2) as u64) as usize)?;
+            read_at(file, from, (len - from).min((last + MAX_LINE_BYTES + 2) as u64) as usize)?;
         let [start, end] =
             [first, last].map(|at| text::line_start(&bytes, at).unwrap_or(bytes.len()));
         if separator.is_some_and(|separator| text::may_span(&bytes[start..end], separator)) {
@@ -60,24 +60,24 @@ impl Piece {
     }
 }
 
-/// Yields the pieces of contents that can be read only in order.
-pub(super) struct Cutter<'a> {
+/// Yields the chunks of contents that can be read only in order.
+pub(super) struct Chunker<'a> {
     stream: Stream<'a>,
     format: &'a Format,
-    /// What was read beyond the last piece.
+    /// What was read beyond the last chunk.
     rest: Vec<u8>,
     entries: u64,
     has_ended: bool,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> Chunker<'a> {
     pub fn new(stream: Stream<'a>, format: &'a Format) -> Self {
         Self { stream, format, rest: Vec::new(), entries: 0, has_ended: false }
     }
 
-    fn cut(&mut self) -> Result<Option<Piece>, FileFault> {
+    fn cut(&mut self) -> Result<Option<Chunk>, FileFault> {
         // A move is an eighth of a record, and takes longer.
-        let step = if matches!(self.format, Format::Viri) { PIECE / 4 } else { PIECE };
+        let step = if matches!(self.format, Format::Viri) { CHUNK_BYTES / 4 } else { CHUNK_BYTES };
         let (mut bytes, mut skipped) = (std::mem::take(&mut self.rest), 0);
         loop {
             if !self.has_ended {
@@ -92,15 +92,15 @@ impl<'a> Cutter<'a> {
             if len > 0 {
                 self.rest = bytes.split_off(len);
                 self.entries += count.entries;
-                return Ok(Some(Piece { bytes: Bytes::Held(bytes), count }));
+                return Ok(Some(Chunk { bytes: Bytes::Buffered(bytes), count }));
             }
             if matches!(self.format, Format::Text(_)) {
                 // The middle of a line that is too long need not be kept. Its last byte may end it.
-                skipped += bytes.drain(LONGEST_LINE + 1..bytes.len() - 1).len();
-                if skipped > MOST_SKIPPED {
+                skipped += bytes.drain(MAX_LINE_BYTES + 1..bytes.len() - 1).len();
+                if skipped > MAX_SKIPPED {
                     return Err(FileFault::Endless(self.format.entry(self.entries + 1)));
                 }
-            } else if self.has_ended || bytes.len() > RECORD + PIECE {
+            } else if self.has_ended || bytes.len() > RECORD + CHUNK_BYTES {
                 return Err(self.format.cut_off(self.entries));
             }
         }
@@ -122,8 +122,8 @@ impl<'a> Cutter<'a> {
     }
 }
 
-impl Iterator for Cutter<'_> {
-    type Item = Result<Piece, FileFault>;
+impl Iterator for Chunker<'_> {
+    type Item = Result<Chunk, FileFault>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.cut().transpose()

@@ -9,41 +9,43 @@ use crate::engine::terms::Block;
 use crate::read::lines;
 use crate::{Position, TermsFlaw};
 
-/// What a line came to.
-pub enum Heard {
+/// What a listener made of a line.
+pub enum LineResult {
     Nothing,
     Answer,
     /// The listener wants no more.
-    Enough,
+    Stop,
 }
 
 /// Gets a line, with the position that is to be answered next, if any is left.
-pub type Listener<'a> = dyn FnMut(&[u8], Option<&Position>) -> Result<Heard, TermsFlaw> + 'a;
+pub type Listener<'a> = dyn FnMut(&[u8], Option<&Position>) -> Result<LineResult, TermsFlaw> + 'a;
 
-pub struct Broken {
+pub struct SessionError {
     pub cause: ProgramFault,
     pub answered: usize,
     pub stderr: String,
 }
 
 impl Program {
-    /// It must give each answer within `patience`, and then exit within that too. Returns the end
+    /// It must give each answer within `timeout`, and then exit within that too. Returns the end
     /// of its stderr.
-    pub(super) fn talk(
+    pub(super) fn run_session(
         &self,
         positions: &[Position],
-        patience: Duration,
+        timeout: Duration,
         listener: &mut Listener<'_>,
-    ) -> Result<String, Broken> {
+    ) -> Result<String, SessionError> {
         let mut process = Process::start(self.command(), positions.into()).map_err(|error| {
-            Broken { cause: ProgramFault::Start(error), answered: 0, stderr: String::new() }
+            SessionError { cause: ProgramFault::Start(error), answered: 0, stderr: String::new() }
         })?;
         let mut rest = positions;
-        let (outcome, stderr) =
-            (listen(&mut process, &mut rest, patience, listener), process.into_stderr());
-        match outcome {
+        let (result, stderr) =
+            (listen(&mut process, &mut rest, timeout, listener), process.into_stderr());
+        match result {
             Ok(()) => Ok(stderr),
-            Err(cause) => Err(Broken { cause, answered: positions.len() - rest.len(), stderr }),
+            Err(cause) => {
+                Err(SessionError { cause, answered: positions.len() - rest.len(), stderr })
+            }
         }
     }
 }
@@ -51,19 +53,19 @@ impl Program {
 fn listen(
     process: &mut Process,
     rest: &mut &[Position],
-    patience: Duration,
+    timeout: Duration,
     listener: &mut Listener<'_>,
 ) -> Result<(), ProgramFault> {
-    let (mut timer, mut number) = (Timer::new(patience), 0);
+    let (mut timer, mut number) = (Timer::new(timeout), 0);
     let late = |rest: &[Position]| match rest {
-        [] => ProgramFault::Lingered(patience),
-        _ => ProgramFault::Hung(patience),
+        [] => ProgramFault::Lingered(timeout),
+        _ => ProgramFault::Hung(timeout),
     };
     loop {
         let text = match process.output(&mut timer).transpose().map_err(ProgramFault::Io)? {
             Some(Block::Text(text)) => text,
             Some(Block::TooLong) => {
-                return Err(ProgramFault::Nonsense { line: number + 1, flaw: TermsFlaw::TooLong });
+                return Err(ProgramFault::BadOutput { line: number + 1, flaw: TermsFlaw::TooLong });
             }
             Some(Block::End) => break,
             // A process that it left behind may hold the pipe of a program that has ended.
@@ -74,20 +76,20 @@ fn listen(
         for line in lines(&text) {
             number += 1;
             match listener(line, rest.first()) {
-                Ok(Heard::Nothing) => {}
-                Ok(Heard::Answer) => *rest = rest.get(1..).unwrap_or_default(),
-                Ok(Heard::Enough) => return Ok(()),
+                Ok(LineResult::Nothing) => {}
+                Ok(LineResult::Answer) => *rest = rest.get(1..).unwrap_or_default(),
+                Ok(LineResult::Stop) => return Ok(()),
                 Err(flaw) => {
                     // A crash may cut the last line short, and is then the better explanation.
                     let is_cut = line.as_ptr_range().end == text.as_ptr_range().end;
                     let status = is_cut.then(|| process.exit(&mut timer).ok().flatten()).flatten();
                     let crash = status.filter(|status| !status.success()).map(ProgramFault::Failed);
-                    return Err(crash.unwrap_or(ProgramFault::Nonsense { line: number, flaw }));
+                    return Err(crash.unwrap_or(ProgramFault::BadOutput { line: number, flaw }));
                 }
             }
         }
         if rest.len() < unanswered {
-            timer = Timer::new(patience);
+            timer = Timer::new(timeout);
         }
     }
     match process.exit(&mut timer).map_err(ProgramFault::Io)? {

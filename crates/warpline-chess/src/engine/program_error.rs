@@ -54,7 +54,7 @@ pub enum ProgramFault {
     Head(TermsFlaw),
 
     #[error("line {line} of the program's output: {flaw}")]
-    Nonsense { line: u64, flaw: TermsFlaw },
+    BadOutput { line: u64, flaw: TermsFlaw },
 }
 
 impl fmt::Display for ProgramError {

@@ -1,44 +1,45 @@
-//! One side's men as bitboards, and the shifts that pawn terms are made of.
+//! One side's pieces as bitboards, and the shifts that pawn terms are made of.
 
 use cozy_chess::{BitBoard, Color, File, Piece, Square, get_king_moves};
 
 use crate::Position;
 
-/// A side's men and their attacks. It moves up the board, unless it has been
-/// [turned](Self::turned).
+/// A side's pieces and their attacks. It moves up the board, unless it has been
+/// [flipped](Self::flipped).
 #[derive(Clone, Copy, Default)]
-pub struct Army {
-    men: [BitBoard; 6],
+pub struct Side {
+    pieces: [BitBoard; 6],
     pub all: BitBoard,
     /// By piece. Those of pawns and the king are known from the start, and the rest are
-    /// [noted](Self::note_attacks).
+    /// [added](Self::add_attacks).
     attacks: [BitBoard; 6],
     pub attacked: BitBoard,
 }
 
-impl Army {
+impl Side {
     /// White's and Black's, each as it sees the board.
     #[inline]
     pub fn both(position: &Position) -> [Self; 2] {
-        let mut armies = [Self::default(); 2];
+        let mut boards = [Self::default(); 2];
         for (square, color, piece) in position.pieces() {
-            armies[color as usize].men[piece as usize] |= square.bitboard();
+            boards[color as usize].pieces[piece as usize] |= square.bitboard();
         }
-        for (army, color) in armies.iter_mut().zip(Color::ALL) {
-            army.men =
-                army.men.map(|men| if color == Color::White { men } else { men.flip_ranks() });
-            army.all = army.men.iter().fold(BitBoard::EMPTY, |all, &men| all | men);
-            army.note_attacks(Piece::Pawn, up(beside(army.pawns())));
-            army.note_attacks(Piece::King, get_king_moves(army.king()));
+        for (board, color) in boards.iter_mut().zip(Color::ALL) {
+            board.pieces = board
+                .pieces
+                .map(|pieces| if color == Color::White { pieces } else { pieces.flip_ranks() });
+            board.all = board.pieces.iter().fold(BitBoard::EMPTY, |all, &pieces| all | pieces);
+            board.add_attacks(Piece::Pawn, north(east_and_west(board.pawns())));
+            board.add_attacks(Piece::King, get_king_moves(board.king()));
         }
-        armies
+        boards
     }
 
     /// As the other side sees it.
     #[inline]
-    pub fn turned(&self) -> Self {
+    pub fn flipped(&self) -> Self {
         Self {
-            men: self.men.map(BitBoard::flip_ranks),
+            pieces: self.pieces.map(BitBoard::flip_ranks),
             all: self.all.flip_ranks(),
             attacks: self.attacks.map(BitBoard::flip_ranks),
             attacked: self.attacked.flip_ranks(),
@@ -46,19 +47,19 @@ impl Army {
     }
 
     #[inline]
-    pub fn census(&self) -> [u32; 6] {
-        self.men.map(BitBoard::len)
+    pub fn counts(&self) -> [u32; 6] {
+        self.pieces.map(BitBoard::len)
     }
 
     #[inline]
-    pub fn men(&self) -> impl Iterator<Item = (Piece, Square)> {
+    pub fn pieces(&self) -> impl Iterator<Item = (Piece, Square)> {
         let of = |piece| self.of(piece).into_iter().map(move |square| (piece, square));
         Piece::ALL.into_iter().flat_map(of)
     }
 
     #[inline]
     pub fn of(&self, piece: Piece) -> BitBoard {
-        self.men[piece as usize]
+        self.pieces[piece as usize]
     }
 
     #[inline]
@@ -68,7 +69,7 @@ impl Army {
 
     /// All but the pawns and the king.
     #[inline]
-    pub fn officers(&self) -> BitBoard {
+    pub fn non_pawns(&self) -> BitBoard {
         self.all - self.pawns() - self.of(Piece::King)
     }
 
@@ -83,41 +84,41 @@ impl Army {
     }
 
     #[inline]
-    pub fn note_attacks(&mut self, piece: Piece, squares: BitBoard) {
+    pub fn add_attacks(&mut self, piece: Piece, squares: BitBoard) {
         self.attacks[piece as usize] |= squares;
         self.attacked |= squares;
     }
 }
 
 #[inline]
-pub fn up(squares: BitBoard) -> BitBoard {
+pub fn north(squares: BitBoard) -> BitBoard {
     BitBoard(squares.0 << 8)
 }
 
 #[inline]
-pub fn down(squares: BitBoard) -> BitBoard {
+pub fn south(squares: BitBoard) -> BitBoard {
     BitBoard(squares.0 >> 8)
 }
 
 #[inline]
-pub fn beside(squares: BitBoard) -> BitBoard {
+pub fn east_and_west(squares: BitBoard) -> BitBoard {
     BitBoard((squares - File::A.bitboard()).0 >> 1 | (squares - File::H.bitboard()).0 << 1)
 }
 
 /// These squares and all above them.
 #[inline]
-pub fn and_above(squares: BitBoard) -> BitBoard {
+pub fn north_fill(squares: BitBoard) -> BitBoard {
     BitBoard([8, 16, 32].iter().fold(squares.0, |filled, shift| filled | filled << shift))
 }
 
 /// These squares and all below them.
 #[inline]
-pub fn and_below(squares: BitBoard) -> BitBoard {
+pub fn south_fill(squares: BitBoard) -> BitBoard {
     BitBoard([8, 16, 32].iter().fold(squares.0, |filled, shift| filled | filled >> shift))
 }
 
 /// The files that these squares are on.
 #[inline]
-pub fn files_of(squares: BitBoard) -> BitBoard {
-    and_below(and_above(squares))
+pub fn file_fill(squares: BitBoard) -> BitBoard {
+    south_fill(north_fill(squares))
 }

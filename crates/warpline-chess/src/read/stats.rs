@@ -1,4 +1,4 @@
-//! Accounting for every entry.
+//! Counting what becomes of every entry.
 
 use std::cmp::Ordering;
 
@@ -11,16 +11,16 @@ pub(super) struct Count {
     /// The lines, records or games.
     pub entries: u64,
     /// The positions that they yield if none is bad.
-    pub room: usize,
+    pub capacity: usize,
 }
 
 /// The number of an entry, and what is wrong with it.
-pub(super) type Found = Option<(u64, Flaw)>;
+pub(super) type FirstFlaw = Option<(u64, Flaw)>;
 
-/// What became of the entries of a piece, or of several in a row.
+/// What became of the entries of a chunk, or of several in a row.
 #[derive(Default)]
-pub(super) struct Tally {
-    pub room: usize,
+pub(super) struct ParseStats {
+    pub capacity: usize,
     pub positions: usize,
     pub wins: u64,
     pub draws: u64,
@@ -28,15 +28,15 @@ pub(super) struct Tally {
     pub noisy: u64,
     pub skipped: u64,
     pub off_scale: u64,
-    pub first_bad: Found,
-    pub first_off_scale: Found,
-    pub first_new_header: Found,
+    pub first_bad: FirstFlaw,
+    pub first_off_scale: FirstFlaw,
+    pub first_new_header: FirstFlaw,
 }
 
-impl Tally {
-    /// Adds the piece that follows.
+impl ParseStats {
+    /// Adds the chunk that follows.
     pub fn add(&mut self, next: Self) {
-        self.room += next.room;
+        self.capacity += next.capacity;
         self.positions += next.positions;
         self.wins += next.wins;
         self.draws += next.draws;
@@ -50,48 +50,53 @@ impl Tally {
     }
 }
 
-/// Takes what a parser makes of each entry of a piece.
+/// Takes what a parser makes of each entry of a chunk.
 pub(super) struct Sink<'a> {
-    room: &'a mut [Position],
+    slots: &'a mut [Position],
     file: u16,
-    tally: Tally,
+    stats: ParseStats,
     passed: usize,
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(room: &'a mut [Position], file: u16) -> Self {
-        Self { tally: Tally { room: room.len(), ..Tally::default() }, room, file, passed: 0 }
+    pub fn new(slots: &'a mut [Position], file: u16) -> Self {
+        Self {
+            stats: ParseStats { capacity: slots.len(), ..ParseStats::default() },
+            slots,
+            file,
+            passed: 0,
+        }
     }
 
     #[inline]
     pub fn push(&mut self, position: Position) {
-        let tally = &mut self.tally;
-        if let Some(slot) = self.room.get_mut(tally.positions) {
+        let stats = &mut self.stats;
+        if let Some(slot) = self.slots.get_mut(stats.positions) {
             *slot = Position { file: self.file, ..position };
         }
         let order = position.result.cmp(&(WIN / 2));
-        tally.positions += 1;
-        tally.wins += u64::from(order == Ordering::Greater);
-        tally.draws += u64::from(order == Ordering::Equal);
-        tally.scored += u64::from(position.score != NO_SCORE);
+        stats.positions += 1;
+        stats.wins += u64::from(order == Ordering::Greater);
+        stats.draws += u64::from(order == Ordering::Equal);
+        stats.scored += u64::from(position.score != NO_SCORE);
     }
 
     /// Notes a bad entry that would have given this many positions.
     #[cold]
     pub fn reject(&mut self, number: u64, flaw: Flaw, positions: usize) {
-        let tally = &mut self.tally;
-        tally.skipped += positions as u64;
+        let stats = &mut self.stats;
+        stats.skipped += positions as u64;
         match flaw {
             Flaw::Scale(_) => {
-                tally.off_scale += 1;
-                tally.first_off_scale.get_or_insert((number, flaw.clone()));
+                stats.off_scale += 1;
+                stats.first_off_scale.get_or_insert((number, flaw.clone()));
             }
             Flaw::SecondHeader(_) => {
-                _ = tally.first_new_header.get_or_insert((number, flaw.clone()))
+                _ = stats.first_new_header.get_or_insert((number, flaw.clone()))
             }
             _ => {}
         }
-        tally.first_bad.get_or_insert((number, flaw));
+        stats.first_bad.get_or_insert((number, flaw));
     }
 
     /// Notes an entry that was counted, but rightly gives no position.
@@ -101,13 +106,13 @@ impl<'a> Sink<'a> {
 
     /// Notes positions that are left out as not quiet.
     pub fn pass_noisy(&mut self, positions: usize) {
-        self.tally.noisy += positions as u64;
+        self.stats.noisy += positions as u64;
         self.passed += positions;
     }
 
     /// Fails unless every entry that was counted is accounted for.
-    pub fn finish(self) -> Result<Tally, FileFault> {
-        let seen = self.tally.positions + self.tally.skipped as usize + self.passed;
-        if seen == self.room.len() { Ok(self.tally) } else { Err(FileFault::Changed) }
+    pub fn finish(self) -> Result<ParseStats, FileFault> {
+        let seen = self.stats.positions + self.stats.skipped as usize + self.passed;
+        if seen == self.slots.len() { Ok(self.stats) } else { Err(FileFault::Changed) }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Extraction;
 use super::pgn::Line;
-use crate::read::{DECIDED, quiet};
+use crate::read::{MATE_THRESHOLD, quiet};
 
 /// The indices of the plies whose positions are wanted, whatever their scores turn out to be.
 pub fn candidates(settings: &Extraction, line: &Line) -> Vec<usize> {
@@ -19,11 +19,11 @@ pub fn candidates(settings: &Extraction, line: &Line) -> Vec<usize> {
 pub fn allows(settings: &Extraction, mut scores: impl Iterator<Item = i16> + Clone) -> bool {
     let first = scores.clone().next().zip(settings.max_score);
     first.is_none_or(|(score, most)| u32::from(score.unsigned_abs()) <= most)
-        && scores.all(|score| score.abs() < DECIDED)
+        && scores.all(|score| score.abs() < MATE_THRESHOLD)
 }
 
 /// Keeps no more of a game's positions than `settings` allow.
-pub fn thin_out<T: Copy>(settings: &Extraction, wanted: &mut Vec<T>) {
+pub fn subsample<T: Copy>(settings: &Extraction, wanted: &mut Vec<T>) {
     if let Some(most) = settings.per_game.map(usize::from).filter(|&most| most < wanted.len()) {
         // The middle one of each of `most` equal stretches.
         *wanted = (0..most).map(|at| wanted[(2 * at + 1) * wanted.len() / (2 * most)]).collect();

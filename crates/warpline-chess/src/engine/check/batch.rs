@@ -1,12 +1,12 @@
-//! What one batch of a check has seen.
+//! The findings of one batch of a check.
 
 use super::findings::{Asymmetry, Comparison, Findings, are_opposite, excess};
-use crate::engine::recording::{Estimate, Recording};
+use crate::engine::recording::{Interval, Recording};
 
 /// How many of the worst positions are kept.
-const KEPT: usize = 5;
+const WORST_KEPT: usize = 5;
 
-pub struct Tally {
+pub struct BatchFindings {
     findings: Findings,
     pub is_used: Vec<bool>,
     /// White's evaluation and result.
@@ -15,22 +15,22 @@ pub struct Tally {
 
 /// A position's evaluations, in the engine's view.
 #[derive(Clone, Copy)]
-pub struct Seen {
+pub struct Evaluations {
     pub own: Option<f64>,
-    pub estimate: Estimate,
-    /// What makes them White's.
+    pub interval: Interval,
+    /// The factor that turns them into White's.
     pub sign: f64,
 }
 
 /// A position's evaluations for White, as far as symmetry goes.
 #[derive(Clone, Copy)]
 pub struct Side {
-    pub seen: Seen,
+    pub evaluations: Evaluations,
     /// The recording's, at weights of which none is zero or equal to another.
-    pub shaken: f64,
+    pub perturbed: f64,
 }
 
-impl Tally {
+impl BatchFindings {
     pub fn new(weights: usize) -> Self {
         Self { findings: Findings::default(), is_used: vec![false; weights], points: Vec::new() }
     }
@@ -38,11 +38,11 @@ impl Tally {
     pub fn position(
         &mut self,
         recording: Recording<'_>,
-        Seen { own, estimate, sign }: Seen,
+        Evaluations { own, interval, sign }: Evaluations,
         result: f32,
         name: impl FnOnce() -> String,
     ) {
-        let (findings, Estimate { value: recorded, low, high }) = (&mut self.findings, estimate);
+        let (findings, Interval { value: recorded, low, high }) = (&mut self.findings, interval);
         findings.positions += 1;
         recording.mark_used(&mut self.is_used);
         self.points.push([(sign * recorded) as f32, result]);
@@ -60,13 +60,13 @@ impl Tally {
     }
 
     pub fn mirror(&mut self, sides: [Side; 2], name: impl FnOnce() -> String) {
-        let [a, b] = sides.map(|side| side.seen);
-        let recorded = [a, b].map(|seen| seen.sign * seen.estimate.value);
+        let [a, b] = sides.map(|side| side.evaluations);
+        let recorded = [a, b].map(|it| it.sign * it.interval.value);
         let own = a.own.zip(b.own).map(|(first, second)| [a.sign * first, b.sign * second]);
-        let rounding = (a.estimate.high - a.estimate.low) + (b.estimate.high - b.estimate.low);
+        let rounding = (a.interval.high - a.interval.low) + (b.interval.high - b.interval.low);
         let evaluations = match own {
             Some(own) if (own[0] + own[1]).abs() > rounding && !are_opposite(own) => own,
-            _ if are_opposite(recorded) && are_opposite(sides.map(|side| side.shaken)) => return,
+            _ if are_opposite(recorded) && are_opposite(sides.map(|side| side.perturbed)) => return,
             _ => recorded,
         };
         *self.findings.asymmetric.get_or_insert(0) += 1;
@@ -77,7 +77,7 @@ impl Tally {
         }
     }
 
-    /// Takes in the batch that follows this one.
+    /// Merges the batch that follows this one.
     pub fn merge(mut self, other: Self) -> Self {
         let (ours, theirs) = (&mut self.findings, other.findings);
         ours.positions += theirs.positions;
@@ -99,7 +99,7 @@ impl Tally {
     }
 }
 
-/// The bits of floats that are not negative are in their order.
+/// A sort key. Floats that are not negative have the order of their bits.
 fn badness(&Comparison { own, recorded, allowed, .. }: &Comparison) -> [u64; 2] {
     [excess(own, recorded, allowed), own - recorded].map(|size| size.abs().to_bits())
 }
@@ -109,12 +109,12 @@ fn gap(asymmetry: &Asymmetry) -> [u64; 2] {
 }
 
 fn is_among_worst<T>(worst: &[T], new: &T, size: fn(&T) -> [u64; 2]) -> bool {
-    worst.get(KEPT - 1).is_none_or(|last| size(new) > size(last))
+    worst.get(WORST_KEPT - 1).is_none_or(|last| size(new) > size(last))
 }
 
-/// Of equals, the earlier stays.
+/// Keeps the largest few. Of equal ones, the earlier stays.
 fn insert<T>(worst: &mut Vec<T>, new: impl IntoIterator<Item = T>, size: fn(&T) -> [u64; 2]) {
     worst.extend(new);
     worst.sort_by_key(|item| std::cmp::Reverse(size(item)));
-    worst.truncate(KEPT);
+    worst.truncate(WORST_KEPT);
 }

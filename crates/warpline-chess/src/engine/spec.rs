@@ -1,4 +1,4 @@
-//! What an engine says of itself: its name, its view and its tables.
+//! An engine's name, its view and its tables.
 
 use warpline_eval::View;
 use warpline_fit::{Pairs, Parameters, Scalars};
@@ -6,20 +6,20 @@ use warpline_fit::{Pairs, Parameters, Scalars};
 use super::TermsFlaw;
 use crate::{Color, Position, Schema};
 
-pub const MOST_ENTRIES: usize = 1 << 20;
-const MOST_TABLES: usize = 4096;
-const MOST_SIDES: usize = 8;
+pub const MAX_ENTRIES: usize = 1 << 20;
+const MAX_TABLES: usize = 4096;
+const MAX_DIMS: usize = 8;
 /// The group of the tables that are in none. It has a space, so that no table can have its name.
 const UNGROUPED: &str = "other tables";
 
 #[derive(Debug)]
-pub struct Declared {
+pub struct EngineSpec {
     pub name: String,
     pub view: View,
     pub parameters: Parameters,
-    /// Those of all tables, one after the other.
+    /// The entries of all tables, one after the other.
     pub entries: Vec<Entry>,
-    /// That of the tables that are added next.
+    /// The group of the tables that are added next.
     group: String,
 }
 
@@ -29,7 +29,7 @@ pub struct Entry {
     pub table: Handle,
     /// Within its table.
     pub index: u32,
-    /// Of its first number among all the weights.
+    /// The index of its first number among all the weights.
     pub weight: u32,
 }
 
@@ -46,7 +46,7 @@ impl Entry {
     }
 }
 
-impl Declared {
+impl EngineSpec {
     pub fn new(name: &str, view: View) -> Self {
         let (parameters, entries) = (Parameters::new(), Vec::new());
         Self { name: name.into(), view, parameters, entries, group: UNGROUPED.into() }
@@ -70,11 +70,11 @@ impl Declared {
         values: &[f64],
     ) -> Result<(), TermsFlaw> {
         let len = shape.iter().fold(1usize, |len, &side| len.saturating_mul(side));
-        let is_vast = len > MOST_ENTRIES - self.entries.len()
-            || shape.iter().any(|&side| side > MOST_ENTRIES)
-            || shape.len() > MOST_SIDES
-            || self.parameters.tables().len() == MOST_TABLES;
-        if is_vast {
+        let is_too_large = len > MAX_ENTRIES - self.entries.len()
+            || shape.iter().any(|&side| side > MAX_ENTRIES)
+            || shape.len() > MAX_DIMS
+            || self.parameters.tables().len() == MAX_TABLES;
+        if is_too_large {
             return Err(TermsFlaw::TooLarge(name.into()));
         }
         if self.group == name || self.parameters.tables().iter().any(|table| table.group == name) {

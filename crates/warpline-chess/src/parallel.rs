@@ -3,18 +3,18 @@
 use warpline::{Place, Result, Runtime};
 
 /// A task for each item. Returns the outcomes in the items' order.
-pub fn on_threads<I: Send, T: Send>(
+pub fn parallel_map<I: Send, T: Send>(
     rt: &Runtime,
     name: &'static str,
     items: impl ExactSizeIterator<Item = I>,
     work: impl Fn(I) -> T + Sync,
 ) -> Result<Vec<T>> {
-    let (mut outcomes, work) = (Vec::from_iter((0..items.len()).map(|_| None)), &work);
+    let (mut results, work) = (Vec::from_iter((0..items.len()).map(|_| None)), &work);
     rt.scope(|scope| {
-        items.zip(&mut outcomes).try_for_each(|(item, outcome)| {
+        items.zip(&mut results).try_for_each(|(item, result)| {
             let task = scope.task(()).name(name).place(Place::Cpu);
-            task.cpu(move |()| *outcome = Some(work(item))).submit()
+            task.cpu(move |()| *result = Some(work(item))).submit()
         })
     })?;
-    Ok(outcomes.into_iter().flatten().collect())
+    Ok(results.into_iter().flatten().collect())
 }

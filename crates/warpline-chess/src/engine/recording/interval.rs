@@ -5,10 +5,10 @@
 
 use super::run::{Algebra, Value};
 use super::{Op, Recording};
-use crate::engine::declared::Entry;
+use crate::engine::spec::Entry;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Estimate {
+pub struct Interval {
     pub value: f64,
     pub low: f64,
     pub high: f64,
@@ -16,12 +16,12 @@ pub struct Estimate {
 
 impl Recording<'_> {
     /// In the engine's own view.
-    pub fn estimate(&self, weights: &[f64]) -> Estimate {
+    pub fn interval(&self, weights: &[f64]) -> Interval {
         self.run(weights).rounded()
     }
 }
 
-impl Estimate {
+impl Interval {
     const fn exact(value: f64) -> Self {
         Self { value, low: value, high: value }
     }
@@ -32,7 +32,7 @@ impl Estimate {
 
     /// Every operation is monotonic in each operand on either side of zero, so its extremes lie at
     /// these points.
-    fn landmarks(self) -> impl Iterator<Item = f64> {
+    fn critical_points(self) -> impl Iterator<Item = f64> {
         let count = 1 + usize::from(self.low < self.high) + usize::from(self.low * self.high < 0.0);
         [self.low, self.high, 0.0].into_iter().take(count)
     }
@@ -44,8 +44,8 @@ impl Estimate {
             return unbounded;
         }
         let mut bounds = Self::exact(value);
-        for (a, b) in a.landmarks().flat_map(|a| b.landmarks().map(move |b| (a, b))) {
-            for extreme in c.landmarks().map(|c| op.evaluate([a, b, c])) {
+        for (a, b) in a.critical_points().flat_map(|a| b.critical_points().map(move |b| (a, b))) {
+            for extreme in c.critical_points().map(|c| op.evaluate([a, b, c])) {
                 if extreme.is_nan() {
                     return unbounded;
                 }
@@ -57,40 +57,40 @@ impl Estimate {
 }
 
 impl Algebra for &[f64] {
-    type Number = Estimate;
-    type Pair = [Estimate; 2];
+    type Number = Interval;
+    type Pair = [Interval; 2];
 
-    const NO_NUMBERS: Estimate = Estimate::exact(0.0);
-    const NO_PAIRS: Self::Pair = [Self::NO_NUMBERS; 2];
+    const EMPTY_SUM: Interval = Interval::exact(0.0);
+    const EMPTY_PAIR_SUM: Self::Pair = [Self::EMPTY_SUM; 2];
 
     #[inline]
     fn weight(self, entry: &Entry) -> Value<Self> {
-        let half = |half: usize| Estimate::exact(self[entry.weight as usize + half]);
+        let half = |half: usize| Interval::exact(self[entry.weight as usize + half]);
         if entry.is_pair() { Value::Pair([half(0), half(1)]) } else { Value::Number(half(0)) }
     }
 
     #[inline]
-    fn constant(value: f64) -> Estimate {
-        Estimate::exact(value)
+    fn constant(value: f64) -> Interval {
+        Interval::exact(value)
     }
 
     #[inline]
-    fn apply(op: Op, operands @ [a, b, _]: [Estimate; 3]) -> Estimate {
+    fn apply(op: Op, operands @ [a, b, _]: [Interval; 3]) -> Interval {
         match op {
             Op::Add => {
-                Estimate { value: a.value + b.value, low: a.low + b.low, high: a.high + b.high }
+                Interval { value: a.value + b.value, low: a.low + b.low, high: a.high + b.high }
             }
-            Op::Mul | Op::Div => Estimate::of(op, operands).rounded(),
-            _ => Estimate::of(op, operands),
+            Op::Mul | Op::Div => Interval::of(op, operands).rounded(),
+            _ => Interval::of(op, operands),
         }
     }
 
     #[inline]
-    fn scale(a: Estimate, factor: f64) -> Estimate {
+    fn scale(a: Interval, factor: f64) -> Interval {
         let (low, high) = if factor < 0.0 { (a.high, a.low) } else { (a.low, a.high) };
-        let scaled = Estimate { value: a.value * factor, low: low * factor, high: high * factor };
+        let scaled = Interval { value: a.value * factor, low: low * factor, high: high * factor };
         match factor {
-            0.0 => Estimate::exact(scaled.value),
+            0.0 => Interval::exact(scaled.value),
             _ if f64::from(factor as i32) == factor => scaled,
             _ => scaled.rounded(),
         }
@@ -107,12 +107,12 @@ impl Algebra for &[f64] {
     }
 
     #[inline]
-    fn join(mg: Estimate, eg: Estimate) -> Self::Pair {
+    fn join(mg: Interval, eg: Interval) -> Self::Pair {
         [mg, eg]
     }
 
     #[inline]
-    fn half(a: Self::Pair, is_eg: bool) -> Estimate {
+    fn half(a: Self::Pair, is_eg: bool) -> Interval {
         a[usize::from(is_eg)]
     }
 }

@@ -5,7 +5,7 @@ use super::FileFault;
 const UNPACK: &str = "unpack it first, or compress it with zstd or gzip instead";
 
 /// Signatures, what they are of, and what to do.
-const FOREIGN: [(&[u8], &str, &str); 7] = [
+const UNSUPPORTED: [(&[u8], &str, &str); 7] = [
     (b"\xfd7zXZ\0", "an xz file", UNPACK),
     (b"BZh", "a bzip2 file", UNPACK),
     (b"7z\xbc\xaf", "a 7z archive", UNPACK),
@@ -16,9 +16,9 @@ const FOREIGN: [(&[u8], &str, &str); 7] = [
 ];
 
 /// What is wrong with a file that starts with `sample`, if it is of a known kind that is not read.
-pub fn foreign(sample: &[u8]) -> Option<FileFault> {
+pub fn unsupported(sample: &[u8]) -> Option<FileFault> {
     let is_tar = sample.get(257..).is_some_and(|rest| rest.starts_with(b"ustar"));
-    let known = FOREIGN.into_iter().find(|(signature, ..)| sample.starts_with(signature));
+    let known = UNSUPPORTED.into_iter().find(|(signature, ..)| sample.starts_with(signature));
     let (_, kind, fix) = known.or(is_tar.then_some((b"", "a tar archive", UNPACK)))?;
     Some(FileFault::Foreign { kind, fix })
 }

@@ -1,15 +1,15 @@
-//! The verdict on a file, from what became of its entries.
+//! A file's summary or error, from the counts of its entries.
 
 use std::path::Path;
 
 use warpline::Runtime;
 
 use super::format::Format;
-use super::tally::{Found, Tally};
+use super::stats::{FirstFlaw, ParseStats};
 use super::{BadEntry, FileFault, FileSummary, Flaw, ReadError};
 use crate::ranks;
 
-impl Tally {
+impl ParseStats {
     /// Fails if there is no point in reading on.
     pub fn check(&self, path: &Path, format: &Format, skip_bad: bool) -> Result<(), ReadError> {
         let first = locate(&self.first_bad, path, format).filter(|_| !skip_bad);
@@ -33,7 +33,7 @@ impl Tally {
     ) -> Result<FileSummary, ReadError> {
         let Self { wins, draws, scored, noisy, skipped, off_scale, .. } = self;
         let mut counts = [self.positions as u64, wins, draws, scored, noisy, skipped, off_scale];
-        ranks::add_up(rt, &mut counts)?;
+        ranks::all_reduce_sum(rt, &mut counts)?;
         let [positions, wins, draws, scored, noisy, skipped, off_scale] = counts;
         let first_skipped = locate(&self.first_bad, path, format);
         if positions == 0 {
@@ -41,7 +41,7 @@ impl Tally {
                 _ if noisy > 0 => FileFault::AllNoisy(noisy).of(path),
                 Some(bad) if bad.flaw.is_unlabelled() => ReadError::NoResults(bad),
                 Some(bad) => ReadError::AllBad(bad),
-                None if skipped > 0 => ranks::hear_of_fault(rt).into(),
+                None if skipped > 0 => ranks::wait_for_abort(rt).into(),
                 None => FileFault::Empty.of(path),
             });
         }
@@ -70,7 +70,7 @@ impl Tally {
     }
 }
 
-fn locate(found: &Found, path: &Path, format: &Format) -> Option<BadEntry> {
+fn locate(found: &FirstFlaw, path: &Path, format: &Format) -> Option<BadEntry> {
     let (number, flaw) = found.clone()?;
     Some(BadEntry { path: path.into(), entry: format.entry(number), flaw })
 }

@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::{Mutex, PoisonError};
 
-/// Sums the bytes that have been passed, for whoever watches.
-pub struct Meter<'a> {
+/// Counts the bytes that have been read, and reports them to a callback.
+pub struct ByteProgress<'a> {
     /// Held during a report, so that reports never go back.
     done: Mutex<u64>,
     total: u64,
     report: &'a (dyn Fn(u64, u64) + Sync),
 }
 
-impl<'a> Meter<'a> {
+impl<'a> ByteProgress<'a> {
     pub fn new(total: u64, report: &'a (dyn Fn(u64, u64) + Sync)) -> Self {
         Self { done: Mutex::new(0), total, report }
     }
@@ -24,9 +24,9 @@ impl<'a> Meter<'a> {
     }
 }
 
-pub(super) struct Metered<'a>(pub File, pub Option<&'a Meter<'a>>);
+pub(super) struct CountingReader<'a>(pub File, pub Option<&'a ByteProgress<'a>>);
 
-impl Read for Metered<'_> {
+impl Read for CountingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         self.1.inspect(|meter| meter.add(count as u64));

@@ -1,4 +1,4 @@
-//! The work of one task: from a piece of PGN to positions, with their scores as they were written.
+//! The work of one task: from a chunk of PGN to positions, with their scores as they were written.
 
 use std::ops::Range;
 
@@ -6,13 +6,13 @@ use cozy_chess::{Board, Color};
 
 use super::pgn::{Game, Games, Line, Names, SERIES, Score};
 use super::viewpoint::Series;
-use super::{Extraction, GameCounts, GameFlaw, choose};
+use super::{Extraction, GameCounts, GameFlaw, filter};
 use crate::labels::WIN;
 use crate::read::{count_lines, excerpt, lines, pack, quiet};
 
-/// What a piece yields. Its places count from the start of the piece.
+/// What a chunk yields. Its offsets count from the start of the chunk.
 #[derive(Default)]
-pub struct Harvest {
+pub struct ParsedChunk {
     /// The FEN and the result of each entry.
     pub text: Vec<u8>,
     pub entries: Vec<Entry>,
@@ -24,7 +24,7 @@ pub struct Harvest {
     pub first_unread: Option<String>,
     /// The first flaw, with the lines and the games before it.
     pub first_flaw: Option<(u64, u64, GameFlaw)>,
-    /// The end of the piece, from the start of a game that goes on in the next.
+    /// The end of the chunk, from the start of a game that goes on in the next.
     pub rest: Vec<u8>,
     /// The lines that end before that.
     pub lines: u64,
@@ -50,12 +50,12 @@ pub struct Finished {
     pub last: [Option<(Scores, Color)>; 2],
 }
 
-impl Harvest {
+impl ParsedChunk {
     /// `pgn` is whole lines, and starts between games. `is_last` says if the file ends with it.
     pub fn of(settings: &Extraction, pgn: &[u8], is_last: bool) -> Self {
-        let (mut harvest, mut games) = (Self::default(), Games::new(pgn, is_last));
+        let (mut parsed, mut games) = (Self::default(), Games::new(pgn, is_last));
         while let Some(game) = games.next_game() {
-            let counts = &mut harvest.counts;
+            let counts = &mut parsed.counts;
             match game {
                 Game::Finished { is_forfeit: true, .. } if !settings.keep_forfeits => {
                     counts.forfeits += 1;
@@ -63,20 +63,20 @@ impl Harvest {
                 Game::Finished { result, is_forfeit, names } => {
                     counts.games += 1;
                     games.line.drop_stray_numbers();
-                    harvest.add_game(settings, &games.line, names, (result, is_forfeit));
+                    parsed.add_game(settings, &games.line, names, (result, is_forfeit));
                 }
                 Game::NoResult => counts.no_result += 1,
                 Game::Variant => counts.variants += 1,
                 Game::CutOff => counts.cut_off += 1,
                 Game::Bad(at, flaw) => {
                     let place = || (line_ends(&pgn[..at]), counts.all(), flaw);
-                    harvest.first_flaw.get_or_insert_with(place);
+                    parsed.first_flaw.get_or_insert_with(place);
                     counts.skipped += 1;
                 }
             }
         }
         let (done, rest) = pgn.split_at(games.unfinished.unwrap_or(pgn.len()));
-        Self { rest: rest.into(), lines: line_ends(done), ..harvest }
+        Self { rest: rest.into(), lines: line_ends(done), ..parsed }
     }
 
     pub fn series(&self) -> impl Iterator<Item = &Series> {
@@ -95,14 +95,14 @@ impl Harvest {
             self.first_unread
                 .get_or_insert_with(|| excerpt(&Vec::from_iter(lines(comment)).join(&b' ')));
         }
-        let (mut wanted, start) = (choose::candidates(settings, line), self.entries.len());
+        let (mut wanted, start) = (filter::candidates(settings, line), self.entries.len());
         let mut series = [None; SERIES];
         if line.has_scores {
             let earned = (!is_forfeit).then_some(result);
             series = std::array::from_fn(|index| Series::of(line, index, names, earned));
         } else {
             // No score can rule a position out, so the others need no FEN.
-            choose::thin_out(settings, &mut wanted);
+            filter::subsample(settings, &mut wanted);
         }
         wanted.into_iter().for_each(|index| self.add_entry(line, index, result));
         let mut plies =
@@ -113,11 +113,11 @@ impl Harvest {
         self.games.push(Finished { entries: start..self.entries.len(), result, series, last });
     }
 
-    /// In this form a line says all about itself, so scored and unscored ones can be mixed, and a
-    /// whole number is never taken for pawns.
+    /// Writes `FEN [result]`. That form is unambiguous line by line, so scored and unscored lines
+    /// can be mixed, and a whole number is never taken for pawns.
     fn add_entry(&mut self, line: &Line, index: usize, result: u16) {
         let (ply, start) = (&line.plies[index], self.text.len() as u32);
-        let board = without_idle_en_passant(&ply.board);
+        let board = without_impossible_en_passant(&ply.board);
         self.text.extend_from_slice(pack(&board).fen().as_bytes());
         self.text
             .extend_from_slice([b" [0.0]", b" [0.5]", b" [1.0]"][usize::from(result / (WIN / 2))]);
@@ -135,11 +135,11 @@ fn centipawns(scores: [Option<Score>; SERIES]) -> Scores {
     scores.map(|score| score.map(|score| score.centipawns))
 }
 
-/// The same position can then be told, whichever move led to it.
-fn without_idle_en_passant(board: &Board) -> Board {
-    let is_idle = board.en_passant().is_some() && !quiet::can_take_en_passant(board);
-    // Passing twice changes nothing else.
-    let passed = is_idle.then(|| board.null_move()?.null_move()).flatten();
+/// Clears an en passant square on which no capture is legal, so that equal positions hash alike.
+fn without_impossible_en_passant(board: &Board) -> Board {
+    let is_impossible = board.en_passant().is_some() && !quiet::can_take_en_passant(board);
+    // Two null moves clear it, and change nothing else.
+    let passed = is_impossible.then(|| board.null_move()?.null_move()).flatten();
     passed.unwrap_or_else(|| board.clone())
 }
 

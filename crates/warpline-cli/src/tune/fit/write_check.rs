@@ -1,21 +1,21 @@
-//! Whether tuned weights deserve to replace those in the author's source.
+//! Whether tuned weights may replace those in the author's source.
 
 use warpline_chess::Tuned;
 use warpline_fit::{Objective, Result};
 
-/// What tuned weights are held against.
-pub struct Rivals<'a> {
+/// The weights that tuned ones are compared with.
+pub struct Baselines<'a> {
     pub start: &'a [f64],
     /// The engine's own weights, which its source has. They need not be the start.
     pub own: &'a [f64],
 }
 
-/// Why they do not, if so. A source takes them rounded, so that is how they are judged. All ranks call
-/// this. Without `wants_holdout`, the author has asked for no evidence but the training loss.
-pub fn objection(
+/// Why they may not, if so. A source takes them rounded, so that is how they are judged. All ranks
+/// call this. Without `wants_holdout`, the author has asked for no evidence but the training loss.
+pub fn reason_to_withhold(
     objective: &Objective,
     tuned: &Tuned,
-    Rivals { start, own }: Rivals<'_>,
+    Baselines { start, own }: Baselines<'_>,
     wants_holdout: bool,
 ) -> Result<Option<String>> {
     if let Some(name) = tuned.killed.first() {

@@ -5,13 +5,13 @@ use warpline_fit::{Mode, Pair, Real, Weights};
 
 use super::run::{Algebra, Value};
 use super::{Op, Recording};
-use crate::engine::declared::{Entry, Handle};
+use crate::engine::spec::{Entry, Handle};
 
 impl Recording<'_> {
     /// For White.
     #[inline]
     pub fn predict<M: Mode>(&self, weights: Weights<'_, M>) -> Real<M> {
-        match self.declared.view {
+        match self.spec.view {
             View::White => self.run(weights),
             // Both colours multiply, so that they fold into one program.
             View::Mover => self.run(weights) * if self.is_flipped { -1.0 } else { 1.0 },
@@ -23,8 +23,8 @@ impl<M: Mode> Algebra for Weights<'_, M> {
     type Number = Real<M>;
     type Pair = Pair<M>;
 
-    const NO_NUMBERS: Real<M> = Real::ZERO;
-    const NO_PAIRS: Pair<M> = Pair::ZERO;
+    const EMPTY_SUM: Real<M> = Real::ZERO;
+    const EMPTY_PAIR_SUM: Pair<M> = Pair::ZERO;
 
     #[inline(always)]
     fn weight(self, entry: &Entry) -> Value<Self> {
