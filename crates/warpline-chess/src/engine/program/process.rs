@@ -9,6 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
 use super::timer::Timer;
 use crate::Position;
 use crate::engine::terms::{Block, Blocks};
@@ -109,10 +112,7 @@ impl Process {
             // This fails if the system has reaped it, as where SIGCHLD is ignored.
             has_exited(&mut self.child)?;
             #[cfg(unix)]
-            if let Ok(group) = self.child.id().try_into() {
-                // SAFETY: this only sends a signal, to the group that `isolate` made for the child.
-                unsafe { libc::killpg(group, libc::SIGKILL) };
-            }
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
             let _ = self.child.kill();
         }
         self.child.wait()
@@ -128,15 +128,8 @@ impl Drop for Process {
 /// Leaves the child unreaped, so that its process id still names its group.
 #[cfg(unix)]
 fn has_exited(child: &mut Child) -> io::Result<bool> {
-    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-    // SAFETY: zeros are a valid `siginfo_t`, which is all that the call writes.
-    unsafe {
-        let mut info: libc::siginfo_t = std::mem::zeroed();
-        match libc::waitid(libc::P_PID, child.id(), &raw mut info, flags) {
-            0 => Ok(info.si_pid() != 0),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
+    let flags = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    Ok(waitid(WaitId::Pid(Pid::from_child(child)), flags)?.is_some())
 }
 
 #[cfg(not(unix))]
@@ -153,7 +146,7 @@ fn isolate(command: &mut Command) {
     // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
     unsafe {
         std::os::unix::process::CommandExt::pre_exec(command, || {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
             Ok(())
         });
     }

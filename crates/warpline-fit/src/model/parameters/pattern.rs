@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use wildmatch::WildMatch;
+
 use super::{HALVES, Table};
 
 /// A name, taken apart.
@@ -72,18 +74,5 @@ fn range(text: &str) -> Option<Range<usize>> {
 
 /// `*` is any run of characters, and `?` is one.
 fn matches(pattern: &str, name: &str) -> bool {
-    let name = Vec::from_iter(name.chars());
-    // For each length of the name's start, whether the pattern so far matches that.
-    let mut matched = Vec::from_iter((0..=name.len()).map(|length| length == 0));
-    for wanted in pattern.chars() {
-        if wanted == '*' {
-            (1..matched.len()).for_each(|length| matched[length] |= matched[length - 1]);
-            continue;
-        }
-        for (at, &found) in name.iter().enumerate().rev() {
-            matched[at + 1] = matched[at] && (wanted == '?' || wanted == found);
-        }
-        matched[0] = false;
-    }
-    matched[name.len()]
+    WildMatch::new(pattern).matches(name)
 }
