@@ -31,7 +31,7 @@ impl Effort {
 pub struct Measurement {
     pub seconds: f64,
     pub baseline_seconds: f64,
-    /// Those of our last run.
+    /// The runtime's counters for our last run.
     pub stats: Stats,
     /// Further figures that the case reports, each with its JSON key.
     pub extra: Vec<(&'static str, f64)>,

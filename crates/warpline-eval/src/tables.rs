@@ -114,7 +114,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// That of a table with these values.
+    /// The declaration of a table with these values.
     pub fn of<T: Table>(name: &'static str, table: &T) -> Self {
         let mut declaration = Self { name: name.trim_start_matches("r#"), ..Self::default() };
         T::describe(&mut declaration);

@@ -38,7 +38,7 @@ pub struct Entry {
     pub hash: u64,
     pub text: Range<u32>,
     pub mover: Color,
-    /// Those of the move that led to it, and of the move that was made in it.
+    /// The scores of the move that led to it, and of the move that was made in it.
     pub scores: [Scores; 2],
 }
 

@@ -79,7 +79,7 @@ pub fn marlin(board: &Board, score: i16, result: u8) -> Vec<u8> {
     bytes
 }
 
-/// The labels are White's, and are turned with the board.
+/// The labels are White's, and are flipped with the board.
 pub fn bullet(board: &Board, score: i16, result: u8) -> Vec<u8> {
     let mover = board.side_to_move();
     let mut bytes = board_bytes(|square| {

@@ -36,7 +36,7 @@ pub fn write(contents: &[&[u8]]) -> (TempDir, Vec<PathBuf>) {
     (folder, paths)
 }
 
-/// Games yield all their positions, so that they can be held against the other forms.
+/// Games yield all their positions, so that they can be compared with the other forms.
 pub fn try_read(bytes: impl AsRef<[u8]>, skip_bad: bool) -> Result<Dataset, ReadError> {
     let (_folder, paths) = write(&[bytes.as_ref()]);
     Reader::new().skip_bad(skip_bad).keep_noisy(true).read(&RT, &paths)

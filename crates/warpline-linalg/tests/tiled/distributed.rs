@@ -43,7 +43,7 @@ impl Seat {
         Reader::open(path).unwrap().read_dealt(&self.rt, self.tiling, deal).unwrap()
     }
 
-    fn deal(&self, plain: &Plain, layout: Layout, deal: Deal) -> Matrix<'static, f64> {
+    fn distribute(&self, plain: &Plain, layout: Layout, deal: Deal) -> Matrix<'static, f64> {
         self.read(&self.file("m.npy", plain, layout), deal)
     }
 
@@ -64,8 +64,8 @@ fn solves_at_the_edges_of_tiles_are_right_on_one_to_four_ranks() {
                 .flat_map(|n| LAYOUTS.into_iter().zip([1, 11]).map(move |case| (n, case)))
             {
                 let (a, x, case) = (Plain::definite(n, 1), Plain::random(n, width, 2), (n, layout));
-                let dealt_a = || seat.deal(&a, layout, Deal::Symmetric);
-                let b = seat.deal(&a.times(&x), layout, Deal::Cyclic);
+                let dealt_a = || seat.distribute(&a, layout, Deal::Symmetric);
+                let b = seat.distribute(&a.times(&x), layout, Deal::Cyclic);
                 let found = dealt::copy(&b).unwrap();
                 let cholesky = CholeskyOptions::new().solve_in_place(dealt_a(), &found).unwrap();
                 Plain::fetch(&found).assert_close::<f64>(&x, case);
@@ -82,7 +82,7 @@ fn a_factor_that_is_a_copy_leaves_the_matrix_as_it_was() {
     seated(3, TILE, |seat| {
         let a = Plain::definite(31, 3);
         for (layout, deal) in LAYOUTS.into_iter().zip([Deal::Cyclic, Deal::Symmetric]) {
-            let dealt = seat.deal(&a, layout, deal);
+            let dealt = seat.distribute(&a, layout, deal);
             let cholesky = Cholesky::new(&dealt).unwrap();
             Plain::fetch(cholesky.lower()).lower(0.0).assert_close::<f64>(&a.cholesky(), layout);
             assert_eq!(Plain::fetch(&dealt), a);
@@ -98,7 +98,8 @@ fn products_at_the_edges_of_tiles_are_right_on_one_to_four_ranks() {
                 let [m, n, k] = [at, at / 2 + 1, at / 3 + 5].map(|at| SIZES[at % SIZES.len()]);
                 let [a, b, c] = [(m, k), (n, k), (m, n)]
                     .map(|(rows, cols)| Plain::random(rows, cols, rows as u64));
-                let deal = |plain, turn: usize| seat.deal(plain, LAYOUTS[turn % 2], Deal::Cyclic);
+                let deal =
+                    |plain, turn: usize| seat.distribute(plain, LAYOUTS[turn % 2], Deal::Cyclic);
                 let found = deal(&c, at / 4);
                 gemm(2.0, &deal(&a, at), &deal(&b, at / 2).t(), -1.0, &found).unwrap();
                 Plain::fetch(&found)
@@ -138,7 +139,7 @@ fn every_rank_names_the_first_fault_of_a_matrix() {
         seated(3, TILE, move |seat| {
             let mut a = Plain::definite(31, 4);
             changes.iter().for_each(|&(row, col, value)| a[(row, col)] = value);
-            let a = seat.deal(&a, Layout::RowMajor, Deal::Symmetric);
+            let a = seat.distribute(&a, Layout::RowMajor, Deal::Symmetric);
             let error = CholeskyOptions::new().factor_in_place(&a).map(drop).unwrap_err();
             assert!(is_expected(&error), "{error}");
         });

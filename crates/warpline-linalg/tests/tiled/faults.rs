@@ -166,7 +166,7 @@ fn of_several_faults_the_same_one_is_named<T: Real>(site: &Site) {
 }
 
 /// The difference that rounding explains at one position.
-fn slack<T: Real>(a: &Plain, i: usize, j: usize) -> f64 {
+fn allowed_difference<T: Real>(a: &Plain, i: usize, j: usize) -> f64 {
     100.0 * T::EPSILON * (a[(i, i)] * a[(j, j)]).sqrt()
 }
 
@@ -175,7 +175,8 @@ fn asymmetry_within_rounding_passes_and_the_lower_triangle_counts<T: Real>(site:
     let above = |by: &dyn Fn(usize, usize) -> f64| {
         Plain::new(N, N, |i, j| a[(i, j)] + if i < j { by(i, j) } else { 0.0 })
     };
-    let (rounded, coarse) = (above(&|i, j| 0.9 * slack::<T>(a, i, j)), above(&|_, _| 0.02));
+    let (rounded, coarse) =
+        (above(&|i, j| 0.9 * allowed_difference::<T>(a, i, j)), above(&|_, _| 0.02));
     for way in Way::all() {
         let exact = way.factor::<T>(site, a).unwrap();
         let distance = |l: Plain| l.combined(1.0, -1.0, &exact).norm() / exact.norm();
@@ -194,7 +195,8 @@ fn rounding_is_measured_by_the_two_diagonal_elements<T: Real>(site: &Site) {
     let (a, scale) = (Plain::definite(N, site.seed), |i: usize| 16f64.powi(i as i32 % 7 - 3));
     let a = &Plain::new(N, N, |i, j| scale(i) * a[(i, j)] * scale(j));
     for ((i, j), way) in BELOW.into_iter().flat_map(|at| [0, 1, 4].map(|k| (at, Way::all()[k]))) {
-        let off_by = |share: f64| with(a, &[(j, i, a[(j, i)] + share * slack::<T>(a, i, j))]);
+        let off_by =
+            |share: f64| with(a, &[(j, i, a[(j, i)] + share * allowed_difference::<T>(a, i, j))]);
         assert!(way.factor::<T>(site, &off_by(-0.9)).is_ok(), "({i}, {j}), {way:?}");
         let error = way.factor::<T>(site, &off_by(1.1)).unwrap_err();
         assert!(matches!(error, Error::NotSymmetric { row, col, .. } if (row, col) == (i, j)));

@@ -1,4 +1,4 @@
-//! The tiled computations, held against plain loops.
+//! The tiled computations, compared with plain loops.
 //!
 //! `--ignored cuda` runs the tests that need a GPU.
 

@@ -1,4 +1,4 @@
-//! Models as people have them, held against the `safetensors` crate.
+//! Models as people have them, compared with the `safetensors` crate.
 //!
 //! `--ignored cuda` runs the tests that need a GPU.
 

@@ -34,7 +34,7 @@ pub fn parse_records(
     }
 }
 
-/// The board is turned so that the mover is White, and the labels are the mover's.
+/// The board is flipped so that the mover is White, and the labels are the mover's.
 pub fn bullet(record: &[u8; RECORD]) -> Result<Position, Flaw> {
     let (occupied, nibbles, [low, high, result, own_king, other_king, ..]) = split(record);
     let position = board::checked(occupied, nibbles, Color::White)?;

@@ -11,7 +11,7 @@ pub struct Literal {
     /// From its sign to its suffix.
     pub span: Range<usize>,
     pub value: f64,
-    /// Those of its suffix.
+    /// The limits that its suffix implies.
     pub limits: Option<Limits>,
     pub spelling: Spelling,
 }

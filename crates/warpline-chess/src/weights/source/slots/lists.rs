@@ -82,7 +82,7 @@ impl<'a> Walk<'a, '_> {
         flat.filter(|&flat| flat > level && flat <= known).unwrap_or(level + 1)
     }
 
-    /// That of a number or a pair, 0 for a list, and `None` for what cannot be read.
+    /// The level of a number or a pair, 0 for a list, and `None` for what cannot be read.
     pub fn level_of(&self, value: &Value<'a>, depth: usize) -> Option<usize> {
         match &value.form {
             _ if depth > MAX_NAME_CHAIN => None,

@@ -31,7 +31,7 @@ pub struct Slot<'a> {
     /// Their indices, in the order of the text.
     pub weights: Vec<usize>,
     pub written: Written,
-    /// Those of what is written.
+    /// The limits of the type that is written.
     pub limits: Limits,
     /// -1 if the table has the negative of what is written.
     pub sign: f64,

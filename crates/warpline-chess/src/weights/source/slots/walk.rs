@@ -44,7 +44,7 @@ pub struct Frame {
     /// How many names led here.
     pub depth: usize,
     pub sign: f64,
-    /// Those of casts and constants, which hold beside the table's.
+    /// The limits of casts and constants, which hold beside the table's.
     pub limits: Option<Limits>,
     /// Whether it is half of a packed score, whatever the type of the whole.
     pub is_packed: bool,
