@@ -14,6 +14,8 @@ use crate::Place;
 /// What a task's body returns when it fails. `?` converts any error to it.
 pub type BodyError = Box<dyn std::error::Error + Send + Sync>;
 
+pub(crate) type BodyResult = Result<(), BodyError>;
+
 /// Why a call failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -111,7 +113,7 @@ pub(crate) struct Failed {
     id: u64,
     task: Cow<'static, str>,
     cause: Cause,
-    /// When the user was last given this error, on the clock of `failures`.
+    /// When the user was last given this error, on the clock of the [failure log](crate::graph::FailureLog).
     pub reported_at: AtomicU64,
 }
 

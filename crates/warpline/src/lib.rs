@@ -31,63 +31,50 @@
 //! Start at [`Runtime`], then [`Data`], [`Region`] and [`TaskBuilder`]. For several machines, see
 //! [`cluster`].
 
-pub mod access;
-mod address_space;
-mod adopt;
-mod body;
+mod api;
 mod bulk;
-mod claim;
 pub mod cluster;
 mod collection;
-mod config;
-mod copies;
-mod data;
-mod dependencies;
-mod engine;
+mod copy;
+mod cpu;
 mod error;
-mod failures;
-mod futures;
 mod gpu;
-mod guard;
-mod interrupt;
-mod launcher;
-mod lease;
+mod graph;
 mod memory;
-mod place;
+mod reduction;
 mod replay;
-mod runtime;
-mod scope;
-mod seat;
-mod submit;
 mod sync;
-mod task;
 mod trace;
-mod trim;
-mod turn;
-mod workers;
 
-#[doc(hidden)]
-pub use address_space::{address_space_left, map_scratch_once};
-pub use body::Outcome;
+pub use api::{
+    AnyData, Builder, Data, Devices, Interrupt, Kernel, Lease, Place, Region, RegionMut, RegionRef,
+    Runtime, Scope, TaskBuilder,
+};
 pub use bulk::{Buffer, Packing, Stored};
-pub use collection::{Collection, CollectionMut, CollectionRef};
-pub use config::{Builder, Devices};
-pub use data::{AnyData, Data, Number, Reduction, Region, RegionMut, RegionRef};
+pub use collection::{Collection, CollectionMut, CollectionRef, Span};
+#[doc(hidden)]
+pub use cpu::{address_space_left, map_scratch_once};
 pub use error::{BodyError, Cause, Error, TaskError, Unrecordable};
 pub use gpu::Gpu;
-pub use interrupt::Interrupt;
-pub use lease::Lease;
+pub use graph::Outcome;
 #[doc(hidden)]
 pub use memory::advise_huge_pages;
-pub use place::Place;
+pub use reduction::{Number, Reduction};
 pub use replay::{Graph, Recorder};
-pub use runtime::Runtime;
-pub use scope::Scope;
-pub use submit::{Kernel, TaskBuilder};
-pub use task::Span;
 pub use trace::Trace;
 pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
+
+pub mod access {
+    //! How a task says what it touches.
+    //!
+    //! `read`, `write`, `update` and `reduce` on a [`Data`](crate::Data) or a [`Region`](crate::Region) each give one access. A
+    //! task takes one, or any nesting of tuples, `Vec`s and `Option`s of them, and its body gets views
+    //! in the same shape. An [`AnyData`](crate::AnyData) and a [`Collection`](crate::Collection) have accesses too.
+
+    pub use crate::api::{Access, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
+    pub use crate::collection::{ReadAll, UpdateAll};
+}
 
 /// The result of the runtime's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,10 +3,10 @@
 //! loom runs each model under every interleaving and every reordering that the atomics allow. It
 //! fails on a data race on a [`Plain`] value, and when all threads are asleep.
 
-#[path = "../src/sync/countdown.rs"]
-mod countdown;
 #[path = "../src/sync/progress.rs"]
 mod progress;
+#[path = "../src/sync/record.rs"]
+mod record;
 #[path = "../src/sync/sleep.rs"]
 mod sleep;
 #[path = "../src/sync/stack.rs"]
@@ -21,10 +21,10 @@ use loom::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
 
-use countdown::Countdown;
-use progress::{Alarm, Progress};
+use progress::{AsyncWait, Progress};
+use record::{Countdown, Lifecycle};
 use sleep::Sleep;
-use stack::{Link, Node, Stack};
+use stack::{Link, Linked, Stack};
 
 /// No waker of these models panics.
 fn wake(code: impl FnOnce()) {
@@ -71,7 +71,7 @@ struct Item {
     value: Plain,
 }
 
-impl Node for Item {
+impl Linked for Item {
     fn link(&self) -> &Link<Self> {
         &self.link
     }
@@ -158,6 +158,75 @@ fn one_holder_of_a_countdown_is_last_and_sees_what_all_wrote() {
     });
 }
 
+/// One record that holds task 1, and the pool that it goes back to.
+struct Reused {
+    lifecycle: Lifecycle<Item>,
+    /// Whether the record has come back. A submitter holds this lock as it would the submission lock.
+    is_returned: Mutex<bool>,
+    edge: Item,
+    output: Plain,
+}
+
+impl Reused {
+    fn new() -> Arc<Self> {
+        let (is_returned, edge, output) = (Mutex::new(false), Item::default(), Plain::default());
+        let shared = Arc::new(Self { lifecycle: Lifecycle::new(), is_returned, edge, output });
+        shared.lifecycle.reuse(1);
+        shared
+    }
+
+    /// Runs task 1 to its end, and returns how many successors it has released.
+    fn finish(&self) -> usize {
+        self.lifecycle.on_launch.close();
+        self.output.set(7);
+        let successors = self.lifecycle.on_finish.close().count();
+        *self.is_returned.lock().unwrap() = true;
+        successors
+    }
+
+    /// Gives the record to task 2, if it is back.
+    fn reuse(&self) {
+        let is_returned = self.is_returned.lock().unwrap();
+        if *is_returned {
+            self.lifecycle.reuse(2);
+        }
+    }
+}
+
+/// A launcher asks like this about the writers of what it might prefetch.
+#[test]
+fn a_task_stays_finished_for_any_thread_while_its_record_is_reused() {
+    model_with_few_preemptions(|| {
+        let shared = Reused::new();
+        let (worker, submitter) = (spawn(&shared, Reused::finish), spawn(&shared, Reused::reuse));
+        if shared.lifecycle.has_finished(1) {
+            assert_eq!(shared.output.get(), 7);
+            assert!(shared.lifecycle.has_finished(1) && shared.lifecycle.has_been_launched(1));
+        }
+        worker.join().unwrap();
+        submitter.join().unwrap();
+    });
+}
+
+#[test]
+fn a_successor_follows_its_predecessor_and_never_the_next_task_of_that_record() {
+    model_with_few_preemptions(|| {
+        let shared = Reused::new();
+        let (worker, submitter) = (spawn(&shared, Reused::finish), spawn(&shared, Reused::reuse));
+        let lock = shared.is_returned.lock().unwrap();
+        let is_linked = !shared.lifecycle.is_finished(1)
+            // SAFETY: the edge is pushed once, and lives as long as the record.
+            && unsafe { shared.lifecycle.on_finish.push(NonNull::from(&shared.edge)) };
+        drop(lock);
+        if !is_linked {
+            assert_eq!(shared.output.get(), 7);
+        }
+        assert_eq!(worker.join().unwrap(), usize::from(is_linked));
+        submitter.join().unwrap();
+        assert!(shared.lifecycle.on_finish.peek().is_none());
+    });
+}
+
 #[test]
 fn a_wait_for_all_tasks_ends_and_sees_their_outputs() {
     model_with_few_preemptions(|| {
@@ -238,7 +307,7 @@ fn an_alarm_for_all_tasks_covers_those_that_they_start_and_sees_their_outputs() 
             output.set(1);
             progress.finish(1);
         });
-        let mut alarm = Alarm::new(&shared.0);
+        let mut alarm = AsyncWait::new(&shared.0);
         block_on(|waker| alarm.poll_all(waker));
         assert_eq!((shared.1.get(), shared.0.unfinished()), (1, 0));
     });
@@ -253,7 +322,7 @@ fn an_alarm_stays_set_while_a_sleeper_with_an_earlier_target_is_woken() {
             progress.wait_until_finished(1);
             progress.finish(1);
         });
-        let mut alarm = Alarm::new(&progress);
+        let mut alarm = AsyncWait::new(&progress);
         block_on(|waker| alarm.poll_finished(2, waker));
     });
 }
@@ -262,7 +331,7 @@ fn an_alarm_stays_set_while_a_sleeper_with_an_earlier_target_is_woken() {
 fn racing_finishers_wake_the_latest_waker_of_an_alarm() {
     model_with_few_preemptions(|| {
         let progress = Arc::new(Progress::default());
-        let mut alarm = Alarm::new(&progress);
+        let mut alarm = AsyncWait::new(&progress);
         assert!(alarm.poll_finished(1, Waker::noop()).is_pending());
         for _ in 0..2 {
             spawn(&progress, |progress| progress.finish(1));
@@ -277,7 +346,7 @@ fn a_dropped_alarm_keeps_no_waker_and_hides_no_sleeper() {
         let (progress, executor) = (Arc::new(Progress::default()), Arc::new(Executor::default()));
         let sleeper = spawn(&progress, |progress| progress.wait_until_finished(1));
         let finisher = spawn(&progress, |progress| progress.finish(1));
-        assert!(Alarm::new(&progress).poll_finished(2, &executor.clone().into()).is_pending());
+        assert!(AsyncWait::new(&progress).poll_finished(2, &executor.clone().into()).is_pending());
         [sleeper, finisher].into_iter().for_each(|thread| thread.join().unwrap());
         assert_eq!(Arc::strong_count(&executor), 1);
     });

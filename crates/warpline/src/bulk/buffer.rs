@@ -10,11 +10,10 @@ use std::sync::Arc;
 
 use warpline_device::{Device, DeviceError, DeviceSlice};
 
-use super::load::{NAME, Reading};
-use super::shipment::Voyage;
-use super::{Packing, Stored};
-use crate::memory::{ALIGNMENT, Block, Cell, Placement};
-use crate::{Error, Result, Runtime};
+use super::load::{Load, NAME};
+use super::session::UploadSession;
+use crate::Result;
+use crate::memory::{ALIGNMENT, Block, BlockOptions, Cell};
 
 /// A buffer that is kept holds its whole block. Allocating one takes a hundredth of filling it.
 const MOST_SHARED: usize = 256 << 20;
@@ -63,62 +62,36 @@ impl std::fmt::Debug for Buffer {
     }
 }
 
-impl Runtime {
-    /// [`load`](Self::load) for other code, such as PyTorch, which may use and change the tensors on
-    /// any stream from the moment that this returns.
-    ///
-    /// They are never evicted, and count against no budget. If the device is full, this
-    /// [trims](Self::trim) the runtime before it gives up.
-    ///
-    /// ```
-    /// use warpline::{Error, Packing, Runtime, Stored};
-    ///
-    /// let rt = Runtime::builder().devices("cpu".parse()?).build()?;
-    /// let buffers = rt.load_buffers([Stored::new::<u8>(0, 3)], Packing::default(), |_, buffer| {
-    ///     buffer.fill(7);
-    ///     Ok::<_, Error>(())
-    /// })?;
-    /// drop(rt);
-    /// // SAFETY: the buffer is on the host, and has these bytes.
-    /// assert_eq!(unsafe { *(buffers[0].address() as *const [u8; 3]) }, [7, 7, 7]);
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn load_buffers<E: From<Error> + Send>(
-        &self,
-        tensors: impl IntoIterator<Item = Stored>,
-        packing: Packing,
-        read: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
-    ) -> Result<Vec<Buffer>, E> {
-        self.read_with(tensors, packing, read, |reading, device| match device {
-            Some(device) => self.buffers_on(device, reading),
-            None => self.buffers_on_host(reading),
-        })
+impl Load<'_> {
+    /// Loads the tensors for other code to keep.
+    pub fn buffers(&self) -> Result<Vec<Buffer>> {
+        self.device.map_or_else(|| self.buffers_on_host(), |device| self.buffers_on(device))
     }
 
-    fn buffers_on(&self, index: usize, reading: &Reading<'_>) -> Result<Vec<Buffer>> {
-        let device = &self.engine().ports()[index].device;
-        // Dropped after the voyage, which waits for the copies into them.
+    fn buffers_on(&self, index: usize) -> Result<Vec<Buffer>> {
+        let device = &self.runtime.scheduler().devices()[index].device;
+        // Dropped after the session, which waits for the copies into them.
         let blocks = RefCell::new(HashMap::new());
-        let voyage = Voyage::new(self.engine(), index, NAME);
-        let alloc = |bytes, placement, is_shared| {
-            if is_shared && bytes > MOST_SHARED {
+        let session = UploadSession::new(self.runtime.scheduler(), index, NAME);
+        let alloc = |bytes, options, is_distributed| {
+            if is_distributed && bytes > MOST_SHARED {
                 return Ok(None);
             }
-            let memory = self.alloc_outside_pool(device, bytes, placement)?.lent();
+            let memory = self.alloc_outside_pool(device, bytes, options)?.lent();
             let block =
-                Block::foreign(memory.address().next_multiple_of(placement.align as u64), bytes);
+                Block::foreign(memory.address().next_multiple_of(options.align as u64), bytes);
             blocks.borrow_mut().insert(block.address, Arc::new(memory));
             Ok(Some(Arc::new(block)))
         };
-        let mut buffers = Vec::with_capacity(reading.tensors.len());
-        reading.ship(&voyage, alloc, |batch, homes| {
-            let (blocks, mut homes) = (blocks.borrow(), homes.into_iter());
+        let mut buffers = Vec::with_capacity(self.tensors.len());
+        self.send(&session, alloc, |batch, allocations| {
+            let (blocks, mut allocations) = (blocks.borrow(), allocations.into_iter());
             buffers.extend(batch.iter().map(|tensor| {
-                let home = (tensor.bytes() > 0).then(|| homes.next()).flatten();
-                home.map_or(Buffer::EMPTY, |home| Buffer {
-                    address: home.at.address,
+                let allocation = (tensor.bytes() > 0).then(|| allocations.next()).flatten();
+                allocation.map_or(Buffer::EMPTY, |allocation| Buffer {
+                    address: allocation.at.address,
                     bytes: tensor.bytes(),
-                    keeper: Keeper::Device { _block: blocks[&home.block.address].clone() },
+                    keeper: Keeper::Device { _block: blocks[&allocation.block.address].clone() },
                 })
             }));
         })?;
@@ -129,22 +102,22 @@ impl Runtime {
         &self,
         device: &Device,
         bytes: usize,
-        Placement { align, is_managed }: Placement,
+        BlockOptions { align, is_managed }: BlockOptions,
     ) -> Result<DeviceSlice<u8>, DeviceError> {
         // The solver takes what a device holds as data to be its own to reuse.
         let alloc = if is_managed { Device::alloc_managed } else { Device::alloc_workspace };
         let bytes = bytes.saturating_add(align.saturating_sub(ALIGNMENT));
         match alloc(device, bytes) {
-            Err(DeviceError::OutOfMemory { .. }) if self.trim() > 0 => alloc(device, bytes),
+            Err(DeviceError::OutOfMemory { .. }) if self.runtime.trim() > 0 => alloc(device, bytes),
             tried => tried,
         }
     }
 
-    fn buffers_on_host(&self, reading: &Reading<'_>) -> Result<Vec<Buffer>> {
-        let tensors = self.load_to_host(reading)?;
-        let mut order = self.engine().order.lock();
+    fn buffers_on_host(&self) -> Result<Vec<Buffer>> {
+        let tensors = self.on_host()?;
+        let tree = &mut self.runtime.scheduler().dependencies.lock().tree;
         let buffers = tensors.iter().map(|tensor| {
-            let cell = order.tree.cell(tensor.handle.part.nodes[0]);
+            let cell = tree.cell(tensor.handle.part.nodes[0]);
             cell.on_host().map_or(Buffer::EMPTY, |at| Buffer {
                 address: at.address,
                 bytes: tensor.bytes(),

@@ -3,18 +3,18 @@
 use std::alloc::Layout;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
 
-use super::shipment::{Shipment, Voyage};
+use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
-use crate::claim::{Mode, Rect};
-use crate::data::Handle;
-use crate::memory::{Block, DeviceCopy, Home, HostSide, Placement, Shortage, Source, Storage};
-use crate::task::Job;
-use crate::turn::Request;
+use crate::api::Handle;
+use crate::copy::{HostSide, Source};
+use crate::graph::{Mode, Rect};
+use crate::memory::{AllocError, Block, BlockOptions, DeviceAllocation, Storage};
 use crate::{AnyData, Collection, Error, Result, Runtime, TaskError};
 
 pub(super) const NAME: &str = "load";
@@ -49,59 +49,28 @@ impl Stored {
 }
 
 /// A load that is under way.
-pub(super) struct Reading<'a> {
-    pub tensors: &'a [Stored],
+pub(crate) struct Load<'a> {
+    pub(super) runtime: &'a Runtime,
+    pub(super) device: Option<usize>,
+    pub(super) tensors: &'a [Stored],
     packing: Packing,
     source: Source<'a>,
 }
 
-impl Runtime {
-    /// Makes tensors of what `read` gives, and waits until they are all resident.
-    ///
-    /// `read` fills a buffer with the source's bytes from an offset on. Several threads call it at
-    /// once, straight into pinned memory, so reading overlaps the transfer and the host keeps no copy.
-    /// A call covers a part of a tensor, or several that follow each other in `tensors` and in the
-    /// source. The buffer starts with arbitrary bytes, which may be other data's. Like a body, `read`
-    /// may not wait for the runtime. If it fails, this returns its error and keeps nothing.
-    ///
-    /// ```
-    /// use warpline::{Error, Packing, Runtime, Stored};
-    ///
-    /// let rt = Runtime::builder().devices("sim:1".parse()?).build()?;
-    /// let file = [1, 0, 2, 0, 7];
-    /// let tensors = [Stored::new::<[u8; 2]>(0, 2), Stored::new::<u8>(4, 1)];
-    /// let tensors = rt.load(tensors, Packing::default(), |offset, buffer| {
-    ///     buffer.copy_from_slice(&file[offset as usize..][..buffer.len()]);
-    ///     Ok::<_, Error>(())
-    /// })?;
-    /// assert_eq!(tensors[1].typed::<u8>().unwrap().to_vec()?, [7]);
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn load<E: From<Error> + Send>(
-        &self,
+impl Load<'_> {
+    /// Checks a load's arguments, and has `load` do it. The first error or panic of `read` is the result.
+    pub fn run<T, E: From<Error> + Send>(
+        runtime: &Runtime,
         tensors: impl IntoIterator<Item = Stored>,
         packing: Packing,
         read: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
-    ) -> Result<Collection<'static>, E> {
-        self.read_with(tensors, packing, read, |reading, device| match device {
-            Some(device) => self.load_to_device(device, reading),
-            None => self.load_to_host(reading),
-        })
-    }
-
-    /// Checks a load's arguments, and has `load` do it on the device that they name.
-    pub(super) fn read_with<T, E: From<Error> + Send>(
-        &self,
-        tensors: impl IntoIterator<Item = Stored>,
-        packing: Packing,
-        read: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
-        load: impl FnOnce(&Reading<'_>, Option<usize>) -> Result<T>,
+        load: fn(&Load<'_>) -> Result<T>,
     ) -> Result<T, E> {
-        self.engine().allow_wait()?;
-        let (device, tensors) = (packing.device(self.engine())?, &Vec::from_iter(tensors));
+        let scheduler = runtime.scheduler();
+        scheduler.allow_wait()?;
+        let (device, tensors) = (packing.device(scheduler)?, &Vec::from_iter(tensors));
         tensors.iter().try_for_each(|tensor| tensor.storage().map(drop))?;
-
-        let interrupt = self.engine().interrupts.current()?;
+        let interrupt = scheduler.interrupts.current()?;
         let read = |offset, buffer: &mut [u8]| match &interrupt {
             Some(interrupt) if interrupt.is_raised() => Err(Error::Interrupted.into()),
             _ => read(offset, buffer),
@@ -109,84 +78,83 @@ impl Runtime {
         let (has_failed, failure) = (&AtomicBool::new(false), Mutex::new(None));
         let read = &|offset, buffer: &mut [u8]| {
             if !has_failed.load(Relaxed) {
-                let outcome = catch_unwind(AssertUnwindSafe(|| read(offset, buffer)));
-                if !matches!(outcome, Ok(Ok(()))) && !has_failed.swap(true, Relaxed) {
-                    *failure.lock() = Some(outcome);
+                let result = catch_unwind(AssertUnwindSafe(|| read(offset, buffer)));
+                if !matches!(result, Ok(Ok(()))) && !has_failed.swap(true, Relaxed) {
+                    *failure.lock() = Some(result);
                 }
             }
         };
         let loaded =
-            load(&Reading { tensors, packing, source: Source { read, has_failed } }, device);
+            load(&Load { runtime, device, tensors, packing, source: Source { read, has_failed } });
         // After a failed read, this drops what was loaded.
         let read = failure.into_inner().unwrap_or(Ok(Ok(())));
-        let outcome = read.map(move |read| read.and(loaded.map_err(E::from)));
-        if let Some(device) = device.filter(|_| !matches!(outcome, Ok(Ok(_)))) {
-            self.engine().ports()[device].pool.shrink();
+        let result = read.map(move |read| read.and(loaded.map_err(E::from)));
+        if let Some(device) = device.filter(|_| !matches!(result, Ok(Ok(_)))) {
+            scheduler.devices()[device].pool.shrink();
         }
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+        result.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Loads the tensors as data of the runtime.
+    pub fn collection(&self) -> Result<Collection<'static>> {
+        self.device.map_or_else(|| self.on_host(), |device| self.on_device(device))
     }
 
     fn declare(&self, tensor: &Stored) -> Handle {
-        let storage = tensor.storage().expect("it has been checked");
-        Handle::new(self, storage, Rect::of_size(tensor.len, 1))
+        Handle::new(
+            self.runtime,
+            tensor.storage().expect("it has been checked"),
+            Rect::of_size(tensor.len, 1),
+        )
     }
 
-    fn load_to_device(&self, device: usize, reading: &Reading<'_>) -> Result<Collection<'static>> {
-        let (engine, voyage) = (self.engine(), Voyage::new(self.engine(), device, NAME));
-        let bytes = reading.tensors.iter().map(Stored::bytes).fold(0, usize::saturating_add);
-        voyage.check_budget(bytes).map_err(|cause| TaskError::new(0, NAME.into(), cause))?;
-        let alloc = |bytes, placement, is_shared| match voyage.alloc(bytes, placement) {
+    fn on_device(&self, device: usize) -> Result<Collection<'static>> {
+        let session = UploadSession::new(self.runtime.scheduler(), device, NAME);
+        let bytes = self.tensors.iter().map(Stored::bytes).fold(0, usize::saturating_add);
+        session.check_budget(bytes).map_err(|cause| TaskError::new(0, NAME.into(), cause))?;
+        let alloc = |bytes, options, is_shared| match session.alloc(bytes, options) {
             Ok(block) => Ok(Some(block)),
-            Err(Shortage::Failed(error)) => Err(error.into()),
-            Err(Shortage::Full) if is_shared => Ok(None),
-            Err(Shortage::Full) => self.await_block(&voyage, bytes, placement).map(Some),
+            Err(AllocError::Failed(error)) => Err(error.into()),
+            Err(AllocError::Full) if is_shared => Ok(None),
+            Err(AllocError::Full) => self.await_block(&session, bytes, options).map(Some),
         };
-        let mut handles = Vec::with_capacity(reading.tensors.len());
-        reading.ship(&voyage, alloc, |batch, homes| {
+        let mut handles = Vec::with_capacity(self.tensors.len());
+        self.send(&session, alloc, |batch, allocations| {
             let first = handles.len();
             handles.extend(batch.iter().map(|tensor| self.declare(tensor)));
-            let (filled, mut order) =
-                (handles[first..].iter().filter(|each| each.bytes() > 0), engine.order.lock());
-            for (handle, home) in filled.zip(homes) {
-                order.tree.settle(handle.part.nodes[0], DeviceCopy { home, device, is_only: true });
-            }
+            let filled = handles[first..].iter().filter(|each| each.bytes() > 0);
+            session.add_copies(filled.map(|handle| handle.part.nodes[0]).zip(allocations), true);
         })?;
-        Ok(Collection::new(self, handles, Some(device)))
+        Ok(Collection::new(self.runtime, handles, Some(device)))
     }
 
     /// Waits for room or fails as a task does, and takes that task's block.
     fn await_block(
         &self,
-        voyage: &Voyage<'_>,
+        session: &UploadSession<'_>,
         bytes: usize,
-        placement: Placement,
+        options: BlockOptions,
     ) -> Result<Arc<Block>> {
-        let stand_in = self.zeros::<u8>(bytes)?.handle;
-        // A trim may take the home away before it is looked at.
+        let scratch = self.runtime.zeros::<u8>(bytes)?.handle;
+        let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.nodes[0]).clone();
+        // A trim may take the block away before it is looked at.
         loop {
-            let (device, job) = (Some(voyage.device), Job::Upload(placement));
-            let cell = self.engine().in_turn(|turn| {
-                turn.submit(
-                    &[(stand_in.part.clone(), Mode::Reserve)],
-                    Request { device, job, ..voyage.request() },
-                );
-                turn.order.tree.cell(stand_in.part.nodes[0]).clone()
-            });
-            voyage.wait()?;
-            if let Some(home) = cell.lock().on(voyage.device).home.take() {
-                return Ok(home.block);
+            session.submit_task(&[(scratch.part.clone(), Mode::Reserve)], options);
+            session.wait()?;
+            if let Some(allocation) = cell.lock().on(session.device).allocation.take() {
+                return Ok(allocation.block);
             }
         }
     }
 
-    pub(super) fn load_to_host(&self, reading: &Reading<'_>) -> Result<Collection<'static>> {
-        let (tensors, source) = (reading.tensors, reading.source.read);
+    pub(super) fn on_host(&self) -> Result<Collection<'static>> {
+        let (tensors, source) = (self.tensors, self.source.read);
         let all = Collection::new(
-            self,
+            self.runtime,
             tensors.iter().map(|tensor| self.declare(tensor)).collect(),
             None,
         );
-        self.scope(|scope| {
+        self.runtime.scope(|scope| {
             let mut rest = tensors.iter().zip(&all).filter(|(_, data)| data.bytes() > 0).peekable();
             while rest.peek().is_some() {
                 let (mut offsets, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -211,41 +179,35 @@ impl Runtime {
         })?;
         Ok(all)
     }
-}
 
-impl Reading<'_> {
-    /// Sends the tensors to blocks from `alloc`, which is as for [`Shipment::house`], and waits for
-    /// them, also if it fails. `keep` gets each batch, and the homes of those that are not empty.
-    pub fn ship(
+    /// Sends the tensors to blocks from `alloc`, which is as for [`PackedTensors::allocate`], and waits for
+    /// them, also if it fails. `keep` gets each batch, and the allocations of those that are not empty.
+    pub(super) fn send(
         &self,
-        voyage: &Voyage<'_>,
-        mut alloc: impl FnMut(usize, Placement, bool) -> Result<Option<Arc<Block>>>,
-        mut keep: impl FnMut(&[Stored], Vec<Home>),
+        session: &UploadSession<'_>,
+        mut alloc: impl FnMut(usize, BlockOptions, bool) -> Result<Option<Arc<Block>>>,
+        mut keep: impl FnMut(&[Stored], Vec<DeviceAllocation>),
     ) -> Result<()> {
-        // SAFETY: only the lifetime changes, and the voyage, which ends before the reading does,
+        // SAFETY: only the lifetime changes, and the session, which ends before the load does,
         // waits for all that use the source.
         let source =
             unsafe { std::mem::transmute::<&Source<'_>, &'static Source<'static>>(&self.source) };
         let has_bytes = |tensor: &&Stored| tensor.bytes() > 0;
         let shares = self.tensors.iter().filter(has_bytes).count() >= self.packing.threshold;
         for batch in self.tensors.chunks(BATCH).take_while(|_| !source.has_failed.load(Relaxed)) {
-            let mut shipment = Shipment::new(self.packing.placement, batch.len());
+            let mut packed = PackedTensors::new(self.packing.options, batch.len());
             for tensor in batch.iter().filter(has_bytes) {
-                shipment.add(
-                    HostSide::Stored(tensor.offset),
-                    tensor.bytes(),
-                    tensor.element.align(),
-                );
+                packed.add(HostSide::Stored(tensor.offset), tensor.bytes(), tensor.element.align());
             }
-            shipment.house(shares, &mut alloc).inspect_err(|_| voyage.wait_quietly())?;
-            let homes = shipment.homes().collect();
-            if shipment.len() > 0 {
-                let ticket = voyage.engine.in_turn(|turn| voyage.ticket(turn));
-                // SAFETY: the voyage waits for the ticket, and nobody has the tensors before that.
-                unsafe { voyage.send(shipment, Some(source), ticket, |_| ()) };
+            packed.allocate(shares, &mut alloc).inspect_err(|_| session.wait_quietly())?;
+            let allocations = packed.allocations().collect();
+            if packed.len() > 0 {
+                let placeholder = session.placeholder(|_, _| ()).0;
+                // SAFETY: the session waits for the placeholder, and nobody has the tensors before that.
+                unsafe { session.send(packed, Some(source), placeholder, |_| ()) };
             }
-            keep(batch, homes);
+            keep(batch, allocations);
         }
-        voyage.wait()
+        session.wait()
     }
 }

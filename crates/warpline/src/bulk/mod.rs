@@ -1,28 +1,30 @@
 //! Moving many tensors with one call.
 //!
-//! The caller's thread lays them out in shared blocks and hands them to the ring (`shipment`), a few
+//! The caller's thread lays them out in shared blocks and hands them to the copy engine ([`session`]), a few
 //! thousand at a time, so that the bus works while the next are made. No task claims them and no
 //! launcher sees them. Only tensors that are busy, too few or short of room take a task's way.
 
 mod buffer;
 mod load;
-mod shipment;
+mod session;
 mod upload;
 
 use std::sync::Arc;
 
 pub use buffer::Buffer;
+pub(crate) use load::Load;
 pub use load::Stored;
+pub(crate) use upload::upload;
 
-use crate::claim::Mode;
-use crate::engine::Engine;
-use crate::memory::Placement;
-use crate::{AnyData, Error, Place, Result, Runtime};
+use crate::graph::Scheduler;
+use crate::memory::BlockOptions;
+use crate::{Error, Place, Result};
 
-/// The tensors of one lot. Their records stay in the cache between the passes over them.
+/// The tensors of one batch. Their records stay in the cache between the passes over them.
 const BATCH: usize = 2048;
 
 const LEAST_ALIGNMENT: usize = 16;
+
 const MOST_ALIGNMENT: usize = 2 << 20;
 
 /// How [`Runtime::upload_with`] and [`Runtime::load`] lay tensors out.
@@ -40,13 +42,13 @@ const MOST_ALIGNMENT: usize = 2 << 20;
 #[must_use]
 pub struct Packing {
     place: Option<Place>,
-    placement: Placement,
+    options: BlockOptions,
     threshold: usize,
 }
 
 impl Default for Packing {
     fn default() -> Self {
-        Self { place: None, placement: Placement::ANY.aligned(LEAST_ALIGNMENT), threshold: 64 }
+        Self { place: None, options: BlockOptions::ANY.aligned(LEAST_ALIGNMENT), threshold: 64 }
     }
 }
 
@@ -59,7 +61,7 @@ impl Packing {
     /// Each tensor that gets memory on the device starts at a multiple of this power of two, and of
     /// 16 in any case.
     pub fn align(self, bytes: usize) -> Self {
-        Self { placement: Placement { align: bytes, ..self.placement }, ..self }
+        Self { options: BlockOptions { align: bytes, ..self.options }, ..self }
     }
 
     /// From this many tensors that need memory on, they share it. Fewer get a buffer each. The
@@ -73,44 +75,21 @@ impl Packing {
     ///
     /// It counts against the budget, and more than the device has free is refused.
     pub fn managed(self, is_managed: bool) -> Self {
-        Self { placement: Placement { is_managed, ..self.placement }, ..self }
+        Self { options: BlockOptions { is_managed, ..self.options }, ..self }
     }
 
     /// The device that the tensors go to, if any.
-    fn device(self, engine: &Arc<Engine>) -> Result<Option<usize>> {
-        let align = self.placement.align;
+    fn device(self, scheduler: &Arc<Scheduler>) -> Result<Option<usize>> {
+        let align = self.options.align;
         if !align.is_power_of_two() || align > MOST_ALIGNMENT {
             let expected = "a power of two, and at most 2 MiB";
             return Err(Error::Setting { setting: "the alignment", expected });
         }
         let device = match self.place {
-            None => engine.default_device(),
+            None => scheduler.default_device(),
             Some(Place::Cpu) => None,
             Some(Place::Device(index)) => Some(index),
         };
-        device.map(|index| engine.port(index).map(|_| index)).transpose()
-    }
-}
-
-impl Runtime {
-    /// Brings many tensors to the host, packed as [`upload`](Self::upload) sends them, and waits for
-    /// that. It takes its turn like a read of them all, and the devices keep their copies.
-    ///
-    /// ```
-    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
-    /// let all = rt.upload((0..500).map(|i| rt.data(vec![i; 4])))?;
-    /// rt.task(all.update())
-    ///     .place(warpline::Place::Device(0))
-    ///     .cpu(|mut all| (0..all.len()).for_each(|i| all.get_mut::<i32>(i)[0] = -1))
-    ///     .submit()?;
-    /// rt.download(&all)?;
-    /// assert_eq!(all[9].typed::<i32>().unwrap().to_vec()?, [-1, 9, 9, 9]);
-    /// assert_eq!(rt.stats().copies, 2);
-    /// # Ok::<(), warpline::Error>(())
-    /// ```
-    pub fn download<'a>(&self, tensors: impl IntoIterator<Item: Into<AnyData<'a>>>) -> Result<()> {
-        let tensors: Vec<AnyData<'a>> = tensors.into_iter().map(Into::into).collect();
-        let claims: Vec<_> = tensors.iter().map(|tensor| (&tensor.handle, Mode::Read)).collect();
-        self.engine().run_here(&claims, |_| ())
+        device.map(|index| scheduler.start_device(index).map(|_| index)).transpose()
     }
 }

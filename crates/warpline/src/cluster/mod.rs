@@ -38,14 +38,24 @@
 //! [`Runtime::zeros_on`]: crate::Runtime::zeros_on
 //! [`Runtime::host`]: crate::Runtime::host
 
-mod collective;
+mod directory;
 mod exchange;
-mod owned;
-mod start;
+mod planner;
+mod reduce;
+mod shared;
+mod task;
 mod transport;
 
-pub use transport::{Arrival, Buffer, Transport};
+pub(crate) use directory::Directory;
+pub(crate) use planner::Planner;
+pub use shared::Traffic;
+pub(crate) use shared::{Cluster, ExchangeEvent, seat};
+pub(crate) use task::{RunOn, Runs, allow_step, check_rank, plan_task, refuse_step_in_body};
+pub use transport::{Arrival, Buffer, Seat, Transport};
 
-pub use crate::engine::Traffic;
 pub use crate::error::Abort;
-pub use crate::seat::Seat;
+
+// How it works: every rank keeps the same `directory` of owned data, so the `planner` at each end plans a
+// transfer without any message. A transfer is a task that is handed to the thread of `exchange`, which
+// alone calls the `transport`. The graph calls `plan_task`, `Outputs::send_to_owners`, and the
+// planner's `before_split`, `after_split` and `unregister`.

@@ -1,18 +1,18 @@
 //! A collection's accesses, and the views that CPU bodies get.
 
-use std::fmt;
 use std::marker::PhantomData;
-use std::slice::{self, Iter};
+use std::slice::Iter;
+use std::{fmt, slice};
 
 use bytemuck::Pod;
 use warpline_device::{DeviceId, DeviceRef};
 
-use super::{Shared, StandIns};
-use crate::Span;
-use crate::claim::{Arg, Mode};
-use crate::data::{Access, Claims, Read, sealed};
+use super::table::Span;
+use super::{ProxyHandles, Shared};
+use crate::api::{Access, Claims, Read, sealed};
+use crate::graph::{Arg, Mode};
 
-/// What the stand-ins amount to.
+/// What the table and the contents amount to.
 type Both = (Read<'static, Span>, Read<'static, u8>);
 
 macro_rules! access {
@@ -34,7 +34,7 @@ macro_rules! access {
                     claims.device = claims.device.or(self.0.usual_device());
                     return;
                 }
-                let StandIns { table, contents } = self.0.stand_ins(claims.device);
+                let ProxyHandles { table, contents } = self.0.proxy(claims.device);
                 claims.push(table, Mode::Read);
                 claims.push(contents, $mode);
             }
@@ -56,6 +56,7 @@ access!(
     /// A collection to read.
     ReadAll, Mode::Read, CollectionRef
 );
+
 access!(
     /// A collection to update.
     UpdateAll, Mode::Update, CollectionMut

@@ -1,23 +1,31 @@
 //! Many tensors as one access.
 //!
-//! For each place at which it is used, a collection has a *hold*: two hidden data that tasks claim in
-//! the tensors' stead. One is the table of where the tensors lie. The other, the *contents*, has no
+//! For each place at which it is used, a collection has a [`proxy`]: two hidden data that tasks claim
+//! instead of the tensors. One is the [`table`] of where the tensors lie. The other, the *contents*, has no
 //! elements, and carries the order and the failures of the tasks that use the collection.
 //!
-//! Tensors pass into and out of a hold as lines do between caches (`turn/handover.rs`), so only a
-//! tensor that was used by itself since the collection's last task costs the next one anything.
+//! Tensors pass into and out of a proxy as lines do between caches ([`coherence`]), so only a tensor that
+//! was used by itself since the collection's last task costs the next one anything.
+//!
+//! The state is [`Collections`]. The graph calls [`before_task`], [`before_split`], [`Collections::split`] and
+//! [`before_release`].
 
 mod access;
+mod coherence;
+mod proxy;
+mod table;
 
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 pub use access::{CollectionMut, CollectionRef, ReadAll, UpdateAll};
+pub(crate) use coherence::{before_release, before_split, before_task};
+pub(crate) use proxy::{Collections, OverlapCheck};
+pub use table::Span;
+pub(crate) use table::TableUpdate;
 
-use crate::claim::Part;
-use crate::data::Handle;
-use crate::dependencies::Tensors;
+use crate::api::Handle;
 use crate::{AnyData, Runtime};
 
 /// Tensors that a task can take as one access, however many they are. It is also a slice of them.
@@ -53,16 +61,16 @@ pub struct Collection<'a> {
 }
 
 struct Shared {
-    on_host: OnceLock<StandIns>,
-    on_devices: OnceLock<Box<[OnceLock<StandIns>]>>,
+    on_host: OnceLock<ProxyHandles>,
+    on_devices: OnceLock<Box<[OnceLock<ProxyHandles>]>>,
     tensors: Arc<Vec<Handle>>,
     /// The one that they were brought to.
     device: Option<usize>,
     runtime: Runtime,
 }
 
-/// A hold's data. The hold lasts as long as its contents, and keeps the tensors.
-struct StandIns {
+/// A proxy's data. The proxy lasts as long as its contents, and keeps the tensors.
+struct ProxyHandles {
     contents: Handle,
     table: Handle,
 }
@@ -97,22 +105,22 @@ impl Shared {
         used.or(self.device)
     }
 
-    fn stand_ins(&self, device: Option<usize>) -> &StandIns {
-        let engine = self.runtime.engine();
-        let each_device = || engine.ports().iter().map(|_| OnceLock::new()).collect();
+    fn proxy(&self, device: Option<usize>) -> &ProxyHandles {
+        let scheduler = self.runtime.scheduler();
+        let each_device = || scheduler.devices().iter().map(|_| OnceLock::new()).collect();
         // Only another runtime asks for a device that this one lacks, and its task is refused.
-        let device = device.filter(|&index| index < engine.ports().len());
+        let device = device.filter(|&index| index < scheduler.devices().len());
         let place =
             device.map_or(&self.on_host, |index| &self.on_devices.get_or_init(each_device)[index]);
         place.get_or_init(|| {
             let read_only = self.tensors.iter().any(|tensor| tensor.read_only);
             let is_borrowed = self.tensors.iter().any(|tensor| tensor.owner.is_borrowed);
-            let parts = engine.in_turn(|turn| {
-                turn.order.holds.add(&mut turn.order.tree, self.tensors.clone(), device)
+            let parts = scheduler.with_submit_guard(|guard| {
+                guard.state.collections.add(&mut guard.state.tree, self.tensors.clone(), device)
             });
             let [table, contents] =
                 parts.map(|part| Handle::of_root(&self.runtime, part, read_only, is_borrowed));
-            StandIns { contents, table }
+            ProxyHandles { contents, table }
         })
     }
 }
@@ -137,15 +145,5 @@ impl<'c, 'a> IntoIterator for &'c Collection<'a> {
 impl std::fmt::Debug for Collection<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Collection").field("len", &self.len()).finish_non_exhaustive()
-    }
-}
-
-impl Tensors for Vec<Handle> {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn part(&self, index: usize) -> &Part {
-        &self[index].part
     }
 }

@@ -10,6 +10,7 @@ pub(crate) struct Backoff {
 }
 
 const SPIN: Duration = Duration::from_micros(200);
+
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 impl Backoff {
@@ -30,7 +31,7 @@ impl Backoff {
 
 /// Orders what is queued on `stream` from now on after `event`, by waiting here if the stream will
 /// not. Fails only if the device is dead.
-pub(crate) fn follow(stream: &Stream, event: &Event) -> Result<(), DeviceError> {
+pub(crate) fn wait_for_event(stream: &Stream, event: &Event) -> Result<(), DeviceError> {
     if stream.wait(event).is_err() {
         let mut backoff = Backoff::new();
         while !event.is_done()? {

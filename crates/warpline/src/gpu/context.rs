@@ -8,9 +8,8 @@ use warpline_device::{
     Stream,
 };
 
-use super::check::Status;
-use super::kit::Twin;
-use super::{Branch, Check, Kit, Moment};
+use super::resources::{CaptureStream, MirroredBuffer, StreamProgress, StreamResources};
+use super::status::{StatusCheck, StatusWord};
 use crate::{BodyError, Cause};
 
 const WORD: Extent = Extent { width: size_of::<i32>(), runs: 1 };
@@ -25,23 +24,33 @@ const WORD: Extent = Extent { width: size_of::<i32>(), runs: 1 };
 /// for it or query it.
 pub struct Gpu<'a> {
     stream: &'a Stream,
-    kit: &'a mut Kit,
-    moment: Moment,
+    resources: &'a mut StreamResources,
+    progress: StreamProgress,
     /// Set in a recording.
-    branch: Option<&'a Branch<'a>>,
-    status: Option<Status>,
+    capture_stream: Option<&'a CaptureStream<'a>>,
+    status: Option<StatusWord>,
     /// Those of the bodies that have ended.
-    words: Vec<Status>,
+    words: Vec<StatusWord>,
 }
 
 impl<'a> Gpu<'a> {
-    pub(crate) fn new(stream: &'a Stream, kit: &'a mut Kit, moment: Moment) -> Self {
-        Self { stream, kit, moment, branch: None, status: None, words: Vec::new() }
+    pub(crate) fn new(
+        stream: &'a Stream,
+        resources: &'a mut StreamResources,
+        progress: StreamProgress,
+    ) -> Self {
+        Self { stream, resources, progress, capture_stream: None, status: None, words: Vec::new() }
     }
 
-    pub(crate) fn capturing(branch: &'a Branch<'a>, kit: &'a mut Kit) -> Self {
-        let never_retires = Moment { now: 1, retired: 0 };
-        Self { branch: Some(branch), ..Self::new(branch.stream(), kit, never_retires) }
+    pub(crate) fn capturing(
+        capture_stream: &'a CaptureStream<'a>,
+        resources: &'a mut StreamResources,
+    ) -> Self {
+        let never_retires = StreamProgress { now: 1, retired: 0 };
+        Self {
+            capture_stream: Some(capture_stream),
+            ..Self::new(capture_stream.stream(), resources, never_retires)
+        }
     }
 
     /// The device that the body queues its work on.
@@ -57,7 +66,7 @@ impl<'a> Gpu<'a> {
     /// The stream, with its [raw handle](Stream::raw) and its [cuBLAS](Stream::cublas) and
     /// [cuSOLVER](Stream::cusolver) handles.
     pub fn stream(&self) -> &'a Stream {
-        self.branch.inspect(|branch| branch.take_turn());
+        self.capture_stream.inspect(|capture_stream| capture_stream.claim_resources());
         self.stream
     }
 
@@ -84,7 +93,7 @@ impl<'a> Gpu<'a> {
         &mut self,
         make: impl FnOnce(&Stream) -> Result<S, BodyError>,
     ) -> Result<&mut S, BodyError> {
-        let (stream, states) = (self.stream(), &mut self.kit.states);
+        let (stream, states) = (self.stream(), &mut self.resources.states);
         if !states.iter().any(|state| state.is::<S>()) {
             states.push(Box::new(make(stream)?));
         }
@@ -94,9 +103,9 @@ impl<'a> Gpu<'a> {
     /// Scratch memory for the work that this body queues next. It is shared by all bodies on the
     /// stream, and a later call may replace it.
     pub fn workspace(&mut self, bytes: usize) -> Result<*mut c_void, BodyError> {
-        let (stream, workspaces) = (self.stream(), &mut self.kit.workspaces);
+        let (stream, workspaces) = (self.stream(), &mut self.resources.workspaces);
         if workspaces.last().is_none_or(|workspace| workspace.len() < bytes) {
-            if self.branch.is_none() && !workspaces.is_empty() {
+            if self.capture_stream.is_none() && !workspaces.is_empty() {
                 stream.synchronize()?;
                 workspaces.clear();
             }
@@ -113,21 +122,21 @@ impl<'a> Gpu<'a> {
     ) -> Result<DeviceRef<'a, T>, BodyError> {
         let values: Vec<T> = values.into_iter().collect();
         let extent = Extent { width: size_of_val(&values[..]), runs: 1 };
-        let twin = self.twin(extent.width, align_of::<T>())?;
-        let on_host = extent.packed_at(twin.on_host);
+        let mirrored = self.mirrored(extent.width, align_of::<T>())?;
+        let on_host = extent.packed_at(mirrored.on_host);
         // SAFETY: both sides of the twin have this size, and are the task's until it retires.
         unsafe {
             extent.copy_on_host(extent.packed_at(values.as_ptr() as u64), on_host);
             // A graph's tables go up once, when it has been captured.
-            if self.branch.is_none() {
-                twin.upload(self.stream, extent.width)?;
+            if self.capture_stream.is_none() {
+                mirrored.upload(self.stream, extent.width)?;
             }
         }
-        Ok(DeviceRef::new(self.device().id(), twin.on_device, values.len()))
+        Ok(DeviceRef::new(self.device().id(), mirrored.on_device, values.len()))
     }
 
-    fn twin(&mut self, bytes: usize, align: usize) -> Result<Twin, BodyError> {
-        Ok(self.kit.twin(self.device(), (bytes, align), self.moment)?)
+    fn mirrored(&mut self, bytes: usize, align: usize) -> Result<MirroredBuffer, BodyError> {
+        Ok(self.resources.mirrored(self.device(), (bytes, align), self.progress)?)
     }
 
     /// A word on the device that starts at zero. If the task leaves anything else in it, the task
@@ -141,13 +150,13 @@ impl<'a> Gpu<'a> {
         let word = match self.status.take() {
             Some(status) => status.word,
             None => {
-                let word = self.twin(WORD.width, WORD.width)?;
+                let word = self.mirrored(WORD.width, WORD.width)?;
                 // SAFETY: the word is the task's until it retires.
                 unsafe { self.stream.zero(WORD.packed_at(word.on_device), WORD) }?;
                 word
             }
         };
-        self.status = Some(Status { word, explain: Some(Box::new(explain)) });
+        self.status = Some(StatusWord { word, explain: Some(Box::new(explain)) });
         Ok(DeviceMut::new(self.device().id(), word.on_device, 1))
     }
 
@@ -161,13 +170,13 @@ impl<'a> Gpu<'a> {
     }
 
     #[inline]
-    pub(crate) fn finish(self) -> Result<Option<Check>, Cause> {
+    pub(crate) fn finish(self) -> Result<Option<StatusCheck>, Cause> {
         if self.status.is_none() && self.words.is_empty() { Ok(None) } else { self.finish_words() }
     }
 
     #[cold]
-    fn finish_words(mut self) -> Result<Option<Check>, Cause> {
+    fn finish_words(mut self) -> Result<Option<StatusCheck>, Cause> {
         self.end_body().map_err(Cause::Device)?;
-        Ok(Some(Check::Words(self.words.into())))
+        Ok(Some(StatusCheck::Words(self.words.into())))
     }
 }

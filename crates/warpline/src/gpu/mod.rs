@@ -1,15 +1,38 @@
-//! What the runtime has on the streams of a device, whoever drives them.
+//! Running tasks on a device, from one [`launcher`] thread for each.
+//!
+//! A task reaches its launcher when its predecessors on that device are *launched* and all others
+//! have *finished*, so the device never waits for the host. It waits in the [`ready`] queue, and then
+//! goes through three steps:
+//!
+//! 1. [`stage`] gives its data memory on the device, and parks it until its uploads are queued.
+//! 2. [`launch`] picks one of the [`streams`], orders that after the data's earlier uses, and runs the
+//!    body, which gets a [`context`].
+//! 3. [`retire`] finishes it, once polling has shown that it ran.
+//!
+//! A [`batch`] takes the same steps with several tasks at once. A task that gets no memory in step 1
+//! waits in [`MemoryPressure`](crate::memory::MemoryPressure).
 
+mod allocate;
 mod backoff;
-mod branch;
-mod check;
-mod clock;
+mod batch;
+mod chooser;
 mod context;
-mod kit;
+mod device;
+mod groups;
+mod launch;
+mod launcher;
+mod ready;
+mod resources;
+mod retire;
+mod stage;
+mod status;
+mod streams;
 
-pub(crate) use backoff::{Backoff, follow};
-pub(crate) use branch::Branch;
-pub(crate) use check::{Check, Simulation};
-pub(crate) use clock::{Clock, LANES, ORDINARY, Point, UPLOADS, URGENT, urgency};
+pub(crate) use backoff::{Backoff, wait_for_event};
+pub(crate) use batch::call_by_pitch;
 pub use context::Gpu;
-pub(crate) use kit::{Kit, Moment};
+pub(crate) use device::{DeviceState, Message};
+pub(crate) use launch::Gather;
+pub(crate) use resources::{CaptureStream, StreamResources};
+pub(crate) use status::{SimulatedKernel, StatusCheck};
+pub(crate) use streams::{ORDINARY, StreamPoint, VectorClock, urgency};

@@ -8,16 +8,21 @@ use std::alloc::Layout;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 use warpline_device::{Extent, Pitched};
 
-use super::{Block, HostSide, Parcel, PinnedPool, Storage, Waiter, WorkerBuffers, WriteBack};
-use crate::claim::{Mode, Rect};
-use crate::gpu::{Clock, Point};
+use super::host::PinnedPool;
+use super::pin::{PinCount, is_pinned};
+use super::pool::Block;
+use super::storage::Storage;
+use crate::copy::{CopyRequest, HostSide};
+use crate::gpu::{StreamPoint, VectorClock};
+use crate::graph::{Mode, Rect, Waiter};
+use crate::reduction::WorkerBuffers;
 use crate::{Cause, TaskError};
 
 pub(crate) struct Cell {
@@ -25,14 +30,13 @@ pub(crate) struct Cell {
     storage: Arc<Storage>,
     /// The host's copy is valid, no other is, and there is no poison. Written under the lock.
     plain: AtomicBool,
-    /// How many entries of collections' tables point to its copies on devices.
-    pub pins: AtomicU32,
-    residence: Mutex<Residence>,
+    pub(super) pins: PinCount,
+    state: Mutex<CellState>,
 }
 
 #[derive(Default)]
-pub(crate) struct Residence {
-    pub host: Content,
+pub(crate) struct CellState {
+    pub host: CopyState,
     /// The cell holds zeros that nobody has stored anywhere yet.
     pub blank: bool,
     pub poison: Option<TaskError>,
@@ -51,7 +55,7 @@ pub(crate) struct Residence {
 
 /// The state of one copy.
 #[derive(Default)]
-pub(crate) enum Content {
+pub(crate) enum CopyState {
     #[default]
     Stale,
     /// Being filled, for these tasks. Never the source of another copy.
@@ -63,33 +67,38 @@ pub(crate) enum Content {
 /// A cell on one device. Only that device's launcher orders work by it.
 #[derive(Default)]
 pub(crate) struct Replica {
-    pub home: Option<Home>,
-    pub content: Content,
-    pub written: Point,
+    pub allocation: Option<DeviceAllocation>,
+    pub content: CopyState,
+    pub written: StreamPoint,
     /// The reads since then.
-    pub read: Clock,
-    pub leases: u32,
+    pub read: VectorClock,
+
     /// When a task last asked for it, on the launcher's count.
     pub wanted_at: u64,
 }
 
 /// A cell's place in device memory. Cells that were brought there together share a block.
 #[derive(Clone)]
-pub(crate) struct Home {
+pub(crate) struct DeviceAllocation {
     pub block: Arc<Block>,
     pub at: Pitched,
     /// The bytes after the cell that belong to nobody.
     pub slack: u32,
 }
 
-impl Home {
-    pub fn parcel(&self, host: HostSide, extent: Extent) -> Parcel {
-        let (device, slack, allocation) = (self.at, self.slack, self.block.allocation());
-        Parcel { host, device, extent, slack, allocation }
+impl DeviceAllocation {
+    pub fn request(&self, host: HostSide, extent: Extent) -> CopyRequest {
+        CopyRequest {
+            host,
+            device: self.at,
+            extent,
+            slack: self.slack,
+            chunk_id: self.block.chunk_id(),
+        }
     }
 }
 
-impl Content {
+impl CopyState {
     pub fn is_valid(&self) -> bool {
         matches!(self, Self::Valid)
     }
@@ -99,7 +108,7 @@ impl Content {
     }
 
     /// Ends an arrival, and returns the tasks that waited for it.
-    pub fn settle(&mut self, valid: bool) -> Vec<Waiter> {
+    pub fn end_arrival(&mut self, valid: bool) -> Vec<Waiter> {
         match std::mem::replace(self, if valid { Self::Valid } else { Self::Stale }) {
             Self::Arriving(waiters) => waiters,
             _ => Vec::new(),
@@ -107,7 +116,7 @@ impl Content {
     }
 }
 
-impl Residence {
+impl CellState {
     pub fn on(&mut self, device: usize) -> &mut Replica {
         if self.replicas.len() <= device {
             self.replicas.reserve_exact(device + 1 - self.replicas.len());
@@ -116,26 +125,36 @@ impl Residence {
         &mut self.replicas[device]
     }
 
+    /// Whether a copy to the device has to be started before a task with this mode can run there.
+    pub fn needs_copy(&mut self, device: usize, mode: Mode) -> bool {
+        mode.reads() && !self.blank && self.on(device).content.is_stale()
+    }
+
     /// The copy that others come from, unless the host's does.
-    pub fn source(&self) -> Option<(usize, &Home)> {
+    pub fn source(&self) -> Option<(usize, &DeviceAllocation)> {
         let replica =
             self.replicas.get(self.origin).filter(|replica| replica.content.is_valid())?;
-        Some((self.origin, replica.home.as_ref()?))
+        Some((self.origin, replica.allocation.as_ref()?))
+    }
+
+    /// The blocks that its copies lie in.
+    pub(super) fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.replicas.iter().filter_map(|replica| Some(&*replica.allocation.as_ref()?.block))
     }
 
     /// Whether nothing is lost with this device's copy.
     pub fn can_do_without(&self, device: usize) -> bool {
         let is_elsewhere = self.host.is_valid() || self.blank || self.origin != device;
         match self.replicas.get(device).map(|replica| &replica.content) {
-            None | Some(Content::Stale) => true,
-            Some(Content::Arriving(_)) => false,
-            Some(Content::Valid) => is_elsewhere,
+            None | Some(CopyState::Stale) => true,
+            Some(CopyState::Arriving(_)) => false,
+            Some(CopyState::Valid) => is_elsewhere,
         }
     }
 
     /// Makes the copy at `device`, or on the host, the valid one.
     pub fn overwrite(&mut self, writer: u64, mode: Mode, device: Option<usize>) {
-        let content = |valid| if valid { Content::Valid } else { Content::Stale };
+        let content = |valid| if valid { CopyState::Valid } else { CopyState::Stale };
         (self.host, self.blank) = (content(device.is_none() || mode == Mode::Upload), false);
         (self.origin, self.is_write_back_current) = (device.unwrap_or(0), false);
         if !mode.reduces() {
@@ -154,7 +173,7 @@ impl Residence {
 
     /// Whether a download of any kind is under way.
     pub fn is_downloading(&self) -> bool {
-        matches!(self.host, Content::Arriving(_))
+        matches!(self.host, CopyState::Arriving(_))
             || self.write_back.as_ref().is_some_and(|write_back| write_back.0.lock().is_some())
     }
 }
@@ -162,9 +181,9 @@ impl Residence {
 impl Cell {
     pub fn new(storage: Arc<Storage>, rect: Rect) -> Self {
         let blank = storage.is_blank();
-        let host = if blank { Content::Stale } else { Content::Valid };
-        let residence = Mutex::new(Residence { host, blank, ..Residence::default() });
-        Self { rect, storage, plain: AtomicBool::new(!blank), pins: AtomicU32::new(0), residence }
+        let host = if blank { CopyState::Stale } else { CopyState::Valid };
+        let state = Mutex::new(CellState { host, blank, ..CellState::default() });
+        Self { rect, storage, plain: AtomicBool::new(!blank), pins: PinCount::default(), state }
     }
 
     /// A part of this cell. It is unusable until [`hand_over`](Self::hand_over).
@@ -182,19 +201,20 @@ impl Cell {
     /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.
     pub fn hand_over(&self, pieces: &[Arc<Self>]) {
         let whole = std::mem::take(&mut *self.lock());
-        let same =
-            |content: &Content| if content.is_valid() { Content::Valid } else { Content::Stale };
+        let same = |content: &CopyState| {
+            if content.is_valid() { CopyState::Valid } else { CopyState::Stale }
+        };
         for piece in pieces {
             let replicas = whole.replicas.iter().map(|replica| Replica {
-                home: replica.home.clone().map(|home| Home {
-                    at: piece.within(self, home.at),
+                allocation: replica.allocation.clone().map(|allocation| DeviceAllocation {
+                    at: piece.within(self, allocation.at),
                     slack: 0,
-                    ..home
+                    ..allocation
                 }),
                 content: same(&replica.content),
                 ..Replica::default()
             });
-            *piece.lock() = Residence {
+            *piece.lock() = CellState {
                 host: same(&whole.host),
                 poison: whole.poison.clone(),
                 replicas: replicas.collect(),
@@ -204,17 +224,18 @@ impl Cell {
             };
             piece.plain.store(self.is_plain(), Release);
         }
+        whole.blocks().for_each(Block::note_new_cells);
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Residence> {
-        self.residence.lock()
+    pub fn lock(&self) -> MutexGuard<'_, CellState> {
+        self.state.lock()
     }
 
     /// For changes after which the cell is not plain.
-    pub fn lock_for_device(&self) -> MutexGuard<'_, Residence> {
-        let residence = self.lock();
+    pub fn lock_for_device(&self) -> MutexGuard<'_, CellState> {
+        let state = self.lock();
         self.plain.store(false, Release);
-        residence
+        state
     }
 
     pub fn is_plain(&self) -> bool {
@@ -258,15 +279,15 @@ impl Cell {
     /// Notes that a task is about to run on the host, which holds all that it reads. Says whether it
     /// has to be parked first, for a write-back.
     pub fn use_on_host(&self, id: u64, mode: Mode, waiter: impl FnOnce() -> Waiter) -> bool {
-        let mut residence = self.lock();
-        let waits = residence.await_write_back(waiter);
+        let mut state = self.lock();
+        let waits = state.await_write_back(waiter);
         if mode.writes() {
-            residence.overwrite(id, mode, None);
-        } else if std::mem::take(&mut residence.blank) {
-            residence.host = Content::Valid;
+            state.overwrite(id, mode, None);
+        } else if std::mem::take(&mut state.blank) {
+            state.host = CopyState::Valid;
         }
-        let alone = residence.replicas.iter().all(|replica| replica.content.is_stale());
-        self.plain.store(alone && residence.poison.is_none(), Release);
+        let alone = state.replicas.iter().all(|replica| replica.content.is_stale());
+        self.plain.store(alone && state.poison.is_none(), Release);
         waits
     }
 
@@ -274,16 +295,31 @@ impl Cell {
         self.storage.worker_buffers()
     }
 
+    /// Whether this copy may be taken away: no work on the device still uses it, and it is not pinned.
+    pub(super) fn is_free_to_go(&self, replica: &Replica, done: &VectorClock) -> bool {
+        done.has(replica.written) && done.covers(&replica.read) && !is_pinned(self, replica)
+    }
+
+    /// For the device's launcher. Frees the copy there, unless it is the only valid one or is in use. A task
+    /// that is not launched yet loses nothing: it is staged again before its launch.
+    pub fn drop_spare_copy(&self, device: usize, done: &VectorClock) {
+        let mut state = self.lock();
+        if self.is_free_to_go(state.on(device), done) && state.can_do_without(device) {
+            let replica = state.on(device);
+            (replica.allocation, replica.content) = (None, CopyState::Stale);
+        }
+    }
+
     /// Poisons a reduction's buffer, which no later contribution can make sound again.
-    pub fn spoil(&self, failure: &TaskError) {
+    pub fn poison_buffer(&self, failure: &TaskError) {
         failure.keep_if_earliest(&mut self.lock_for_device().poison);
     }
 
     /// On a device, a later writer may have been launched already; its output then stands.
     pub fn poison(&self, writer: u64, failure: &TaskError) {
-        let mut residence = self.lock_for_device();
-        if residence.writer <= writer {
-            (residence.writer, residence.poison) = (writer, Some(failure.clone()));
+        let mut state = self.lock_for_device();
+        if state.writer <= writer {
+            (state.writer, state.poison) = (writer, Some(failure.clone()));
         }
     }
 }
@@ -294,6 +330,7 @@ pub(crate) struct CellRef(NonNull<Cell>);
 
 // SAFETY: it stands for a `&Cell`, and a cell is `Sync`.
 unsafe impl Send for CellRef {}
+
 // SAFETY: as above.
 unsafe impl Sync for CellRef {}
 
@@ -327,7 +364,10 @@ impl Deref for CellRef {
 }
 
 /// A temporary block for an access whose cells lie apart on the device.
-pub(crate) struct Detour {
+pub(crate) struct GatherBuffer {
     pub access: usize,
     pub block: Arc<Block>,
 }
+
+/// The tasks that wait for a write-back to end. `None` once it has.
+pub(crate) struct WriteBack(pub Mutex<Option<Vec<Waiter>>>);

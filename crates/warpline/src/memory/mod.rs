@@ -1,29 +1,32 @@
-//! Where data lives, which of its copies are valid, and how it moves.
+//! Where data lives, which of its copies are valid, and what happens when a device is full.
+//!
+//! - A datum is covered by [`cell`]s, each with a copy on the host and one on each device that uses it.
+//! - Host memory is a datum's [`storage`]. Device memory comes from a [`pool`], and stays in place
+//!   while it has a [`pin`].
+//! - When the pool runs short, tasks wait in [`pressure`], while [`prefetch`] goes ahead of them and
+//!   [`evict`] makes room.
 
 mod cache;
 mod cell;
-mod courier;
-mod mapped;
-mod pages;
-mod per_worker;
-mod pinned;
+mod evict;
+mod host;
+mod lazy;
+mod pin;
 mod pool;
-mod ring;
-mod seed;
+mod prefetch;
+mod pressure;
 mod storage;
-mod waiter;
-mod write_back;
+mod trim;
 
 pub(crate) use cache::{CACHE_LINE, prefetch_all, prefetch_line, push_ahead};
-pub(crate) use cell::{Cell, CellRef, Content, Detour, Home, Replica, Residence};
-pub(crate) use courier::{Bag, Cells, Courier};
-pub(crate) use mapped::MappedPool;
-pub use pages::advise_huge_pages;
-pub(crate) use per_worker::WorkerBuffers;
-pub(crate) use pinned::{PinnedBuffer, PinnedPool};
-pub(crate) use pool::{ALIGNMENT, Block, Placement, Pool, Shortage};
-pub(crate) use ring::{HostSide, Lot, Outcome, Parcel, Ring, SLOT_BYTES, Source, Way};
-pub(crate) use seed::{DeviceCopy, Seed, Standing};
+pub(crate) use cell::{Cell, CellRef, CopyState, DeviceAllocation, GatherBuffer, WriteBack};
+pub(crate) use evict::{Evictable, Evicted, Evictor};
+pub use host::advise_huge_pages;
+pub(crate) use host::{MappedPool, PinnedBuffer, PinnedPool, Zeroed};
+pub(crate) use lazy::{DeviceCopy, LazyCell, Residency};
+pub(crate) use pin::{Pin, Pinnable};
+pub(crate) use pool::{ALIGNMENT, AllocError, Block, BlockOptions, Pool, Usage};
+pub(crate) use prefetch::{Prefetcher, UpcomingUse, UpcomingUses};
+pub(crate) use pressure::{Change, DeviceMemory, MemoryPressure};
 pub(crate) use storage::Storage;
-pub(crate) use waiter::Waiter;
-pub(crate) use write_back::WriteBack;
+pub(crate) use trim::{drop_spare_copies, trim};

@@ -5,17 +5,24 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use range_alloc::RangeAllocator;
 use slab::Slab;
 use warpline_device::{Device, DeviceError, DeviceSlice};
 
+use super::pin::PinCount;
+use crate::Cause;
+
 /// What the driver guarantees for its own allocations.
 pub(crate) const ALIGNMENT: usize = 256;
+
 const SMALLEST_CHUNK: usize = 2 << 20;
+
 const LARGEST_SPARE_CHUNK: usize = 1 << 30;
+
 const HEADROOM: usize = 256 << 20;
 
 pub(crate) struct Pool {
@@ -25,8 +32,30 @@ pub(crate) struct Pool {
     /// Taken before `state`, and kept while the device allocates, so that the budget holds.
     allocating: Mutex<()>,
     state: Mutex<State>,
-    /// Rung when chunks have left.
+    /// Notified when chunks have left.
     left: Condvar,
+    /// See [`Usage::releases`].
+    releases: AtomicU64,
+    /// Whether cells have got memory from anyone but the launcher since it last asked.
+    has_new_cells: AtomicBool,
+}
+
+/// How full a pool is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    /// 0 until it has been settled.
+    pub budget: usize,
+    pub in_use: usize,
+    /// How often something has happened that may let a block be evicted: a pin has gone, a download has
+    /// ended, or there are new cells.
+    pub releases: u64,
+}
+
+impl Usage {
+    /// The error of a task that needs this many bytes and cannot get them.
+    pub fn failure(self, needed: usize) -> Cause {
+        Cause::DeviceMemory { needed, budget: self.budget, in_use: self.in_use }
+    }
 }
 
 #[derive(Default)]
@@ -53,12 +82,12 @@ struct Chunk {
 
 /// What is asked of a block beside its size.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Placement {
+pub(crate) struct BlockOptions {
     pub align: usize,
     pub is_managed: bool,
 }
 
-impl Placement {
+impl BlockOptions {
     pub const ANY: Self = Self { align: 1, is_managed: false };
 
     pub fn aligned(self, align: usize) -> Self {
@@ -74,9 +103,10 @@ pub(crate) struct Block {
     pool: Option<Arc<Pool>>,
     chunk: usize,
     range: Range<usize>,
+    pub(super) pins: PinCount,
 }
 
-pub(crate) enum Shortage {
+pub(crate) enum AllocError {
     /// There may be room later.
     Full,
     Failed(DeviceError),
@@ -91,6 +121,8 @@ impl Pool {
             allocating: Mutex::default(),
             state,
             left: Condvar::new(),
+            releases: AtomicU64::new(0),
+            has_new_cells: AtomicBool::new(false),
         })
     }
 
@@ -98,24 +130,33 @@ impl Pool {
         bytes.next_multiple_of(ALIGNMENT)
     }
 
-    /// The budget, and the bytes in use.
-    pub fn usage(&self) -> (usize, usize) {
-        let state = self.state.lock();
-        (state.budget.unwrap_or(0), state.in_use)
+    pub fn usage(&self) -> Usage {
+        let (releases, state) = (self.releases.load(Acquire), self.state.lock());
+        Usage { budget: state.budget.unwrap_or(0), in_use: state.in_use, releases }
+    }
+
+    /// See [`Usage::releases`].
+    pub fn note_release(&self) {
+        self.releases.fetch_add(1, Release);
+    }
+
+    /// Call after a split or a bulk move has put cells into blocks.
+    pub fn note_new_cells(&self) {
+        self.has_new_cells.store(true, Release);
+        self.note_release();
+    }
+
+    pub(super) fn take_new_cells(&self) -> bool {
+        self.has_new_cells.swap(false, Acquire)
     }
 
     /// The budget, or what the pool held when the device last had no more for it.
-    pub fn reach(&self) -> usize {
+    pub fn limit(&self) -> usize {
         let state = self.state.lock();
         state
             .budget
             .unwrap_or(usize::MAX)
             .min(state.ceiling.unwrap_or(usize::MAX).max(state.reserved))
-    }
-
-    /// Gives empty chunks back to the device, and says whether there were any.
-    pub fn trim(&self) -> bool {
-        self.shrink() > 0
     }
 
     /// Gives empty chunks back to the device, and returns their bytes. Any thread may.
@@ -142,18 +183,18 @@ impl Pool {
     /// Whether there may be room now, after none was found with this much reserved.
     fn make_room(&self, state: &mut MutexGuard<'_, State>, reserved: usize) -> bool {
         self.drop_empty_chunks(state);
-        // A task must not starve for memory that another thread is just giving back.
+        // A task must not be blocked for memory that another thread is just giving back.
         self.left.wait_while(state, |state| state.leaving > 0);
         state.reserved < reserved
     }
 
-    /// `bytes` is not zero. Unless `roomy`, a new chunk is no larger than the block.
+    /// `bytes` is not zero. Unless `may_reserve_more`, a new chunk is no larger than the block.
     pub fn alloc(
         self: &Arc<Self>,
         bytes: usize,
-        Placement { align, is_managed }: Placement,
-        roomy: bool,
-    ) -> Result<Block, Shortage> {
+        BlockOptions { align, is_managed }: BlockOptions,
+        may_reserve_more: bool,
+    ) -> Result<Block, AllocError> {
         let bytes = Self::rounded(bytes) + align.saturating_sub(ALIGNMENT);
         let (_alone, mut state) = (self.allocating.lock(), self.state.lock());
         loop {
@@ -166,11 +207,18 @@ impl Pool {
                 state.in_use += bytes;
                 let address = (base + range.start as u64).next_multiple_of(align as u64);
                 let end = base + range.end as u64;
-                return Ok(Block { address, end, pool: Some(self.clone()), chunk, range });
+                return Ok(Block {
+                    address,
+                    end,
+                    pool: Some(self.clone()),
+                    chunk,
+                    range,
+                    pins: PinCount::default(),
+                });
             }
             let reserved = state.reserved;
-            match self.grow(&mut state, bytes, is_managed, roomy) {
-                Err(Shortage::Full) if self.make_room(&mut state, reserved) => {}
+            match self.grow(&mut state, bytes, is_managed, may_reserve_more) {
+                Err(AllocError::Full) if self.make_room(&mut state, reserved) => {}
                 grown => grown?,
             }
         }
@@ -203,9 +251,10 @@ impl Pool {
 
     /// Managed pages leave the device's memory free until it touches them, so that figure alone
     /// would let any number of chunks through.
-    fn capacity(&self, state: &mut State) -> Result<usize, Shortage> {
+    fn capacity(&self, state: &mut State) -> Result<usize, AllocError> {
         if !state.chunks.iter().any(|(_, chunk)| chunk.is_managed) {
-            state.capacity = state.reserved + self.device.memory().map_err(Shortage::Failed)?.free;
+            state.capacity =
+                state.reserved + self.device.memory().map_err(AllocError::Failed)?.free;
         }
         Ok(state.capacity)
     }
@@ -216,17 +265,17 @@ impl Pool {
         state: &mut MutexGuard<'_, State>,
         bytes: usize,
         is_managed: bool,
-        roomy: bool,
-    ) -> Result<(), Shortage> {
-        let budget = self.settle_budget(state).map_err(Shortage::Failed)?;
+        may_reserve_more: bool,
+    ) -> Result<(), AllocError> {
+        let budget = self.settle_budget(state).map_err(AllocError::Failed)?;
         let most = if is_managed { budget.min(self.capacity(state)?) } else { budget };
         let room = most.saturating_sub(state.reserved);
         if bytes > room {
-            return Err(Shortage::Full);
+            return Err(AllocError::Full);
         }
         // A whole number of such blocks, since more of the same size are likely to follow.
         let wanted = (state.reserved / 4).clamp(SMALLEST_CHUNK, LARGEST_SPARE_CHUNK).min(room);
-        let size = if roomy { (wanted / bytes).max(1) * bytes } else { bytes };
+        let size = if may_reserve_more { (wanted / bytes).max(1) * bytes } else { bytes };
         // Blocks may be dropped while the device takes its time.
         let alloc = if is_managed { Device::alloc_managed } else { Device::alloc };
         let is_first = state.reserved == 0;
@@ -238,9 +287,9 @@ impl Pool {
         });
         let Some(memory) = memory else {
             state.ceiling = Some(state.reserved);
-            return Err(Shortage::Full);
+            return Err(AllocError::Full);
         };
-        let (memory, reserved) = (memory.map_err(Shortage::Failed)?, state.reserved);
+        let (memory, reserved) = (memory.map_err(AllocError::Failed)?, state.reserved);
         state.ceiling.take_if(|ceiling| *ceiling < reserved + memory.len());
         state.reserved += memory.len();
         let ranges = RangeAllocator::new(0..memory.len());
@@ -250,15 +299,32 @@ impl Pool {
 }
 
 impl Block {
+    /// Memory that other code owns. It is pinned for good.
     pub fn foreign(address: u64, bytes: usize) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         // Each counts as an allocation of its own, beyond the numbers of the chunks.
         let chunk = MADE.fetch_add(1, Relaxed) | 1 << 31;
-        Self { address, end: address + bytes as u64, pool: None, chunk, range: 0..bytes }
+        Self {
+            address,
+            end: address + bytes as u64,
+            pool: None,
+            chunk,
+            range: 0..bytes,
+            pins: PinCount::for_good(),
+        }
     }
 
-    pub fn is_foreign(&self) -> bool {
-        self.pool.is_none()
+    /// Whether it counts against the budget.
+    pub fn is_pooled(&self) -> bool {
+        self.pool.is_some()
+    }
+
+    pub(super) fn note_release(&self) {
+        self.pool.iter().for_each(|pool| pool.note_release());
+    }
+
+    pub(super) fn note_new_cells(&self) {
+        self.pool.iter().for_each(|pool| pool.note_new_cells());
     }
 
     pub fn bytes(&self) -> usize {
@@ -266,7 +332,7 @@ impl Block {
     }
 
     /// The same for blocks in one of the driver's allocations, and for no others.
-    pub fn allocation(&self) -> u32 {
+    pub fn chunk_id(&self) -> u32 {
         self.chunk as u32
     }
 }

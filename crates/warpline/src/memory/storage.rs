@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 use warpline_device::Pitched;
 
-use super::mapped::Mapping;
-use super::pages::{HUGE_PAGE, Zeroed};
-use super::{CACHE_LINE, MappedPool, PinnedBuffer, PinnedPool, WorkerBuffers};
+use super::cache::CACHE_LINE;
+use super::host::{HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
+use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
 
 /// Reached by address only: tasks on different cells write it at the same time.
@@ -31,8 +31,8 @@ enum Kind {
         bytes: usize,
         zeros: OnceLock<Box<Zeroed>>,
     },
-    Pinned(Box<Pinned>),
-    Mapped(Box<Mapped>),
+    Pinned(Box<PinnedStorage>),
+    Mapped(Box<MappedStorage>),
     /// No memory of its own. Each worker that contributes to it finds another buffer.
     PerWorker(Arc<WorkerBuffers>),
 }
@@ -52,13 +52,13 @@ impl Drop for Allocation {
     }
 }
 
-struct Pinned {
+struct PinnedStorage {
     bytes: usize,
     pool: Arc<PinnedPool>,
     buffer: OnceLock<PinnedBuffer>,
 }
 
-struct Mapped {
+struct MappedStorage {
     bytes: usize,
     pool: Arc<MappedPool>,
     mapping: OnceLock<Mapping>,
@@ -91,7 +91,7 @@ impl Storage {
         let bytes = rows * cols * element.size();
         let kind = match pinned {
             Some(pool) if bytes > 0 => {
-                Kind::Pinned(Box::new(Pinned { bytes, pool, buffer: OnceLock::new() }))
+                Kind::Pinned(Box::new(PinnedStorage { bytes, pool, buffer: OnceLock::new() }))
             }
             _ => Kind::Blank { bytes, zeros: OnceLock::new() },
         };
@@ -103,7 +103,7 @@ impl Storage {
         if let Kind::Blank { bytes: bytes @ HUGE_PAGE.., .. } = self.kind
             && self.element.align() <= HUGE_PAGE
         {
-            self.kind = Kind::Mapped(Box::new(Mapped {
+            self.kind = Kind::Mapped(Box::new(MappedStorage {
                 bytes,
                 pool: pool.clone(),
                 mapping: OnceLock::new(),
@@ -166,7 +166,7 @@ impl Storage {
                 zeros.get_or_init(|| Box::new(new));
             }
             Kind::Pinned(pinned) if pinned.buffer.get().is_none() => {
-                let Pinned { bytes, pool, buffer } = &**pinned;
+                let PinnedStorage { bytes, pool, buffer } = &**pinned;
                 let new = pool
                     .take(*bytes, self.element.align().max(CACHE_LINE))
                     .map_err(Cause::Device)?;
@@ -177,7 +177,7 @@ impl Storage {
                 buffer.get_or_init(|| new);
             }
             Kind::Mapped(mapped) if mapped.mapping.get().is_none() => {
-                let Mapped { bytes, pool, mapping } = &**mapped;
+                let MappedStorage { bytes, pool, mapping } = &**mapped;
                 let new =
                     pool.take(*bytes, overwritten >= *bytes).ok_or(Cause::HostMemory(*bytes))?;
                 mapping.get_or_init(|| new);

@@ -1,15 +1,134 @@
 //! Recording a sequence of tasks once, and replaying it.
 //!
-//! `recording` collects the tasks, and `plan` finds their edges and cuts them into *segments*: as
+//! [`recording`] collects the tasks, and [`plan`] finds their edges and cuts them into [`segment`]s: as
 //! many tasks of one place as need nothing from another place in between. To the rest of the runtime
-//! a segment is one task, with the accesses of all its steps, so replays order and move data like any
-//! tasks. Inside, it is a device's graph (`launcher/graphs.rs`) or a schedule for the workers
-//! (`task/job/schedule.rs`).
+//! a segment is one task, with the accesses of all its *steps*, so replays order and move data like any
+//! tasks. Inside, it is a device's graph ([`capture`]) or a [`schedule`] for the workers.
+//!
+//! The state is [`Recordings`], and each launcher's [`GraphCache`]. The graph calls [`record_task`], and
+//! workers and launchers run the jobs `Capture` and `Replay`.
 
-mod graph;
+mod capture;
+mod graphs;
 mod plan;
 mod recording;
+mod schedule;
 mod segment;
 
-pub use graph::Graph;
+use std::io;
+use std::io::Write;
+use std::sync::Arc;
+
+use graphs::GraphHandle;
+pub(crate) use graphs::{GraphCache, GraphSpec};
+use plan::Plan;
+use recording::RecordedTask;
 pub use recording::Recorder;
+pub(crate) use recording::{Recordings, record_task};
+use schedule::Schedule;
+pub(crate) use schedule::{AfterStep, Step};
+use segment::Segment;
+
+use crate::graph::{Internal, Job, NodeId, Request};
+use crate::trace::{DotNode, write_dot};
+use crate::{Result, Runtime};
+
+/// What a segment's task runs.
+#[derive(Clone)]
+pub(crate) enum Replay {
+    Host(Arc<Schedule>),
+    Device(Arc<GraphHandle>),
+}
+
+/// Tasks that were [recorded](Runtime::record), to run again at a fraction of their cost: as a CUDA
+/// graph on a GPU, and from edges that are known beforehand on the CPU.
+///
+/// It keeps alive all that it uses, and its data stays in place on the devices. It may be dropped
+/// while replays are under way.
+pub struct Graph {
+    segments: Vec<Segment>,
+    tasks: Vec<RecordedTask>,
+    hidden: Vec<NodeId>,
+    /// The steps, which include the runtime's own, each with its predecessors.
+    outline: Vec<(DotNode<'static>, Vec<usize>)>,
+    runtime: Runtime,
+}
+
+impl Graph {
+    fn new(runtime: &Runtime, tasks: Vec<RecordedTask>) -> Result<Self> {
+        let scheduler = runtime.scheduler();
+        let (mut plan, segments) = scheduler.with_submit_guard(|guard| {
+            let mut plan = Plan::new(&scheduler.settings, guard.state, &tasks);
+            let segments = plan.segments().into_iter();
+            let segments: Vec<_> =
+                segments.map(|steps| (steps, plan.new_token(&mut guard.state.tree))).collect();
+            (plan, segments)
+        });
+        let hidden = std::mem::take(&mut plan.hidden);
+        let (outline, runtime) = (plan.outline(), runtime.clone());
+        let mut graph = Self { segments: Vec::new(), tasks, hidden, outline, runtime };
+        let sources = plan.sources(scheduler)?;
+        for (steps, token) in segments {
+            graph.segments.push(plan.build(scheduler, &steps, token, &sources)?);
+        }
+        Ok(graph)
+    }
+
+    /// Submits the recorded tasks again, all in one turn. Like [`submit`](crate::TaskBuilder::submit),
+    /// it waits only if the window is full. Inside a recording, it adds the tasks to that.
+    ///
+    /// A replay is coarser than its tasks: it may wait for all that any of them needs, and if one
+    /// of them fails or finds poisoned data, anything that the replay writes may be poisoned.
+    pub fn replay(&self) {
+        let scheduler = self.runtime.scheduler();
+        if scheduler.recordings.has_this_thread() {
+            return scheduler.recordings.extend(self.tasks.iter().cloned());
+        }
+        let started = scheduler.with_submit_guard(|guard| {
+            guard.state.submitted += self.tasks.len() as u64;
+            for Segment { device, priority, claims, replay } in &self.segments {
+                let (name, job) = ("replay".into(), Job::Replay(replay.clone()));
+                let (device, priority) = (*device, *priority);
+                guard.submit(
+                    Internal::Claims(claims),
+                    Request { name, priority, device, job, ..Request::default() },
+                );
+            }
+            scheduler.progress.started()
+        });
+        scheduler.keep_within_window(started);
+    }
+
+    /// Writes the recorded tasks and their dependencies for Graphviz. `out` needs no buffer.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::new()?;
+    /// let x = rt.data(vec![1]);
+    /// let graph = rt.record(|recorder| {
+    ///     (0..2).try_for_each(|_| recorder.task(x.update()).cpu(|x| x[0] *= 2).submit())
+    /// })?;
+    /// let mut dot = Vec::new();
+    /// graph.write_dot(&mut dot)?;
+    /// assert!(String::from_utf8(dot)?.contains("0 -> 1"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn write_dot(&self, out: impl Write) -> io::Result<()> {
+        let edges = self
+            .outline
+            .iter()
+            .flat_map(|(node, after)| after.iter().map(|&from| (from as u64, node.id)));
+        write_dot(out, self.outline.iter().map(|(node, _)| node.clone()), edges)
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        self.hidden.iter().for_each(|&root| self.runtime.scheduler().release(root));
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Graph").field("tasks", &self.tasks.len()).finish_non_exhaustive()
+    }
+}

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::body::Shared;
-use crate::claim::{Mode, NodeId, Part, Rect};
-use crate::dependencies::{Footprint, Helper, Order, Reductions, Tree};
-use crate::engine::Submission;
+use super::recording::RecordedTask;
+use crate::collection::OverlapCheck;
+use crate::graph::{DependencyState, Mode, NodeId, Part, Rect, SharedBody, Tree};
 use crate::memory::{Cell, Storage};
+use crate::reduction::{BufferTask, Reductions};
 use crate::trace::DotNode;
 use crate::{Builder, Place};
 
@@ -16,7 +16,7 @@ use crate::{Builder, Place};
 const FEW_PREDECESSORS: usize = 8;
 
 /// A recorded task, or one that the runtime has added.
-pub(super) struct Planned {
+pub(super) struct PlannedStep {
     pub name: Cow<'static, str>,
     pub priority: i32,
     pub device: Option<usize>,
@@ -30,14 +30,14 @@ pub(super) struct Planned {
 }
 
 pub(super) enum Action {
-    Run(Shared),
+    Run(SharedBody),
     /// Half of the upload with this number: on the host into pinned memory, or on a device out of it.
     Send(usize),
 }
 
 #[derive(Default)]
 pub(super) struct Plan {
-    pub steps: Vec<Planned>,
+    pub steps: Vec<PlannedStep>,
     /// The device and the cell of each upload.
     pub uploads: Vec<(usize, NodeId)>,
     pub cells: HashMap<NodeId, (Arc<Cell>, Part)>,
@@ -58,21 +58,22 @@ struct History {
 impl Plan {
     pub fn new(
         settings: &Builder,
-        Order { tree, holds, .. }: &mut Order,
-        tasks: &[Submission],
+        DependencyState { tree, collections, .. }: &mut DependencyState,
+        tasks: &[RecordedTask],
     ) -> Self {
         let (mut plan, mut reductions) = (Self::default(), Reductions::of_recording());
-        let mut footprint = Footprint::default();
+        let mut overlap = OverlapCheck::default();
         for task in tasks {
             let claims = task.claims.iter().map(|(part, mode)| (part, *mode));
-            if !footprint.add(holds, tree, claims.clone()) {
+            if !overlap.add(collections, tree, claims.clone()) {
                 plan.begin_round(tree, &mut reductions);
-                footprint = Footprint::default();
-                footprint.add(holds, tree, claims.clone());
+                overlap = OverlapCheck::default();
+                overlap.add(collections, tree, claims.clone());
             }
-            let folds: Vec<_> = task.folds.iter().map(|(index, fold)| (*index, &**fold)).collect();
-            let claims = reductions.rewrite((settings, tree), claims, &folds, task.device);
-            plan.add_helpers(tree, &mut reductions);
+            let reducers: Vec<_> =
+                task.reducers.iter().map(|(index, reducer)| (*index, &**reducer)).collect();
+            let claims = reductions.rewrite((settings, tree), claims, &reducers, task.device);
+            plan.add_buffer_tasks(tree, &mut reductions);
             let place = (task.device, task.priority);
             match &task.body {
                 Some(body) => {
@@ -82,7 +83,7 @@ impl Plan {
             }
         }
         reductions.close_all();
-        plan.add_helpers(tree, &mut reductions);
+        plan.add_buffer_tasks(tree, &mut reductions);
         reductions.spent.sort_unstable();
         reductions.spent.dedup();
         plan.hidden.append(&mut reductions.spent);
@@ -90,14 +91,14 @@ impl Plan {
     }
 
     /// A datum without elements, which orders the tasks that use it and passes their failures on.
-    pub fn new_ticket(&mut self, tree: &mut Tree) -> Part {
-        let ticket = tree.plant(Storage::empty(), Rect::of_size(0, 0));
-        self.hidden.push(ticket.nodes[0]);
-        ticket
+    pub fn new_token(&mut self, tree: &mut Tree) -> Part {
+        let token = tree.register(Storage::empty(), Rect::of_size(0, 0));
+        self.hidden.push(token.nodes[0]);
+        token
     }
 
     pub fn outline(&self) -> Vec<(DotNode<'static>, Vec<usize>)> {
-        let node = |(id, step): (u64, &Planned)| {
+        let node = |(id, step): (u64, &PlannedStep)| {
             let place = step.device.map_or(Place::Cpu, Place::Device);
             (DotNode { id, name: step.name.clone(), place }, step.after.clone())
         };
@@ -108,7 +109,7 @@ impl Plan {
     /// tensors, so that is left to the order in which the segments are submitted.
     fn begin_round(&mut self, tree: &mut Tree, reductions: &mut Reductions) {
         reductions.close_all();
-        self.add_helpers(tree, reductions);
+        self.add_buffer_tasks(tree, reductions);
         self.least_phase = self.steps.iter().map(|step| step.phase + 1).max().unwrap_or(0);
         // A copy node writes a tensor, which a collection's step in the same segment might read.
         self.histories.values_mut().for_each(|history| history.sent_to = None);
@@ -127,9 +128,9 @@ impl Plan {
         }
     }
 
-    fn add_helpers(&mut self, tree: &mut Tree, reductions: &mut Reductions) {
-        for Helper { name, device, claims, body } in reductions.helpers.drain(..) {
-            let body = Shared::new(body).expect("a reduction's helpers can run again");
+    fn add_buffer_tasks(&mut self, tree: &mut Tree, reductions: &mut Reductions) {
+        for BufferTask { name, device, claims, body } in reductions.pending.drain(..) {
+            let body = SharedBody::new(body).expect("a reduction's tasks can run again");
             self.add(tree, name.into(), (device, 0), claims, Action::Run(body));
         }
     }
@@ -176,10 +177,10 @@ impl Plan {
                 })
             });
         }
-        self.steps.push(Planned { name, priority, device, claims, action, after, phase });
+        self.steps.push(PlannedStep { name, priority, device, claims, action, after, phase });
     }
 
-    /// What the host writes in every replay goes up by a copy node, with no word to the ring.
+    /// What the host writes in every replay goes up by a copy node, with no word to the copy engine.
     fn send_if_on_host(&mut self, tree: &mut Tree, leaf: NodeId, device: usize) {
         let sent_to = self.histories.get_mut(&leaf).and_then(|history| history.sent_to.as_mut());
         let Some(sent_to) = sent_to.filter(|devices| !devices.contains(&device)) else { return };
@@ -187,12 +188,11 @@ impl Plan {
         if tree.cell(leaf).extent().bytes() == 0 {
             return;
         }
-        let (cell, ticket, number) =
-            (tree.part_of(leaf), self.new_ticket(tree), self.uploads.len());
+        let (cell, token, number) = (tree.part_of(leaf), self.new_token(tree), self.uploads.len());
         self.uploads.push((device, leaf));
-        let claims = vec![(cell.clone(), Mode::Read), (ticket.clone(), Mode::Write)];
+        let claims = vec![(cell.clone(), Mode::Read), (token.clone(), Mode::Write)];
         self.add(tree, "pin".into(), (None, 0), claims, Action::Send(number));
-        let claims = vec![(cell, Mode::Upload), (ticket, Mode::Read)];
+        let claims = vec![(cell, Mode::Upload), (token, Mode::Read)];
         self.add(tree, "upload".into(), (Some(device), 0), claims, Action::Send(number));
     }
 }

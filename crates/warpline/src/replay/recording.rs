@@ -1,10 +1,21 @@
 //! Collecting the tasks that one thread submits.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::thread::ThreadId;
+
+use parking_lot::Mutex;
 
 use super::Graph;
-use crate::data::Access;
-use crate::submit::Recorded;
+use crate::api::{Access, Claims, Handle, Owner, Recorded};
+use crate::graph::{Job, Mode, Part, Request, Scheduler, SharedBody};
+use crate::reduction::Reducer;
 use crate::{Error, Result, Runtime, TaskBuilder, Unrecordable};
 
 /// Begins tasks whose closures can run again. See [`Runtime::record`].
@@ -13,48 +24,19 @@ pub struct Recorder<'a> {
     on_this_thread: PhantomData<*const ()>,
 }
 
-impl Runtime {
-    /// Records the tasks that `f` submits from this thread, without running them.
-    ///
-    /// They are those that the [`Recorder`] begins, and all that have a [`Kernel`](crate::Kernel),
-    /// so a call into a library can be recorded too. Anything else is refused as [`Unrecordable`].
-    /// What is to change between replays must be data: closures and parameters stay as they are.
-    ///
-    /// If a task is for a device, this then waits for the earlier tasks that write its data, and
-    /// gives that data memory there for the graph's life. It fails if there is too little.
-    ///
-    /// ```
-    /// let rt = warpline::Runtime::new()?;
-    /// let (step, total) = (rt.data(vec![1]), rt.data(vec![0]));
-    /// let graph = rt.record(|recorder| {
-    ///     recorder.task((step.read(), total.update())).cpu(|(s, total)| total[0] += s[0]).submit()
-    /// })?;
-    ///
-    /// graph.replay();
-    /// rt.host(step.write(), |step| step[0] = 10)?;
-    /// graph.replay();
-    /// assert_eq!(total.to_vec()?, [11]);
-    /// # Ok::<(), warpline::Error>(())
-    /// ```
-    pub fn record<E: From<Error>>(
-        &self,
-        f: impl FnOnce(&Recorder<'_>) -> Result<(), E>,
-    ) -> Result<Graph, E> {
-        let recorder = Recorder::begin(self)?;
-        f(&recorder)?;
-        Ok(Graph::new(self, self.engine().recordings.end())?)
-    }
-}
-
 impl<'a> Recorder<'a> {
-    fn begin(runtime: &'a Runtime) -> Result<Self> {
-        let recordings = &runtime.engine().recordings;
+    pub(crate) fn begin(runtime: &'a Runtime) -> Result<Self> {
+        let recordings = &runtime.scheduler().recordings;
         if recordings.has_this_thread() {
             return Err(Unrecordable::Nested.into());
         }
-        runtime.engine().allow_wait()?;
+        runtime.scheduler().allow_wait()?;
         recordings.begin();
         Ok(Self { runtime, on_this_thread: PhantomData })
+    }
+
+    pub(crate) fn finish(&self) -> Result<Graph> {
+        Graph::new(self.runtime, self.runtime.scheduler().recordings.end())
     }
 
     /// The same as [`Runtime::task`], for bodies that are `Fn`.
@@ -65,6 +47,114 @@ impl<'a> Recorder<'a> {
 
 impl Drop for Recorder<'_> {
     fn drop(&mut self) {
-        self.runtime.engine().recordings.end();
+        self.runtime.scheduler().recordings.end();
     }
+}
+
+/// The tasks that threads are recording.
+#[derive(Default)]
+pub(crate) struct Recordings {
+    /// Lets a submitter pass without the lock. A thread needs to see only its own changes.
+    count: AtomicUsize,
+    by_thread: Mutex<HashMap<ThreadId, Vec<RecordedTask>>>,
+}
+
+/// A task as it was submitted.
+#[derive(Clone)]
+pub(super) struct RecordedTask {
+    pub name: Cow<'static, str>,
+    pub priority: i32,
+    pub device: Option<usize>,
+    pub claims: Vec<(Part, Mode)>,
+    /// These keep the claims' data alive.
+    pub _owners: Vec<Arc<Owner>>,
+    pub reducers: Vec<(usize, Arc<dyn Reducer>)>,
+    /// `None` uploads the claims.
+    pub body: Option<SharedBody>,
+}
+
+impl Recordings {
+    #[inline]
+    pub fn has_this_thread(&self) -> bool {
+        self.count.load(Relaxed) > 0 && self.look_up_this_thread()
+    }
+
+    #[cold]
+    fn look_up_this_thread(&self) -> bool {
+        self.by_thread.lock().contains_key(&thread::current().id())
+    }
+
+    /// Adds to this thread's recording.
+    pub(super) fn extend(&self, tasks: impl IntoIterator<Item = RecordedTask>) {
+        if let Entry::Occupied(recording) = self.by_thread.lock().entry(thread::current().id()) {
+            recording.into_mut().extend(tasks);
+        }
+    }
+
+    /// Adds an upload of these tensors to this thread's recording.
+    pub fn add_upload(&self, tensors: &[Handle], device: usize) -> Result<()> {
+        const NAME: &str = "upload";
+        if tensors.iter().any(|handle| handle.owner.is_borrowed) {
+            return Err(Unrecordable::Borrowed { task: NAME.into() }.into());
+        }
+        let (claims, _owners) = tensors.iter().map(|handle| kept(handle, Mode::Upload)).unzip();
+        let (name, device, reducers) = (NAME.into(), Some(device), Vec::new());
+        self.extend([RecordedTask {
+            name,
+            priority: 0,
+            device,
+            claims,
+            _owners,
+            reducers,
+            body: None,
+        }]);
+        Ok(())
+    }
+
+    fn begin(&self) {
+        self.by_thread.lock().insert(thread::current().id(), Vec::new());
+        self.count.fetch_add(1, Relaxed);
+    }
+
+    fn end(&self) -> Vec<RecordedTask> {
+        let ended = self.by_thread.lock().remove(&thread::current().id());
+        ended.inspect(|_| _ = self.count.fetch_sub(1, Relaxed)).unwrap_or_default()
+    }
+}
+
+/// Adds a task to this thread's recording, in place of running it.
+
+#[cold]
+pub(crate) fn record_task(
+    scheduler: &Arc<Scheduler>,
+    claims: &Claims<'_>,
+    request: Request<'_>,
+) -> Result<()> {
+    let Request { name, priority, device, job, .. } = request;
+    let Some(body) = (if let Job::Run(body) = job { SharedBody::new(body) } else { None }) else {
+        return Err(Unrecordable::RunsOnce { task: name.into() }.into());
+    };
+    if claims.iter().any(|(handle, _)| handle.owner.is_borrowed) {
+        return Err(Unrecordable::Borrowed { task: name.into() }.into());
+    }
+    if !scheduler.with_submit_guard(|guard| guard.are_disjoint(claims)) {
+        return Err(Error::Overlap { task: name.into() });
+    }
+    let reducers =
+        claims.reducers.iter().map(|&(index, reducer)| (index, reducer.shared())).collect();
+    let (claims, _owners) = claims.iter().map(|&(handle, mode)| kept(handle, mode)).unzip();
+    scheduler.recordings.extend([RecordedTask {
+        name,
+        priority,
+        device,
+        claims,
+        _owners,
+        reducers,
+        body: Some(body),
+    }]);
+    Ok(())
+}
+
+fn kept(handle: &Handle, mode: Mode) -> ((Part, Mode), Arc<Owner>) {
+    ((handle.part.clone(), mode), handle.owner.clone())
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use warpline_device::Pitched;
 
-use super::plan::{Action, Plan, Planned};
-use crate::body::{Body, Shared};
-use crate::claim::{Arg, Mode, NodeId, Part};
-use crate::engine::{Engine, Port};
+use super::Replay;
+use super::graphs::{GraphSpec, NodeOp, NodeSpec};
+use super::plan::{Action, Plan, PlannedStep};
+use super::schedule::Schedule;
+use crate::gpu::DeviceState;
+use crate::graph::{
+    Arg, Body, Internal, Job, Mode, NodeId, Part, Report, Request, Scheduler, SharedBody,
+};
 use crate::memory::{CACHE_LINE, Cell, PinnedBuffer};
-use crate::task::{Blueprint, Deed, Draft, Job, Replay, Schedule};
-use crate::turn::Request;
 use crate::{Cause, Error, Result, TaskError};
 
 pub(super) struct Segment {
@@ -22,7 +24,7 @@ pub(super) struct Segment {
 }
 
 /// The pinned memory that an upload comes from.
-pub(super) struct Source {
+pub(super) struct UploadSource {
     at: Pitched,
     /// `None` if it is the data's own.
     buffer: Option<Arc<PinnedBuffer>>,
@@ -39,27 +41,27 @@ impl Plan {
     }
 
     /// Pinning is slow however little it is, so a device's uploads share one buffer.
-    pub fn sources(&self, engine: &Engine) -> Result<Vec<Source>> {
-        let ports = engine.known_ports();
-        let (mut sizes, mut offsets) = (vec![0; ports.len()], Vec::new());
+    pub fn sources(&self, scheduler: &Scheduler) -> Result<Vec<UploadSource>> {
+        let devices = scheduler.known_devices();
+        let (mut sizes, mut offsets) = (vec![0; devices.len()], Vec::new());
         for (device, leaf) in &self.uploads {
             let (cell, size) = (&self.cells[leaf].0, &mut sizes[*device]);
-            offsets.push((!cell.is_from(&ports[*device].pinned)).then(|| {
+            offsets.push((!cell.is_from(&devices[*device].pinned)).then(|| {
                 let offset = *size;
                 *size += cell.extent().bytes().next_multiple_of(CACHE_LINE);
                 offset as u64
             }));
         }
-        let take = |(port, &size): (&Port, &usize)| {
-            (size > 0).then(|| port.pinned.take(size, CACHE_LINE).map(Arc::new)).transpose()
+        let take = |(device, &size): (&DeviceState, &usize)| {
+            (size > 0).then(|| device.pinned.take(size, CACHE_LINE).map(Arc::new)).transpose()
         };
-        let buffers = ports.iter().zip(&sizes).map(take).collect::<Result<Vec<_>, _>>()?;
+        let buffers = devices.iter().zip(&sizes).map(take).collect::<Result<Vec<_>, _>>()?;
         let source = |((device, leaf), offset): (&(usize, NodeId), Option<u64>)| {
             let cell = &self.cells[leaf].0;
             let Some((offset, buffer)) = offset.zip(buffers[*device].clone()) else {
-                return Ok(Source { at: host_memory(cell, "upload")?, buffer: None });
+                return Ok(UploadSource { at: host_memory(cell, "upload")?, buffer: None });
             };
-            Ok(Source {
+            Ok(UploadSource {
                 at: cell.extent().packed_at(buffer.address + offset),
                 buffer: Some(buffer),
             })
@@ -67,33 +69,33 @@ impl Plan {
         self.uploads.iter().zip(offsets).map(source).collect()
     }
 
-    /// `turn` is written by the segment alone, so that two of its replays never run at once.
+    /// `token` is written by the segment alone, so that two of its replays never run at once.
     pub fn build(
         &self,
-        engine: &Arc<Engine>,
+        scheduler: &Arc<Scheduler>,
         members: &[usize],
-        turn: Part,
-        sources: &[Source],
+        token: Part,
+        sources: &[UploadSource],
     ) -> Result<Segment> {
         let steps = members.iter().map(|&index| &self.steps[index]);
         // Edges from other segments are those between the segments' tasks.
-        let within = |step: &Planned| -> Vec<_> {
+        let within = |step: &PlannedStep| -> Vec<_> {
             step.after.iter().filter_map(|index| members.binary_search(index).ok()).collect()
         };
         let steps: Vec<_> = steps.map(|step| (step, within(step))).collect();
         let device = steps[0].0.device;
         let replay = match device {
             None => self.schedule(&steps, sources)?,
-            Some(device) => capture(engine, device, &steps, sources)?,
+            Some(device) => capture(scheduler, device, &steps, sources)?,
         };
         let priority = steps.iter().map(|(step, _)| step.priority).max().unwrap_or(0);
         let mut claims = self.claims(steps.iter().map(|(step, _)| *step));
-        claims.push((turn, Mode::Write));
+        claims.push((token, Mode::Write));
         Ok(Segment { device, priority, claims, replay })
     }
 
     /// What the steps amount to, cell by cell.
-    fn claims<'a>(&self, steps: impl Iterator<Item = &'a Planned>) -> Vec<(Part, Mode)> {
+    fn claims<'a>(&self, steps: impl Iterator<Item = &'a PlannedStep>) -> Vec<(Part, Mode)> {
         let mut modes = BTreeMap::new();
         for (part, mode) in steps.flat_map(|step| &step.claims) {
             for &leaf in &part.nodes {
@@ -111,12 +113,16 @@ impl Plan {
         modes.into_iter().map(|(leaf, mode)| (self.cells[&leaf].1.clone(), mode)).collect()
     }
 
-    fn schedule(&self, steps: &[(&Planned, Vec<usize>)], sources: &[Source]) -> Result<Replay> {
+    fn schedule(
+        &self,
+        steps: &[(&PlannedStep, Vec<usize>)],
+        sources: &[UploadSource],
+    ) -> Result<Replay> {
         let mut schedule = Schedule::default();
         for (step, after) in steps {
             let mut args = Vec::new();
             for (part, _) in &step.claims {
-                let mut arg = Arg::nowhere(&part.rect, part.element, part.nodes.len());
+                let mut arg = Arg::unresolved(&part.rect, part.element, part.nodes.len());
                 if let Some(first) = part.nodes.first() {
                     arg.at = host_memory(&self.cells[first].0, &step.name)?;
                 }
@@ -125,7 +131,7 @@ impl Plan {
             let body = match &step.action {
                 Action::Run(body) => body.clone(),
                 Action::Send(number) => {
-                    pin(&self.cells[&self.uploads[*number].1].0, &sources[*number])
+                    copy_to_pinned(&self.cells[&self.uploads[*number].1].0, &sources[*number])
                 }
             };
             schedule.add(step.name.clone(), step.priority, body, args, after);
@@ -141,24 +147,24 @@ fn host_memory(cell: &Cell, task: &str) -> Result<Pitched> {
     Ok(cell.on_host().expect("it has just been allocated"))
 }
 
-fn pin(cell: &Cell, source: &Source) -> Shared {
+fn copy_to_pinned(cell: &Cell, source: &UploadSource) -> SharedBody {
     let (extent, to, buffer) = (cell.extent(), source.at, source.buffer.clone());
     let body = Body::repeatable(move |args, _| {
         if buffer.is_some() {
-            // SAFETY: the step reads the cell, and its ticket keeps the upload away from the buffer.
+            // SAFETY: the step reads the cell, and its token keeps the upload away from the buffer.
             unsafe { extent.copy_on_host(args[0].at, to) };
         }
         Ok(())
     });
-    Shared::new(body).expect("it is repeatable")
+    SharedBody::new(body).expect("it is repeatable")
 }
 
 /// Has the device's launcher make a graph of the steps, and waits for that.
 fn capture(
-    engine: &Arc<Engine>,
+    scheduler: &Arc<Scheduler>,
     device: usize,
-    steps: &[(&Planned, Vec<usize>)],
-    sources: &[Source],
+    steps: &[(&PlannedStep, Vec<usize>)],
+    sources: &[UploadSource],
 ) -> Result<Replay> {
     // Each distinct access once. The largest get their memory first, so that parts lie within wholes.
     let mut parts: Vec<_> =
@@ -172,24 +178,29 @@ fn capture(
             claims.len() - 1
         });
     }
-    let draft = |(step, after): &(&Planned, Vec<usize>)| Draft {
+    let node = |(step, after): &(&PlannedStep, Vec<usize>)| NodeSpec {
         name: step.name.clone(),
         priority: step.priority,
         accesses: step.claims.iter().map(|(part, mode)| (numbers[&key(part)], *mode)).collect(),
         after: after.clone(),
-        deed: match &step.action {
-            Action::Run(body) => Deed::Run(body.clone()),
+        op: match &step.action {
+            Action::Run(body) => NodeOp::Run(body.clone()),
             Action::Send(number) => {
-                let Source { at, buffer } = &sources[*number];
-                Deed::Upload { from: *at, _buffer: buffer.clone() }
+                let UploadSource { at, buffer } = &sources[*number];
+                NodeOp::Upload { from: *at, _buffer: buffer.clone() }
             }
         },
     };
 
-    let (blueprint, answer) = Blueprint::new(steps.iter().map(draft).collect());
-    let job = Job::Capture(Box::new(blueprint));
-    let request =
-        Request { name: "recording".into(), device: Some(device), job, ..Request::default() };
-    engine.in_turn(|turn| turn.submit(&claims, request));
-    Ok(Replay::Device(answer.recv().expect("every blueprint is answered")?))
+    let (spec, answer) = GraphSpec::new(steps.iter().map(node).collect());
+    let job = Job::Capture(Box::new(spec));
+    let request = Request {
+        name: "recording".into(),
+        device: Some(device),
+        job,
+        report: Report::ToCaller,
+        ..Request::default()
+    };
+    scheduler.with_submit_guard(|guard| guard.submit(Internal::Claims(&claims), request));
+    Ok(Replay::Device(answer.recv().expect("every capture is answered")?))
 }

@@ -4,7 +4,7 @@
 //! its target and then reads the count; a finisher raises the count and then reads the target. The
 //! fences make at least one of them see the other.
 //!
-//! A future sleeps in the same way, with an [`Alarm`]. Wakers are the user's code, so they are
+//! A future sleeps in the same way, with an [`AsyncWait`]. Wakers are the user's code, so they are
 //! cloned, called and dropped outside the lock.
 
 use std::collections::BTreeMap;
@@ -21,7 +21,7 @@ pub(crate) struct Progress {
     /// The lowest count that a sleeper waits for. Written under `lock`.
     wake_at: AtomicU64,
     lock: Mutex<Wakers>,
-    bell: Condvar,
+    condvar: Condvar,
 }
 
 /// A target, and a number that tells the alarms apart.
@@ -40,7 +40,7 @@ impl Default for Progress {
             finished: AtomicU64::new(0).into(),
             wake_at: AtomicU64::new(u64::MAX),
             lock: Mutex::new(Wakers::default()),
-            bell: Condvar::new(),
+            condvar: Condvar::new(),
         }
     }
 }
@@ -66,7 +66,7 @@ impl Progress {
         // Threads publish their targets again when they wake, but futures that are not due sleep on.
         self.wake_at.store(later.keys().next().map_or(u64::MAX, |key| key.0), Relaxed);
         let due = std::mem::replace(&mut wakers.by_target, later);
-        self.bell.notify_all();
+        self.condvar.notify_all();
         drop(wakers);
         due.into_values().for_each(|waker| wake(|| waker.wake()));
     }
@@ -91,7 +91,7 @@ impl Progress {
             self.wake_at.store(self.wake_at.load(Relaxed).min(target), Relaxed);
             fence(SeqCst);
             if self.finished() < target {
-                lock = self.bell.wait(lock).unwrap();
+                lock = self.condvar.wait(lock).unwrap();
             }
         }
     }
@@ -106,12 +106,12 @@ impl Progress {
 
 /// One future's place among the sleepers. It holds the waker of the latest poll, until it is due or
 /// dropped.
-pub(crate) struct Alarm<'a> {
+pub(crate) struct AsyncWait<'a> {
     progress: &'a Progress,
     key: Option<Key>,
 }
 
-impl<'a> Alarm<'a> {
+impl<'a> AsyncWait<'a> {
     pub fn new(progress: &'a Progress) -> Self {
         Self { progress, key: None }
     }
@@ -149,7 +149,7 @@ impl<'a> Alarm<'a> {
     }
 }
 
-impl Drop for Alarm<'_> {
+impl Drop for AsyncWait<'_> {
     fn drop(&mut self) {
         self.clear();
     }

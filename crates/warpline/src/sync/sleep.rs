@@ -7,16 +7,16 @@ use super::Ordering::{Relaxed, SeqCst};
 use super::{AtomicUsize, Condvar, Mutex, fence};
 
 pub(crate) struct Sleep {
-    /// `asleep + unborn`. Written under the lock.
+    /// `asleep + unstarted`. Written under the lock.
     idle: AtomicUsize,
     state: Mutex<State>,
-    bell: Condvar,
+    condvar: Condvar,
 }
 
 struct State {
     asleep: usize,
     /// Workers whose thread has not been started.
-    unborn: usize,
+    unstarted: usize,
     /// Wake-ups that no sleeper has taken yet.
     wakeups: usize,
     stopped: bool,
@@ -24,8 +24,8 @@ struct State {
 
 impl Sleep {
     pub fn new(workers: usize) -> Self {
-        let state = State { asleep: 0, unborn: workers, wakeups: 0, stopped: false };
-        Self { idle: AtomicUsize::new(workers), state: Mutex::new(state), bell: Condvar::new() }
+        let state = State { asleep: 0, unstarted: workers, wakeups: 0, stopped: false };
+        Self { idle: AtomicUsize::new(workers), state: Mutex::new(state), condvar: Condvar::new() }
     }
 
     /// Call after publishing work. Wakes a sleeper, or returns `true` if the caller is to start a
@@ -37,25 +37,25 @@ impl Sleep {
             return false;
         }
         let mut state = self.state.lock().unwrap();
-        let start = state.asleep == 0 && state.unborn > 0;
+        let start = state.asleep == 0 && state.unstarted > 0;
         if start {
-            state.unborn -= 1;
+            state.unstarted -= 1;
         } else if state.asleep > 0 {
             state.asleep -= 1;
             state.wakeups += 1;
-            self.bell.notify_one();
+            self.condvar.notify_one();
         }
-        self.idle.store(state.asleep + state.unborn, Relaxed);
+        self.idle.store(state.asleep + state.unstarted, Relaxed);
         start
     }
 
     /// Sleeps unless there is work. Returns `false` when the worker is to end.
     pub fn sleep(&self, has_work: impl FnOnce() -> bool) -> bool {
         let mut state = self.state.lock().unwrap();
-        self.idle.store(state.asleep + state.unborn + 1, Relaxed);
+        self.idle.store(state.asleep + state.unstarted + 1, Relaxed);
         fence(SeqCst);
         if has_work() {
-            self.idle.store(state.asleep + state.unborn, Relaxed);
+            self.idle.store(state.asleep + state.unstarted, Relaxed);
             return true;
         }
         state.asleep += 1;
@@ -63,7 +63,7 @@ impl Sleep {
             if state.stopped {
                 return false;
             }
-            state = self.bell.wait(state).unwrap();
+            state = self.condvar.wait(state).unwrap();
         }
         state.wakeups -= 1;
         true
@@ -75,6 +75,6 @@ impl Sleep {
 
     pub fn stop(&self) {
         self.state.lock().unwrap().stopped = true;
-        self.bell.notify_all();
+        self.condvar.notify_all();
     }
 }

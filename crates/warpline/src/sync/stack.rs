@@ -16,7 +16,7 @@ impl<N> Default for Link<N> {
     }
 }
 
-pub(crate) trait Node: Sized {
+pub(crate) trait Linked: Sized {
     fn link(&self) -> &Link<Self>;
 }
 
@@ -28,7 +28,7 @@ impl<N> Default for Stack<N> {
     }
 }
 
-impl<N: Node> Stack<N> {
+impl<N: Linked> Stack<N> {
     /// No node has this address, since a node holds a pointer and is aligned like one.
     const CLOSED: *mut N = without_provenance_mut(1);
 
@@ -82,7 +82,7 @@ impl<N> Taken<N> {
     }
 }
 
-impl<N: Node> Iterator for Taken<N> {
+impl<N: Linked> Iterator for Taken<N> {
     type Item = NonNull<N>;
 
     fn next(&mut self) -> Option<NonNull<N>> {

@@ -1,7 +1,9 @@
 //! Graphviz's language.
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::BufWriter;
+use std::io::Write;
 
 use crate::Place;
 

@@ -1,26 +1,26 @@
 //! Recording what ran where and when, and which tasks depend on which.
 //!
-//! An engine has a [`Tracer`], and each port a [`Timer`], only if tracing is on. Neither can fail
+//! A scheduler has a [`Tracer`], and each device a [`Timer`], only if tracing is on. Neither can fail
 //! a task: a span that cannot be timed is counted as lost.
 
 mod align;
 mod dot;
-mod lineage;
 mod perfetto;
 mod span;
 mod timer;
 mod tracer;
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::time::Instant;
 
 use warpline_device::Device;
 
 pub(crate) use dot::{DotNode, write_dot};
-use span::Span;
+use span::TimedSpan;
 pub(crate) use span::{Label, Row};
-pub(crate) use timer::{Stamp, Timer};
-pub(crate) use tracer::Tracer;
+pub(crate) use timer::{Timer, TimingEvent};
+pub(crate) use tracer::{Tracer, span};
 
 /// What a runtime did over some time. See [`Runtime::take_trace`](crate::Runtime::take_trace).
 pub struct Trace {
@@ -35,7 +35,7 @@ pub struct Trace {
 /// The rows of one place.
 struct Timeline {
     name: String,
-    spans: Vec<Span>,
+    spans: Vec<TimedSpan>,
     lost: u64,
 }
 

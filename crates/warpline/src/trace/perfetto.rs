@@ -2,13 +2,16 @@
 //! thread of it.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::BufWriter;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use warpline_device::Direction;
 
-use super::{Label, Timeline};
+use super::Timeline;
+use super::span::Label;
 
 pub(super) fn write(out: impl Write, origin: Instant, places: &[Timeline]) -> io::Result<()> {
     let mut out = BufWriter::new(out);

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use warpline_device::Direction;
 
-pub(super) struct Span {
+use crate::graph::{Task, TaskData};
+
+pub(super) struct TimedSpan {
     pub row: Row,
     pub label: Label,
     pub start: Instant,
@@ -49,5 +51,20 @@ impl fmt::Display for Row {
             Self::Uploads => write!(f, "uploads"),
             Self::Downloads => write!(f, "downloads"),
         }
+    }
+}
+
+impl Label {
+    pub fn of(task: &TaskData) -> Self {
+        Self::Tasks { name: task.name.clone(), id: Some(task.id), count: 1 }
+    }
+
+    pub fn of_batch(batch: &[Task]) -> Self {
+        let first = batch.iter().min_by_key(|task| task.id).expect("a batch has a task");
+        Self::Tasks { name: first.name.clone(), id: Some(first.id), count: batch.len() }
+    }
+
+    pub fn of_step(name: &Cow<'static, str>) -> Self {
+        Self::Tasks { name: name.clone(), id: None, count: 1 }
     }
 }

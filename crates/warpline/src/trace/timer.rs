@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 use warpline_device::{Device, DeviceError, Event, Stream};
 
 use super::align::{Reading, to_host};
-use super::span::Span;
-use super::{Label, Row};
+use super::span::{Label, Row, TimedSpan};
 
 /// Spans are read once this many wait. The oldest is then likely to be done.
 const BACKLOG: usize = 64;
@@ -36,10 +35,10 @@ struct State {
     lost: u64,
 }
 
-type Pending = (Row, Label, [Stamp; 2]);
+type Pending = (Row, Label, [TimingEvent; 2]);
 
 /// A timing event on a stream.
-pub(crate) struct Stamp {
+pub(crate) struct TimingEvent {
     event: Event,
     queued: Instant,
 }
@@ -51,13 +50,13 @@ impl Timer {
 
     /// Begins a span with the stream's next work. `None` if the device will not time it.
     #[cold]
-    pub fn begin(&self, stream: &Stream) -> Option<Stamp> {
+    pub fn begin(&self, stream: &Stream) -> Option<TimingEvent> {
         self.stamp(stream).inspect_err(|_| self.state.lock().lost += 1).ok()
     }
 
     /// Ends a span, on the stream on which it began.
     #[cold]
-    pub fn end(&self, start: Stamp, stream: &Stream, row: Row, label: Label) {
+    pub fn end(&self, start: TimingEvent, stream: &Stream, row: Row, label: Label) {
         let end = self.stamp(stream);
         let mut state = self.state.lock();
         match end {
@@ -73,15 +72,15 @@ impl Timer {
         }
     }
 
-    fn stamp(&self, stream: &Stream) -> Result<Stamp, DeviceError> {
+    fn stamp(&self, stream: &Stream) -> Result<TimingEvent, DeviceError> {
         let spare = self.state.lock().spare.pop();
         let event = spare.map_or_else(|| self.device.timing_event(), Ok)?;
         let queued = Instant::now();
-        stream.record(&event).map(|()| Stamp { event, queued })
+        stream.record(&event).map(|()| TimingEvent { event, queued })
     }
 
     /// The spans that have run since the last call, and how many were lost.
-    pub(super) fn take(&self) -> (Vec<Span>, u64) {
+    pub(super) fn take(&self) -> (Vec<TimedSpan>, u64) {
         let mut state = self.state.lock();
         let pending = std::mem::take(&mut state.pending);
         state.pending = pending.into_iter().filter_map(|span| state.read_span(span)).collect();
@@ -95,7 +94,7 @@ impl Timer {
             let free_from = free_from.entry(row).or_insert(times[0]);
             let start = times[0].max(*free_from);
             *free_from = times[1].max(start);
-            Span { row, label, start, end: *free_from }
+            TimedSpan { row, label, start, end: *free_from }
         };
         (read.into_iter().zip(times.chunks(2)).map(span).collect(), lost)
     }
@@ -114,7 +113,10 @@ impl State {
         None
     }
 
-    fn read_stamp(&mut self, Stamp { event, queued }: Stamp) -> Result<Reading, DeviceError> {
+    fn read_stamp(
+        &mut self,
+        TimingEvent { event, queued }: TimingEvent,
+    ) -> Result<Reading, DeviceError> {
         let Some((anchor, anchor_time)) = &mut self.anchor else {
             self.anchor = Some((event, 0.0));
             return Ok(Reading { queued, seconds: 0.0 });

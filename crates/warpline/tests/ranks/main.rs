@@ -9,6 +9,7 @@ mod child;
 #[allow(dead_code, reason = "the tests of other crates use the rest")]
 mod fake;
 mod launch;
+mod memory;
 #[path = "../runtime/patience.rs"]
 mod patience;
 mod programs;

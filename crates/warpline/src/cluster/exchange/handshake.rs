@@ -2,162 +2,178 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::hold::Hold;
 use super::note::Note;
+use super::payload::Payload;
 use super::{Exchange, Phase};
-use crate::engine::{Held, MOST_INLINE};
-use crate::task::{Key, Task};
-use crate::{Cause, TaskError};
+use crate::Cause;
+use crate::cluster::shared::{ExchangeEvent, MOST_INLINE, TransferId};
+use crate::graph::Acquired;
 
 impl Exchange<'_> {
-    pub(super) fn ready(&mut self, key: Key, task: Task) {
-        if self.plan(key).is_send {
-            return self.stage(key, task);
+    pub(super) fn on_host(&mut self, id: TransferId, acquired: Acquired) {
+        if self.plan(id).is_send {
+            return self.stage(id, acquired);
         }
-        self.enter_phase(key, Phase::Waiting(task));
-        self.try_receive(key);
+        self.enter_phase(id, Phase::Waiting(acquired));
+        self.try_receive(id);
     }
 
     /// Goes on with a receive that is ready, if it has its offer and room, or never will.
-    pub(super) fn try_receive(&mut self, key: Key) {
-        let Some(&(plan, Phase::Waiting(_))) = self.transfers.get(&key) else { return };
-        if self.link.failure.get().is_none() {
+    pub(super) fn try_receive(&mut self, id: TransferId) {
+        let Some(&(plan, Phase::Waiting(_))) = self.transfers.get(&id) else { return };
+        if self.cluster.failure.get().is_none() {
             // An offer of something else is about to be judged.
-            if self.offers.get(&key).is_none_or(|(stamp, _)| *stamp != plan.stamp) {
+            if self.offers.get(&id).is_none_or(|(point, _)| *point != plan.point) {
                 return;
             }
-            if plan.due > self.link.freed.load(Relaxed) {
-                self.cramped.insert((plan.due, key));
+            if plan.credits_needed > self.cluster.freed.load(Relaxed) {
+                self.without_credits.insert((plan.credits_needed, id));
                 return;
             }
         }
-        match self.take_phase(key, |_| true) {
+        match self.take_phase(id, |_| true) {
             Some(Phase::Waiting(task)) if plan.is_direct => {
-                Hold::Host(task).end(self.engine, self.link.failure.get());
+                Payload::Acquired(task).end(self.cluster.failure.get());
             }
-            Some(Phase::Waiting(task)) => self.stage(key, task),
+            Some(Phase::Waiting(task)) => self.stage(id, task),
             _ => unreachable!("it was waiting just now"),
         }
     }
 
-    pub(super) fn use_room(&mut self) -> bool {
-        let (freed, before) = (self.link.freed.load(Relaxed), self.cramped.len());
-        while let Some(&(_, key)) = self.cramped.first().filter(|(due, _)| *due <= freed) {
-            self.cramped.pop_first();
-            self.try_receive(key);
+    pub(super) fn use_credits(&mut self) -> bool {
+        let (freed, before) = (self.cluster.freed.load(Relaxed), self.without_credits.len());
+        while let Some(&(_, id)) =
+            self.without_credits.first().filter(|(credits_needed, _)| *credits_needed <= freed)
+        {
+            self.without_credits.pop_first();
+            self.try_receive(id);
         }
-        self.cramped.len() < before
+        self.without_credits.len() < before
     }
 
-    /// A task that must wait for a download is ready again afterwards.
-    fn stage(&mut self, key: Key, task: Task) {
-        if let Some(task) = self.engine.stage_on_host(task, None) {
-            self.proceed(key, Hold::Host(task));
+    /// A task that must wait for a download comes back afterwards.
+    fn stage(&mut self, id: TransferId, acquired: Acquired) {
+        if let Some(staged) = acquired.stage(ExchangeEvent::on_host(id)) {
+            self.proceed(id, staged);
         }
     }
 
-    pub(super) fn granted(&mut self, key: Key, answer: Result<Held, TaskError>) {
-        match answer {
-            Ok(held) => self.settling.push((key, held)),
-            Err(failure) => {
-                self.link.fail(failure);
-                self.transfers.remove(&key);
-                self.engine.progress.finish(1);
+    pub(super) fn on_device(&mut self, id: TransferId, acquired: Acquired) {
+        match acquired.failure() {
+            None => self.awaiting_device.push((id, acquired)),
+            Some(failure) => {
+                self.cluster.fail(failure.clone());
+                self.transfers.remove(&id);
             }
         }
     }
 
     /// The transport knows no streams, so it gets a device's data only once that is there.
-    pub(super) fn use_settled(&mut self) -> bool {
-        let before = self.settling.len();
-        for (key, mut held) in std::mem::take(&mut self.settling) {
-            let grant = held.grant_mut();
-            match grant.event.is_done() {
+    pub(super) fn use_device_results(&mut self) -> bool {
+        let before = self.awaiting_device.len();
+        for (id, mut acquired) in std::mem::take(&mut self.awaiting_device) {
+            match acquired.event().is_done() {
                 Ok(false) => {
-                    self.settling.push((key, held));
+                    self.awaiting_device.push((id, acquired));
                     continue;
                 }
                 Ok(true) => {}
-                Err(error) => grant.task.fail(Cause::Device(error)),
+                Err(error) => _ = acquired.fail(Cause::Device(error)),
             }
-            self.proceed(key, Hold::Device(held));
+            self.proceed(id, acquired);
         }
-        self.settling.len() < before
+        self.awaiting_device.len() < before
     }
 
     /// Offers or accepts, now that the memory is at hand.
-    fn proceed(&mut self, key @ (peer, number): Key, mut hold: Hold) {
-        self.enter_device_of(&mut hold);
-        hold.task().failure.iter().for_each(|failure| self.link.fail(failure.clone()));
-        if self.link.failure.get().is_some() {
-            return self.give_up(key, hold);
+    fn proceed(&mut self, id @ (peer, number): TransferId, mut acquired: Acquired) {
+        self.enter_device_of(&mut acquired);
+        acquired.failure().into_iter().for_each(|failure| self.cluster.fail(failure.clone()));
+        let mut payload = Payload::Acquired(acquired);
+        if self.cluster.failure.get().is_some() {
+            return self.give_up(id, payload);
         }
-        let (plan, is_inline) = (self.plan(key), hold.buffer().bytes() <= MOST_INLINE);
+        let (plan, is_inline) = (self.plan(id), payload.buffer().bytes() <= MOST_INLINE);
         if plan.is_send {
-            let inline = if is_inline { hold.pack() } else { Vec::new() };
-            self.tell(peer, &Note::Offer { number, stamp: plan.stamp, inline });
-            return self.enter_phase(key, Phase::Offered(hold));
+            let inline = if is_inline { payload.pack() } else { Vec::new() };
+            self.tell(peer, &Note::Offer { number, point: plan.point, inline });
+            return self.enter_phase(id, Phase::Offered(payload));
         }
-        let (_, inline) = self.offers.remove(&key).expect("a receive waits for its offer");
+        let (_, inline) = self.offers.remove(&id).expect("a receive waits for its offer");
         if is_inline {
-            hold.unpack(&inline);
-            self.complete(key, hold);
+            payload.unpack(&inline);
+            self.complete(id, payload);
         } else {
-            self.begin_moving(key, hold);
+            self.begin_moving(id, payload);
         }
         self.tell(peer, &Note::Accept { number });
     }
 
-    pub(super) fn accepted(&mut self, key: Key) {
-        let offered = self.take_phase(key, |phase| matches!(phase, Phase::Offered(_)));
-        let Some(Phase::Offered(mut hold)) = offered else { return };
-        if hold.buffer().bytes() <= MOST_INLINE {
-            return self.complete(key, hold);
+    /// Moves the data of the sends that are only offered from this device to the host. The receiver may be
+    /// waiting for a task of this rank that needs their memory. Transfers that have begun end by themselves.
+    pub(super) fn spill_offers(&mut self, device: usize) {
+        self.use_device_results();
+        for (_, phase) in self.transfers.values_mut() {
+            if let Phase::Offered(payload) = phase
+                && let Err(failure) = payload.spill_from(device)
+            {
+                self.cluster.fail(failure);
+            }
         }
-        self.enter_device_of(&mut hold);
-        self.begin_moving(key, hold);
     }
 
-    fn begin_moving(&mut self, key: Key, mut hold: Hold) {
-        let (buffer, ticket) = (hold.buffer(), self.moving.vacant_key() as u64);
-        self.moving.insert((key, hold));
-        self.enter_phase(key, Phase::Moving);
-        // SAFETY: the hold is kept until the ticket comes back.
+    pub(super) fn accepted(&mut self, id: TransferId) {
+        let offered = self.take_phase(id, |phase| matches!(phase, Phase::Offered(_)));
+        let Some(Phase::Offered(mut payload)) = offered else { return };
+        if payload.buffer().bytes() <= MOST_INLINE {
+            return self.complete(id, payload);
+        }
+        if let Payload::Acquired(acquired) = &mut payload {
+            self.enter_device_of(acquired);
+        }
+        self.begin_moving(id, payload);
+    }
+
+    fn begin_moving(&mut self, id: TransferId, payload: Payload) {
+        let (buffer, ticket) = (payload.buffer(), self.moving.vacant_key() as u64);
+        self.moving.insert((id, payload));
+        self.enter_phase(id, Phase::Moving);
+        // SAFETY: the payload is kept until the ticket comes back.
         unsafe {
-            match self.plan(key).is_send {
-                true => self.transport.send(key.0, buffer, ticket),
-                false => self.transport.receive(key.0, buffer, ticket),
+            match self.plan(id).is_send {
+                true => self.transport.send(id.0, buffer, ticket),
+                false => self.transport.receive(id.0, buffer, ticket),
             }
         }
     }
 
     /// A transport that copies by CUDA needs a context on this thread.
-    fn enter_device_of(&mut self, hold: &mut Hold) {
-        let (task, entered) = (hold.task(), self.current.as_ref().map(|(index, _)| *index));
-        if let Some(index) = task.device.filter(|&index| Some(index) != entered) {
-            match self.engine.ports()[index].device.enter() {
+    fn enter_device_of(&mut self, acquired: &mut Acquired) {
+        let entered = self.current.as_ref().map(|(index, _)| *index);
+        if let Some(index) = acquired.task().device.filter(|&index| Some(index) != entered) {
+            match self.scheduler.devices()[index].device.enter() {
                 Ok(current) => self.current = Some((index, current)),
-                Err(error) => task.fail(Cause::Device(error)),
+                Err(error) => _ = acquired.fail(Cause::Device(error)),
             }
         }
     }
 
-    pub(super) fn complete(&mut self, key: Key, mut hold: Hold) {
-        let (plan, _) = self.transfers.remove(&key).expect("a transfer ends once");
-        let (bytes, mut guard) = (hold.buffer().bytes() as u64, self.link.traffic.lock());
+    pub(super) fn complete(&mut self, id: TransferId, payload: Payload) {
+        let (plan, _) = self.transfers.remove(&id).expect("a transfer ends once");
+        let (bytes, mut guard) = (payload.buffer().bytes() as u64, self.cluster.traffic.lock());
         let traffic = &mut *guard;
         let (messages, total) = match plan.is_send {
             true => (&mut traffic.messages_sent, &mut traffic.bytes_sent),
             false => (&mut traffic.messages_received, &mut traffic.bytes_received),
         };
         (*messages, *total) = (*messages + 1, *total + bytes);
-        traffic.bytes_direct += if plan.is_direct { bytes } else { 0 };
+        traffic.bytes_direct += if payload.device().is_some() { bytes } else { 0 };
         drop(guard);
-        hold.end(self.engine, None);
+        payload.end(None);
     }
 
-    pub(super) fn give_up(&mut self, key: Key, hold: Hold) {
-        self.transfers.remove(&key);
-        hold.end(self.engine, self.link.failure.get());
+    pub(super) fn give_up(&mut self, id: TransferId, payload: Payload) {
+        self.transfers.remove(&id);
+        payload.end(self.cluster.failure.get());
     }
 }

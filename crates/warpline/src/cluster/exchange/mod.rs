@@ -6,9 +6,8 @@
 
 mod divergence;
 mod handshake;
-mod hold;
 mod note;
-mod parting;
+mod payload;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -18,20 +17,23 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 use warpline_device::Current;
 
-use divergence::Claims;
-use hold::Hold;
+use divergence::DivergenceCheck;
 use note::Note;
+use payload::Payload;
 
-use super::{Arrival, Transport};
-use crate::dependencies::Stamp;
-use crate::engine::{Engine, Event, Held, Link, Plan};
-use crate::task::{Job, Key, Task};
+use super::directory::ProgramPoint;
+use super::shared::{Cluster, ExchangeEvent, TransferId, TransferPlan};
+use super::transport::{Arrival, Transport};
+use crate::error::Abort;
+use crate::graph::{Acquired, Scheduler};
 
 /// How long the thread spins after something has happened, if the workers have no use for its core.
 const SPIN: Duration = Duration::from_micros(300);
+
 /// Its naps are a share of the time since then, within bounds: while data moves, which may need its
 /// polls; while transfers wait; and while there is none.
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
+
 const LONGEST_NAPS: [Duration; 3] =
     [Duration::from_micros(100), Duration::from_millis(1), Duration::from_millis(20)];
 
@@ -39,52 +41,52 @@ enum Phase {
     /// The runtime has its task.
     Pending,
     /// A receive that lacks its offer, or room.
-    Waiting(Task),
-    Offered(Hold),
+    Waiting(Acquired),
+    Offered(Payload),
     Moving,
 }
 
 pub(super) struct Exchange<'e> {
-    engine: &'e Arc<Engine>,
-    link: &'e Link,
+    scheduler: &'e Arc<Scheduler>,
+    cluster: &'e Cluster,
     transport: Box<dyn Transport>,
-    transfers: HashMap<Key, (Plan, Phase)>,
+    transfers: HashMap<TransferId, (TransferPlan, Phase)>,
     /// Offers that have not been accepted, with what came along.
-    offers: HashMap<Key, (Stamp, Vec<u8>)>,
+    offers: HashMap<TransferId, (ProgramPoint, Vec<u8>)>,
     /// Receives that lack only room, by what is due.
-    cramped: BTreeSet<(u64, Key)>,
-    /// Leases whose data is still being computed.
-    settling: Vec<(Key, Held)>,
+    without_credits: BTreeSet<(u64, TransferId)>,
+    /// Transfers on a device whose data is still being computed.
+    awaiting_device: Vec<(TransferId, Acquired)>,
     /// By ticket.
-    moving: Slab<(Key, Hold)>,
+    moving: Slab<(TransferId, Payload)>,
     current: Option<(usize, Current)>,
-    claims: Claims,
+    divergence: DivergenceCheck,
     /// By rank: whether it has told its last note.
     has_left: Vec<bool>,
     is_closed: bool,
 }
 
 impl<'e> Exchange<'e> {
-    pub fn new(engine: &'e Arc<Engine>, transport: Box<dyn Transport>) -> Self {
+    pub fn new(scheduler: &'e Arc<Scheduler>, transport: Box<dyn Transport>) -> Self {
         Self {
-            engine,
-            link: engine.link(),
+            scheduler,
+            cluster: scheduler.cluster(),
             transport,
             transfers: HashMap::new(),
             offers: HashMap::new(),
-            cramped: BTreeSet::new(),
-            settling: Vec::new(),
+            without_credits: BTreeSet::new(),
+            awaiting_device: Vec::new(),
             moving: Slab::new(),
             current: None,
-            claims: Claims::new(engine.ranks()),
-            has_left: vec![false; engine.ranks()],
+            divergence: DivergenceCheck::new(scheduler.cluster().seat.ranks),
+            has_left: vec![false; scheduler.cluster().seat.ranks],
             is_closed: false,
         }
     }
 
     pub fn run(mut self) {
         let mut active_at = Instant::now();
-        while !self.has_parted() {
+        while !self.has_ended() {
             if self.poll() {
                 active_at = Instant::now();
                 continue;
@@ -95,7 +97,7 @@ impl<'e> Exchange<'e> {
                 std::thread::yield_now();
                 continue;
             };
-            if let Ok(event) = self.link.events.1.recv_timeout(nap) {
+            if let Ok(event) = self.cluster.events.1.recv_timeout(nap) {
                 self.handle(event);
                 active_at = Instant::now();
             }
@@ -104,30 +106,30 @@ impl<'e> Exchange<'e> {
 
     /// Says whether anything has happened.
     fn poll(&mut self) -> bool {
-        // In this order, all transfers of these steps are known by the time that claims are judged.
-        let steps = self.link.steps.load(Acquire);
-        let events = self.link.events.1.len();
-        self.link.events.1.try_iter().take(events).for_each(|event| self.handle(event));
-        self.judge_claims(steps);
-        let mut has_happened = self.use_room() | self.use_settled() | (events > 0);
+        // In this order, all transfers of these steps are known by the time that announcements are checked.
+        let steps = self.cluster.steps.load(Acquire);
+        let events = self.cluster.events.1.len();
+        self.cluster.events.1.try_iter().take(events).for_each(|event| self.handle(event));
+        self.check_announced(steps);
+        let mut has_happened = self.use_credits() | self.use_device_results() | (events > 0);
         while let Some(arrival) = self.transport.poll() {
             has_happened = true;
             match arrival {
                 Arrival::Note(from, note) => self.hear(from, &note),
                 Arrival::Done(ticket) => {
-                    let (key, hold) = self.moving.remove(ticket as usize);
-                    self.complete(key, hold);
+                    let (id, payload) = self.moving.remove(ticket as usize);
+                    self.complete(id, payload);
                 }
             }
         }
-        self.part_if_due();
+        self.leave_if_due();
         has_happened
     }
 
     fn nap(&self, quiet: Duration) -> Option<Duration> {
-        let is_moving = !self.moving.is_empty() || !self.settling.is_empty();
+        let is_moving = !self.moving.is_empty() || !self.awaiting_device.is_empty();
         let is_waiting = !self.transfers.is_empty() || self.is_closed;
-        let has_core = self.engine.workers.are_idle();
+        let has_core = self.scheduler.workers.are_idle();
         if is_waiting && (is_moving || quiet < SPIN) && has_core {
             return (quiet > 16 * SPIN).then_some(SHORTEST_NAP);
         }
@@ -136,34 +138,34 @@ impl<'e> Exchange<'e> {
         Some((quiet / if has_core { 8 } else { 1 }).clamp(SHORTEST_NAP, longest))
     }
 
-    fn handle(&mut self, event: Event) {
+    fn handle(&mut self, event: ExchangeEvent) {
         match event {
-            Event::Planned(key, plan) => {
-                self.transfers.insert(key, (plan, Phase::Pending));
-                self.claims.note_planned(key);
-                self.check_peer_is_there(key);
+            ExchangeEvent::Planned(id, plan) => {
+                self.transfers.insert(id, (plan, Phase::Pending));
+                self.divergence.note_planned(id);
+                self.check_peer_is_there(id);
             }
-            Event::Ready(task) => {
-                let Job::Transfer(key) = task.job else { unreachable!("only transfers come here") };
-                self.ready(key, task);
-            }
-            Event::Granted(key, answer) => self.granted(key, answer),
-            Event::Failed => {}
-            Event::Closed => self.is_closed = true,
+            ExchangeEvent::OnHost(id, acquired) => self.on_host(id, acquired),
+            ExchangeEvent::OnDevice(id, acquired) => self.on_device(id, acquired),
+            ExchangeEvent::DeviceIsFull(device) => self.spill_offers(device),
+            ExchangeEvent::Failed => {}
+            ExchangeEvent::Closed => self.is_closed = true,
         }
     }
 
     fn hear(&mut self, from: usize, note: &[u8]) {
         match Note::decode(note) {
-            Some(Note::Offer { number, stamp, inline }) => {
-                self.claims.add((from, number), stamp, false);
-                self.offers.insert((from, number), (stamp, inline));
+            Some(Note::Offer { number, point, inline }) => {
+                self.divergence.add((from, number), point, false);
+                self.offers.insert((from, number), (point, inline));
                 self.try_receive((from, number));
             }
             Some(Note::Accept { number }) => self.accepted((from, number)),
-            Some(Note::Probe { number, stamp }) => self.claims.add((from, number), stamp, true),
+            Some(Note::Probe { number, point }) => self.divergence.add((from, number), point, true),
             Some(Note::Last(abort)) => self.left(from, abort),
-            None => self.link.abort(format_args!("rank {from} runs another version of Warpline")),
+            None => {
+                self.cluster.abort(format_args!("rank {from} runs another version of Warpline"))
+            }
         }
     }
 
@@ -172,16 +174,58 @@ impl<'e> Exchange<'e> {
     }
 
     /// Takes the transfer out of its phase, if it is known and in one that `wanted` likes.
-    fn take_phase(&mut self, key: Key, wanted: fn(&Phase) -> bool) -> Option<Phase> {
-        let (_, phase) = self.transfers.get_mut(&key).filter(|(_, phase)| wanted(phase))?;
+    fn take_phase(&mut self, id: TransferId, wanted: fn(&Phase) -> bool) -> Option<Phase> {
+        let (_, phase) = self.transfers.get_mut(&id).filter(|(_, phase)| wanted(phase))?;
         Some(std::mem::replace(phase, Phase::Pending))
     }
 
-    fn enter_phase(&mut self, key: Key, phase: Phase) {
-        self.transfers.get_mut(&key).expect("the transfer has been planned").1 = phase;
+    fn enter_phase(&mut self, id: TransferId, phase: Phase) {
+        self.transfers.get_mut(&id).expect("the transfer has been planned").1 = phase;
     }
 
-    fn plan(&self, key: Key) -> Plan {
-        self.transfers[&key].0
+    fn plan(&self, id: TransferId) -> TransferPlan {
+        self.transfers[&id].0
+    }
+}
+
+/// How ranks end, well or not.
+///
+/// Each tells every other one last note: when it first knows of a failure, or else when its runtime
+/// has no task left. It accepts nothing after that. So an offer is kept until it has been accepted
+/// or its receiver has left, and the transport is dropped when nothing more can arrive.
+impl Exchange<'_> {
+    fn has_ended(&self) -> bool {
+        self.is_closed && self.has_left.iter().all(|&has_left| has_left)
+    }
+
+    fn leave_if_due(&mut self) {
+        let own = self.cluster.seat.rank;
+        if self.has_left[own] || !self.is_closed && self.cluster.failure.get().is_none() {
+            return;
+        }
+        self.has_left[own] = true;
+        let abort = self.cluster.as_abort();
+        abort.iter().for_each(|abort| self.transport.aborted(abort));
+        let note = Note::Last(abort);
+        (0..self.has_left.len())
+            .filter(|&rank| rank != own)
+            .for_each(|rank| self.tell(rank, &note));
+        self.ids().into_iter().for_each(|id| self.try_receive(id));
+    }
+
+    fn left(&mut self, peer: usize, abort: Option<Abort>) {
+        self.has_left[peer] = true;
+        abort.into_iter().for_each(|abort| self.cluster.fail(abort.into()));
+        for id in self.ids().into_iter().filter(|id| id.0 == peer) {
+            self.check_peer_is_there(id);
+            let offered = self.take_phase(id, |phase| matches!(phase, Phase::Offered(_)));
+            if let Some(Phase::Offered(payload)) = offered {
+                self.give_up(id, payload);
+            }
+        }
+    }
+
+    fn ids(&self) -> Vec<TransferId> {
+        self.transfers.keys().copied().collect()
     }
 }

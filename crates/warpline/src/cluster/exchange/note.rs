@@ -1,17 +1,17 @@
 //! What ranks tell each other.
 
-use crate::dependencies::Stamp;
+use crate::cluster::directory::ProgramPoint;
 use crate::error::Abort;
 
 /// A transfer is known by its number among those between its two ranks.
 #[derive(Debug, PartialEq)]
 pub(super) enum Note {
     /// The sender's data is ready. A little of it comes along.
-    Offer { number: u64, stamp: Stamp, inline: Vec<u8> },
+    Offer { number: u64, point: ProgramPoint, inline: Vec<u8> },
     /// The receiver has taken what came along, or has begun to receive.
     Accept { number: u64 },
     /// The receiver has waited long, and asks whether the sender knows of the transfer.
-    Probe { number: u64, stamp: Stamp },
+    Probe { number: u64, point: ProgramPoint },
     /// The rank's program has ended, well or not. It tells nothing more.
     Last(Option<Abort>),
 }
@@ -20,11 +20,9 @@ impl Note {
     /// Four words, the first of which is the kind, and then any bytes.
     pub fn encode(&self) -> Vec<u8> {
         let (words, rest): ([u64; 4], &[u8]) = match self {
-            Self::Offer { number, stamp, inline } => {
-                ([0, *number, stamp.step, stamp.print], inline)
-            }
+            Self::Offer { number, point, inline } => ([0, *number, point.step, point.hash], inline),
             Self::Accept { number } => ([1, *number, 0, 0], &[]),
-            Self::Probe { number, stamp } => ([2, *number, stamp.step, stamp.print], &[]),
+            Self::Probe { number, point } => ([2, *number, point.step, point.hash], &[]),
             Self::Last(None) => ([3, 0, 0, 0], &[]),
             Self::Last(Some(abort)) => ([4, abort.rank as u64, 0, 0], abort.cause.as_bytes()),
         };
@@ -34,12 +32,12 @@ impl Note {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (words, rest) = bytes.split_first_chunk::<32>()?;
         let words: [[u8; 8]; 4] = bytemuck::cast(*words);
-        let [kind, number, step, print] = words.map(u64::from_le_bytes);
-        let stamp = Stamp { step, print };
+        let [kind, number, step, hash] = words.map(u64::from_le_bytes);
+        let point = ProgramPoint { step, hash };
         Some(match kind {
-            0 => Self::Offer { number, stamp, inline: rest.to_vec() },
+            0 => Self::Offer { number, point, inline: rest.to_vec() },
             1 => Self::Accept { number },
-            2 => Self::Probe { number, stamp },
+            2 => Self::Probe { number, point },
             3 => Self::Last(None),
             4 => {
                 let cause = String::from_utf8_lossy(rest).into();

@@ -1,0 +1,36 @@
+//! What the user holds and calls: the runtime, data, accesses, task builders, scopes and leases.
+//!
+//! These types check their arguments and pass the work to [`graph`](crate::graph), or to the folder of
+//! a feature. `bulk.rs` and `cluster.rs` hold the runtime's methods for the features of those names.
+
+mod access;
+mod builder;
+mod bulk;
+mod cluster;
+mod data;
+mod handle;
+mod host;
+mod interrupt;
+mod kernel;
+mod lease;
+mod make;
+mod runtime;
+mod scope;
+mod slot;
+mod task;
+mod view;
+
+pub use access::{Access, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
+pub(crate) use access::{Claims, sealed};
+pub use builder::{Builder, Devices, Place};
+pub use data::{AnyData, Data, Region};
+pub(crate) use handle::{Handle, Owner};
+pub use interrupt::Interrupt;
+pub(crate) use interrupt::Interrupts;
+pub use kernel::Kernel;
+pub use lease::Lease;
+pub use runtime::Runtime;
+pub use scope::Scope;
+pub(crate) use slot::Recorded;
+pub use task::TaskBuilder;
+pub use view::{RegionMut, RegionRef};

@@ -1,0 +1,306 @@
+//! Describing a task, and submitting it.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::access::{Access, Claims};
+use super::builder::Place;
+use super::kernel::{Bound, Kernel};
+use super::runtime::Runtime;
+use super::slot::{Absent, Closed, Empty, OnCpu, OnGpu, Recorded, Repeated, Slot};
+use crate::cluster::{RunOn, Runs};
+use crate::graph::{Bodies, Job, Report, Request, Scheduler, TaskGroup, WhenFull};
+use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
+
+const UNNAMED: &str = "unnamed";
+
+/// A task that is being described. [`Runtime::task`](crate::Runtime::task) and
+/// [`Scope::task`](crate::Scope::task) make one; its bodies may borrow for `'body`.
+///
+/// With both bodies and no place, a task runs on a device if one can start. Of several, it gets the one
+/// that has its data, unless another is so much less busy that a copy pays.
+///
+/// ```
+/// use warpline::{Place, Runtime};
+///
+/// let rt = Runtime::new()?;
+/// let text = rt.data(b"42".to_vec());
+/// let number = rt.zeros::<u64>(1)?;
+/// rt.task((text.read(), number.write()))
+///     .name("parse")
+///     .priority(1)
+///     .place(Place::Cpu)
+///     .cpu(|(text, number)| {
+///         number[0] = std::str::from_utf8(text)?.parse()?;
+///         Ok(())
+///     })
+///     .submit()?;
+/// assert_eq!(number.to_vec()?, [42]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[must_use = "a task does nothing until it is submitted"]
+pub struct TaskBuilder<'a, 'body, A, C = Absent, G = Absent> {
+    options: Options<'a>,
+    accesses: A,
+    cpu: C,
+    gpu: G,
+    body: PhantomData<&'body mut &'body ()>,
+}
+
+struct Options<'a> {
+    scheduler: &'a Arc<Scheduler>,
+    scope: Option<&'a Arc<TaskGroup>>,
+    name: Option<Cow<'static, str>>,
+    priority: i32,
+    place: Option<Place>,
+    run_on: RunOn,
+}
+
+impl<'a, A> TaskBuilder<'a, '_, A> {
+    /// # Safety
+    ///
+    /// Unless `'body` is `'static`, it lasts until all tasks that `scope` counts have finished.
+    pub(crate) unsafe fn new(
+        scheduler: &'a Arc<Scheduler>,
+        scope: Option<&'a Arc<TaskGroup>>,
+        accesses: A,
+    ) -> Self {
+        let options = Options {
+            scheduler,
+            scope,
+            name: None,
+            priority: 0,
+            place: None,
+            run_on: RunOn::ByData,
+        };
+        Self { options, accesses, cpu: Absent, gpu: Absent, body: PhantomData }
+    }
+}
+
+impl<'a, A> TaskBuilder<'a, 'static, A> {
+    pub(crate) fn recorded(self) -> TaskBuilder<'a, 'static, A, Recorded, Recorded> {
+        self.with(|_, _| (Recorded, Recorded))
+    }
+}
+
+impl<'a, 'body, A, C, G> TaskBuilder<'a, 'body, A, C, G> {
+    fn with<D, H>(self, fill: impl FnOnce(C, G) -> (D, H)) -> TaskBuilder<'a, 'body, A, D, H> {
+        let (cpu, gpu) = fill(self.cpu, self.gpu);
+        TaskBuilder { options: self.options, accesses: self.accesses, cpu, gpu, body: PhantomData }
+    }
+
+    /// The name by which errors and traces know the task.
+    pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.options.name = Some(name.into());
+        self
+    }
+
+    /// Of the tasks that are ready, those of higher priority start first. The default is 0. On a
+    /// GPU, priority 1 also means a high-priority stream, and all above it share another.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// Where the task must run.
+    pub fn place(mut self, place: Place) -> Self {
+        self.options.place = Some(place);
+        self
+    }
+
+    /// The [rank](crate::cluster) that must run the task, whoever owns its data.
+    pub fn on_rank(mut self, rank: usize) -> Self {
+        self.options.run_on = RunOn::One(rank);
+        self
+    }
+}
+
+impl<'a, 'body, A: Access, G> TaskBuilder<'a, 'body, A, Absent, G> {
+    /// The body for a CPU, which is also the kernel on a simulated device. It gets slices for
+    /// vectors and [`RegionRef`](crate::RegionRef) or [`RegionMut`](crate::RegionMut) for regions.
+    pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'body, A, OnCpu<F>, G>
+    where
+        F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send + 'body,
+        R: Outcome,
+    {
+        self.with(|_, gpu| (OnCpu(body), gpu))
+    }
+}
+
+impl<'a, 'body, A: Access, C> TaskBuilder<'a, 'body, A, C, Absent> {
+    /// The body for a GPU. It runs on the host and queues work on the stream that it is given; it
+    /// should not block, since the device's other tasks are launched by the same thread.
+    pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'body, A, C, OnGpu<F>>
+    where
+        F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), BodyError> + Send + 'body,
+    {
+        self.with(|cpu, _| (cpu, OnGpu(body)))
+    }
+}
+
+impl<'a, A: Access, G> TaskBuilder<'a, 'static, A, Recorded, G> {
+    /// The CPU body of a [recorded](crate::Recorder::task) task. It runs at each replay.
+    pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'static, A, Repeated<OnCpu<F>>, G>
+    where
+        F: for<'v> Fn(<A::Kind as Access>::Cpu<'v>) -> R + Send + Sync + 'static,
+        R: Outcome,
+    {
+        self.with(|_, gpu| (Repeated(OnCpu(body)), gpu))
+    }
+}
+
+impl<'a, A: Access, C> TaskBuilder<'a, 'static, A, C, Recorded> {
+    /// The GPU body of a [recorded](crate::Recorder::task) task. It runs once for each graph that
+    /// has the task, and each replay repeats the work that it queued.
+    pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'static, A, C, Repeated<OnGpu<F>>>
+    where
+        F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), BodyError>,
+        F: Send + Sync + 'static,
+    {
+        self.with(|cpu, _| (cpu, Repeated(OnGpu(body))))
+    }
+}
+
+impl<'a, 'body, A: Access, E: Empty> TaskBuilder<'a, 'body, A, E, E> {
+    /// Takes all bodies from a [`Kernel`].
+    pub fn kernel<P: Send + Sync>(
+        mut self,
+        kernel: &'static Kernel<P, A::Kind>,
+        parameters: P,
+    ) -> TaskBuilder<'a, 'body, A, Bound<P, A::Kind>, Closed> {
+        self.options.name.get_or_insert(kernel.name.into());
+        self.with(|_, _| (Bound(kernel, parameters), Closed))
+    }
+}
+
+impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
+    /// Hands the task to the runtime. This waits only if the window is full.
+    ///
+    /// An error means that the task was refused and nothing has changed. A failure of the task
+    /// itself comes back from a later read or wait.
+    pub fn submit(self) -> Result<()> {
+        self.submit_with(WhenFull::Wait)
+    }
+
+    /// The same as [`submit`](Self::submit), but never waits or runs a task: if the window is full,
+    /// the task is refused with [`Error::WindowFull`]. A task on owned data passes the window instead,
+    /// since all ranks must take it alike.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().window(1).build()?;
+    /// let (go, gate) = std::sync::mpsc::channel::<()>();
+    /// rt.task(()).cpu(move |()| _ = gate.recv()).try_submit()?;
+    /// assert!(matches!(rt.task(()).cpu(|()| ()).try_submit(), Err(warpline::Error::WindowFull)));
+    /// drop(go);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn try_submit(self) -> Result<()> {
+        self.submit_with(WhenFull::Refuse)
+    }
+
+    #[inline]
+    fn submit_with(self, mut when_full: WhenFull) -> Result<()> {
+        let (scheduler, mut outputs) = (self.options.scheduler, None);
+        let has_gpu_body = self.cpu.runs(true) || self.gpu.runs(true);
+        if scheduler.cluster.is_some() || !matches!(self.options.run_on, RunOn::ByData) {
+            match self
+                .options
+                .plan_across_ranks(&Claims::for_placement(&self.accesses), has_gpu_body)?
+            {
+                Runs::Elsewhere => return Ok(()),
+                Runs::Here(planned) => outputs = planned,
+            }
+            if outputs.is_some() && when_full == WhenFull::Refuse {
+                when_full = WhenFull::Pass;
+            }
+        }
+        let submitted = self.submit_here(when_full, outputs.is_some());
+        if let Some(outputs) = outputs {
+            outputs.send_to_owners(scheduler, &submitted);
+        }
+        submitted.map(drop)
+    }
+
+    /// Returns the task's device.
+    #[inline(always)]
+    fn submit_here(self, when_full: WhenFull, is_distributed: bool) -> Result<Option<usize>> {
+        let Self { options, accesses, cpu, gpu, .. } = self;
+        let has = |on_gpu| cpu.runs(on_gpu) || gpu.runs(on_gpu);
+        let bodies = Bodies { cpu: has(false), gpu: has(true) };
+        let (device, on_gpu) = match options.place {
+            None | Some(Place::Cpu) if bodies.cpu && !bodies.gpu => (None, false),
+            _ => options.choose_place(bodies, &|| Claims::for_placement(&accesses))?,
+        };
+        let Options { scheduler, scope, name, priority, .. } = options;
+        let interrupt = scheduler.interrupts.current()?;
+        let (interrupt, mut claims) = (interrupt.as_ref(), Claims::at(device));
+        let shape = accesses.declare(&mut claims);
+        // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
+        let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
+        let mut request = Request {
+            name: name.unwrap_or(Cow::Borrowed(UNNAMED)),
+            priority,
+            device,
+            scope,
+            job: body.map_or(Job::Done, Job::Run),
+            report: Report::AtWait,
+            is_distributed,
+            interrupt,
+        };
+        scheduler.submit_task(&claims, &mut request, when_full)?;
+        // The job has been moved out. Dropping the `Done` that is left would still cost a call.
+        std::mem::forget(request.job);
+        Ok(device)
+    }
+}
+
+/// The parts of a submission that need not be compiled again for each closure.
+impl Options<'_> {
+    fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(UNNAMED)
+    }
+
+    /// The task's device, and whether it runs its GPU body there.
+    fn choose_place<'h>(
+        &self,
+        bodies: Bodies,
+        claims: &dyn Fn() -> Claims<'h>,
+    ) -> Result<(Option<usize>, bool)> {
+        let place = self.place.unwrap_or_else(|| self.scheduler.choose_place(bodies, claims));
+        let (device, on_gpu) = match place {
+            Place::Cpu => (None, false),
+            Place::Device(index) => {
+                (Some(index), self.scheduler.start_device(index)?.runs_gpu_bodies)
+            }
+        };
+        if !bodies.has(on_gpu) {
+            return Err(Error::NoBody { task: self.name().into(), place });
+        }
+        Ok((device, on_gpu))
+    }
+
+    fn plan_across_ranks(&self, claims: &Claims<'_>, has_gpu_body: bool) -> Result<Runs> {
+        // The task's device, where it takes no search to tell.
+        let device = match self.place {
+            Some(Place::Device(index)) => Some(index),
+            None if has_gpu_body && self.scheduler.known_devices().len() == 1 => Some(0),
+            _ => None,
+        };
+        cluster::plan_task(
+            self.scheduler,
+            self.name(),
+            (claims, &claims.reducers),
+            self.run_on,
+            device,
+        )
+    }
+}
+
+impl Runtime {
+    /// Begins a task with these [accesses](crate::access).
+    pub fn task<A: Access>(&self, accesses: A) -> TaskBuilder<'_, 'static, A> {
+        // SAFETY: the bodies are `'static`.
+        unsafe { TaskBuilder::new(self.scheduler(), None, accesses) }
+    }
+}

@@ -1,0 +1,16 @@
+//! Moving data between the host and a device.
+//!
+//! Every copy of data goes through the device's copy [`engine`], as a batch of [`request`]s. The small ones
+//! that tasks need are first put together by [`coalesce`]. [`download`] has the two reasons to bring a cell
+//! to the host: a task needs it, or the device needs the room.
+
+mod coalesce;
+mod download;
+mod engine;
+mod request;
+mod thread;
+
+pub(crate) use coalesce::{CellRefs, Outbox};
+pub(crate) use download::{fetch, write_back};
+pub(crate) use engine::{CopyBatch, CopyEngine, CopyKind, CopyResult};
+pub(crate) use request::{CopyRequest, HostSide, Source};

@@ -1,0 +1,184 @@
+//! What a copy engine is asked to move, and how that is cut and packed into slots.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::atomic::AtomicBool;
+
+use warpline_device::{Direction, Extent, Pitched};
+
+/// A download takes this many bytes of others along rather than make another copy.
+const MOST_GAP: u64 = 32 << 10;
+
+/// Where stored requests come from.
+pub(crate) struct Source<'a> {
+    /// Fills a buffer from an offset on.
+    pub read: &'a (dyn Fn(u64, &mut [u8]) + Sync),
+    /// Once this is set, nobody wants the requests any more.
+    pub has_failed: &'a AtomicBool,
+}
+
+/// Bytes that are to go to a device, or to come from it.
+#[derive(Clone, Copy)]
+pub(crate) struct CopyRequest {
+    pub host: HostSide,
+    pub device: Pitched,
+    pub extent: Extent,
+    /// The bytes after it on the device that belong to nobody, and that an upload may overwrite.
+    pub slack: u32,
+    /// Tells the driver's allocations apart: one copy cannot span two, even if they touch.
+    pub chunk_id: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum HostSide {
+    Memory(Pitched),
+    Zeros,
+    /// At this offset of the batch's source.
+    Stored(u64),
+}
+
+impl CopyRequest {
+    fn end(&self) -> u64 {
+        self.device.address + self.extent.bytes() as u64
+    }
+
+    fn has_no_gaps(&self) -> bool {
+        self.extent.runs == 1 || self.device.pitch == self.extent.width
+    }
+
+    fn joins(&self, next: &Self, direction: Direction) -> bool {
+        let gap = if direction == Direction::Upload { self.slack.into() } else { MOST_GAP };
+        self.chunk_id == next.chunk_id
+            && self.has_no_gaps()
+            && next.has_no_gaps()
+            && (self.end()..=self.end() + gap).contains(&next.device.address)
+    }
+
+    fn is_stored_before(&self, next: &Self) -> bool {
+        let (HostSide::Stored(own), HostSide::Stored(next)) = (self.host, next.host) else {
+            return false;
+        };
+        own + self.extent.bytes() as u64 == next
+    }
+
+    /// Pieces of at most `limit` bytes: several whole runs, or a part of one.
+    fn pieces(self, limit: usize) -> impl Iterator<Item = Self> {
+        let Extent { width, runs } = self.extent;
+        let runs_each = (limit / width).max(1);
+        let starts = (0..runs)
+            .step_by(runs_each)
+            .flat_map(move |run| (0..width).step_by(limit).map(move |byte| (byte, run)));
+        starts.map(move |(byte, run)| Self {
+            host: match self.host {
+                HostSide::Memory(at) => HostSide::Memory(at.offset(byte, run)),
+                HostSide::Zeros => HostSide::Zeros,
+                HostSide::Stored(offset) => HostSide::Stored(offset + (run * width + byte) as u64),
+            },
+            device: self.device.offset(byte, run),
+            extent: Extent { width: limit.min(width - byte), runs: runs_each.min(runs - run) },
+            slack: if byte + limit >= width && run + runs_each >= runs { self.slack } else { 0 },
+            ..self
+        })
+    }
+}
+
+/// Sorts and cuts the requests, and returns the runs of them that each make one copy of at most
+/// `limit` bytes.
+pub(super) fn pack(
+    requests: &mut Vec<CopyRequest>,
+    direction: Direction,
+    limit: usize,
+) -> Vec<Range<usize>> {
+    requests.sort_unstable_by_key(|request| (request.chunk_id, request.device.address));
+    if requests.iter().any(|request| request.extent.bytes() > limit) {
+        *requests = requests.iter().flat_map(|request| request.pieces(limit)).collect();
+    }
+    let (mut packs, mut first) = (Vec::new(), 0);
+    for (last, pair) in requests.windows(2).enumerate() {
+        let fits = || pair[1].end() - requests[first].device.address <= limit as u64;
+        if !(pair[0].joins(&pair[1], direction) && fits()) {
+            packs.push(std::mem::replace(&mut first, last + 1)..last + 1);
+        }
+    }
+    packs.push(first..requests.len());
+    packs
+}
+
+/// Requests that make one copy. In a slot, they lie as far apart as on the device.
+#[derive(Clone, Copy)]
+pub(super) struct Pack<'a>(pub &'a [CopyRequest]);
+
+impl Pack<'_> {
+    pub fn on_device(self) -> (Pitched, Extent) {
+        let (first, last) = (&self.0[0], &self.0[self.0.len() - 1]);
+        if self.0.len() == 1 {
+            return (first.device, first.extent);
+        }
+        let all = Extent { width: (last.end() - first.device.address) as usize, runs: 1 };
+        (all.packed_at(first.device.address), all)
+    }
+
+    pub fn data_bytes(self) -> usize {
+        self.0.iter().map(|request| request.extent.bytes()).sum()
+    }
+
+    fn place_of(self, request: &CopyRequest, slot: u64) -> Pitched {
+        request.extent.packed_at(slot + (request.device.address - self.0[0].device.address))
+    }
+
+    /// # Safety
+    ///
+    /// The slot has room for the pack and is the caller's, and the requests' host memory is readable.
+    pub unsafe fn fill(self, slot: u64, source: Option<&Source<'_>>) {
+        for run in self.0.chunk_by(CopyRequest::is_stored_before) {
+            let (first, to) = (&run[0], self.place_of(&run[0], slot));
+            let start = to.address as *mut u8;
+            // SAFETY: the caller's promise. Without its gaps, a run is no longer than with them.
+            unsafe {
+                match first.host {
+                    HostSide::Memory(from) => first.extent.copy_on_host(from, to),
+                    HostSide::Zeros => start.write_bytes(0, first.extent.bytes()),
+                    HostSide::Stored(offset) => {
+                        let source = source.expect("a lot of stored parcels has a source");
+                        (source.read)(
+                            offset,
+                            slice::from_raw_parts_mut(start, Pack(run).data_bytes()),
+                        );
+                        Pack(run).spread(to.address);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Moves requests that lie side by side to their places, last first.
+    ///
+    /// # Safety
+    ///
+    /// The slot has room for the pack and is the caller's.
+    unsafe fn spread(self, slot: u64) {
+        let mut from = slot + self.data_bytes() as u64;
+        for request in self.0.iter().rev() {
+            let (bytes, to) = (request.extent.bytes(), self.place_of(request, slot).address);
+            from -= bytes as u64;
+            if from == to {
+                return;
+            }
+            // SAFETY: both places are within the pack.
+            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The slot holds the pack, and the requests' host memory is the caller's to write.
+    pub unsafe fn empty(self, slot: u64) {
+        for request in self.0 {
+            let HostSide::Memory(to) = request.host else {
+                unreachable!("a download has a target")
+            };
+            // SAFETY: the caller's promise.
+            unsafe { request.extent.copy_on_host(self.place_of(request, slot), to) };
+        }
+    }
+}

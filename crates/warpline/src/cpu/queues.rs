@@ -1,0 +1,125 @@
+//! Where ready CPU tasks wait.
+//!
+//! Tasks of priority 0 go to a lock-free deque for each worker, or to the injector if they come from
+//! other threads. The rest share two heaps, one looked at before those and one after.
+
+use std::collections::BinaryHeap;
+use std::iter;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_deque::Worker as Deque;
+use crossbeam_deque::{Steal, Stealer};
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+
+use super::injector::Injector;
+use crate::graph::{QueueKey, Queued, Task};
+use crate::replay::Step;
+
+/// What a worker runs.
+pub(super) enum Item {
+    Task(Task),
+    Step(Step),
+}
+
+impl Item {
+    pub fn queue_key(&self) -> QueueKey {
+        match self {
+            Self::Task(task) => task.queue_key(),
+            Self::Step(step) => step.queue_key(),
+        }
+    }
+}
+
+pub(super) struct Queues {
+    urgent: CachePadded<Heap>,
+    pub injector: Injector<Item>,
+    stealers: Vec<Stealer<Item>>,
+    background: CachePadded<Heap>,
+}
+
+#[derive(Default)]
+struct Heap {
+    /// Lets an empty heap be passed over without its lock.
+    len: AtomicUsize,
+    tasks: Mutex<BinaryHeap<Queued<Item>>>,
+}
+
+impl Heap {
+    fn push(&self, task: Item) {
+        let mut tasks = self.tasks.lock();
+        tasks.push(Queued { key: task.queue_key(), task });
+        self.len.store(tasks.len(), Relaxed);
+    }
+
+    fn pop(&self) -> Option<Item> {
+        if self.is_empty() {
+            return None;
+        }
+        let mut tasks = self.tasks.lock();
+        let top = tasks.pop();
+        self.len.store(tasks.len(), Relaxed);
+        top.map(|top| top.task)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.len.load(Relaxed) == 0
+    }
+}
+
+impl Queues {
+    pub fn new(workers: usize) -> (Self, Vec<Deque<Item>>) {
+        let deques: Vec<_> = iter::repeat_with(Deque::new_lifo).take(workers).collect();
+        let stealers = deques.iter().map(Deque::stealer).collect();
+        let (urgent, background) = Default::default();
+        (Self { urgent, injector: Injector::new(), stealers, background }, deques)
+    }
+
+    /// Says whether a worker has to be told. None has if the injector had tasks already, since whoever
+    /// takes those tells the next.
+    #[inline]
+    pub fn push(&self, task: Item, own: Option<&Deque<Item>>) -> bool {
+        match (task.queue_key().0, own) {
+            (1.., _) => self.urgent.push(task),
+            (0, Some(own)) => own.push(task),
+            (0, None) => {
+                return self.injector.push(task);
+            }
+            (..0, _) => self.background.push(task),
+        }
+        true
+    }
+
+    pub fn pop_own(&self, own: &Deque<Item>) -> Option<Item> {
+        self.urgent.pop().or_else(|| own.pop())
+    }
+
+    /// Takes one task from another worker, and may move a batch of others to `own`.
+    pub fn steal(&self, own: &Deque<Item>, first_victim: usize) -> Option<Item> {
+        let (last, first) = self.stealers.split_at(first_victim % self.stealers.len());
+        let mut victims = first.iter().chain(last).filter(|other| !other.is_empty());
+        victims.find_map(|other| retry_steal(|| other.steal_batch_and_pop(own)))
+    }
+
+    /// Only if no task of priority 0 is waiting, even for a pause to end.
+    pub fn pop_background(&self) -> Option<Item> {
+        if self.background.is_empty() || self.has_ordinary() { None } else { self.background.pop() }
+    }
+
+    pub fn has_ordinary(&self) -> bool {
+        !self.injector.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
+    }
+
+    pub fn has_urgent(&self) -> bool {
+        !self.urgent.is_empty()
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.has_urgent() || self.has_ordinary() || !self.background.is_empty()
+    }
+}
+
+fn retry_steal(attempt: impl FnMut() -> Steal<Item>) -> Option<Item> {
+    iter::repeat_with(attempt).find(|attempt| !attempt.is_retry()).and_then(Steal::success)
+}

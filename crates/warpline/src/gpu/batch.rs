@@ -1,0 +1,112 @@
+//! Launching several tasks with one call.
+//!
+//! Tasks that are ready at once are independent, since none of them has been launched. A batch is one
+//! point on one stream, which follows all that any of its tasks must follow.
+
+use super::context::Gpu;
+use super::launcher::Launcher;
+use super::status::SimulatedKernel;
+use super::streams::{StreamPoint, VectorClock};
+use crate::Cause;
+use crate::graph::{Arg, RepeatableBody, Task, catch_panic};
+use crate::trace::Label;
+
+/// Only staging shows these, so tasks that were gathered together may differ in them.
+fn pitches(args: &[Arg]) -> impl Iterator<Item = usize> {
+    args.iter().map(|arg| if arg.cols > 1 { arg.at.pitch } else { 0 })
+}
+
+/// Runs a batched body for each run of tasks with equal pitches.
+///
+/// # Safety
+///
+/// As for `RepeatableBody::call_batch`.
+pub(crate) unsafe fn call_by_pitch(
+    body: &dyn RepeatableBody,
+    tasks: &mut [&[Arg]],
+    gpu: &mut Gpu<'_>,
+) -> Result<(), Cause> {
+    tasks.sort_by(|a, b| pitches(a).cmp(pitches(b)));
+    tasks.chunk_by(|a, b| pitches(a).eq(pitches(b))).try_for_each(|run| {
+        // SAFETY: the caller's promise.
+        catch_panic(|| unsafe {
+            if let [args] = run { body.call(args, Some(gpu)) } else { body.call_batch(run, gpu) }
+        })?;
+        gpu.end_body().map_err(Cause::Device)
+    })
+}
+
+impl Launcher<'_> {
+    #[inline(never)]
+    pub fn start_batch(&mut self, tasks: Vec<Task>) {
+        let (count, mut needs) = (tasks.len(), VectorClock::default());
+        let mut batch = Vec::with_capacity(count);
+        let mut tasks = tasks.into_iter();
+        while let Some(task) = tasks.next() {
+            tasks.as_slice().get(2).inspect(|later| later.prefetch());
+            match self.stage(task) {
+                Some((task, _)) if task.failure.is_some() => self.ready.push(task),
+                Some((task, its_needs)) => {
+                    needs.merge(&its_needs);
+                    batch.push(task);
+                }
+                None => {}
+            }
+        }
+        let Some(first) = batch.first() else { return };
+        // A task that has left may have started an upload of what was blank when others were staged.
+        let has_blanks = || batch.iter().any(|task| task.has_blank_inputs);
+        if batch.len() < count && (first.fixed_batch.is_some() || has_blanks()) {
+            return self.ready.extend(batch);
+        }
+        // It is the device that batches keep busy, so they are spread over the streams.
+        self.chooser.end_burst();
+        match self.find_stream(&needs, first.priority) {
+            Ok(stream_id) => self.launch_batch(batch, stream_id),
+            Err(reason) => batch.into_iter().for_each(|task| self.put_back(task, &reason)),
+        }
+    }
+
+    fn launch_batch(&mut self, mut batch: Vec<Task>, stream_id: usize) {
+        let point = self.streams.advance(stream_id);
+        let filled = batch.iter().try_for_each(|task| self.fill_inputs(task, point));
+        let start = self.begin_span(stream_id);
+        let result = filled.map_err(Cause::Device).and_then(|()| self.run_batch(&mut batch, point));
+        self.end_span(start, stream_id, || Label::of_batch(&batch));
+        let failure = result.err().and_then(|cause| {
+            let earliest = batch.iter_mut().min_by_key(|task| task.id)?;
+            earliest.fail(cause);
+            earliest.failure.clone()
+        });
+        let mut batch = batch.into_iter();
+        while let Some(mut task) = batch.next() {
+            batch.as_slice().get(2).inspect(|later| later.prefetch_successor());
+            task.failure.clone_from(&failure);
+            task.fixed_batch = None;
+            self.note_uses(&mut task, point);
+            self.end_launch(task, point);
+        }
+        // If this fails, the launcher learns of the batch's end when it is next idle.
+        let _ = self.streams.record_event(stream_id);
+        self.ready.note_batch(point);
+    }
+
+    fn run_batch(&mut self, batch: &mut [Task], point: StreamPoint) -> Result<(), Cause> {
+        if !self.state.runs_gpu_bodies {
+            return SimulatedKernel::launch_tasks(
+                self.scheduler.id,
+                batch,
+                self.streams.stream(point.stream_id),
+            );
+        }
+        let body = batch[0].repeatable_body().expect("only such a body is batched");
+        let mut args: Vec<_> = batch.iter().map(|task| &task.args[..]).collect();
+        let mut gpu = self.streams.gpu(point);
+        // SAFETY: the arguments are this device's, and the stream is ordered for all the tasks.
+        unsafe { call_by_pitch(body, &mut args, &mut gpu) }?;
+        if let Some(check) = gpu.finish()? {
+            batch.iter_mut().for_each(|task| task.check = Some(check.clone()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! A device, as the rest of the runtime sees it.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender};
+use parking_lot::Mutex;
+use warpline_device::Device;
+
+use super::launcher::Launcher;
+use crate::copy::{CellRefs, CopyEngine, CopyResult};
+use crate::graph::{Grant, Scheduler, Task, spawn};
+use crate::memory::{Cell, PinnedPool, Pool};
+use crate::trace::Timer;
+use crate::{Builder, Result};
+
+pub(crate) struct DeviceState {
+    pub device: Device,
+    /// A simulator runs a task's CPU body as its kernel instead.
+    pub runs_gpu_bodies: bool,
+    pub copy_engine: CopyEngine,
+    pub pool: Arc<Pool>,
+    pub pinned: Arc<PinnedPool>,
+    pub timer: Option<Arc<Timer>>,
+    /// Under [`Devices::Auto`](crate::Devices), whether the device started when that was tried.
+    pub has_started: OnceLock<bool>,
+    inbox: (Sender<Message>, Receiver<Message>),
+    /// Whether the launcher and a copy thread run. No task comes to the device before.
+    has_threads: AtomicBool,
+    /// Whether the launcher has work that needs no help from elsewhere.
+    is_busy: AtomicBool,
+    launcher: Mutex<Option<JoinHandle<()>>>,
+}
+
+/// What other threads tell a launcher.
+pub(crate) enum Message {
+    Ready(Task),
+    /// The last chunk of these cells' upload is queued.
+    Uploaded(CellRefs, CopyResult),
+    /// A write-back has ended, well or not.
+    WrittenBack(CopyResult),
+    /// Outside code has released a task that it had acquired.
+    Released(Grant),
+    /// The graph with this key has no more replays.
+    DropGraph(usize),
+    /// The copies of these cells are not wanted. The cells go back, since the last owner of a cell frees
+    /// its host memory.
+    Trim(Vec<Arc<Cell>>, Sender<Vec<Arc<Cell>>>),
+    Stop,
+}
+
+impl DeviceState {
+    /// `sharers` is how many ranks use the device.
+    pub fn new(runtime: u64, device: Device, sharers: usize, settings: &Builder) -> Self {
+        let timer = settings.trace.then(|| Arc::new(Timer::new(device.clone())));
+        Self {
+            runs_gpu_bodies: device.as_sim().is_none(),
+            copy_engine: CopyEngine::new(runtime, device.clone(), settings.threads, timer.clone()),
+            pool: Pool::new(device.clone(), settings.device_memory, sharers),
+            pinned: PinnedPool::new(device.clone()),
+            timer,
+            device,
+            has_started: OnceLock::new(),
+            inbox: crossbeam_channel::unbounded(),
+            has_threads: AtomicBool::new(false),
+            is_busy: AtomicBool::new(false),
+            launcher: Mutex::new(None),
+        }
+    }
+
+    /// Starts the launcher and the first copy thread, unless they run. This is the device at `index`.
+    #[inline]
+    pub fn start_threads(&self, scheduler: &Arc<Scheduler>, index: usize) -> Result<()> {
+        if self.has_threads.load(Acquire) { Ok(()) } else { self.spawn_threads(scheduler, index) }
+    }
+
+    #[cold]
+    fn spawn_threads(&self, scheduler: &Arc<Scheduler>, index: usize) -> Result<()> {
+        let mut launcher = self.launcher.lock();
+        self.copy_engine.start_threads(1)?;
+        if launcher.is_none() {
+            let (own, inbox) = (scheduler.clone(), self.inbox.1.clone());
+            *launcher = Some(spawn(scheduler.id, "warpline-launcher", move || {
+                Launcher::run(&own, index, &inbox)
+            })?);
+        }
+        self.has_threads.store(true, Release);
+        Ok(())
+    }
+
+    pub fn send(&self, message: Message) {
+        debug_assert!(self.has_threads.load(Acquire), "a device is started before it gets work");
+        self.inbox.0.send(message).expect("a device keeps a receiver");
+    }
+
+    pub(super) fn set_busy(&self, is_busy: bool) {
+        self.is_busy.store(is_busy, Release);
+    }
+
+    /// As of a moment ago.
+    pub fn is_at_rest(&self) -> bool {
+        self.copy_engine.is_idle() && self.inbox.0.is_empty() && !self.is_busy.load(Acquire)
+    }
+
+    pub fn stop(&self) {
+        let launcher = self.launcher.lock().take();
+        if let Some(launcher) = launcher {
+            self.send(Message::Stop);
+            launcher.join().expect("a launcher catches its bodies' panics");
+        }
+        self.copy_engine.stop();
+    }
+}

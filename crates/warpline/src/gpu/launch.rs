@@ -1,0 +1,323 @@
+//! Putting a staged task on a stream.
+
+use std::slice;
+
+use warpline_device::{DeviceError, Direction, Stream};
+
+use super::backoff::wait_for_event;
+use super::launcher::Launcher;
+use super::status::{SimulatedKernel, StatusCheck};
+use super::streams::{StreamPoint, URGENT, VectorClock};
+use crate::Cause;
+use crate::graph::{Acquired, Arg, CellUse, Grant, Job, Mode, Task, TaskData};
+use crate::memory::{Change, CopyState, GatherBuffer, Pin};
+use crate::replay::Replay;
+use crate::trace::{Label, Row, TimingEvent};
+
+/// Why a task got no stream. After the last two, the host has waited for all work on the device.
+pub(super) enum NoStream {
+    AllFull,
+    NotCreated(DeviceError),
+    NotOrdered,
+}
+
+impl Launcher<'_> {
+    /// Takes a ready task as far as it can go now.
+    pub fn start(&mut self, task: Task) {
+        let Some((mut task, needs)) = self.stage(task) else { return };
+        let follows_nothing = self.streams.done.covers(&needs);
+        if task.failure.is_some() && follows_nothing {
+            self.refuse_if_acquired(&mut task);
+            return self.retire([task]);
+        }
+        let must_wait = match &task.job {
+            // Outside code must not be given what may still turn out to be a failure's output.
+            Job::Acquire(_) => self.late_failures.are_possible() && !follows_nothing,
+            Job::Replay(Replay::Device(graph)) => self.graphs.is_busy(graph, &self.streams.done),
+            _ => false,
+        };
+        if must_wait {
+            return self.ready.defer(task);
+        }
+        match self.find_stream(&needs, task.priority) {
+            Ok(stream_id) => self.launch(task, stream_id),
+            Err(reason) => self.put_back(task, &reason),
+        }
+    }
+
+    /// A stream that is ordered after `needs`.
+    pub fn find_stream(&mut self, needs: &VectorClock, priority: i32) -> Result<usize, NoStream> {
+        // A body may take long, as when it compiles its kernel, so uploads must not wait for it.
+        self.stager.outbox.send();
+        let stream_id =
+            self.chooser.choose(&self.streams, needs, priority).ok_or(NoStream::AllFull)?;
+        let is_single = self.chooser.is_on_single_stream();
+        let reason = match self.streams.open(stream_id) {
+            Ok(()) if self.streams.prepare(stream_id, needs, is_single).is_ok() => {
+                return Ok(stream_id);
+            }
+            Ok(()) => NoStream::NotOrdered,
+            Err(error) => NoStream::NotCreated(error),
+        };
+        self.streams.drain();
+        self.retire_completed();
+        Err(reason)
+    }
+
+    pub fn put_back(&mut self, mut task: Task, reason: &NoStream) {
+        match reason {
+            NoStream::AllFull => return self.ready.defer(task),
+            NoStream::NotCreated(error) => task.fail(Cause::Device(error.clone())),
+            NoStream::NotOrdered => {}
+        }
+        self.ready.push(task);
+    }
+
+    /// A failed task takes its place on the stream too, to finish after its predecessors.
+    fn launch(&mut self, mut task: Task, stream_id: usize) {
+        let point = self.streams.advance(stream_id);
+        if task.failure.is_none() {
+            let filled = self.fill_inputs(&task, point);
+            if let (Ok(()), Job::Acquire(_)) = (&filled, &task.job) {
+                return self.hand_out(task, point);
+            }
+            filled.unwrap_or_else(|error| task.fail(Cause::Device(error)));
+        }
+        self.note_uses(&mut task, point);
+        self.refuse_if_acquired(&mut task);
+        if task.failure.is_none() {
+            let start = self.begin_span(stream_id);
+            match self.run_job(&mut task, point) {
+                Ok(check) => task.check = check,
+                Err(cause) => task.fail(cause),
+            }
+            self.end_span(start, stream_id, || Label::of(&task));
+            if matches!(task.job, Job::Replay(_)) {
+                // A graph is much work, which the launcher should not run far ahead of.
+                let _ = self.streams.record_event(stream_id);
+            }
+        }
+        self.end_launch(task, point);
+    }
+
+    /// Makes the successors on this device ready, and leaves the task with its stream until it has run.
+    pub fn end_launch(&mut self, mut task: Task, point: StreamPoint) {
+        self.late_failures.note_launch(&task);
+        if task.failure.is_none()
+            && let Err(error) = self.copy_gathered(&task, point, Gather::Out)
+        {
+            task.fail(Cause::Device(error));
+        }
+        task.poison_outputs();
+        let successors =
+            task.announce_launch(|ready| self.ready.push_after(ready, Some(point.stream_id)));
+        self.streams.keep_until_done(point, task, successors);
+    }
+
+    /// Queues the zeros of blank inputs, and gathers those that lie apart.
+    pub fn fill_inputs(&self, task: &TaskData, point: StreamPoint) -> Result<(), DeviceError> {
+        let stream = self.streams.stream(point.stream_id);
+        // Staging has brought every input that was not blank.
+        for input in task.uses.iter().filter(|each| task.has_blank_inputs && each.mode.reads()) {
+            let mut state = input.cell.lock_for_device();
+            let replica = state.on(self.device);
+            if let (CopyState::Stale, Some(allocation)) = (&replica.content, &replica.allocation) {
+                // SAFETY: the task keeps the memory until it has run, and nothing valid is in it.
+                unsafe { stream.zero(allocation.at, input.cell.extent()) }?;
+                (replica.content, replica.written) = (CopyState::Valid, point);
+            }
+        }
+        self.copy_gathered(task, point, Gather::In)
+    }
+
+    fn copy_gathered(
+        &self,
+        task: &TaskData,
+        point: StreamPoint,
+        gather: Gather,
+    ) -> Result<(), DeviceError> {
+        // The buffers are in the order of their accesses, so one pass finds the cells of all.
+        let (mut passed, mut first) = (0, 0);
+        for &GatherBuffer { access, .. } in &task.gather_buffers {
+            first += task.args[passed..access].iter().map(|arg| arg.cells as usize).sum::<usize>();
+            passed = access;
+            let arg = &task.args[access];
+            let uses = &task.uses[first..][..arg.cells as usize];
+            gather.copy(
+                (arg, uses),
+                uses[0].mode,
+                self.device,
+                self.streams.stream(point.stream_id),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Makes later tasks on the same cells follow this one.
+    pub fn note_uses(&self, task: &mut TaskData, point: StreamPoint) {
+        for each in task.uses.iter_mut() {
+            let mut state = each.cell.lock_for_device();
+            each.seen_writer = state.writer;
+            let replica = state.on(self.device);
+            if !each.mode.writes() {
+                replica.read.include(point);
+                continue;
+            }
+            (replica.written, replica.read) = (point, VectorClock::default());
+            if task.failure.is_none() {
+                state.overwrite(task.id, each.mode, Some(self.device));
+            }
+        }
+    }
+
+    fn run_job(
+        &mut self,
+        task: &mut Task,
+        point: StreamPoint,
+    ) -> Result<Option<StatusCheck>, Cause> {
+        task.prefetch_successor();
+        let TaskData { job, args, .. } = &mut **task;
+        match job {
+            Job::Run(body) if self.state.runs_gpu_bodies => {
+                let mut gpu = self.streams.gpu(point);
+                // SAFETY: the arguments are this device's, and the stream is ordered for the task.
+                unsafe { body.run(args, Some(&mut gpu)) }?;
+                gpu.finish()
+            }
+            _ => self.run_other_job(task, point),
+        }
+    }
+
+    /// Any job but a body stays with its task until that finishes.
+    #[cold]
+    fn run_other_job(
+        &mut self,
+        task: &mut Task,
+        point: StreamPoint,
+    ) -> Result<Option<StatusCheck>, Cause> {
+        let (stream, mut job) =
+            (self.streams.stream(point.stream_id), std::mem::take(&mut task.job));
+        let launched = match &mut job {
+            Job::Run(_) => {
+                task.job = job;
+                return SimulatedKernel::launch_tasks(
+                    self.scheduler.id,
+                    slice::from_mut(task),
+                    stream,
+                )
+                .map(|()| task.check.take());
+            }
+            Job::Capture(spec) => {
+                self.graphs.capture(self.scheduler, task, spec, stream);
+                Ok(None)
+            }
+            Job::Replay(Replay::Device(graph)) => {
+                self.graphs.launch(graph, stream, point).map_err(Cause::Device)
+            }
+            Job::UpdateTable(update) => {
+                task.job = Job::Run(update.body(task.args.len(), &task.gather_buffers));
+                self.run_job(task, point)
+            }
+            _ => Ok(None),
+        };
+        task.job = job;
+        launched
+    }
+
+    /// Gives an [acquired](Job::Acquire) task to outside code, with its blocks pinned.
+    #[cold]
+    fn hand_out(&mut self, mut task: Task, point: StreamPoint) {
+        let (stream_id, event) = (point.stream_id, self.state.device.event());
+        match event.and_then(|event| self.streams.stream(stream_id).record(&event).map(|()| event))
+        {
+            Ok(event) => {
+                self.note_uses(&mut task, point);
+                let _pins = Pin::blocks_of(&task.uses, self.device);
+                Acquired::on_device(self.scheduler, Grant { task, event, stream_id, _pins });
+                self.note(Change::TaskLeft);
+            }
+            Err(error) => {
+                task.fail(Cause::Device(error));
+                self.note_uses(&mut task, point);
+                self.refuse_if_acquired(&mut task);
+                self.end_launch(task, point);
+            }
+        }
+    }
+
+    /// Ends the launch of a task that outside code has released.
+    pub fn take_back(&mut self, Grant { mut task, event, stream_id, _pins }: Grant) {
+        // The stream's earlier tasks need not wait for the holder's work.
+        let _ = self.streams.record_event(stream_id);
+        // The next poll learns of a dead device.
+        let _ = wait_for_event(self.streams.stream(stream_id), &event);
+        let point = self.streams.advance(stream_id);
+        self.note_uses(&mut task, point);
+        self.end_launch(task, point);
+    }
+
+    /// Tells outside code that the task which it was to get has failed. That changed nothing, so it must
+    /// poison nothing.
+    ///
+    /// Its uses are noted before this: later readers follow it as a writer, and so must finish after it.
+    fn refuse_if_acquired(&self, task: &mut TaskData) {
+        if let (Job::Acquire(_), Some(failure)) = (&task.job, &task.failure) {
+            let failure = failure.clone();
+            Acquired::refuse(self.scheduler, task, failure);
+            task.uses.iter_mut().for_each(|each| each.mode = Mode::Read);
+        }
+    }
+
+    /// Begins a span with the next work on an open stream, if tracing is on.
+    #[inline]
+    pub fn begin_span(&self, stream_id: usize) -> Option<TimingEvent> {
+        self.state.timer.as_ref()?.begin(self.streams.stream(stream_id))
+    }
+
+    /// Comes before the event that tells of the work, so that a finished task's span can be read.
+    #[inline]
+    pub fn end_span(
+        &self,
+        start: Option<TimingEvent>,
+        stream_id: usize,
+        label: impl FnOnce() -> Label,
+    ) {
+        if let Some(start) = start
+            && let Some(timer) = &self.state.timer
+        {
+            let urgency = URGENT.iter().position(|&urgent| urgent == stream_id);
+            let row = urgency.map_or(Row::Stream(stream_id), |level| Row::Urgent(level + 1));
+            timer.end(start, self.streams.stream(stream_id), row, label());
+        }
+    }
+}
+
+/// Which way the cells of an access move between their own memory and its [`GatherBuffer`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gather {
+    In,
+    Out,
+}
+
+impl Gather {
+    /// Queues those copies, if the mode needs them.
+    pub fn copy(
+        self,
+        (arg, uses): (&Arg, &[CellUse]),
+        mode: Mode,
+        device: usize,
+        stream: &Stream,
+    ) -> Result<(), DeviceError> {
+        let is_needed = if self == Self::In { mode.reads() } else { mode.writes() };
+        for each in uses.iter().filter(|_| is_needed) {
+            let own =
+                each.cell.lock().on(device).allocation.as_ref().map(|allocation| allocation.at);
+            let own = own.expect("a staged cell has memory");
+            let in_buffer = each.cell.within(&uses[0].cell, arg.at);
+            let (from, to) = if self == Self::In { (own, in_buffer) } else { (in_buffer, own) };
+            // SAFETY: the copy is part of a task or a graph, which keeps both blocks until it has run.
+            unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
+        }
+        Ok(())
+    }
+}

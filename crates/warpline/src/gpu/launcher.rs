@@ -1,0 +1,243 @@
+//! The launcher's loop: it reads its inbox, launches what is ready, and polls the device.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+
+use super::allocate::{Allocate, LauncherMemory};
+use super::backoff::Backoff;
+use super::chooser::StreamChooser;
+use super::device::{DeviceState, Message};
+use super::ready::{Next, ReadyQueue};
+use super::retire::LateFailures;
+use super::stage::{Staged, Stager};
+use super::streams::{LAUNCHES_PER_EVENT, Streams, UPLOADS, VectorClock};
+use crate::graph::{Scheduler, Task};
+use crate::memory::{Change, MemoryPressure};
+use crate::replay::GraphCache;
+
+/// How stale the launcher lets its picture of the streams get while it spreads tasks over them.
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
+
+pub(super) struct Launcher<'a> {
+    pub scheduler: &'a Arc<Scheduler>,
+    pub state: &'a DeviceState,
+    /// The device's index in the runtime.
+    pub device: usize,
+    pub streams: Streams,
+    pub graphs: GraphCache,
+    pub chooser: StreamChooser,
+    pub ready: ReadyQueue,
+    pub stager: Stager<'a>,
+    pub pressure: MemoryPressure<Task>,
+    pub late_failures: LateFailures,
+    /// Scratch space for the tasks that are being retired, with their ids.
+    pub completed: Vec<(u64, Task)>,
+    is_stopping: bool,
+}
+
+impl<'a> Launcher<'a> {
+    /// The thread's main function.
+    pub fn run(scheduler: &'a Arc<Scheduler>, device: usize, inbox: &Receiver<Message>) {
+        let state = &scheduler.devices()[device];
+        // The context opens only once there is work for it.
+        let first = match inbox.recv() {
+            Ok(Message::Stop) | Err(_) => return,
+            Ok(message) => message,
+        };
+        state.set_busy(true);
+        // Bodies may call CUDA themselves. If this fails, so will the calls for each task.
+        let _current = state.device.enter();
+        let mut launcher = Self {
+            scheduler,
+            state,
+            device,
+            streams: Streams::new(state.device.clone()),
+            graphs: GraphCache::default(),
+            chooser: StreamChooser::new(),
+            ready: ReadyQueue::new(scheduler.settings.device_memory),
+            stager: Stager::new(scheduler, device),
+            pressure: MemoryPressure::default(),
+            late_failures: LateFailures::default(),
+            completed: Vec::new(),
+            is_stopping: false,
+        };
+        launcher.read_inbox(Some(first), inbox);
+        while !launcher.is_stopping {
+            state.set_busy(true);
+            launcher.launch_ready(inbox);
+            launcher.idle(inbox);
+        }
+    }
+
+    /// Launches until no task can be.
+    fn launch_ready(&mut self, inbox: &Receiver<Message>) {
+        let mut since_poll = 0;
+        loop {
+            // On a single stream, every nanosecond here is one that the device waits.
+            let is_single = self.chooser.is_on_single_stream();
+            if !is_single || since_poll % 16 == 0 || self.ready.is_empty() {
+                self.read_inbox(None, inbox);
+            }
+            if since_poll >= LAUNCHES_PER_EVENT
+                || !is_single && self.streams.polled_at.elapsed() > POLL_INTERVAL
+            {
+                self.poll(false);
+                since_poll = 0;
+            }
+            if self.pressure.has_news() {
+                self.serve_in_order();
+            }
+            match self.ready.pop(&self.streams) {
+                Some(Next::Task(task)) => self.start(task),
+                Some(Next::Batch(tasks)) => self.start_batch(tasks),
+                None => return self.stager.outbox.send(),
+            }
+            since_poll += 1;
+        }
+    }
+
+    /// Returns when there may be something to launch. Records no event.
+    fn idle(&mut self, inbox: &Receiver<Message>) {
+        if self.ready.is_empty() && !self.ready.has_deferred() {
+            self.chooser.end_burst();
+        }
+        let mut backoff = Backoff::new();
+        while !self.is_stopping && !self.poll(true) && !self.has_memory_news() {
+            self.state.set_busy(!self.streams.are_idle());
+            let has_nothing_to_poll = self.streams.are_idle() && self.pressure.is_empty();
+            if has_nothing_to_poll && self.stager.relax() {
+                self.pressure = MemoryPressure::default();
+            }
+            let message = match backoff.nap() {
+                None => inbox.try_recv().inspect_err(|_| thread::yield_now()).ok(),
+                Some(_) if has_nothing_to_poll => inbox.recv().ok(),
+                Some(nap) => inbox.recv_timeout(nap).ok(),
+            };
+            if message.is_some() {
+                self.state.set_busy(true);
+                return self.read_inbox(message, inbox);
+            }
+            if self.serve_if_stalled() {
+                return;
+            }
+        }
+    }
+
+    fn read_inbox(&mut self, first: Option<Message>, inbox: &Receiver<Message>) {
+        let mut has_uploads = false;
+        // Only so many, so that a fast submitter cannot keep the launcher reading.
+        for message in first.into_iter().chain(inbox.try_iter().take(1024)) {
+            match message {
+                Message::Ready(task) => self.ready.push(task),
+                Message::Uploaded(cells, result) => {
+                    self.stager
+                        .uploaded(&cells, &result, &mut self.streams, |task| self.ready.push(task));
+                    has_uploads = true;
+                }
+                Message::WrittenBack(result) => {
+                    self.stager.evictor.written_back(result);
+                    self.note(Change::CopyEnded);
+                }
+                Message::Released(grant) => self.take_back(grant),
+                Message::DropGraph(key) => self.graphs.remove(key),
+                Message::Trim(cells, done) => {
+                    cells
+                        .iter()
+                        .for_each(|cell| cell.drop_spare_copy(self.device, &self.streams.done));
+                    done.send(cells).expect("a caller waits for its trim");
+                }
+                Message::Stop => self.is_stopping = true,
+            }
+        }
+        if has_uploads {
+            // A later event would wait for later uploads too. If this fails, whoever needs it retries.
+            let _ = self.streams.record_event(UPLOADS);
+            // The copy engine is kept busy, whether or not the streams have room.
+            while let Some(task) = self.stager.next_from_backlog() {
+                if let Some((task, _)) = self.stage(task) {
+                    self.ready.push(task);
+                }
+            }
+            self.note(Change::CopyEnded);
+        }
+    }
+
+    /// Retires what has run, and says whether the device got any further.
+    fn poll(&mut self, whole_streams: bool) -> bool {
+        let before = self.streams.done;
+        self.streams.poll(whole_streams);
+        self.chooser.observe(&self.streams);
+        let has_advanced = self.streams.done != before;
+        if has_advanced {
+            self.retire_completed();
+        }
+        has_advanced
+    }
+
+    /// Returns the task, with what it must follow, once it can be launched or has failed. Otherwise it has
+    /// been put somewhere from where it will come back.
+    #[inline]
+    pub fn stage(&mut self, task: Task) -> Option<(Task, VectorClock)> {
+        match self.stager.stage(task, &mut self.streams, Allocate::InOrder) {
+            Staged::Ready(task, needs) => return Some((task, needs)),
+            Staged::Deferred(task) => self.ready.defer(task),
+            Staged::Blocked(task) => {
+                // Otherwise the prefetcher is held up before this task, and waits for other news.
+                let prefetcher = &self.stager.prefetcher;
+                let may_be_due = prefetcher.is_at_end() || prefetcher.has_passed(task.id);
+                self.pressure.block(task.id, task, may_be_due);
+            }
+            Staged::Parked => {}
+        }
+        None
+    }
+}
+
+/// The points at which the launcher calls [`MemoryPressure`].
+impl Launcher<'_> {
+    #[inline]
+    pub fn note(&mut self, change: Change) {
+        if self.stager.is_tight {
+            self.pressure.note(change);
+        }
+    }
+
+    fn has_memory_news(&mut self) -> bool {
+        if self.stager.is_tight {
+            self.pressure.note_usage(self.state.pool.usage());
+        }
+        self.pressure.has_news()
+    }
+
+    /// No task may be between its staging and its launch.
+    #[inline(never)]
+    fn serve_in_order(&mut self) {
+        let upcoming = self.scheduler.dependencies.lock().upcoming.take(self.device);
+        self.stager.prefetcher.extend(upcoming);
+        let Self { stager, streams, ready, .. } = self;
+        self.pressure.serve_in_order(&mut LauncherMemory { stager, streams, ready });
+        self.stager.outbox.send();
+        // Memory is free to go only once the launcher has learned that its tasks have run.
+        if !self.stager.prefetcher.is_at_end() || !self.pressure.is_empty() {
+            self.streams.record_first_events();
+        }
+    }
+
+    /// Says whether the launcher has anything to do now.
+    fn serve_if_stalled(&mut self) -> bool {
+        if self.pressure.is_empty()
+            || !self.streams.are_idle()
+            || self.stager.has_copies_under_way()
+        {
+            return false;
+        }
+        let Self { stager, streams, ready, .. } = self;
+        self.pressure.serve_out_of_order(
+            &mut LauncherMemory { stager, streams, ready },
+            self.scheduler.is_at_rest(),
+        )
+    }
+}

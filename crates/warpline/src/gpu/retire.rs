@@ -1,0 +1,92 @@
+//! Finishing tasks that have run, and dealing with failures that only show then.
+//!
+//! By the time a status word shows a failure, dependents may have been launched on its output. Each
+//! remembers whose output it saw, and tasks retire after their predecessors, so the failure passes
+//! down the line before the host can look at any of it.
+
+use std::collections::HashMap;
+
+use super::launcher::Launcher;
+use super::streams::{Streams, VectorClock};
+use crate::TaskError;
+use crate::graph::{Mode, Task, TaskData};
+use crate::memory::Change;
+
+/// Failures that show only after their task has run.
+#[derive(Default)]
+pub(super) struct LateFailures {
+    /// By the task whose output they spoil, each with the work that may have read that output.
+    by_writer: HashMap<u64, (TaskError, VectorClock)>,
+    /// How many launched tasks have a [`StatusCheck`](super::StatusCheck) that has not been read.
+    open_checks: usize,
+}
+
+impl LateFailures {
+    pub fn note_launch(&mut self, task: &TaskData) {
+        self.open_checks += usize::from(task.check.is_some());
+    }
+
+    /// Whether a launched task may yet turn out to have failed.
+    pub fn are_possible(&self) -> bool {
+        self.open_checks > 0 || !self.by_writer.is_empty()
+    }
+
+    /// Fails a task that has run if its status says so, or if it read the output of one that failed late.
+    fn check(&mut self, task: &mut TaskData, streams: &Streams) {
+        let known = task.failure.as_ref().map(TaskError::id);
+        if !self.by_writer.is_empty() {
+            let inputs = task.uses.iter().filter(|each| each.mode.takes_poison());
+            for (failure, _) in inputs.filter_map(|input| self.by_writer.get(&input.seen_writer)) {
+                failure.keep_if_earliest(&mut task.failure);
+            }
+        }
+        if let Some(check) = task.check.take() {
+            self.open_checks -= 1;
+            if let Err((cause, step)) = check.read(task.failure.is_none()) {
+                task.fail_as(step, cause);
+            }
+        }
+        // A failure that was known at the launch has reached the dependents before theirs.
+        if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
+            // Whoever combines a reduction's buffer sees it as the output of the task that began it.
+            let buffers =
+                task.uses.iter().filter(|each| each.mode.reduces()).map(|each| each.seen_writer);
+            for writer in buffers.chain([task.id]) {
+                let mut earliest = self.by_writer.remove(&writer).map(|(earlier, _)| earlier);
+                failure.keep_if_earliest(&mut earliest);
+                self.by_writer.extend(earliest.map(|failure| (writer, (failure, streams.tails()))));
+            }
+        }
+    }
+}
+
+impl Launcher<'_> {
+    /// Retires the tasks that are known to have run.
+    pub fn retire_completed(&mut self) {
+        self.stager.unpin_peers(&self.streams.done);
+        let mut completed = std::mem::take(&mut self.completed);
+        self.streams.take_completed(&mut completed);
+        completed.iter_mut().for_each(|(_, task)| self.late_failures.check(task, &self.streams));
+        self.late_failures.by_writer.retain(|_, (_, readers)| !self.streams.done.covers(readers));
+        self.retire(completed.drain(..).map(|(_, task)| task));
+        self.completed = completed;
+        self.ready.resume_deferred();
+    }
+
+    pub fn retire(&mut self, tasks: impl IntoIterator<Item = Task>) {
+        let mut finished = Vec::new();
+        for mut task in tasks {
+            task.poison_outputs();
+            task.gather_buffers.clear();
+            for each in task.uses.iter().filter(|each| each.mode == Mode::ReadOnce) {
+                each.cell.drop_spare_copy(self.device, &self.streams.done);
+            }
+            finished.push(self.scheduler.finish(task, |ready| match ready.device {
+                Some(device) if device == self.device => self.ready.push(ready),
+                _ => self.scheduler.route(ready),
+            }));
+        }
+        self.note(if finished.is_empty() { Change::CopyEnded } else { Change::TaskLeft });
+        self.scheduler.count_out(finished);
+    }
+}

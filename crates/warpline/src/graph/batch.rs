@@ -1,0 +1,180 @@
+//! Which tasks may share a launch, and the batches of deterministic mode.
+//!
+//! Normally a launcher batches whatever happens to be ready (`gpu/ready.rs`). But a library may round
+//! differently in batches of different sizes, so deterministic mode fixes them at submission. It holds a
+//! run of tasks that can be batched back until the run ends, and then cuts it into batches by its own
+//! edges alone. No held task can finish, so those edges are the same every time.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use super::body::RepeatableBody;
+use super::claim::Arg;
+use super::task::{Task, TaskRef};
+use crate::Builder;
+use crate::gpu::urgency;
+use crate::memory::Pool;
+
+/// A task with more data than this fills a device alone, and a batch would only delay its successors.
+const MOST_TASK_BYTES: usize = 6 << 20;
+
+/// These two bound how long the first task of a batch keeps its successors waiting for the others.
+const MOST_BATCH_BYTES: usize = 256 << 20;
+
+const MOST_BATCH_TASKS: usize = 1024;
+
+/// What batching needs to know of a task on a device.
+#[derive(Clone, Copy)]
+pub(crate) struct Batchable<'a> {
+    pub body: &'a dyn RepeatableBody,
+    pub device: Option<usize>,
+    pub priority: i32,
+    pub args: &'a [Arg],
+}
+
+impl Batchable<'_> {
+    /// On a device, where each access may take a block of its own.
+    pub fn bytes(self) -> usize {
+        self.args.iter().map(Arg::bytes).map(Pool::rounded).fold(0, usize::saturating_add)
+    }
+
+    pub fn gains_from_batching(self) -> bool {
+        self.device.is_some() && self.body.is_batched() && self.bytes() <= MOST_TASK_BYTES
+    }
+
+    /// An urgent task never waits for ordinary ones.
+    pub fn goes_with(self, other: Self) -> bool {
+        // Accesses to bytes have one type whatever their elements are.
+        let size = |arg: &Arg| (arg.rows, arg.cols, arg.element);
+        self.device == other.device
+            && urgency(self.priority) == urgency(other.priority)
+            && self.args.iter().map(size).eq(other.args.iter().map(size))
+            && self.body.batches_with(other.body)
+    }
+
+    /// The most such tasks in one batch, on a device with this budget.
+    pub fn capacity(self, budget: Option<usize>) -> usize {
+        let room = budget.map_or(MOST_BATCH_BYTES, |budget| MOST_BATCH_BYTES.min(budget / 4));
+        (room / self.bytes().max(1)).clamp(1, MOST_BATCH_TASKS)
+    }
+}
+
+/// Sorts tasks into batches by what they are and nothing else, lower levels first. A task's level is
+/// above those of its predecessors, so the batches can run in this order.
+pub(crate) fn cut_into_batches<'a>(
+    levels: &[usize],
+    task: impl Fn(usize) -> Option<Batchable<'a>>,
+    budget: Option<usize>,
+) -> Vec<Vec<usize>> {
+    /// Keeps the search short when no two tasks are alike.
+    const LOOK_BACK: usize = 32;
+
+    let mut order: Vec<_> = (0..levels.len()).collect();
+    order.sort_by_key(|&index| levels[index]);
+    let mut batches: Vec<Vec<usize>> = Vec::new();
+    for index in order {
+        let fitting = task(index).filter(|new| new.gains_from_batching()).and_then(|new| {
+            let recent = batches.iter_mut().rev().take(LOOK_BACK);
+            recent.take_while(|batch| levels[batch[0]] == levels[index]).find(|batch| {
+                task(batch[0]).is_some_and(|first| first.goes_with(new))
+                    && batch.len() < new.capacity(budget)
+            })
+        });
+        match fitting {
+            Some(batch) => batch.push(index),
+            None => batches.push(vec![index]),
+        }
+    }
+    batches
+}
+
+/// A batch that was fixed at submission: the number of its tasks that are still to be launched.
+pub(crate) type FixedBatch = Arc<AtomicUsize>;
+
+#[derive(Default)]
+pub(super) struct Batcher {
+    held: Vec<Task>,
+    /// For each held task, the length of the longest chain of held tasks before it.
+    levels: Vec<usize>,
+    /// Chores behind held tasks, which take up room in the window too.
+    chores: usize,
+    /// How many [`FlushGuard`](super::FlushGuard)s there are. While there is one, no task is held.
+    pub flushes: usize,
+}
+
+impl Batcher {
+    pub fn add(
+        &mut self,
+        mut task: Task,
+        predecessors: &[TaskRef],
+        settings: &Builder,
+        ready: &mut impl Extend<Task>,
+    ) {
+        if !task.is_batched || self.flushes > 0 {
+            self.end(settings, ready);
+            task.is_batched = false;
+            return ready.extend(task.after(predecessors));
+        }
+        let position =
+            |earlier: &TaskRef| self.held.binary_search_by_key(&earlier.id, |task| task.id);
+        let before = predecessors.iter().filter_map(|earlier| position(earlier).ok());
+        self.levels.push(before.map(|index| self.levels[index] + 1).max().unwrap_or(0));
+        task.hold_after(predecessors);
+        self.held.push(task);
+        self.keep_within_window(settings, ready);
+    }
+
+    /// Call before a chore that others will follow is made to wait for `users`. The levels would miss
+    /// a chain that passes through the chore.
+    pub fn end_if_awaited(
+        &mut self,
+        users: &[TaskRef],
+        settings: &Builder,
+        ready: &mut impl Extend<Task>,
+    ) {
+        if self.holds_any_of(users) {
+            self.end(settings, ready);
+        }
+    }
+
+    /// The same for a chore that nothing will follow.
+    pub fn count_if_awaited(
+        &mut self,
+        users: &[TaskRef],
+        settings: &Builder,
+        ready: &mut impl Extend<Task>,
+    ) {
+        if self.holds_any_of(users) {
+            self.chores += 1;
+            self.keep_within_window(settings, ready);
+        }
+    }
+
+    fn holds_any_of(&self, tasks: &[TaskRef]) -> bool {
+        let is_held = |id| self.held.binary_search_by_key(&id, |held| held.id).is_ok();
+        tasks.iter().any(|task| is_held(task.id))
+    }
+
+    /// A submitter that finds the window full waits until half of it is free.
+    fn keep_within_window(&mut self, settings: &Builder, ready: &mut impl Extend<Task>) {
+        if (self.held.len() + self.chores) as u64 >= settings.window / 2 {
+            self.end(settings, ready);
+        }
+    }
+
+    pub fn end(&mut self, settings: &Builder, ready: &mut impl Extend<Task>) {
+        if self.held.is_empty() {
+            return;
+        }
+        let task = |index: usize| self.held[index].batchable();
+        for batch in cut_into_batches(&self.levels, task, settings.device_memory) {
+            let fixed_batch = FixedBatch::new(batch.len().into());
+            batch
+                .into_iter()
+                .for_each(|index| self.held[index].fixed_batch = Some(fixed_batch.clone()));
+        }
+        ready.extend(self.held.drain(..).filter_map(Task::let_go));
+        self.levels.clear();
+        self.chores = 0;
+    }
+}

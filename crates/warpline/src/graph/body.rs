@@ -1,0 +1,215 @@
+//! A task's closure, with its types erased.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use smallbox::space::S8;
+use smallbox::{SmallBox, smallbox};
+
+use super::claim::Arg;
+use super::user_code::{catch_panic, drop_quietly};
+use crate::{BodyError, Cause, Gpu};
+
+/// What a CPU body may return: `()`, or `Result<(), BodyError>`.
+pub trait Outcome: IntoResult {}
+
+impl Outcome for () {}
+
+impl Outcome for Result<(), BodyError> {}
+
+/// Other crates cannot name it, which seals [`Outcome`].
+pub trait IntoResult {
+    fn into_result(self) -> Result<(), BodyError>;
+}
+
+impl IntoResult for () {
+    fn into_result(self) -> Result<(), BodyError> {
+        Ok(())
+    }
+}
+
+impl IntoResult for Result<(), BodyError> {
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+/// A closure that makes its views from a task's arguments. A small one takes no allocation.
+pub struct Body(SmallBox<dyn CallOnce + Send, S8>);
+
+/// A body that can run any number of times.
+pub(crate) trait RepeatableBody: Any + Send + Sync {
+    /// # Safety
+    ///
+    /// As for [`Body::run`].
+    unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+
+    fn is_batched(&self) -> bool {
+        false
+    }
+
+    /// Whether this one's [`call_batch`](Self::call_batch) can do the work of both.
+    fn batches_with(&self, _other: &dyn RepeatableBody) -> bool {
+        false
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Body::run`], for the arguments of each task.
+    unsafe fn call_batch(&self, tasks: &[&[Arg]], gpu: &mut Gpu<'_>) -> Result<(), BodyError> {
+        // SAFETY: the caller's promise.
+        tasks.iter().try_for_each(|args| unsafe { self.call(args, Some(gpu)) })
+    }
+}
+
+impl<F> RepeatableBody for F
+where
+    F: Fn(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + Sync + 'static,
+{
+    unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        self(args, gpu)
+    }
+}
+
+trait CallOnce {
+    fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+
+    fn as_repeatable(&self) -> Option<&dyn RepeatableBody> {
+        None
+    }
+
+    fn holds_anything(&self) -> bool;
+}
+
+struct Repeatable<R>(R);
+
+impl<R: RepeatableBody> CallOnce for Repeatable<R> {
+    fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        // SAFETY: only `Body::run` calls this.
+        unsafe { self.0.call(args, gpu) }
+    }
+
+    fn as_repeatable(&self) -> Option<&dyn RepeatableBody> {
+        Some(&self.0)
+    }
+
+    fn holds_anything(&self) -> bool {
+        std::mem::needs_drop::<R>()
+    }
+}
+
+impl<F: FnOnce(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError>> CallOnce for Option<F> {
+    fn call(&mut self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        self.take().map_or(Ok(()), |body| body(args, gpu))
+    }
+
+    fn holds_anything(&self) -> bool {
+        std::mem::needs_drop::<F>() && self.is_some()
+    }
+}
+
+impl Body {
+    /// # Safety
+    ///
+    /// What `body` borrows lives until its task has finished.
+    pub(crate) unsafe fn new<'a>(
+        body: impl FnOnce(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + 'a,
+    ) -> Self {
+        type Erased<'a> = SmallBox<dyn CallOnce + Send + 'a, S8>;
+        let body: Erased<'a> = smallbox!(Some(body));
+        // SAFETY: only the lifetime changes, and a body is gone before its task finishes.
+        Self(unsafe { std::mem::transmute::<Erased<'a>, Erased<'static>>(body) })
+    }
+
+    pub(crate) fn from_repeatable(body: impl RepeatableBody) -> Self {
+        Self(smallbox!(Repeatable(body)))
+    }
+
+    /// [`from_repeatable`](Self::from_repeatable), with the bound that lets a closure's types be inferred.
+    pub(crate) fn repeatable(
+        body: impl Fn(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::from_repeatable(body)
+    }
+
+    pub(crate) fn as_repeatable(&self) -> Option<&dyn RepeatableBody> {
+        self.0.as_repeatable()
+    }
+
+    /// Whether dropping it would do nothing.
+    #[inline]
+    pub(crate) fn is_used_up(&self) -> bool {
+        !self.0.is_heap() && !self.0.holds_anything()
+    }
+
+    /// One of the runtime's own chores.
+    pub(crate) fn chore(chore: impl FnOnce() + Send + 'static) -> Self {
+        // SAFETY: it borrows nothing.
+        unsafe {
+            Self::new(|_, _| {
+                chore();
+                Ok(())
+            })
+        }
+    }
+
+    /// Also drops what the body holds.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    pub(crate) unsafe fn run_last(
+        mut self,
+        args: &[Arg],
+        gpu: Option<&mut Gpu<'_>>,
+    ) -> Result<(), Cause> {
+        catch_panic(move || self.0.call(args, gpu))
+    }
+
+    /// # Safety
+    ///
+    /// `args` are the task's, resolved for the place that the body was written for, and the
+    /// task's accesses hold until the body returns.
+    #[inline]
+    pub(crate) unsafe fn run(
+        &mut self,
+        args: &[Arg],
+        gpu: Option<&mut Gpu<'_>>,
+    ) -> Result<(), Cause> {
+        catch_panic(|| self.0.call(args, gpu))
+    }
+}
+
+/// The body of a recorded task, which any thread may run, or be the last to hold.
+#[derive(Clone)]
+pub(crate) struct SharedBody(Arc<SyncBody>);
+
+struct SyncBody(Option<Body>);
+
+// SAFETY: only the body's repeatable body is reached through a shared reference, and that is `Sync`.
+unsafe impl Sync for SyncBody {}
+
+impl Drop for SyncBody {
+    fn drop(&mut self) {
+        drop_quietly(self.0.take());
+    }
+}
+
+impl SharedBody {
+    /// `None` if the body can run only once.
+    pub fn new(body: Body) -> Option<Self> {
+        body.as_repeatable().is_some().then(|| Self(Arc::new(SyncBody(Some(body)))))
+    }
+
+    pub fn as_repeatable(&self) -> &dyn RepeatableBody {
+        self.0.0.as_ref().and_then(Body::as_repeatable).expect("only a routine is shared")
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Body::run`].
+    pub unsafe fn run(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), Cause> {
+        // SAFETY: the caller's promise.
+        catch_panic(|| unsafe { self.as_repeatable().call(args, gpu) })
+    }
+}

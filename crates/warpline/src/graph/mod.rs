@@ -1,0 +1,45 @@
+//! The task graph: how the order of submission becomes edges between tasks, and how a task gets from
+//! there to whoever runs it.
+//!
+//! - [`admit`] checks a task of the user's, and [`submit`] enters any task under the submission lock.
+//! - [`tree`] has each cell's history, which names the predecessors. [`lifetime`] splits and frees data.
+//! - [`task`] has the records, with the edges. [`scheduler`] routes ready tasks and finishes them.
+//!
+//! The rest of the runtime relies on one guarantee: **a task finishes only after all its
+//! predecessors have**. So a task needs no reference count on its data: the datum is freed by a
+//! *chore*, an internal task that follows its last users.
+
+mod acquire;
+mod admit;
+mod batch;
+mod body;
+mod claim;
+mod failures;
+mod lifetime;
+mod placement;
+mod scheduler;
+mod submit;
+mod task;
+mod tree;
+mod user_code;
+mod wait;
+
+pub(crate) use acquire::{AcquireChannel, AcquireJob, Acquired, Grant};
+pub(crate) use admit::WhenFull;
+pub(crate) use batch::{Batchable, FixedBatch, cut_into_batches};
+pub use body::Outcome;
+pub(crate) use body::{Body, RepeatableBody, SharedBody};
+pub(crate) use claim::{Arg, Mode, NodeId, Part, Rect};
+pub(crate) use failures::{FailureLog, TaskGroup};
+pub(crate) use placement::Bodies;
+pub(crate) use scheduler::Scheduler;
+pub(crate) use submit::{DependencyState, Internal, Request, SubmitGuard};
+pub(crate) use task::{
+    CellUse, FinishedTask, Job, QueueKey, Queued, Report, Task, TaskData, TaskRef, Waiter,
+};
+pub(crate) use tree::Tree;
+pub(crate) use user_code::{
+    RuntimeThread, STACK_BYTES, catch_panic, drop_quietly, is_in_body, outside_bodies,
+    refuse_in_body, spawn, wake,
+};
+pub(crate) use wait::{FlushGuard, WindowExemption};

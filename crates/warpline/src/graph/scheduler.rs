@@ -1,0 +1,270 @@
+//! What all of a runtime's threads share, and the two steps that every task takes through it: being
+//! routed when it is ready, and finishing.
+
+use std::fmt::Display;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::task::{Wake, Waker};
+use std::thread;
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use warpline_device::{Device, Stream};
+
+use super::acquire::Acquired;
+use super::failures::FailureLog;
+use super::submit::DependencyState;
+use super::task::{FinishedTask, Job, Report, ReturnedRecords, Task, TaskData};
+use super::user_code::{RuntimeThread, drop_quietly};
+use super::wait::{FlushGuard, Window};
+use crate::api::Interrupts;
+use crate::cluster::Cluster;
+use crate::cpu::{WorkerPool, affordable_workers};
+use crate::gpu::{DeviceState, Message};
+use crate::replay::Recordings;
+use crate::sync::{AsyncWait, Progress};
+use crate::trace::Tracer;
+use crate::{Builder, Cause, Devices, Error, Interrupt, Place, Result};
+
+pub(crate) struct Scheduler {
+    /// Tells this runtime from all others. Never 0.
+    pub id: u64,
+    pub settings: Builder,
+    /// This is the submission lock.
+    pub dependencies: CachePadded<Mutex<DependencyState>>,
+    pub(super) returned_records: CachePadded<ReturnedRecords>,
+    pub progress: Progress,
+    pub(super) window: Window,
+    pub failures: FailureLog,
+    pub workers: WorkerPool,
+    devices: OnceLock<Vec<DeviceState>>,
+    /// How many [`Acquired`](super::Acquired) are marked as active.
+    pub(super) active_holders: AtomicUsize,
+    pub interrupts: Interrupts,
+    pub recordings: Recordings,
+    pub tracer: Option<Tracer>,
+    /// `None` if this is the only rank.
+    pub cluster: Option<Box<Cluster>>,
+    /// Whether the last handle was dropped on one of the runtime's own threads.
+    is_abandoned: AtomicBool,
+}
+
+impl Scheduler {
+    pub fn new(mut settings: Builder, cluster: Option<Box<Cluster>>) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        settings.check()?;
+        settings.threads = affordable_workers(settings.threads);
+        let (named, id) = (settings.devices.open()?, NEXT_ID.fetch_add(1, Relaxed));
+        let scheduler = Self {
+            id,
+            dependencies: Default::default(),
+            returned_records: Default::default(),
+            progress: Progress::default(),
+            window: Window::default(),
+            failures: FailureLog::default(),
+            workers: WorkerPool::new(settings.threads),
+            devices: OnceLock::new(),
+            active_holders: AtomicUsize::new(0),
+            interrupts: Interrupts::new(id),
+            recordings: Recordings::default(),
+            tracer: settings.trace.then(Tracer::new),
+            cluster,
+            is_abandoned: AtomicBool::new(false),
+            settings,
+        };
+        if let Some(devices) = named {
+            scheduler.devices.get_or_init(|| scheduler.take_share(devices));
+        }
+        Ok(scheduler)
+    }
+
+    /// Sends a ready task to whoever runs it.
+    #[inline]
+    pub fn route(self: &Arc<Self>, task: Task) {
+        match (task.device, &task.job) {
+            (Some(device), _) => self.devices()[device].send(Message::Ready(task)),
+            (None, Job::Acquire(acquire)) if !acquire.needs_worker => Acquired::on_host(self, task),
+            (None, _) => self.workers.push(self, task),
+        }
+    }
+
+    /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
+    /// ready. The caller then [counts it out](Self::count_out), alone or with others.
+    #[inline]
+    pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) -> FinishedTask {
+        match &task.job {
+            Job::Done => {}
+            Job::Run(body) if body.is_used_up() => std::mem::forget(std::mem::take(&mut task.job)),
+            Job::Run(_) => drop_quietly(std::mem::take(&mut task.job)),
+            _ => {
+                if let Job::Capture(spec) = std::mem::take(&mut task.job) {
+                    spec.answer(task.failure.clone());
+                }
+            }
+        }
+        let scope = task.scope.take();
+        if let Some(failure) = task.failure.take() {
+            if task.report == Report::AtWait {
+                self.failures.log(&failure);
+                scope.iter().for_each(|scope| scope.failures.log(&failure));
+            }
+            if task.is_distributed {
+                self.cluster().fail(failure);
+            }
+        }
+        task.announce_finish(ready);
+        if let Some(scope) = scope {
+            scope.progress.finish(1);
+        }
+        task.into()
+    }
+
+    /// Gives records back to the pool, and lets waits see that their tasks have finished.
+    pub fn count_out(
+        &self,
+        finished: impl IntoIterator<Item = FinishedTask, IntoIter: ExactSizeIterator>,
+    ) {
+        let finished = finished.into_iter();
+        let count = finished.len() as u64;
+        self.returned_records.extend(finished);
+        self.progress.finish(count);
+    }
+
+    /// Fails a task that is about to be staged if its interrupt has been raised, or if it is on owned data
+    /// and the program has been aborted.
+    #[inline(always)]
+    pub fn fail_if_stopped(&self, task: &mut TaskData) {
+        if task.is_distributed {
+            self.cluster().fail_if_aborted(task);
+        }
+        if task.is_interruptible && task.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
+            task.fail(Cause::Interrupted);
+        }
+    }
+
+    /// Whether no thread of the runtime, and no holder of acquired data, has anything to do, as of a
+    /// moment ago. A launcher whose tasks all lack memory has nothing to do.
+    pub fn is_at_rest(&self) -> bool {
+        // Work passes from launchers to copy threads, workers and holders, and back.
+        let devices_rest = || self.devices().iter().all(DeviceState::is_at_rest);
+        devices_rest()
+            && self.workers.are_idle()
+            && self.active_holders.load(Acquire) == 0
+            && devices_rest()
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        self.cluster.as_ref().expect("only a runtime of several ranks has owned data")
+    }
+
+    /// Ends the program on all ranks, if there are several.
+    pub fn abort(&self, cause: impl Display) {
+        self.cluster.iter().for_each(|cluster| cluster.abort(&cause));
+    }
+}
+
+/// The devices.
+impl Scheduler {
+    /// Where none were named, the first call looks for GPUs.
+    pub fn devices(&self) -> &[DeviceState] {
+        self.devices.get_or_init(|| self.take_share(Device::all_cuda().unwrap_or_default()))
+    }
+
+    /// The devices, without looking for any.
+    pub fn known_devices(&self) -> &[DeviceState] {
+        self.devices.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Of the machine's devices, those that this rank uses.
+    fn take_share(&self, devices: Vec<Device>) -> Vec<DeviceState> {
+        let (devices, sharers) = self.settings.share_of(devices);
+        devices
+            .into_iter()
+            .map(|device| DeviceState::new(self.id, device, sharers, &self.settings))
+            .collect()
+    }
+
+    /// A device that is to get work. Its threads start here, where a failure can still refuse that work.
+    #[inline]
+    pub fn start_device(self: &Arc<Self>, index: usize) -> Result<&DeviceState> {
+        let (devices, place) = (self.devices(), Place::Device(index));
+        let device = devices
+            .get(index)
+            .ok_or_else(|| Error::NoSuchPlace { place, devices: devices.len() })?;
+        device.start_threads(self, index).map(|()| device)
+    }
+
+    /// Whether work may be sent to a device unasked. One that the user named may, and gives its own
+    /// errors. One that was found has to get its threads and its context.
+    #[inline]
+    pub fn can_start(self: &Arc<Self>, index: usize) -> bool {
+        let start = || self.start_device(index).is_ok_and(|state| state.device.memory().is_ok());
+        let is_named = !matches!(self.settings.devices, Devices::Auto);
+        self.devices()
+            .get(index)
+            .is_some_and(|state| is_named || *state.has_started.get_or_init(start))
+    }
+
+    pub fn default_device(self: &Arc<Self>) -> Option<usize> {
+        (0..self.devices().len()).find(|&index| self.can_start(index))
+    }
+
+    /// The index of the stream's device, which is to get work.
+    pub fn device_of(self: &Arc<Self>, stream: &Stream) -> Result<usize> {
+        let has_stream = |state: &DeviceState| state.device.id() == stream.device().id();
+        let index = self.devices().iter().position(has_stream).ok_or(Error::ForeignStream)?;
+        self.start_device(index).map(|_| index)
+    }
+}
+
+/// The end of a runtime.
+impl Scheduler {
+    /// Call when the user's last handle has gone.
+    pub fn end(self: &Arc<Self>) {
+        if RuntimeThread::is(self.id) {
+            self.cluster.iter().for_each(|cluster| cluster.end_program());
+            return Arc::new(Abandoned { _flush: self.flush(), scheduler: self.clone() }).wake();
+        }
+        if thread::panicking() {
+            self.abort("its program panicked");
+        }
+        self.shut_down();
+    }
+
+    /// For the first worker, when it has been told to stop.
+    pub fn shut_down_if_abandoned(self: &Arc<Self>) {
+        if self.is_abandoned.load(Acquire) {
+            self.shut_down();
+        }
+    }
+
+    /// Waits for every task, and then for every thread.
+    fn shut_down(self: &Arc<Self>) {
+        let _flush = self.flush();
+        self.cluster.iter().for_each(|cluster| cluster.end_program());
+        self.progress.wait_for_all();
+        self.cluster.iter().for_each(|cluster| cluster.close());
+        self.known_devices().iter().for_each(DeviceState::stop);
+        self.workers.stop();
+    }
+}
+
+/// A runtime whose last handle was dropped by a body or a waker, which cannot wait for itself. Another
+/// thread may not be had, so once no task is left, the first worker ends the runtime.
+struct Abandoned {
+    scheduler: Arc<Scheduler>,
+    _flush: FlushGuard,
+}
+
+impl Wake for Abandoned {
+    fn wake(self: Arc<Self>) {
+        let mut wait = AsyncWait::new(&self.scheduler.progress);
+        if wait.poll_all(&Waker::from(self.clone())).is_pending() {
+            // Its drop would take the waker back.
+            return std::mem::forget(wait);
+        }
+        self.scheduler.is_abandoned.store(true, Release);
+        self.scheduler.workers.sleep.stop();
+    }
+}

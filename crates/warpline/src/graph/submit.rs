@@ -1,0 +1,247 @@
+//! The submission lock, and entering a task under it.
+//!
+//! The order in which submitters take the lock is the sequential order that the result must match.
+//! Launchers and trims take it too, to look things up, so nobody may wait for a launcher under it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::batch::Batcher;
+use super::claim::{Arg, Mode, NodeId, Part};
+use super::failures::TaskGroup;
+use super::lifetime::Dropped;
+use super::placement::Forecast;
+use super::scheduler::Scheduler;
+use super::task::{CellUse, Job, RecordPool, Report, Task, TaskRef};
+use super::tree::Tree;
+use crate::cluster::Directory;
+use crate::collection::Collections;
+use crate::memory::{CellRef, UpcomingUses};
+use crate::reduction::Reductions;
+use crate::{Interrupt, collection, reduction};
+
+/// All that the submission lock guards.
+#[derive(Default)]
+pub(crate) struct DependencyState {
+    pub tree: Tree,
+    /// The user's tasks so far.
+    pub submitted: u64,
+    pub collections: Collections,
+    pub reductions: Reductions,
+    pub(super) batcher: Batcher,
+    pub upcoming: UpcomingUses,
+    pub(super) forecast: Forecast,
+    pub(super) dropped: Vec<Dropped>,
+    pub(super) records: RecordPool,
+    /// The last id given out. A refused task uses one up too.
+    last_id: u64,
+    /// Scratch space of one submission.
+    leaves: Vec<(NodeId, Mode)>,
+    predecessors: Vec<TaskRef>,
+    pub directory: Directory,
+}
+
+/// A task without its data.
+#[derive(Default)]
+pub(crate) struct Request<'a> {
+    pub name: Cow<'static, str>,
+    pub priority: i32,
+    pub device: Option<usize>,
+    pub scope: Option<&'a Arc<TaskGroup>>,
+    pub job: Job,
+    pub report: Report,
+    /// Whether other ranks count on it.
+    pub is_distributed: bool,
+    pub interrupt: Option<&'a Interrupt>,
+}
+
+/// What orders a task that the runtime submits itself.
+///
+/// Collections and then reductions see a task's claims, and may submit tasks of their own before it.
+/// Those are seen only by what comes later in that sequence.
+pub(crate) enum Internal<'a> {
+    /// Claims, as for a task of the user's. They do not conflict with each other.
+    Claims(&'a [(Part, Mode)]),
+    OfCollection(&'a [(Part, Mode)]),
+    OfReduction(&'a [(Part, Mode)]),
+    /// It follows these tasks and claims nothing. Traces' graphs and deterministic batches ignore it,
+    /// since whether there is such a task may depend on timing.
+    After(&'a [TaskRef]),
+}
+
+/// The submission lock, held.
+pub(crate) struct SubmitGuard<'a> {
+    pub scheduler: &'a Arc<Scheduler>,
+    pub state: &'a mut DependencyState,
+    pub(super) ready: ReadyTasks,
+}
+
+/// Tasks to route once the lock is released. There is seldom more than one.
+#[derive(Default)]
+pub(super) struct ReadyTasks {
+    first: Option<Task>,
+    others: Vec<Task>,
+}
+
+impl Extend<Task> for ReadyTasks {
+    #[inline]
+    fn extend<I: IntoIterator<Item = Task>>(&mut self, tasks: I) {
+        for task in tasks {
+            if self.first.is_none() { self.first = Some(task) } else { self.others.push(task) }
+        }
+    }
+}
+
+impl Scheduler {
+    /// Calls `f` under the submission lock, and then routes the tasks that it has left ready. Nothing of
+    /// the user's may be dropped in `f`, since it may hold handles.
+    #[inline(always)]
+    pub fn with_submit_guard<R>(self: &Arc<Self>, f: impl FnOnce(&mut SubmitGuard<'_>) -> R) -> R {
+        let mut state = self.dependencies.lock();
+        let mut guard =
+            SubmitGuard { scheduler: self, state: &mut state, ready: ReadyTasks::default() };
+        let result = f(&mut guard);
+        let ReadyTasks { first, others } = guard.ready;
+        drop(state);
+        if let Some(first) = first {
+            self.route(first);
+            others.into_iter().for_each(|task| self.route(task));
+        }
+        result
+    }
+}
+
+impl SubmitGuard<'_> {
+    /// The one entry for the runtime's own tasks.
+    pub fn submit(&mut self, internal: Internal<'_>, mut request: Request<'_>) -> TaskRef {
+        let mut task = match internal {
+            Internal::Claims(claims) => {
+                if !self.state.collections.is_empty() {
+                    collection::before_task(self, parts_of(claims));
+                }
+                return self.submit(Internal::OfCollection(claims), request);
+            }
+            Internal::OfCollection(claims) if !self.state.reductions.is_empty() => {
+                let claims = reduction::before_task(self, parts_of(claims), &[], &request);
+                self.resolve_disjoint(&claims)
+            }
+            Internal::OfCollection(claims) | Internal::OfReduction(claims) => {
+                self.resolve_disjoint(claims)
+            }
+            Internal::After(_) => self.resolve_disjoint(&[]),
+        };
+        let this = task.to_ref();
+        if let Internal::After(tasks) = internal {
+            let is_new = |task: &TaskRef| !task.is_finished() && task.add_follower(this.id);
+            let predecessors: Vec<_> = tasks.iter().copied().filter(is_new).collect();
+            task.assign(&mut request);
+            self.scheduler.progress.start();
+            self.ready.extend(task.after(&predecessors));
+        } else {
+            self.enter(task, &mut request);
+        }
+        this
+    }
+
+    /// A task with these claims and no job. `None` if they conflict with each other.
+    ///
+    /// With `may_defer`, arguments that are one cell each are left for the host's staging to make.
+    /// That keeps them out of the submitter's cache, and its time.
+    #[inline(always)]
+    pub(super) fn resolve<'p>(
+        &mut self,
+        claims: impl ExactSizeIterator<Item = (&'p Part, Mode)> + Clone,
+        may_defer: bool,
+    ) -> Option<Task> {
+        self.state.last_id += 1;
+        let id = self.state.last_id;
+        let mut task = self.state.records.take(&self.scheduler.returned_records, id, claims.len());
+        let DependencyState { tree, leaves, .. } = self.state;
+        leaves.clear();
+        let add_leaf = |(part, mode): (&Part, Mode)| {
+            tree.as_leaf(&part.nodes).map(|leaf| leaves.push((leaf, mode))).is_some()
+        };
+        task.has_deferred_args = may_defer && claims.clone().all(add_leaf);
+        if !task.has_deferred_args {
+            make_args(&mut task, tree, claims, leaves);
+        }
+        let mut are_disjoint = true;
+        task.uses.refill(
+            leaves.len(),
+            #[inline(always)]
+            |index| {
+                let (leaf, mode) = leaves[index];
+                let node = tree.materialize(leaf);
+                are_disjoint &= node.claim(id, mode);
+                node.writer.inspect(TaskRef::prefetch);
+                // SAFETY: the task is about to enter the cell's history, or never runs.
+                let cell = unsafe { CellRef::new(node.cell()) };
+                CellUse { cell, mode, seen_writer: 0 }
+            },
+        );
+        if are_disjoint {
+            return Some(task);
+        }
+        self.state.records.put_back(task);
+        None
+    }
+
+    pub(super) fn resolve_disjoint(&mut self, claims: &[(Part, Mode)]) -> Task {
+        self.resolve(parts_of(claims), false).expect("the claims have been checked")
+    }
+
+    /// Enters the task that was resolved last in its cells' histories, and makes it wait for the
+    /// predecessors that they name. Returns how many tasks have started.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, mut task: Task, request: &mut Request<'_>) -> u64 {
+        let DependencyState { tree, leaves, predecessors, upcoming, forecast, batcher, .. } =
+            self.state;
+        let (scheduler, this) = (self.scheduler, task.to_ref());
+        if let Some(device) = request.device {
+            upcoming.add(&task, device, tree, leaves, &request.job);
+            forecast.cover(scheduler.devices().len());
+        }
+        if forecast.is_kept() {
+            forecast.catch_up(&scheduler.settings, &scheduler.progress);
+            forecast.add(request.device, tree, leaves);
+        }
+        predecessors.clear();
+        for &(leaf, mode) in &*leaves {
+            tree[leaf].record(this, mode, predecessors);
+        }
+        task.assign(request);
+        if let Some(tracer) = &scheduler.tracer {
+            tracer.lineage().submit(&task, leaves);
+        }
+        let started = scheduler.progress.start();
+        if scheduler.settings.deterministic {
+            batcher.add(task, predecessors, &scheduler.settings, &mut self.ready);
+        } else {
+            self.ready.extend(task.after(predecessors));
+        }
+        started
+    }
+}
+
+fn parts_of(claims: &[(Part, Mode)]) -> impl ExactSizeIterator<Item = (&Part, Mode)> + Clone {
+    claims.iter().map(|(part, mode)| (part, *mode))
+}
+
+/// Also replaces `leaves` with those of the claims.
+#[inline(never)]
+fn make_args<'p>(
+    task: &mut Task,
+    tree: &Tree,
+    mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
+    leaves: &mut Vec<(NodeId, Mode)>,
+) {
+    leaves.clear();
+    task.args.refill(claims.len(), |_| {
+        let ((part, mode), before) = (claims.next().expect("one for each claim"), leaves.len());
+        match tree.as_leaf(&part.nodes) {
+            Some(leaf) => leaves.push((leaf, mode)),
+            None => leaves.extend(tree.leaves_under(&part.nodes).iter().map(|&leaf| (leaf, mode))),
+        }
+        Arg::unresolved(&part.rect, part.element, leaves.len() - before)
+    });
+}

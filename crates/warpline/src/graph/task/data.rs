@@ -1,0 +1,195 @@
+//! What a task is to do, and on which data.
+
+use std::borrow::Cow;
+use std::cmp::{Ordering, Reverse};
+use std::sync::Arc;
+
+use super::Task;
+use super::list::List;
+use crate::collection::TableUpdate;
+use crate::gpu::StatusCheck;
+use crate::graph::acquire::AcquireJob;
+use crate::graph::batch::{Batchable, FixedBatch};
+use crate::graph::body::{Body, RepeatableBody};
+use crate::graph::claim::{Arg, Mode};
+use crate::graph::failures::TaskGroup;
+use crate::memory::{BlockOptions, CellRef, GatherBuffer};
+use crate::replay::{GraphSpec, Replay};
+use crate::{Cause, Interrupt, TaskError};
+
+/// For a task with more, allocating its lists costs little beside filling them.
+const MOST_KEPT_USES: usize = 256;
+
+/// One cell of one access.
+pub(crate) struct CellUse {
+    pub cell: CellRef,
+    pub mode: Mode,
+    /// The task whose output the cell held when this one was launched.
+    pub seen_writer: u64,
+}
+
+/// The part of a task that only its owner touches.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct TaskData {
+    /// The place in the order of submission, from 1.
+    pub id: u64,
+    /// `None` is the host.
+    pub device: Option<usize>,
+    pub priority: i32,
+    /// Set while a failed copy may have left an error in the task's record.
+    pub awaited_copies: bool,
+    pub report: Report,
+    /// Set by staging on a device, if the launch has to store zeros first.
+    pub has_blank_inputs: bool,
+    /// Set if each use is an access, whose argument staging on the host has to make.
+    pub has_deferred_args: bool,
+    /// Set if the task may share a launch with others.
+    pub is_batched: bool,
+
+    /// Set if other ranks count on the task. Its failure ends them all, and theirs stops it.
+    pub is_distributed: bool,
+    /// Set if `interrupt` is this task's, and not left over from the record's last.
+    pub is_interruptible: bool,
+    pub failure: Option<TaskError>,
+    pub scope: Option<Arc<TaskGroup>>,
+    pub name: Cow<'static, str>,
+    pub job: Job,
+    pub uses: List<CellUse>,
+    pub args: List<Arg>,
+    /// In deterministic mode, the batch that the task has been given to.
+    pub fixed_batch: Option<FixedBatch>,
+    pub check: Option<StatusCheck>,
+    pub gather_buffers: Vec<GatherBuffer>,
+    pub interrupt: Option<Interrupt>,
+}
+
+/// What a task does once it is ready. The tag is a plain byte, which is cheaper to test than one hidden
+/// in a field.
+#[derive(Default)]
+#[repr(u8)]
+pub(crate) enum Job {
+    /// Nothing is left to do.
+    #[default]
+    Done,
+    Run(Body),
+    /// Hands the task to outside code, which finishes it.
+    Acquire(AcquireJob),
+    /// Only has its data brought to a device, into blocks like this.
+    Upload(BlockOptions),
+    /// Makes a device's graph of recorded tasks.
+    Capture(Box<GraphSpec>),
+    Replay(Replay),
+    /// Enters tensors in a collection's table on a device, or takes them out.
+    UpdateTable(Box<TableUpdate>),
+}
+
+/// How the user hears of a task's failure, beside the poison on its outputs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Report {
+    /// It is logged for the next wait.
+    #[default]
+    AtWait,
+    /// A thread or a future waits for this very task.
+    ToCaller,
+    /// Only through the poison.
+    Never,
+}
+
+impl TaskData {
+    pub fn queue_key(&self) -> QueueKey {
+        (self.priority, Reverse(self.id))
+    }
+
+    /// Does nothing if the task has failed already, or was stopped by its inputs.
+    pub fn fail(&mut self, cause: Cause) {
+        self.fail_as(None, cause);
+    }
+
+    /// The same, under the name of one of its steps if that is given.
+    pub fn fail_as(&mut self, step: Option<Cow<'static, str>>, cause: Cause) {
+        let name = || step.unwrap_or_else(|| self.name.clone());
+        self.failure.get_or_insert_with(|| TaskError::new(self.id, name(), cause));
+    }
+
+    /// Call before the record is reused. Records take turns, so each would come to keep lists as long
+    /// as the longest task's.
+    #[inline(always)]
+    pub fn free_long_lists(&mut self) {
+        #[cold]
+        fn free(data: &mut TaskData) {
+            (data.uses, data.args, data.gather_buffers) = Default::default();
+        }
+        if self.uses.len() > MOST_KEPT_USES {
+            free(self);
+        }
+    }
+
+    pub fn repeatable_body(&self) -> Option<&dyn RepeatableBody> {
+        if let Job::Run(body) = &self.job { body.as_repeatable() } else { None }
+    }
+
+    pub fn batchable(&self) -> Option<Batchable<'_>> {
+        let Self { device, priority, ref args, .. } = *self;
+        Some(Batchable { body: self.repeatable_body()?, device, priority, args })
+    }
+
+    /// Each access with its cells.
+    pub fn accesses(&mut self) -> impl Iterator<Item = (&mut Arg, &[CellUse])> {
+        let mut rest = &self.uses[..];
+        self.args.iter_mut().map(move |arg| {
+            let uses;
+            (uses, rest) = rest.split_at(arg.cells as usize);
+            (arg, uses)
+        })
+    }
+
+    /// Leaves the task's failure, if any, on all that it writes and that no later task has taken
+    /// over.
+    pub fn poison_outputs(&self) {
+        if let Some(failure) = &self.failure {
+            for each in self.uses.iter() {
+                if each.mode.reduces() {
+                    each.cell.poison_buffer(failure);
+                } else if each.mode.writes() {
+                    each.cell.poison(self.id, failure);
+                }
+            }
+        }
+    }
+}
+
+/// The greatest has the highest priority, and of those the lowest id.
+pub(crate) type QueueKey = (i32, Reverse<u64>);
+
+/// A task in a heap.
+pub(crate) struct Queued<T = Task> {
+    pub key: QueueKey,
+    pub task: T,
+}
+
+impl From<Task> for Queued {
+    fn from(task: Task) -> Self {
+        Self { key: task.queue_key(), task }
+    }
+}
+
+impl<T> Ord for Queued<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}
+
+impl<T> PartialOrd for Queued<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> PartialEq for Queued<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl<T> Eq for Queued<T> {}

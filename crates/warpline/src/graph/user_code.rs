@@ -1,0 +1,122 @@
+//! Running the user's code on the runtime's threads: bodies, drops and wakers.
+//!
+//! Such code may panic, which must not unwind into the runtime. It may also call the runtime, which
+//! must then refuse to wait for itself.
+//!
+//! A waker may poll its future on the spot, so it is called with no lock held. Such a poll is on a
+//! runtime's thread but in no body: it may wait as a future, though it must not block.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::thread;
+use std::thread::JoinHandle;
+
+use warpline_device::DeviceError;
+
+use crate::{BodyError, Cause, Error, Result};
+
+thread_local! {
+    /// A body of one runtime may run a host access of another.
+    static RUNTIMES: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Marks the thread as running on a runtime's behalf, until it is dropped. A thread that is ending serves no runtime.
+pub(crate) struct RuntimeThread(());
+
+impl RuntimeThread {
+    pub fn enter(runtime: u64) -> Self {
+        let _ = RUNTIMES.try_with(|runtimes| runtimes.borrow_mut().push(runtime));
+        Self(())
+    }
+
+    pub fn is(runtime: u64) -> bool {
+        RUNTIMES.try_with(|runtimes| runtimes.borrow().contains(&runtime)).unwrap_or(false)
+    }
+}
+
+impl Drop for RuntimeThread {
+    fn drop(&mut self) {
+        let _ = RUNTIMES.try_with(|runtimes| runtimes.borrow_mut().pop());
+    }
+}
+
+/// Bodies get the stack that a main thread usually has.
+pub(crate) const STACK_BYTES: usize = 8 << 20;
+
+/// Any of them may finish a task, and so call a waker or drop the last handle. So each is
+/// [`RuntimeThread`] its runtime for life.
+pub(crate) fn spawn(
+    runtime: u64,
+    name: &str,
+    main: impl FnOnce() + Send + 'static,
+) -> Result<JoinHandle<()>, DeviceError> {
+    let marked = move || {
+        let _marked = RuntimeThread::enter(runtime);
+        main();
+    };
+    let thread = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
+    thread.spawn(marked).map_err(DeviceError::no_thread)
+}
+
+/// Drops something of the user's, which may panic as it goes.
+pub(crate) fn drop_quietly<T>(value: T) {
+    let _ = catch_panic(move || {
+        drop(value);
+        Ok(())
+    });
+}
+
+/// Runs the user's code, and keeps a panic from unwinding into the runtime.
+#[inline]
+pub(crate) fn catch_panic(code: impl FnOnce() -> Result<(), BodyError>) -> Result<(), Cause> {
+    match catch_unwind(AssertUnwindSafe(code)) {
+        Ok(result) => result.map_err(Cause::of_error),
+        Err(panic) => Err(cause_of(panic)),
+    }
+}
+
+#[cold]
+fn cause_of(panic: Box<dyn Any + Send>) -> Cause {
+    let cause = Cause::of_panic(&*panic);
+    // The payload is the user's too, and may panic as it is dropped.
+    std::mem::forget(catch_unwind(AssertUnwindSafe(move || drop(panic))));
+    cause
+}
+
+thread_local! {
+    static WAKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs code that calls a waker, or drops what a future has left behind.
+pub(crate) fn wake(code: impl FnOnce()) {
+    let was_waking = WAKING.replace(true);
+    // A panic here is no task's failure, and the panic hook has shown it.
+    let _ = catch_panic(|| {
+        code();
+        Ok(())
+    });
+    WAKING.set(was_waking);
+}
+
+pub(crate) fn is_in_body(runtime: u64) -> bool {
+    RuntimeThread::is(runtime) && !WAKING.get()
+}
+
+/// A body could only block on a future, and might then wait for itself.
+pub(crate) fn refuse_in_body(runtime: u64) -> Result<()> {
+    if is_in_body(runtime) { Err(Error::WaitInsideTask) } else { Ok(()) }
+}
+
+/// Drops `future` and fails if a body of this runtime polls it.
+pub(crate) async fn outside_bodies<F: Future>(runtime: u64, future: F) -> Result<F::Output> {
+    let mut future = pin!(future);
+    poll_fn(|context| {
+        refuse_in_body(runtime)?;
+        future.as_mut().poll(context).map(Ok)
+    })
+    .await
+}

@@ -1,0 +1,118 @@
+//! Tasks that accumulate into one datum at the same time.
+//!
+//! A `reduce` access is turned into an access to a hidden buffer, and the next other use of the
+//! datum is preceded by an internal task that combines the buffers. Both are ordinary to the rest of
+//! the runtime, which orders, moves and records them like any others.
+//!
+//! The state is [`Reductions`]. The graph calls [`before_task`], [`before_split`] and [`before_release`].
+
+mod buffers;
+mod number;
+mod reducer;
+
+use warpline_device::{DeviceRegionMut, DeviceRegionRef};
+
+pub(crate) use buffers::{BufferTask, Reductions, WorkerBuffers};
+pub use number::Number;
+pub(crate) use reducer::Reducer;
+
+use crate::Gpu;
+use crate::error::BodyResult;
+use crate::graph::{Internal, Job, Mode, NodeId, Part, Request, SubmitGuard};
+
+type GpuCombine<T> = fn(&mut Gpu<'_>, DeviceRegionMut<'_, T>, DeviceRegionRef<'_, T>) -> BodyResult;
+
+/// An identity and a function that combines, for [`Data::reduce`](crate::Data::reduce).
+///
+/// Tasks that reduce the same elements in the same way do not wait for each other. Each gets a
+/// private buffer that started as the identity, and the buffers are combined into the data before
+/// its next other use. So combining must be associative and commutative, up to rounding.
+///
+/// If one of the tasks fails, the others still run, and the data is poisoned.
+///
+/// ```
+/// use warpline::{Reduction, Runtime};
+///
+/// let rt = Runtime::new()?;
+/// let (rolls, counts) = (rt.data(vec![0u8, 2, 2, 1, 2, 0]), rt.zeros::<u32>(3)?);
+/// for chunk in rolls.chunks(2)? {
+///     rt.task((chunk.read(), counts.reduce(Reduction::sum())))
+///         .cpu(|(rolls, counts)| rolls.iter().for_each(|&roll| counts[roll as usize] += 1))
+///         .submit()?;
+/// }
+/// assert_eq!(counts.to_vec()?, [2, 1, 3]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction<T> {
+    identity: T,
+    cpu: fn(&mut [T], &[T]),
+    gpu: Option<GpuCombine<T>>,
+}
+
+impl<T: Copy> Reduction<T> {
+    /// `combine` merges each element of its second slice into the same element of its first.
+    ///
+    /// ```
+    /// const ALL_BITS: warpline::Reduction<u8> = warpline::Reduction::new(0xff, |into, from| {
+    ///     into.iter_mut().zip(from).for_each(|(into, from)| *into &= from)
+    /// });
+    /// ```
+    pub const fn new(identity: T, combine: fn(&mut [T], &[T])) -> Self {
+        Self { identity, cpu: combine, gpu: None }
+    }
+
+    /// The same as `combine`, on a GPU, where a vector is one column. Without it, a GPU's buffers
+    /// are combined on the host.
+    #[must_use]
+    pub const fn gpu(self, combine: GpuCombine<T>) -> Self {
+        Self { gpu: Some(combine), ..self }
+    }
+}
+
+/// Submits the tasks that must come before one with these claims, and returns the claims that it is to make
+/// instead. `reducers` are those of its `reduce` accesses, by index.
+pub(crate) fn before_task<'p>(
+    guard: &mut SubmitGuard<'_>,
+    claims: impl Iterator<Item = (&'p Part, Mode)>,
+    reducers: &[(usize, &dyn Reducer)],
+    request: &Request<'_>,
+) -> Vec<(Part, Mode)> {
+    let context = (&guard.scheduler.settings, &mut guard.state.tree);
+    let claims = guard.state.reductions.rewrite(context, claims, reducers, request.device);
+    submit_pending(guard, request.priority);
+    claims
+}
+
+pub(crate) fn before_split(guard: &mut SubmitGuard<'_>, leaf: NodeId) {
+    guard.state.reductions.close(leaf);
+    submit_pending(guard, 0);
+}
+
+/// Gives up the reductions into a datum that is going.
+pub(crate) fn before_release(guard: &mut SubmitGuard<'_>, root: NodeId) {
+    if !guard.state.reductions.is_empty() {
+        guard
+            .state
+            .tree
+            .leaves_under(&[root])
+            .into_iter()
+            .for_each(|leaf| guard.state.reductions.abandon(leaf));
+        submit_pending(guard, 0);
+    }
+}
+
+fn submit_pending(guard: &mut SubmitGuard<'_>, priority: i32) {
+    for BufferTask { name, device, claims, body } in
+        std::mem::take(&mut guard.state.reductions.pending)
+    {
+        let (name, job) = (name.into(), Job::Run(body));
+        guard.submit(
+            Internal::OfReduction(&claims),
+            Request { name, priority, device, job, ..Request::default() },
+        );
+    }
+    for buffer in std::mem::take(&mut guard.state.reductions.spent) {
+        drop(guard.unregister(buffer));
+    }
+}

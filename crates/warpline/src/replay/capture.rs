@@ -1,0 +1,184 @@
+//! Making a device's graph of recorded steps, whose edges are their data dependencies.
+//!
+//! The launcher does this as the job of a task that has staged all the steps' accesses. Their bodies
+//! run once, on streams of the graph's own.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use warpline_device::{DeviceGraph, Direction, Nodes, Stream};
+
+use super::graphs::{NodeOp, NodeSpec};
+use crate::gpu::{
+    CaptureStream, DeviceState, Gather, SimulatedKernel, StatusCheck, StreamResources,
+    call_by_pitch,
+};
+use crate::graph::{Arg, Batchable, CellUse, Scheduler, TaskData, cut_into_batches};
+use crate::memory::GatherBuffer;
+use crate::{Cause, Gpu};
+
+/// Steps that use a stream's library handles or workspace take turns, so this many can run at once.
+/// Each stream that cuBLAS is used on costs 32 MiB.
+const MOST_STREAMS: usize = 4;
+
+/// The steps, with the places that staging has given their accesses.
+pub(super) struct StagedSteps<'a> {
+    runtime: u64,
+    state: &'a DeviceState,
+    device: usize,
+    steps: &'a [NodeSpec],
+    args: Vec<Vec<Arg>>,
+    /// By the capturing task's access, each with whether it has a gather buffer.
+    accesses: Vec<(Arg, &'a [CellUse], bool)>,
+}
+
+pub(super) struct Captured {
+    /// Dropped before the graph's streams, which the user's handles in them may name.
+    pub resources: Vec<StreamResources>,
+    pub graph: DeviceGraph,
+    pub checks: Arc<Vec<(Cow<'static, str>, StatusCheck)>>,
+}
+
+/// A failure, with the step that it was in if any.
+type CaptureError = (Cause, Option<usize>);
+
+impl<'a> StagedSteps<'a> {
+    pub fn new(
+        scheduler: &'a Scheduler,
+        device: usize,
+        task: &'a mut TaskData,
+        steps: &'a [NodeSpec],
+        buffers: &[GatherBuffer],
+    ) -> Self {
+        let mut accesses: Vec<_> = task.accesses().map(|(arg, uses)| (*arg, uses, false)).collect();
+        buffers.iter().for_each(|buffer| accesses[buffer.access].2 = true);
+        let args =
+            |step: &NodeSpec| step.accesses.iter().map(|(index, _)| accesses[*index].0).collect();
+        let (runtime, state) = (scheduler.id, &scheduler.devices()[device]);
+        Self { runtime, state, device, args: steps.iter().map(args).collect(), steps, accesses }
+    }
+
+    /// Makes the graph, and queues the upload of its tables on `stream`.
+    pub fn capture(&self, stream: &Stream) -> Result<Captured, CaptureError> {
+        let captured = self.capture_steps()?;
+        // SAFETY: the graph is kept until its task has finished, and is not launched before.
+        let uploaded =
+            captured.resources.iter().try_for_each(|each| unsafe { each.upload(stream) });
+        // Earlier copies may be under way. A dead device makes none.
+        uploaded
+            .inspect_err(|_| _ = stream.synchronize())
+            .map_err(|error| (Cause::Device(error), None))?;
+        Ok(captured)
+    }
+
+    fn capture_steps(&self) -> Result<Captured, CaptureError> {
+        let of_device = |error| (Cause::Device(error), None);
+        let (batches, width) = self.batches();
+        let capture = self.state.device.capture(width).map_err(of_device)?;
+        let mut per_stream: Vec<_> =
+            (0..width).map(|_| (StreamResources::default(), Nodes::default())).collect();
+        let (mut tails, mut checks) = (vec![Nodes::default(); self.steps.len()], Vec::new());
+        // The last step on each stream. A chain keeps to its stream, where taking turns costs nothing.
+        let mut last_steps = vec![None; width];
+        for (number, batch) in batches.iter().enumerate() {
+            let after = || batch.iter().flat_map(|&step| &self.steps[step].after);
+            let inherited =
+                after().find_map(|&step| last_steps.iter().position(|&last| last == Some(step)));
+            let index = inherited.unwrap_or(number % width);
+            last_steps[index] = Some(batch[0]);
+
+            let after: Vec<_> = after().map(|&step| &tails[step]).collect();
+            capture.follow(index, &after).map_err(of_device)?;
+            let (resources, last_user) = &mut per_stream[index];
+            let (has_resources, refusal) = Default::default();
+            let capture_stream =
+                CaptureStream { capture: &capture, index, last_user, has_resources, refusal };
+            let tail = self.capture_batch(batch, (&capture_stream, resources), &mut checks);
+            let tail = tail.map_err(|cause| (cause, Some(batch[0])))?;
+            if capture_stream.has_resources.get() {
+                last_user.clone_from(&tail);
+            }
+            batch.iter().for_each(|&step| tails[step].clone_from(&tail));
+        }
+        checks.sort_by_key(|(step, _)| *step);
+        let checks = checks.into_iter().map(|(step, check)| (self.steps[step].name.clone(), check));
+        let graph = capture.finish().map_err(of_device)?;
+        Ok(Captured {
+            resources: per_stream.into_iter().map(|(resources, _)| resources).collect(),
+            graph,
+            checks: Arc::new(checks.collect()),
+        })
+    }
+
+    /// The steps in batches, in an order that respects their edges, and the streams that they need.
+    fn batches(&self) -> (Vec<Vec<usize>>, usize) {
+        let mut levels = Vec::with_capacity(self.steps.len());
+        for step in self.steps {
+            levels.push(step.after.iter().map(|&earlier| levels[earlier] + 1).max().unwrap_or(0));
+        }
+        let batchable = |index: usize| match &self.steps[index] {
+            NodeSpec { op: NodeOp::Run(body), priority, .. } => Some(Batchable {
+                body: body.as_repeatable(),
+                device: Some(self.device),
+                priority: *priority,
+                args: &self.args[index],
+            }),
+            _ => None,
+        };
+        let batches = cut_into_batches(&levels, batchable, None);
+        let by_level = batches.chunk_by(|a, b| levels[a[0]] == levels[b[0]]);
+        let width = by_level.map(<[_]>::len).max().unwrap_or(1).min(MOST_STREAMS);
+        (batches, width)
+    }
+
+    /// Returns the batch's last nodes.
+    fn capture_batch(
+        &self,
+        batch: &[usize],
+        (capture_stream, resources): (&CaptureStream<'_>, &mut StreamResources),
+        checks: &mut Vec<(usize, StatusCheck)>,
+    ) -> Result<Nodes, Cause> {
+        let (stream, first) = (capture_stream.stream(), batch[0]);
+        let copy_gathered = |gather: Gather| {
+            let accesses = batch.iter().flat_map(|&step| &self.steps[step].accesses);
+            let accesses = accesses.map(|&(index, mode)| (&self.accesses[index], mode));
+            let mut gather_buffers = accesses.filter(|((_, _, is_gathered), _)| *is_gathered);
+            gather_buffers.try_for_each(|((arg, uses, _), mode)| {
+                gather.copy((arg, uses), mode, self.device, stream)
+            })
+        };
+        copy_gathered(Gather::In).map_err(Cause::Device)?;
+        match &self.steps[first].op {
+            NodeOp::Upload { from, .. } => {
+                let (arg, uses, _) = self.accesses[self.steps[first].accesses[0].0];
+                // SAFETY: the graph keeps both sides, and a replay's accesses keep others away.
+                unsafe { stream.copy(Direction::Upload, *from, arg.at, arg.extent(uses)) }
+                    .map_err(Cause::Device)?;
+            }
+            NodeOp::Run(_) if !self.state.runs_gpu_bodies => {
+                let mut kernel = SimulatedKernel::new(self.runtime);
+                for &step in batch {
+                    let NodeOp::Run(body) = &self.steps[step].op else { continue };
+                    let (body, args) = (body.clone(), self.args[step].clone());
+                    // SAFETY: a simulated device's addresses are the host's, a replay holds the
+                    // accesses of all its steps, and the edges order them.
+                    checks.push((step, kernel.add(move || unsafe { body.run(&args, None) })));
+                }
+                kernel.launch(stream).map_err(Cause::Device)?;
+            }
+            NodeOp::Run(body) => {
+                let mut args: Vec<_> = batch.iter().map(|&step| &self.args[step][..]).collect();
+                let mut gpu = Gpu::capturing(capture_stream, resources);
+                // SAFETY: the arguments are this device's, and stay where they are. The work runs
+                // only in replays, as above.
+                unsafe { call_by_pitch(body.as_repeatable(), &mut args, &mut gpu) }?;
+                checks.extend(gpu.finish()?.map(|check| (first, check)));
+            }
+        }
+        let ordered = capture_stream.refusal.get().cloned().map_or(Ok(()), Err);
+        let tail = ordered
+            .and_then(|()| copy_gathered(Gather::Out))
+            .and_then(|()| capture_stream.capture.tail(capture_stream.index));
+        tail.map_err(Cause::Device)
+    }
+}

@@ -1,0 +1,145 @@
+//! The graphs that a launcher keeps for recordings, and what it is asked to make them of.
+//!
+//! They stay on its thread, since the states that bodies have left with their streams need not be `Send`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crossbeam_channel::{Receiver, Sender};
+use slab::Slab;
+use warpline_device::{DeviceError, Pitched, Stream};
+
+use super::capture::{Captured, StagedSteps};
+use crate::TaskError;
+use crate::gpu::{Message, StatusCheck, StreamPoint, VectorClock};
+use crate::graph::{Mode, Scheduler, SharedBody, TaskData, drop_quietly};
+use crate::memory::{Block, GatherBuffer, Pin, PinnedBuffer};
+
+type Answer = Result<Arc<GraphHandle>, TaskError>;
+
+/// Recorded steps on their way to a launcher.
+pub(crate) struct GraphSpec {
+    steps: Vec<NodeSpec>,
+    graph: Option<Arc<GraphHandle>>,
+    recorder: Sender<Answer>,
+}
+
+pub(super) struct NodeSpec {
+    pub name: Cow<'static, str>,
+    pub priority: i32,
+    /// Each is one of the capturing task's, by index.
+    pub accesses: Vec<(usize, Mode)>,
+    pub after: Vec<usize>,
+    pub op: NodeOp,
+}
+
+pub(super) enum NodeOp {
+    Run(SharedBody),
+    /// To the first access, from pinned memory that is the data's own or this buffer.
+    Upload {
+        from: Pitched,
+        _buffer: Option<Arc<PinnedBuffer>>,
+    },
+}
+
+impl GraphSpec {
+    pub(super) fn new(steps: Vec<NodeSpec>) -> (Self, Receiver<Answer>) {
+        let (recorder, answer) = crossbeam_channel::bounded(1);
+        (Self { steps, graph: None, recorder }, answer)
+    }
+
+    /// Call when the task finishes.
+    pub fn answer(self, failure: Option<TaskError>) {
+        let graph = || Ok(self.graph.expect("a capture that has not failed has made a graph"));
+        self.recorder
+            .send(failure.map_or_else(graph, Err))
+            .expect("a recorder waits for its graph");
+    }
+}
+
+/// Held by a recording and by its replays until they finish. The graph goes with the last of them.
+pub(crate) struct GraphHandle {
+    scheduler: Arc<Scheduler>,
+    device: usize,
+    key: usize,
+}
+
+impl Drop for GraphHandle {
+    fn drop(&mut self) {
+        self.scheduler.devices()[self.device].send(Message::DropGraph(self.key));
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct GraphCache(Slab<CachedGraph>);
+
+/// A graph, and all that its nodes point into.
+struct CachedGraph {
+    captured: Captured,
+    _pins: Vec<Pin<Block>>,
+    _gather_buffers: Vec<GatherBuffer>,
+    _steps: Vec<NodeSpec>,
+    /// Set if a replay would overwrite the status words of the one before.
+    has_words: bool,
+    last_launch: StreamPoint,
+}
+
+impl GraphCache {
+    /// The job of a task that has staged all the steps' accesses, on `stream`. It leaves the graph's handle
+    /// in the spec, or a failure in the task.
+    pub fn capture(
+        &mut self,
+        scheduler: &Arc<Scheduler>,
+        task: &mut TaskData,
+        spec: &mut GraphSpec,
+        stream: &Stream,
+    ) {
+        let device = task.device.expect("a capture is on a device");
+        let (steps, buffers) =
+            (std::mem::take(&mut spec.steps), std::mem::take(&mut task.gather_buffers));
+        let captured = StagedSteps::new(scheduler, device, task, &steps, &buffers).capture(stream);
+        match captured {
+            Ok(captured) => {
+                let key = self.0.insert(CachedGraph {
+                    has_words: captured
+                        .checks
+                        .iter()
+                        .any(|(_, check)| matches!(check, StatusCheck::Words(_))),
+                    captured,
+                    _pins: Pin::blocks_of(&task.uses, device),
+                    _gather_buffers: buffers,
+                    _steps: steps,
+                    last_launch: StreamPoint::default(),
+                });
+                spec.graph =
+                    Some(Arc::new(GraphHandle { scheduler: scheduler.clone(), device, key }));
+            }
+            Err((cause, step)) => task.fail_as(step.map(|step| steps[step].name.clone()), cause),
+        }
+    }
+
+    /// Whether a replay has to wait until the one before it has retired.
+    pub fn is_busy(&self, graph: &GraphHandle, done: &VectorClock) -> bool {
+        let cached = &self.0[graph.key];
+        cached.has_words && !done.has(cached.last_launch)
+    }
+
+    /// The job of a replay, at this point of `stream`.
+    pub fn launch(
+        &mut self,
+        graph: &GraphHandle,
+        stream: &Stream,
+        point: StreamPoint,
+    ) -> Result<Option<StatusCheck>, DeviceError> {
+        let cached = &mut self.0[graph.key];
+        // SAFETY: the task holds the handle, and the accesses of all steps; the stream is ordered for it.
+        unsafe { stream.launch_graph(&cached.captured.graph) }?;
+        cached.last_launch = point;
+        let checks = &cached.captured.checks;
+        Ok((!checks.is_empty()).then(|| StatusCheck::Steps(checks.clone())))
+    }
+
+    pub fn remove(&mut self, key: usize) {
+        drop_quietly(self.0.remove(key));
+    }
+}

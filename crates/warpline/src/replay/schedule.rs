@@ -1,0 +1,150 @@
+//! Replaying on the CPU: steps whose arguments and edges are known, and need only be counted down.
+//!
+//! One replay of a schedule runs at a time, and leaves every count as it found it.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::TaskError;
+use crate::graph::{Arg, QueueKey, SharedBody, Task};
+
+#[derive(Default)]
+pub(crate) struct Schedule {
+    steps: Vec<ScheduledStep>,
+    roots: Vec<usize>,
+    /// Of the steps without successors.
+    ends: Join,
+    /// The replay's own task, while its steps run.
+    running: Mutex<Option<Task>>,
+    /// One more than the number of steps after the earliest that has failed in this replay, or 0.
+    earliest_failure: AtomicUsize,
+}
+
+struct ScheduledStep {
+    name: Cow<'static, str>,
+    priority: i32,
+    body: SharedBody,
+    args: Vec<Arg>,
+    predecessors: Join,
+    successors: Vec<usize>,
+}
+
+/// Lets the last of several arrivals through, which then sees all that the others wrote.
+#[derive(Default)]
+struct Join {
+    expected: usize,
+    arrived: AtomicUsize,
+}
+
+impl Join {
+    fn is_last(&self) -> bool {
+        self.expected == 1
+            || self.arrived.fetch_add(1, AcqRel) + 1 == self.expected && {
+                self.arrived.store(0, Relaxed);
+                true
+            }
+    }
+}
+
+/// A step that is ready.
+pub(crate) struct Step {
+    schedule: Arc<Schedule>,
+    index: usize,
+}
+
+impl Schedule {
+    pub fn add(
+        &mut self,
+        name: Cow<'static, str>,
+        priority: i32,
+        body: SharedBody,
+        args: Vec<Arg>,
+        after: &[usize],
+    ) {
+        let this = self.steps.len();
+        self.roots.extend(after.is_empty().then_some(this));
+        self.ends.expected += 1;
+        for &earlier in after {
+            self.ends.expected -= usize::from(self.steps[earlier].successors.is_empty());
+            self.steps[earlier].successors.push(this);
+        }
+        let predecessors = Join { expected: after.len(), ..Join::default() };
+        self.steps.push(ScheduledStep {
+            name,
+            priority,
+            body,
+            args,
+            predecessors,
+            successors: Vec::new(),
+        });
+    }
+
+    /// Begins a replay, and returns its first steps.
+    ///
+    /// # Safety
+    ///
+    /// `task` is this segment's, and is ready and staged on the host.
+    pub unsafe fn begin(self: &Arc<Self>, task: Task) -> impl Iterator<Item = Step> {
+        self.earliest_failure.store(0, Relaxed);
+        *self.running.lock() = Some(task);
+        self.roots.iter().map(|&index| Step { schedule: self.clone(), index })
+    }
+}
+
+/// What a step leaves to the worker that ran it.
+pub(crate) enum AfterStep {
+    Step(Step),
+    /// All steps have run, and the replay's task is to be finished.
+    Finish(Task),
+    Nothing,
+}
+
+impl Step {
+    pub fn name(&self) -> &Cow<'static, str> {
+        &self.schedule.steps[self.index].name
+    }
+
+    pub fn queue_key(&self) -> QueueKey {
+        (self.schedule.steps[self.index].priority, Reverse(self.index as u64))
+    }
+
+    /// Runs the body, unless an earlier step has failed: all outputs are poisoned then anyway.
+    pub fn run(&self) {
+        let (schedule, step) = (&*self.schedule, &self.schedule.steps[self.index]);
+        let from_here = schedule.steps.len() - self.index;
+        if schedule.earliest_failure.load(Relaxed) < from_here
+            // SAFETY: the replay's task holds the accesses of all steps, and the edges order them.
+            && let Err(cause) = unsafe { step.body.run(&step.args, None) }
+        {
+            let mut running = schedule.running.lock();
+            if schedule.earliest_failure.fetch_max(from_here, Relaxed) < from_here
+                && let Some(task) = &mut *running
+            {
+                task.failure = Some(TaskError::new(task.id, step.name.clone(), cause));
+            }
+        }
+    }
+
+    /// Counts the step down, and passes on all but one of the successors that are now ready.
+    pub fn finish(self, mut ready: impl FnMut(Self)) -> AfterStep {
+        let (schedule, mut next) = (&self.schedule, None);
+        let successors = &schedule.steps[self.index].successors;
+        if successors.is_empty() && schedule.ends.is_last() {
+            return schedule.running.lock().take().map_or(AfterStep::Nothing, AfterStep::Finish);
+        }
+        for &index in
+            successors.iter().filter(|&&index| schedule.steps[index].predecessors.is_last())
+        {
+            match next {
+                None => next = Some(index),
+                Some(_) => ready(Self { schedule: schedule.clone(), index }),
+            }
+        }
+        next.map_or(AfterStep::Nothing, |index| AfterStep::Step(Self { index, ..self }))
+    }
+}

@@ -1,6 +1,0 @@
-//! Running tasks on the CPU.
-
-mod stage;
-mod worker;
-
-pub(crate) use worker::work;
