@@ -183,7 +183,7 @@ impl CopyEngine {
         while threads.len() < wanted {
             let (shared, chunks) = (self.shared.clone(), self.chunks.1.clone());
             let main = move || CopyThread::new(shared).run(&chunks);
-            threads.push(spawn(self.runtime, "warpline-ring", main)?);
+            threads.push(spawn(self.runtime, "warpline-copy", main)?);
         }
         Ok(())
     }

@@ -56,7 +56,7 @@ impl DeviceState {
     pub fn new(runtime: u64, device: Device, sharers: usize, settings: &Builder) -> Self {
         let timer = settings.trace.then(|| Arc::new(Timer::new(device.clone())));
         Self {
-            runs_gpu_bodies: device.as_sim().is_none(),
+            runs_gpu_bodies: device.is_cuda(),
             copy_engine: CopyEngine::new(runtime, device.clone(), settings.threads, timer.clone()),
             pool: Pool::new(device.clone(), settings.device_memory, sharers),
             pinned: PinnedPool::new(device.clone()),

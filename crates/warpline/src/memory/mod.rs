@@ -6,7 +6,6 @@
 //! - When the pool runs short, tasks wait in [`pressure`], while [`prefetch`] goes ahead of them and
 //!   [`evict`] makes room.
 
-mod cache;
 mod cell;
 mod evict;
 mod host;
@@ -18,11 +17,13 @@ mod pressure;
 mod storage;
 mod trim;
 
-pub(crate) use cache::{CACHE_LINE, prefetch_all, prefetch_line, push_ahead};
 pub(crate) use cell::{Cell, CellRef, CopyState, DeviceAllocation, GatherBuffer, WriteBack};
 pub(crate) use evict::{Evictable, Evicted, Evictor};
 pub use host::advise_huge_pages;
-pub(crate) use host::{MappedPool, PinnedBuffer, PinnedPool, Zeroed};
+pub(crate) use host::{
+    CACHE_LINE, MappedPool, PinnedBuffer, PinnedPool, Zeroed, prefetch_all, prefetch_line,
+    push_ahead,
+};
 pub(crate) use lazy::{DeviceCopy, LazyCell, Residency};
 pub(crate) use pin::{Pin, Pinnable};
 pub(crate) use pool::{ALIGNMENT, AllocError, Block, BlockOptions, Pool, Usage};

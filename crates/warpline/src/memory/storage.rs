@@ -7,8 +7,7 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 use warpline_device::Pitched;
 
-use super::cache::CACHE_LINE;
-use super::host::{HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
+use super::host::{CACHE_LINE, HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
 use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
 

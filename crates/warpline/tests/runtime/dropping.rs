@@ -91,7 +91,7 @@ fn a_waker_on_a_copy_thread_may_hold_the_last_handle(target: &Target) {
     }))))));
     assert!(all_done.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
     drop(stalled);
-    assert_eq!(seen.recv(), Ok((Some("warpline-ring".into()), true)));
+    assert_eq!(seen.recv(), Ok((Some("warpline-copy".into()), true)));
     drop(all_done);
     until(|| target.simulator().unwrap().holdings() == Holdings::default());
 }
