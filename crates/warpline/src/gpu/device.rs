@@ -1,7 +1,7 @@
 //! A device, as the rest of the runtime sees it.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
@@ -26,6 +26,8 @@ pub(crate) struct DeviceState {
     pub timer: Option<Arc<Timer>>,
     /// Under [`Devices::Auto`](crate::Devices), whether the device started when that was tried.
     pub has_started: OnceLock<bool>,
+    /// How many [`Acquired`](crate::graph::Acquired) on this device are active.
+    pub active_holders: AtomicUsize,
     inbox: (Sender<Message>, Receiver<Message>),
     /// Whether the launcher and a copy thread run. No task comes to the device before.
     has_threads: AtomicBool,
@@ -63,6 +65,7 @@ impl DeviceState {
             timer,
             device,
             has_started: OnceLock::new(),
+            active_holders: AtomicUsize::new(0),
             inbox: crossbeam_channel::unbounded(),
             has_threads: AtomicBool::new(false),
             is_busy: AtomicBool::new(false),

@@ -1,6 +1,7 @@
 //! The launcher's loop: it reads its inbox, launches what is ready, and polls the device.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
 use std::thread;
 use std::time::Duration;
 
@@ -234,10 +235,9 @@ impl Launcher<'_> {
         {
             return false;
         }
+        let is_at_rest =
+            self.state.active_holders.load(Acquire) == 0 && self.scheduler.is_at_rest();
         let Self { stager, streams, ready, .. } = self;
-        self.pressure.serve_out_of_order(
-            &mut LauncherMemory { stager, streams, ready },
-            self.scheduler.is_at_rest(),
-        )
+        self.pressure.serve_out_of_order(&mut LauncherMemory { stager, streams, ready }, is_at_rest)
     }
 }

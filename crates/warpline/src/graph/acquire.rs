@@ -4,6 +4,7 @@
 //! ready, a callback gets an [`Acquired`], and the task finishes when that is dropped.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crossbeam_channel::{Receiver, Sender};
@@ -45,7 +46,7 @@ impl AcquireJob {
     }
 
     fn call(self, scheduler: &Arc<Scheduler>, held: Held) {
-        (self.callback)(Acquired { scheduler: scheduler.clone(), held, is_active: false });
+        (self.callback)(Acquired { scheduler: scheduler.clone(), held, activity: None });
     }
 }
 
@@ -53,7 +54,22 @@ impl AcquireJob {
 pub(crate) struct Acquired {
     scheduler: Arc<Scheduler>,
     held: Held,
-    is_active: bool,
+    activity: Option<Activity>,
+}
+
+/// Whom an [active](Acquired::active) holder keeps from being at rest.
+enum Activity {
+    Runtime,
+    Device(usize),
+}
+
+impl Activity {
+    fn counter<'a>(&self, scheduler: &'a Scheduler) -> &'a AtomicUsize {
+        match *self {
+            Self::Runtime => &scheduler.active_holders,
+            Self::Device(device) => &scheduler.devices()[device].active_holders,
+        }
+    }
 }
 
 enum Held {
@@ -94,11 +110,17 @@ impl Acquired {
         &self.scheduler
     }
 
-    /// Says that the holder will release the task without help from any other task. Until then the runtime
-    /// is not [at rest](Scheduler::is_at_rest), so tasks that lack memory wait rather than fail.
+    /// Says that the holder will release the task without help from any other task. Tasks that lack memory
+    /// then wait for that rather than fail: all of them, or those of the device whose blocks it pins.
     pub fn active(mut self) -> Self {
-        self.scheduler.active_holders.fetch_add(1, Relaxed);
-        self.is_active = true;
+        self.activity = match &self.held {
+            Held::Host(_) => Some(Activity::Runtime),
+            Held::Device(grant) => grant.task.device.map(Activity::Device),
+            Held::Refused(_) | Held::Released => None,
+        };
+        if let Some(activity) = &self.activity {
+            activity.counter(&self.scheduler).fetch_add(1, Relaxed);
+        }
         self
     }
 
@@ -178,8 +200,8 @@ impl Acquired {
             }
             Held::Refused(_) | Held::Released => {}
         }
-        if std::mem::take(&mut self.is_active) {
-            scheduler.active_holders.fetch_sub(1, Release);
+        if let Some(activity) = self.activity.take() {
+            activity.counter(scheduler).fetch_sub(1, Release);
         }
         finished
     }

@@ -39,7 +39,7 @@ pub(crate) struct Scheduler {
     pub failures: FailureLog,
     pub workers: WorkerPool,
     devices: OnceLock<Vec<DeviceState>>,
-    /// How many [`Acquired`](super::Acquired) are marked as active.
+    /// How many [`Acquired`](super::Acquired) on the host are active.
     pub(super) active_holders: AtomicUsize,
     pub interrupts: Interrupts,
     pub recordings: Recordings,

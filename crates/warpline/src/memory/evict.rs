@@ -261,7 +261,9 @@ impl<'a> Evictor<'a> {
     /// Says whether any write-back is under way.
     fn write_back(&mut self, victims: Vec<Victim>) -> bool {
         // Each write-back is waited for as a whole, so large blocks go one by one.
-        let (mut cells, mut bytes, mut victims) = (Vec::new(), 0, victims.into_iter().peekable());
+        let (mut cells, mut bytes) = (Vec::new(), 0);
+        // A block that is leaving may have other cells that a kernel still writes.
+        let mut victims = victims.into_iter().filter(|victim| victim.is_free_to_go).peekable();
         while let Some(mut victim) = victims.next() {
             cells.append(&mut victim.cells);
             bytes += victim.bytes;

@@ -37,7 +37,7 @@ fn a_task_gets_the_memory_of_a_send_whose_receiver_waits_for_that_task() {
             fill_on_device(&own, 4);
             let values = own.to_vec();
             has_run.wait();
-            assert_eq!(values.unwrap(), [4; LEN]);
+            assert!(values.unwrap() == vec![4; LEN]);
         }
         assert_eq!(first.to_vec().unwrap(), [9]);
         rt.barrier().unwrap();
@@ -54,7 +54,7 @@ fn two_full_devices_swap_their_data() {
         rt.wait().unwrap();
         for (rank, x) in [1, 0].into_iter().zip(&vectors) {
             let task = rt.task(x.read()).on_rank(rank).place(Place::Device(0));
-            task.cpu(move |x| assert_eq!(x, [2 - rank as u32; LEN])).submit().unwrap();
+            task.cpu(move |x| assert!(x == vec![2 - rank as u32; LEN])).submit().unwrap();
         }
         rt.barrier().unwrap();
     });

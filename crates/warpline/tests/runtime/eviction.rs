@@ -27,6 +27,8 @@ test_on!([sim]:
     writers_overtake_or_await_a_write_back,
     a_failed_write_back_is_tried_again,
     a_task_is_laid_out_anew_once_its_data_has_been_downloaded,
+    a_block_is_not_written_back_while_a_kernel_writes_a_part_of_it,
+    a_blocked_task_hears_of_its_interrupt_while_a_body_runs,
 );
 
 fn with_room_for(tiles: u64, target: &Target) -> Runtime {
@@ -297,4 +299,39 @@ fn a_task_is_laid_out_anew_once_its_data_has_been_downloaded(target: &Target) {
     std::thread::sleep(std::time::Duration::from_millis(20));
     drop(hold);
     assert_eq!(large.to_vec().unwrap(), [[7; TILE], [5; TILE]].concat());
+}
+
+fn a_block_is_not_written_back_while_a_kernel_writes_a_part_of_it(target: &Target) {
+    let rt = with_room_for(1, target);
+    let all = tiles(&rt, 2);
+    increment(&all[0]);
+    let halves = all[0].chunks(TILE / 2).unwrap();
+    rt.wait().unwrap();
+    let (download, kernel) = (target.hold(Call::Download), target.hold(Call::Launch));
+    rt.task(halves[0].read()).cpu(|_| ()).submit().unwrap();
+    increment(&halves[1]);
+    until(|| rt.stats().bytes_to_host > 0 && rt.stats().launches == 2);
+    increment(&all[1]);
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    drop(download);
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    drop(kernel);
+    assert_all(&all[1], 2);
+    assert_eq!(all[0].to_vec().unwrap(), [[1; TILE / 2], [2; TILE / 2]].concat());
+}
+
+fn a_blocked_task_hears_of_its_interrupt_while_a_body_runs(target: &Target) {
+    let (rt, stream) = (with_room_for(1, target), target.devices[0].stream().unwrap());
+    let (all, interrupt) = (tiles(&rt, 2), warpline::Interrupt::new());
+    let _lease = rt.lease(all[0].read(), &stream).unwrap();
+    let _busy = gate(&rt.data(vec![0]));
+    rt.interruptible(&interrupt, || {
+        increment(&all[1]);
+        Ok::<_, Error>(())
+    })
+    .unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    interrupt.raise();
+    let Err(Error::Task(error)) = all[1].to_vec() else { panic!("there is no room for it") };
+    assert!(matches!(error.cause(), Cause::Interrupted), "{error}");
 }

@@ -7,7 +7,8 @@
 //!    that can be helped evicts whatever is not pinned, at last its own data too, to lay that out anew.
 //! 3. **Waiting.** After a round that helps nobody, transfers to other ranks that have not begun are asked
 //!    for their blocks. The next round comes when a task has left the device, the pool's [`Usage`] shows
-//!    that something was freed or unpinned, or the runtime is at rest.
+//!    that something was freed or unpinned, or the runtime is at rest. Nothing tells of an interrupt, or
+//!    of memory that other code frees, so each poll meanwhile tries one of the tasks with what is free.
 //! 4. **Failing.** A runtime at rest frees nothing by itself. After two such rounds at rest in a row, the
 //!    blocked tasks fail. It takes two, since being at rest is seen from outside and a moment late.
 //!
@@ -74,6 +75,10 @@ struct Stall {
     untried: Option<Vec<u64>>,
     /// Whether the runtime was at rest before the last such round.
     was_at_rest: bool,
+    /// Whether memory has been freed since.
+    has_freed: bool,
+    /// The task that was tried last while waiting.
+    last_polled: u64,
 }
 
 #[derive(Default)]
@@ -113,7 +118,10 @@ impl<T> MemoryPressure<T> {
 
     /// Other threads free memory too, and do not tell the launcher.
     pub fn note_usage(&mut self, usage: Usage) {
-        self.has_news |= usage.in_use < self.in_use;
+        if usage.in_use < self.in_use {
+            self.has_news = true;
+            self.stall.iter_mut().for_each(|stall| stall.has_freed = stall.untried.is_some());
+        }
     }
 
     /// Whether to [serve in order](Self::serve_in_order) now.
@@ -150,14 +158,17 @@ impl<T> MemoryPressure<T> {
     ) -> bool {
         let usage = memory.usage();
         let mut stall = self.stall.take().unwrap_or_else(|| Stall { usage, ..Stall::default() });
-        let has_changed =
-            usage.in_use < stall.usage.in_use || usage.releases != stall.usage.releases;
+        let has_changed = stall.has_freed
+            || usage.in_use < stall.usage.in_use
+            || usage.releases != stall.usage.releases;
+        stall.was_at_rest &= is_at_rest;
         if stall.untried.is_some() && (has_changed || is_at_rest) {
             stall = Stall { usage, was_at_rest: stall.was_at_rest, ..Stall::default() };
         }
         if stall.untried.as_ref().is_some_and(Vec::is_empty) {
+            let has_helped = self.poll_one(&mut stall, memory);
             self.stall = Some(stall);
-            return false;
+            return has_helped;
         }
 
         let ids = stall.untried.take().unwrap_or_else(|| self.blocked.keys().copied().collect());
@@ -215,6 +226,17 @@ impl<T> MemoryPressure<T> {
         }
         (self.has_news, self.in_use) = (false, memory.usage().in_use);
         has_helped
+    }
+
+    /// Tries the next of the tasks without evicting anything, and says whether it was served.
+    fn poll_one(&mut self, stall: &mut Stall, memory: &mut impl DeviceMemory<Task = T>) -> bool {
+        let mut in_turn = self.blocked.range(stall.last_polled + 1..).chain(&self.blocked);
+        let Some((&id, _)) = in_turn.next() else { return false };
+        stall.last_polled = id;
+        let servings = &mut stall.attempts.entry(id).or_default().servings;
+        let is_served = *servings < MOST_SERVINGS && self.retry(id, memory).is_none();
+        *servings += usize::from(is_served);
+        is_served
     }
 
     /// If the task stays blocked, returns about how many bytes it lacks.

@@ -143,7 +143,7 @@ fn a_write_back_is_progress_even_at_rest() {
 }
 
 #[test]
-fn while_the_runtime_works_a_task_waits_for_a_release_and_for_nothing_else() {
+fn while_the_runtime_works_a_task_waits_for_a_release_without_looking_at_all_blocks() {
     let (mut model, mut pressure) = full(&[PINNED], &[(1, 1)]);
     assert!(!pressure.serve_out_of_order(&mut model, false));
     let scans = model.scans;
@@ -160,6 +160,15 @@ fn while_the_runtime_works_a_task_waits_for_a_release_and_for_nothing_else() {
 }
 
 #[test]
+fn memory_that_other_code_frees_is_found() {
+    let (mut model, mut pressure) = full(&[PINNED], &[(1, 9), (2, 1)]);
+    assert!(!pressure.serve_out_of_order(&mut model, false));
+    model.budget = 2;
+    assert!((0..2).any(|_| pressure.serve_out_of_order(&mut model, false)));
+    assert_eq!(model.served, [2]);
+}
+
+#[test]
 fn a_new_task_that_fits_is_served_while_an_older_one_waits() {
     let (mut model, mut pressure) = full(&[PINNED], &[(1, 2)]);
     model.budget = 2;
@@ -173,7 +182,6 @@ fn a_new_task_that_fits_is_served_while_an_older_one_waits() {
 fn tasks_fail_only_after_two_rounds_at_rest_in_a_row() {
     let (mut model, mut pressure) = full(&[PINNED], &[(1, 1), (2, 1)]);
     for is_at_rest in [true, false, true] {
-        model.releases += 1;
         assert!(!pressure.serve_out_of_order(&mut model, is_at_rest));
     }
     assert!(pressure.serve_out_of_order(&mut model, true) && pressure.is_empty());
