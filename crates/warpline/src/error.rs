@@ -1,4 +1,4 @@
-//! Errors: of a call, and of a task.
+//! The errors of calls and of tasks.
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -83,7 +83,7 @@ pub enum Error {
     Setting { setting: &'static str, expected: &'static str },
 }
 
-/// What a [recording](crate::Runtime::record) cannot hold.
+/// What a [recording](crate::Runtime::record) cannot contain.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields are")]
@@ -113,7 +113,8 @@ pub(crate) struct Failed {
     id: u64,
     task: Cow<'static, str>,
     cause: Cause,
-    /// When the user was last given this error, on the clock of the [failure log](crate::graph::FailureLog).
+    /// When the user was last given this error, on the clock of the
+    /// [failure log](crate::graph::FailureLog).
     pub reported_at: AtomicU64,
 }
 
@@ -121,7 +122,7 @@ pub(crate) struct Failed {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
-    /// Its body returned this error, or set a status word that stands for it.
+    /// Its body returned this error, or reported it through its status word.
     #[error(transparent)]
     Body(BodyError),
 
@@ -143,11 +144,11 @@ pub enum Cause {
         needed: usize,
         /// The bytes that data may take on the device.
         budget: usize,
-        /// The bytes that data held there.
+        /// The bytes that data occupied there.
         in_use: usize,
     },
 
-    /// Data that was declared by its size could not get this many bytes on the host.
+    /// Data that was declared by its size alone could not be allocated this many bytes on the host.
     #[error("the host has no room for {}", Bytes(*.0))]
     HostMemory(usize),
 
@@ -155,7 +156,7 @@ pub enum Cause {
     #[error("it was interrupted")]
     Interrupted,
 
-    /// The program was ended on all ranks. Reads and waits give this as [`Error::Aborted`].
+    /// The program was aborted on all ranks. Reads and waits give this as [`Error::Aborted`].
     #[error(transparent)]
     Aborted(Abort),
 }
@@ -183,7 +184,7 @@ impl TaskError {
         }
     }
 
-    /// The task's place in the order of submission.
+    /// The task's position in submission order.
     pub(crate) fn id(&self) -> u64 {
         self.0.id
     }
@@ -215,7 +216,7 @@ impl Cause {
     }
 }
 
-/// Why the program was ended on all ranks.
+/// Why the program was aborted on all ranks.
 ///
 /// From then on, tasks on owned data are skipped or refused, and waits fail. Private data can still
 /// be used. On the rank where a task failed, the error is that task's own.
@@ -223,7 +224,7 @@ impl Cause {
 #[error("rank {rank}: {cause}")]
 #[non_exhaustive]
 pub struct Abort {
-    /// The rank that failed, or that found the programs to differ.
+    /// The rank that failed, or that detected that the ranks' programs differ.
     pub rank: usize,
     /// The message of its error.
     pub cause: String,

@@ -66,11 +66,12 @@ pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
 
 pub mod access {
-    //! How a task says what it touches.
+    //! Declaring which data a task reads and writes.
     //!
-    //! `read`, `write`, `update` and `reduce` on a [`Data`](crate::Data) or a [`Region`](crate::Region) each give one access. A
-    //! task takes one, or any nesting of tuples, `Vec`s and `Option`s of them, and its body gets views
-    //! in the same shape. An [`AnyData`](crate::AnyData) and a [`Collection`](crate::Collection) have accesses too.
+    //! `read`, `write`, `update` and `reduce` on a [`Data`](crate::Data) or a
+    //! [`Region`](crate::Region) each give one access. A task takes one, or any nesting of tuples,
+    //! `Vec`s and `Option`s of them, and its body gets views in the same shape. An
+    //! [`AnyData`](crate::AnyData) and a [`Collection`](crate::Collection) have accesses too.
 
     pub use crate::api::{Access, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
     pub use crate::collection::{ReadAll, UpdateAll};

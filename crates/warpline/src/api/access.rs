@@ -1,9 +1,8 @@
-//! The accesses of vectors and regions, and their nestings.
+//! Accesses to vectors and regions, and tuples, `Vec`s and `Option`s of them.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::slice;
-use std::slice::Iter;
+use std::slice::{self, Iter};
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -20,12 +19,12 @@ use crate::reduction::Reducer;
 #[doc(hidden)]
 pub struct Claims<'h> {
     list: SmallVec<[(&'h Handle, Mode); 8]>,
-    /// Those in the list that are reductions. Run as the updates that they are listed as, they give
-    /// the same result, one at a time.
+    /// The reductions, by index in `list`. There they appear as updates, which give the same result
+    /// but run one at a time.
     pub(crate) reducers: Vec<(usize, &'h dyn Reducer)>,
     /// Where the task runs. `None` is the host.
     pub(crate) device: Option<usize>,
-    /// Set if that is yet to be chosen, by these claims. They need not be exact.
+    /// Set if these claims only serve to choose the device. They then need not be exact.
     pub(crate) is_for_placement: bool,
 }
 
@@ -35,7 +34,7 @@ impl<'h> Claims<'h> {
         Self::at(None)
     }
 
-    /// Those of accesses that need no shape.
+    /// The claims of `accesses`, for a caller that does not need their shape.
     pub(crate) fn of(accesses: &'h impl Access, device: Option<usize>) -> Self {
         let mut claims = Self::at(device);
         accesses.declare(&mut claims);
@@ -77,7 +76,7 @@ pub trait Access: sealed::Sealed {
     /// each reduction as a write.
     type Kind: Access<Shape = Self::Shape> + 'static;
 
-    /// What is needed beside the arguments to rebuild the nesting.
+    /// What is needed, besides the arguments, to rebuild the nested views.
     #[doc(hidden)]
     type Shape: Clone + PartialEq + Send + Sync + 'static;
 
@@ -86,7 +85,7 @@ pub trait Access: sealed::Sealed {
 
     /// # Safety
     ///
-    /// `args` holds one host argument for each claim, and the claims hold for `'v`.
+    /// `args` holds one host argument for each claim, and the task has the claimed access for `'v`.
     #[doc(hidden)]
     unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v>;
 
@@ -157,7 +156,7 @@ access!(
     at, (at, rows, cols, pitch) => rows, cols, pitch
 );
 
-/// An access `W` that tasks may have at the same time, each to a buffer of its own.
+/// An access `W` that tasks may have at the same time, each to its own buffer.
 pub struct Reduce<W, T>(W, Reduction<T>);
 
 impl<W, T> sealed::Sealed for Reduce<W, T> {}
@@ -233,7 +232,7 @@ impl AnyData<'_> {
 macro_rules! modes {
     ($handle:ident, $read:ident, $write:ident) => {
         impl<T> $handle<'_, T> {
-            /// The task sees the contents and leaves them alone.
+            /// The task reads the contents and does not change them.
             pub fn read(&self) -> $read<'_, T> {
                 $read(&self.handle, Mode::Read, PhantomData)
             }
@@ -243,13 +242,13 @@ macro_rules! modes {
                 $read(&self.handle, Mode::ReadOnce, PhantomData)
             }
 
-            /// The task sets every element. The old contents are not fetched, so it starts from
-            /// arbitrary values; and an earlier failure no longer matters.
+            /// The task sets every element. The old contents are not fetched, so the elements start
+            /// with arbitrary values, and poison from an earlier failure is ignored.
             pub fn write(&self) -> $write<'_, T> {
                 $write(&self.handle, Mode::Write, PhantomData)
             }
 
-            /// The task sees the contents and changes them.
+            /// The task reads the contents and changes them.
             pub fn update(&self) -> $write<'_, T> {
                 $write(&self.handle, Mode::Update, PhantomData)
             }
@@ -264,7 +263,6 @@ macro_rules! modes {
 }
 
 modes!(Data, Read, Write);
-
 modes!(Region, ReadRegion, WriteRegion);
 
 macro_rules! collection {
@@ -281,7 +279,7 @@ macro_rules! collection {
             }
 
             unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
-                // SAFETY: the caller's promise, for each in turn.
+                // SAFETY: the caller's promise, for each access.
                 shape.into_iter().map(|shape| unsafe { A::cpu(shape, args) }).$collect()
             }
 
@@ -297,7 +295,6 @@ macro_rules! collection {
 }
 
 collection!(Vec, collect);
-
 collection!(Option, next);
 
 macro_rules! tuple {
@@ -316,7 +313,7 @@ macro_rules! tuple {
             }
 
             unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
-                // SAFETY: the caller's promise, for each in turn.
+                // SAFETY: the caller's promise, for each access.
                 unsafe { ($($name::cpu(shape.$index, args),)*) }
             }
 
@@ -328,19 +325,11 @@ macro_rules! tuple {
 }
 
 tuple!();
-
 tuple!(A 0);
-
 tuple!(A 0 B 1);
-
 tuple!(A 0 B 1 C 2);
-
 tuple!(A 0 B 1 C 2 D 3);
-
 tuple!(A 0 B 1 C 2 D 3 E 4);
-
 tuple!(A 0 B 1 C 2 D 3 E 4 F 5);
-
 tuple!(A 0 B 1 C 2 D 3 E 4 F 5 G 6);
-
 tuple!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);

@@ -27,14 +27,14 @@ impl fmt::Display for Place {
     }
 }
 
-/// Which devices a runtime uses beside the CPU.
+/// Which devices a runtime uses besides the CPU.
 ///
 /// It parses from `auto`, `cpu`, `cuda`, `cuda:0,1` and `sim:N`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Devices {
-    /// The GPUs that there are, if any. The driver is loaded by the first task that could use one.
-    /// Work without a place avoids those that cannot start.
+    /// All available GPUs, if any. The driver is loaded by the first task that could use one. Work
+    /// without an explicit place avoids GPUs that cannot start.
     #[default]
     Auto,
     /// None.
@@ -86,7 +86,7 @@ impl Devices {
         Err(Error::Setting { setting, expected })
     }
 
-    /// `None` leaves the search for later.
+    /// Returns `None` for `Auto`, whose GPUs are looked for at first use.
     pub(crate) fn open(&self) -> Result<Option<Vec<Device>>> {
         Ok(Some(match self.clone().checked()? {
             Self::Auto => return Ok(None),
@@ -116,7 +116,7 @@ pub struct Builder {
     pub(crate) devices: Devices,
     pub(crate) threads: usize,
     pub(crate) are_threads_given: bool,
-    /// This process's number among the ranks of its machine, and how many those are.
+    /// This process's local rank, and the number of ranks on its machine.
     pub(crate) local: (usize, usize),
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
@@ -168,21 +168,21 @@ impl Builder {
     /// Fixes reductions and batches by the order of submission, so that a program that submits from
     /// one thread gives the same bits in every run.
     ///
-    /// Tasks that can be batched then start only once their run of such tasks has ended: at a task
-    /// of another kind, at a wait, or after half a window. A batch waits for all that any of its
-    /// tasks needs, so none is formed while a lease is open.
+    /// Consecutive tasks that can be batched then start only once their sequence has ended: at a
+    /// task of another kind, at a wait, or after half a window. A batch waits for the dependencies
+    /// of all its tasks, so none is formed while a lease is open.
     pub fn deterministic(self, deterministic: bool) -> Self {
         Self { deterministic, ..self }
     }
 
-    /// Whether to record for [`Runtime::take_trace`](crate::Runtime::take_trace).
-    /// The default is not to, which costs nothing.
+    /// Whether to record for [`Runtime::take_trace`](crate::Runtime::take_trace). The default is
+    /// off, which costs nothing.
     pub fn trace(self, trace: bool) -> Self {
         Self { trace, ..self }
     }
 
-    /// Makes the runtime and its first worker. Other threads, contexts and streams appear when there is
-    /// work for them.
+    /// Makes the runtime and its first worker. Other threads, contexts and streams are created when
+    /// there is work for them.
     pub fn build(self) -> Result<Runtime> {
         Runtime::without_threads(self, None)?.with_first_worker()
     }
@@ -197,7 +197,7 @@ impl Builder {
         Ok(())
     }
 
-    /// This rank's devices of those that the settings name, and how many ranks use each of them.
+    /// This rank's share of `devices`, and how many ranks use each of them.
     pub(crate) fn share_of(&self, devices: Vec<Device>) -> (Vec<Device>, usize) {
         match self.devices {
             Devices::Sim(_) | Devices::Given(_) => (devices, 1),
@@ -206,8 +206,7 @@ impl Builder {
     }
 }
 
-/// Deals `all` out among the ranks like cards. If there are too few, several ranks share each.
-
+/// Distributes `all` among the ranks round-robin. If there are too few, several ranks share each.
 fn share<T>(all: Vec<T>, (rank, ranks): (usize, usize)) -> (Vec<T>, usize) {
     let groups = ranks.min(all.len()).max(1);
     let sharers = (rank % groups..ranks).step_by(groups).count();

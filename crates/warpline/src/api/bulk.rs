@@ -1,4 +1,5 @@
-//! The runtime's methods that move many tensors at once. The work is in [`bulk`](crate::bulk).
+//! The runtime's methods that move many tensors at once. They are implemented in
+//! [`bulk`](crate::bulk).
 
 use super::data::AnyData;
 use super::host::run_here;
@@ -9,16 +10,16 @@ use crate::graph::Mode;
 use crate::{Buffer, Collection, Error, Packing, Result, Stored, bulk};
 
 impl Runtime {
-    /// Makes many tensors resident on the first device, at the speed of the bus, and waits for that.
-    /// Without a device, it leaves them on the host. Returns them all, in order.
+    /// Makes many tensors resident on the first device, at the speed of the bus, and waits for
+    /// that. Without a device, it leaves them on the host. Returns them all, in order.
     ///
     /// The tensors share a few large blocks of memory, each of which is freed when its last tensor
-    /// goes. Those that are empty, resident or named twice are skipped. The first travel while the
-    /// iterator makes the rest.
+    /// is dropped. Those that are empty, resident or named twice are skipped. The first tensors are
+    /// copied while the iterator produces the rest.
     ///
-    /// It takes its turn like a read of each tensor. If it fails, they are all as they were. In a
+    /// It is ordered like a task that reads each tensor. If it fails, they are all unchanged. In a
     /// [recording](Self::record) it waits for nothing, and each tensor's copy becomes a node of the
-    /// graph. A replay then takes its turn like a write, and may poison the tensors if it fails.
+    /// graph. A replay is then ordered like a write, and may poison the tensors if it fails.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -35,7 +36,7 @@ impl Runtime {
         self.upload_with(tensors, Packing::default())
     }
 
-    /// [`upload`](Self::upload), with other than the default [`Packing`].
+    /// [`upload`](Self::upload), with a custom [`Packing`].
     pub fn upload_with<'a>(
         &self,
         tensors: impl IntoIterator<Item: Into<AnyData<'a>>>,
@@ -44,8 +45,8 @@ impl Runtime {
         bulk::upload(self, tensors.into_iter().map(Into::into), packing)
     }
 
-    /// Brings many tensors to the host, packed as [`upload`](Self::upload) sends them, and waits for
-    /// that. It takes its turn like a read of them all, and the devices keep their copies.
+    /// Brings many tensors to the host, packed as [`upload`](Self::upload) sends them, and waits
+    /// for that. It is ordered like a task that reads them all, and the devices keep their copies.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -65,13 +66,14 @@ impl Runtime {
         run_here(self.scheduler(), RunOn::All, &claims, |_| ()).map(drop)
     }
 
-    /// Makes tensors of what `read` gives, and waits until they are all resident.
+    /// Creates tensors from the bytes that `read` supplies, and waits until they are all resident.
     ///
-    /// `read` fills a buffer with the source's bytes from an offset on. Several threads call it at
-    /// once, straight into pinned memory, so reading overlaps the transfer and the host keeps no copy.
-    /// A call covers a part of a tensor, or several that follow each other in `tensors` and in the
-    /// source. The buffer starts with arbitrary bytes, which may be other data's. Like a body, `read`
-    /// may not wait for the runtime. If it fails, this returns its error and keeps nothing.
+    /// `read` fills a buffer with the source's bytes starting at an offset. Several threads call it
+    /// at once, straight into pinned memory, so reading overlaps the transfer and the host keeps no
+    /// copy. A call covers a part of a tensor, or several that follow each other in `tensors` and
+    /// in the source. The buffer starts with arbitrary bytes, which may be left over from other
+    /// data. Like a body, `read` may not wait for the runtime. If it fails, this returns its error
+    /// and keeps nothing.
     ///
     /// ```
     /// use warpline::{Error, Packing, Runtime, Stored};
@@ -95,8 +97,8 @@ impl Runtime {
         Load::run(self, tensors, packing, read, |load| load.collection())
     }
 
-    /// [`load`](Self::load) for other code, such as PyTorch, which may use and change the tensors on
-    /// any stream from the moment that this returns.
+    /// [`load`](Self::load) for other code, such as PyTorch, which may use and change the tensors
+    /// on any stream from the moment that this returns.
     ///
     /// They are never evicted, and count against no budget. If the device is full, this
     /// [trims](Self::trim) the runtime before it gives up.

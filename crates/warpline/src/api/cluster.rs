@@ -1,4 +1,4 @@
-//! The methods for a program of several ranks: owned data and collectives. The work is in
+//! The methods for a program of several ranks: owned data and collectives. They are implemented in
 //! [`cluster`](crate::cluster).
 
 use std::alloc::Layout;
@@ -20,8 +20,8 @@ use crate::{Error, Reduction, Result, cluster};
 impl Builder {
     /// Makes one rank's runtime. See [`cluster`](crate::cluster).
     ///
-    /// The ranks of a machine deal its GPUs out by their local ranks, or take them in turn if there
-    /// are too few. Simulated and given devices are each rank's own.
+    /// A machine's GPUs are assigned round-robin by local rank, and are shared if there are too
+    /// few. Simulated and given devices belong to each rank alone.
     pub fn build_on(self, transport: impl Transport) -> Result<Runtime> {
         let seat = transport.seat();
         if seat.rank >= seat.ranks || seat.local_rank >= seat.local_ranks {
@@ -32,13 +32,15 @@ impl Builder {
         if seat.ranks == 1 {
             return settings.build();
         }
-        // The other ranks must hear of a refusal, so even then this one takes part.
+        // The other ranks must learn of an error, so this one connects even if its build fails.
         let local = (seat.local_rank, seat.local_ranks);
-        let made = Runtime::without_threads(Self { local, ..settings }, Some(Cluster::new(seat)));
-        let stand_in = || Runtime::without_threads(Self::default(), Some(Cluster::new(seat)));
-        let rt = made.clone().or_else(|_| stand_in())?;
-        let started = made.and_then(Runtime::with_first_worker);
-        started.as_ref().err().into_iter().for_each(|error| rt.abort(error));
+        let built = Runtime::without_threads(Self { local, ..settings }, Some(Cluster::new(seat)));
+        let fallback = || Runtime::without_threads(Self::default(), Some(Cluster::new(seat)));
+        let rt = built.clone().or_else(|_| fallback())?;
+        let started = built.and_then(Runtime::with_first_worker);
+        if let Err(error) = &started {
+            rt.abort(error);
+        }
         Cluster::connect(rt.scheduler(), Box::new(transport)).and(started)
     }
 }
@@ -64,7 +66,7 @@ impl Runtime {
         self.scheduler().cluster.as_ref().map(|cluster| *cluster.traffic.lock()).unwrap_or_default()
     }
 
-    /// [`zeros`](Self::zeros) that this rank owns. See [`cluster`](crate::cluster).
+    /// [`zeros`](Self::zeros) owned by `rank`. See [`cluster`](crate::cluster).
     pub fn zeros_on<T: Pod + Send + Sync>(
         &self,
         rank: usize,
@@ -83,7 +85,8 @@ impl Runtime {
         self.owned(rank, rows, cols, None)
     }
 
-    /// A vector that this rank owns. Only there is `values` called, and must give `len` elements.
+    /// A vector owned by `rank`. `values` is called only on that rank, and must return `len`
+    /// elements.
     ///
     /// ```
     /// let rt = warpline::Runtime::new()?;
@@ -142,7 +145,8 @@ impl Runtime {
         Ok(Region::new(handle))
     }
 
-    /// [`host`](Self::host) on one rank, which alone gets the data and the result. All ranks call it.
+    /// [`host`](Self::host) on one rank, which alone gets the data and the result. All ranks call
+    /// it.
     ///
     /// ```
     /// let rt = warpline::Runtime::new()?;
@@ -159,13 +163,15 @@ impl Runtime {
     ) -> Result<Option<R>> {
         let mut claims = Claims::new();
         let shape = accesses.declare(&mut claims);
-        // SAFETY: the arguments are those of the claims, which hold while the closure runs.
+        // SAFETY: the arguments are those of the claims, which stay acquired while the closure
+        // runs.
         let body = |args: &[_]| body(unsafe { A::cpu(shape, &mut args.iter()) });
         run_here(self.scheduler(), RunOn::One(rank), &claims, body)
     }
 
-    /// Submits the combination of all ranks' private `data`, which then replaces it on each, with the
-    /// same bits. Like a task, it does not wait. Owned data is one datum already, and is refused.
+    /// Combines all ranks' private `data`, and replaces it on each rank with the same result, bit
+    /// for bit. Like a task, this is submitted and not waited for. Owned data is refused, since it
+    /// is already one datum across the ranks.
     ///
     /// ```
     /// let rt = warpline::Runtime::new()?;
@@ -206,9 +212,9 @@ impl Runtime {
         values[self.rank()] = value;
         if self.ranks() > 1 {
             let bytes = self.data(bytemuck::cast_slice::<T, u8>(&values).to_vec());
-            let either =
+            let bitwise_or =
                 |to: &mut [u8], from: &[u8]| to.iter_mut().zip(from).for_each(|(a, b)| *a |= b);
-            self.all_reduce(&bytes, Reduction::new(0, either))?;
+            self.all_reduce(&bytes, Reduction::new(0, bitwise_or))?;
             self.host(bytes.read(), |all| {
                 bytemuck::cast_slice_mut(&mut values).copy_from_slice(all)
             })?;
@@ -226,8 +232,8 @@ impl Runtime {
         nothing.to_vec().map(drop)
     }
 
-    /// Ends the program on all ranks, for an error that only this one may know of. The first cause
-    /// stands. With one rank this does nothing.
+    /// Aborts the program on all ranks, for an error that only this rank may know of. Only the
+    /// first cause is kept. With one rank this does nothing.
     ///
     /// ```
     /// let rt = warpline::Runtime::new()?;
@@ -259,10 +265,11 @@ macro_rules! ownership {
                 self.handle.rank()
             }
 
-            /// Lets the other ranks free their copies, after the tasks so far. A rank that needs the
-            /// elements again is sent them again. All ranks call this, in the same order.
+            /// Lets the other ranks free their copies, after the tasks so far. A rank that needs
+            /// the elements again is sent them again. All ranks call this, in the same order.
             ///
-            /// Copies also go when the elements are written, and with the last handle.
+            /// Copies are also freed when the elements are written, and when the last handle is
+            /// dropped.
             pub fn drop_copies(&self) -> Result<()> {
                 self.handle.drop_copies()
             }

@@ -1,4 +1,4 @@
-//! Handles to vectors and regions, and the ways to make them.
+//! Handles to vectors and regions.
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
@@ -10,7 +10,7 @@ use super::handle::Handle;
 use super::runtime::Runtime;
 use crate::Result;
 
-/// A vector that tasks work on. Clones name the same elements.
+/// A vector that tasks work on. Clones refer to the same elements.
 ///
 /// It is freed when its last handle is gone and its last task has finished. `'a` is `'static`
 /// unless the memory is borrowed in a [`Scope`](crate::Scope).
@@ -53,8 +53,8 @@ impl<T> Data<'_, T> {
     /// A handle to some of the elements. Tasks on parts that do not overlap are independent, and
     /// the whole stays usable. For many parts, [`chunks`](Self::chunks) is faster.
     ///
-    /// A cut at a new place takes its turn like a write: tasks on the new parts follow all earlier
-    /// tasks on what was cut.
+    /// Splitting at a new position is ordered like a write: tasks on the new parts follow all
+    /// earlier tasks on the part that was split.
     pub fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.handle.part(range, ..).map(Self::new)
     }
@@ -86,7 +86,7 @@ impl<T> std::fmt::Debug for Data<'_, T> {
 }
 
 /// A column-major matrix that tasks work on, whose columns may have gaps between them. Row-major
-/// memory is the region of its transpose. In all else it is like a [`Data`](crate::Data).
+/// memory is the region of its transpose. Otherwise it is like a [`Data`](crate::Data).
 ///
 /// ```
 /// let rt = warpline::Runtime::new()?;
@@ -160,8 +160,8 @@ impl<T> std::fmt::Debug for Region<'_, T> {
     }
 }
 
-/// A [`Data`] whose element type is not part of its own, so that vectors of several types fit one
-/// list. Its accesses give bytes.
+/// A [`Data`] with its element type erased, so that vectors of several types fit one list. Its
+/// accesses give bytes.
 ///
 /// ```
 /// let rt = warpline::Runtime::new()?;
@@ -180,7 +180,7 @@ pub struct AnyData<'a> {
 }
 
 impl<'a> AnyData<'a> {
-    /// The handles are to vectors whose memory lives for `'a`.
+    /// The handles must refer to vectors whose memory lives for `'a`.
     pub(crate) fn view(handles: &[Handle]) -> &[Self] {
         // SAFETY: the type is transparent.
         unsafe { std::slice::from_raw_parts(handles.as_ptr().cast(), handles.len()) }

@@ -1,7 +1,6 @@
-//! What vectors and regions have in common.
+//! The untyped handle behind vectors and regions.
 
-use std::ops::Bound;
-use std::ops::{Range, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -17,24 +16,25 @@ use crate::{Error, Result};
 pub struct Handle {
     pub(crate) owner: Arc<Owner>,
     pub(crate) part: Part,
-    /// The id of the runtime's scheduler. Each submission checks these two, so they lie here.
+    /// The id of the runtime's scheduler. Every submission checks this and `read_only`, so both are
+    /// stored inline.
     pub(crate) scheduler: u64,
     pub(crate) read_only: bool,
 }
 
-/// Shared by all handles of one datum. When it goes, the datum is freed after its last task.
+/// Shared by all handles of one datum. Once it is dropped, the datum is freed after its last task.
 pub(crate) struct Owner {
     pub runtime: Runtime,
     pub is_borrowed: bool,
     /// The device on which it was adopted.
     adopted_on: Option<u32>,
-    /// The rank that has it, unless each has its own.
+    /// The rank that owns it. `None` for private data.
     rank: Option<u32>,
     root: NodeId,
 }
 
 impl Handle {
-    /// Inlined all the way, since copying values that were just stored piece by piece stalls.
+    /// Always inlined, since copying a value that was just stored field by field stalls the CPU.
     #[inline(always)]
     pub(crate) fn new(runtime: &Runtime, storage: Storage, rect: Rect) -> Self {
         let (read_only, is_borrowed) = (storage.is_read_only(), storage.is_borrowed());
@@ -52,19 +52,19 @@ impl Handle {
         let root = part.nodes[0];
         let (runtime, scheduler) = (runtime.clone(), runtime.scheduler().id);
         let owner = Arc::new(Owner { runtime, is_borrowed, adopted_on: None, rank: None, root });
-        // Allocators tend to give the next owners the memory after this one.
+        // Allocators tend to place the next `Owner`s right after this one.
         prefetch_all(Arc::as_ptr(&owner).wrapping_add(16));
         Self { owner, part, scheduler, read_only }
     }
 
-    /// Makes a new datum's last contents go to this device.
+    /// Makes a new datum write its final contents back to `device`.
     pub(crate) fn return_to(&mut self, device: usize) {
-        Arc::get_mut(&mut self.owner).expect("it has one handle").adopted_on = Some(device as u32);
+        Arc::get_mut(&mut self.owner).expect("the datum is new").adopted_on = Some(device as u32);
     }
 
-    /// Makes a new datum this rank's.
+    /// Makes `rank` the owner of a new datum.
     pub(crate) fn give_to(&mut self, rank: usize) {
-        Arc::get_mut(&mut self.owner).expect("it has one handle").rank = Some(rank as u32);
+        Arc::get_mut(&mut self.owner).expect("the datum is new").rank = Some(rank as u32);
     }
 
     pub(crate) fn rank(&self) -> Option<usize> {
@@ -130,7 +130,7 @@ impl Handle {
     }
 }
 
-/// `bounds`, which count from the start of `outer`, as a range that counts from 0.
+/// `bounds`, which are relative to the start of `outer`, as an absolute range.
 fn within(outer: &Range<usize>, bounds: impl RangeBounds<usize>) -> Result<Range<usize>> {
     let start = match bounds.start_bound() {
         Bound::Included(&start) => start,

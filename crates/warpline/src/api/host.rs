@@ -1,9 +1,10 @@
-//! Host accesses: closures that get the data in their turn, on the caller's thread or for a future.
+//! Host accesses: closures that are ordered like tasks, and run on the caller's thread or for a
+//! future.
 //!
-//! A future only listens. Its access is submitted at the call and goes on without it, so dropping or
-//! forgetting it changes nothing that a task relies on. It owns no [`Runtime`], since dropping the last
-//! of those waits. A failure is logged before it is offered to a future, and counts as reported only
-//! once a poll has returned it.
+//! A future only receives the result. Its access is submitted at the call and runs regardless, so
+//! dropping or forgetting the future affects no task. It owns no [`Runtime`], since dropping the
+//! last of those blocks. A failure is logged before it is sent to a future, and counts as reported
+//! only once a poll has returned it.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -42,14 +43,15 @@ impl Runtime {
     ) -> Result<R> {
         let mut claims = Claims::new();
         let shape = accesses.declare(&mut claims);
-        // SAFETY: the arguments are those of the claims, which hold while the closure runs.
+        // SAFETY: the arguments are those of the claims, which stay acquired while the closure
+        // runs.
         let body = |args: &[_]| body(unsafe { A::cpu(shape, &mut args.iter()) });
         Ok(run_here(self.scheduler(), RunOn::All, &claims, body)?.expect("every rank runs it"))
     }
 
     /// [`host`](Self::host) as a future, with a `body` that runs on a worker.
     ///
-    /// The access takes its turn at this call, which never waits for the window. The body runs
+    /// The access is submitted by this call, which never waits for the window. The body runs
     /// whether or not the future is polled or kept. If it panics, so does the poll. A failure that
     /// the future has not returned is kept for a later wait.
     ///
@@ -73,9 +75,10 @@ impl Runtime {
     {
         let mut claims = Claims::new();
         let state = (accesses.declare(&mut claims), body);
-        // A pointer keeps `A`, which borrows its handles, out of the job's type.
+        // A function pointer keeps `A`, which borrows its handles, out of the job's type.
         let call: fn((A::Shape, F), &[Arg]) -> R = |(shape, body), args| {
-            // SAFETY: the job passes the arguments of these claims, in their task's turn.
+            // SAFETY: the job passes the arguments of these claims, while its task has acquired
+            // them.
             body(unsafe { A::cpu(shape, &mut args.iter()) })
         };
         run_on_worker(self.scheduler(), &claims, state, call)
@@ -94,15 +97,11 @@ impl<T: Pod + Send> Data<'_, T> {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn to_vec_async(&self) -> impl Future<Output = Result<Vec<T>>> + Send + use<T> {
-        run_on_worker(
-            self.runtime().scheduler(),
-            &Claims::of(&self.read(), None),
-            (),
-            |(), args| {
-                // SAFETY: the job passes the argument of this read, in its task's turn.
-                unsafe { Read::<T>::cpu((), &mut args.iter()) }.to_vec()
-            },
-        )
+        let scheduler = self.runtime().scheduler();
+        run_on_worker(scheduler, &Claims::of(&self.read(), None), (), |(), args| {
+            // SAFETY: the job passes the argument of this read, while its task has acquired it.
+            unsafe { Read::<T>::cpu((), &mut args.iter()) }.to_vec()
+        })
     }
 }
 
@@ -116,16 +115,12 @@ impl<T: Pod + Send> Region<'_, T> {
     /// # Ok::<(), warpline::Error>(())
     /// ```
     pub fn to_vec_async(&self) -> impl Future<Output = Result<Vec<T>>> + Send + use<T> {
-        run_on_worker(
-            self.runtime().scheduler(),
-            &Claims::of(&self.read(), None),
-            (),
-            |(), args| {
-                // SAFETY: the job passes the argument of this read, in its task's turn.
-                let region = unsafe { ReadRegion::<T>::cpu((), &mut args.iter()) };
-                region.columns().collect::<Vec<_>>().concat()
-            },
-        )
+        let scheduler = self.runtime().scheduler();
+        run_on_worker(scheduler, &Claims::of(&self.read(), None), (), |(), args| {
+            // SAFETY: the job passes the argument of this read, while its task has acquired it.
+            let region = unsafe { ReadRegion::<T>::cpu((), &mut args.iter()) };
+            region.columns().collect::<Vec<_>>().concat()
+        })
     }
 }
 
@@ -133,8 +128,8 @@ pub(super) fn host_request(job: Job) -> Request<'static> {
     Request { name: "host access".into(), job, report: Report::ToCaller, ..Request::default() }
 }
 
-/// Runs `body` on this thread, unless the access is for another rank. A panic in it poisons what it was
-/// to write, and then goes on unwinding.
+/// Runs `body` on this thread, unless the access is for another rank. A panic in it poisons what it
+/// was to write, and then resumes unwinding.
 pub(super) fn run_here<R>(
     scheduler: &Arc<Scheduler>,
     run_on: RunOn,
@@ -146,7 +141,7 @@ pub(super) fn run_here<R>(
     Ok(result)
 }
 
-/// The part that need not be compiled again for each closure.
+/// The non-generic part of [`run_here`], which is compiled only once.
 fn run_erased(
     scheduler: &Arc<Scheduler>,
     run_on: RunOn,
@@ -162,10 +157,10 @@ fn run_erased(
     if let Some(failure) = acquired.failure() {
         return Err(FailureLog::report(failure.clone()));
     }
-    let marked = RuntimeThread::enter(scheduler.id);
-    let result = attempt(&mut acquired, Row::Caller, body);
-    drop((marked, acquired));
-    result.map_err(raise)
+    let runtime_thread = RuntimeThread::enter(scheduler.id);
+    let result = run_body(&mut acquired, Row::Caller, body);
+    drop((runtime_thread, acquired));
+    result.map_err(report_or_unwind)
 }
 
 fn run_on_worker<S: Send + 'static, R: Send + 'static>(
@@ -174,9 +169,9 @@ fn run_on_worker<S: Send + 'static, R: Send + 'static>(
     state: S,
     call: fn(S, &[Arg]) -> R,
 ) -> impl Future<Output = Result<R>> + Send + use<S, R> {
-    let (runtime, (sender, answer)) = (scheduler.id, oneshot::channel());
+    let (runtime, (sender, receiver)) = (scheduler.id, oneshot::channel());
     let job = AcquireJob::on_worker(move |mut acquired| {
-        let result = attempt(&mut acquired, Row::Worker, move |args| call(state, args));
+        let result = run_body(&mut acquired, Row::Worker, move |args| call(state, args));
         if let Err((failure, _)) = &result {
             acquired.scheduler().failures.log(failure);
         }
@@ -188,10 +183,10 @@ fn run_on_worker<S: Send + 'static, R: Send + 'static>(
         .and_then(|()| scheduler.submit_awaited(RunOn::All, claims, request));
     async move {
         submitted?;
-        outside_bodies(runtime, answer)
+        outside_bodies(runtime, receiver)
             .await?
             .expect("a worker answers every host access")
-            .map_err(raise)
+            .map_err(report_or_unwind)
     }
 }
 
@@ -199,7 +194,7 @@ fn run_on_worker<S: Send + 'static, R: Send + 'static>(
 type Failure = (TaskError, Option<Box<dyn Any + Send>>);
 
 /// Runs `body` unless the task has failed. Only a body that has begun can poison anything.
-fn attempt<R>(
+fn run_body<R>(
     acquired: &mut Acquired,
     row: fn(usize) -> Row,
     body: impl FnOnce(&[Arg]) -> R,
@@ -218,7 +213,7 @@ fn attempt<R>(
     }
 }
 
-fn raise((failure, panic): Failure) -> Error {
+fn report_or_unwind((failure, panic): Failure) -> Error {
     let error = FailureLog::report(failure);
     panic.map_or(error, |panic| resume_unwind(panic))
 }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::{Error, Result};
 
 thread_local! {
-    /// This thread's open calls of [`interruptible`](crate::Runtime::interruptible), each with its runtime's id.
+    /// This thread's open calls of [`interruptible`](crate::Runtime::interruptible), each with its
+    /// runtime's id.
     static OPEN: RefCell<Vec<(u64, Interrupt)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -17,12 +18,12 @@ thread_local! {
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
-    /// One that has not been raised.
+    /// An interrupt that has not been raised.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Stops the work, for good. It only stores a flag, so a signal handler may call it.
+    /// Stops the work, permanently. It only stores a flag, so a signal handler may call it.
     pub fn raise(&self) {
         self.0.store(true, Relaxed);
     }
@@ -36,7 +37,8 @@ impl Interrupt {
 /// One runtime's calls of [`interruptible`](crate::Runtime::interruptible).
 pub(crate) struct Interrupts {
     runtime: u64,
-    /// Lets a submitter pass without looking for an interrupt. It needs to see only its own changes.
+    /// The number of open calls. At 0 a submitter skips the thread-local lookup. Relaxed ordering
+    /// is enough, since a thread needs to see only its own calls.
     calls: AtomicUsize,
 }
 
@@ -60,7 +62,7 @@ impl Interrupts {
         Interruptible(self)
     }
 
-    /// What stops the work that this thread starts now. Fails if that has been raised.
+    /// The interrupt that applies to work that this thread starts now. Fails if it has been raised.
     #[inline(always)]
     pub fn current(&self) -> Result<Option<Interrupt>> {
         #[inline(never)]

@@ -72,11 +72,12 @@ impl<P, A: Access> Kernel<P, A> {
         Self { gpu: Some(body), ..self }
     }
 
-    /// The body for several tasks on a GPU, and for a single one if there is no other.
+    /// The body for several tasks on a GPU, and for a single task if there is no [`gpu`](Self::gpu)
+    /// body.
     ///
     /// It gets the views of at least one task. The tasks are independent of each other, their
-    /// parameters are equal, and so are the sizes and pitches of their views. If it fails, or leaves
-    /// its status word set, they all fail.
+    /// parameters are equal, and so are the sizes and pitches of their views. If it fails, or
+    /// leaves its status word set, they all fail.
     #[must_use]
     pub const fn batched(self, body: BatchedBody<P, A>) -> Self
     where
@@ -122,7 +123,8 @@ impl<P: Send + Sync, A: Access> RepeatableBody for Call<P, A> {
             (Some(gpu), None) => unsafe { self.call_batch(&[args], gpu) },
             (None, _) => {
                 let body = kernel.cpu.expect("a task without a body for its place is refused");
-                // SAFETY: the caller's promise. The body works for any lifetime, so it keeps no view.
+                // SAFETY: the caller's promise. The body works for any lifetime, so it keeps no
+                // view.
                 body(parameters, unsafe { A::cpu(shape.clone(), &mut args.iter()) })
             }
         }
@@ -134,7 +136,8 @@ impl<P: Send + Sync, A: Access> RepeatableBody for Call<P, A> {
 
     fn batches_with(&self, other: &dyn RepeatableBody) -> bool {
         (other as &dyn Any).downcast_ref::<Self>().is_some_and(|other| {
-            // A constant may have several addresses, and then so may its functions.
+            // A `const` kernel may exist at several addresses, so the functions are compared. They
+            // too may have several, which only prevents a batch.
             let bodies = self.kernel.batched.zip(other.kernel.batched);
             let compare = || (self.kernel.are_equal)(&self.parameters, &other.parameters);
             bodies.is_some_and(|(own, others)| std::ptr::fn_addr_eq(own, others))

@@ -1,4 +1,4 @@
-//! Letting a device address out of the runtime.
+//! Lending data on a device to code outside the runtime.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -16,11 +16,11 @@ use crate::graph::{
 };
 use crate::{Result, TaskError};
 
-/// Data held on a device for the user's own stream. See [`Runtime::lease`].
+/// Data kept on a device for the user's own stream. See [`Runtime::lease`].
 ///
 /// Dropping it orders later tasks after all that is queued on that stream by then.
 pub struct Lease<'a, A: Access> {
-    /// The launcher must be there to take the lease back.
+    /// The launcher must still be running to take the lease back.
     runtime: PhantomData<&'a Runtime>,
     stream: &'a Stream,
     accesses: A,
@@ -28,9 +28,11 @@ pub struct Lease<'a, A: Access> {
     _flush: FlushGuard,
 }
 
-/// Data that the launcher has handed out, which goes back also if it never became a [`Lease`].
+/// Data that the launcher has handed out. Dropping this returns it, even if it never became a
+/// [`Lease`].
 ///
-/// Only the user can end it, so meanwhile its task counts as finished for waits, and the window is off.
+/// Only the user can end a lease, so until then waits count its task as finished, and the window
+/// does not apply.
 struct OpenLease {
     _exemption: WindowExemption,
     acquired: Acquired,
@@ -48,10 +50,10 @@ impl Runtime {
     /// Brings data to the device of `stream`, and keeps it there, in place, for work that the
     /// caller queues on that stream.
     ///
-    /// A lease takes its turn like a task with these accesses. The call returns once the tasks
-    /// before it are launched, and the stream waits for them. Tasks that conflict with the lease
-    /// wait until it is dropped, so drop it before waiting for them, as with a lock. Splitting
-    /// the leased data conflicts with any lease, so make parts beforehand.
+    /// A lease is ordered like a task with these accesses. The call returns once the tasks before
+    /// it are launched, and the stream waits for them. Tasks that conflict with the lease wait
+    /// until it is dropped, so drop it before waiting for them, as with a lock. Splitting the
+    /// leased data conflicts with any lease, so make parts beforehand.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -65,18 +67,19 @@ impl Runtime {
     /// ```
     pub fn lease<'a, A: Access>(&'a self, accesses: A, stream: &'a Stream) -> Result<Lease<'a, A>> {
         self.scheduler().allow_wait()?;
-        let (sender, answer) = crossbeam_channel::bounded(1);
+        let (sender, receiver) = crossbeam_channel::bounded(1);
         let flush =
             self.submit_lease(&accesses, stream, move |answer| drop(sender.send(answer)))?;
-        Lease::new(answer.recv().expect("a launcher answers every lease"), accesses, stream, flush)
+        let answer = receiver.recv().expect("a launcher answers every lease");
+        Lease::new(answer, accesses, stream, flush)
     }
 
     /// [`lease`](Self::lease) as a future.
     ///
-    /// The lease takes its turn at this call, so tasks that conflict with it wait for the future as
-    /// they would for the lease. Dropping the future is like dropping the lease unused: what it
-    /// was to `write` then has arbitrary values. A failure that the future has not returned is kept
-    /// for a later wait.
+    /// The lease is submitted by this call, so tasks that conflict with it wait for the future as
+    /// they would for the lease. Dropping the future is like dropping the lease unused: what it was
+    /// to `write` then has arbitrary values. A failure that the future has not returned is kept for
+    /// a later wait.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -92,7 +95,7 @@ impl Runtime {
         accesses: A,
         stream: &'a Stream,
     ) -> impl Future<Output = Result<Lease<'a, A>>> + use<'a, A> {
-        let ((sender, answer), scheduler) = (oneshot::channel(), self.scheduler().clone());
+        let ((sender, receiver), scheduler) = (oneshot::channel(), self.scheduler().clone());
         let runtime = scheduler.id;
         let reply = move |answer: Answer| {
             if let Err(failure) = &answer {
@@ -103,13 +106,13 @@ impl Runtime {
         let flush =
             refuse_in_body(runtime).and_then(|()| self.submit_lease(&accesses, stream, reply));
         async move {
-            let (flush, answer) = (flush?, outside_bodies(runtime, answer).await?);
+            let (flush, answer) = (flush?, outside_bodies(runtime, receiver).await?);
             Lease::new(answer.expect("a launcher answers every lease"), accesses, stream, flush)
         }
     }
 
-    /// Keep the guard while the lease may be open: a fixed batch with one task behind the lease
-    /// would make its other tasks wait for it too.
+    /// The caller keeps the returned guard while the lease may be open. Otherwise, a fixed batch
+    /// with one task that depends on the lease would make its other tasks wait for the lease too.
     fn submit_lease(
         &self,
         accesses: &impl Access,
@@ -128,8 +131,8 @@ impl Runtime {
             }
             let scheduler = acquired.scheduler().clone();
             reply(Ok(OpenLease { _exemption: exemption, acquired }));
-            // A lease that nobody wants has been counted in again by now, so the runtime cannot end
-            // before it is back.
+            // If the receiver is gone, dropping the `OpenLease` has already counted the task as
+            // started again, so the runtime cannot end before the launcher has it back.
             scheduler.progress.finish(1);
         }));
         let request = Request {
@@ -148,7 +151,7 @@ impl<'a, A: Access> Lease<'a, A> {
     fn new(answer: Answer, accesses: A, stream: &'a Stream, _flush: FlushGuard) -> Result<Self> {
         let open = answer.map_err(FailureLog::report)?;
         let lease = Self { runtime: PhantomData, stream, accesses, open, _flush };
-        // It is too late to refuse: a lease to write has given up the old contents.
+        // It is too late to refuse: a lease to write has already discarded the old contents.
         wait_for_event(stream, lease.open.acquired.event())?;
         Ok(lease)
     }

@@ -1,4 +1,4 @@
-//! Making data: of the user's values, of zeros, or of device memory that other code owns.
+//! Creating data from the user's values, from zeros, or from device memory that other code owns.
 
 use std::alloc::Layout;
 use std::sync::Arc;
@@ -15,14 +15,14 @@ use crate::memory::{Block, DeviceAllocation, DeviceCopy, Storage};
 use crate::{Error, Result};
 
 impl Runtime {
-    /// Takes over a vector, without copying it.
+    /// Takes ownership of a vector, without copying it.
     #[inline]
     pub fn data<T: Pod + Send + Sync>(&self, values: Vec<T>) -> Data<'static, T> {
         let len = values.len();
         Data::new(Handle::new(self, Storage::owned(values, len), Rect::of_size(len, 1)))
     }
 
-    /// Takes over a column-major matrix of exactly this size, without copying it.
+    /// Takes ownership of a column-major matrix of exactly this size, without copying it.
     pub fn region<T: Pod + Send + Sync>(
         &self,
         values: Vec<T>,
@@ -50,7 +50,7 @@ impl Runtime {
         self.staging_region(rows, cols, Place::Cpu)
     }
 
-    /// [`zeros`](Self::zeros) that CPU tasks fill for tasks at `place`, again and again.
+    /// [`zeros`](Self::zeros) that CPU tasks fill repeatedly for tasks at `place`.
     ///
     /// For a device, its host memory is page-locked, so an upload takes no CPU time and no pass
     /// over the memory. Such memory is scarce: rotate a few vectors of a few MiB.
@@ -93,15 +93,15 @@ impl Runtime {
         Ok(Region::new(Handle::new(self, storage, Rect::of_size(rows, cols))))
     }
 
-    /// Makes a vector of memory that cudarc, PyTorch or other code has on a device, with no copy.
+    /// Makes a vector from memory that cudarc, PyTorch or other code has on a device, with no copy.
     ///
-    /// Its device is that of the pointer, and must be the stream's and one of the runtime's. Its tasks
-    /// follow all that is queued on `stream` by now. It counts against no budget, and is never
-    /// evicted or freed. Tasks anywhere may use it.
+    /// Its device is that of the pointer, and must be the stream's and one of the runtime's. Its
+    /// tasks follow all that is queued on `stream` by now. It counts against no budget, and is
+    /// never evicted or freed. Tasks anywhere may use it.
     ///
-    /// A [lease](Self::lease) gives the same pointer back, with the latest contents. So does the end
-    /// of its last handle: the next [`wait`](Self::wait) returns only when they are there, unless
-    /// they are poisoned.
+    /// A [lease](Self::lease) gives the same pointer back, with the latest contents. They are also
+    /// written back when the last handle is dropped: the next [`wait`](Self::wait) returns only
+    /// once they are there, unless they are poisoned.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -120,8 +120,9 @@ impl Runtime {
     ///
     /// # Safety
     ///
-    /// The `len` elements stay allocated, and other code uses them only under a lease, until the last
-    /// handle has been dropped and a wait has returned. Graphs and collections keep handles too.
+    /// The `len` elements stay allocated, and other code uses them only under a lease, until the
+    /// last handle has been dropped and a wait has returned. Graphs and collections keep handles
+    /// too.
     pub unsafe fn adopt<T: Pod + Send + Sync>(
         &self,
         pointer: *mut T,
@@ -140,11 +141,8 @@ impl Runtime {
         let block = Arc::new(Block::foreign(pointer as u64, extent.width));
         let allocation = DeviceAllocation { at: extent.packed_at(block.address), block, slack: 0 };
         let mut handle = Handle::new(self, storage, Rect::of_size(len, 1));
-        scheduler
-            .dependencies
-            .lock()
-            .tree
-            .add_copy(handle.part.nodes[0], DeviceCopy { allocation, device, is_only: true });
+        let copy = DeviceCopy { allocation, device, is_only: true };
+        scheduler.dependencies.lock().tree.add_copy(handle.part.nodes[0], copy);
         handle.return_to(device);
         let data = Data::new(handle);
         self.lease(data.update(), stream).map(drop).map(|()| data)

@@ -1,7 +1,8 @@
-//! What the user holds and calls: the runtime, data, accesses, task builders, scopes and leases.
+//! The public types: the runtime, data, accesses, task builders, scopes and leases.
 //!
-//! These types check their arguments and pass the work to [`graph`](crate::graph), or to the folder of
-//! a feature. `bulk.rs` and `cluster.rs` hold the runtime's methods for the features of those names.
+//! These types check their arguments and pass the work to [`graph`](crate::graph), or to a
+//! feature's module. `bulk.rs` and `cluster.rs` hold the runtime's methods for the features of
+//! those names.
 
 mod access;
 mod builder;

@@ -1,4 +1,4 @@
-//! The runtime, as the user holds it: its start, its waits and its end.
+//! The public runtime: creating it, waiting for it and shutting it down.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -20,8 +20,8 @@ use crate::{Error, Graph, Recorder, Result, Trace, Unrecordable, memory};
 #[derive(Clone)]
 pub struct Runtime(Arc<Lifetime>);
 
-/// Ends the runtime when it is dropped. Only the user's side holds it, while the runtime's threads
-/// hold the scheduler.
+/// Shuts the runtime down when it is dropped. Only the user's handles own this; the runtime's
+/// threads own just the scheduler.
 struct Lifetime(Arc<Scheduler>);
 
 impl Drop for Lifetime {
@@ -36,12 +36,12 @@ impl Runtime {
         Self::builder().build()
     }
 
-    /// The settings of [`new`](Self::new), to change.
+    /// A builder that starts from the settings of [`new`](Self::new).
     pub fn builder() -> Builder {
         Builder::default()
     }
 
-    /// It has no thread yet, and so must get no task.
+    /// The result must get no task until it has a worker.
     pub(super) fn without_threads(
         settings: Builder,
         cluster: Option<Box<Cluster>>,
@@ -49,8 +49,8 @@ impl Runtime {
         Ok(Self(Arc::new(Lifetime(Arc::new(Scheduler::new(settings, cluster)?)))))
     }
 
-    /// The first worker starts with the runtime: even a drop makes work for one, and could not report
-    /// that none starts.
+    /// The first worker starts with the runtime, since even dropping data may need a worker, and a
+    /// drop could not report a failure to start one.
     pub(super) fn with_first_worker(self) -> Result<Self> {
         self.scheduler().workers.wake_or_start(self.scheduler())?;
         Ok(self)
@@ -129,11 +129,11 @@ impl Runtime {
         matches!(self.scheduler().settings.devices, Devices::Auto)
     }
 
-    /// Whether there is a device with this index, and work may go to it unasked.
+    /// Whether there is a device with this index, and work without an explicit place may go to it.
     ///
-    /// Under [`Devices::Auto`], the first call for a GPU opens its context, and remembers whether that
-    /// worked. It does not if the GPU is full, or another process has it to itself. A named device is
-    /// not tried, and reports its failures through its tasks.
+    /// Under [`Devices::Auto`], the first call for a GPU opens its context, and remembers whether
+    /// that worked. It fails if the GPU is full, or another process has exclusive use of it. A
+    /// named device is not tried, and reports its failures through its tasks.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -144,7 +144,8 @@ impl Runtime {
         self.scheduler().can_start(device)
     }
 
-    /// The first device that [can start](Self::can_start), or else the CPU. Loads go there by default.
+    /// The first device that [can start](Self::can_start), or else the CPU. Loads go there by
+    /// default.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().devices("cpu".parse()?).build()?;
@@ -166,8 +167,8 @@ impl Runtime {
         self.scheduler().settings.device_memory
     }
 
-    /// About how many tasks are submitted and not finished. The runtime's own chores count too,
-    /// and a busy worker counts its tasks out up to 64 at a time.
+    /// About how many tasks are submitted and not finished. The runtime's internal tasks count too,
+    /// and a busy worker reports finished tasks in groups of up to 64.
     pub fn unfinished(&self) -> u64 {
         self.scheduler().progress.unfinished()
     }
@@ -180,15 +181,16 @@ impl Runtime {
         stats
     }
 
-    /// Runs `f` so that `interrupt` can stop the tasks that this thread submits in it, and its loads.
+    /// Runs `f` so that `interrupt` can stop the tasks that this thread submits in it, and its
+    /// loads.
     ///
-    /// Once that is raised, those tasks that have not started fail, and poison what they write. New
-    /// ones are refused, and this returns [`Error::Interrupted`] whatever `f` does. Data that they only
-    /// read, other threads' tasks and the runtime are unharmed. Replays, uploads, host accesses and
-    /// leases are not stopped. Of nested calls, the innermost counts.
+    /// Once the interrupt is raised, those tasks that have not started fail, and poison what they
+    /// write. New ones are refused, and this returns [`Error::Interrupted`] whatever `f` does. Data
+    /// that they only read, other threads' tasks and the runtime are unharmed. Replays, uploads,
+    /// host accesses and leases are not stopped. Of nested calls, the innermost counts.
     ///
-    /// This does not wait: a task can be stopped until it starts, also after the call has returned. A
-    /// read or a wait gives its failure like any other, as [`Cause::Interrupted`](crate::Cause).
+    /// This does not wait: a task can be stopped until it starts, also after the call has returned.
+    /// A read or a wait gives its failure like any other, as [`Cause::Interrupted`](crate::Cause).
     ///
     /// ```
     /// use warpline::{Error, Interrupt, Runtime};
@@ -242,13 +244,13 @@ impl Runtime {
 
     /// Gives idle device memory and spare pinned memory back to the driver, and returns the bytes.
     ///
-    /// Idle is what dropped data had, copies that are out of date, and copies of data that the host
-    /// has too and that no unfinished task uses. Nothing is downloaded: data that only a device
-    /// has stays there, and so does that of a [`Graph`](crate::Graph), or of a
+    /// Idle memory is that of dropped data, of stale copies, and of copies of data that the host
+    /// also has and that no unfinished task uses. Nothing is downloaded: data that only a device
+    /// has stays there, and so does the data of a [`Graph`](crate::Graph), or of a
     /// [`Collection`](crate::Collection) that a task on the device has used.
     ///
-    /// Memory goes back in the chunks that it came in, of about 2 MiB or more, so
-    /// a chunk stays while any data in it does.
+    /// Memory is freed in the chunks that it was allocated in, of about 2 MiB or more, so a chunk
+    /// stays while it contains any data.
     ///
     /// This waits for no task and opens no device, but the driver may wait for running kernels
     /// before it frees. Inside a body, it leaves the copies of live data alone.
@@ -271,12 +273,14 @@ impl Runtime {
 
     /// Records the tasks that `f` submits from this thread, without running them.
     ///
-    /// They are those that the [`Recorder`] begins, and all that have a [`Kernel`](crate::Kernel),
-    /// so a call into a library can be recorded too. Anything else is refused as [`Unrecordable`].
-    /// What is to change between replays must be data: closures and parameters stay as they are.
+    /// These are the tasks begun with the [`Recorder`], and all tasks that have a
+    /// [`Kernel`](crate::Kernel), so a call into a library can be recorded too. Anything else is
+    /// refused as [`Unrecordable`]. What is to change between replays must be data: closures and
+    /// parameters stay as they are.
     ///
     /// If a task is for a device, this then waits for the earlier tasks that write its data, and
-    /// gives that data memory there for the graph's life. It fails if there is too little.
+    /// allocates device memory for that data for the life of the graph. It fails if there is not
+    /// enough.
     ///
     /// ```
     /// let rt = warpline::Runtime::new()?;

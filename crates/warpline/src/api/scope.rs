@@ -1,4 +1,4 @@
-//! Lending memory and closures to the runtime for a while.
+//! Scopes, in which tasks may use borrowed memory and closures.
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -44,7 +44,10 @@ impl Runtime {
     /// let (mut squares, offset) = ([1, 2, 3], 100);
     /// rt.scope(|scope| {
     ///     let squares = scope.borrow_mut(&mut squares);
-    ///     scope.task(squares.update()).cpu(|s| s.iter_mut().for_each(|s| *s = *s * *s + offset)).submit()
+    ///     scope
+    ///         .task(squares.update())
+    ///         .cpu(|s| s.iter_mut().for_each(|s| *s = *s * *s + offset))
+    ///         .submit()
     /// })?;
     /// assert_eq!(squares, [101, 104, 109]);
     /// # Ok::<(), warpline::Error>(())
@@ -87,12 +90,8 @@ impl<'scope> Scope<'scope, '_> {
         &'scope self,
         values: &'scope mut [T],
     ) -> Data<'scope, T> {
-        Data::new(self.lend(
-            values.as_mut_ptr(),
-            Rect::of_size(values.len(), 1),
-            values.len(),
-            false,
-        ))
+        let len = values.len();
+        Data::new(self.lend(values.as_mut_ptr(), Rect::of_size(len, 1), len, false))
     }
 
     /// A column-major region that tasks may read, whose columns start `pitch` elements apart.
@@ -103,12 +102,8 @@ impl<'scope> Scope<'scope, '_> {
         cols: usize,
         pitch: usize,
     ) -> Result<Region<'scope, T>> {
-        Ok(Region::new(self.lend(
-            values.as_ptr(),
-            fit(values.len(), rows, cols, pitch)?,
-            pitch,
-            true,
-        )))
+        let rect = checked_rect(values.len(), rows, cols, pitch)?;
+        Ok(Region::new(self.lend(values.as_ptr(), rect, pitch, true)))
     }
 
     /// The same as [`borrow_region`](Self::borrow_region), to read and write.
@@ -119,19 +114,15 @@ impl<'scope> Scope<'scope, '_> {
         cols: usize,
         pitch: usize,
     ) -> Result<Region<'scope, T>> {
-        Ok(Region::new(self.lend(
-            values.as_mut_ptr(),
-            fit(values.len(), rows, cols, pitch)?,
-            pitch,
-            false,
-        )))
+        let rect = checked_rect(values.len(), rows, cols, pitch)?;
+        Ok(Region::new(self.lend(values.as_mut_ptr(), rect, pitch, false)))
     }
 
     fn lend<T: Pod>(&self, first: *const T, rect: Rect, pitch: usize, read_only: bool) -> Handle {
         // The pitch of a single column may be anything, and must not overflow.
         let pitch = if rect.cols.len() > 1 { pitch } else { rect.rows.len() };
-        // SAFETY: each caller borrowed the memory for `'scope`, in which its handles end too, and
-        // `close` waits for their tasks.
+        // SAFETY: each caller borrowed the memory for `'scope`, which its handles cannot outlive,
+        // and `close` waits for their tasks.
         let storage = unsafe { Storage::borrowed(first, pitch, read_only) };
         let handle = Handle::new(&self.runtime, storage, rect);
         self.borrowed.lock().push(handle.clone());
@@ -147,7 +138,7 @@ impl<'scope> Scope<'scope, '_> {
     }
 }
 
-fn fit(len: usize, rows: usize, cols: usize, pitch: usize) -> Result<Rect> {
+fn checked_rect(len: usize, rows: usize, cols: usize, pitch: usize) -> Result<Rect> {
     let rect = Rect::of_size(rows, cols);
     let needed = || (cols - 1).checked_mul(pitch)?.checked_add(rows);
     if rect.is_empty() || pitch >= rows && needed().is_some_and(|needed| needed <= len) {
@@ -167,7 +158,7 @@ fn return_borrowed(scheduler: &Arc<Scheduler>, borrowed: &[Handle]) -> Result<()
         .expect("separate borrows share no cell");
     let acquired = channel.wait_until_staged();
     let Some(failure) = acquired.failure().cloned() else { return Ok(()) };
-    // A copy may be left that only a device has. Poison keeps it from being written back.
+    // Some results may be only on a device. Poison keeps them from being written back later.
     acquired.task().poison_outputs();
     let mut backoff = Backoff::new();
     while acquired.task().uses.iter().any(|each| each.cell.lock().is_downloading()) {

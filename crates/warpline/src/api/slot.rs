@@ -5,7 +5,7 @@ use crate::graph::{Arg, Body};
 use crate::{BodyError, Gpu, Outcome};
 
 pub trait Slot<A: Access>: Sized {
-    /// Whether it has a body for a GPU, or else for a CPU.
+    /// Whether it has a GPU body if `on_gpu`, or a CPU body if not.
     fn runs(&self, _on_gpu: bool) -> bool {
         false
     }

@@ -18,8 +18,9 @@ const UNNAMED: &str = "unnamed";
 /// A task that is being described. [`Runtime::task`](crate::Runtime::task) and
 /// [`Scope::task`](crate::Scope::task) make one; its bodies may borrow for `'body`.
 ///
-/// With both bodies and no place, a task runs on a device if one can start. Of several, it gets the one
-/// that has its data, unless another is so much less busy that a copy pays.
+/// With both bodies and no place, a task runs on a device if one can start. Among several devices,
+/// it gets the one that has its data, unless another is so much less busy that copying the data is
+/// faster.
 ///
 /// ```
 /// use warpline::{Place, Runtime};
@@ -90,14 +91,15 @@ impl<'a, 'body, A, C, G> TaskBuilder<'a, 'body, A, C, G> {
         TaskBuilder { options: self.options, accesses: self.accesses, cpu, gpu, body: PhantomData }
     }
 
-    /// The name by which errors and traces know the task.
+    /// The task's name in errors and traces.
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(name.into());
         self
     }
 
     /// Of the tasks that are ready, those of higher priority start first. The default is 0. On a
-    /// GPU, priority 1 also means a high-priority stream, and all above it share another.
+    /// GPU, priority 1 also means a high-priority stream, and all higher priorities share a second
+    /// one.
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -184,8 +186,8 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     }
 
     /// The same as [`submit`](Self::submit), but never waits or runs a task: if the window is full,
-    /// the task is refused with [`Error::WindowFull`]. A task on owned data passes the window instead,
-    /// since all ranks must take it alike.
+    /// the task is refused with [`Error::WindowFull`]. A task on owned data ignores the window
+    /// instead, since all ranks must accept the same tasks.
     ///
     /// ```
     /// let rt = warpline::Runtime::builder().window(1).build()?;
@@ -204,10 +206,8 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
         let (scheduler, mut outputs) = (self.options.scheduler, None);
         let has_gpu_body = self.cpu.runs(true) || self.gpu.runs(true);
         if scheduler.cluster.is_some() || !matches!(self.options.run_on, RunOn::ByData) {
-            match self
-                .options
-                .plan_across_ranks(&Claims::for_placement(&self.accesses), has_gpu_body)?
-            {
+            let claims = Claims::for_placement(&self.accesses);
+            match self.options.plan_across_ranks(&claims, has_gpu_body)? {
                 Runs::Elsewhere => return Ok(()),
                 Runs::Here(planned) => outputs = planned,
             }
@@ -236,7 +236,7 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
         let interrupt = scheduler.interrupts.current()?;
         let (interrupt, mut claims) = (interrupt.as_ref(), Claims::at(device));
         let shape = accesses.declare(&mut claims);
-        // SAFETY: the bodies borrow for `'body`, which `new` was promised to be long enough.
+        // SAFETY: the bodies borrow for `'body`, which the caller of `new` promised is long enough.
         let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
         let mut request = Request {
             name: name.unwrap_or(Cow::Borrowed(UNNAMED)),
@@ -255,7 +255,7 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     }
 }
 
-/// The parts of a submission that need not be compiled again for each closure.
+/// The non-generic parts of a submission, which are compiled only once.
 impl Options<'_> {
     fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(UNNAMED)
@@ -281,19 +281,14 @@ impl Options<'_> {
     }
 
     fn plan_across_ranks(&self, claims: &Claims<'_>, has_gpu_body: bool) -> Result<Runs> {
-        // The task's device, where it takes no search to tell.
+        // The task's device, if it is known without running placement.
         let device = match self.place {
             Some(Place::Device(index)) => Some(index),
             None if has_gpu_body && self.scheduler.known_devices().len() == 1 => Some(0),
             _ => None,
         };
-        cluster::plan_task(
-            self.scheduler,
-            self.name(),
-            (claims, &claims.reducers),
-            self.run_on,
-            device,
-        )
+        let reducers = &claims.reducers;
+        cluster::plan_task(self.scheduler, self.name(), (claims, reducers), self.run_on, device)
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a, T> RegionRef<'a, T> {
         self.cols
     }
 
-    /// The elements from the start of one column to the start of the next.
+    /// The number of elements from the start of one column to the start of the next.
     pub fn pitch(&self) -> usize {
         self.pitch
     }
@@ -56,11 +56,11 @@ impl<'a, T> RegionRef<'a, T> {
 
     /// One column. Panics if there is no such column.
     pub fn col(&self, col: usize) -> &'a [T] {
-        // SAFETY: `from_raw` was promised this column.
+        // SAFETY: the caller of `from_raw` guaranteed this column.
         unsafe { slice::from_raw_parts(self.start_of(col), self.rows) }
     }
 
-    /// Every column in turn.
+    /// The columns, in order.
     pub fn columns(self) -> impl ExactSizeIterator<Item = &'a [T]> {
         (0..self.cols).map(move |col| self.col(col))
     }
@@ -74,9 +74,9 @@ impl<'a, T> RegionRef<'a, T> {
 impl<'a, T> RegionMut<'a, T> {
     /// # Safety
     ///
-    /// `first` is aligned, and the columns are disjoint and nobody else's for `'a`.
+    /// `first` is aligned, and the columns are disjoint and exclusively borrowed for `'a`.
     pub(crate) unsafe fn from_raw(first: *mut T, rows: usize, cols: usize, pitch: usize) -> Self {
-        // SAFETY: the caller promises more.
+        // SAFETY: this function's contract is the stronger one.
         let region = unsafe { RegionRef::from_raw(first, rows, cols, pitch) };
         Self { region, borrow: PhantomData }
     }
@@ -96,7 +96,7 @@ impl<'a, T> RegionMut<'a, T> {
         self.region.cols
     }
 
-    /// The elements from the start of one column to the start of the next.
+    /// The number of elements from the start of one column to the start of the next.
     pub fn pitch(&self) -> usize {
         self.region.pitch
     }
@@ -108,11 +108,11 @@ impl<'a, T> RegionMut<'a, T> {
 
     /// One column. Panics if there is no such column.
     pub fn col_mut(&mut self, col: usize) -> &mut [T] {
-        // SAFETY: `from_raw` was promised this column, and `self` stays borrowed.
+        // SAFETY: the caller of `from_raw` guaranteed this column, and `self` stays borrowed.
         unsafe { slice::from_raw_parts_mut(self.region.start_of(col).cast_mut(), self.rows()) }
     }
 
-    /// Every column in turn.
+    /// The columns, in order.
     pub fn columns_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [T]> {
         let region = self.region;
         // SAFETY: as in `col_mut`, and each column is yielded once.

@@ -1,9 +1,11 @@
 //! Keeping within a limit on address space, such as `ulimit -v`.
 //!
-//! A worker touches little memory but maps much: its stack, an arena of the allocator, and the
-//! scratch of a matrix product. Failing to get the last aborts the process. So workers are only as
-//! many as a share of the limit holds, and what they have yet to map is not offered to data.
+//! A worker touches little memory but maps much: its stack, an allocator arena, and the scratch
+//! space of a matrix product. Failing to map the scratch aborts the process. So the workers are
+//! limited to what fits in a fraction of the limit, and what they have yet to map is reserved for
+//! them.
 
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,17 +15,16 @@ use crate::graph::STACK_BYTES;
 /// A stack, and the arena that glibc reserves for a thread.
 const THREAD_BYTES: u64 = STACK_BYTES as u64 + (64 << 20);
 
-/// The workers of a runtime take at most this part of what is left.
+/// A runtime's workers take at most `1 / SHARE` of the remaining address space.
 const SHARE: u64 = 3;
 
-/// The workers that all runtimes may have, those that run, and the threads that have their scratch.
+/// Across all runtimes: workers planned, workers started, and threads that have mapped their
+/// scratch.
 static PLANNED: AtomicU64 = AtomicU64::new(0);
-
 static STARTED: AtomicU64 = AtomicU64::new(0);
-
 static WITH_SCRATCH: AtomicU64 = AtomicU64::new(0);
 
-/// A part of one of those counts, until it is dropped.
+/// Adds to one of those counters until it is dropped.
 pub(crate) struct Counted(&'static AtomicU64, u64);
 
 impl Counted {
@@ -47,7 +48,7 @@ impl Drop for Counted {
     }
 }
 
-/// How many of the workers that are wanted there is room for, and at least one.
+/// How many of the `wanted` workers fit in the address space, and at least one.
 pub(crate) fn affordable_workers(wanted: usize) -> usize {
     let most = address_space_left().map(|left| left / SHARE / (THREAD_BYTES + scratch_bytes()));
     most.map_or(wanted, |most| wanted.min(most as usize).max(1))
@@ -62,10 +63,13 @@ pub fn address_space_left() -> Option<u64> {
     Some(unmapped.saturating_sub(threads + lacking(&WITH_SCRATCH) * scratch_bytes()))
 }
 
-/// Calls `map` once on each thread. It maps that thread's scratch, which then needs no more room.
+/// Calls `map` once on each thread. It maps that thread's scratch, for which no room is reserved
+/// from then on.
 #[inline]
 pub fn map_scratch_once(map: impl FnOnce()) {
-    thread_local!(static SCRATCH: std::cell::OnceCell<Counted> = const { std::cell::OnceCell::new() });
+    thread_local! {
+        static SCRATCH: OnceCell<Counted> = const { OnceCell::new() };
+    }
     SCRATCH.with(|scratch| {
         scratch.get_or_init(|| {
             map();
@@ -74,7 +78,8 @@ pub fn map_scratch_once(map: impl FnOnce()) {
     });
 }
 
-/// Products pack their factors into twice the machine's last-level caches, and turn tiles beside that.
+/// Matrix products pack their operands into twice the size of the last-level caches, and need more
+/// for transposing tiles.
 fn scratch_bytes() -> u64 {
     static CACHES: LazyLock<u64> = LazyLock::new(|| last_level_caches().unwrap_or(0).max(16 << 20));
     2 * *CACHES + (32 << 20)

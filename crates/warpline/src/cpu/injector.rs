@@ -1,8 +1,9 @@
 //! Ready tasks from threads that are not workers, oldest first.
 //!
-//! Workers that take tasks as fast as they are submitted pull every cache line away from the
-//! submitter while it still needs it. So once one has emptied the injector, all stay away for a moment,
-//! and the next batch gathers. The moment grows while tasks are submitted fast, and shrinks when not.
+//! Workers that take tasks as fast as they are submitted pull cache lines away from the submitter
+//! while it still needs them. So once a worker has emptied the injector, all workers leave it alone
+//! for a short pause, in which the next batch accumulates. The pause grows with the submission
+//! rate.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,10 +15,11 @@ use parking_lot::Mutex;
 
 use crate::sync::Progress;
 
-/// The most tasks that a worker takes at once. For more, its deque would grow and shrink each time.
+/// The most tasks that a worker takes at once. With more, its deque would grow and shrink each
+/// time.
 const BATCH: usize = 64;
 
-/// For each task that was submitted since the pause before began.
+/// The length of a pause, for each task submitted since the previous pause began.
 const PAUSE_NANOS: u64 = 1_000;
 
 const LONGEST_PAUSE_NANOS: u64 = 100_000;
@@ -26,7 +28,7 @@ pub(super) struct Injector<T> {
     origin: Instant,
     /// In nanoseconds since `origin`.
     paused_until: CachePadded<AtomicU64>,
-    /// Lets an empty injector be passed over without its lock.
+    /// Lets an empty injector be skipped without its lock.
     has_tasks: CachePadded<AtomicBool>,
     state: CachePadded<Mutex<State<T>>>,
 }
@@ -44,7 +46,7 @@ impl<T> Injector<T> {
         Self { origin: Instant::now(), paused_until, has_tasks, state }
     }
 
-    /// Says whether the injector was empty.
+    /// Returns whether the injector was empty.
     #[inline]
     pub fn push(&self, task: T) -> bool {
         let mut state = self.state.lock();
@@ -62,7 +64,7 @@ impl<T> Injector<T> {
 
     /// Moves the oldest tasks to `batch`.
     ///
-    /// Workers never queue for the lock: the submitter would end up sleeping in that queue.
+    /// Workers never block on the lock, since the submitter would end up sleeping behind them.
     pub fn take(&self, batch: &mut Vec<T>, now: Instant, progress: &Progress) {
         let now = (now - self.origin).as_nanos() as u64;
         let is_open = || now >= self.paused_until.load(Relaxed) && !self.is_empty();

@@ -1,7 +1,7 @@
 //! Running tasks on the CPU.
 //!
-//! A ready task goes into the [`queues`] of the [`WorkerPool`]. A [`worker`] takes it, [stages](stage)
-//! it, runs its body and finishes it. Idle workers [sleep](crate::sync::Sleep).
+//! A ready task goes into the [`queues`] of the [`WorkerPool`]. A [`worker`] takes it,
+//! [stages](stage()) it, runs its body and finishes it. Idle workers [sleep](crate::sync::Sleep).
 
 mod address_space;
 mod injector;
@@ -10,8 +10,7 @@ mod stage;
 mod worker;
 
 use std::sync::Arc;
-use std::thread;
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 
 use crossbeam_deque::Worker as Deque;
 use parking_lot::Mutex;
@@ -61,7 +60,7 @@ impl WorkerPool {
     }
 
     pub fn notify(&self, scheduler: &Arc<Scheduler>) {
-        // The first has started with the runtime, and fewer workers do the same work.
+        // The first worker started with the runtime, so tasks still run if no other can start.
         let _ = self.wake_or_start(scheduler);
     }
 
@@ -87,13 +86,13 @@ impl WorkerPool {
         self.queues.injector.end_pause(progress);
     }
 
-    /// Waits for them all, except for one that calls this.
+    /// Stops the workers and joins them, except for the calling thread.
     pub fn stop(&self) {
         self.sleep.stop();
         let next = || self.threads.lock().pop();
         while let Some(worker) = next() {
             if worker.thread().id() != thread::current().id() {
-                worker.join().expect("workers contain their bodies' panics");
+                worker.join().expect("workers catch their bodies' panics");
             }
         }
     }

@@ -1,15 +1,15 @@
 //! Where ready CPU tasks wait.
 //!
-//! Tasks of priority 0 go to a lock-free deque for each worker, or to the injector if they come from
-//! other threads. The rest share two heaps, one looked at before those and one after.
+//! Tasks of priority 0 go to a lock-free deque for each worker, or to the injector if they come
+//! from other threads. Higher priorities share a heap that is checked before those, and lower
+//! priorities a heap that is checked after.
 
 use std::collections::BinaryHeap;
 use std::iter;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_deque::Worker as Deque;
-use crossbeam_deque::{Steal, Stealer};
+use crossbeam_deque::{Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
@@ -41,7 +41,7 @@ pub(super) struct Queues {
 
 #[derive(Default)]
 struct Heap {
-    /// Lets an empty heap be passed over without its lock.
+    /// Lets an empty heap be skipped without its lock.
     len: AtomicUsize,
     tasks: Mutex<BinaryHeap<Queued<Item>>>,
 }
@@ -76,16 +76,14 @@ impl Queues {
         (Self { urgent, injector: Injector::new(), stealers, background }, deques)
     }
 
-    /// Says whether a worker has to be told. None has if the injector had tasks already, since whoever
-    /// takes those tells the next.
+    /// Returns whether a worker must be notified. None need be if the injector already had tasks,
+    /// since the worker that takes those notifies the next.
     #[inline]
     pub fn push(&self, task: Item, own: Option<&Deque<Item>>) -> bool {
         match (task.queue_key().0, own) {
             (1.., _) => self.urgent.push(task),
             (0, Some(own)) => own.push(task),
-            (0, None) => {
-                return self.injector.push(task);
-            }
+            (0, None) => return self.injector.push(task),
             (..0, _) => self.background.push(task),
         }
         true
@@ -102,7 +100,7 @@ impl Queues {
         victims.find_map(|other| retry_steal(|| other.steal_batch_and_pop(own)))
     }
 
-    /// Only if no task of priority 0 is waiting, even for a pause to end.
+    /// Returns nothing while a task of priority 0 is waiting, even in a paused injector.
     pub fn pop_background(&self) -> Option<Item> {
         if self.background.is_empty() || self.has_ordinary() { None } else { self.background.pop() }
     }

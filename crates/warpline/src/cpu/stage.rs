@@ -21,9 +21,9 @@ pub(crate) fn stage(
     if !task.uses.iter().all(|each| each.cell.is_plain()) {
         task = fetch_inputs(scheduler, task)?;
         let uses = task.uses.iter().filter(|_| task.failure.is_none());
-        if uses.filter(|each| each.cell.use_on_host(task.id, each.mode, || task.waiter())).count()
-            > 0
-        {
+        let awaited =
+            uses.filter(|each| each.cell.use_on_host(task.id, each.mode, || task.waiter()));
+        if awaited.count() > 0 {
             task.park().into_iter().for_each(|task| scheduler.route(task));
             return None;
         }
@@ -39,7 +39,7 @@ fn fetch_inputs(scheduler: &Arc<Scheduler>, mut task: Task) -> Option<Task> {
     let copy_failed = task.failure.is_some();
     inherit_poison(&mut task);
     let has_caller = task.report == Report::ToCaller;
-    // A scope that ends takes back all that is sound, even if some of it is not.
+    // A closing scope must get back all its unpoisoned data, even if other data is poisoned.
     if copy_failed || task.failure.is_some() && !has_caller {
         return Some(task);
     }

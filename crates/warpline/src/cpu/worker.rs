@@ -10,33 +10,32 @@ use super::queues::Item;
 use super::stage::stage;
 use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task};
 use crate::replay::{AfterStep, Replay, Step};
-use crate::trace;
-use crate::trace::{Label, Row};
+use crate::trace::{self, Label, Row};
 
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
 const SEARCH_TIME: Duration = Duration::from_micros(50);
 
-/// A worker whose loot lasted less than the first of these leaves the others alone for the second,
-/// since such a theft costs the victim more than it takes off its hands.
+/// If stolen work lasted less than `WORTH_STEALING`, the worker does not steal for `STEAL_PAUSE`,
+/// since such a steal costs the victim more time than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
-
 const STEAL_PAUSE: Duration = Duration::from_micros(5);
 
-/// The most workers that one wakes for a batch. One each would wake them slowly, in a chain.
+/// The most workers that one worker wakes for a batch. Waking only one would form a slow chain.
 const FAN_OUT: usize = 3;
 
-/// The most finished tasks that a worker counts out together.
+/// The most finished tasks that a worker collects before it passes them to `count_out`.
 const MOST_UNCOUNTED: u64 = 64;
 
 pub(super) struct Worker {
     scheduler: Arc<Scheduler>,
     deque: Deque<Item>,
     index: usize,
-    /// Whom to steal from first.
+    /// The worker to steal from first.
     first_victim: usize,
-    /// When this worker last robbed another.
+    /// When this worker last stole a task.
     stole_at: Instant,
-    /// Counted out when there are enough of them, or when this worker has no task of its own left.
+    /// Finished tasks, counted when there are `most_uncounted` of them or this worker runs out of
+    /// tasks.
     uncounted: Vec<FinishedTask>,
     most_uncounted: usize,
     /// Empty, except on the way from the injector to the deque.
@@ -45,7 +44,7 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn new(scheduler: Arc<Scheduler>, deque: Deque<Item>, index: usize) -> Self {
-        // All workers together hold back a small share of the window, even if their bodies block.
+        // Uncounted tasks take only a small share of the window, even if all bodies block.
         let share = scheduler.settings.window / (8 * scheduler.settings.threads as u64);
         let most_uncounted = share.clamp(1, MOST_UNCOUNTED) as usize;
         let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
@@ -85,13 +84,14 @@ impl Worker {
     fn search(&mut self) -> Option<Item> {
         self.count_out();
         let began = Instant::now();
-        let was_in_vain = began - self.stole_at < WORTH_STEALING;
-        let may_steal_at = if was_in_vain { began + STEAL_PAUSE } else { began };
+        let was_short = began - self.stole_at < WORTH_STEALING;
+        let may_steal_at = if was_short { began + STEAL_PAUSE } else { began };
         let mut now = began;
         while now - began < SEARCH_TIME {
-            if let Some(task) = self.look_around(now, now >= may_steal_at) {
+            if let Some(task) = self.find_task(now, now >= may_steal_at) {
                 let workers = &self.scheduler.workers;
-                // One wake-up stands for a whole batch, so whoever leaves some of it tells the next.
+                // A whole batch causes only one wake-up, so a worker that leaves tasks wakes
+                // others.
                 if !self.deque.is_empty() || workers.queues.has_ordinary() {
                     (0..self.deque.len().clamp(1, FAN_OUT))
                         .for_each(|_| workers.notify(&self.scheduler));
@@ -104,7 +104,7 @@ impl Worker {
         None
     }
 
-    fn look_around(&mut self, now: Instant, may_steal: bool) -> Option<Item> {
+    fn find_task(&mut self, now: Instant, may_steal: bool) -> Option<Item> {
         let (queues, own) = (&self.scheduler.workers.queues, &self.deque);
         if let Some(task) = queues.pop_own(own) {
             return Some(task);
@@ -112,7 +112,7 @@ impl Worker {
         queues.injector.take(&mut self.batch, now, &self.scheduler.progress);
         let mut batch = self.batch.drain(..);
         if let Some(oldest) = batch.next() {
-            // The deque's owner starts from its newest.
+            // Reversed, since the deque's owner pops the newest first.
             batch.rev().for_each(|task| own.push(task));
             return Some(oldest);
         }
@@ -148,12 +148,8 @@ impl Worker {
             Job::Run(body) if data.failure.is_none() => {
                 // SAFETY: the task is ready, and staged on the host.
                 let run = || unsafe { body.run(&data.args, None) };
-                let result = trace::span(
-                    &self.scheduler.tracer,
-                    Row::Worker,
-                    || label.expect("tracing is on"),
-                    run,
-                );
+                let label = || label.expect("tracing is on");
+                let result = trace::span(&self.scheduler.tracer, Row::Worker, label, run);
                 result.unwrap_or_else(|cause| data.fail(cause));
                 self.finish(task)
             }
@@ -185,12 +181,8 @@ impl Worker {
 
     #[inline(never)]
     fn run_step(&mut self, step: Step) -> Option<Item> {
-        trace::span(
-            &self.scheduler.tracer,
-            Row::Worker,
-            || Label::of_step(step.name()),
-            || step.run(),
-        );
+        let label = || Label::of_step(step.name());
+        trace::span(&self.scheduler.tracer, Row::Worker, label, || step.run());
         match step.finish(|ready| self.queue(Item::Step(ready))) {
             AfterStep::Step(next) => Some(Item::Step(next)),
             AfterStep::Finish(task) => self.finish(task),
@@ -201,14 +193,14 @@ impl Worker {
     fn finish(&mut self, task: Task) -> Option<Item> {
         task.poison_outputs();
         let mut next = None;
-        let spent =
+        let finished =
             self.scheduler.finish(task, |ready| match (ready.prefetched().device, &ready.job) {
                 (None, Job::Run(_) | Job::Replay(_)) => {
                     next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
                 }
                 _ => self.scheduler.route(ready),
             });
-        self.uncounted.push(spent);
+        self.uncounted.push(finished);
         if self.uncounted.len() == self.most_uncounted {
             self.count_out();
         }

@@ -1,7 +1,7 @@
 //! Handing a task's data to code outside the workers and launchers, like StarPU's `data_acquire`.
 //!
-//! Host accesses, leases, transfers to other ranks and bulk uploads all use this job. When its task is
-//! ready, a callback gets an [`Acquired`], and the task finishes when that is dropped.
+//! Host accesses, leases, transfers to other ranks and bulk uploads all use this job. When its task
+//! is ready, a callback gets an [`Acquired`], and the task finishes when that is dropped.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -16,13 +16,13 @@ use crate::gpu::Message;
 use crate::memory::{Block, Pin};
 use crate::{Cause, TaskError, cpu};
 
-/// The job. Its callback must not block.
+/// A job that passes its task to a callback, which must not block.
 ///
 /// | The task is | The callback runs on | And the data |
 /// |---|---|---|
 /// | on a device | the launcher | is there once the [event](Acquired::event) has fired |
 /// | on the host, and needs a worker | a worker | is staged |
-/// | otherwise on the host | the thread that made it ready | is yet to be [staged](Acquired::stage) |
+/// | otherwise on the host | the thread that made it ready | is not yet [staged](Acquired::stage) |
 pub(crate) struct AcquireJob {
     callback: Box<dyn FnOnce(Acquired) + Send>,
     pub(super) needs_worker: bool,
@@ -45,15 +45,15 @@ impl AcquireJob {
         }
     }
 
-    fn call(self, scheduler: &Arc<Scheduler>, held: Held) {
-        (self.callback)(Acquired { scheduler: scheduler.clone(), held, activity: None });
+    fn call(self, scheduler: &Arc<Scheduler>, state: State) {
+        (self.callback)(Acquired { scheduler: scheduler.clone(), state, activity: None });
     }
 }
 
-/// A task that outside code holds. Conflicting tasks wait until it is dropped.
+/// A task that outside code has acquired. Conflicting tasks wait until it is dropped.
 pub(crate) struct Acquired {
     scheduler: Arc<Scheduler>,
-    held: Held,
+    state: State,
     activity: Option<Activity>,
 }
 
@@ -72,7 +72,7 @@ impl Activity {
     }
 }
 
-enum Held {
+enum State {
     Host(Task),
     Device(Grant),
     /// A task on a device failed before it could be handed out. The launcher finishes it.
@@ -83,7 +83,8 @@ enum Held {
 /// A task on a device, halfway through its launch.
 pub(crate) struct Grant {
     pub task: Task,
-    /// Going out, the point at which the data is ready; coming back, the holder's last use of it.
+    /// When handed out, it marks when the data is ready. When returned, it marks the holder's last
+    /// use.
     pub event: Event,
     pub stream_id: usize,
     pub _pins: Vec<Pin<Block>>,
@@ -93,17 +94,17 @@ impl Acquired {
     /// Calls the callback of a task on the host.
     #[inline(never)]
     pub fn on_host(scheduler: &Arc<Scheduler>, mut task: Task) {
-        AcquireJob::take_from(&mut task).call(scheduler, Held::Host(task));
+        AcquireJob::take_from(&mut task).call(scheduler, State::Host(task));
     }
 
     /// Calls the callback of a task on a device.
     pub fn on_device(scheduler: &Arc<Scheduler>, mut grant: Grant) {
-        AcquireJob::take_from(&mut grant.task).call(scheduler, Held::Device(grant));
+        AcquireJob::take_from(&mut grant.task).call(scheduler, State::Device(grant));
     }
 
-    /// Calls the callback of a task on a device that has failed, and keeps the task.
+    /// Calls the callback of a task on a device that has failed, which stays with the launcher.
     pub fn refuse(scheduler: &Arc<Scheduler>, task: &mut TaskData, failure: TaskError) {
-        AcquireJob::take_from(task).call(scheduler, Held::Refused(failure));
+        AcquireJob::take_from(task).call(scheduler, State::Refused(failure));
     }
 
     pub fn scheduler(&self) -> &Arc<Scheduler> {
@@ -113,10 +114,10 @@ impl Acquired {
     /// Says that the holder will release the task without help from any other task. Tasks that lack memory
     /// then wait for that rather than fail: all of them, or those of the device whose blocks it pins.
     pub fn active(mut self) -> Self {
-        self.activity = match &self.held {
-            Held::Host(_) => Some(Activity::Runtime),
-            Held::Device(grant) => grant.task.device.map(Activity::Device),
-            Held::Refused(_) | Held::Released => None,
+        self.activity = match &self.state {
+            State::Host(_) => Some(Activity::Runtime),
+            State::Device(grant) => grant.task.device.map(Activity::Device),
+            State::Refused(_) | State::Released => None,
         };
         if let Some(activity) = &self.activity {
             activity.counter(&self.scheduler).fetch_add(1, Relaxed);
@@ -124,22 +125,23 @@ impl Acquired {
         self
     }
 
-    /// Brings the data to the host. If that takes downloads, it returns `None`, and the task goes to
-    /// `again` when they have arrived.
+    /// Brings the data to the host. If that takes downloads, it returns `None`, and the task goes
+    /// to `again` when they have arrived.
     pub fn stage(mut self, again: AcquireJob) -> Option<Self> {
-        let Held::Host(mut task) = std::mem::replace(&mut self.held, Held::Released) else {
+        let State::Host(mut task) = std::mem::replace(&mut self.state, State::Released) else {
             unreachable!("a launcher has staged what it hands out")
         };
         task.job = Job::Acquire(again);
         let mut task = cpu::stage(&self.scheduler, task, None)?;
         task.job = Job::Done;
-        self.held = Held::Host(task);
+        self.state = State::Host(task);
         Some(self)
     }
 
-    /// Look at this first: a task that has failed on a device is not there.
+    /// Check this before calling [`task`](Self::task), which panics for a task that failed on a
+    /// device.
     pub fn failure(&self) -> Option<&TaskError> {
-        if let Held::Refused(failure) = &self.held {
+        if let State::Refused(failure) = &self.state {
             Some(failure)
         } else {
             self.task().failure.as_ref()
@@ -147,58 +149,61 @@ impl Acquired {
     }
 
     pub fn task(&self) -> &TaskData {
-        match &self.held {
-            Held::Host(task) | Held::Device(Grant { task, .. }) => task,
+        match &self.state {
+            State::Host(task) | State::Device(Grant { task, .. }) => task,
             _ => unreachable!("the task was refused"),
         }
     }
 
     fn task_mut(&mut self) -> &mut TaskData {
-        match &mut self.held {
-            Held::Host(task) | Held::Device(Grant { task, .. }) => task,
+        match &mut self.state {
+            State::Host(task) | State::Device(Grant { task, .. }) => task,
             _ => unreachable!("the task was refused"),
         }
     }
 
     /// For a task on a device. See [`Grant::event`].
     pub fn event(&self) -> &Event {
-        let Held::Device(grant) = &self.held else { unreachable!("the task is on the host") };
+        let State::Device(grant) = &self.state else { unreachable!("the task is on the host") };
         &grant.event
     }
 
-    /// Fails the task, unless it has failed, and poisons what it writes. Returns its failure.
+    /// Fails the task, unless it has already failed, and poisons what it writes. Returns its
+    /// failure.
     pub fn fail(&mut self, cause: Cause) -> TaskError {
         self.task_mut().fail(cause);
         self.task().poison_outputs();
         self.failure().expect("it has just failed").clone()
     }
 
-    /// The same with another task's failure, unless its own is earlier.
+    /// Like [`fail`](Self::fail), with another task's failure. The earlier of the two failures is
+    /// kept.
     pub fn inherit(&mut self, failure: &TaskError) {
         failure.keep_if_earliest(&mut self.task_mut().failure);
         self.task().poison_outputs();
     }
 
-    /// Drops it, and calls `then` after its successors have been let go, but before a wait can see that the
-    /// task has finished.
+    /// Finishes the task, and calls `then` after its successors have been released, but before a
+    /// wait can see that the task has finished.
     pub fn release_and(mut self, then: impl FnOnce()) {
         let finished = self.release();
         then();
         self.scheduler.count_out(finished);
     }
 
-    /// Returns a task on the host, which is yet to be counted out.
+    /// For a task on the host, returns the record that the caller must pass to
+    /// [`Scheduler::count_out`].
     fn release(&mut self) -> Option<FinishedTask> {
         let (scheduler, mut finished) = (&self.scheduler, None);
-        match std::mem::replace(&mut self.held, Held::Released) {
-            Held::Host(task) => {
+        match std::mem::replace(&mut self.state, State::Released) {
+            State::Host(task) => {
                 finished = Some(scheduler.finish(task, |ready| scheduler.route(ready)))
             }
-            Held::Device(grant) => {
+            State::Device(grant) => {
                 let device = grant.task.device.expect("a grant is on a device");
                 scheduler.devices()[device].send(Message::Released(grant));
             }
-            Held::Refused(_) | Held::Released => {}
+            State::Refused(_) | State::Released => {}
         }
         if let Some(activity) = self.activity.take() {
             activity.counter(scheduler).fetch_sub(1, Release);
@@ -215,7 +220,7 @@ impl Drop for Acquired {
     }
 }
 
-/// Brings a task on the host to a thread that blocks for it.
+/// Delivers an acquired host task to a thread that blocks for it.
 pub(crate) struct AcquireChannel(Sender<Acquired>, Receiver<Acquired>);
 
 impl AcquireChannel {
@@ -234,7 +239,7 @@ impl AcquireChannel {
     }
 
     pub fn wait(&self) -> Acquired {
-        self.1.recv().expect("it keeps a sender")
+        self.1.recv().expect("the channel owns a sender")
     }
 
     /// Staging happens on this thread, so a host access needs no free worker.

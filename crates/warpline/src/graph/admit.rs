@@ -16,7 +16,7 @@ use crate::{Error, Result, Unrecordable, cluster, collection, reduction, replay}
 pub(crate) enum WhenFull {
     Wait,
     Refuse,
-    /// For a task that other ranks count on, from a submitter that must not wait.
+    /// Ignores the window: other ranks depend on the task, and its submitter must not wait.
     Pass,
 }
 
@@ -43,8 +43,9 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Submits a host access or a lease, and says whether it is for this rank. It runs a reduction as the
-    /// update that it amounts to. It ignores the window, since its caller must be free to take the data.
+    /// Submits a host access or a lease, and returns whether it runs on this rank. A reduction runs
+    /// as a plain update. The window is ignored, since the caller must stay free to receive the
+    /// data.
     pub fn submit_awaited(
         self: &Arc<Self>,
         run_on: RunOn,
@@ -72,7 +73,8 @@ impl Scheduler {
         submitted.map(|_| true)
     }
 
-    /// The same, for claims that are known to be this runtime's, and not to change read-only data.
+    /// Like [`submit_awaited`](Self::submit_awaited), for claims that are known to belong to this
+    /// runtime and not to change read-only data.
     pub fn submit_unchecked(
         self: &Arc<Self>,
         claims: &[(&Handle, Mode)],
@@ -96,8 +98,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Returns how many tasks have started, or `None` if the claims conflict with each other. The
-    /// user's count of tasks goes up by `counted`.
+    /// Returns how many tasks have started, or `None` if the claims conflict with each other. Adds
+    /// `counted` to the number of user tasks.
     #[inline(always)]
     fn admit(
         self: &Arc<Self>,

@@ -1,9 +1,10 @@
 //! Which tasks may share a launch, and the batches of deterministic mode.
 //!
-//! Normally a launcher batches whatever happens to be ready (`gpu/ready.rs`). But a library may round
-//! differently in batches of different sizes, so deterministic mode fixes them at submission. It holds a
-//! run of tasks that can be batched back until the run ends, and then cuts it into batches by its own
-//! edges alone. No held task can finish, so those edges are the same every time.
+//! Normally a launcher batches whatever happens to be ready (`gpu/ready.rs`). But a library may
+//! round differently in batches of different sizes, so deterministic mode fixes batches at
+//! submission. It defers consecutive batchable tasks until their sequence ends, and then cuts it
+//! into batches using only the edges within it. No deferred task can finish, so those edges are the
+//! same in every run.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -15,15 +16,16 @@ use crate::Builder;
 use crate::gpu::urgency;
 use crate::memory::Pool;
 
-/// A task with more data than this fills a device alone, and a batch would only delay its successors.
+/// A task with more data than this fills a device alone, and a batch would only delay its
+/// successors.
 const MOST_TASK_BYTES: usize = 6 << 20;
 
-/// These two bound how long the first task of a batch keeps its successors waiting for the others.
+/// These two limits bound how long the first task of a batch keeps its successors waiting for the
+/// others.
 const MOST_BATCH_BYTES: usize = 256 << 20;
-
 const MOST_BATCH_TASKS: usize = 1024;
 
-/// What batching needs to know of a task on a device.
+/// What batching needs to know about a task on a device.
 #[derive(Clone, Copy)]
 pub(crate) struct Batchable<'a> {
     pub body: &'a dyn RepeatableBody,
@@ -33,7 +35,7 @@ pub(crate) struct Batchable<'a> {
 }
 
 impl Batchable<'_> {
-    /// On a device, where each access may take a block of its own.
+    /// The device memory that the task needs if each access takes its own block.
     pub fn bytes(self) -> usize {
         self.args.iter().map(Arg::bytes).map(Pool::rounded).fold(0, usize::saturating_add)
     }
@@ -42,9 +44,10 @@ impl Batchable<'_> {
         self.device.is_some() && self.body.is_batched() && self.bytes() <= MOST_TASK_BYTES
     }
 
-    /// An urgent task never waits for ordinary ones.
+    /// Whether the two may share a batch. Urgent tasks never wait in one for ordinary tasks.
     pub fn goes_with(self, other: Self) -> bool {
-        // Accesses to bytes have one type whatever their elements are.
+        // Byte accesses have the same type whatever their elements, so element sizes are compared
+        // too.
         let size = |arg: &Arg| (arg.rows, arg.cols, arg.element);
         self.device == other.device
             && urgency(self.priority) == urgency(other.priority)
@@ -59,8 +62,8 @@ impl Batchable<'_> {
     }
 }
 
-/// Sorts tasks into batches by what they are and nothing else, lower levels first. A task's level is
-/// above those of its predecessors, so the batches can run in this order.
+/// Groups tasks into batches, lower levels first. The result depends only on the tasks, not on
+/// timing. A task's level is above those of its predecessors, so the batches can run in this order.
 pub(crate) fn cut_into_batches<'a>(
     levels: &[usize],
     task: impl Fn(usize) -> Option<Batchable<'a>>,
@@ -93,12 +96,13 @@ pub(crate) type FixedBatch = Arc<AtomicUsize>;
 
 #[derive(Default)]
 pub(super) struct Batcher {
-    held: Vec<Task>,
-    /// For each held task, the length of the longest chain of held tasks before it.
+    deferred: Vec<Task>,
+    /// For each deferred task, the length of the longest chain of deferred tasks before it.
     levels: Vec<usize>,
-    /// Chores behind held tasks, which take up room in the window too.
+    /// Chores that wait for deferred tasks. They count against the window too.
     chores: usize,
-    /// How many [`FlushGuard`](super::FlushGuard)s there are. While there is one, no task is held.
+    /// How many [`FlushGuard`](super::FlushGuard)s there are. While there is one, no task is
+    /// deferred.
     pub flushes: usize,
 }
 
@@ -116,23 +120,23 @@ impl Batcher {
             return ready.extend(task.after(predecessors));
         }
         let position =
-            |earlier: &TaskRef| self.held.binary_search_by_key(&earlier.id, |task| task.id);
+            |earlier: &TaskRef| self.deferred.binary_search_by_key(&earlier.id, |task| task.id);
         let before = predecessors.iter().filter_map(|earlier| position(earlier).ok());
         self.levels.push(before.map(|index| self.levels[index] + 1).max().unwrap_or(0));
-        task.hold_after(predecessors);
-        self.held.push(task);
+        task.defer_after(predecessors);
+        self.deferred.push(task);
         self.keep_within_window(settings, ready);
     }
 
-    /// Call before a chore that others will follow is made to wait for `users`. The levels would miss
-    /// a chain that passes through the chore.
+    /// Call before making a chore wait for `users`, if other tasks will follow the chore. The
+    /// levels would miss a chain that passes through it.
     pub fn end_if_awaited(
         &mut self,
         users: &[TaskRef],
         settings: &Builder,
         ready: &mut impl Extend<Task>,
     ) {
-        if self.holds_any_of(users) {
+        if self.defers_any_of(users) {
             self.end(settings, ready);
         }
     }
@@ -144,36 +148,37 @@ impl Batcher {
         settings: &Builder,
         ready: &mut impl Extend<Task>,
     ) {
-        if self.holds_any_of(users) {
+        if self.defers_any_of(users) {
             self.chores += 1;
             self.keep_within_window(settings, ready);
         }
     }
 
-    fn holds_any_of(&self, tasks: &[TaskRef]) -> bool {
-        let is_held = |id| self.held.binary_search_by_key(&id, |held| held.id).is_ok();
-        tasks.iter().any(|task| is_held(task.id))
+    fn defers_any_of(&self, tasks: &[TaskRef]) -> bool {
+        let is_deferred = |id| self.deferred.binary_search_by_key(&id, |task| task.id).is_ok();
+        tasks.iter().any(|task| is_deferred(task.id))
     }
 
-    /// A submitter that finds the window full waits until half of it is free.
+    /// Ends the sequence at half a window, since a blocked submitter waits for half of it to be
+    /// free.
     fn keep_within_window(&mut self, settings: &Builder, ready: &mut impl Extend<Task>) {
-        if (self.held.len() + self.chores) as u64 >= settings.window / 2 {
+        if (self.deferred.len() + self.chores) as u64 >= settings.window / 2 {
             self.end(settings, ready);
         }
     }
 
     pub fn end(&mut self, settings: &Builder, ready: &mut impl Extend<Task>) {
-        if self.held.is_empty() {
+        if self.deferred.is_empty() {
             return;
         }
-        let task = |index: usize| self.held[index].batchable();
+        let task = |index: usize| self.deferred[index].batchable();
         for batch in cut_into_batches(&self.levels, task, settings.device_memory) {
             let fixed_batch = FixedBatch::new(batch.len().into());
-            batch
-                .into_iter()
-                .for_each(|index| self.held[index].fixed_batch = Some(fixed_batch.clone()));
+            for index in batch {
+                self.deferred[index].fixed_batch = Some(fixed_batch.clone());
+            }
         }
-        ready.extend(self.held.drain(..).filter_map(Task::let_go));
+        ready.extend(self.deferred.drain(..).filter_map(Task::release));
         self.levels.clear();
         self.chores = 0;
     }

@@ -34,7 +34,7 @@ impl IntoResult for Result<(), BodyError> {
     }
 }
 
-/// A closure that makes its views from a task's arguments. A small one takes no allocation.
+/// A closure that makes its views from a task's arguments. Small closures are stored inline.
 pub struct Body(SmallBox<dyn CallOnce + Send, S8>);
 
 /// A body that can run any number of times.
@@ -78,7 +78,7 @@ trait CallOnce {
         None
     }
 
-    fn holds_anything(&self) -> bool;
+    fn needs_drop(&self) -> bool;
 }
 
 struct Repeatable<R>(R);
@@ -93,7 +93,7 @@ impl<R: RepeatableBody> CallOnce for Repeatable<R> {
         Some(&self.0)
     }
 
-    fn holds_anything(&self) -> bool {
+    fn needs_drop(&self) -> bool {
         std::mem::needs_drop::<R>()
     }
 }
@@ -103,7 +103,7 @@ impl<F: FnOnce(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError>> CallOnce 
         self.take().map_or(Ok(()), |body| body(args, gpu))
     }
 
-    fn holds_anything(&self) -> bool {
+    fn needs_drop(&self) -> bool {
         std::mem::needs_drop::<F>() && self.is_some()
     }
 }
@@ -125,7 +125,8 @@ impl Body {
         Self(smallbox!(Repeatable(body)))
     }
 
-    /// [`from_repeatable`](Self::from_repeatable), with the bound that lets a closure's types be inferred.
+    /// [`from_repeatable`](Self::from_repeatable), with the bound that lets a closure's types be
+    /// inferred.
     pub(crate) fn repeatable(
         body: impl Fn(&[Arg], Option<&mut Gpu<'_>>) -> Result<(), BodyError> + Send + Sync + 'static,
     ) -> Self {
@@ -139,10 +140,10 @@ impl Body {
     /// Whether dropping it would do nothing.
     #[inline]
     pub(crate) fn is_used_up(&self) -> bool {
-        !self.0.is_heap() && !self.0.holds_anything()
+        !self.0.is_heap() && !self.0.needs_drop()
     }
 
-    /// One of the runtime's own chores.
+    /// The body of a chore.
     pub(crate) fn chore(chore: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: it borrows nothing.
         unsafe {
@@ -153,7 +154,7 @@ impl Body {
         }
     }
 
-    /// Also drops what the body holds.
+    /// Runs the body and drops it.
     ///
     /// # Safety
     ///
@@ -168,8 +169,8 @@ impl Body {
 
     /// # Safety
     ///
-    /// `args` are the task's, resolved for the place that the body was written for, and the
-    /// task's accesses hold until the body returns.
+    /// `args` are the task's, resolved for the place that the body was written for, and the task
+    /// keeps its accesses until the body returns.
     #[inline]
     pub(crate) unsafe fn run(
         &mut self,
@@ -180,13 +181,13 @@ impl Body {
     }
 }
 
-/// The body of a recorded task, which any thread may run, or be the last to hold.
+/// The body of a recorded task, which any thread may run, or drop.
 #[derive(Clone)]
 pub(crate) struct SharedBody(Arc<SyncBody>);
 
 struct SyncBody(Option<Body>);
 
-// SAFETY: only the body's repeatable body is reached through a shared reference, and that is `Sync`.
+// SAFETY: a shared reference reaches only the `RepeatableBody` inside, which is `Sync`.
 unsafe impl Sync for SyncBody {}
 
 impl Drop for SyncBody {
@@ -202,7 +203,7 @@ impl SharedBody {
     }
 
     pub fn as_repeatable(&self) -> &dyn RepeatableBody {
-        self.0.0.as_ref().and_then(Body::as_repeatable).expect("only a routine is shared")
+        self.0.0.as_ref().and_then(Body::as_repeatable).expect("the body is repeatable")
     }
 
     /// # Safety

@@ -18,9 +18,9 @@ pub enum Mode {
     Update,
     /// An update of a reduction's buffer.
     Accumulate,
-    /// An update of whichever of a reduction's buffers belongs to the worker. It is ordered as a read.
+    /// An update of the running worker's own reduction buffer. It is ordered as a read.
     Contribute,
-    /// A write on a device of what the host holds.
+    /// Copies the host's contents to a device. It is ordered as a write.
     Upload,
     /// Needs an allocation on a device, and touches nothing. It is ordered as a read.
     Reserve,
@@ -29,7 +29,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// Whether the old contents are brought.
+    /// Whether the old contents are fetched.
     pub fn reads(self) -> bool {
         self.takes_poison() || self == Self::Accumulate
     }
@@ -42,7 +42,8 @@ impl Mode {
         matches!(self, Self::Write | Self::Update | Self::Accumulate | Self::Upload)
     }
 
-    /// A failure then passes to the reduction's result, and not to the others that contribute.
+    /// Whether it is part of a reduction. A failure then poisons the result, but does not stop the
+    /// other contributing tasks.
     pub fn reduces(self) -> bool {
         matches!(self, Self::Accumulate | Self::Contribute)
     }
@@ -64,8 +65,8 @@ impl Rect {
         self.rows.is_empty() || self.cols.is_empty()
     }
 
-    /// The pieces that cuts before these rows and columns make, column by column. The cuts are
-    /// sorted, and those that miss the inside of the rectangle do nothing.
+    /// Cuts the rectangle before these rows and columns, and returns the pieces column by column.
+    /// The cuts must be sorted. Those that are not strictly inside the rectangle are ignored.
     pub fn cut(&self, rows: &[usize], cols: &[usize]) -> Vec<Self> {
         let rows = pieces(&self.rows, rows);
         let column = |cols: Range<usize>| {
@@ -85,7 +86,7 @@ fn pieces(range: &Range<usize>, cuts: &[usize]) -> Vec<Range<usize>> {
 /// A datum or a piece of one, in the tree that the submission lock guards.
 pub(crate) type NodeId = usize;
 
-/// A rectangle of one datum, which this does not keep alive.
+/// A rectangle of one datum, which does not keep the datum alive.
 #[derive(Clone)]
 pub(crate) struct Part {
     pub rect: Rect,
@@ -103,19 +104,19 @@ impl Part {
 /// One access, as the body sees it.
 #[derive(Clone, Copy)]
 pub struct Arg {
-    /// Where the data lies at the task's place, once it has been staged there.
+    /// The data's address at the task's place, once it has been staged there.
     pub(crate) at: Pitched,
     pub(crate) rows: usize,
     pub(crate) cols: usize,
     /// How many of the task's uses make up this access. The first holds its first element.
     pub(crate) cells: u32,
-    /// The bytes of one element, or as many as fit.
+    /// The size of one element in bytes, saturated at `u32::MAX`.
     pub(crate) element: u32,
 }
 
 impl Arg {
-    /// One that lies nowhere yet. One without elements keeps this address, which is aligned and not
-    /// null.
+    /// An argument that is not staged yet. An empty one keeps this address, which is aligned and
+    /// not null.
     #[inline]
     pub(crate) fn unresolved(rect: &Rect, element: Layout, cells: usize) -> Self {
         Self {
@@ -132,7 +133,7 @@ impl Arg {
         Extent { width: self.rows.saturating_mul(element), runs: self.cols }
     }
 
-    /// Too few if an element has 4 GiB or more.
+    /// An underestimate if an element has 4 GiB or more.
     pub(crate) fn bytes(&self) -> usize {
         (self.rows * self.cols).saturating_mul(self.element as usize)
     }

@@ -1,8 +1,8 @@
 //! Which failure a wait returns.
 //!
 //! A wait returns the earliest failure that the user had not been given when the wait began. So an
-//! error that was handled at a read does not come back later, yet every thread that is waiting
-//! when a task fails hears of it.
+//! error that was handled at a read does not come back later, yet every thread that is waiting when
+//! a task fails receives it.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -16,7 +16,7 @@ use crate::{Cause, Error, Result, TaskError};
 /// The most failures that are remembered between two waits.
 const KEPT: usize = 1024;
 
-/// Failures by task, each with the time at which it last stopped one.
+/// Failures by task id, each with the last time that it failed or skipped a task.
 #[derive(Default)]
 pub(crate) struct FailureLog(Mutex<BTreeMap<u64, (TaskError, u64)>>);
 
@@ -51,16 +51,17 @@ impl FailureLog {
         }
     }
 
-    /// The result of a wait that began at `began`. The earliest failure stands for all the others.
+    /// The result of a wait that began at `began`. It returns the earliest failure, and marks the
+    /// others as reported too.
     pub fn result_since(&self, began: u64) -> Result<()> {
         let log = self.0.lock();
-        let news = log.values().filter(|entry| !was_reported(entry, began));
-        let reported: Vec<_> = news.map(|(error, _)| Self::report(error.clone())).collect();
+        let unreported = log.values().filter(|entry| !was_reported(entry, began));
+        let reported: Vec<_> = unreported.map(|(error, _)| Self::report(error.clone())).collect();
         reported.into_iter().next().map_or(Ok(()), Err)
     }
 }
 
-/// The tasks of one scope or one bulk move, which are waited for together.
+/// The tasks of one scope or one bulk transfer, which are waited for together.
 #[derive(Default)]
 pub(crate) struct TaskGroup {
     pub progress: Progress,

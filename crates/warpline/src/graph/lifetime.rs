@@ -1,7 +1,7 @@
 //! Registering, splitting and freeing data, in order with the tasks that use it.
 //!
-//! A feature that keeps state for each cell hears of a split in [`SubmitGuard::split`], and of the end of
-//! a datum in [`Scheduler::release`].
+//! A feature that keeps state for each cell is notified of a split in [`SubmitGuard::split`], and
+//! of a datum's release in [`Scheduler::release`].
 
 use std::sync::{Arc, Weak};
 
@@ -18,8 +18,8 @@ use crate::{collection, reduction};
 
 type Cells = Mutex<Vec<Arc<Cell>>>;
 
-/// The cells of a datum that has no handle left. A chore frees them after their last users, unless a
-/// thread that needs the memory gets to it first.
+/// The cells of a datum that has no handle left. A chore frees them after their last users, unless
+/// a thread that needs the memory gets to it first.
 pub(super) struct Dropped {
     users: Vec<TaskRef>,
     cells: Weak<Cells>,
@@ -44,23 +44,20 @@ impl Scheduler {
         })
     }
 
-    /// Brings those cells of an adopted datum that are not poisoned back to its device. A later wait
-    /// reports a failure of that.
+    /// Brings those cells of an adopted datum that are not poisoned back to its device. If that
+    /// fails, a later wait reports it.
     pub fn write_back_to_device(self: &Arc<Self>, root: NodeId, device: usize) {
         self.with_submit_guard(|guard| {
             for leaf in guard.state.tree.leaves_under(&[root]) {
                 let claims = [(guard.state.tree.part_of(leaf), Mode::Read)];
-                let (name, device, job) =
-                    ("return".into(), Some(device), Job::Upload(BlockOptions::ANY));
-                guard.submit(
-                    Internal::Claims(&claims),
-                    Request { name, device, job, ..Request::default() },
-                );
+                let (device, job) = (Some(device), Job::Upload(BlockOptions::ANY));
+                let request = Request { name: "return".into(), device, job, ..Request::default() };
+                guard.submit(Internal::Claims(&claims), request);
             }
         });
     }
 
-    /// Frees a datum that no handle names any more, once its tasks have finished.
+    /// Frees a datum that has no handle left, once its tasks have finished.
     pub fn release(self: &Arc<Self>, root: NodeId) {
         let unused = self.with_submit_guard(|guard| {
             reduction::before_release(guard, root);
@@ -74,7 +71,8 @@ impl Scheduler {
         drop(unused);
     }
 
-    /// Frees the dropped data whose tasks have all finished, without waiting for a worker to run its chore.
+    /// Frees the dropped data whose tasks have all finished, without waiting for a worker to run
+    /// its chore.
     pub fn free_dropped(&self) {
         let state = self.dependencies.lock();
         let due = state.dropped.iter().filter(|each| each.users.iter().all(TaskRef::is_finished));
@@ -83,7 +81,7 @@ impl Scheduler {
         due.iter().for_each(|cells| cells.lock().clear());
     }
 
-    /// Every cell that may have memory on this device, those of dropped data too.
+    /// Every cell that may have memory on this device, including those of dropped data.
     pub fn all_cells(&self, device: usize) -> Vec<Weak<Cell>> {
         let mut state = self.dependencies.lock();
         let mut cells = state.tree.materialize_all_on(device);
@@ -106,7 +104,8 @@ impl SubmitGuard<'_> {
         Planner(self).before_split(leaf);
         reduction::before_split(self, leaf);
 
-        // Only now, since ending a reduction across ranks may have given the leaf another cell.
+        // Read only now, since closing a reduction across ranks may have given the leaf another
+        // cell.
         let (whole, tree) = (self.state.tree.cell(leaf).clone(), &mut self.state.tree);
         let children: Vec<_> =
             pieces.iter().map(|rect| tree.add_leaf(whole.piece(rect.clone()))).collect();
@@ -129,8 +128,9 @@ impl SubmitGuard<'_> {
         children.into_iter().zip(pieces).collect()
     }
 
-    /// Moves a datum to new `storage`, which has no memory yet. The old cells are freed after their tasks,
-    /// and then `freed` is called. Later tasks follow that, so there is never memory for both.
+    /// Moves a datum to new `storage`, which has no memory yet. The old cells are freed after their
+    /// tasks, and then `freed` is called. Later tasks wait for that, so the old and the new memory
+    /// never exist together.
     pub fn replace_storage(
         &mut self,
         root: NodeId,
@@ -179,30 +179,28 @@ impl SubmitGuard<'_> {
         freed: impl FnOnce() + Send + 'static,
     ) -> TaskRef {
         let (dropped, cells) = (&mut self.state.dropped, Arc::new(Mutex::new(cells)));
-        // Pruning only when the list is full is constant work for each datum.
+        // Pruning only when the list is full takes amortized constant time.
         if dropped.len() == dropped.capacity() {
             dropped.retain(|each| each.cells.strong_count() > 0);
             dropped.reserve(dropped.len());
         }
         dropped.push(Dropped { users: users.to_vec(), cells: Arc::downgrade(&cells) });
         self.submit_chore(users, move || {
-            // They are dropped under their lock, so whoever comes second returns only when they are gone.
+            // Dropped under the lock, so a racing `free_dropped` returns only once they are freed.
             cells.lock().clear();
             freed();
         })
     }
 
-    /// Runs `chore` on a worker after these tasks. It has the highest priority, since others wait for
-    /// memory or cells behind it.
+    /// Runs `chore` on a worker after these tasks. It has the highest priority, since other tasks
+    /// wait for the memory or the cells that it releases.
     fn submit_chore(
         &mut self,
         after: &[TaskRef],
         chore: impl FnOnce() + Send + 'static,
     ) -> TaskRef {
         let (name, job) = ("chore".into(), Job::Run(Body::chore(chore)));
-        self.submit(
-            Internal::After(after),
-            Request { name, priority: i32::MAX, job, ..Request::default() },
-        )
+        let request = Request { name, priority: i32::MAX, job, ..Request::default() };
+        self.submit(Internal::After(after), request)
     }
 }

@@ -1,9 +1,12 @@
-//! The task graph: how the order of submission becomes edges between tasks, and how a task gets from
-//! there to whoever runs it.
+//! The task graph: how the order of submission becomes edges between tasks, and how a ready task
+//! reaches the thread that runs it.
 //!
-//! - [`admit`] checks a task of the user's, and [`submit`] enters any task under the submission lock.
-//! - [`tree`] has each cell's history, which names the predecessors. [`lifetime`] splits and frees data.
-//! - [`task`] has the records, with the edges. [`scheduler`] routes ready tasks and finishes them.
+//! - [`admit`] checks the user's tasks, and [`submit`] adds any task to the graph under the
+//!   submission lock.
+//! - [`tree`] has each cell's history, which gives a task's predecessors. [`lifetime`] splits and
+//!   frees data.
+//! - [`task`] has the task records and their edges. [`scheduler`] routes ready tasks and finishes
+//!   them.
 //!
 //! The rest of the runtime relies on one guarantee: **a task finishes only after all its
 //! predecessors have**. So a task needs no reference count on its data: the datum is freed by a

@@ -1,9 +1,9 @@
 //! Choosing among several devices.
 //!
-//! A task's device decides its edges, so it is chosen at submission, when the tasks before it have
-//! not run. A forecast stands in for them: of when each device is free, and of when and where each
-//! cell is there. A task goes where it would end first. So a chain stays with its data, and
-//! independent tasks spread as soon as waiting costs more than moving.
+//! A task's device decides its edges, so it is chosen at submission, before the earlier tasks have
+//! run. The choice uses a forecast of when each device is free, and of when and where each cell is
+//! available. A task goes where it would finish first. So a chain stays with its data, and
+//! independent tasks spread out as soon as waiting costs more than copying.
 
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ impl Scheduler {
     ) -> Place {
         match if bodies.gpu { self.devices().len() } else { 0 } {
             0 => Place::Cpu,
-            // Without a CPU body, the device's own error says more than that there is no such body.
+            // Without a CPU body, the device's own error is more useful than `Error::NoBody`.
             1 if self.can_start(0) || !bodies.cpu => Place::Device(0),
             1 => Place::Cpu,
             _ => self.choose_among_devices(bodies, &claims()),
@@ -63,7 +63,8 @@ impl Scheduler {
         }
     }
 
-    /// The best of `devices` for a task with these claims, and the first of those that are as good.
+    /// The one of `devices` on which a task with these claims would finish first. The first wins a
+    /// tie.
     #[inline(never)]
     fn earliest_end(
         self: &Arc<Self>,
@@ -82,17 +83,16 @@ impl Scheduler {
     }
 }
 
-/// Times are in nanoseconds, and need only be right beside each other.
-const LAUNCH: u64 = 4000;
+/// Estimated costs in nanoseconds. Only their ratios matter.
+const LAUNCH_NANOS: u64 = 4000;
+const COPY_NANOS: u64 = 10_000;
+const BUS_BYTES_PER_NANO: u64 = 40;
 
-const COPY: u64 = 10_000;
+/// A body's cost is unknown. This rate lies between that of a pass over the data and of a tile
+/// product.
+const KERNEL_BYTES_PER_NANO: u64 = 300;
 
-const BUS_BYTES_A_NANOSECOND: u64 = 40;
-
-/// A body's work is unknown. This lies between a pass over its data and a product of tiles.
-const KERNEL_BYTES_A_NANOSECOND: u64 = 300;
-
-/// It is kept only where there are several devices, from the first task for one.
+/// Maintained only if there are several devices, starting with the first device task.
 #[derive(Default)]
 pub(super) struct Forecast {
     /// By device.
@@ -104,7 +104,8 @@ pub(super) struct Forecast {
 #[derive(Clone, Copy, Default)]
 struct CellForecast {
     written_at: u64,
-    /// A bit for each device with a copy. Beyond 64 they share bits, which costs only speed.
+    /// A bit for each device with a copy. Beyond 64 they share bits, which can only make placement
+    /// worse.
     holders: u64,
 }
 
@@ -125,7 +126,7 @@ impl Forecast {
         }
     }
 
-    /// In a runtime without tasks, all devices are free at once.
+    /// If no task is unfinished, marks all devices as free at the same time.
     #[inline(never)]
     pub fn catch_up(&mut self, settings: &Builder, progress: &Progress) {
         if !settings.deterministic && progress.unfinished() == 0 {
@@ -151,7 +152,7 @@ impl Forecast {
         self.cells[leaf] = Some(expected);
     }
 
-    /// A cell that no task has used since may be anywhere.
+    /// For a cell without a forecast, looks up where it is now.
     fn expected(&self, tree: &mut Tree, leaf: NodeId) -> CellForecast {
         self.cells.get(leaf).copied().flatten().unwrap_or_else(|| {
             let is_there =
@@ -163,19 +164,19 @@ impl Forecast {
     }
 
     pub fn end_on(&self, device: usize, tree: &mut Tree, leaves: &[(NodeId, Mode)]) -> u64 {
-        let (mut start, mut duration) = (self.free_at[device], LAUNCH);
+        let (mut start, mut duration) = (self.free_at[device], LAUNCH_NANOS);
         for &(leaf, mode) in leaves {
             let (expected, bytes) =
                 (self.expected(tree, leaf), tree.cell(leaf).extent().bytes() as u64);
             let moves = mode.takes_poison() && bytes > 0 && expected.holders & bit(device) == 0;
-            let copying = if moves { COPY + bytes / BUS_BYTES_A_NANOSECOND } else { 0 };
+            let copying = if moves { COPY_NANOS + bytes / BUS_BYTES_PER_NANO } else { 0 };
             start = start.max(expected.written_at);
-            duration = duration.saturating_add(copying + bytes / KERNEL_BYTES_A_NANOSECOND);
+            duration = duration.saturating_add(copying + bytes / KERNEL_BYTES_PER_NANO);
         }
         start.saturating_add(duration)
     }
 
-    /// Takes in a task at this place.
+    /// Updates the forecast for a task on `device`, or on the host.
     #[inline(never)]
     pub fn add(&mut self, device: Option<usize>, tree: &mut Tree, leaves: &[(NodeId, Mode)]) {
         let end = device.map(|device| {
@@ -184,15 +185,12 @@ impl Forecast {
         });
         for &(leaf, mode) in leaves {
             let (before, here) = (self.expected(tree, leaf), device.map_or(0, bit));
-            self.set(
-                leaf,
-                match mode.writes() {
-                    true => {
-                        CellForecast { written_at: end.unwrap_or(before.written_at), holders: here }
-                    }
-                    false => CellForecast { holders: before.holders | here, ..before },
-                },
-            );
+            let after = if mode.writes() {
+                CellForecast { written_at: end.unwrap_or(before.written_at), holders: here }
+            } else {
+                CellForecast { holders: before.holders | here, ..before }
+            };
+            self.set(leaf, after);
         }
     }
 }

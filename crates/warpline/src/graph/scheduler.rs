@@ -1,5 +1,5 @@
-//! What all of a runtime's threads share, and the two steps that every task takes through it: being
-//! routed when it is ready, and finishing.
+//! The state that a runtime's threads share, and the two steps common to all tasks: routing a ready
+//! task, and finishing it.
 
 use std::fmt::Display;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -28,7 +28,7 @@ use crate::trace::Tracer;
 use crate::{Builder, Cause, Devices, Error, Interrupt, Place, Result};
 
 pub(crate) struct Scheduler {
-    /// Tells this runtime from all others. Never 0.
+    /// Unique among the process's runtimes. Never 0.
     pub id: u64,
     pub settings: Builder,
     /// This is the submission lock.
@@ -79,7 +79,7 @@ impl Scheduler {
         Ok(scheduler)
     }
 
-    /// Sends a ready task to whoever runs it.
+    /// Sends a ready task to the thread that runs it.
     #[inline]
     pub fn route(self: &Arc<Self>, task: Task) {
         match (task.device, &task.job) {
@@ -90,7 +90,8 @@ impl Scheduler {
     }
 
     /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
-    /// ready. The caller then [counts it out](Self::count_out), alone or with others.
+    /// ready. The caller then passes the result to [`count_out`](Self::count_out), alone or in a
+    /// batch.
     #[inline]
     pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) -> FinishedTask {
         match &task.job {
@@ -120,7 +121,7 @@ impl Scheduler {
         task.into()
     }
 
-    /// Gives records back to the pool, and lets waits see that their tasks have finished.
+    /// Returns records to the pool, and lets waits see that their tasks have finished.
     pub fn count_out(
         &self,
         finished: impl IntoIterator<Item = FinishedTask, IntoIter: ExactSizeIterator>,
@@ -131,8 +132,8 @@ impl Scheduler {
         self.progress.finish(count);
     }
 
-    /// Fails a task that is about to be staged if its interrupt has been raised, or if it is on owned data
-    /// and the program has been aborted.
+    /// Fails a task that is about to be staged if its interrupt has been raised, or if it is on
+    /// owned data and the program has been aborted.
     #[inline(always)]
     pub fn fail_if_stopped(&self, task: &mut TaskData) {
         if task.is_distributed {
@@ -143,10 +144,10 @@ impl Scheduler {
         }
     }
 
-    /// Whether no thread of the runtime, and no holder of acquired data, has anything to do, as of a
-    /// moment ago. A launcher whose tasks all lack memory has nothing to do.
+    /// Whether all the runtime's threads and all active holders of acquired data were idle a moment
+    /// ago. A launcher whose tasks all lack memory counts as idle.
     pub fn is_at_rest(&self) -> bool {
-        // Work passes from launchers to copy threads, workers and holders, and back.
+        // Work passes from launchers to other threads and back, so devices are checked twice.
         let devices_rest = || self.devices().iter().all(DeviceState::is_at_rest);
         devices_rest()
             && self.workers.are_idle()
@@ -158,7 +159,7 @@ impl Scheduler {
         self.cluster.as_ref().expect("only a runtime of several ranks has owned data")
     }
 
-    /// Ends the program on all ranks, if there are several.
+    /// Aborts the program on all ranks, if there are several.
     pub fn abort(&self, cause: impl Display) {
         self.cluster.iter().for_each(|cluster| cluster.abort(&cause));
     }
@@ -166,7 +167,7 @@ impl Scheduler {
 
 /// The devices.
 impl Scheduler {
-    /// Where none were named, the first call looks for GPUs.
+    /// If none were named, the first call looks for GPUs.
     pub fn devices(&self) -> &[DeviceState] {
         self.devices.get_or_init(|| self.take_share(Device::all_cuda().unwrap_or_default()))
     }
@@ -185,7 +186,8 @@ impl Scheduler {
             .collect()
     }
 
-    /// A device that is to get work. Its threads start here, where a failure can still refuse that work.
+    /// Returns a device, starting its threads if necessary. Call before giving it work, while a
+    /// failure can still refuse that work.
     #[inline]
     pub fn start_device(self: &Arc<Self>, index: usize) -> Result<&DeviceState> {
         let (devices, place) = (self.devices(), Place::Device(index));
@@ -195,8 +197,9 @@ impl Scheduler {
         device.start_threads(self, index).map(|()| device)
     }
 
-    /// Whether work may be sent to a device unasked. One that the user named may, and gives its own
-    /// errors. One that was found has to get its threads and its context.
+    /// Whether work without an explicit place may go to a device. A device that the user named
+    /// always qualifies, and reports its own errors. A detected one must first start its threads
+    /// and open its context.
     #[inline]
     pub fn can_start(self: &Arc<Self>, index: usize) -> bool {
         let start = || self.start_device(index).is_ok_and(|state| state.device.memory().is_ok());
@@ -210,7 +213,7 @@ impl Scheduler {
         (0..self.devices().len()).find(|&index| self.can_start(index))
     }
 
-    /// The index of the stream's device, which is to get work.
+    /// The index of the stream's device, which this starts.
     pub fn device_of(self: &Arc<Self>, stream: &Stream) -> Result<usize> {
         let has_stream = |state: &DeviceState| state.device.id() == stream.device().id();
         let index = self.devices().iter().position(has_stream).ok_or(Error::ForeignStream)?;
@@ -218,9 +221,9 @@ impl Scheduler {
     }
 }
 
-/// The end of a runtime.
+/// Shutdown.
 impl Scheduler {
-    /// Call when the user's last handle has gone.
+    /// Call when the user's last handle has been dropped.
     pub fn end(self: &Arc<Self>) {
         if RuntimeThread::is(self.id) {
             self.cluster.iter().for_each(|cluster| cluster.end_program());
@@ -232,7 +235,7 @@ impl Scheduler {
         self.shut_down();
     }
 
-    /// For the first worker, when it has been told to stop.
+    /// Called by the first worker when it has been told to stop.
     pub fn shut_down_if_abandoned(self: &Arc<Self>) {
         if self.is_abandoned.load(Acquire) {
             self.shut_down();
@@ -250,8 +253,8 @@ impl Scheduler {
     }
 }
 
-/// A runtime whose last handle was dropped by a body or a waker, which cannot wait for itself. Another
-/// thread may not be had, so once no task is left, the first worker ends the runtime.
+/// A runtime whose last handle was dropped by a body or a waker, which cannot wait for itself.
+/// Spawning a thread could fail, so the first worker shuts the runtime down once no task is left.
 struct Abandoned {
     scheduler: Arc<Scheduler>,
     _flush: FlushGuard,
@@ -261,7 +264,7 @@ impl Wake for Abandoned {
     fn wake(self: Arc<Self>) {
         let mut wait = AsyncWait::new(&self.scheduler.progress);
         if wait.poll_all(&Waker::from(self.clone())).is_pending() {
-            // Its drop would take the waker back.
+            // Dropping `wait` would unregister the waker.
             return std::mem::forget(wait);
         }
         self.scheduler.is_abandoned.store(true, Release);

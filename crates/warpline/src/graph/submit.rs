@@ -1,4 +1,4 @@
-//! The submission lock, and entering a task under it.
+//! The submission lock, and adding a task to the graph under it.
 //!
 //! The order in which submitters take the lock is the sequential order that the result must match.
 //! Launchers and trims take it too, to look things up, so nobody may wait for a launcher under it.
@@ -20,11 +20,11 @@ use crate::memory::{CellRef, UpcomingUses};
 use crate::reduction::Reductions;
 use crate::{Interrupt, collection, reduction};
 
-/// All that the submission lock guards.
+/// Everything that the submission lock guards.
 #[derive(Default)]
 pub(crate) struct DependencyState {
     pub tree: Tree,
-    /// The user's tasks so far.
+    /// The number of user tasks so far.
     pub submitted: u64,
     pub collections: Collections,
     pub reductions: Reductions,
@@ -41,7 +41,7 @@ pub(crate) struct DependencyState {
     pub directory: Directory,
 }
 
-/// A task without its data.
+/// Everything about a new task except its claims.
 #[derive(Default)]
 pub(crate) struct Request<'a> {
     pub name: Cow<'static, str>,
@@ -50,26 +50,26 @@ pub(crate) struct Request<'a> {
     pub scope: Option<&'a Arc<TaskGroup>>,
     pub job: Job,
     pub report: Report,
-    /// Whether other ranks count on it.
+    /// Whether other ranks depend on it.
     pub is_distributed: bool,
     pub interrupt: Option<&'a Interrupt>,
 }
 
-/// What orders a task that the runtime submits itself.
+/// How an internal task is ordered.
 ///
-/// Collections and then reductions see a task's claims, and may submit tasks of their own before it.
-/// Those are seen only by what comes later in that sequence.
+/// A task's claims pass through collections and then reductions, each of which may submit its own
+/// tasks first. Those pass only through the later steps.
 pub(crate) enum Internal<'a> {
-    /// Claims, as for a task of the user's. They do not conflict with each other.
+    /// Claims, as for a user task. They do not conflict with each other.
     Claims(&'a [(Part, Mode)]),
     OfCollection(&'a [(Part, Mode)]),
     OfReduction(&'a [(Part, Mode)]),
-    /// It follows these tasks and claims nothing. Traces' graphs and deterministic batches ignore it,
-    /// since whether there is such a task may depend on timing.
+    /// It follows these tasks and claims nothing. Trace graphs and deterministic batches ignore it,
+    /// since its existence may depend on timing.
     After(&'a [TaskRef]),
 }
 
-/// The submission lock, held.
+/// The submission lock, while it is locked.
 pub(crate) struct SubmitGuard<'a> {
     pub scheduler: &'a Arc<Scheduler>,
     pub state: &'a mut DependencyState,
@@ -93,8 +93,8 @@ impl Extend<Task> for ReadyTasks {
 }
 
 impl Scheduler {
-    /// Calls `f` under the submission lock, and then routes the tasks that it has left ready. Nothing of
-    /// the user's may be dropped in `f`, since it may hold handles.
+    /// Calls `f` under the submission lock, and then routes the tasks that it has left ready. `f`
+    /// must not drop any user value, which may own handles whose drop takes this lock.
     #[inline(always)]
     pub fn with_submit_guard<R>(self: &Arc<Self>, f: impl FnOnce(&mut SubmitGuard<'_>) -> R) -> R {
         let mut state = self.dependencies.lock();
@@ -112,7 +112,7 @@ impl Scheduler {
 }
 
 impl SubmitGuard<'_> {
-    /// The one entry for the runtime's own tasks.
+    /// Submits an internal task. All of them go through here.
     pub fn submit(&mut self, internal: Internal<'_>, mut request: Request<'_>) -> TaskRef {
         let mut task = match internal {
             Internal::Claims(claims) => {
@@ -145,8 +145,8 @@ impl SubmitGuard<'_> {
 
     /// A task with these claims and no job. `None` if they conflict with each other.
     ///
-    /// With `may_defer`, arguments that are one cell each are left for the host's staging to make.
-    /// That keeps them out of the submitter's cache, and its time.
+    /// With `may_defer`, if each access is one cell, building the arguments is left to host
+    /// staging. That saves the submitter time and cache lines.
     #[inline(always)]
     pub(super) fn resolve<'p>(
         &mut self,
@@ -190,8 +190,8 @@ impl SubmitGuard<'_> {
         self.resolve(parts_of(claims), false).expect("the claims have been checked")
     }
 
-    /// Enters the task that was resolved last in its cells' histories, and makes it wait for the
-    /// predecessors that they name. Returns how many tasks have started.
+    /// Adds the most recently resolved task to its cells' histories, and makes it wait for the
+    /// predecessors found there. Returns how many tasks have started.
     #[inline(always)]
     pub(super) fn enter(&mut self, mut task: Task, request: &mut Request<'_>) -> u64 {
         let DependencyState { tree, leaves, predecessors, upcoming, forecast, batcher, .. } =
@@ -227,7 +227,7 @@ fn parts_of(claims: &[(Part, Mode)]) -> impl ExactSizeIterator<Item = (&Part, Mo
     claims.iter().map(|(part, mode)| (part, *mode))
 }
 
-/// Also replaces `leaves` with those of the claims.
+/// Builds the task's arguments, and replaces `leaves` with those of the claims.
 #[inline(never)]
 fn make_args<'p>(
     task: &mut Task,

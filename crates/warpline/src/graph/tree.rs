@@ -1,5 +1,5 @@
-//! The data of a runtime as trees of cells, with each cell's history: who last wrote it, and who has
-//! read it since.
+//! The data of a runtime as trees of cells, with each cell's history: who last wrote it, and who
+//! has read it since.
 
 use std::alloc::Layout;
 use std::ops::{Index, IndexMut};
@@ -33,7 +33,7 @@ pub(crate) struct Node {
     pub children: Vec<NodeId>,
     pub writer: Option<TaskRef>,
     readers: Vec<TaskRef>,
-    /// The last task that asked for this cell, and how.
+    /// The last task that claimed this cell, and its mode.
     claim: (u64, Mode),
 }
 
@@ -45,23 +45,23 @@ impl Tree {
         if self.lazy_cells.len() <= root {
             self.lazy_cells.resize_with(root + 1, || None);
         }
-        // The slot is empty, and a drop would make the lazy cell wait on the stack.
+        // The slot is empty. Dropping its old value would make the compiler spill the new one.
         std::mem::forget(self.lazy_cells[root].replace(LazyCell::new(storage, &rect)));
-        // The unlock waits for these stores, so their lines must be here by then. Data that is made
-        // in bulk takes slots in a row, upwards or downwards.
+        // The unlock waits for these stores, so their cache lines are prefetched for later calls.
+        // Data that is created in bulk takes consecutive slots, upwards or downwards.
         let ahead = (self.nodes.vacant_key() as isize - root as isize).signum() * PREFETCH_AHEAD;
         prefetch_all((&raw const self.nodes[root]).wrapping_offset(ahead));
         prefetch_all((&raw const self.lazy_cells[root]).wrapping_offset(ahead));
         Part { rect, nodes: SmallVec::from_buf_and_len([root, 0], 1), element }
     }
 
-    /// Adds a blank datum as large as one that there is.
+    /// Adds a blank datum with the size of an existing one.
     pub fn register_blank(&mut self, element: Layout, rows: usize, cols: usize) -> Part {
-        let storage = Storage::blank(element, rows, cols, None).expect("the other has this size");
+        let storage = Storage::blank(element, rows, cols, None).expect("the size is known to fit");
         self.register(storage, Rect::of_size(rows, cols))
     }
 
-    /// The node, which now has its cell.
+    /// Returns the node, creating its cell if it is still lazy.
     #[inline(always)]
     pub fn materialize(&mut self, id: NodeId) -> &mut Node {
         #[cold]
@@ -132,13 +132,12 @@ impl IndexMut<NodeId> for Tree {
 }
 
 /// Putting data on a device without a task, whether or not it has its cell yet.
-
 impl Tree {
     fn lazy_cell(&mut self, node: NodeId) -> Option<&mut LazyCell> {
         self.lazy_cells.get_mut(node)?.as_mut()
     }
 
-    /// It holds for as long as the node has no unfinished task.
+    /// The result stays valid while the node has no unfinished task.
     #[inline(always)]
     pub fn residency(&mut self, node: NodeId, device: usize) -> Residency {
         match self.lazy_cell(node) {
@@ -147,28 +146,22 @@ impl Tree {
         }
     }
 
-    /// No task can use the node before the copy has arrived.
+    /// The caller ensures that no task uses the node before the copy has arrived.
     #[inline(always)]
     pub fn add_copy(&mut self, node: NodeId, copy: DeviceCopy) {
         match self.lazy_cell(node) {
             Some(lazy) => lazy.add_copy(copy),
             None => {
-                // Rebuilt, so that the other arm's copy need not pass through memory.
-                let DeviceCopy {
-                    allocation: DeviceAllocation { block, at, slack },
-                    device,
-                    is_only,
-                } = copy;
-                self.cell(node).add_copy(DeviceCopy {
-                    allocation: DeviceAllocation { block, at, slack },
-                    device,
-                    is_only,
-                })
+                // Rebuilt field by field, so that the other arm can keep `copy` in registers.
+                let DeviceCopy { allocation, device, is_only } = copy;
+                let DeviceAllocation { block, at, slack } = allocation;
+                let allocation = DeviceAllocation { block, at, slack };
+                self.cell(node).add_copy(DeviceCopy { allocation, device, is_only })
             }
         }
     }
 
-    /// Undoes a [`add_copy`](Self::add_copy) that no task has seen.
+    /// Undoes an [`add_copy`](Self::add_copy) that no task has seen.
     pub fn remove_copy(&mut self, node: NodeId, device: usize) {
         match self.lazy_cell(node) {
             Some(lazy) => lazy.drop_spare_copy(device),
@@ -176,8 +169,8 @@ impl Tree {
         }
     }
 
-    /// Frees an idle lazy cell's spare copy on this device. Of a cell's only the launcher can tell whether
-    /// it is spare, so the cell is returned.
+    /// Frees an idle lazy cell's spare copy on this device. A materialized cell is returned
+    /// instead, since only the launcher can tell whether its copy is spare.
     pub fn drop_lazy_copy(&mut self, node: NodeId, device: usize) -> Option<Arc<Cell>> {
         if self[node].is_idle() {
             self.lazy_cell(node).into_iter().for_each(|lazy| lazy.drop_spare_copy(device));
@@ -185,13 +178,11 @@ impl Tree {
         self[node].cell.clone()
     }
 
-    /// Wakes the lazy cells that are on this device, and returns all cells.
+    /// Materializes the lazy cells that are on this device, and returns all cells.
     pub fn materialize_all_on(&mut self, device: usize) -> Vec<Weak<Cell>> {
         for node in 0..self.lazy_cells.len() {
-            if self
-                .lazy_cell(node)
-                .is_some_and(|lazy| matches!(lazy.residency(device), Residency::Resident))
-            {
+            let residency = self.lazy_cell(node).map(|lazy| lazy.residency(device));
+            if matches!(residency, Some(Residency::Resident)) {
                 self.materialize(node);
             }
         }
@@ -216,7 +207,7 @@ impl Node {
         self.users().next().is_none()
     }
 
-    /// Returns `false` if this task has asked for the cell before, and either time to write.
+    /// Returns `false` if this task has already claimed the cell, and either claim writes.
     pub fn claim(&mut self, task: u64, mode: Mode) -> bool {
         let (last_task, last_mode) = std::mem::replace(&mut self.claim, (task, mode));
         last_task != task || !(mode.writes() || last_mode.writes())
@@ -235,7 +226,8 @@ impl Node {
         self.writer = Some(placeholder);
     }
 
-    /// Enters a task, and adds those that it must follow to `predecessors` unless they are there.
+    /// Adds a task to the history, and the tasks that it must follow to `predecessors`, without
+    /// duplicates.
     #[inline(always)]
     pub fn record(&mut self, task: TaskRef, mode: Mode, predecessors: &mut Vec<TaskRef>) {
         if mode.writes() && !self.readers.is_empty() {
@@ -262,8 +254,8 @@ impl Node {
         self.readers.push(task);
     }
 
-    /// Pruning when full, and leaving as much room as was kept, is constant work for each reader
-    /// and keeps the list within a multiple of the window.
+    /// Pruning when full, and then reserving as much as was kept, takes amortized constant time and
+    /// keeps the list within a multiple of the window.
     #[cold]
     fn prune_readers(&mut self) {
         self.readers.retain(|reader| !reader.is_finished());

@@ -3,28 +3,28 @@
 //! Such code may panic, which must not unwind into the runtime. It may also call the runtime, which
 //! must then refuse to wait for itself.
 //!
-//! A waker may poll its future on the spot, so it is called with no lock held. Such a poll is on a
-//! runtime's thread but in no body: it may wait as a future, though it must not block.
+//! A waker may poll its future immediately, so it is called with no lock held. Such a poll is on a
+//! runtime's thread but outside any body: it may wait as a future, though it must not block.
 
 use std::any::Any;
-use std::cell::Cell;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::thread;
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 
 use warpline_device::DeviceError;
 
 use crate::{BodyError, Cause, Error, Result};
 
 thread_local! {
-    /// A body of one runtime may run a host access of another.
+    /// The runtimes that this thread is serving. It is a stack, since a body of one runtime may run
+    /// a host access of another.
     static RUNTIMES: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Marks the thread as running on a runtime's behalf, until it is dropped. A thread that is ending serves no runtime.
+/// Marks the thread as running on a runtime's behalf, until it is dropped. A thread whose
+/// thread-locals have been destroyed serves no runtime.
 pub(crate) struct RuntimeThread(());
 
 impl RuntimeThread {
@@ -47,22 +47,22 @@ impl Drop for RuntimeThread {
 /// Bodies get the stack that a main thread usually has.
 pub(crate) const STACK_BYTES: usize = 8 << 20;
 
-/// Any of them may finish a task, and so call a waker or drop the last handle. So each is
-/// [`RuntimeThread`] its runtime for life.
+/// Spawns one of a runtime's threads. Any of them may finish a task, and so call a waker or drop
+/// the last handle, so each is a [`RuntimeThread`] for its whole life.
 pub(crate) fn spawn(
     runtime: u64,
     name: &str,
     main: impl FnOnce() + Send + 'static,
 ) -> Result<JoinHandle<()>, DeviceError> {
-    let marked = move || {
-        let _marked = RuntimeThread::enter(runtime);
+    let run = move || {
+        let _runtime_thread = RuntimeThread::enter(runtime);
         main();
     };
     let thread = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
-    thread.spawn(marked).map_err(DeviceError::no_thread)
+    thread.spawn(run).map_err(DeviceError::no_thread)
 }
 
-/// Drops something of the user's, which may panic as it goes.
+/// Drops a user value, and ignores a panic in its drop.
 pub(crate) fn drop_quietly<T>(value: T) {
     let _ = catch_panic(move || {
         drop(value);
@@ -94,7 +94,7 @@ thread_local! {
 /// Runs code that calls a waker, or drops what a future has left behind.
 pub(crate) fn wake(code: impl FnOnce()) {
     let was_waking = WAKING.replace(true);
-    // A panic here is no task's failure, and the panic hook has shown it.
+    // A panic here belongs to no task, and the panic hook has already printed it.
     let _ = catch_panic(|| {
         code();
         Ok(())
@@ -106,7 +106,7 @@ pub(crate) fn is_in_body(runtime: u64) -> bool {
     RuntimeThread::is(runtime) && !WAKING.get()
 }
 
-/// A body could only block on a future, and might then wait for itself.
+/// Fails inside a body, which could only block on a future and might then wait for itself.
 pub(crate) fn refuse_in_body(runtime: u64) -> Result<()> {
     if is_in_body(runtime) { Err(Error::WaitInsideTask) } else { Ok(()) }
 }

@@ -1,4 +1,4 @@
-//! When a thread waits for tasks: for all of them, or as a submitter for room in the window.
+//! Waiting for all tasks, and waiting for room in the window.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ pub(super) struct Window {
     exemptions: AtomicUsize,
 }
 
-/// Switches the window off until it is dropped. A user's lease needs that: tasks behind it cannot
-/// finish, and the submitter may be who ends it.
+/// Switches the window off until it is dropped. A lease needs that: tasks that depend on it cannot
+/// finish, and the submitter may be the thread that has to drop it.
 pub(crate) struct WindowExemption(Arc<Scheduler>);
 
 impl Drop for WindowExemption {
@@ -32,7 +32,7 @@ impl Drop for WindowExemption {
     }
 }
 
-/// While there is one, deterministic mode holds no task back for a batch.
+/// While one exists, deterministic mode defers no task for a batch.
 #[must_use]
 pub(crate) struct FlushGuard(Option<Arc<Scheduler>>);
 
@@ -56,7 +56,8 @@ impl Scheduler {
         }
     }
 
-    /// Call before a wait. It lets go of the tasks that are held back, and ends any pause of the workers.
+    /// Call before a wait. It releases the tasks deferred for a batch, and ends any pause of the
+    /// workers.
     pub fn flush(self: &Arc<Self>) -> FlushGuard {
         self.workers.end_pause(&self.progress);
         FlushGuard(self.settings.deterministic.then(|| {
@@ -75,14 +76,14 @@ impl Scheduler {
         Ok(())
     }
 
-    /// What a wait for all tasks returns, if it began at this time of the failure log.
+    /// What a wait for all tasks returns, if it began at `began` on the failure log's clock.
     pub fn result_of_wait(&self, began: u64) -> Result<()> {
         self.failures.result_since(began)?;
         self.cluster.as_ref().map_or(Ok(()), |cluster| cluster.check_not_aborted())
     }
 
-    /// Called by a submitter whose task was the `started`th. If the window is full, it sleeps until half
-    /// of it has finished.
+    /// Called by a submitter whose task was the `started`th. If the window is full, it sleeps until
+    /// half of it has finished.
     #[inline]
     pub fn keep_within_window(&self, started: u64) {
         if started < self.window.check_at.load(Relaxed) {
@@ -120,7 +121,7 @@ impl Scheduler {
         WindowExemption(self.clone())
     }
 
-    /// It does not apply where the tasks that fill the window may be waiting for the caller.
+    /// The window does not apply if the tasks that fill the window may be waiting for the caller.
     fn window_applies(&self) -> bool {
         !is_in_body(self.id) && self.window.exemptions.load(Relaxed) == 0
     }

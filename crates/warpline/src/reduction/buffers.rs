@@ -13,17 +13,18 @@ use crate::graph::{Arg, Body, Mode, NodeId, Part, Rect, Tree};
 use crate::memory::{Storage, Zeroed};
 use crate::{BodyError, Builder, Cause};
 
-/// The CPU's buffers in deterministic mode, where the bits must not depend on the machine.
+/// The number of CPU buffers in deterministic mode, where results must not depend on the core
+/// count.
 const FIXED_BUFFERS: usize = 16;
 
-/// Those of a runtime, or those of one recording.
+/// The open reductions of a runtime, or of one recording.
 #[derive(Default)]
 pub(crate) struct Reductions {
     open: Slab<OpenReduction>,
     by_leaf: HashMap<NodeId, usize>,
-    /// A recording settles each task's buffer beforehand, as deterministic mode does.
+    /// A recording assigns each task's buffer in advance, as deterministic mode does.
     is_recorded: bool,
-    /// In a recording, whose buffers all stay: closed reductions by their first leaf, to use again.
+    /// Closed reductions by their first leaf. A recording never frees buffers, so it reuses these.
     closed: HashMap<NodeId, OpenReduction>,
     /// To be submitted, in this order, before the task that caused them.
     pub pending: Vec<BufferTask>,
@@ -31,7 +32,7 @@ pub(crate) struct Reductions {
     pub spent: Vec<NodeId>,
 }
 
-/// An internal task that starts a buffer, or combines buffers into their target.
+/// An internal task that initializes a buffer, or combines buffers into their target.
 pub(crate) struct BufferTask {
     pub name: &'static str,
     pub device: Option<usize>,
@@ -44,11 +45,12 @@ struct OpenReduction {
     target: Part,
     reducer: Arc<dyn Reducer>,
     per_worker: Option<(Part, Arc<WorkerBuffers>)>,
-    rings: Vec<RoundRobin>,
+    /// One set of buffers for each place that takes part.
+    sets: Vec<RoundRobin>,
 }
 
-/// Buffers at one place that tasks take in turn. On a device, a buffer's tasks form a chain, which
-/// keeps to one stream.
+/// Buffers at one place, assigned to tasks round-robin. On a device, a buffer's tasks form a chain,
+/// which stays on one stream.
 struct RoundRobin {
     device: Option<usize>,
     buffers: Vec<Part>,
@@ -103,12 +105,12 @@ impl Reductions {
         let key = self.open.vacant_key();
         self.by_leaf.extend(target.nodes.iter().map(|&leaf| (leaf, key)));
         let earlier = self.closed.remove(&target.nodes[0]).filter(is_same);
-        let rings = earlier.map(|earlier| earlier.rings).unwrap_or_default();
+        let sets = earlier.map(|earlier| earlier.sets).unwrap_or_default();
         self.open.insert(OpenReduction {
             target,
             reducer: reducer.shared(),
             per_worker: None,
-            rings,
+            sets,
         })
     }
 
@@ -118,7 +120,7 @@ impl Reductions {
         key: usize,
         device: Option<usize>,
     ) -> (Part, Mode) {
-        let OpenReduction { target, reducer, per_worker, rings } = &mut self.open[key];
+        let OpenReduction { target, reducer, per_worker, sets } = &mut self.open[key];
         let count = match device {
             Some(_) => ORDINARY,
             None if settings.deterministic => FIXED_BUFFERS,
@@ -133,24 +135,24 @@ impl Reductions {
                 return (placeholder.clone(), Mode::Contribute);
             }
         };
-        let known = rings.iter().position(|ring| ring.device == device).unwrap_or(rings.len());
-        if known == rings.len() {
-            rings.push(RoundRobin { device, buffers: Vec::new(), taken: 0 });
+        let index = sets.iter().position(|set| set.device == device).unwrap_or(sets.len());
+        if index == sets.len() {
+            sets.push(RoundRobin { device, buffers: Vec::new(), taken: 0 });
         }
-        let ring = &mut rings[known];
-        let next = ring.taken % count;
-        if next == ring.buffers.len() {
+        let set = &mut sets[index];
+        let next = set.taken % count;
+        if next == set.buffers.len() {
             let (rows, cols) = (target.rect.rows.len(), target.rect.cols.len());
-            ring.buffers.push(tree.register_blank(reducer.element(), rows, cols));
+            set.buffers.push(tree.register_blank(reducer.element(), rows, cols));
         }
-        let buffer = ring.buffers[next].clone();
-        if ring.taken < count {
+        let buffer = set.buffers[next].clone();
+        if set.taken < count {
             let (claims, reducer) = (vec![(buffer.clone(), Mode::Write)], reducer.clone());
             // SAFETY: the argument is the buffer.
             let body = Body::repeatable(move |args, gpu| unsafe { reducer.start(&args[0], gpu) });
             self.pending.push(BufferTask { name: "identity", device, claims, body });
         }
-        ring.taken += 1;
+        set.taken += 1;
         (buffer, Mode::Accumulate)
     }
 
@@ -164,10 +166,10 @@ impl Reductions {
             let claims = vec![target.clone(), (placeholder, Mode::Update)];
             self.pending.push(BufferTask { name: "combine", device: None, claims, body });
         }
-        for ring in open.rings.iter_mut().filter(|ring| ring.taken > 0) {
+        for set in open.sets.iter_mut().filter(|set| set.taken > 0) {
             let reducer = open.reducer.clone();
-            let device = ring.device.filter(|_| reducer.combines_on_gpu());
-            let used = ring.buffers.iter().take(std::mem::take(&mut ring.taken));
+            let device = set.device.filter(|_| reducer.combines_on_gpu());
+            let used = set.buffers.iter().take(std::mem::take(&mut set.taken));
             let used = used.map(|buffer| (buffer.clone(), Mode::Read));
             let claims = iter::once(target.clone()).chain(used).collect();
             let body = Body::repeatable(move |args, mut gpu| {
@@ -188,7 +190,7 @@ impl Reductions {
         leaves.into_iter().for_each(|leaf| self.close(leaf));
     }
 
-    /// Gives up the buffers of the reduction on this leaf, whose data is going.
+    /// Gives up the buffers of the reduction on this leaf, whose data is being freed.
     pub fn abandon(&mut self, leaf: NodeId) {
         self.remove(leaf);
     }
@@ -197,14 +199,14 @@ impl Reductions {
         let open = self.open.remove(*self.by_leaf.get(&leaf)?);
         open.target.nodes.iter().for_each(|leaf| _ = self.by_leaf.remove(leaf));
         let placeholder = open.per_worker.iter().map(|(placeholder, _)| placeholder);
-        let buffers = placeholder.chain(open.rings.iter().flat_map(|ring| &ring.buffers));
+        let buffers = placeholder.chain(open.sets.iter().flat_map(|set| &set.buffers));
         self.spent.extend(buffers.map(|buffer| buffer.nodes[0]));
         Some(open)
     }
 }
 
-/// A reduction's buffers on the CPU: one for each worker that takes part. A worker runs one task at a
-/// time, so its buffer needs no lock.
+/// A reduction's buffers on the CPU: one for each worker that takes part. A worker runs one task at
+/// a time, so its buffer needs no lock.
 pub(crate) struct WorkerBuffers {
     reducer: Arc<dyn Reducer>,
     buffers: Box<[OnceLock<(Zeroed, Arg)>]>,
@@ -233,7 +235,8 @@ impl WorkerBuffers {
 
     /// # Safety
     ///
-    /// All tasks that contribute have finished, and `target` is staged on the host and held.
+    /// All tasks that contribute have finished, and `target` is staged on the host and exclusively
+    /// the caller's.
     pub unsafe fn combine_into(&self, target: &Arg) -> Result<(), BodyError> {
         let mut used = self.buffers.iter().filter_map(OnceLock::get);
         // SAFETY: the caller's promise.

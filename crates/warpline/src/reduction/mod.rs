@@ -1,10 +1,11 @@
 //! Tasks that accumulate into one datum at the same time.
 //!
-//! A `reduce` access is turned into an access to a hidden buffer, and the next other use of the
-//! datum is preceded by an internal task that combines the buffers. Both are ordinary to the rest of
-//! the runtime, which orders, moves and records them like any others.
+//! A `reduce` access is turned into an access to an internal buffer, and the next other use of the
+//! datum is preceded by an internal task that combines the buffers. The rest of the runtime orders,
+//! moves and records these buffers and tasks like any others.
 //!
-//! The state is [`Reductions`]. The graph calls [`before_task`], [`before_split`] and [`before_release`].
+//! The state is [`Reductions`]. The graph calls [`before_task`], [`before_split`] and
+//! [`before_release`].
 
 mod buffers;
 mod number;
@@ -22,7 +23,7 @@ use crate::graph::{Internal, Job, Mode, NodeId, Part, Request, SubmitGuard};
 
 type GpuCombine<T> = fn(&mut Gpu<'_>, DeviceRegionMut<'_, T>, DeviceRegionRef<'_, T>) -> BodyResult;
 
-/// An identity and a function that combines, for [`Data::reduce`](crate::Data::reduce).
+/// An identity and a combining function, for [`Data::reduce`](crate::Data::reduce).
 ///
 /// Tasks that reduce the same elements in the same way do not wait for each other. Each gets a
 /// private buffer that started as the identity, and the buffers are combined into the data before
@@ -70,8 +71,8 @@ impl<T: Copy> Reduction<T> {
     }
 }
 
-/// Submits the tasks that must come before one with these claims, and returns the claims that it is to make
-/// instead. `reducers` are those of its `reduce` accesses, by index.
+/// Submits the tasks that must come before one with these claims, and returns the claims that it is
+/// to make instead. `reducers` are those of its `reduce` accesses, by index.
 pub(crate) fn before_task<'p>(
     guard: &mut SubmitGuard<'_>,
     claims: impl Iterator<Item = (&'p Part, Mode)>,
@@ -89,28 +90,22 @@ pub(crate) fn before_split(guard: &mut SubmitGuard<'_>, leaf: NodeId) {
     submit_pending(guard, 0);
 }
 
-/// Gives up the reductions into a datum that is going.
+/// Gives up the reductions into a datum that is being freed.
 pub(crate) fn before_release(guard: &mut SubmitGuard<'_>, root: NodeId) {
     if !guard.state.reductions.is_empty() {
-        guard
-            .state
-            .tree
-            .leaves_under(&[root])
-            .into_iter()
-            .for_each(|leaf| guard.state.reductions.abandon(leaf));
+        for leaf in guard.state.tree.leaves_under(&[root]) {
+            guard.state.reductions.abandon(leaf);
+        }
         submit_pending(guard, 0);
     }
 }
 
 fn submit_pending(guard: &mut SubmitGuard<'_>, priority: i32) {
-    for BufferTask { name, device, claims, body } in
-        std::mem::take(&mut guard.state.reductions.pending)
-    {
+    let pending = std::mem::take(&mut guard.state.reductions.pending);
+    for BufferTask { name, device, claims, body } in pending {
         let (name, job) = (name.into(), Job::Run(body));
-        guard.submit(
-            Internal::OfReduction(&claims),
-            Request { name, priority, device, job, ..Request::default() },
-        );
+        let request = Request { name, priority, device, job, ..Request::default() };
+        guard.submit(Internal::OfReduction(&claims), request);
     }
     for buffer in std::mem::take(&mut guard.state.reductions.spent) {
         drop(guard.unregister(buffer));

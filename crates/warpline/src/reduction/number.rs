@@ -22,9 +22,7 @@ mod sealed {
 }
 
 const SUM: i32 = 0;
-
 const MIN: i32 = 1;
-
 const MAX: i32 = 2;
 
 macro_rules! numbers {
@@ -68,12 +66,12 @@ impl<T: Number> Reduction<T> {
         Self::built_in::<SUM>()
     }
 
-    /// The least value. NaN is passed over.
+    /// The least value. NaN is ignored.
     pub const fn min() -> Self {
         Self::built_in::<MIN>()
     }
 
-    /// The greatest value. NaN is passed over.
+    /// The greatest value. NaN is ignored.
     pub const fn max() -> Self {
         Self::built_in::<MAX>()
     }

@@ -1,4 +1,4 @@
-//! How a reduction starts its buffers and combines them, with its element type erased.
+//! How a reduction initializes its buffers and combines them, with its element type erased.
 
 use std::alloc::Layout;
 use std::any::Any;
@@ -10,13 +10,12 @@ use bytemuck::Pod;
 use warpline_device::{Direction, Extent};
 
 use super::Reduction;
-use crate::api::Access;
-use crate::api::{ReadRegion, WriteRegion};
+use crate::api::{Access, ReadRegion, WriteRegion};
 use crate::graph::Arg;
 use crate::{BodyError, Gpu};
 
-/// A reduction, with its type erased. Its arguments are regions of one size, and are staged and
-/// held as for `Body::run`.
+/// A reduction, with its type erased. Its arguments are regions of one size, and meet the safety
+/// contract of `Body::run`.
 pub(crate) trait Reducer: Any + Send + Sync {
     fn is(&self, other: &dyn Reducer) -> bool;
     fn shared(&self) -> Arc<dyn Reducer>;
@@ -64,12 +63,12 @@ impl<T: Pod + Send + Sync> Reducer for Reduction<T> {
             // SAFETY: the caller's promise.
             return Ok(unsafe { gpu.bare_stream().zero(run(len).packed_at(address), run(len)) }?);
         }
-        // Doubling what is there needs no kernel, and so no compiler.
+        // Repeatedly doubling the filled part needs no kernel, and so no compiler.
         let (mut from, mut filled) = (gpu.table([self.identity])?.ptr() as u64, 0);
         while filled < len {
             let (more, to) = (filled.clamp(1, len - filled), address + run(filled).width as u64);
             let (source, target) = (run(more).packed_at(from), run(more).packed_at(to));
-            // SAFETY: both lie in the buffer or the table, and apart.
+            // SAFETY: both lie in the buffer or the table, and do not overlap.
             unsafe { gpu.bare_stream().copy(Direction::Within, source, target, run(more)) }?;
             (from, filled) = (address, filled + more);
         }
@@ -88,7 +87,8 @@ impl<T: Pod + Send + Sync> Reducer for Reduction<T> {
             let (into, from) = Both::<T>::gpu(((), ()), gpu.device().id(), &mut args.iter());
             return combine(gpu, into, from);
         }
-        // SAFETY: the caller's promise. A GPU's buffers come to the host unless it can combine them.
+        // SAFETY: the caller's promise. A GPU's buffers come to the host unless it can combine
+        // them.
         let (mut into, from) = unsafe { Both::<T>::cpu(((), ()), &mut args.iter()) };
         into.columns_mut().zip(from.columns()).for_each(|(into, from)| (self.cpu)(into, from));
         Ok(())

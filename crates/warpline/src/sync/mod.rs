@@ -1,7 +1,7 @@
 //! The lock-free parts.
 //!
 //! They take their primitives from this module alone, so that `tests/loom.rs` can build the same
-//! files over loom's.
+//! files with loom's primitives.
 
 mod progress;
 mod record;

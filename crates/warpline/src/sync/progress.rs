@@ -1,4 +1,4 @@
-//! Counting tasks in and out, and sleeping until enough are out.
+//! Counting started and finished tasks, and sleeping until enough have finished.
 //!
 //! Finishing costs one addition and one load unless somebody is to be woken. A sleeper publishes
 //! its target and then reads the count; a finisher raises the count and then reads the target. The
@@ -24,13 +24,13 @@ pub(crate) struct Progress {
     condvar: Condvar,
 }
 
-/// A target, and a number that tells the alarms apart.
+/// A target count, and a serial number that distinguishes wakers with the same target.
 type Key = (u64, u64);
 
 #[derive(Default)]
 struct Wakers {
     by_target: BTreeMap<Key, Waker>,
-    made: u64,
+    last_serial: u64,
 }
 
 impl Default for Progress {
@@ -46,7 +46,8 @@ impl Default for Progress {
 }
 
 impl Progress {
-    /// Counts a task in, before any other thread can have it. Returns how many have started.
+    /// Counts a task as started, before any other thread can have it. Returns how many have
+    /// started.
     pub fn start(&self) -> u64 {
         self.started.fetch_add(1, Relaxed) + 1
     }
@@ -63,7 +64,8 @@ impl Progress {
     fn wake_sleepers(&self, finished: u64) {
         let mut wakers = self.lock.lock().unwrap();
         let later = wakers.by_target.split_off(&(finished + 1, 0));
-        // Threads publish their targets again when they wake, but futures that are not due sleep on.
+        // Threads publish their targets again when they wake, but futures that are not due keep
+        // sleeping.
         self.wake_at.store(later.keys().next().map_or(u64::MAX, |key| key.0), Relaxed);
         let due = std::mem::replace(&mut wakers.by_target, later);
         self.condvar.notify_all();
@@ -104,8 +106,8 @@ impl Progress {
     }
 }
 
-/// One future's place among the sleepers. It holds the waker of the latest poll, until it is due or
-/// dropped.
+/// One future's registration as a sleeper. It keeps the waker of the latest poll, until the target
+/// is reached or this is dropped.
 pub(crate) struct AsyncWait<'a> {
     progress: &'a Progress,
     key: Option<Key>,
@@ -126,8 +128,8 @@ impl<'a> AsyncWait<'a> {
             drop(wakers);
             return Poll::Ready(());
         }
-        wakers.made += 1;
-        let key = *self.key.insert((target, wakers.made));
+        wakers.last_serial += 1;
+        let key = *self.key.insert((target, wakers.last_serial));
         wakers.by_target.insert(key, waker);
         Poll::Pending
     }
@@ -140,7 +142,7 @@ impl<'a> AsyncWait<'a> {
         Poll::Ready(())
     }
 
-    /// The target stays published, which costs one finisher a look under the lock.
+    /// The target stays published, which costs one finisher a needless lock.
     fn clear(&mut self) {
         if let Some(key) = self.key.take() {
             let waker = self.progress.lock.lock().unwrap().by_target.remove(&key);

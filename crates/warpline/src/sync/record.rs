@@ -1,4 +1,5 @@
-//! The parts of a task record that several threads share: who owns the task, and how far it has got.
+//! The parts of a task record that several threads share: who owns the task, and how far it has
+//! got.
 //!
 //! Records are reused, so other threads know a task by its record and its id. A record with another
 //! id means that the task has finished.
@@ -16,7 +17,7 @@ impl Countdown {
         Self(AtomicUsize::new(1))
     }
 
-    /// Makes this many shares of the sole owner's one.
+    /// Splits the sole owner's share into this many.
     pub fn divide(&self, shares: usize) {
         self.0.store(shares, Relaxed);
     }
@@ -26,7 +27,7 @@ impl Countdown {
         self.0.fetch_add(shares, Relaxed);
     }
 
-    /// Gives up shares, and says whether they were the last.
+    /// Gives up shares, and returns whether they were the last.
     pub fn give_up(&self, shares: usize) -> bool {
         let last = self.0.fetch_sub(shares, AcqRel) == shares;
         if last {
@@ -36,8 +37,8 @@ impl Countdown {
     }
 }
 
-/// The task that a record holds now, and the two lists of its successors. Closing a list tells that the
-/// task has been launched, or has finished.
+/// The task that a record holds now, and the two lists of its successors. Closing a list signals
+/// that the task has been launched, or has finished.
 pub(crate) struct Lifecycle<E> {
     id: AtomicU64,
     /// Successors on the same device, which may be launched as soon as this task is.
@@ -51,7 +52,8 @@ impl<E: Linked> Lifecycle<E> {
         Self { id: AtomicU64::new(0), on_launch: Stack::default(), on_finish: Stack::default() }
     }
 
-    /// Gives the record to the task with this id, under the submission lock. Its last task has finished.
+    /// Gives the record to the task with this id, under the submission lock. Its previous task has
+    /// finished.
     #[inline(always)]
     pub fn reuse(&self, id: u64) {
         self.id.store(id, Release);
@@ -61,23 +63,23 @@ impl<E: Linked> Lifecycle<E> {
         self.on_finish.reopen();
     }
 
-    /// For a holder of the submission lock, under which the record cannot be reused.
+    /// The caller must have the submission lock, under which the record cannot be reused.
     #[inline]
     pub fn is_finished(&self, id: u64) -> bool {
         self.id.load(Relaxed) != id || self.on_finish.is_closed()
     }
 
-    /// For any thread. If so, it sees all that the task wrote.
+    /// Needs no lock. After `true`, the caller sees all that the task wrote.
     pub fn has_finished(&self, id: u64) -> bool {
         self.has_closed(&self.on_finish, id)
     }
 
-    /// For any thread, and a task on a device.
+    /// For a task on a device. It needs no lock.
     pub fn has_been_launched(&self, id: u64) -> bool {
         self.has_closed(&self.on_launch, id)
     }
 
-    /// The record may be reused meanwhile, so its id is looked at last.
+    /// The record may be reused meanwhile, so its id is read last.
     fn has_closed(&self, list: &Stack<E>, id: u64) -> bool {
         let is_closed = list.is_closed();
         fence(Acquire);

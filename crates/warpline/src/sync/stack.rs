@@ -56,7 +56,7 @@ impl<N: Linked> Stack<N> {
         Taken(if head == Self::CLOSED { null_mut() } else { head })
     }
 
-    /// If so, the caller sees all that preceded the closing.
+    /// After `true`, the caller sees all that preceded the closing.
     pub fn is_closed(&self) -> bool {
         self.0.load(Acquire) == Self::CLOSED
     }

@@ -2,9 +2,9 @@
 //!
 //! No event is reached before it was queued, and one on an idle stream is reached within
 //! microseconds. So each event gives a lower bound on the offset between the clocks, and the best
-//! of them is close. The clocks drift, so a bound counts for less the further away it is. This
-//! needs no stream of its own and no waiting, keeps the order of the events, and errs only towards
-//! early: work never seems to end after the host has seen it done.
+//! of them is close. The clocks drift, so a bound is loosened by its distance in time. This needs
+//! no stream of its own and no waiting, keeps the order of the events, and errs only towards early:
+//! work never seems to end after the host has seen it done.
 
 use std::time::{Duration, Instant};
 

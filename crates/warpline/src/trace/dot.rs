@@ -1,9 +1,7 @@
-//! Graphviz's language.
+//! Writing a task graph in Graphviz's DOT language.
 
 use std::borrow::Cow;
-use std::io;
-use std::io::BufWriter;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 
 use crate::Place;
 
@@ -50,7 +48,7 @@ fn write_text(out: &mut impl Write, text: &str) -> io::Result<()> {
             '"' | '\\' => write!(out, "\\{letter}"),
             '\n' => write!(out, "\\n"),
             '&' => write!(out, "&amp;"),
-            // These would end a C string or spoil an SVG, so they are spelled out.
+            // These would end a C string or spoil an SVG, so they are escaped.
             _ if letter.is_control() => write!(out, "\\{}", letter.escape_default()),
             _ => write!(out, "{letter}"),
         }?;

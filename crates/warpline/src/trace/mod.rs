@@ -1,7 +1,7 @@
 //! Recording what ran where and when, and which tasks depend on which.
 //!
-//! A scheduler has a [`Tracer`], and each device a [`Timer`], only if tracing is on. Neither can fail
-//! a task: a span that cannot be timed is counted as lost.
+//! A scheduler has a [`Tracer`], and each device a [`Timer`], only if tracing is on. Neither can
+//! fail a task: a span that cannot be timed is counted as lost.
 
 mod align;
 mod dot;
@@ -10,8 +10,7 @@ mod span;
 mod timer;
 mod tracer;
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::Instant;
 
 use warpline_device::Device;

@@ -2,9 +2,7 @@
 //! thread of it.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::io::BufWriter;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -22,17 +20,21 @@ pub(super) fn write(out: impl Write, origin: Instant, places: &[Timeline]) -> io
         out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
         serde_json::to_writer(&mut out, &event).map_err(io::Error::from)
     };
-    // Viewers give 0 a meaning, and take a thread with its process's number for the main one.
+    // Viewers treat id 0 specially, and take a thread whose id equals its pid for the main thread.
     let mut tids = places.len() + 1..;
     for (pid, place) in (1..).zip(places) {
-        let about = |tid, kind: &str, args: Value| json!({ "ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args });
-        emit(about(pid, "process_name", json!({ "name": place.name })))?;
-        emit(about(pid, "process_sort_index", json!({ "sort_index": pid })))?;
+        let metadata = |tid, kind: &str, args: Value| {
+            json!({
+                "ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args,
+            })
+        };
+        emit(metadata(pid, "process_name", json!({ "name": place.name })))?;
+        emit(metadata(pid, "process_sort_index", json!({ "sort_index": pid })))?;
         let mut rows: BTreeMap<_, _> = place.spans.iter().map(|span| (span.row, 0)).collect();
         for ((row, tid), next) in rows.iter_mut().zip(&mut tids) {
             *tid = next;
-            emit(about(next, "thread_name", json!({ "name": row.to_string() })))?;
-            emit(about(next, "thread_sort_index", json!({ "sort_index": next })))?;
+            emit(metadata(next, "thread_name", json!({ "name": row.to_string() })))?;
+            emit(metadata(next, "thread_sort_index", json!({ "sort_index": next })))?;
         }
         for span in &place.spans {
             let (name, category, args) = describe(&span.label);

@@ -1,7 +1,7 @@
 //! Spans on one device, timed by its own clock.
 //!
 //! A span is a timing event before some work and one after it. Nothing ever waits for them: they
-//! are read, and used again, once they happen to be done.
+//! are read, and reused, once they happen to be done.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
@@ -12,11 +12,11 @@ use warpline_device::{Device, DeviceError, Event, Stream};
 use super::align::{Reading, to_host};
 use super::span::{Label, Row, TimedSpan};
 
-/// Spans are read once this many wait. The oldest is then likely to be done.
+/// Spans are read once this many are pending. The oldest is then likely to be done.
 const BACKLOG: usize = 64;
 
-/// The driver gives the time between two events as an `f32` of milliseconds, which is good to
-/// 0.06 µs up to here.
+/// The driver gives the time between two events as an `f32` of milliseconds, which is accurate to
+/// 0.06 µs up to this many.
 const ANCHOR_REACH: f32 = 1000.0;
 
 pub(crate) struct Timer {
@@ -48,16 +48,16 @@ impl Timer {
         Self { device, state: Mutex::default() }
     }
 
-    /// Begins a span with the stream's next work. `None` if the device will not time it.
+    /// Begins a span with the stream's next work. `None` if the device cannot time it.
     #[cold]
     pub fn begin(&self, stream: &Stream) -> Option<TimingEvent> {
-        self.stamp(stream).inspect_err(|_| self.state.lock().lost += 1).ok()
+        self.record_event(stream).inspect_err(|_| self.state.lock().lost += 1).ok()
     }
 
     /// Ends a span, on the stream on which it began.
     #[cold]
     pub fn end(&self, start: TimingEvent, stream: &Stream, row: Row, label: Label) {
-        let end = self.stamp(stream);
+        let end = self.record_event(stream);
         let mut state = self.state.lock();
         match end {
             Ok(end) => state.pending.push_back((row, label, [start, end])),
@@ -72,7 +72,7 @@ impl Timer {
         }
     }
 
-    fn stamp(&self, stream: &Stream) -> Result<TimingEvent, DeviceError> {
+    fn record_event(&self, stream: &Stream) -> Result<TimingEvent, DeviceError> {
         let spare = self.state.lock().spare.pop();
         let event = spare.map_or_else(|| self.device.timing_event(), Ok)?;
         let queued = Instant::now();
@@ -102,18 +102,18 @@ impl Timer {
 
 impl State {
     /// Gives the span back if it has not run yet.
-    fn read_span(&mut self, (row, label, stamps): Pending) -> Option<Pending> {
-        if stamps[1].event.is_done() == Ok(false) {
-            return Some((row, label, stamps));
+    fn read_span(&mut self, (row, label, events): Pending) -> Option<Pending> {
+        if events[1].event.is_done() == Ok(false) {
+            return Some((row, label, events));
         }
-        match stamps.map(|stamp| self.read_stamp(stamp)) {
+        match events.map(|event| self.read_event(event)) {
             [Ok(start), Ok(end)] => self.read.push((row, label, [start, end])),
             _ => self.lost += 1,
         }
         None
     }
 
-    fn read_stamp(
+    fn read_event(
         &mut self,
         TimingEvent { event, queued }: TimingEvent,
     ) -> Result<Reading, DeviceError> {

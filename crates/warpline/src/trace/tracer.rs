@@ -1,4 +1,5 @@
-//! What is recorded on the host: the spans of its threads, and the dependencies that the accesses imply.
+//! What is recorded on the host: the spans of its threads, and the dependencies that the accesses
+//! imply.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicUsize;
@@ -19,9 +20,9 @@ const SHARDS: usize = 64;
 pub(crate) struct Tracer {
     pub(super) origin: Instant,
     lineage: Mutex<Lineage>,
-    /// By [`this_thread`], which also numbers the rows until they are taken.
+    /// Indexed by [`this_thread`], which is also a span's row number until the spans are taken.
     shards: Vec<CachePadded<Mutex<Vec<TimedSpan>>>>,
-    /// The number that each worker and each of the user's threads is shown by, in every trace.
+    /// The row number of each worker and of each user thread, which is the same in every trace.
     numbers: Mutex<[BTreeMap<usize, usize>; 2]>,
 }
 
@@ -36,7 +37,7 @@ impl Tracer {
         }
     }
 
-    /// It is told of tasks, splits and releases under the submission lock, and so in their order.
+    /// Update it under the submission lock, so that it sees tasks, splits and releases in order.
     pub fn lineage(&self) -> MutexGuard<'_, Lineage> {
         self.lineage.lock()
     }
@@ -91,9 +92,8 @@ pub(crate) fn span<R>(
     }
 }
 
-/// The scheduler forgets tasks that have finished, so its edges differ from run to run. This keeps the same
-/// history of each cell without forgetting.
-
+/// The scheduler forgets tasks that have finished, so its edges differ from run to run. This keeps
+/// the same history of each cell without forgetting.
 #[derive(Default)]
 pub(crate) struct Lineage {
     cells: HashMap<NodeId, Users>,
@@ -137,7 +137,7 @@ impl Lineage {
         }
     }
 
-    /// The node's id may go to other data next.
+    /// Forgets a node, whose id may be reused for other data.
     pub fn release(&mut self, node: NodeId) {
         self.cells.remove(&node);
     }

@@ -17,7 +17,7 @@ use crate::memory::{BlockOptions, CellRef, GatherBuffer};
 use crate::replay::{GraphSpec, Replay};
 use crate::{Cause, Interrupt, TaskError};
 
-/// For a task with more, allocating its lists costs little beside filling them.
+/// A record frees longer lists than this. Allocating them costs little compared to filling them.
 const MOST_KEPT_USES: usize = 256;
 
 /// One cell of one access.
@@ -32,7 +32,7 @@ pub(crate) struct CellUse {
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct TaskData {
-    /// The place in the order of submission, from 1.
+    /// The position in submission order, from 1.
     pub id: u64,
     /// `None` is the host.
     pub device: Option<usize>,
@@ -42,14 +42,14 @@ pub(crate) struct TaskData {
     pub report: Report,
     /// Set by staging on a device, if the launch has to store zeros first.
     pub has_blank_inputs: bool,
-    /// Set if each use is an access, whose argument staging on the host has to make.
+    /// Set if each access is one cell, and host staging has to build the arguments.
     pub has_deferred_args: bool,
     /// Set if the task may share a launch with others.
     pub is_batched: bool,
 
-    /// Set if other ranks count on the task. Its failure ends them all, and theirs stops it.
+    /// Set if other ranks depend on the task. Its failure aborts them all, and an abort stops it.
     pub is_distributed: bool,
-    /// Set if `interrupt` is this task's, and not left over from the record's last.
+    /// Set if `interrupt` is this task's, and not left over from the record's previous task.
     pub is_interruptible: bool,
     pub failure: Option<TaskError>,
     pub scope: Option<Arc<TaskGroup>>,
@@ -57,15 +57,15 @@ pub(crate) struct TaskData {
     pub job: Job,
     pub uses: List<CellUse>,
     pub args: List<Arg>,
-    /// In deterministic mode, the batch that the task has been given to.
+    /// In deterministic mode, the batch that the task has been assigned to.
     pub fixed_batch: Option<FixedBatch>,
     pub check: Option<StatusCheck>,
     pub gather_buffers: Vec<GatherBuffer>,
     pub interrupt: Option<Interrupt>,
 }
 
-/// What a task does once it is ready. The tag is a plain byte, which is cheaper to test than one hidden
-/// in a field.
+/// What a task does once it is ready. The tag is a plain byte, which is cheaper to test than a
+/// niche in a field.
 #[derive(Default)]
 #[repr(u8)]
 pub(crate) enum Job {
@@ -75,22 +75,22 @@ pub(crate) enum Job {
     Run(Body),
     /// Hands the task to outside code, which finishes it.
     Acquire(AcquireJob),
-    /// Only has its data brought to a device, into blocks like this.
+    /// Only copies its data to a device, into blocks with these options.
     Upload(BlockOptions),
-    /// Makes a device's graph of recorded tasks.
+    /// Builds a device graph from recorded tasks.
     Capture(Box<GraphSpec>),
     Replay(Replay),
-    /// Enters tensors in a collection's table on a device, or takes them out.
+    /// Adds tensors to a collection's table on a device, or removes them.
     UpdateTable(Box<TableUpdate>),
 }
 
-/// How the user hears of a task's failure, beside the poison on its outputs.
+/// How the user learns of a task's failure, besides the poison on its outputs.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Report {
     /// It is logged for the next wait.
     #[default]
     AtWait,
-    /// A thread or a future waits for this very task.
+    /// A thread or a future waits for this particular task.
     ToCaller,
     /// Only through the poison.
     Never,
@@ -101,7 +101,7 @@ impl TaskData {
         (self.priority, Reverse(self.id))
     }
 
-    /// Does nothing if the task has failed already, or was stopped by its inputs.
+    /// Does nothing if the task has failed already, or was skipped for a poisoned input.
     pub fn fail(&mut self, cause: Cause) {
         self.fail_as(None, cause);
     }
@@ -112,8 +112,8 @@ impl TaskData {
         self.failure.get_or_insert_with(|| TaskError::new(self.id, name(), cause));
     }
 
-    /// Call before the record is reused. Records take turns, so each would come to keep lists as long
-    /// as the longest task's.
+    /// Call before the record is reused. Otherwise every record would eventually keep lists as long
+    /// as those of the largest task.
     #[inline(always)]
     pub fn free_long_lists(&mut self) {
         #[cold]
@@ -144,8 +144,8 @@ impl TaskData {
         })
     }
 
-    /// Leaves the task's failure, if any, on all that it writes and that no later task has taken
-    /// over.
+    /// If the task has failed, poisons the cells that it writes, except those that a later task has
+    /// already written.
     pub fn poison_outputs(&self) {
         if let Some(failure) = &self.failure {
             for each in self.uses.iter() {
@@ -159,7 +159,7 @@ impl TaskData {
     }
 }
 
-/// The greatest has the highest priority, and of those the lowest id.
+/// The greatest key has the highest priority, and of those the lowest id.
 pub(crate) type QueueKey = (i32, Reverse<u64>);
 
 /// A task in a heap.

@@ -2,10 +2,10 @@
 //!
 //! Records live as long as their runtime and are reused, so a stale pointer to one is harmless.
 //!
-//! - A [`Task`] is the one owner of a record's [`TaskData`]. It passes from the submitter to whoever
-//!   gives up the last share, to a queue, to the thread that runs it, and back to the pool.
-//! - The id, `place` and `edges` are written by the submitter, under the submission lock, before any
-//!   edge is on a list. Other threads reach an edge only through a predecessor's list.
+//! - A [`Task`] is the one owner of a record's [`TaskData`]. It passes from the submitter to
+//!   whoever gives up the last share, to a queue, to the thread that runs it, and back to the pool.
+//! - The id, `place` and `edges` are written by the submitter, under the submission lock, before
+//!   any edge is on a list. Other threads reach an edge only through a predecessor's list.
 //! - A [`TaskRef`] and `follower` are used under the submission lock only. Records are reused
 //!   under that lock too, so a matching `id` means that the record still belongs to that task.
 
@@ -59,7 +59,6 @@ impl Record {
             lifecycle: Lifecycle::new(),
             place: AtomicU64::new(0),
             follower: AtomicU64::new(0),
-
             later: AtomicPtr::default(),
             edges: UnsafeCell::default(),
             data: UnsafeCell::default(),
@@ -82,7 +81,8 @@ impl Linked for Edge {
 #[derive(Clone, Copy)]
 struct RecordRef(NonNull<Record>);
 
-// SAFETY: a record's cells are guarded as the module describes, and its work is `Send`.
+// SAFETY: a record's `UnsafeCell`s are guarded as the module describes, and its `TaskData` is
+// `Send`.
 unsafe impl Send for RecordRef {}
 
 // SAFETY: as above.
@@ -105,7 +105,7 @@ impl Deref for RecordRef {
     }
 }
 
-/// A task that was submitted before, and may be long gone.
+/// A task that was submitted before, and may have finished long ago.
 #[derive(Clone, Copy)]
 pub(crate) struct TaskRef {
     record: RecordRef,
@@ -168,8 +168,8 @@ impl Task {
         self.0.place.store(device.map_or(0, |index| index as u64 + 1), Relaxed);
     }
 
-    /// Makes a new task wait for these, which have just [got it as a follower](TaskRef::add_follower).
-    /// Returns it if it is ready already.
+    /// Makes a new task wait for these, which have just
+    /// [recorded it as a follower](TaskRef::add_follower). Returns it if it is ready already.
     #[inline(always)]
     pub fn after(self, predecessors: &[TaskRef]) -> Option<Self> {
         if predecessors.is_empty() {
@@ -180,14 +180,14 @@ impl Task {
         self.0.shares.give_up(unused + 1).then_some(self)
     }
 
-    /// Makes a new task wait for these, and for [`let_go`](Self::let_go).
-    pub fn hold_after(&self, predecessors: &[TaskRef]) {
+    /// Makes a new task wait for these, and for [`release`](Self::release).
+    pub fn defer_after(&self, predecessors: &[TaskRef]) {
         let unused = self.link_to(predecessors);
         self.0.shares.give_up(unused);
     }
 
-    /// Returns the task if it is ready.
-    pub fn let_go(self) -> Option<Self> {
+    /// Gives up the owner's share. Returns the task if it is ready.
+    pub fn release(self) -> Option<Self> {
         self.0.release()
     }
 
@@ -226,7 +226,7 @@ impl Task {
     /// Hands the task to the last of its waiters. Returns it if they have all been released.
     pub fn park(mut self) -> Option<Self> {
         self.awaited_copies = true;
-        self.let_go()
+        self.release()
     }
 
     /// Fails the task if a copy that it was parked for failed.
@@ -238,8 +238,8 @@ impl Task {
         }
     }
 
-    /// Releases the successors that only needed this task to be launched, and returns how many
-    /// tasks are known to wait for it in all, or a lower bound of at least two.
+    /// Releases the successors that only needed this task to be launched. Returns their number,
+    /// plus 2 if any other successor waits for it to finish.
     pub fn announce_launch(&self, ready: impl FnMut(Task)) -> usize {
         let elsewhere = if self.0.lifecycle.on_finish.peek().is_some() { 2 } else { 0 };
         release_all(&self.0.lifecycle.on_launch, ready) + elsewhere
@@ -287,24 +287,24 @@ impl Waiter {
 }
 
 impl TaskRef {
-    /// For a holder of the submission lock.
+    /// The caller must have the submission lock.
     #[inline]
     pub fn is_finished(&self) -> bool {
         self.record.lifecycle.is_finished(self.id)
     }
 
-    /// The same for any thread.
+    /// Like [`is_finished`](Self::is_finished), without the submission lock.
     pub fn has_finished(&self) -> bool {
         self.record.lifecycle.has_finished(self.id)
     }
 
-    /// For any thread, and a task on a device.
+    /// For a task on a device. It needs no lock.
     pub fn has_been_launched(&self) -> bool {
         self.record.lifecycle.has_been_launched(self.id)
     }
 
-    /// Notes that `task` follows this one, which has just been seen to be unfinished. Returns `false` if
-    /// that was noted already, so that two tasks get one edge at most.
+    /// Notes that `task` follows this one, which has just been seen to be unfinished. Returns
+    /// `false` if that was noted already, so that two tasks get one edge at most.
     #[inline]
     pub fn add_follower(&self, task: u64) -> bool {
         let is_new = self.record.follower.load(Relaxed) != task;

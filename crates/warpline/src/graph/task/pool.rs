@@ -1,4 +1,4 @@
-//! Where records come from, and how they get back.
+//! Allocating and recycling task records.
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::prefetch::prefetch;
 use super::{Record, RecordRef, Task};
 
-/// A record whose task is over, on its way back to the pool.
+/// A record whose task has finished, on its way back to the pool.
 #[must_use]
 pub(crate) struct FinishedTask(RecordRef);
 
@@ -23,23 +23,24 @@ impl From<Task> for FinishedTask {
     }
 }
 
-/// Finishers bring records here in batches, and a submitter takes them all at once.
+/// Threads that finish tasks return records here in batches, and a submitter takes them all at
+/// once.
 #[derive(Default)]
 pub(crate) struct ReturnedRecords([CachePadded<Shard>; 8]);
 
 #[derive(Default)]
 struct Shard {
-    /// Lets an empty shard be passed over without its lock.
+    /// Lets an empty shard be skipped without its lock.
     has_records: AtomicBool,
     records: Mutex<VecDeque<RecordRef>>,
 }
 
 impl ReturnedRecords {
     pub fn extend(&self, records: impl IntoIterator<Item = FinishedTask>) {
-        // Whoever finds all shards in use waits at the first.
+        // If all shards are locked, wait for the first.
         let free = self.0.iter().find_map(|shard| Some((shard, shard.records.try_lock()?)));
         let (shard, mut list) = free.unwrap_or_else(|| (&self.0[0], self.0[0].records.lock()));
-        list.extend(records.into_iter().map(|spent| spent.0));
+        list.extend(records.into_iter().map(|finished| finished.0));
         shard.has_records.store(true, Relaxed);
     }
 
@@ -52,10 +53,10 @@ impl ReturnedRecords {
     }
 }
 
-/// Another core wrote a record last, so it is loaded this many tasks before it is needed.
+/// Another core wrote a record last, so it is prefetched this many tasks before it is needed.
 const LOOK_AHEAD: usize = 8;
 
-/// The pool grows by this many records, which lie side by side.
+/// The pool grows by this many records, which are contiguous.
 const SLAB: usize = 32;
 
 /// The submitters' side of the pool.
@@ -74,7 +75,7 @@ impl RecordPool {
         }
         let (later, record) = (self.free[LOOK_AHEAD].0.as_ptr(), self.free.pop_front());
         prefetch(later.cast(), accesses);
-        let record = record.expect("it has been refilled");
+        let record = record.expect("the pool has been refilled");
         record.later.store(later, Relaxed);
         record.lifecycle.reuse(id);
         let mut task = Task(record);

@@ -14,7 +14,7 @@ impl Task {
         prefetch_whole(self.0.0.as_ptr().cast());
     }
 
-    /// For a task that is used at once: its lines then come together, and not one by one.
+    /// For a task that is used immediately: its cache lines then load in parallel.
     #[inline]
     pub fn prefetched(&self) -> &Self {
         if self.predecessors() > 1 {
@@ -62,7 +62,8 @@ fn prefetch_whole(record: *const u8) {
     prefetch_all(record.cast::<Record>());
 }
 
-/// Loads the lines that pass between the submitter and the worker of a task with this many accesses.
+/// Loads the cache lines that pass between the submitter and the worker of a task with this many
+/// accesses.
 #[inline(always)]
 pub(super) fn prefetch(record: *const u8, accesses: usize) {
     let line_of = |field: usize| (offset_of!(Record, data) + field) / CACHE_LINE;
