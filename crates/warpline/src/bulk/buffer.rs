@@ -15,11 +15,13 @@ use super::session::UploadSession;
 use crate::Result;
 use crate::memory::{ALIGNMENT, Block, BlockOptions, Cell};
 
-/// A buffer that is kept holds its whole block. Allocating one takes a hundredth of filling it.
-const MOST_SHARED: usize = 256 << 20;
+/// The largest shared block. One live buffer keeps its whole block allocated, and at this size
+/// allocating a block takes a hundredth of the time to fill it.
+const MAX_SHARED: usize = 256 << 20;
 
-/// A tensor's bytes, at an address that never changes. The runtime knows nothing of them, and may
-/// be dropped first. [`Runtime::load_buffers`] makes them, and clones are the same memory.
+/// A tensor's bytes, at an address that never changes. The runtime does not track them, and may be
+/// dropped first. [`Runtime::load_buffers`](crate::Runtime::load_buffers) makes them, and clones
+/// are the same memory.
 ///
 /// Dropping the last buffer of a block on a GPU waits for all work in its context, as for any
 /// [lent](DeviceSlice::lent) slice. So keep it while other code captures a graph there.
@@ -27,21 +29,21 @@ const MOST_SHARED: usize = 256 << 20;
 pub struct Buffer {
     address: u64,
     bytes: usize,
-    keeper: Keeper,
+    backing: Backing,
 }
 
 #[derive(Clone)]
-enum Keeper {
-    Nobody,
+enum Backing {
+    None,
     Host { _cell: Arc<Cell> },
     Device { _block: Arc<DeviceSlice<u8>> },
 }
 
 impl Buffer {
-    const EMPTY: Self = Self { address: 0, bytes: 0, keeper: Keeper::Nobody };
+    const EMPTY: Self = Self { address: 0, bytes: 0, backing: Backing::None };
 
-    /// The address of the first byte, where it was loaded, or 0 if there is none. On the host it is a
-    /// multiple of 64.
+    /// The address of the first byte, on the device or the host where the tensor was loaded, or 0
+    /// if it is empty. On the host it is a multiple of 64.
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -54,8 +56,8 @@ impl Buffer {
 
 impl std::fmt::Debug for Buffer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { address, bytes, keeper } = self;
-        let is_on_device = matches!(keeper, Keeper::Device { .. });
+        let Self { address, bytes, backing } = self;
+        let is_on_device = matches!(backing, Backing::Device { .. });
         let mut fields = f.debug_struct("Buffer");
         fields.field("address", address).field("bytes", bytes);
         fields.field("is_on_device", &is_on_device).finish()
@@ -73,8 +75,8 @@ impl Load<'_> {
         // Dropped after the session, which waits for the copies into them.
         let blocks = RefCell::new(HashMap::new());
         let session = UploadSession::new(self.runtime.scheduler(), index, NAME);
-        let alloc = |bytes, options, is_distributed| {
-            if is_distributed && bytes > MOST_SHARED {
+        let alloc = |bytes, options, is_shared| {
+            if is_shared && bytes > MAX_SHARED {
                 return Ok(None);
             }
             let memory = self.alloc_outside_pool(device, bytes, options)?.lent();
@@ -91,7 +93,7 @@ impl Load<'_> {
                 allocation.map_or(Buffer::EMPTY, |allocation| Buffer {
                     address: allocation.at.address,
                     bytes: tensor.bytes(),
-                    keeper: Keeper::Device { _block: blocks[&allocation.block.address].clone() },
+                    backing: Backing::Device { _block: blocks[&allocation.block.address].clone() },
                 })
             }));
         })?;
@@ -104,7 +106,8 @@ impl Load<'_> {
         bytes: usize,
         BlockOptions { align, is_managed }: BlockOptions,
     ) -> Result<DeviceSlice<u8>, DeviceError> {
-        // The solver takes what a device holds as data to be its own to reuse.
+        // Not counted as data, since the solvers treat a device's data bytes as memory that they
+        // can reuse.
         let alloc = if is_managed { Device::alloc_managed } else { Device::alloc_workspace };
         let bytes = bytes.saturating_add(align.saturating_sub(ALIGNMENT));
         match alloc(device, bytes) {
@@ -121,7 +124,7 @@ impl Load<'_> {
             cell.on_host().map_or(Buffer::EMPTY, |at| Buffer {
                 address: at.address,
                 bytes: tensor.bytes(),
-                keeper: Keeper::Host { _cell: cell.clone() },
+                backing: Backing::Host { _cell: cell.clone() },
             })
         });
         Ok(buffers.collect())

@@ -20,7 +20,7 @@ use crate::{AnyData, Collection, Error, Result, Runtime, TaskError};
 pub(super) const NAME: &str = "load";
 
 /// On the host, one task reads tensors until it has this many bytes, and no read is longer.
-const BYTES_EACH: usize = 4 << 20;
+const BYTES_PER_TASK: usize = 4 << 20;
 
 /// A tensor in a file or another source, for [`Runtime::load`].
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,7 @@ impl Stored {
         Self { offset, len, element: Layout::new::<T>() }
     }
 
-    /// Fails for a size that no address, or an end that no offset, can reach.
+    /// Fails if the size exceeds the address space, or the end overflows an offset.
     fn storage(&self) -> Result<Storage> {
         let storage = Storage::blank(self.element, self.len, 1, None)?;
         let end = self.offset.checked_add(self.bytes() as u64);
@@ -58,7 +58,8 @@ pub(crate) struct Load<'a> {
 }
 
 impl Load<'_> {
-    /// Checks a load's arguments, and has `load` do it. The first error or panic of `read` is the result.
+    /// Checks a load's arguments, and calls `load`. The first error or panic of `read` takes
+    /// precedence over its result.
     pub fn run<T, E: From<Error> + Send>(
         runtime: &Runtime,
         tensors: impl IntoIterator<Item = Stored>,
@@ -87,8 +88,8 @@ impl Load<'_> {
         let loaded =
             load(&Load { runtime, device, tensors, packing, source: Source { read, has_failed } });
         // After a failed read, this drops what was loaded.
-        let read = failure.into_inner().unwrap_or(Ok(Ok(())));
-        let result = read.map(move |read| read.and(loaded.map_err(E::from)));
+        let read_result = failure.into_inner().unwrap_or(Ok(Ok(())));
+        let result = read_result.map(move |read| read.and(loaded.map_err(E::from)));
         if let Some(device) = device.filter(|_| !matches!(result, Ok(Ok(_)))) {
             scheduler.devices()[device].pool.shrink();
         }
@@ -101,11 +102,8 @@ impl Load<'_> {
     }
 
     fn declare(&self, tensor: &Stored) -> Handle {
-        Handle::new(
-            self.runtime,
-            tensor.storage().expect("it has been checked"),
-            Rect::of_size(tensor.len, 1),
-        )
+        let storage = tensor.storage().expect("`Load::run` has checked it");
+        Handle::new(self.runtime, storage, Rect::of_size(tensor.len, 1))
     }
 
     fn on_device(&self, device: usize) -> Result<Collection<'static>> {
@@ -128,7 +126,7 @@ impl Load<'_> {
         Ok(Collection::new(self.runtime, handles, Some(device)))
     }
 
-    /// Waits for room or fails as a task does, and takes that task's block.
+    /// Gets a block by way of a task, which waits for room or fails as any task does.
     fn await_block(
         &self,
         session: &UploadSession<'_>,
@@ -137,7 +135,7 @@ impl Load<'_> {
     ) -> Result<Arc<Block>> {
         let scratch = self.runtime.zeros::<u8>(bytes)?.handle;
         let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.nodes[0]).clone();
-        // A trim may take the block away before it is looked at.
+        // A trim may free the block before it is taken here.
         loop {
             session.submit_task(&[(scratch.part.clone(), Mode::Reserve)], options);
             session.wait()?;
@@ -149,17 +147,14 @@ impl Load<'_> {
 
     pub(super) fn on_host(&self) -> Result<Collection<'static>> {
         let (tensors, source) = (self.tensors, self.source.read);
-        let all = Collection::new(
-            self.runtime,
-            tensors.iter().map(|tensor| self.declare(tensor)).collect(),
-            None,
-        );
+        let handles = tensors.iter().map(|tensor| self.declare(tensor)).collect();
+        let all = Collection::new(self.runtime, handles, None);
         self.runtime.scope(|scope| {
             let mut rest = tensors.iter().zip(&all).filter(|(_, data)| data.bytes() > 0).peekable();
             while rest.peek().is_some() {
                 let (mut offsets, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
                 while let Some((tensor, data)) =
-                    rest.next_if(|_| bytes < BYTES_EACH && offsets.len() < BATCH)
+                    rest.next_if(|_| bytes < BYTES_PER_TASK && offsets.len() < BATCH)
                 {
                     offsets.push(tensor.offset);
                     writes.push(AnyData::write(data));
@@ -168,8 +163,8 @@ impl Load<'_> {
                 let read = move |buffers: Vec<&mut [u8]>| {
                     for (offset, buffer) in offsets.into_iter().zip(buffers) {
                         let parts = (offset..=u64::MAX)
-                            .step_by(BYTES_EACH)
-                            .zip(buffer.chunks_mut(BYTES_EACH));
+                            .step_by(BYTES_PER_TASK)
+                            .zip(buffer.chunks_mut(BYTES_PER_TASK));
                         parts.for_each(|(offset, part)| source(offset, part));
                     }
                 };
@@ -180,8 +175,9 @@ impl Load<'_> {
         Ok(all)
     }
 
-    /// Sends the tensors to blocks from `alloc`, which is as for [`PackedTensors::allocate`], and waits for
-    /// them, also if it fails. `keep` gets each batch, and the allocations of those that are not empty.
+    /// Uploads the tensors to blocks from `alloc` (see [`PackedTensors::allocate`]), and waits for
+    /// the copies, even after a failure. `keep` gets each batch, with the allocations of its
+    /// non-empty tensors.
     pub(super) fn send(
         &self,
         session: &UploadSession<'_>,
@@ -203,7 +199,8 @@ impl Load<'_> {
             let allocations = packed.allocations().collect();
             if packed.len() > 0 {
                 let placeholder = session.placeholder(|_, _| ()).0;
-                // SAFETY: the session waits for the placeholder, and nobody has the tensors before that.
+                // SAFETY: the session waits for the placeholder, and nobody has the tensors before
+                // that.
                 unsafe { session.send(packed, Some(source), placeholder, |_| ()) };
             }
             keep(batch, allocations);

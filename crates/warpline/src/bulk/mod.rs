@@ -1,8 +1,9 @@
 //! Moving many tensors with one call.
 //!
-//! The caller's thread lays them out in shared blocks and hands them to the copy engine ([`session`]), a few
-//! thousand at a time, so that the bus works while the next are made. No task claims them and no
-//! launcher sees them. Only tensors that are busy, too few or short of room take a task's way.
+//! The caller's thread lays them out in shared blocks and hands them to the copy engine
+//! ([`session`]), a few thousand at a time, so that the bus works while the next are made. No task
+//! claims them and no launcher sees them. Tensors are uploaded by a task only if they are in use,
+//! too few, or find no room.
 
 mod buffer;
 mod load;
@@ -20,14 +21,16 @@ use crate::graph::Scheduler;
 use crate::memory::BlockOptions;
 use crate::{Error, Place, Result};
 
-/// The tensors of one batch. Their records stay in the cache between the passes over them.
+/// The number of tensors in a batch. It is small enough that their records stay in the cache
+/// between passes.
 const BATCH: usize = 2048;
 
-const LEAST_ALIGNMENT: usize = 16;
+const MIN_ALIGNMENT: usize = 16;
 
-const MOST_ALIGNMENT: usize = 2 << 20;
+const MAX_ALIGNMENT: usize = 2 << 20;
 
-/// How [`Runtime::upload_with`] and [`Runtime::load`] lay tensors out.
+/// How [`Runtime::upload_with`](crate::Runtime::upload_with) and
+/// [`Runtime::load`](crate::Runtime::load) lay tensors out.
 ///
 /// ```
 /// use warpline::{Packing, Place, Runtime};
@@ -48,12 +51,13 @@ pub struct Packing {
 
 impl Default for Packing {
     fn default() -> Self {
-        Self { place: None, options: BlockOptions::ANY.aligned(LEAST_ALIGNMENT), threshold: 64 }
+        Self { place: None, options: BlockOptions::ANY.aligned(MIN_ALIGNMENT), threshold: 64 }
     }
 }
 
 impl Packing {
-    /// Where the tensors go. The default is the first device if there is one, and otherwise the CPU.
+    /// Where the tensors go. The default is the first device if there is one, and otherwise the
+    /// CPU.
     pub fn place(self, place: Place) -> Self {
         Self { place: Some(place), ..self }
     }
@@ -64,14 +68,14 @@ impl Packing {
         Self { options: BlockOptions { align: bytes, ..self.options }, ..self }
     }
 
-    /// From this many tensors that need memory on, they share it. Fewer get a buffer each. The
-    /// default is 64.
+    /// Tensors share device memory if at least this many of them need memory. Fewer get a buffer
+    /// each. The default is 64.
     pub fn threshold(self, tensors: usize) -> Self {
         Self { threshold: tensors, ..self }
     }
 
-    /// Takes managed memory, which the host fills by a plain copy. The driver moves each page when the
-    /// device first touches it, which is slower than an upload. It is off by default.
+    /// Uses managed memory, which the host fills by a plain copy. The driver moves each page when
+    /// the device first touches it, which is slower than an upload. It is off by default.
     ///
     /// It counts against the budget, and more than the device has free is refused.
     pub fn managed(self, is_managed: bool) -> Self {
@@ -81,7 +85,7 @@ impl Packing {
     /// The device that the tensors go to, if any.
     fn device(self, scheduler: &Arc<Scheduler>) -> Result<Option<usize>> {
         let align = self.options.align;
-        if !align.is_power_of_two() || align > MOST_ALIGNMENT {
+        if !align.is_power_of_two() || align > MAX_ALIGNMENT {
             let expected = "a power of two, and at most 2 MiB";
             return Err(Error::Setting { setting: "the alignment", expected });
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpline_device::Extent;
 
-use super::LEAST_ALIGNMENT;
+use super::MIN_ALIGNMENT;
 use crate::copy::{CopyBatch, CopyKind, CopyRequest, CopyResult, HostSide, Source};
 use crate::gpu::DeviceState;
 use crate::graph::{
@@ -16,20 +16,20 @@ use crate::memory::{
 };
 use crate::{Cause, Result};
 
-/// Beyond this, sharing saves no time, and keeps more memory from being freed.
-const MOST_SHARED: usize = 1 << 30;
+/// The largest shared block. A larger one saves no time, and keeps more memory from being freed.
+const MAX_SHARED: usize = 1 << 30;
 
 /// Tensors that are not empty, on their way to one device.
 pub(super) struct PackedTensors {
     requests: Vec<CopyRequest>,
     options: BlockOptions,
-    /// In the order of the requests, each with the number of them that it has.
+    /// In the order of the requests, each with the number of requests that it holds.
     blocks: Vec<(Pin<Block>, usize)>,
 }
 
 impl PackedTensors {
     pub fn new(options: BlockOptions, capacity: usize) -> Self {
-        let (requests, options) = (Vec::with_capacity(capacity), options.aligned(LEAST_ALIGNMENT));
+        let (requests, options) = (Vec::with_capacity(capacity), options.aligned(MIN_ALIGNMENT));
         Self { requests, options, blocks: Vec::new() }
     }
 
@@ -49,8 +49,8 @@ impl PackedTensors {
 
     /// Gives each tensor its place: in blocks that they share, or else in one of its own.
     ///
-    /// `alloc` is told whether the block is for several. It may then give `None`, and is asked for one
-    /// of half the size.
+    /// The last argument of `alloc` says whether the block is shared. If so, `alloc` may return
+    /// `None`, and is then asked for a block of half the size.
     pub fn allocate<E>(
         &mut self,
         shares: bool,
@@ -58,19 +58,19 @@ impl PackedTensors {
     ) -> Result<(), E> {
         let mask = self.options.align - 1;
         let room = |request: &CopyRequest| (request.extent.width + mask) & !mask;
-        let (mut rest, mut most) = (&mut self.requests[..], MOST_SHARED);
+        let (mut rest, mut max_bytes) = (&mut self.requests[..], MAX_SHARED);
         while let Some(first) = rest.first() {
             let (mut count, mut bytes) = (1, room(first));
             while let Some(next) = rest.get(count).filter(|_| shares)
-                && bytes.saturating_add(room(next)) <= most
+                && bytes.saturating_add(room(next)) <= max_bytes
             {
                 (count, bytes) = (count + 1, bytes + room(next));
             }
             let Some(block) = alloc(bytes, self.options, count > 1)? else {
-                most = bytes / 2;
+                max_bytes = bytes / 2;
                 continue;
             };
-            most = MOST_SHARED;
+            max_bytes = MAX_SHARED;
             let mut address = block.address;
             for request in rest.split_off_mut(..count).expect("they were counted") {
                 (request.device.address, request.chunk_id) = (address, block.chunk_id());
@@ -82,7 +82,7 @@ impl PackedTensors {
         Ok(())
     }
 
-    /// Of each tensor in turn, once they have their blocks.
+    /// The allocation of each tensor, in order. Call after `allocate`.
     pub fn allocations(&self) -> impl Iterator<Item = DeviceAllocation> {
         let blocks =
             self.blocks.iter().flat_map(|(block, count)| std::iter::repeat_n(block.get(), *count));
@@ -95,7 +95,7 @@ impl PackedTensors {
     }
 }
 
-/// All that one upload or load has set going. Dropping it waits for that.
+/// The copies and tasks that one upload or load has started. Dropping it waits for them.
 pub(super) struct UploadSession<'a> {
     pub scheduler: &'a Arc<Scheduler>,
     pub device: usize,
@@ -119,8 +119,8 @@ impl<'a> UploadSession<'a> {
         Request { name: self.name.into(), scope: Some(&self.group), job, ..Request::default() }
     }
 
-    /// Acquires a *placeholder*: a task without claims that stands for a batch of copies. `enter` gets it
-    /// under the submission lock, to make it the last writer of the batch's tensors.
+    /// Acquires a *placeholder*: a task without claims that stands for a batch of copies. `enter`
+    /// gets it under the submission lock, to make it the last writer of the batch's tensors.
     pub fn placeholder<R>(
         &self,
         enter: impl FnOnce(&mut DependencyState, TaskRef) -> R,
@@ -133,7 +133,7 @@ impl<'a> UploadSession<'a> {
         (channel.wait(), result)
     }
 
-    /// Submits a task that has the launcher make room for its claims, and bring what they read.
+    /// Submits a task that has the launcher make room for its claims, and upload what they read.
     pub fn submit_task(&self, claims: &[(Part, Mode)], options: BlockOptions) {
         let request = Request { device: Some(self.device), ..self.request(Job::Upload(options)) };
         self.scheduler.with_submit_guard(|guard| guard.submit(Internal::Claims(claims), request));
@@ -166,8 +166,8 @@ impl<'a> UploadSession<'a> {
         }
     }
 
-    /// Sends tensors that have their blocks. Their placeholder finishes when they have arrived, or else
-    /// after `undo`.
+    /// Sends tensors that have their blocks. Their placeholder finishes when they have arrived. If
+    /// the copy fails, `undo` runs first.
     ///
     /// # Safety
     ///
@@ -192,13 +192,14 @@ impl<'a> UploadSession<'a> {
         unsafe { self.state().copy_engine.start(CopyBatch { kind, requests, source }, done) };
     }
 
-    /// Waits for all so far, and leaves their failures to a later wait.
+    /// Waits for everything started so far, and leaves any failure to a later wait.
     pub fn wait_quietly(&self) {
         self.scheduler.workers.end_pause(&self.scheduler.progress);
         self.group.progress.wait_for_all();
     }
 
-    /// Waits for all so far, and returns the earliest failure, which the user must be given.
+    /// Waits for everything started so far, and returns the earliest failure. The caller must pass
+    /// that on to the user.
     pub fn wait(&self) -> Result<()> {
         self.wait_quietly();
         self.group.failures.result_since(self.began)

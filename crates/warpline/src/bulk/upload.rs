@@ -1,4 +1,4 @@
-//! Making tensors that the host holds resident.
+//! Uploading tensors from the host to a device.
 
 use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
@@ -10,8 +10,8 @@ use crate::{AnyData, Cause, Collection, Error, Result, Runtime};
 
 const NAME: &str = "upload";
 
-/// Beyond this, the device makes zeros faster than the bus brings them.
-const MOST_ZEROS: usize = 64 << 10;
+/// Above this size, zeroing a blank tensor on the device is faster than uploading zeros.
+const MAX_ZEROS: usize = 64 << 10;
 
 pub(crate) fn upload<'a>(
     runtime: &Runtime,
@@ -37,8 +37,8 @@ pub(crate) fn upload<'a>(
     };
     let mut upload =
         Upload::new(UploadSession::new(scheduler, device, NAME), packing, tensors.size_hint().0);
-    let taken = tensors.try_for_each(|tensor| tensor.map(|tensor| upload.add(tensor)));
-    upload.end(taken).map(|tensors| Collection::new(runtime, tensors, Some(device)))
+    let added = tensors.try_for_each(|tensor| tensor.map(|tensor| upload.add(tensor)));
+    upload.end(added).map(|tensors| Collection::new(runtime, tensors, Some(device)))
 }
 
 /// An upload that is under way.
@@ -52,7 +52,7 @@ struct Upload<'a> {
     packable: usize,
 }
 
-/// Decides which way each tensor takes.
+/// Decides for each tensor whether it is resident, is packed, or is uploaded by a task.
 #[derive(Default)]
 struct Sorter {
     /// How many of the tensors have been sorted.
@@ -65,7 +65,7 @@ struct Sorter {
     resident: Vec<usize>,
 }
 
-/// The tensors of one batch, by the way that they take.
+/// The tensors of one batch, by how they are uploaded.
 struct Sorted {
     packed: PackedTensors,
     /// The packed tensors, each as its leaf and its index.
@@ -76,7 +76,7 @@ struct Sorted {
 impl<'a> Upload<'a> {
     fn new(session: UploadSession<'a>, packing: Packing, count: usize) -> Self {
         let mut tensors = Vec::new();
-        // It is only a hint.
+        // The count is only a hint, so a failure does not matter.
         let _ = tensors.try_reserve_exact(count);
         Self { session, tensors, packing, sorter: Sorter::default(), packable: 0 }
     }
@@ -89,11 +89,11 @@ impl<'a> Upload<'a> {
         }
     }
 
-    fn end(mut self, taken: Result<()>) -> Result<Vec<Handle>> {
-        if taken.is_ok() {
+    fn end(mut self, added: Result<()>) -> Result<Vec<Handle>> {
+        if added.is_ok() {
             self.send_batch();
         }
-        match taken.and_then(|()| self.session.wait()) {
+        match added.and_then(|()| self.session.wait()) {
             Ok(()) => Ok(self.tensors),
             Err(error) => {
                 self.session.wait_quietly();
@@ -127,7 +127,8 @@ impl<'a> Upload<'a> {
                 let tree = &mut scheduler.dependencies.lock().tree;
                 leaves.iter().for_each(|&(leaf, _)| tree.remove_copy(leaf, device));
             };
-            // SAFETY: later tasks on the tensors follow the placeholder, and so does the end of their data.
+            // SAFETY: later tasks on the tensors follow the placeholder, and so does the freeing of
+            // their data.
             unsafe { session.send(packed, None, placeholder, undo) };
         } else {
             drop(packed);
@@ -162,7 +163,8 @@ impl<'a> Upload<'a> {
 }
 
 impl Sorter {
-    /// Takes up the tensors that are new. Later tasks on the packed ones follow `placeholder`.
+    /// Sorts the tensors that were added since the last call. Later tasks on the packed ones follow
+    /// `placeholder`.
     fn sort(
         &mut self,
         state: &mut DependencyState,
@@ -181,7 +183,7 @@ impl Sorter {
         for (index, tensor) in batch.clone().zip(&tensors[batch]) {
             let (part, bytes) = (&tensor.part, tensor.bytes());
             let leaf = tree.as_leaf(&part.nodes);
-            // Its cell tells all only if no task, collection or reduction is at work on it.
+            // The cell's state is up to date only if no task, collection or reduction is using it.
             let idle = leaf.filter(|&leaf| {
                 tree[leaf].is_idle() && !collections.contains(leaf) && !reductions.is_open(leaf)
             });
@@ -196,7 +198,7 @@ impl Sorter {
                     self.bytes = self.bytes.saturating_add(bytes);
                 }
                 Some((leaf, Residency::Absent(host)))
-                    if bytes <= MOST_ZEROS || !matches!(host, HostSide::Zeros) =>
+                    if bytes <= MAX_ZEROS || !matches!(host, HostSide::Zeros) =>
                 {
                     tree[leaf].set_writer(placeholder);
                     self.bytes = self.bytes.saturating_add(bytes);
@@ -205,9 +207,9 @@ impl Sorter {
                 }
                 _ => {
                     let mut leaves = tree.leaves_under(&part.nodes).into_iter();
-                    let is_there =
+                    let is_resident =
                         |leaf| matches!(tree.residency(leaf, device), Residency::Resident);
-                    self.resident.extend(leaves.all(is_there).then_some(index));
+                    self.resident.extend(leaves.all(is_resident).then_some(index));
                     sorted.by_task.push(index);
                 }
             }

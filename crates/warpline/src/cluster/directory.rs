@@ -1,10 +1,11 @@
-//! What every rank knows about owned data: who holds each cell's current version, and a hash of the program
-//! so far.
+//! What every rank knows about owned data: who holds each cell's current version, and a hash of the
+//! program so far.
 //!
-//! The directory also bounds the memory that a rank spends on other ranks' data. In the order of the
-//! program, copies come and go, and those in between are *live*. Receives run ahead of the tasks, so the
-//! copies that are gone by then may still be in memory. A receive waits until few enough of them are, which
-//! bounds that memory by a multiple of what is live.
+//! The directory also bounds the memory that a rank spends on copies of other ranks' data. A copy
+//! is *live* from the point in the program that creates it to the point that drops it. Receives run
+//! ahead of the tasks, so copies that the program has dropped may still be in memory. A receive
+//! waits until enough of those have been freed, which bounds the memory by a multiple of the live
+//! bytes.
 
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
@@ -36,11 +37,12 @@ pub(crate) struct ProgramPoint {
 }
 
 pub(crate) struct OwnedLeaf {
-    /// The same on all ranks, as a node's id is not.
+    /// An id that is the same on all ranks, unlike a `NodeId`.
     pub name: u64,
     pub root: NodeId,
     pub bytes: usize,
-    /// The ranks that have the current version: the owner, and then in the order that they got it.
+    /// The ranks that have the current version: the owner first, and then the others in the order
+    /// in which they got it.
     pub holders: Ranks,
     pub reduction: Option<Box<OpenReduction>>,
     /// Whether this rank holds a live copy of it, and is not its owner.
@@ -107,17 +109,18 @@ pub(crate) struct OpenReduction {
     pub ranks: Ranks,
 }
 
-/// Receives may be ahead by this many times the most that was ever live, or by these bytes.
+/// Receives may run ahead of freeing by this many times the peak of live bytes, or by [`MIN_AHEAD`]
+/// bytes if that is more.
 const TIMES_AHEAD: u64 = 2;
 
-const LEAST_AHEAD: u64 = 32 << 20;
+const MIN_AHEAD: u64 = 32 << 20;
 
 #[derive(Default)]
 pub(crate) struct ReceiveCredits {
     /// By root.
     pub data: HashMap<NodeId, CopiedBytes>,
     pub live: u64,
-    pub most_live: u64,
+    pub peak_live: u64,
     /// The bytes whose freeing has been submitted.
     pub dropped: u64,
 }
@@ -125,13 +128,13 @@ pub(crate) struct ReceiveCredits {
 #[derive(Default)]
 pub(crate) struct CopiedBytes {
     pub live: usize,
-    /// The bytes that were put in since it was last freed.
+    /// The bytes that were copied into the datum since it was last freed.
     pub used: usize,
 }
 
 impl ReceiveCredits {
     /// How many bytes must have been freed before a receive that is planned now may begin.
     pub fn needed(&self) -> u64 {
-        self.dropped.saturating_sub(LEAST_AHEAD.max(TIMES_AHEAD * self.most_live))
+        self.dropped.saturating_sub(MIN_AHEAD.max(TIMES_AHEAD * self.peak_live))
     }
 }

@@ -1,13 +1,13 @@
 //! One program on several processes, its *ranks*.
 //!
-//! Every rank runs the same sequential program. Data from [`Runtime::zeros_on`] and its like is
-//! **owned** by one rank, and all ranks hold handles to it. All other data is **private**: each rank
-//! has its own, and tasks on that alone never concern another rank.
+//! Every rank runs the same sequential program. Data from [`Runtime::zeros_on`] and similar methods
+//! is **owned** by one rank, and all ranks hold handles to it. All other data is **private**: each
+//! rank has its own, and tasks on that alone never involve another rank.
 //!
 //! | A task that | runs |
 //! |---|---|
 //! | was given [`on_rank`](crate::TaskBuilder::on_rank) | there |
-//! | writes or updates owned data | on the owner of the first such |
+//! | writes or updates owned data | on the owner of the first datum that it writes or updates |
 //! | writes private data and reduces no owned data | on every rank |
 //! | does neither | on the owner of its first owned input, or else of what it reduces |
 //!
@@ -55,7 +55,7 @@ pub use transport::{Arrival, Buffer, Seat, Transport};
 
 pub use crate::error::Abort;
 
-// How it works: every rank keeps the same `directory` of owned data, so the `planner` at each end plans a
-// transfer without any message. A transfer is a task that is handed to the thread of `exchange`, which
-// alone calls the `transport`. The graph calls `plan_task`, `Outputs::send_to_owners`, and the
-// planner's `before_split`, `after_split` and `unregister`.
+// How it works: every rank keeps the same `directory` of owned data, so the `planner`s at both ends
+// plan a transfer without any message. A transfer is a task that is handed to the `exchange`
+// thread, the only one that calls the `transport`. The task graph calls `plan_task`,
+// `Outputs::send_to_owners`, and the planner's `before_split`, `after_split` and `unregister`.

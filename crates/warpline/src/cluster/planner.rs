@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use smallvec::smallvec;
 
 use super::directory::{CopiedBytes, OwnedLeaf};
-use super::shared::{ExchangeEvent, MOST_INLINE, TransferPlan};
+use super::shared::{ExchangeEvent, MAX_INLINE, TransferPlan};
 use crate::graph::{Internal, Job, Mode, NodeId, Part, Rect, Report, Request, SubmitGuard};
 
-/// Freeing visits every cell of a datum, so it is put off until this fraction has been used.
+/// Freeing visits every cell of a datum, so it is put off until the datum's size divided by this
+/// has been used.
 const WORTH_FREEING: usize = 64;
 
 /// The submission lock, for work on the [directory](super::Directory).
@@ -33,10 +34,8 @@ impl Planner<'_, '_> {
         directory.point.mix_shape(&whole.rect, element);
         let (name, bytes) = (directory.point.hash, bytes_of(&whole.rect, element));
         let (holders, reduction, has_copy) = (smallvec![rank as u32], None, false);
-        directory.insert(
-            root,
-            OwnedLeaf { name, root, bytes, holders, reduction, has_copy, device: None },
-        );
+        let leaf = OwnedLeaf { name, root, bytes, holders, reduction, has_copy, device: None };
+        directory.insert(root, leaf);
         self.publish_step();
     }
 
@@ -64,7 +63,8 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Call when a datum has no handle left. That is no step: ranks may come to it at any time.
+    /// Call when a datum has no handle left. This is not a step, so each rank may do it at a
+    /// different time.
     pub fn unregister(&mut self, root: NodeId) {
         for leaf in self.0.state.tree.leaves_under(&[root]) {
             if self.0.state.directory.has(leaf) {
@@ -104,7 +104,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Each holder serves two more, so a version spreads along a binary tree.
+    /// Each holder sends to two more ranks, so a version spreads along a binary tree.
     fn add_holder(&mut self, node: NodeId, to: usize, device: Option<usize>) {
         let holders = &mut self.0.state.directory[node].holders;
         let from = holders[(holders.len() - 1) / 2] as usize;
@@ -140,29 +140,27 @@ impl Planner<'_, '_> {
         directory.planned.resize(cluster.seat.ranks, 0);
         let id = (peer, directory.planned[peer]);
         directory.planned[peer] += 1;
-        // A block in flight cannot be evicted, which a set budget may have no room for.
+        // A block in flight cannot be evicted, and a budget set by the user may have no room for
+        // that.
         let may_be_direct =
             cluster.seat.reaches_devices && scheduler.settings.device_memory.is_none();
-        let device = device.filter(|_| may_be_direct && part.bytes() > MOST_INLINE);
+        let device = device.filter(|_| may_be_direct && part.bytes() > MAX_INLINE);
         let (point, credits_needed, is_direct) =
             (directory.point, directory.credits.needed(), device.is_some());
-        cluster.post(ExchangeEvent::Planned(
-            id,
-            TransferPlan { point, is_send, is_direct, credits_needed },
-        ));
+        let plan = TransferPlan { point, is_send, is_direct, credits_needed };
+        cluster.post(ExchangeEvent::Planned(id, plan));
 
         let (name, mode) = if is_send { ("send", Mode::Read) } else { ("receive", Mode::Write) };
         let claims = [(part.clone(), mode)];
-        // Before a receive on a device, this task only keeps it from taking memory until data is offered.
+        // For a receive on a device, this host task only keeps it from taking device memory until
+        // the data is offered.
         if !(is_send && is_direct) {
             self.submit(name, &claims, Job::Acquire(ExchangeEvent::on_host(id)));
         }
         if is_direct {
             let request = distributed(name, Job::Acquire(ExchangeEvent::on_device(id)));
-            self.0.submit(
-                Internal::Claims(&claims),
-                Request { device, report: Report::ToCaller, ..request },
-            );
+            let request = Request { device, report: Report::ToCaller, ..request };
+            self.0.submit(Internal::Claims(&claims), request);
         }
     }
 
@@ -184,10 +182,11 @@ impl Planner<'_, '_> {
         let datum = credits.data.entry(root).or_default();
         (datum.live, datum.used) = (datum.live + bytes, datum.used.saturating_add(bytes));
         credits.live += bytes as u64;
-        credits.most_live = credits.most_live.max(credits.live);
+        credits.peak_live = credits.peak_live.max(credits.live);
     }
 
-    /// The reverse. A datum's memory is one piece, which goes with the last of its leaves.
+    /// Undoes `add_live_copy`. A datum's memory is one allocation, so it is freed only when none of
+    /// its leaves is live.
     pub fn remove_live_copy(&mut self, node: NodeId) {
         let leaf = &mut self.0.state.directory[node];
         if !std::mem::take(&mut leaf.has_copy) {
@@ -212,13 +211,8 @@ impl Planner<'_, '_> {
         let bytes = used.min(self.0.state.tree.cell(root).extent().bytes()) as u64;
         self.0.state.directory.credits.dropped += bytes;
         let freed = self.0.scheduler.cluster().freed.clone();
-        let storage = self
-            .0
-            .state
-            .tree
-            .cell(root)
-            .blank_storage()
-            .mapped(&self.0.scheduler.cluster().mappings);
+        let mappings = &self.0.scheduler.cluster().mappings;
+        let storage = self.0.state.tree.cell(root).blank_storage().mapped(mappings);
         self.0.replace_storage(root, storage, move || _ = freed.fetch_add(bytes, Relaxed));
     }
 
@@ -237,7 +231,7 @@ impl Planner<'_, '_> {
         for node in self.0.state.tree.leaves_under(&part.nodes) {
             let directory = &mut self.0.state.directory;
             directory.point.mix(directory[node].name);
-            // What a rank has reduced into its copy is not a copy.
+            // A rank's partial result of a reduction is not a copy, and must stay.
             if directory[node].reduction.is_none() {
                 self.invalidate(node, None);
             }
@@ -246,7 +240,8 @@ impl Planner<'_, '_> {
     }
 }
 
-/// Another rank may be waiting behind it, so it goes first.
+/// The request for an internal task of the cluster. It has top priority, since another rank may be
+/// waiting for it.
 fn distributed(name: &'static str, job: Job) -> Request<'static> {
     Request {
         name: name.into(),

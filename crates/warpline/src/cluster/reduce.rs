@@ -1,8 +1,9 @@
 //! Reductions across ranks.
 //!
-//! A rank that reduces into another's leaf starts its own copy from the identity, and reduces into
-//! that as it would into any data. Before the next other use, the copies are combined up a binary
-//! tree whose root is the owner. The tree follows from the program, so the bits repeat.
+//! A rank that reduces into another rank's leaf starts its own copy from the identity, and reduces
+//! into that as it would into any data. Before the next other use, the copies are combined up a
+//! binary tree whose root is the owner. The tree depends only on the program, so results are
+//! bitwise reproducible.
 
 use std::sync::Arc;
 
@@ -20,11 +21,8 @@ fn children(index: usize, count: usize) -> std::ops::Range<usize> {
 impl Planner<'_, '_> {
     /// Prepares for a task on `rank` that reduces into the leaf.
     pub fn join_reduction(&mut self, node: NodeId, reducer: &dyn Reducer, rank: usize) {
-        if !self.0.state.directory[node]
-            .reduction
-            .as_ref()
-            .is_some_and(|open| open.reducer.is(reducer))
-        {
+        let open = &self.0.state.directory[node].reduction;
+        if !open.as_ref().is_some_and(|open| open.reducer.is(reducer)) {
             self.close_reduction(node);
             self.invalidate(node, None);
         }
@@ -63,7 +61,8 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// The share of the rank at `index` of a tree of `count`.
+    /// Submits the part of the combining that falls to the rank at `index` in a tree of `count`
+    /// ranks.
     fn combine_up(
         &mut self,
         part: &Part,
@@ -88,7 +87,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Gathers private data up a tree of all ranks, and sends the result down it again.
+    /// Reduces private data up a tree of all ranks, and broadcasts the result down the same tree.
     pub fn all_reduce(&mut self, part: &Part, reducer: &dyn Reducer) {
         self.0.state.directory.point.advance("all-reduce");
         self.0.state.directory.point.mix_shape(&part.rect, part.element.size());

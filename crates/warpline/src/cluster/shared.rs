@@ -35,9 +35,10 @@ pub struct Traffic {
 
 pub(crate) struct Cluster {
     pub seat: Seat,
-    /// The first that this rank has had or heard of.
+    /// The first failure on this rank, or of which another rank has told it.
     pub failure: OnceLock<TaskError>,
-    /// The steps whose transfers have all been posted, or `u64::MAX` once the program has ended.
+    /// The number of steps whose transfers have all been posted, or `u64::MAX` once the program has
+    /// ended.
     pub steps: AtomicU64,
     /// The bytes of other ranks' data whose memory has been freed.
     pub freed: Arc<AtomicU64>,
@@ -56,12 +57,14 @@ impl Cluster {
 
     /// Starts the thread that talks to the other ranks.
     pub fn connect(scheduler: &Arc<Scheduler>, transport: Box<dyn Transport>) -> Result<()> {
-        // A thread that cannot start drops what it was given, and the transport is needed even then.
+        // The transport goes through a channel: a failed spawn drops its closure, and the transport
+        // is still needed then.
         let (this, own, (sender, receiver)) =
             (scheduler.cluster(), scheduler.clone(), crossbeam_channel::bounded(1));
         let exchange =
             move || receiver.iter().for_each(|transport| Exchange::new(&own, transport).run());
-        // The transport may still be writing to tasks' data, and the panic hook has said why.
+        // A panic aborts the process, since the transport may still be writing to tasks' data. The
+        // panic hook has printed the reason.
         let run =
             || catch_unwind(AssertUnwindSafe(exchange)).unwrap_or_else(|_| std::process::abort());
         match spawn(scheduler.id, "warpline-exchange", run).map_err(Error::from) {
@@ -71,7 +74,7 @@ impl Cluster {
                 Ok(())
             }
             Err(error) => {
-                // The other ranks must hear of this too, and from this thread.
+                // The other ranks must be told, so this thread runs the exchange itself.
                 this.abort(&error);
                 this.end_program();
                 this.close();
@@ -85,7 +88,7 @@ impl Cluster {
         self.events.0.send(event).expect("a cluster keeps a receiver");
     }
 
-    /// From now on, a rank that asks for more has another program.
+    /// After this, a rank that announces another transfer has diverged.
     pub fn end_program(&self) {
         self.steps.store(u64::MAX, Release);
     }
@@ -94,7 +97,7 @@ impl Cluster {
     pub fn close(&self) {
         self.post(ExchangeEvent::Closed);
         let thread = self.thread.lock().take();
-        thread.into_iter().for_each(|thread| thread.join().expect("it never unwinds"));
+        thread.into_iter().for_each(|thread| thread.join().expect("a panic there aborts"));
     }
 
     pub fn abort(&self, cause: impl Display) {
@@ -110,10 +113,9 @@ impl Cluster {
     /// Keeps a task on owned data from running once the program has been aborted.
     #[cold]
     pub fn fail_if_aborted(&self, task: &mut TaskData) {
-        self.failure
-            .get()
-            .into_iter()
-            .for_each(|failure| failure.keep_if_earliest(&mut task.failure));
+        if let Some(failure) = self.failure.get() {
+            failure.keep_if_earliest(&mut task.failure);
+        }
     }
 
     pub fn check_not_aborted(&self) -> Result<()> {
@@ -130,13 +132,13 @@ impl Cluster {
 }
 
 /// Up to this many bytes travel in the offer.
-pub(crate) const MOST_INLINE: usize = 16 << 10;
+pub(crate) const MAX_INLINE: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct TransferPlan {
     pub point: ProgramPoint,
     pub is_send: bool,
-    /// Whether the data is on a device, under a lease.
+    /// Whether the transport accesses the data directly on a device.
     pub is_direct: bool,
     /// The bytes of older copies that must have been freed before a receive.
     pub credits_needed: u64,
@@ -147,7 +149,7 @@ pub(crate) type TransferId = (usize, u64);
 
 /// What the runtime's threads tell the exchange.
 pub(crate) enum ExchangeEvent {
-    /// It comes before all else about its transfer.
+    /// Always the first event about its transfer.
     Planned(TransferId, TransferPlan),
     /// A transfer's task on the host is ready, or its downloads have arrived.
     OnHost(TransferId, Acquired),
@@ -167,8 +169,8 @@ impl ExchangeEvent {
         })
     }
 
-    /// The same on a device. Such a transfer keeps blocks pinned, and gives them back in any case: it ends,
-    /// or moves its data to the host if the device is full.
+    /// The job of a transfer's task on a device. Such a transfer pins blocks, but always releases
+    /// them: it either ends, or moves its data to the host when the device is full.
     pub(super) fn on_device(id: TransferId) -> AcquireJob {
         AcquireJob::new(move |acquired| {
             acquired.scheduler().clone().cluster().post(Self::OnDevice(id, acquired.active()))

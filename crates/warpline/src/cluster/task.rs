@@ -26,14 +26,14 @@ pub(crate) enum RunOn {
 /// Where a task runs, as one rank sees it.
 #[must_use]
 pub(crate) enum Runs {
-    /// This rank has planned its part.
+    /// On another rank. This rank has planned its transfers for it.
     Elsewhere,
-    /// Its inputs are on their way. It has outputs to hand in if it uses owned data.
+    /// On this rank, and its inputs are on their way. If it uses owned data, the outputs must be
+    /// sent to their owners after it is submitted.
     Here(Option<Box<Outputs>>),
 }
 
 /// The owned leaves that a task writes.
-
 pub(crate) struct Outputs {
     /// `None` if all ranks run the task.
     runner: Option<usize>,
@@ -58,7 +58,7 @@ pub(crate) fn check_rank(scheduler: &Scheduler, rank: usize) -> Result<()> {
     if rank < ranks { Ok(()) } else { Err(Error::NoSuchRank { rank, ranks }) }
 }
 
-/// Bodies run in no fixed order, and each on one rank.
+/// A body cannot take a step, since bodies run in no fixed order and each on only one rank.
 pub(crate) fn refuse_step_in_body(scheduler: &Scheduler) -> Result<()> {
     if is_in_body(scheduler.id) { Err(Error::OwnedInsideTask) } else { Ok(()) }
 }
@@ -72,8 +72,8 @@ pub(crate) fn allow_step(scheduler: &Scheduler, name: &str) -> Result<()> {
     scheduler.cluster().check_not_aborted()
 }
 
-/// Decides which rank runs a task, and plans the transfers that it needs first. `device` is where it will
-/// run, if that is known.
+/// Decides which rank runs a task, and plans the transfers that it needs first. `device` is where
+/// it will run, if that is known.
 #[inline(never)]
 pub(crate) fn plan_task(
     scheduler: &Arc<Scheduler>,
@@ -114,8 +114,8 @@ pub(crate) fn plan_task(
 }
 
 impl Outputs {
-    /// Call with the device that the task was submitted to. The other ranks cannot know of a refusal, and
-    /// count on the task, so that aborts.
+    /// Call with the result of the submission: the task's device, or an error. An error aborts the
+    /// program, since the other ranks cannot know of it and count on the task.
     #[inline(never)]
     pub fn send_to_owners(
         self: Box<Self>,
@@ -169,14 +169,15 @@ impl Planner<'_, '_> {
         Outputs { runner, leaves }
     }
 
-    /// Where all ranks have run the task, the owner's result counts.
+    /// Plans the transfers of a task's outputs to their owners. If all ranks ran the task, the
+    /// owner's result counts.
     fn return_outputs(&mut self, Outputs { runner, leaves }: &Outputs, device: Option<usize>) {
         for &node in leaves {
             let owner = self.0.state.directory[node].owner();
-            let away = runner.filter(|&runner| runner != owner);
+            let remote = runner.filter(|&runner| runner != owner);
             self.0.state.directory[node].device = device;
-            away.into_iter().for_each(|runner| self.plan_transfer(node, runner, owner, None));
-            self.invalidate(node, away);
+            remote.into_iter().for_each(|runner| self.plan_transfer(node, runner, owner, None));
+            self.invalidate(node, remote);
         }
         self.publish_step();
     }

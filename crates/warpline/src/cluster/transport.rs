@@ -12,16 +12,18 @@ pub struct Seat {
     pub ranks: usize,
     /// Its number among the ranks on its machine.
     pub local_rank: usize,
-    /// How many those are.
+    /// How many ranks there are on its machine.
     pub local_ranks: usize,
     /// Its share of the machine's cores, which is the default number of threads.
     pub cores: usize,
-    /// Whether the transport takes addresses on devices. Otherwise their data goes through the host.
+    /// Whether the transport takes addresses on devices. Otherwise their data goes through the
+    /// host.
     pub reaches_devices: bool,
 }
 
 impl Seat {
-    /// That of a rank which has a machine of one core to itself. Set the other fields as they are.
+    /// The seat of a rank that is alone on a machine with one core. Set the other fields where that
+    /// is not so.
     ///
     /// ```
     /// let mut seat = warpline::cluster::Seat::new(3, 4);
@@ -32,14 +34,16 @@ impl Seat {
     }
 }
 
-/// Carries bytes between the ranks of a runtime. See [`Builder::build_on`](crate::Builder::build_on).
+/// Carries bytes between the ranks of a runtime. See
+/// [`Builder::build_on`](crate::Builder::build_on).
 ///
 /// One thread makes all calls, and none may wait for another rank. From one rank to another, notes
 /// arrive in the order in which they were told, and the *n*th send fills the *n*th receive, whose
 /// buffer has the same width and runs. A receive is always begun before its send.
 ///
-/// No call can fail, since a buffer in flight cannot be taken back: a transport that breaks ends the
-/// process. It is dropped once every rank has told its last note, and must still deliver its own.
+/// No call can fail, since a buffer in flight cannot be taken back: a transport that breaks ends
+/// the process. It is dropped once every rank has told its last note, and must still deliver its
+/// own.
 pub trait Transport: Send + 'static {
     /// This process's place among the ranks.
     fn seat(&self) -> Seat;
@@ -72,7 +76,7 @@ pub trait Transport: Send + 'static {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Arrival {
-    /// A note from this rank.
+    /// A note, with the rank that sent it.
     Note(usize, Vec<u8>),
     /// The send or the receive with this ticket has ended.
     Done(u64),
@@ -81,7 +85,7 @@ pub enum Arrival {
 /// Equal runs of bytes, on the host or, if the [`Seat`] allows it, on the thread's current device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Buffer {
-    /// That of the first byte.
+    /// The address of the first byte.
     pub address: u64,
     /// The bytes of one run.
     pub width: usize,

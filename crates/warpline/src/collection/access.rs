@@ -12,8 +12,8 @@ use super::{ProxyHandles, Shared};
 use crate::api::{Access, Claims, Read, sealed};
 use crate::graph::{Arg, Mode};
 
-/// What the table and the contents amount to.
-type Both = (Read<'static, Span>, Read<'static, u8>);
+/// The accesses to the table and to the contents.
+type ProxyAccesses = (Read<'static, Span>, Read<'static, u8>);
 
 macro_rules! access {
     ($(#[$doc:meta])* $name:ident, $mode:expr, $view:ident) => {
@@ -41,12 +41,12 @@ macro_rules! access {
 
             unsafe fn cpu<'v>((): (), args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
                 // SAFETY: the caller's promise.
-                let (table, _) = unsafe { Both::cpu(((), ()), args) };
+                let (table, _) = unsafe { ProxyAccesses::cpu(((), ()), args) };
                 $view { table, tensors: PhantomData }
             }
 
             fn gpu<'v>((): (), device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v> {
-                Both::gpu(((), ()), device, args).0
+                ProxyAccesses::gpu(((), ()), device, args).0
             }
         }
     };
@@ -98,8 +98,8 @@ impl<'a> CollectionRef<'a> {
         self.table.is_empty()
     }
 
-    /// One tensor, as `T`s. Panics if there is no such tensor, or its size or its address do not
-    /// suit them.
+    /// One tensor, as `T`s. Panics if there is no such tensor, or if its size or alignment does not
+    /// fit `T`.
     pub fn get<T: Pod>(&self, index: usize) -> &'a [T] {
         let (first, len) = locate(self.table, index);
         // SAFETY: the task's access holds every tensor where the table says.
@@ -123,7 +123,7 @@ impl CollectionMut<'_> {
         self.table.is_empty()
     }
 
-    /// The same as [`CollectionRef::get`], to change.
+    /// Like [`CollectionRef::get`], but mutable.
     pub fn get_mut<T: Pod>(&mut self, index: usize) -> &mut [T] {
         let (first, len) = locate(self.table, index);
         // SAFETY: as in `get`. The access is an update, and `self` stays borrowed.

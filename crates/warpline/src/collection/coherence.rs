@@ -2,7 +2,7 @@
 //!
 //! A *gather* claims tensors as the collection's next task would, and enters them in the table. A
 //! *release* claims the contents and the tensors, so that the tensors' next tasks follow the
-//! collection's, and take over their failures. Both are ordinary to the rest of the runtime.
+//! collection's, and inherit their failures. To the rest of the runtime, both are ordinary tasks.
 
 use std::sync::Arc;
 
@@ -15,22 +15,23 @@ use crate::graph::{
 };
 use crate::memory::{Cell, Pin};
 
-/// Submits the gathers and releases that must come before a task with these claims, which do not conflict.
+/// Submits the gathers and releases that must come before a task with these claims. The claims must
+/// not conflict with each other.
 pub(crate) fn before_task<'p>(
     guard: &mut SubmitGuard<'_>,
     claims: impl Iterator<Item = (&'p Part, Mode)>,
 ) {
     let DependencyState { collections, tree, .. } = &*guard.state;
-    let (mut whole, mut alone) = (Vec::new(), Vec::new());
+    let (mut whole, mut individual) = (Vec::new(), Vec::new());
     for (part, mode) in claims.filter(|(_, mode)| *mode != Mode::Reserve) {
         for membership in collections.memberships_of(tree, part) {
             match membership.tensor {
                 CONTENTS => whole.push((membership.proxy, mode)),
-                _ => alone.push((membership, strongest_beside(mode))),
+                _ => individual.push((membership, strongest_compatible(mode))),
             }
         }
     }
-    release(guard, alone);
+    release(guard, individual);
     whole.into_iter().for_each(|(proxy, mode)| gather(guard, proxy, mode));
 }
 
@@ -39,8 +40,8 @@ pub(crate) fn before_split(guard: &mut SubmitGuard<'_>, leaf: NodeId) {
     release(guard, memberships.map(|&membership| (membership, Invalid)).collect());
 }
 
-/// Ends the proxy whose contents this datum is, if any. Returns its tensors, which must not be dropped
-/// under the submission lock.
+/// Ends the proxy whose contents this datum is, if any. Returns its tensors, which must not be
+/// dropped under the submission lock.
 pub(crate) fn before_release(
     guard: &mut SubmitGuard<'_>,
     root: NodeId,
@@ -51,19 +52,20 @@ pub(crate) fn before_release(
 }
 
 /// The strongest access that a proxy may keep on a tensor that something else uses in this mode.
-fn strongest_beside(mode: Mode) -> CacheState {
+fn strongest_compatible(mode: Mode) -> CacheState {
     if mode.writes() { Invalid } else { Shared }
 }
 
-fn is_poisoned(tree: &mut Tree, hidden: &Part) -> bool {
-    tree.cell(hidden.nodes[0]).lock().poison.is_some()
+fn is_poisoned(tree: &mut Tree, part: &Part) -> bool {
+    tree.cell(part.nodes[0]).lock().poison.is_some()
 }
 
 /// Gives the proxy the access to all its tensors that a task with this mode needs.
 fn gather(guard: &mut SubmitGuard<'_>, key: u32, mode: Mode) {
     let DependencyState { collections, tree, .. } = &mut *guard.state;
     let proxy = &collections.proxies[key as usize];
-    // A failure sticks to the table and the contents, so only a new start shows whether it has been made good.
+    // The table and the contents stay poisoned after a failure, so only a refill shows whether the
+    // tensors have been repaired.
     let is_new = proxy.filled_by.is_none_or(|gather| {
         gather.is_finished()
             && [&proxy.table, &proxy.contents].iter().any(|each| is_poisoned(tree, each))
@@ -96,7 +98,7 @@ fn gather(guard: &mut SubmitGuard<'_>, key: u32, mode: Mode) {
         let leaves = Collections::leaves_of(tree, gained.iter().map(|each| proxy.part(each.0)));
         let memberships = leaves.into_iter().flat_map(|leaf| collections.memberships(leaf));
         let others = memberships.filter(|membership| membership.proxy != key);
-        let others = others.map(|&membership| (membership, strongest_beside(mode))).collect();
+        let others = others.map(|&membership| (membership, strongest_compatible(mode))).collect();
         release(guard, others);
     }
     let tensors = gained.iter().map(|(tensor, _)| *tensor).collect();
@@ -111,7 +113,7 @@ fn release_all(guard: &mut SubmitGuard<'_>, proxy: u32) {
     release(guard, tensors.map(|tensor| (Membership { proxy, tensor }, Invalid)).collect());
 }
 
-/// Lowers each of these tensors to the state that is given, if it is above that.
+/// Downgrades each of these tensors to the given state, if its state is higher.
 fn release(guard: &mut SubmitGuard<'_>, mut wanted: Vec<(Membership, CacheState)>) {
     let proxies = &guard.state.collections.proxies;
     wanted.retain(|&(each, to)| proxies[each.proxy as usize].state(each.tensor) > to);
@@ -146,8 +148,8 @@ fn release_from_one(guard: &mut SubmitGuard<'_>, wanted: &[(Membership, CacheSta
         }
     }
 
-    // In deterministic mode a task ends a run of fixed batches, so whether there is one must not depend on
-    // what has finished.
+    // In deterministic mode any task ends a run of fixed batches, so whether this one is submitted
+    // must not depend on what has finished.
     let is_needed = guard.scheduler.settings.deterministic
         || !restored.is_empty()
         || !tree[proxy.contents.nodes[0]].is_idle()
@@ -177,8 +179,6 @@ fn submit(
         Some(_) => Job::UpdateTable(Box::new(update)),
         None => Job::Run(update.body(claims.len(), &[])),
     };
-    guard.submit(
-        Internal::OfCollection(claims),
-        Request { name, device, job, report: Report::Never, ..Request::default() },
-    )
+    let request = Request { name, device, job, report: Report::Never, ..Request::default() };
+    guard.submit(Internal::OfCollection(claims), request)
 }

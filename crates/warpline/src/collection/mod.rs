@@ -1,14 +1,15 @@
 //! Many tensors as one access.
 //!
-//! For each place at which it is used, a collection has a [`proxy`]: two hidden data that tasks claim
-//! instead of the tensors. One is the [`table`] of where the tensors lie. The other, the *contents*, has no
-//! elements, and carries the order and the failures of the tasks that use the collection.
+//! For each place at which it is used, a collection has a [`proxy`]: two internal data that tasks
+//! claim instead of the tensors. One is the [`table`] of where the tensors lie. The other, the
+//! *contents*, has no elements, and only orders the tasks that use the collection and passes their
+//! failures on.
 //!
-//! Tensors pass into and out of a proxy as lines do between caches ([`coherence`]), so only a tensor that
-//! was used by itself since the collection's last task costs the next one anything.
+//! Tensors pass into and out of a proxy as lines do between caches ([`coherence`]). So a task on
+//! the collection pays only for the tensors that were used individually since the previous one.
 //!
-//! The state is [`Collections`]. The graph calls [`before_task`], [`before_split`], [`Collections::split`] and
-//! [`before_release`].
+//! The state is [`Collections`]. The task graph calls [`before_task`], [`before_split`],
+//! [`Collections::split`] and [`before_release`].
 
 mod access;
 mod coherence;
@@ -30,17 +31,18 @@ use crate::{AnyData, Runtime};
 
 /// Tensors that a task can take as one access, however many they are. It is also a slice of them.
 ///
-/// [`Runtime::upload`] and [`Runtime::load`] make one. The tensors stay ordinary data: tasks on one of
-/// them and tasks on the collection are ordered as any that overlap.
+/// [`Runtime::upload`] and [`Runtime::load`] make one. The tensors stay ordinary data: tasks on one
+/// of them and tasks on the collection are ordered like any other tasks whose data overlaps.
 ///
 /// The first task on the collection at a place pays once for each tensor. Later ones pay only for
-/// those that were used by themselves in between. From then on the tensors stay on that device
-/// until the collection and its graphs are dropped.
+/// those that were used individually in between. From then on the tensors stay on that device until
+/// the collection and its graphs are dropped.
 ///
-/// Like a replay, a collection is coarser than its tensors. If one of them is poisoned, tasks on the
-/// collection are skipped until it has been written again, and may be until a wait, or a read of
-/// what a skipped task wrote, has returned the failure. An update that is skipped or finds no memory
-/// poisons every tensor, and so may a [`host`](Runtime::host) access or a lease that was to update.
+/// Like a replay, a collection tracks failures more coarsely than its tensors would. If a tensor is
+/// poisoned, tasks on the collection are skipped until that tensor has been written again. They may
+/// also be skipped until the failure has been returned, by a wait or by a read of a skipped task's
+/// output. An update that is skipped or finds no memory poisons every tensor, and so may a
+/// [`host`](Runtime::host) access or a lease that was to update.
 ///
 /// ```
 /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
@@ -64,12 +66,12 @@ struct Shared {
     on_host: OnceLock<ProxyHandles>,
     on_devices: OnceLock<Box<[OnceLock<ProxyHandles>]>>,
     tensors: Arc<Vec<Handle>>,
-    /// The one that they were brought to.
+    /// The device that the tensors were uploaded or loaded to.
     device: Option<usize>,
     runtime: Runtime,
 }
 
-/// A proxy's data. The proxy lasts as long as its contents, and keeps the tensors.
+/// A proxy's data. The proxy lives as long as `contents`, and keeps the tensors alive.
 struct ProxyHandles {
     contents: Handle,
     table: Handle,
@@ -86,19 +88,19 @@ impl Collection<'_> {
         }
     }
 
-    /// The task sees all tensors and leaves them alone.
+    /// The task may read all tensors.
     pub fn read(&self) -> ReadAll<'_> {
         ReadAll(&self.shared)
     }
 
-    /// The task sees all tensors and may change any. It is refused if two of them overlap.
+    /// The task may read and change all tensors. It is refused if two of them overlap.
     pub fn update(&self) -> UpdateAll<'_> {
         UpdateAll(&self.shared)
     }
 }
 
 impl Shared {
-    /// Where tasks on the collection run unless told. It is too large to move for the sake of one.
+    /// The default device of tasks on the collection, which is too large to move for a single task.
     fn usual_device(&self) -> Option<usize> {
         let used =
             self.on_devices.get().and_then(|all| all.iter().position(|one| one.get().is_some()));

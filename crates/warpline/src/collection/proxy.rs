@@ -10,10 +10,9 @@ use smallvec::SmallVec;
 use super::table::{HostTable, Span};
 use crate::api::Handle;
 use crate::graph::{Mode, NodeId, Part, Rect, TaskRef, Tree};
-use crate::memory::Pinnable;
-use crate::memory::{Cell, Pin, Storage};
+use crate::memory::{Cell, Pin, Pinnable, Storage};
 
-/// Those of a runtime. The submission lock guards them.
+/// The proxies of a runtime's collections. The submission lock guards them.
 #[derive(Default)]
 pub(crate) struct Collections {
     pub(super) proxies: Slab<Proxy>,
@@ -21,7 +20,7 @@ pub(crate) struct Collections {
     memberships: Vec<SmallVec<[Membership; 2]>>,
 }
 
-/// What a leaf is to one hold.
+/// A leaf's role in one proxy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Membership {
     pub proxy: u32,
@@ -38,14 +37,15 @@ pub(super) struct Proxy {
     pub table: Part,
     pub contents: Part,
     pub host_table: Arc<Mutex<HostTable>>,
-    /// The holds that have an element in common with this one: itself too, if it has one twice.
+    /// The proxies that share an element with this one. That includes itself, if it has an element
+    /// twice.
     pub neighbours: Vec<u32>,
     /// The task that last filled the whole table.
     pub filled_by: Option<TaskRef>,
     states: Vec<CacheState>,
     invalid: Vec<u32>,
     not_exclusive: Vec<u32>,
-    /// By tensor, on a device: what keeps it where the table says.
+    /// By tensor, on a device: the pins that keep it where the table says.
     pub pins: Vec<SmallVec<[Pin<Cell>; 1]>>,
 }
 
@@ -70,7 +70,8 @@ impl Collections {
         tree.leaves_under(&part.nodes).into_iter().flat_map(|leaf| self.memberships(leaf)).copied()
     }
 
-    /// The leaves of these parts, each once: one that is there n times also has n ties.
+    /// The leaves of these parts, each once. A leaf that is in n tensors has n memberships, so
+    /// duplicates would cost quadratic time.
     pub fn leaves_of<'p>(tree: &Tree, parts: impl Iterator<Item = &'p Part>) -> Vec<NodeId> {
         let mut leaves: Vec<_> = parts.flat_map(|part| tree.leaves_under(&part.nodes)).collect();
         leaves.sort_unstable();
@@ -89,7 +90,7 @@ impl Collections {
         }
     }
 
-    /// Returns the new hold's table and contents.
+    /// Returns the new proxy's table and contents.
     pub fn add(
         &mut self,
         tree: &mut Tree,
@@ -98,10 +99,11 @@ impl Collections {
     ) -> [Part; 2] {
         let (proxy, count) = (self.proxies.vacant_key() as u32, tensors.len());
         let mut neighbours = Vec::new();
-        for (tensor, index) in (0..CONTENTS).zip(0..count) {
-            for leaf in tree.leaves_under(&tensors[index].part.nodes) {
+        for (tensor, handle) in (0..CONTENTS).zip(tensors.iter()) {
+            for leaf in tree.leaves_under(&handle.part.nodes) {
                 let memberships = self.memberships_mut(leaf);
-                // A hold's ties to a leaf come last, so its other entries need no second look.
+                // This proxy's memberships come last. If the leaf has one, the earlier ones have
+                // been checked.
                 let is_again =
                     memberships.last().is_some_and(|membership| membership.proxy == proxy);
                 for membership in &memberships[if is_again { memberships.len() - 1 } else { 0 }..] {
@@ -116,8 +118,9 @@ impl Collections {
             self.proxies[other as usize].neighbours.push(proxy);
         }
         let table = Storage::blank(Layout::new::<Span>(), count, 1, None);
-        let table = tree.register(table.expect("the handles take more"), Rect::of_size(count, 1));
-        // Its entries count from where it lies.
+        let table = table.expect("the table is smaller than the handles");
+        let table = tree.register(table, Rect::of_size(count, 1));
+        // Its entries are offsets from its own address, so it must never move.
         tree.cell(table.nodes[0]).pin_for_good();
         let contents = tree.register(Storage::empty(), Rect::of_size(0, 0));
         self.memberships_mut(contents.nodes[0]).push(Membership { proxy, tensor: CONTENTS });
@@ -150,7 +153,7 @@ impl Collections {
         proxy.tensors
     }
 
-    /// Passes a leaf's ties on to the leaves that replace it.
+    /// Passes a leaf's memberships on to the leaves that replace it.
     pub fn split(&mut self, leaf: NodeId, pieces: &[NodeId]) {
         if self.contains(leaf) {
             let memberships = std::mem::take(&mut self.memberships[leaf]);
@@ -206,12 +209,13 @@ pub(crate) struct OverlapCheck(SmallVec<[Touch; 2]>);
 
 struct Touch {
     proxy: u32,
-    /// Through the hold and otherwise: `Some` if at all, and whether to write.
+    /// How the claims use the proxy's tensors: `[individually, through the proxy]`. Each is `None`
+    /// if they do not, and otherwise says whether they write.
     ways: [Option<bool>; 2],
 }
 
 impl OverlapCheck {
-    /// Returns whether one task could make all claims so far, as far as collections go.
+    /// Adds claims. Returns `false` if any of those so far conflict through a collection.
     pub fn add<'p>(
         &mut self,
         collections: &Collections,

@@ -1,7 +1,8 @@
 //! The table that says where a collection's tensors lie.
 //!
-//! An entry points to the tensor's memory. If its parts lie apart on the device, it points to the gather
-//! buffer of the task that entered it. That buffer is kept, and a release copies it back.
+//! An entry points to the tensor's memory. If its cells are not contiguous on the device, it points
+//! to the gather buffer of the task that entered it. That buffer is kept, and a release copies it
+//! back.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -35,7 +36,7 @@ unsafe impl Zeroable for Span {}
 // SAFETY: as above.
 unsafe impl Pod for Span {}
 
-/// What the table holds once the tasks that have filled it so far have run.
+/// The host's mirror of the table, as it will be once the gathers so far have run.
 pub(crate) struct HostTable {
     address: u64,
     spans: Vec<Span>,
@@ -49,15 +50,16 @@ pub(crate) struct TableUpdate {
     op: TableOp,
     /// Earlier tasks on the collection may still be using these.
     _old_buffers: Vec<Arc<Block>>,
-    /// The table stops pointing to these.
+    /// The cells that the table stops pointing to.
     _pins: Vec<Pin<Cell>>,
 }
 
 pub(super) enum TableOp {
     /// The task's first access is to the table, and its last are to these tensors. Unless the table
-    /// `is_new`, it stores only what has changed, which is mostly nothing.
+    /// `is_new`, only changed entries are stored, and usually there are none.
     Enter { tensors: Vec<u32>, is_new: bool },
-    /// Its first accesses are to these cells: each is in a tensor, from a byte of that on.
+    /// The task's first accesses are to these cells, each given as its tensor and its byte offset
+    /// in that tensor.
     Restore(Vec<(u32, usize)>),
 }
 

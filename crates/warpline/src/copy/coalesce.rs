@@ -1,7 +1,7 @@
-//! Putting together the small copies that tasks need.
+//! Merging the small copies that tasks need into batches.
 //!
-//! There is no timer. A few requests go at once, one by one. While more than a few are on their way,
-//! later ones wait for them, and then go as one batch.
+//! There is no timer. While only a few requests are in flight, new ones start at once, one by one.
+//! Beyond that, new ones wait for those in flight, and then start as one batch.
 
 use std::sync::Arc;
 
@@ -27,53 +27,53 @@ pub(super) struct Coalescer(Mutex<Backlog>);
 #[derive(Default)]
 struct Backlog {
     waiting: CellCopies,
-    on_the_way: usize,
+    in_flight: usize,
 }
 
 #[derive(Default)]
 struct CellCopies {
-    pub cells: CellRefs,
-    pub requests: Vec<CopyRequest>,
-    /// In a slot.
-    pub bytes: usize,
+    cells: CellRefs,
+    requests: Vec<CopyRequest>,
+    /// The room that the requests take in a slot.
+    bytes: usize,
 }
 
 impl CellCopies {
-    pub fn add(&mut self, cell: CellRef, request: CopyRequest) {
+    fn add(&mut self, cell: CellRef, request: CopyRequest) {
         self.bytes += request.extent.bytes() + request.slack as usize;
         self.cells.push(cell);
         self.requests.push(request);
     }
 
-    pub fn of(cell: CellRef, request: CopyRequest) -> Self {
+    fn of(cell: CellRef, request: CopyRequest) -> Self {
         let mut copies = Self::default();
         copies.add(cell, request);
         copies
     }
 
-    pub fn into_items(self) -> impl Iterator<Item = (CellRef, CopyRequest)> {
+    fn into_items(self) -> impl Iterator<Item = (CellRef, CopyRequest)> {
         self.cells.into_iter().zip(self.requests)
     }
 }
 
 impl Coalescer {
-    /// Takes in new requests and the news that some are `done`. Returns those that need not wait, and
-    /// whether they are so few as to go one by one.
-    fn take_in(&self, new: CellCopies, done: usize) -> Option<(CellCopies, bool)> {
+    /// Adds `new` requests, and notes that `done` requests have finished. Returns those that can
+    /// start now, and whether they are few enough to start one by one.
+    fn update(&self, new: CellCopies, done: usize) -> Option<(CellCopies, bool)> {
         let mut backlog = self.0.lock();
-        backlog.on_the_way -= done;
+        backlog.in_flight -= done;
         new.into_items().for_each(|(cell, request)| backlog.waiting.add(cell, request));
         let count = backlog.waiting.requests.len();
-        let are_few = backlog.on_the_way + count <= FEW_REQUESTS;
-        if !are_few && backlog.on_the_way > 0 && backlog.waiting.bytes < SLOT_BYTES / 2 {
+        let are_few = backlog.in_flight + count <= FEW_REQUESTS;
+        if !are_few && backlog.in_flight > 0 && backlog.waiting.bytes < SLOT_BYTES / 2 {
             return None;
         }
-        backlog.on_the_way += count;
+        backlog.in_flight += count;
         Some((std::mem::take(&mut backlog.waiting), are_few))
     }
 }
 
-/// A copy of this size takes as long as the calls for it.
+/// From this size on, a copy takes as long as the driver calls for it, so it is not coalesced.
 const LARGE_BYTES: usize = 256 << 10;
 
 /// Requests that one thread collects. It must [send](Self::send) them before it waits for anything.
@@ -93,12 +93,13 @@ impl<'a> Outbox<'a> {
         self.copies.requests.len()
     }
 
-    /// The one way in for the copies that tasks need.
+    /// Every copy that a task needs starts here.
     ///
     /// # Safety
     ///
-    /// The request is for the cell's copy that is arriving. A task waits for that, and is ordered after
-    /// an upload: it keeps the cell and its memory alive, and writers away.
+    /// The request fills a copy of the cell that is marked `Arriving`. A task waits for that copy,
+    /// and is ordered after it if it is an upload. That task keeps the cell and its memory alive,
+    /// and writers away.
     pub unsafe fn add(&mut self, device: usize, cell: CellRef, request: CopyRequest) {
         let (state, bytes) = (&self.scheduler.devices()[device], request.extent.bytes());
         if let (Direction::Upload, HostSide::Memory(from)) = (self.direction, request.host)
@@ -122,18 +123,13 @@ impl<'a> Outbox<'a> {
     #[inline]
     pub fn send(&mut self) {
         if self.len() > 0 {
-            coalesce(
-                self.scheduler,
-                self.device,
-                self.direction,
-                std::mem::take(&mut self.copies),
-                0,
-            );
+            let copies = std::mem::take(&mut self.copies);
+            coalesce(self.scheduler, self.device, self.direction, copies, 0);
         }
     }
 }
 
-/// Tells the coalescer of `new` requests and of how many are `done`, and starts those that it lets go.
+/// Passes `new` and `done` to the coalescer, and starts the requests that it returns.
 fn coalesce(
     scheduler: &Arc<Scheduler>,
     device: usize,
@@ -143,7 +139,7 @@ fn coalesce(
 ) {
     let coalescers = &scheduler.devices()[device].copy_engine.coalescers;
     let Some((copies, are_few)) =
-        coalescers[usize::from(direction == Direction::Download)].take_in(new, done)
+        coalescers[usize::from(direction == Direction::Download)].update(new, done)
     else {
         return;
     };
@@ -157,7 +153,7 @@ fn coalesce(
     }
 }
 
-/// Starts one batch, of which the coalescer has `counted` this many requests.
+/// Starts one batch. `counted` of its requests are in the coalescer's `in_flight` count.
 fn start(
     scheduler: &Arc<Scheduler>,
     device: usize,
@@ -165,23 +161,20 @@ fn start(
     copies: CellCopies,
     counted: usize,
 ) {
-    let (CellCopies { cells, requests, .. }, own) = (copies, scheduler.clone());
+    let CellCopies { cells, requests, .. } = copies;
+    let (engine, scheduler) = (&scheduler.devices()[device].copy_engine, scheduler.clone());
     let kind =
         if direction == Direction::Upload { CopyKind::QueuedUpload } else { CopyKind::Download };
     let done = move |result| {
-        // First, while the tasks that wait for these cells keep the runtime from ending.
+        // This comes first, while the tasks that wait for these cells still keep the runtime alive.
         if counted > 0 {
-            coalesce(&own, device, direction, CellCopies::default(), counted);
+            coalesce(&scheduler, device, direction, CellCopies::default(), counted);
         }
         match kind {
-            CopyKind::Download => fetched(&own, device, &cells, &result),
-            _ => own.devices()[device].send(Message::Uploaded(cells, result)),
+            CopyKind::Download => fetched(&scheduler, device, &cells, &result),
+            _ => scheduler.devices()[device].send(Message::Uploaded(cells, result)),
         }
     };
-    // SAFETY: what `Outbox::add` was promised.
-    unsafe {
-        scheduler.devices()[device]
-            .copy_engine
-            .start(CopyBatch { kind, requests, source: None }, done)
-    };
+    // SAFETY: the contract of `Outbox::add`.
+    unsafe { engine.start(CopyBatch { kind, requests, source: None }, done) };
 }

@@ -1,8 +1,9 @@
 //! Bringing cells to the host: for a task, or to make room on their device.
 //!
-//! A *write-back* cannot be a task, since it must come before writers that are already submitted. It is a
-//! state of the cell instead. A writer on a device need not wait for it, and only makes it worthless.
-//! Whoever wants the host's memory waits for it, and then looks again. If it fails, no task does.
+//! A *write-back* cannot be a task, since it must come before writers that are already submitted.
+//! It is a state of the cell instead. A writer on a device does not wait for it, and only makes its
+//! result stale. A task that needs the host's memory waits for it, and then checks the cell again.
+//! A failed write-back fails no task.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::gpu::Message;
 use crate::graph::{Scheduler, Task, Waiter};
 use crate::memory::{Cell, CellRef, CopyState, Pin, WriteBack};
 
-/// Starts or joins a download if the host's copy is not valid, and says whether `task` has to
+/// Starts or joins a download if the host's copy is not valid, and returns whether `task` has to
 /// be parked for it. The cell has host memory. Poisoned contents are never fetched.
 ///
 /// The cell's writer has finished, so the download needs no ordering on the device.
@@ -63,8 +64,8 @@ pub(super) fn fetched(
     scheduler.devices()[device].pool.note_release();
 }
 
-/// Starts to write back those of these cells that only `device` has, and says whether there are
-/// any. If so, its launcher is told of the end.
+/// Starts to write back those of these cells that only `device` has, and returns whether there are
+/// any. If so, the launcher gets a message when the write-back ends.
 ///
 /// The cells have host memory, and their writers on the device have retired.
 pub(crate) fn write_back(
@@ -72,7 +73,7 @@ pub(crate) fn write_back(
     device: usize,
     mut cells: Vec<Arc<Cell>>,
 ) -> bool {
-    let this = Arc::new(WriteBack(Mutex::new(Some(Vec::new()))));
+    let write_back = Arc::new(WriteBack(Mutex::new(Some(Vec::new()))));
     let (mut requests, mut pins) = (Vec::new(), Vec::new());
     cells.retain(|cell| {
         let mut state = cell.lock();
@@ -84,13 +85,13 @@ pub(crate) fn write_back(
         };
         requests.push(allocation.request(HostSide::Memory(to), cell.extent()));
         pins.push(Pin::new(&allocation.block));
-        (state.write_back, state.is_write_back_current) = (Some(this.clone()), true);
+        (state.write_back, state.is_write_back_current) = (Some(write_back.clone()), true);
         true
     });
     if cells.is_empty() {
         return false;
     }
-    let own = scheduler.clone();
+    let (engine, scheduler) = (&scheduler.devices()[device].copy_engine, scheduler.clone());
     let done = move |result: Result<(), _>| {
         drop(pins);
         for cell in cells {
@@ -99,15 +100,11 @@ pub(crate) fn write_back(
                 state.host.end_arrival(result.is_ok());
             }
         }
-        let waiters = this.0.lock().take().into_iter().flatten();
-        waiters.filter_map(Waiter::release).for_each(|task| own.route(task));
-        own.devices()[device].send(Message::WrittenBack(result));
+        let waiters = write_back.0.lock().take().into_iter().flatten();
+        waiters.filter_map(Waiter::release).for_each(|task| scheduler.route(task));
+        scheduler.devices()[device].send(Message::WrittenBack(result));
     };
     // SAFETY: `done` keeps the blocks and the cells. Borrowed memory is not given back before it.
-    unsafe {
-        scheduler.devices()[device]
-            .copy_engine
-            .start(CopyBatch { kind: CopyKind::Download, requests, source: None }, done)
-    };
+    unsafe { engine.start(CopyBatch { kind: CopyKind::Download, requests, source: None }, done) };
     true
 }

@@ -1,8 +1,8 @@
 //! Moving pageable memory at the speed of the bus.
 //!
 //! The driver copies pageable memory through one buffer on one thread, at a fifth of what the bus
-//! can carry. Here a batch of requests is cut and packed into chunks, and several threads each pass theirs
-//! through two pinned slots: while the device works on one, the thread works on the other.
+//! can carry. Here a batch of requests is cut and packed into chunks, and several threads each pass
+//! theirs through two pinned slots: while the device works on one, the thread works on the other.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,8 +23,8 @@ use crate::trace::{Label, Row, Timer};
 /// Small enough to stay in a core's cache, and large enough to hide the driver calls.
 pub(crate) const SLOT_BYTES: usize = 2 << 20;
 
-/// Eight fill the bus from memory that is there. Files and fresh pages take more.
-const MOST_THREADS: usize = 14;
+/// Eight threads saturate the bus from resident memory. Files and fresh pages need more.
+const MAX_THREADS: usize = 14;
 
 /// The kernel's copy out of a file is much slower unless both slots stay in the cache.
 const READ_BYTES: usize = SLOT_BYTES / 2;
@@ -33,23 +33,24 @@ pub(crate) type CopyResult = Result<(), DeviceError>;
 
 type Done = Box<dyn FnOnce(CopyResult) + Send>;
 
-/// Requests that have one outcome.
+/// Requests that succeed or fail together.
 pub(crate) struct CopyBatch {
     pub kind: CopyKind,
     /// There is at least one, and none is empty.
     pub requests: Vec<CopyRequest>,
-    /// Whoever starts the batch vouches for the lifetime.
+    /// Not really `'static`: the caller of [`CopyEngine::start`] guarantees the lifetime.
     pub source: Option<&'static Source<'static>>,
 }
 
 /// Where a batch goes, and when it is done.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CopyKind {
-    /// Done when it is queued on the [upload stream](CopyEngine::upload_stream), in part if it failed.
+    /// Done when it is queued on the [upload stream](CopyEngine::upload_stream). After a failure, a
+    /// part of it may be queued.
     QueuedUpload,
-    /// Done, like the next two, when nothing touches either side any more.
+    /// Done when nothing touches either side any more. The same holds for the kinds below.
     Upload,
-    /// The threads write straight to the device's addresses, of requests without gaps.
+    /// The threads write directly to the device's addresses. The requests have no gaps.
     ManagedUpload,
     Download,
 }
@@ -86,7 +87,7 @@ pub(super) struct Shared {
     downloads: Mutex<Option<Arc<Stream>>>,
     open_batches: AtomicUsize,
     timer: Option<Arc<Timer>>,
-    /// Keeps the copies of other threads out of a span.
+    /// Keeps other threads' copies out of a span of the trace.
     timing: Mutex<()>,
 }
 
@@ -95,7 +96,7 @@ pub(super) struct Chunk {
     pub open: Arc<OpenBatch>,
 }
 
-/// One batch on its way.
+/// A batch that has started and not yet finished.
 pub(super) struct OpenBatch {
     pub batch: CopyBatch,
     chunks_left: AtomicUsize,
@@ -140,15 +141,16 @@ impl CopyEngine {
             done: Mutex::new(Some(Box::new(done))),
         });
         self.shared.open_batches.fetch_add(1, Relaxed);
-        // The first has started with the device, and fewer threads make the same copies.
+        // The first thread started with the device. If no more can start, the copies are only
+        // slower.
         let _ = self
-            .start_threads((self.chunks.0.len() + packs.len()).min(MOST_THREADS).min(self.cores));
+            .start_threads((self.chunks.0.len() + packs.len()).min(MAX_THREADS).min(self.cores));
         for requests in packs {
             self.send(Some(Chunk { requests, open: open.clone() }));
         }
     }
 
-    /// Queues an upload from pinned memory on the same stream, with no slot between.
+    /// Queues an upload from pinned memory on the upload stream, without using a slot.
     ///
     /// # Safety
     ///
@@ -196,7 +198,7 @@ impl CopyEngine {
         self.shared.uploads.lock().clone()
     }
 
-    /// If so, every `done` has returned.
+    /// If this is true, every `done` callback has returned.
     pub fn is_idle(&self) -> bool {
         self.shared.open_batches.load(Acquire) == 0
     }
@@ -242,7 +244,7 @@ impl Shared {
         copy: impl FnOnce() -> CopyResult,
     ) -> CopyResult {
         let Some(timer) = &self.timer else { return copy() };
-        let _alone = self.timing.lock();
+        let _timing = self.timing.lock();
         let start = timer.begin(stream);
         copy()?;
         if let Some(start) = start {

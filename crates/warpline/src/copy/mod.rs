@@ -1,8 +1,8 @@
 //! Moving data between the host and a device.
 //!
-//! Every copy of data goes through the device's copy [`engine`], as a batch of [`request`]s. The small ones
-//! that tasks need are first put together by [`coalesce`]. [`download`] has the two reasons to bring a cell
-//! to the host: a task needs it, or the device needs the room.
+//! Every copy of data goes through the device's copy [`engine`], as a batch of [`request`]s. The
+//! small ones that tasks need are first merged by [`coalesce`]. [`download`] brings a cell to the
+//! host when a task needs it, or when the device needs the room.
 
 mod coalesce;
 mod download;

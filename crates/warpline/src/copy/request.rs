@@ -6,14 +6,14 @@ use std::sync::atomic::AtomicBool;
 
 use warpline_device::{Direction, Extent, Pitched};
 
-/// A download takes this many bytes of others along rather than make another copy.
-const MOST_GAP: u64 = 32 << 10;
+/// A download copies a gap of up to this many bytes between requests, rather than make two copies.
+const MAX_GAP: u64 = 32 << 10;
 
-/// Where stored requests come from.
+/// The reader for requests whose host side is [`HostSide::Stored`].
 pub(crate) struct Source<'a> {
-    /// Fills a buffer from an offset on.
+    /// Fills a buffer with the bytes at an offset.
     pub read: &'a (dyn Fn(u64, &mut [u8]) + Sync),
-    /// Once this is set, nobody wants the requests any more.
+    /// Once this is set, the remaining requests are skipped.
     pub has_failed: &'a AtomicBool,
 }
 
@@ -23,7 +23,7 @@ pub(crate) struct CopyRequest {
     pub host: HostSide,
     pub device: Pitched,
     pub extent: Extent,
-    /// The bytes after it on the device that belong to nobody, and that an upload may overwrite.
+    /// The unused bytes after it on the device, which an upload may overwrite.
     pub slack: u32,
     /// Tells the driver's allocations apart: one copy cannot span two, even if they touch.
     pub chunk_id: u32,
@@ -47,7 +47,7 @@ impl CopyRequest {
     }
 
     fn joins(&self, next: &Self, direction: Direction) -> bool {
-        let gap = if direction == Direction::Upload { self.slack.into() } else { MOST_GAP };
+        let gap = if direction == Direction::Upload { self.slack.into() } else { MAX_GAP };
         self.chunk_id == next.chunk_id
             && self.has_no_gaps()
             && next.has_no_gaps()
@@ -82,8 +82,8 @@ impl CopyRequest {
     }
 }
 
-/// Sorts and cuts the requests, and returns the runs of them that each make one copy of at most
-/// `limit` bytes.
+/// Sorts the requests and splits the large ones. Returns ranges of requests, each of which makes
+/// one copy of at most `limit` bytes.
 pub(super) fn pack(
     requests: &mut Vec<CopyRequest>,
     direction: Direction,
@@ -104,7 +104,7 @@ pub(super) fn pack(
     packs
 }
 
-/// Requests that make one copy. In a slot, they lie as far apart as on the device.
+/// Requests that make one copy. They have the same offsets in a slot as on the device.
 #[derive(Clone, Copy)]
 pub(super) struct Pack<'a>(pub &'a [CopyRequest]);
 
@@ -128,7 +128,8 @@ impl Pack<'_> {
 
     /// # Safety
     ///
-    /// The slot has room for the pack and is the caller's, and the requests' host memory is readable.
+    /// The slot has room for the pack and is the caller's, and the requests' host memory is
+    /// readable.
     pub unsafe fn fill(self, slot: u64, source: Option<&Source<'_>>) {
         for run in self.0.chunk_by(CopyRequest::is_stored_before) {
             let (first, to) = (&run[0], self.place_of(&run[0], slot));
@@ -139,11 +140,9 @@ impl Pack<'_> {
                     HostSide::Memory(from) => first.extent.copy_on_host(from, to),
                     HostSide::Zeros => start.write_bytes(0, first.extent.bytes()),
                     HostSide::Stored(offset) => {
-                        let source = source.expect("a lot of stored parcels has a source");
-                        (source.read)(
-                            offset,
-                            slice::from_raw_parts_mut(start, Pack(run).data_bytes()),
-                        );
+                        let source = source.expect("a batch of stored requests has a source");
+                        let buffer = slice::from_raw_parts_mut(start, Pack(run).data_bytes());
+                        (source.read)(offset, buffer);
                         Pack(run).spread(to.address);
                     }
                 }
@@ -151,7 +150,7 @@ impl Pack<'_> {
         }
     }
 
-    /// Moves requests that lie side by side to their places, last first.
+    /// Moves requests that were read contiguously to their offsets in the slot, last first.
     ///
     /// # Safety
     ///
@@ -172,7 +171,7 @@ impl Pack<'_> {
     /// # Safety
     ///
     /// The slot holds the pack, and the requests' host memory is the caller's to write.
-    pub unsafe fn empty(self, slot: u64) {
+    pub unsafe fn unpack(self, slot: u64) {
         for request in self.0 {
             let HostSide::Memory(to) = request.host else {
                 unreachable!("a download has a target")

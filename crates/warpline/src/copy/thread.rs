@@ -20,7 +20,7 @@ struct Slot {
     event: Event,
     /// Whether the device may still be using the slot.
     busy: bool,
-    /// The chunk that is done only once the slot is not busy.
+    /// The chunk that finishes when the slot's copy has run.
     awaited: Option<Chunk>,
 }
 
@@ -33,7 +33,7 @@ impl CopyThread {
         // The context opens only once there is work for it.
         let Ok(Some(first)) = chunks.recv() else { return };
         let device = self.shared.device.clone();
-        // Saves a switch of context in each call. If it fails, so will they.
+        // Saves a context switch in each driver call. If it fails, those calls fail too.
         let _current = device.enter();
         self.start(first);
         let mut backoff = Backoff::new();
@@ -67,7 +67,8 @@ impl CopyThread {
             return self.shared.finish(chunk, Ok(()));
         }
         if batch.kind == CopyKind::ManagedUpload {
-            // SAFETY: `CopyEngine::start` was promised both sides, and the host can reach the device's.
+            // SAFETY: both sides are valid by the contract of `CopyEngine::start`, and the host can
+            // reach the device's.
             unsafe { chunk.pack().fill(chunk.pack().on_device().0.address, batch.source) };
             return self.shared.finish(chunk, Ok(()));
         }
@@ -103,7 +104,7 @@ impl CopyThread {
         }
     }
 
-    /// Frees the slots that the device is done with, and says whether there were any.
+    /// Frees the slots that the device is done with, and returns whether there were any.
     fn free_finished_slots(&mut self) -> bool {
         let mut any = false;
         for slot in self.slots.iter_mut().filter(|slot| slot.busy) {
@@ -114,8 +115,9 @@ impl CopyThread {
             (slot.busy, any) = (false, true);
             if let Some(chunk) = slot.awaited.take() {
                 if result.is_ok() && chunk.open.batch.kind == CopyKind::Download {
-                    // SAFETY: the pack has arrived, and `CopyEngine::start` was promised the host side.
-                    unsafe { chunk.pack().empty(slot.memory.address()) };
+                    // SAFETY: the pack has arrived, and the host side is valid by the contract of
+                    // `CopyEngine::start`.
+                    unsafe { chunk.pack().unpack(slot.memory.address()) };
                 }
                 self.shared.finish(chunk, result);
             }
@@ -127,14 +129,15 @@ impl CopyThread {
 impl Slot {
     fn queue(&mut self, shared: &Shared, stream: &Stream, chunk: &Chunk) -> CopyResult {
         let (batch, pack) = (&chunk.open.batch, chunk.pack());
-        let (direction, (there, extent)) = (batch.kind.direction(), pack.on_device());
-        let (here, data_bytes) = (extent.packed_at(self.memory.address()), pack.data_bytes());
-        let (from, to) = if direction == Direction::Upload { (here, there) } else { (there, here) };
-        // SAFETY: the pack fits the slot, which is free and stays busy until the copy has run.
-        // `CopyEngine::start` was promised the other sides.
+        let (direction, (device, extent)) = (batch.kind.direction(), pack.on_device());
+        let (slot, data_bytes) = (extent.packed_at(self.memory.address()), pack.data_bytes());
+        let (from, to) =
+            if direction == Direction::Upload { (slot, device) } else { (device, slot) };
+        // SAFETY: the pack fits the slot, which is free and stays busy until the copy has run. The
+        // other sides are valid by the contract of `CopyEngine::start`.
         unsafe {
             if direction == Direction::Upload {
-                pack.fill(here.address, batch.source);
+                pack.fill(slot.address, batch.source);
             }
             shared.copy(stream, PinnedCopy { direction, from, to, extent, data_bytes })?;
         }

@@ -1,4 +1,4 @@
-//! Getting device memory for a task's data, at its staging or ahead of it.
+//! Allocating device memory for a task's data, during staging or as a prefetch.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::memory::{
     GatherBuffer, Pool, UpcomingUse, Usage,
 };
 
-/// Whether a task waits for earlier ones while memory is tight.
+/// Whether a task lets earlier tasks allocate first while memory is tight.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Allocate {
     InOrder,
@@ -38,20 +38,20 @@ impl Stager<'_> {
         true
     }
 
-    /// The same for a buffer for each access whose cells lie apart.
+    /// Like `allocate_cells`, for the gather buffer of each access whose cells are not contiguous.
     #[inline(never)]
     pub fn allocate_gather_buffers(&mut self, task: &mut TaskData) -> bool {
         self.allocate_with(task, Self::try_gather_buffers)
     }
 
-    /// `attempt` is told whether the pool may take more from the device than is asked of it.
+    /// The last argument of `attempt` says whether the pool may reserve more than is requested.
     fn allocate_with(
         &mut self,
         task: &mut TaskData,
         attempt: fn(&Self, &mut TaskData, bool) -> Result<(), AllocError>,
     ) -> bool {
         let mut result = attempt(self, task, true);
-        // What the task's first block reserved may be what its second lacks.
+        // The spare room reserved with the task's first block may be what its second block lacks.
         if matches!(result, Err(AllocError::Full)) && self.state.pool.shrink() > 0 {
             result = attempt(self, task, false);
         }
@@ -63,7 +63,8 @@ impl Stager<'_> {
         true
     }
 
-    /// For a task that gets no memory now. Says whether it has failed, since no room could be enough.
+    /// Call when a task gets no memory now. Fails it and returns `true` if it exceeds the whole
+    /// budget.
     fn fail_if_too_large(&mut self, task: &mut TaskData) -> bool {
         let (needed, usage) = (self.needed_bytes(task).least, self.state.pool.usage());
         if needed > usage.budget {
@@ -74,8 +75,8 @@ impl Stager<'_> {
         needed > usage.budget
     }
 
-    /// Gives memory to every cell that lacks it or to none, so that two tasks cannot each hold half of what
-    /// they need. The cells of one access share a block where they can.
+    /// Gives memory to every cell that lacks it or to none, so that two tasks cannot each hold half
+    /// of what they need. The cells of one access share a block where they can.
     fn try_cells(&self, task: &mut TaskData, may_reserve_more: bool) -> Result<(), AllocError> {
         let mut allocated: Vec<CellRef> = Vec::new();
         let options = if let Job::Upload(options) = task.job { options } else { BlockOptions::ANY };
@@ -117,17 +118,12 @@ impl Stager<'_> {
         may_reserve_more: bool,
     ) -> Result<(), AllocError> {
         let place_of = |each: &CellUse| {
-            let mut cell_state = each.cell.lock();
-            cell_state
-                .on(self.device)
-                .allocation
-                .as_ref()
-                .map(|allocation| (allocation.block.address, allocation.at))
+            each.cell.lock().on(self.device).allocation.as_ref().map(|a| (a.block.address, a.at))
         };
         let mut gather_buffers = Vec::new();
         for (access, (arg, uses)) in task.accesses().enumerate() {
             let Some((first, others)) = uses.split_first() else { continue };
-            // A block of a bulk upload has its cells in any order.
+            // Sharing a block is not enough: a bulk upload puts cells there in any order.
             let corner = place_of(first);
             let is_in_place = |each: &CellUse| {
                 place_of(each)
@@ -166,21 +162,21 @@ impl Stager<'_> {
         NeededBytes { least: Pool::rounded(needed.least), ..needed }
     }
 
-    /// Gives an upcoming use's cell its memory, and uploads it if its writer has finished. Returns `false`
-    /// if that has to wait.
+    /// Gives an upcoming use's cell its memory, and uploads it if its writer has finished. Returns
+    /// `false` if that has to wait.
     fn prefetch(
         &mut self,
         UpcomingUse { task, cell, mode, writer, .. }: UpcomingUse,
         streams: &mut Streams,
     ) -> bool {
         let (bytes, limit) = (cell.extent().bytes(), self.state.pool.limit());
-        let mut state = cell.lock();
+        let mut cell_state = cell.lock();
         let needs_copy = writer.is_none_or(|writer| writer.has_finished())
-            && state.poison.is_none()
-            && state.needs_copy(self.device, mode)
-            && streams.done.has(state.on(self.device).written);
-        let lacks_memory = state.on(self.device).allocation.is_none();
-        drop(state);
+            && cell_state.poison.is_none()
+            && cell_state.needs_copy(self.device, mode)
+            && streams.done.has(cell_state.on(self.device).written);
+        let lacks_memory = cell_state.on(self.device).allocation.is_none();
+        drop(cell_state);
         if bytes == 0 || bytes > limit || !lacks_memory && !needs_copy {
             return true;
         }
@@ -202,20 +198,15 @@ impl Stager<'_> {
                     return false;
                 }
             };
-            let (at, slack) = (
-                cell.extent().packed_at(block.address),
-                (block.end - block.address - bytes as u64) as u32,
-            );
-            let mut state = cell.lock();
-            let replica = state.on(self.device);
+            let at = cell.extent().packed_at(block.address);
+            let slack = (block.end - block.address - bytes as u64) as u32;
+            let block = Arc::new(block);
+            let mut cell_state = cell.lock();
+            let replica = cell_state.on(self.device);
             // A bulk upload or a split may have given it memory meanwhile.
-            replica.allocation.get_or_insert(DeviceAllocation {
-                block: Arc::new(block),
-                at,
-                slack,
-            });
+            replica.allocation.get_or_insert(DeviceAllocation { block, at, slack });
             replica.wanted_at = self.evictor.now;
-            drop(state);
+            drop(cell_state);
             self.evictor.add(cell);
         }
         if needs_copy {
@@ -229,8 +220,8 @@ impl Stager<'_> {
         self.evictor.evict(bytes, which, &streams.done, &mut self.prefetcher)
     }
 
-    /// Call when the launcher has nothing to do. Says whether memory has just stopped being tight, which
-    /// makes tasks cheaper.
+    /// Call when the launcher has nothing to do. Returns whether memory has just stopped being
+    /// tight, which lowers the cost of each task.
     pub fn relax(&mut self) -> bool {
         let is_over = self.is_tight && self.prefetcher.is_over() && !self.evictor.is_writing_back();
         if is_over {
@@ -244,9 +235,9 @@ impl Stager<'_> {
 /// The bytes that a task's data takes from the pool.
 struct NeededBytes {
     least: usize,
-    /// If all cells lie apart.
+    /// The size if no two cells share a block.
     most: usize,
-    /// Those of the cells that have no memory.
+    /// The size of the cells that have no memory yet.
     lacking: usize,
 }
 
@@ -311,11 +302,9 @@ impl DeviceMemory for LauncherMemory<'_, '_> {
     }
 
     fn recall_transfers(&mut self) {
-        self.stager
-            .scheduler
-            .cluster
-            .iter()
-            .for_each(|cluster| cluster.post(ExchangeEvent::DeviceIsFull(self.stager.device)));
+        if let Some(cluster) = &self.stager.scheduler.cluster {
+            cluster.post(ExchangeEvent::DeviceIsFull(self.stager.device));
+        }
     }
 
     fn fail(&mut self, tasks: Vec<Task>) {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use warpline_device::{DeviceError, Event, Stream};
 
-/// Spins through short waits. In a long one it sleeps for a small share of the time so far.
+/// Spins through short waits. In a long wait it sleeps for a fraction of the time waited so far.
 pub(crate) struct Backoff {
     began: Option<Instant>,
 }
@@ -29,8 +29,8 @@ impl Backoff {
     }
 }
 
-/// Orders what is queued on `stream` from now on after `event`, by waiting here if the stream will
-/// not. Fails only if the device is dead.
+/// Orders later work on `stream` after `event`. If the stream refuses the wait, this thread waits
+/// instead. Fails only if the device is dead.
 pub(crate) fn wait_for_event(stream: &Stream, event: &Event) -> Result<(), DeviceError> {
     if stream.wait(event).is_err() {
         let mut backoff = Backoff::new();

@@ -1,7 +1,7 @@
 //! Launching several tasks with one call.
 //!
-//! Tasks that are ready at once are independent, since none of them has been launched. A batch is one
-//! point on one stream, which follows all that any of its tasks must follow.
+//! Tasks that are ready at the same time are independent, since none of them has been launched. A
+//! batch is one point on one stream, ordered after the dependencies of all its tasks.
 
 use super::context::Gpu;
 use super::launcher::Launcher;
@@ -11,7 +11,7 @@ use crate::Cause;
 use crate::graph::{Arg, RepeatableBody, Task, catch_panic};
 use crate::trace::Label;
 
-/// Only staging shows these, so tasks that were gathered together may differ in them.
+/// Pitches are known only after staging, so the tasks of one batch may differ in them.
 fn pitches(args: &[Arg]) -> impl Iterator<Item = usize> {
     args.iter().map(|arg| if arg.cols > 1 { arg.at.pitch } else { 0 })
 }
@@ -46,20 +46,21 @@ impl Launcher<'_> {
             tasks.as_slice().get(2).inspect(|later| later.prefetch());
             match self.stage(task) {
                 Some((task, _)) if task.failure.is_some() => self.ready.push(task),
-                Some((task, its_needs)) => {
-                    needs.merge(&its_needs);
+                Some((task, task_needs)) => {
+                    needs.merge(&task_needs);
                     batch.push(task);
                 }
                 None => {}
             }
         }
         let Some(first) = batch.first() else { return };
-        // A task that has left may have started an upload of what was blank when others were staged.
+        // A task that dropped out of the batch may have started to upload a cell that was blank
+        // when the others were staged.
         let has_blanks = || batch.iter().any(|task| task.has_blank_inputs);
         if batch.len() < count && (first.fixed_batch.is_some() || has_blanks()) {
             return self.ready.extend(batch);
         }
-        // It is the device that batches keep busy, so they are spread over the streams.
+        // With batches the device is the bottleneck, so they are spread over the streams.
         self.chooser.end_burst();
         match self.find_stream(&needs, first.priority) {
             Ok(stream_id) => self.launch_batch(batch, stream_id),
@@ -99,7 +100,7 @@ impl Launcher<'_> {
                 self.streams.stream(point.stream_id),
             );
         }
-        let body = batch[0].repeatable_body().expect("only such a body is batched");
+        let body = batch[0].repeatable_body().expect("a batched task has a repeatable body");
         let mut args: Vec<_> = batch.iter().map(|task| &task.args[..]).collect();
         let mut gpu = self.streams.gpu(point);
         // SAFETY: the arguments are this device's, and the stream is ordered for all the tasks.

@@ -1,9 +1,9 @@
 //! Which stream a task goes on.
 //!
-//! Spreading tasks over streams lets them overlap, but each edge between two streams costs an event and
-//! a wait. That is worth it when the device is the bottleneck. When it has kept up with a long
-//! burst of launches, the launcher is the bottleneck, and keeps to a single stream until the device
-//! falls behind or the burst ends.
+//! Spreading tasks over streams lets them overlap, but each edge between two streams costs an event
+//! and a wait. That is worth it when the device is the bottleneck. When the device has kept up with
+//! a long burst of launches, the launcher is the bottleneck, and keeps to a single stream until the
+//! device falls behind or the burst ends.
 
 use std::time::Duration;
 
@@ -12,21 +12,22 @@ use super::streams::{ORDINARY, Streams, UPLOADS, URGENT, VectorClock, urgency};
 /// A stream whose oldest event is older than this is behind.
 const BEHIND: Duration = Duration::from_millis(1);
 
-const FIRST_THRESHOLD: u32 = 256;
+const INITIAL_THRESHOLD: u32 = 256;
 
-const MOST_THRESHOLD: u32 = 1 << 14;
+const MAX_THRESHOLD: u32 = 1 << 14;
 
 pub(super) struct StreamChooser {
     /// Launches in this burst since the device was last behind.
     streak: u32,
-    /// The streak from which to keep to a single stream. It doubles each time that turns out wrong.
+    /// The streak at which to switch to a single stream. It doubles each time that the device then
+    /// falls behind.
     threshold: u32,
     last_stream: usize,
 }
 
 impl StreamChooser {
     pub fn new() -> Self {
-        Self { streak: 0, threshold: FIRST_THRESHOLD, last_stream: 0 }
+        Self { streak: 0, threshold: INITIAL_THRESHOLD, last_stream: 0 }
     }
 
     pub fn is_on_single_stream(&self) -> bool {
@@ -34,7 +35,7 @@ impl StreamChooser {
     }
 
     pub fn end_burst(&mut self) {
-        (self.streak, self.threshold) = (0, FIRST_THRESHOLD);
+        (self.streak, self.threshold) = (0, INITIAL_THRESHOLD);
     }
 
     /// Call after each poll.
@@ -46,12 +47,13 @@ impl StreamChooser {
 
     fn spread_out(&mut self) {
         if self.is_on_single_stream() {
-            self.threshold = MOST_THRESHOLD.min(2 * self.threshold);
+            self.threshold = MAX_THRESHOLD.min(2 * self.threshold);
         }
         self.streak = 0;
     }
 
-    /// `None` if the task has to wait for room. An urgent task comes only when its stream has some.
+    /// Returns `None` if the task has to wait for room. An urgent task gets here only when its
+    /// stream has room.
     pub fn choose(
         &mut self,
         streams: &Streams,

@@ -29,7 +29,7 @@ pub struct Gpu<'a> {
     /// Set in a recording.
     capture_stream: Option<&'a CaptureStream<'a>>,
     status: Option<StatusWord>,
-    /// Those of the bodies that have ended.
+    /// The status words of the bodies that have returned.
     words: Vec<StatusWord>,
 }
 
@@ -58,7 +58,7 @@ impl<'a> Gpu<'a> {
         self.stream.device()
     }
 
-    /// The stream, for work that uses nothing that belongs to it.
+    /// The stream, for work that uses none of its handles, workspace or states.
     pub(crate) fn bare_stream(&self) -> &'a Stream {
         self.stream
     }
@@ -97,7 +97,7 @@ impl<'a> Gpu<'a> {
         if !states.iter().any(|state| state.is::<S>()) {
             states.push(Box::new(make(stream)?));
         }
-        Ok(states.iter_mut().find_map(|state| state.downcast_mut()).expect("it is there by now"))
+        Ok(states.iter_mut().find_map(|state| state.downcast_mut()).expect("it was just added"))
     }
 
     /// Scratch memory for the work that this body queues next. It is shared by all bodies on the
@@ -124,10 +124,11 @@ impl<'a> Gpu<'a> {
         let extent = Extent { width: size_of_val(&values[..]), runs: 1 };
         let mirrored = self.mirrored(extent.width, align_of::<T>())?;
         let on_host = extent.packed_at(mirrored.on_host);
-        // SAFETY: both sides of the twin have this size, and are the task's until it retires.
+        // SAFETY: both sides of the mirrored buffer have this size, and are the task's until it
+        // retires.
         unsafe {
             extent.copy_on_host(extent.packed_at(values.as_ptr() as u64), on_host);
-            // A graph's tables go up once, when it has been captured.
+            // A graph's tables are uploaded once, after the capture.
             if self.capture_stream.is_none() {
                 mirrored.upload(self.stream, extent.width)?;
             }

@@ -18,20 +18,20 @@ use crate::{Builder, Result};
 
 pub(crate) struct DeviceState {
     pub device: Device,
-    /// A simulator runs a task's CPU body as its kernel instead.
+    /// False for a simulated device, which runs a task's CPU body as its kernel.
     pub runs_gpu_bodies: bool,
     pub copy_engine: CopyEngine,
     pub pool: Arc<Pool>,
     pub pinned: Arc<PinnedPool>,
     pub timer: Option<Arc<Timer>>,
-    /// Under [`Devices::Auto`](crate::Devices), whether the device started when that was tried.
+    /// Under [`Devices::Auto`](crate::Devices): whether the attempt to start the device succeeded.
     pub has_started: OnceLock<bool>,
     /// How many [`Acquired`](crate::graph::Acquired) on this device are active.
     pub active_holders: AtomicUsize,
     inbox: (Sender<Message>, Receiver<Message>),
-    /// Whether the launcher and a copy thread run. No task comes to the device before.
+    /// Whether the launcher and a copy thread are running. The device gets no task until they are.
     has_threads: AtomicBool,
-    /// Whether the launcher has work that needs no help from elsewhere.
+    /// Whether the launcher can make progress without waiting for another thread.
     is_busy: AtomicBool,
     launcher: Mutex<Option<JoinHandle<()>>>,
 }
@@ -41,14 +41,14 @@ pub(crate) enum Message {
     Ready(Task),
     /// The last chunk of these cells' upload is queued.
     Uploaded(CellRefs, CopyResult),
-    /// A write-back has ended, well or not.
+    /// A write-back has finished or failed.
     WrittenBack(CopyResult),
     /// Outside code has released a task that it had acquired.
     Released(Grant),
     /// The graph with this key has no more replays.
     DropGraph(usize),
-    /// The copies of these cells are not wanted. The cells go back, since the last owner of a cell frees
-    /// its host memory.
+    /// Free these cells' spare copies on the device. The cells are sent back to the caller, because
+    /// dropping the last reference to a cell frees its host memory.
     Trim(Vec<Arc<Cell>>, Sender<Vec<Arc<Cell>>>),
     Stop,
 }
@@ -73,7 +73,8 @@ impl DeviceState {
         }
     }
 
-    /// Starts the launcher and the first copy thread, unless they run. This is the device at `index`.
+    /// Starts the launcher and the first copy thread, unless they are running. `index` is this
+    /// device's index in the runtime.
     #[inline]
     pub fn start_threads(&self, scheduler: &Arc<Scheduler>, index: usize) -> Result<()> {
         if self.has_threads.load(Acquire) { Ok(()) } else { self.spawn_threads(scheduler, index) }
@@ -102,7 +103,7 @@ impl DeviceState {
         self.is_busy.store(is_busy, Release);
     }
 
-    /// As of a moment ago.
+    /// Whether the launcher and the copy engine have nothing to do. The answer may be out of date.
     pub fn is_at_rest(&self) -> bool {
         self.copy_engine.is_idle() && self.inbox.0.is_empty() && !self.is_busy.load(Acquire)
     }

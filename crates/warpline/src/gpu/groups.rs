@@ -1,28 +1,29 @@
 //! Batches that are still growing, and when each is launched.
 //!
-//! Tasks gather by their kind and by the stream that they follow. So successive batches form chains on
-//! several streams, where each fills the device while another starts, ends or waits for a slow task.
+//! Tasks are grouped by their kind and by the stream of their predecessor. So successive batches
+//! form chains on several streams, and one chain keeps the device busy while another starts, ends
+//! or waits for a slow task.
 
 use super::streams::{ORDINARY, StreamPoint, VectorClock};
 use crate::graph::{Batchable, QueueKey, Queued, Task};
 
-/// Beyond this many, the oldest goes as it is.
-const MOST_GROUPS: usize = 64;
+/// With more groups than this, the oldest stops growing and is launched.
+const MAX_GROUPS: usize = 64;
 
 /// Groups with less data than this gain more from one launch than from several streams.
 const SMALL_BYTES: usize = 48 << 20;
 
-/// While this many batches are queued on a stream, it has no need of the next, which may as well grow.
+/// While a stream has this many batches queued, its next batch waits and grows.
 const AHEAD_ON_A_STREAM: usize = 2;
 
-/// The same for all streams together, and a group that follows none of them.
+/// The same limit over all streams, for a group that follows none of them.
 const AHEAD_IN_ALL: usize = 4;
 
-/// Oldest first, which is the order of their launches: the youngest have the most to gain by waiting.
+/// Oldest first, which is the order of launch: the youngest gain the most by waiting.
 #[derive(Default)]
 pub(super) struct Groups(Vec<Group>);
 
-/// It is never empty.
+/// A growing batch. It is never empty.
 struct Group {
     tasks: Vec<Task>,
     key: QueueKey,
@@ -58,7 +59,7 @@ impl BatchesInFlight {
 
 impl Group {
     fn kind(&self) -> Batchable<'_> {
-        self.tasks[0].batchable().expect("only such a task is batched")
+        self.tasks[0].batchable().expect("a grouped task is batchable")
     }
 
     fn is_small(&self) -> bool {
@@ -71,7 +72,7 @@ impl Groups {
         self.0.is_empty()
     }
 
-    /// Returns a batch that can wait no longer, if this makes one.
+    /// Returns a batch to launch, if the task fills its group or there are now too many groups.
     pub fn add(
         &mut self,
         task: Task,
@@ -79,7 +80,7 @@ impl Groups {
         budget: Option<usize>,
     ) -> Option<Queued<Vec<Task>>> {
         let (kind, key) =
-            (task.batchable().expect("only such a task is batched"), task.queue_key());
+            (task.batchable().expect("a grouped task is batchable"), task.queue_key());
         let known = self
             .0
             .iter()
@@ -97,13 +98,14 @@ impl Groups {
         group.key = group.key.max(key);
         group.tasks.push(task);
         let is_full = group.tasks.len() >= group.capacity;
-        (is_full || self.0.len() > MOST_GROUPS).then(|| {
+        (is_full || self.0.len() > MAX_GROUPS).then(|| {
             let Group { tasks, key, .. } = self.0.remove(if is_full { index } else { 0 });
             Queued { key, task: tasks }
         })
     }
 
-    /// The rank and the index of the group to launch next. Without `in_flight`, none waits to grow.
+    /// The queue key and the index of the group to launch next. Without `in_flight`, no group waits
+    /// to grow.
     #[inline]
     pub fn next(&self, in_flight: Option<&BatchesInFlight>) -> Option<(QueueKey, usize)> {
         let index = self
@@ -113,7 +115,7 @@ impl Groups {
         Some((self.0[index].key, index))
     }
 
-    /// A small group takes the other small ones of its kind along.
+    /// Removes a group. If it is small, other small groups of its kind are merged into it.
     pub fn take(&mut self, index: usize) -> Vec<Task> {
         let mut group = self.0.remove(index);
         self.0.retain_mut(|other| {

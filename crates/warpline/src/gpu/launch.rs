@@ -14,7 +14,7 @@ use crate::memory::{Change, CopyState, GatherBuffer, Pin};
 use crate::replay::Replay;
 use crate::trace::{Label, Row, TimingEvent};
 
-/// Why a task got no stream. After the last two, the host has waited for all work on the device.
+/// Why a task got no stream. In the last two cases, the host has waited for all work on the device.
 pub(super) enum NoStream {
     AllFull,
     NotCreated(DeviceError),
@@ -22,7 +22,7 @@ pub(super) enum NoStream {
 }
 
 impl Launcher<'_> {
-    /// Takes a ready task as far as it can go now.
+    /// Stages a ready task, and launches it if it can be launched now.
     pub fn start(&mut self, task: Task) {
         let Some((mut task, needs)) = self.stage(task) else { return };
         let follows_nothing = self.streams.done.covers(&needs);
@@ -31,7 +31,7 @@ impl Launcher<'_> {
             return self.retire([task]);
         }
         let must_wait = match &task.job {
-            // Outside code must not be given what may still turn out to be a failure's output.
+            // Outside code must not get the output of a task that may yet turn out to have failed.
             Job::Acquire(_) => self.late_failures.are_possible() && !follows_nothing,
             Job::Replay(Replay::Device(graph)) => self.graphs.is_busy(graph, &self.streams.done),
             _ => false,
@@ -93,14 +93,16 @@ impl Launcher<'_> {
             }
             self.end_span(start, stream_id, || Label::of(&task));
             if matches!(task.job, Job::Replay(_)) {
-                // A graph is much work, which the launcher should not run far ahead of.
+                // A graph is a lot of work, and the event keeps the launcher from running far
+                // ahead.
                 let _ = self.streams.record_event(stream_id);
             }
         }
         self.end_launch(task, point);
     }
 
-    /// Makes the successors on this device ready, and leaves the task with its stream until it has run.
+    /// Makes the successors on this device ready, and leaves the task with its stream until it has
+    /// run.
     pub fn end_launch(&mut self, mut task: Task, point: StreamPoint) {
         self.late_failures.note_launch(&task);
         if task.failure.is_none()
@@ -114,10 +116,10 @@ impl Launcher<'_> {
         self.streams.keep_until_done(point, task, successors);
     }
 
-    /// Queues the zeros of blank inputs, and gathers those that lie apart.
+    /// Queues the zeroing of blank inputs, and the copies into gather buffers.
     pub fn fill_inputs(&self, task: &TaskData, point: StreamPoint) -> Result<(), DeviceError> {
         let stream = self.streams.stream(point.stream_id);
-        // Staging has brought every input that was not blank.
+        // Staging has uploaded every input that was not blank.
         for input in task.uses.iter().filter(|each| task.has_blank_inputs && each.mode.reads()) {
             let mut state = input.cell.lock_for_device();
             let replica = state.on(self.device);
@@ -143,12 +145,8 @@ impl Launcher<'_> {
             passed = access;
             let arg = &task.args[access];
             let uses = &task.uses[first..][..arg.cells as usize];
-            gather.copy(
-                (arg, uses),
-                uses[0].mode,
-                self.device,
-                self.streams.stream(point.stream_id),
-            )?;
+            let stream = self.streams.stream(point.stream_id);
+            gather.copy((arg, uses), uses[0].mode, self.device, stream)?;
         }
         Ok(())
     }
@@ -188,7 +186,7 @@ impl Launcher<'_> {
         }
     }
 
-    /// Any job but a body stays with its task until that finishes.
+    /// Jobs other than a body are put back into the task, which keeps them until it finishes.
     #[cold]
     fn run_other_job(
         &mut self,
@@ -200,12 +198,8 @@ impl Launcher<'_> {
         let launched = match &mut job {
             Job::Run(_) => {
                 task.job = job;
-                return SimulatedKernel::launch_tasks(
-                    self.scheduler.id,
-                    slice::from_mut(task),
-                    stream,
-                )
-                .map(|()| task.check.take());
+                SimulatedKernel::launch_tasks(self.scheduler.id, slice::from_mut(task), stream)?;
+                return Ok(task.check.take());
             }
             Job::Capture(spec) => {
                 self.graphs.capture(self.scheduler, task, spec, stream);
@@ -247,7 +241,7 @@ impl Launcher<'_> {
 
     /// Ends the launch of a task that outside code has released.
     pub fn take_back(&mut self, Grant { mut task, event, stream_id, _pins }: Grant) {
-        // The stream's earlier tasks need not wait for the holder's work.
+        // The stream's earlier tasks need not wait for the work of the outside code.
         let _ = self.streams.record_event(stream_id);
         // The next poll learns of a dead device.
         let _ = wait_for_event(self.streams.stream(stream_id), &event);
@@ -256,10 +250,11 @@ impl Launcher<'_> {
         self.end_launch(task, point);
     }
 
-    /// Tells outside code that the task which it was to get has failed. That changed nothing, so it must
-    /// poison nothing.
+    /// Tells outside code that the task it was to acquire has failed. The task has written nothing,
+    /// so it must poison nothing.
     ///
-    /// Its uses are noted before this: later readers follow it as a writer, and so must finish after it.
+    /// Call after `note_uses`: later readers still follow the task as a writer, and so finish after
+    /// it.
     fn refuse_if_acquired(&self, task: &mut TaskData) {
         if let (Job::Acquire(_), Some(failure)) = (&task.job, &task.failure) {
             let failure = failure.clone();
@@ -274,7 +269,7 @@ impl Launcher<'_> {
         self.state.timer.as_ref()?.begin(self.streams.stream(stream_id))
     }
 
-    /// Comes before the event that tells of the work, so that a finished task's span can be read.
+    /// Call before recording the work's event, so that the span is complete when the task finishes.
     #[inline]
     pub fn end_span(
         &self,
@@ -300,7 +295,7 @@ pub(crate) enum Gather {
 }
 
 impl Gather {
-    /// Queues those copies, if the mode needs them.
+    /// Queues the copies in this direction, if the mode needs them.
     pub fn copy(
         self,
         (arg, uses): (&Arg, &[CellUse]),
@@ -315,7 +310,8 @@ impl Gather {
             let own = own.expect("a staged cell has memory");
             let in_buffer = each.cell.within(&uses[0].cell, arg.at);
             let (from, to) = if self == Self::In { (own, in_buffer) } else { (in_buffer, own) };
-            // SAFETY: the copy is part of a task or a graph, which keeps both blocks until it has run.
+            // SAFETY: the copy is part of a task or a graph, which keeps both blocks until it has
+            // run.
             unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
         }
         Ok(())

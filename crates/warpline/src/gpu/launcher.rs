@@ -19,7 +19,7 @@ use crate::graph::{Scheduler, Task};
 use crate::memory::{Change, MemoryPressure};
 use crate::replay::GraphCache;
 
-/// How stale the launcher lets its picture of the streams get while it spreads tasks over them.
+/// The longest time between polls while tasks are spread over several streams.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 pub(super) struct Launcher<'a> {
@@ -73,11 +73,11 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    /// Launches until no task can be.
+    /// Launches tasks until none can be launched.
     fn launch_ready(&mut self, inbox: &Receiver<Message>) {
         let mut since_poll = 0;
         loop {
-            // On a single stream, every nanosecond here is one that the device waits.
+            // On a single stream the launcher is the bottleneck, so it checks its inbox less often.
             let is_single = self.chooser.is_on_single_stream();
             if !is_single || since_poll % 16 == 0 || self.ready.is_empty() {
                 self.read_inbox(None, inbox);
@@ -129,7 +129,7 @@ impl<'a> Launcher<'a> {
 
     fn read_inbox(&mut self, first: Option<Message>, inbox: &Receiver<Message>) {
         let mut has_uploads = false;
-        // Only so many, so that a fast submitter cannot keep the launcher reading.
+        // Bounded, so that a fast submitter cannot keep the launcher reading forever.
         for message in first.into_iter().chain(inbox.try_iter().take(1024)) {
             match message {
                 Message::Ready(task) => self.ready.push(task),
@@ -154,7 +154,8 @@ impl<'a> Launcher<'a> {
             }
         }
         if has_uploads {
-            // A later event would wait for later uploads too. If this fails, whoever needs it retries.
+            // A later event would wait for later uploads too. If this fails, whoever needs it
+            // retries.
             let _ = self.streams.record_event(UPLOADS);
             // The copy engine is kept busy, whether or not the streams have room.
             while let Some(task) = self.stager.next_from_backlog() {
@@ -166,7 +167,7 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    /// Retires what has run, and says whether the device got any further.
+    /// Retires the tasks that have run, and returns whether the device made progress.
     fn poll(&mut self, whole_streams: bool) -> bool {
         let before = self.streams.done;
         self.streams.poll(whole_streams);
@@ -178,15 +179,16 @@ impl<'a> Launcher<'a> {
         has_advanced
     }
 
-    /// Returns the task, with what it must follow, once it can be launched or has failed. Otherwise it has
-    /// been put somewhere from where it will come back.
+    /// Returns the task and the work that it must follow, if it can be launched or has failed.
+    /// Otherwise the task is deferred, blocked or parked, and becomes ready again later.
     #[inline]
     pub fn stage(&mut self, task: Task) -> Option<(Task, VectorClock)> {
         match self.stager.stage(task, &mut self.streams, Allocate::InOrder) {
             Staged::Ready(task, needs) => return Some((task, needs)),
             Staged::Deferred(task) => self.ready.defer(task),
             Staged::Blocked(task) => {
-                // Otherwise the prefetcher is held up before this task, and waits for other news.
+                // If neither holds, the prefetcher is stuck at an earlier task, and this one cannot
+                // be served yet.
                 let prefetcher = &self.stager.prefetcher;
                 let may_be_due = prefetcher.is_at_end() || prefetcher.has_passed(task.id);
                 self.pressure.block(task.id, task, may_be_due);
@@ -221,13 +223,13 @@ impl Launcher<'_> {
         let Self { stager, streams, ready, .. } = self;
         self.pressure.serve_in_order(&mut LauncherMemory { stager, streams, ready });
         self.stager.outbox.send();
-        // Memory is free to go only once the launcher has learned that its tasks have run.
+        // Memory can be evicted only once an event has shown that its tasks have run.
         if !self.stager.prefetcher.is_at_end() || !self.pressure.is_empty() {
             self.streams.record_first_events();
         }
     }
 
-    /// Says whether the launcher has anything to do now.
+    /// Serves blocked tasks out of order if the device is idle. Returns whether there is work now.
     fn serve_if_stalled(&mut self) -> bool {
         if self.pressure.is_empty()
             || !self.streams.are_idle()

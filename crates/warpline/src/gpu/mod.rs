@@ -1,16 +1,16 @@
 //! Running tasks on a device, from one [`launcher`] thread for each.
 //!
 //! A task reaches its launcher when its predecessors on that device are *launched* and all others
-//! have *finished*, so the device never waits for the host. It waits in the [`ready`] queue, and then
-//! goes through three steps:
+//! have *finished*, so the device never waits for the host. It waits in the [`ready`] queue, and
+//! then goes through three phases:
 //!
 //! 1. [`stage`] gives its data memory on the device, and parks it until its uploads are queued.
-//! 2. [`launch`] picks one of the [`streams`], orders that after the data's earlier uses, and runs the
-//!    body, which gets a [`context`].
+//! 2. [`launch`] picks one of the [`streams`], orders that after the data's earlier uses, and runs
+//!    the body, which gets a [`context`].
 //! 3. [`retire`] finishes it, once polling has shown that it ran.
 //!
-//! A [`batch`] takes the same steps with several tasks at once. A task that gets no memory in step 1
-//! waits in [`MemoryPressure`](crate::memory::MemoryPressure).
+//! A [`batch`] goes through the same phases with several tasks at once. A task that gets no memory
+//! in staging waits in [`MemoryPressure`](crate::memory::MemoryPressure).
 
 mod allocate;
 mod backoff;

@@ -9,22 +9,22 @@ use super::groups::{BatchesInFlight, Groups};
 use super::streams::{ORDINARY, StreamPoint, Streams, URGENT, urgency};
 use crate::graph::{FixedBatch, Queued, Task};
 
-/// A queue for the ordinary streams and one for each urgent stream, so that a full stream holds up only
-/// its own.
+/// One queue for the ordinary streams and one for each urgent stream, so that a full stream delays
+/// only its own tasks.
 pub(super) struct ReadyQueue {
     queues: [Queue; 3],
-    /// Fixed batches that are not all here.
+    /// Fixed batches that still lack some of their tasks.
     fixed_batches: HashMap<usize, Vec<Task>>,
     in_flight: BatchesInFlight,
     budget: Option<usize>,
-    /// Tasks to try again when the device has got further.
+    /// Tasks to try again when the device has made progress.
     deferred: Vec<Task>,
 }
 
 #[derive(Default)]
 struct Queue {
     singles: BinaryHeap<Queued>,
-    /// Batches that can take no more.
+    /// Batches that have stopped growing.
     full: BinaryHeap<Queued<Vec<Task>>>,
     groups: Groups,
 }
@@ -48,7 +48,7 @@ impl ReadyQueue {
         !self.deferred.is_empty()
     }
 
-    /// Call when the device has got further.
+    /// Call when the device has made progress.
     pub fn resume_deferred(&mut self) {
         let mut deferred = std::mem::take(&mut self.deferred);
         self.extend(deferred.drain(..));
@@ -60,7 +60,7 @@ impl ReadyQueue {
         self.push_after(task, None);
     }
 
-    /// For a task that a launch on this stream has made ready.
+    /// `stream_id` is the stream of the launch that made the task ready, if any.
     #[inline]
     pub fn push_after(&mut self, task: Task, stream_id: Option<usize>) {
         if task.is_batched {
@@ -89,10 +89,10 @@ impl ReadyQueue {
     }
 
     fn seal_if_complete(&mut self, fixed_batch: &FixedBatch) {
-        if let Entry::Occupied(here) = self.fixed_batches.entry(Arc::as_ptr(fixed_batch).addr())
-            && here.get().len() == fixed_batch.load(Relaxed)
+        if let Entry::Occupied(entry) = self.fixed_batches.entry(Arc::as_ptr(fixed_batch).addr())
+            && entry.get().len() == fixed_batch.load(Relaxed)
         {
-            let mut tasks = here.remove();
+            let mut tasks = entry.remove();
             tasks.sort_unstable_by_key(|task| task.id);
             let key = tasks[0].queue_key();
             self.queues[urgency(key.0)].full.push(Queued { key, task: tasks });

@@ -12,9 +12,10 @@ const PAGE_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(crate) struct StreamResources {
     pub states: Vec<Box<dyn Any>>,
-    /// The last is in use. Only a graph keeps the earlier ones, which its nodes still point into.
+    /// The last one is in use. Only a graph keeps the earlier ones, which its nodes still point
+    /// into.
     pub workspaces: Vec<DeviceSlice<u8>>,
-    /// The last is being filled.
+    /// The last one is being filled.
     pages: Vec<Page>,
 }
 
@@ -26,11 +27,10 @@ struct Page {
     last_user: u64,
 }
 
-/// Where a body stands on its stream.
+/// Sequence numbers on a body's stream: the body's own, and the last to have retired.
 #[derive(Clone, Copy)]
 pub(crate) struct StreamProgress {
     pub now: u64,
-    /// The last of the stream's tasks to have retired.
     pub retired: u64,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct MirroredBuffer {
 }
 
 impl MirroredBuffer {
-    /// Like a kernel's other arguments, these bytes are not counted as data.
+    /// These bytes count as kernel arguments, not as data, in the device's statistics.
     ///
     /// # Safety
     ///
@@ -56,7 +56,7 @@ impl MirroredBuffer {
 }
 
 impl StreamResources {
-    /// Bytes on both sides that stay the body's until it retires.
+    /// Allocates a buffer that belongs to the body's task until it retires.
     pub fn mirrored(
         &mut self,
         device: &Device,
@@ -73,7 +73,7 @@ impl StreamResources {
             };
             self.pages.push(page);
         }
-        let page = self.pages.last_mut().expect("there is one by now");
+        let page = self.pages.last_mut().expect("a page was just added");
         let start = page.on_device.address();
         let offset = (start + page.used as u64).next_multiple_of(align as u64) - start;
         (page.used, page.last_user) = (offset as usize + bytes, progress.now);
@@ -84,7 +84,7 @@ impl StreamResources {
     ///
     /// # Safety
     ///
-    /// The resources lives until the copies have run, and no work uses it meanwhile.
+    /// The resources live until the copies have run, and no work uses them meanwhile.
     pub unsafe fn upload(&self, stream: &Stream) -> Result<(), DeviceError> {
         self.pages.iter().try_for_each(|page| {
             let all = MirroredBuffer {
@@ -108,10 +108,10 @@ impl Page {
 pub(crate) struct CaptureStream<'a> {
     pub capture: &'a Capture,
     pub index: usize,
-    /// The last step to have used what belongs to the stream.
+    /// The nodes of the last step that used the stream's resources.
     pub last_user: &'a Nodes,
     pub has_resources: Cell<bool>,
-    pub refusal: OnceCell<DeviceError>,
+    pub order_error: OnceCell<DeviceError>,
 }
 
 impl<'a> CaptureStream<'a> {
@@ -119,12 +119,13 @@ impl<'a> CaptureStream<'a> {
         self.capture.stream(self.index)
     }
 
-    /// Call before the step may use the stream's handles, workspace or states.
+    /// Orders the step after `last_user`. Call before it uses the stream's handles, workspace or
+    /// states.
     pub fn claim_resources(&self) {
         if !self.has_resources.replace(true)
             && let Err(error) = self.capture.also_follow(self.index, self.last_user)
         {
-            self.refusal.get_or_init(|| error);
+            self.order_error.get_or_init(|| error);
         }
     }
 }

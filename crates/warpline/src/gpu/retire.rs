@@ -1,8 +1,8 @@
-//! Finishing tasks that have run, and dealing with failures that only show then.
+//! Retiring tasks that have run, and handling the failures that show only then.
 //!
-//! By the time a status word shows a failure, dependents may have been launched on its output. Each
-//! remembers whose output it saw, and tasks retire after their predecessors, so the failure passes
-//! down the line before the host can look at any of it.
+//! By the time a status word shows a failure, dependents may have been launched on the task's
+//! output. Each records which writer's output it saw, and tasks retire after their predecessors, so
+//! the failure reaches all dependents before the host can read any of their outputs.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,8 @@ use crate::memory::Change;
 /// Failures that show only after their task has run.
 #[derive(Default)]
 pub(super) struct LateFailures {
-    /// By the task whose output they spoil, each with the work that may have read that output.
+    /// By the id of the writer whose output is invalid: the failure, and the work that may have
+    /// read that output.
     by_writer: HashMap<u64, (TaskError, VectorClock)>,
     /// How many launched tasks have a [`StatusCheck`](super::StatusCheck) that has not been read.
     open_checks: usize,
@@ -31,7 +32,8 @@ impl LateFailures {
         self.open_checks > 0 || !self.by_writer.is_empty()
     }
 
-    /// Fails a task that has run if its status says so, or if it read the output of one that failed late.
+    /// Fails a task that has run if its status says so, or if it read the output of one that failed
+    /// late.
     fn check(&mut self, task: &mut TaskData, streams: &Streams) {
         let known = task.failure.as_ref().map(TaskError::id);
         if !self.by_writer.is_empty() {
@@ -46,9 +48,10 @@ impl LateFailures {
                 task.fail_as(step, cause);
             }
         }
-        // A failure that was known at the launch has reached the dependents before theirs.
+        // A failure that was known at the launch reached the dependents before they were launched.
         if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
-            // Whoever combines a reduction's buffer sees it as the output of the task that began it.
+            // The task that combines a reduction's buffer sees it as the output of the task that
+            // initialised it.
             let buffers =
                 task.uses.iter().filter(|each| each.mode.reduces()).map(|each| each.seen_writer);
             for writer in buffers.chain([task.id]) {

@@ -13,12 +13,12 @@ use crate::graph::{Mode, Queued, Scheduler, Task, TaskData};
 use crate::memory::{Block, CellRef, CopyState, Evictor, Pin, Prefetcher};
 use crate::{Cause, copy};
 
-/// The most bytes that wait for the copy engine. It keeps uploads in the order of priority, and keeps
-/// tasks from taking memory long before they can run.
+/// The most bytes that may wait for the copy engine. The limit keeps uploads in order of priority,
+/// and keeps tasks from taking memory long before they can run.
 const MAX_UPLOADING: usize = 256 << 20;
 
-/// The most uploads that gather while ready tasks are staged.
-const MOST_GATHERED: usize = 1024;
+/// The most uploads that collect in the outbox while ready tasks are staged.
+const MAX_OUTBOX_LEN: usize = 1024;
 
 /// Many small cells pass between devices faster by way of the host, where they are packed.
 const FEW_CELLS: usize = 16;
@@ -36,31 +36,31 @@ pub(super) struct Stager<'a> {
     pub outbox: Outbox<'a>,
     /// The bytes of the uploads that are not queued yet.
     uploading: usize,
-    /// Tasks whose uploads must wait for those.
+    /// Tasks that wait until `uploading` falls below [`MAX_UPLOADING`].
     upload_backlog: BinaryHeap<Queued>,
-    /// Other devices' blocks, each with the number of the upload that reads it.
+    /// Pins on other devices' blocks, each with the sequence number of the upload that reads it.
     peer_blocks: VecDeque<(u64, Pin<Block>)>,
 }
 
 pub(super) enum Staged {
-    /// It can be launched after this work, or has failed.
+    /// The task can be launched after this work, or has failed.
     Ready(Task, VectorClock),
-    /// It is to be staged again when the device has got further.
+    /// The task must be staged again when the device has made progress.
     Deferred(Task),
-    /// It has to wait for memory.
+    /// The task has to wait for memory.
     Blocked(Task),
-    /// It waits for uploads, and comes back with them.
+    /// The task waits for uploads, and becomes ready again when they are queued.
     Parked,
 }
 
-/// What a task's cells look like from the device.
+/// The cell_state of a task's cells on the device.
 #[derive(Default)]
 struct Survey {
     /// The work that the task must follow.
     needs: VectorClock,
     lacks_memory: bool,
     lacks_contents: bool,
-    /// An upload would replace a `written` that has not run.
+    /// A cell needs an upload, but the last write to its copy has not run yet.
     is_still_written: bool,
     is_arriving: bool,
     has_blank_input: bool,
@@ -94,23 +94,23 @@ impl<'a> Stager<'a> {
         }
         loop {
             let survey = self.survey(&mut task, &streams.done);
-            let is_sound = task.failure.is_none();
-            if is_sound && survey.is_still_written {
+            let is_healthy = task.failure.is_none();
+            if is_healthy && survey.is_still_written {
                 return Staged::Deferred(task);
-            } else if is_sound && survey.lacks_contents && !self.has_room_for_uploads() {
+            } else if is_healthy && survey.lacks_contents && !self.has_room_for_uploads() {
                 self.upload_backlog.push(task.into());
                 return Staged::Parked;
-            } else if is_sound && survey.lacks_memory {
+            } else if is_healthy && survey.lacks_memory {
                 if !self.allocate_cells(&mut task, when) {
                     return Staged::Blocked(task);
                 }
-            } else if survey.is_arriving || is_sound && survey.lacks_contents {
+            } else if survey.is_arriving || is_healthy && survey.lacks_contents {
                 let Some(unparked) = self.start_copies(task, streams) else {
                     return Staged::Parked;
                 };
                 task = unparked;
                 task.check_copies();
-            } else if is_sound && survey.spans_cells && !self.allocate_gather_buffers(&mut task) {
+            } else if is_healthy && survey.spans_cells && !self.allocate_gather_buffers(&mut task) {
                 return Staged::Blocked(task);
             } else {
                 return Staged::Ready(task, survey.needs);
@@ -118,19 +118,20 @@ impl<'a> Stager<'a> {
         }
     }
 
-    /// Also points each argument at its first cell, and takes over any poison.
+    /// Also points each argument at its first cell, and fails the task if an input is poisoned.
     fn survey(&self, task: &mut TaskData, done: &VectorClock) -> Survey {
         self.scheduler.fail_if_stopped(task);
         let (mut survey, mut poison) = (Survey::default(), task.failure.take());
         for (arg, uses) in task.accesses() {
             survey.spans_cells |= uses.len() > 1 && uses[0].mode != Mode::Follow;
             for each in uses.iter().rev() {
-                let mut state = each.cell.lock();
-                if let Some(found) = state.poison.as_ref().filter(|_| each.mode.takes_poison()) {
+                let mut cell_state = each.cell.lock();
+                if let Some(found) = cell_state.poison.as_ref().filter(|_| each.mode.takes_poison())
+                {
                     found.keep_if_earliest(&mut poison);
                 }
-                let needs_copy = state.needs_copy(self.device, each.mode);
-                let replica = state.on(self.device);
+                let needs_copy = cell_state.needs_copy(self.device, each.mode);
+                let replica = cell_state.on(self.device);
                 replica.wanted_at = self.evictor.now;
                 survey.needs.include(replica.written);
                 if each.mode.writes() {
@@ -175,13 +176,14 @@ impl<'a> Stager<'a> {
             }
         }
         downloads.send();
-        if self.outbox.len() >= MOST_GATHERED || task.priority > 0 {
+        if self.outbox.len() >= MAX_OUTBOX_LEN || task.priority > 0 {
             self.outbox.send();
         }
         task.park()
     }
 
-    /// Starts to fill a stale copy from the host, or straight from another device, if that can be done.
+    /// Starts to fill a stale copy from the host, or straight from another device. Returns `false`
+    /// if neither is possible.
     ///
     /// The cell's writers have finished, and a task that reads it here has not been launched.
     pub fn start_copy(
@@ -190,45 +192,47 @@ impl<'a> Stager<'a> {
         waiting: Option<&Task>,
         streams: &mut Streams,
     ) -> bool {
-        let (mut state, extent) = (cell.lock_for_device(), cell.extent());
-        let Some(target) = state.on(self.device).allocation.clone() else { return false };
+        let (mut cell_state, extent) = (cell.lock_for_device(), cell.extent());
+        let Some(target) = cell_state.on(self.device).allocation.clone() else { return false };
         let arriving = || CopyState::Arriving(waiting.map(Task::waiter).into_iter().collect());
-        if let Some(from) = cell.on_host().filter(|_| state.host.is_valid()) {
-            state.on(self.device).content = arriving();
-            drop(state);
+        if let Some(from) = cell.on_host().filter(|_| cell_state.host.is_valid()) {
+            cell_state.on(self.device).content = arriving();
+            drop(cell_state);
             self.uploading += extent.bytes();
-            // SAFETY: a task is or will be parked on the upload, and is then ordered after it. That keeps
-            // the cell and its memory alive, and writers away. Earlier users of the target precede the
-            // write that made it stale.
+            // SAFETY: a task is or will be parked on the upload, and is then ordered after it. That
+            // keeps the cell and its memory alive, and writers away. Earlier users of the target
+            // precede the write that made it stale.
             unsafe {
                 self.outbox.add(self.device, cell, target.request(HostSide::Memory(from), extent))
             };
             return true;
         }
 
-        let Some((origin, source)) = state.source() else { return false };
+        let Some((origin, source)) = cell_state.source() else { return false };
         let (peer, from, pin) =
             (&self.scheduler.devices()[origin].device, source.at, Pin::new(&source.block));
-        drop(state);
+        drop(cell_state);
         let is_one_of_many = waiting.is_none_or(|task| task.uses.len() > FEW_CELLS);
         if is_one_of_many && extent.bytes() < SMALL_BYTES || !self.state.device.reaches(peer) {
             return false;
         }
         cell.lock().on(self.device).content = arriving();
-        // SAFETY: the task is ordered after the copy, and keeps the target and writers away. The source
-        // stays pinned.
+        // SAFETY: the task is ordered after the copy, and keeps the target and writers away. The
+        // source stays pinned.
         let result =
             unsafe { self.state.copy_engine.copy_from_peer(peer, from, target.at, extent) };
         self.uploading += extent.bytes();
         self.uploaded(&[cell], &result, streams, |_| unreachable!("the task is not parked yet"));
-        // Without a stream, or on a dead device, nothing is queued and nothing would let the pin go.
+        // Without a stream, or on a dead device, nothing was queued, so the pin would never be
+        // released.
         if streams.backlog(UPLOADS) > 0 {
             self.peer_blocks.push_back((streams.tail(UPLOADS), pin));
         }
         true
     }
 
-    /// Notes that the uploads of these cells are queued, and passes on the tasks that waited only for that.
+    /// Notes that the uploads of these cells are queued, and passes on the tasks that waited only
+    /// for that.
     pub fn uploaded(
         &mut self,
         cells: &[CellRef],
@@ -239,11 +243,11 @@ impl<'a> Stager<'a> {
         let point = streams.advance_uploads(|| self.state.copy_engine.upload_stream());
         for cell in cells {
             self.uploading -= cell.extent().bytes();
-            let mut state = cell.lock_for_device();
-            let replica = state.on(self.device);
+            let mut cell_state = cell.lock_for_device();
+            let replica = cell_state.on(self.device);
             replica.written = point.unwrap_or(replica.written);
             let waiters = replica.content.end_arrival(result.is_ok());
-            drop(state);
+            drop(cell_state);
             waiters.into_iter().filter_map(|each| each.release_with(result)).for_each(&mut ready);
         }
     }
@@ -265,7 +269,7 @@ impl<'a> Stager<'a> {
         }
     }
 
-    /// Lets go of the other devices' blocks whose copies have run.
+    /// Unpins the other devices' blocks whose copies have run.
     pub fn unpin_peers(&mut self, done: &VectorClock) {
         let copied = self.peer_blocks.partition_point(|(seq, _)| *seq <= done.0[UPLOADS]);
         self.peer_blocks.drain(..copied);

@@ -17,7 +17,7 @@ pub(crate) enum StatusCheck {
     Words(Arc<[StatusWord]>),
     /// The outcome of each run of a simulated kernel, oldest first.
     Simulated(Arc<Mutex<VecDeque<Result<(), Cause>>>>),
-    /// Those of a graph's steps, with their names.
+    /// The checks of a graph's steps, with their names.
     Steps(Arc<Vec<(Cow<'static, str>, StatusCheck)>>),
 }
 
@@ -29,9 +29,9 @@ pub(crate) struct StatusWord {
 }
 
 impl StatusWord {
-    /// The task has run.
+    /// Call only after the task has run.
     fn read(&self) -> Result<(), Cause> {
-        // SAFETY: the copy has arrived, and the resources outlives its tasks.
+        // SAFETY: the copy has arrived, and the stream's resources outlive its tasks.
         let code = unsafe { (self.word.on_host as *const i32).read_volatile() };
         let explain = self.explain.as_ref().filter(|_| code != 0);
         catch_panic(|| explain.map_or(Ok(()), |explain| Err(explain(code))))
@@ -44,12 +44,12 @@ impl Drop for StatusWord {
     }
 }
 
-/// Why a task failed, and the name of the step that did if the task is a replay.
+/// Why a task failed and, if it is a replay, the name of the step that failed.
 pub(crate) type StatusResult = Result<(), (Cause, Option<Cow<'static, str>>)>;
 
 impl StatusCheck {
-    /// Call once for each launch, when it is done. A word is looked at only if the task `ran` to its
-    /// end on sound inputs.
+    /// Call once for each launch, when it is done. Status words are read only if the task `ran` to
+    /// its end on valid inputs.
     pub fn read(&self, ran: bool) -> StatusResult {
         match self {
             Self::Words(words) if ran => {
@@ -63,27 +63,30 @@ impl StatusCheck {
                 let results = steps.iter().map(|(name, check)| {
                     check.read(ran).map_err(|(cause, _)| (cause, Some(name.clone())))
                 });
-                // Every simulated step has an outcome to give up, so this must not stop early.
+                // Each simulated step's result must be popped, so this must not stop early.
                 results.reduce(Result::and).unwrap_or(Ok(()))
             }
         }
     }
 }
 
-/// CPU bodies as one kernel of a simulated device. If that dies, its thread drops them unrun.
+/// CPU bodies that run as one kernel of a simulated device. If the device dies, its thread drops
+/// them without running them.
 pub(crate) struct SimulatedKernel {
     runtime: u64,
     bodies: Vec<Box<dyn FnMut() + Send>>,
 }
 
 impl SimulatedKernel {
-    /// Launches the bodies of staged tasks on a stream that is ordered for them, and gives each its check.
+    /// Launches the bodies of staged tasks on a stream that is ordered for them, and gives each its
+    /// check.
     pub fn launch_tasks(runtime: u64, tasks: &mut [Task], stream: &Stream) -> Result<(), Cause> {
         let mut kernel = Self::new(runtime);
         for task in tasks {
             let Job::Run(body) = std::mem::take(&mut task.job) else { continue };
             let (mut body, args) = (Some(body), task.args.to_vec());
-            // SAFETY: a simulated device's addresses are the host's, and it runs this in the task's turn.
+            // SAFETY: a simulated device's addresses are the host's, and the stream is ordered for
+            // the task.
             let run =
                 move || body.take().map_or(Ok(()), |body| unsafe { body.run_last(&args, None) });
             task.check = Some(kernel.add(run));
@@ -108,20 +111,20 @@ impl SimulatedKernel {
         check
     }
 
-    /// The bodies run last first, so that a batch of tasks that are not independent goes wrong.
+    /// The bodies run in reverse order, which exposes a batch whose tasks are not independent.
     pub fn launch(mut self, stream: &Stream) -> Result<(), DeviceError> {
         stream.simulate(move || self.run())
     }
 
     fn run(&mut self) {
-        let _marked = RuntimeThread::enter(self.runtime);
+        let _guard = RuntimeThread::enter(self.runtime);
         self.bodies.iter_mut().rev().for_each(|body| body());
     }
 }
 
 impl Drop for SimulatedKernel {
     fn drop(&mut self) {
-        let _marked = RuntimeThread::enter(self.runtime);
+        let _guard = RuntimeThread::enter(self.runtime);
         self.bodies.drain(..).for_each(drop_quietly);
     }
 }

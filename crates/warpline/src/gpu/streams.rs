@@ -1,9 +1,9 @@
 //! A device's streams as timelines, and what is known about their progress.
 //!
-//! The work on each stream is numbered from 1. A stream's vector clock says how far along every stream
-//! its *tail*, the last work queued, is ordered after. So a wait that an earlier one implies is skipped.
-//! An event is recorded only where another stream or the host needs that point, and once it has fired
-//! it tells of all the work in its clock.
+//! The work on each stream is numbered from 1, and the last work queued is the stream's *tail*. A
+//! stream's vector clock holds, for every stream, the last work that this tail is ordered after. So
+//! a wait that an earlier one implies is skipped. An event is recorded only where another stream or
+//! the host needs that point. Once it has fired, all the work in its clock has run.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,17 +16,17 @@ use super::resources::{StreamProgress, StreamResources};
 use crate::Cause;
 use crate::graph::Task;
 
-/// Five ordinary streams, two urgent ones and that of the uploads.
+/// Five ordinary streams, two urgent ones and one for uploads.
 pub(crate) const STREAMS: usize = 8;
 
-/// One task on one stream. The default precedes all.
+/// The position of one task on one stream. The default precedes all work.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct StreamPoint {
     pub stream_id: usize,
     pub seq: u64,
 }
 
-/// A point on every stream: all the work up to them.
+/// One point on each stream. It stands for all the work up to those points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct VectorClock(pub [u64; STREAMS]);
 
@@ -50,7 +50,7 @@ impl VectorClock {
 
 pub(crate) const ORDINARY: usize = 5;
 
-/// For priority 1, and for all above it.
+/// The streams for priority 1 and for all higher priorities.
 pub(crate) const URGENT: [usize; 2] = [5, 6];
 
 pub(crate) const UPLOADS: usize = 7;
@@ -63,8 +63,8 @@ pub(crate) fn urgency(priority: i32) -> usize {
 /// The most launches between two events.
 pub(super) const LAUNCHES_PER_EVENT: u64 = 128;
 
-/// How far the launcher may run ahead on one stream. The driver blocks at about a thousand launches,
-/// and what is queued can no longer make way for a task of higher priority.
+/// How far the launcher may run ahead on one stream. The driver blocks at about a thousand
+/// launches, and what is queued can no longer make way for a task of higher priority.
 const MAX_TASKS_AHEAD: u64 = 512;
 
 const MAX_EVENTS_AHEAD: usize = 8;
@@ -84,11 +84,11 @@ pub(super) struct Streams {
 
 #[derive(Default)]
 struct StreamTimeline {
-    /// Dropped before the stream, which the user's handles in it may name.
+    /// Dropped before the stream, which the user's handles in it may refer to.
     resources: StreamResources,
     stream: Option<Arc<Stream>>,
     clock: VectorClock,
-    /// Whether a task that will not follow on this stream waits for its tail.
+    /// Whether a task that will go on another stream waits for this one's tail.
     is_tail_awaited: bool,
     events: VecDeque<PendingEvent>,
     /// Launched tasks, each with its number on the stream.
@@ -131,7 +131,7 @@ impl Streams {
         self.tail(id) - covered.max(self.done.0[id])
     }
 
-    /// How far along the uploads the stream's next task comes, without a further wait.
+    /// The last upload that the stream's next task follows without a further wait.
     pub fn uploads_awaited(&self, id: usize) -> u64 {
         self.timelines[id].clock.0[UPLOADS].max(self.done.0[UPLOADS])
     }
@@ -177,8 +177,8 @@ impl Streams {
         StreamPoint { stream_id: id, seq: self.tail(id) }
     }
 
-    /// The same for uploads that have just been queued on the copy engine's `stream`. `None` if there is no
-    /// such stream or the device is dead, and so nothing was.
+    /// Like `advance`, for uploads that have just been queued on the copy engine's `stream`.
+    /// Returns `None` if nothing was queued, because there is no such stream or the device is dead.
     pub fn advance_uploads(
         &mut self,
         stream: impl FnOnce() -> Option<Arc<Stream>>,
@@ -188,14 +188,15 @@ impl Streams {
         (known.is_some() && self.death.is_none()).then(|| self.advance(UPLOADS))
     }
 
-    /// Takes the task at the stream's tail, for which this many others are known to wait.
+    /// Keeps the task at the stream's tail until it has run. `successors` is how many tasks are
+    /// known to wait for it.
     pub fn keep_until_done(&mut self, point: StreamPoint, task: Task, successors: usize) {
         let timeline = &mut self.timelines[point.stream_id];
         timeline.is_tail_awaited = successors > 1;
         timeline.in_flight.push_back((point.seq, task));
     }
 
-    /// Records an event at the stream's tail, unless that has one or is done.
+    /// Records an event at the stream's tail, unless the tail has one or has run.
     pub fn record_event(&mut self, id: usize) -> Result<(), DeviceError> {
         if self.since_last_event(id) > 0 {
             let event = self.spare_events.pop().map_or_else(|| self.device.event(), Ok)?;
@@ -210,7 +211,7 @@ impl Streams {
         Ok(())
     }
 
-    /// Records an event on each stream of tasks that has a backlog and no pending event.
+    /// Records an event on each compute stream that has a backlog and no pending event.
     pub fn record_first_events(&mut self) {
         for id in 0..UPLOADS {
             if self.since_last_event(id) == self.backlog(id) {
@@ -221,8 +222,9 @@ impl Streams {
 
     /// Makes the stream ready for a task that must follow `needs`.
     ///
-    /// An event stands for the whole stream so far. So the tail gets one first if the task is unrelated to
-    /// it, or needs an upload: those who wait for the tail should not wait for that too.
+    /// An event covers all earlier work on its stream. So if the task is unrelated to the tail or
+    /// needs an upload, the tail gets an event first. Otherwise, tasks that wait for the tail would
+    /// wait for this task too.
     pub fn prepare(
         &mut self,
         id: usize,
@@ -257,7 +259,8 @@ impl Streams {
         Ok(())
     }
 
-    /// Learns from the events. With `whole_streams`, also asks about tails that have none.
+    /// Updates `done` from the events. With `whole_streams`, also queries the streams whose tail
+    /// has no event.
     pub fn poll(&mut self, whole_streams: bool) {
         if let Err(error) = (0..STREAMS).try_for_each(|id| self.poll_one(id, whole_streams)) {
             self.die(error);
@@ -284,7 +287,7 @@ impl Streams {
         Ok(())
     }
 
-    /// Waits on the host for all queued work: the way out when the device will not order it.
+    /// Waits on the host for all queued work. This is the fallback when the device cannot order it.
     pub fn drain(&mut self) {
         let mut streams = self.timelines.iter().filter_map(|timeline| timeline.stream.as_ref());
         match streams.try_for_each(|stream| stream.synchronize()) {

@@ -40,16 +40,16 @@ pub(crate) struct CellState {
     /// The cell holds zeros that nobody has stored anywhere yet.
     pub blank: bool,
     pub poison: Option<TaskError>,
-    /// The last writer to have started. Not kept up while the cell is plain.
+    /// The last writer to have started. Not updated while the cell is plain.
     pub writer: u64,
     /// By device. A device that has never used the cell may be missing.
     pub replicas: Vec<Replica>,
-    /// The device that wrote it last. While the host's copy is not valid, only this one's is a source:
-    /// the others may still be on their way.
+    /// The device that wrote it last. While the host's copy is not valid, only this device's copy
+    /// may be a source, since those on other devices may still be in flight.
     pub origin: usize,
-    /// May be writing to the host's memory, which nobody else may touch meanwhile.
+    /// The latest write-back. While it runs, nothing else may touch the cell's host memory.
     pub write_back: Option<Arc<WriteBack>>,
-    /// Whether that brings the contents as they are now.
+    /// Whether the write-back carries the current contents: no writer has started since it began.
     pub is_write_back_current: bool,
 }
 
@@ -58,22 +58,22 @@ pub(crate) struct CellState {
 pub(crate) enum CopyState {
     #[default]
     Stale,
-    /// Being filled, for these tasks. Never the source of another copy.
+    /// Being filled, while these tasks wait. Never the source of another copy.
     Arriving(Vec<Waiter>),
     /// On a device: valid for work that is ordered after `Replica::written`.
     Valid,
 }
 
-/// A cell on one device. Only that device's launcher orders work by it.
+/// A cell's copy on one device. Only that device's launcher uses `written` and `read` to order
+/// work.
 #[derive(Default)]
 pub(crate) struct Replica {
     pub allocation: Option<DeviceAllocation>,
     pub content: CopyState,
     pub written: StreamPoint,
-    /// The reads since then.
+    /// The reads since `written`.
     pub read: VectorClock,
-
-    /// When a task last asked for it, on the launcher's count.
+    /// When a task last used it, on the [evictor's clock](super::Evictor::now).
     pub wanted_at: u64,
 }
 
@@ -82,19 +82,14 @@ pub(crate) struct Replica {
 pub(crate) struct DeviceAllocation {
     pub block: Arc<Block>,
     pub at: Pitched,
-    /// The bytes after the cell that belong to nobody.
+    /// The unused bytes after the cell.
     pub slack: u32,
 }
 
 impl DeviceAllocation {
     pub fn request(&self, host: HostSide, extent: Extent) -> CopyRequest {
-        CopyRequest {
-            host,
-            device: self.at,
-            extent,
-            slack: self.slack,
-            chunk_id: self.block.chunk_id(),
-        }
+        let chunk_id = self.block.chunk_id();
+        CopyRequest { host, device: self.at, extent, slack: self.slack, chunk_id }
     }
 }
 
@@ -130,7 +125,7 @@ impl CellState {
         mode.reads() && !self.blank && self.on(device).content.is_stale()
     }
 
-    /// The copy that others come from, unless the host's does.
+    /// The device copy from which other copies are filled while the host's is not valid.
     pub fn source(&self) -> Option<(usize, &DeviceAllocation)> {
         let replica =
             self.replicas.get(self.origin).filter(|replica| replica.content.is_valid())?;
@@ -142,7 +137,7 @@ impl CellState {
         self.replicas.iter().filter_map(|replica| Some(&*replica.allocation.as_ref()?.block))
     }
 
-    /// Whether nothing is lost with this device's copy.
+    /// Whether this device's copy can be freed without losing the contents.
     pub fn can_do_without(&self, device: usize) -> bool {
         let is_elsewhere = self.host.is_valid() || self.blank || self.origin != device;
         match self.replicas.get(device).map(|replica| &replica.content) {
@@ -165,7 +160,7 @@ impl CellState {
         }
     }
 
-    /// Says whether the task has to be parked for a write-back.
+    /// Returns whether the task has to be parked for a write-back.
     pub fn await_write_back(&mut self, waiter: impl FnOnce() -> Waiter) -> bool {
         let Some(write_back) = &self.write_back else { return false };
         write_back.0.lock().as_mut().map(|waiters| waiters.push(waiter())).is_some()
@@ -191,11 +186,11 @@ impl Cell {
         Self::new(self.storage.clone(), rect)
     }
 
-    /// Storage without memory for a datum that this cell is the whole of.
+    /// New blank storage for a datum that consists of this one cell.
     pub fn blank_storage(&self) -> Storage {
         let blank =
             Storage::blank(self.element(), self.rect.rows.len(), self.rect.cols.len(), None);
-        blank.expect("the datum itself has this size")
+        blank.expect("a datum of this size exists")
     }
 
     /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.
@@ -253,21 +248,19 @@ impl Cell {
         }
     }
 
-    /// Where this cell lies, if `corner`, which starts no later, lies at `at` in the same memory.
+    /// The position of this cell, given that `corner` is at `at` in the same memory. `corner`
+    /// starts at or before this cell's first row and column.
     pub fn within(&self, corner: &Self, at: Pitched) -> Pitched {
         let rows = self.rect.rows.start - corner.rect.rows.start;
         at.offset(rows * self.element().size(), self.rect.cols.start - corner.rect.cols.start)
     }
 
     pub fn on_host(&self) -> Option<Pitched> {
-        Some(
-            self.storage
-                .start()?
-                .offset(self.rect.rows.start * self.element().size(), self.rect.cols.start),
-        )
+        let start = self.storage.start()?;
+        Some(start.offset(self.rect.rows.start * self.element().size(), self.rect.cols.start))
     }
 
-    /// With `will_overwrite`, the cell is then either written whole or poisoned.
+    /// `will_overwrite` promises that the cell will be either written whole or poisoned.
     pub fn allocate_on_host(&self, will_overwrite: bool) -> Result<(), Cause> {
         self.storage.allocate(if will_overwrite { self.extent().bytes() } else { 0 })
     }
@@ -276,8 +269,8 @@ impl Cell {
         self.storage.is_from(pinned)
     }
 
-    /// Notes that a task is about to run on the host, which holds all that it reads. Says whether it
-    /// has to be parked first, for a write-back.
+    /// Notes that a task is about to run on the host, where all its inputs are valid. Returns
+    /// whether it has to be parked first, for a write-back.
     pub fn use_on_host(&self, id: u64, mode: Mode, waiter: impl FnOnce() -> Waiter) -> bool {
         let mut state = self.lock();
         let waits = state.await_write_back(waiter);
@@ -295,22 +288,22 @@ impl Cell {
         self.storage.worker_buffers()
     }
 
-    /// Whether this copy may be taken away: no work on the device still uses it, and it is not pinned.
-    pub(super) fn is_free_to_go(&self, replica: &Replica, done: &VectorClock) -> bool {
+    /// Whether this copy may be freed: no work on the device still uses it, and it is not pinned.
+    pub(super) fn is_evictable(&self, replica: &Replica, done: &VectorClock) -> bool {
         done.has(replica.written) && done.covers(&replica.read) && !is_pinned(self, replica)
     }
 
-    /// For the device's launcher. Frees the copy there, unless it is the only valid one or is in use. A task
-    /// that is not launched yet loses nothing: it is staged again before its launch.
+    /// For the device's launcher. Frees the copy there, unless it is the only valid one or is in
+    /// use. A task that is not launched yet loses nothing: it is staged again before its launch.
     pub fn drop_spare_copy(&self, device: usize, done: &VectorClock) {
         let mut state = self.lock();
-        if self.is_free_to_go(state.on(device), done) && state.can_do_without(device) {
+        if self.is_evictable(state.on(device), done) && state.can_do_without(device) {
             let replica = state.on(device);
             (replica.allocation, replica.content) = (None, CopyState::Stale);
         }
     }
 
-    /// Poisons a reduction's buffer, which no later contribution can make sound again.
+    /// Poisons a reduction's buffer, which no later contribution can make valid again.
     pub fn poison_buffer(&self, failure: &TaskError) {
         failure.keep_if_earliest(&mut self.lock_for_device().poison);
     }
@@ -343,7 +336,7 @@ impl CellRef {
         Self(unsafe { NonNull::new_unchecked(Arc::as_ptr(cell).cast_mut()) })
     }
 
-    /// It only tells cells apart, so it may be asked at any time.
+    /// An identity for the cell. It does not dereference the pointer, so it is safe at any time.
     pub fn key(self) -> usize {
         self.0.addr().get()
     }
@@ -363,7 +356,7 @@ impl Deref for CellRef {
     }
 }
 
-/// A temporary block for an access whose cells lie apart on the device.
+/// A temporary block for an access whose cells are not contiguous on the device.
 pub(crate) struct GatherBuffer {
     pub access: usize,
     pub block: Arc<Block>,

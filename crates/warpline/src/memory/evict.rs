@@ -1,8 +1,8 @@
 //! Choosing the copies that make room on a device, and freeing them.
 //!
-//! Cells that share a block go together. Those that are needed last go first, which is Belady's rule. Among
-//! equals, the clean go before the dirty, and then the least recently wanted. A *dirty* copy is the only
-//! valid one. It is written back, and goes as a clean one later.
+//! Cells that share a block are evicted together. Those that are needed last are evicted first
+//! (Belady's rule). Ties go to clean copies, and then to the least recently used. A *dirty* copy is
+//! the only valid one. It is written back, and evicted later as a clean one.
 
 use std::cmp::Reverse;
 use std::sync::{Arc, Weak};
@@ -17,29 +17,32 @@ use crate::copy::CopyResult;
 use crate::gpu::VectorClock;
 use crate::graph::Scheduler;
 
-/// Looking at every cell pays only if it frees this share of the memory.
-const LEAST_SHARE: usize = 32;
+/// An eviction scans every cell, so it tries to free at least the memory divided by this.
+const MIN_SHARE: usize = 32;
 
-/// A clean copy goes before a dirty one if it is within this share of the memory from the front. The
-/// dirty ones there are written back together, ahead of need.
+/// The memory divided by this is how far an eviction looks beyond the victims that it needs. Within
+/// that range, clean copies are evicted before dirty ones, and the dirty ones are written back
+/// together, ahead of need.
 const FRONT_SHARE: usize = 8;
 
-/// After so many failed write-backs in a row, only clean copies go.
-const MOST_FAILURES: usize = 3;
+/// After this many failed write-backs in a row, only clean copies are evicted.
+const MAX_FAILURES: usize = 3;
 
 const WRITE_BACK_BYTES: usize = 2 << 20;
 
-/// It belongs to the device's launcher, which evicts only between launches: so no staged task loses a cell.
+/// Belongs to the device's launcher, which evicts only between launches, so no staged task loses a
+/// cell.
 pub(crate) struct Evictor<'a> {
     scheduler: &'a Arc<Scheduler>,
     device: usize,
-    /// How many stagings there have been: the clock of [`Replica::wanted_at`](super::cell::Replica).
+    /// Counts stagings. It is the clock for
+    /// [`Replica::wanted_at`](super::cell::Replica::wanted_at).
     pub now: u64,
-    /// The cells that may have memory on the device, some of them twice. Finding them visits all data, so
-    /// it is left until something has to go.
+    /// The cells that may have memory on the device, possibly with duplicates. Listing them visits
+    /// all data, so it is put off until the first eviction.
     cells: Option<Vec<Weak<Cell>>>,
     write_backs: usize,
-    /// Of the latest write-backs, if they have failed.
+    /// The errors of the write-backs since the last one that succeeded.
     failures: Vec<DeviceError>,
 }
 
@@ -65,14 +68,14 @@ struct Victim {
     cells: Vec<Arc<Cell>>,
     block: u64,
     bytes: usize,
-    is_free_to_go: bool,
+    is_evictable: bool,
     is_dirty: bool,
-    /// A download is saving it already. It keeps its place in the order, or the next in line would be
-    /// written back too.
-    is_leaving: bool,
+    /// A download is already saving it. It keeps its place in the order, because otherwise the next
+    /// victim would be written back too.
+    is_downloading: bool,
     /// The id of the first task that is yet to use it.
     next_user: u64,
-    /// The same, but a copy without contents is worth nothing.
+    /// Like `next_user`, but `u64::MAX` if the copy is not valid, since keeping it saves no upload.
     next_reader: u64,
     wanted_at: u64,
 }
@@ -80,9 +83,9 @@ struct Victim {
 impl Victim {
     fn join(&mut self, other: &mut Self) {
         self.cells.append(&mut other.cells);
-        self.is_free_to_go &= other.is_free_to_go;
+        self.is_evictable &= other.is_evictable;
         self.is_dirty |= other.is_dirty;
-        self.is_leaving |= other.is_leaving;
+        self.is_downloading |= other.is_downloading;
         self.next_user = self.next_user.min(other.next_user);
         self.next_reader = self.next_reader.min(other.next_reader);
         self.wanted_at = self.wanted_at.max(other.wanted_at);
@@ -109,7 +112,7 @@ impl<'a> Evictor<'a> {
         cells.push(cell.downgrade());
     }
 
-    /// Tries to free `bytes`, which need not then be in one piece. `done` is the work that has run.
+    /// Tries to free `bytes`, not necessarily contiguous. `done` is the work that has run.
     pub fn evict(
         &mut self,
         bytes: usize,
@@ -118,7 +121,7 @@ impl<'a> Evictor<'a> {
         prefetcher: &mut Prefetcher,
     ) -> Evicted {
         let limit = self.scheduler.devices()[self.device].pool.limit();
-        let (wanted, mut seen) = (bytes.max(limit / LEAST_SHARE), 0);
+        let (wanted, mut seen) = (bytes.max(limit / MIN_SHARE), 0);
         let front = self.victims(which, done, prefetcher).into_iter().take_while(|victim| {
             seen += victim.bytes;
             seen - victim.bytes < wanted.saturating_add(limit / FRONT_SHARE)
@@ -134,8 +137,8 @@ impl<'a> Evictor<'a> {
             }
         }
         let will_run_short = left < wanted && prefetcher.has_several_tasks();
-        let is_coming = (freed < bytes || will_run_short) && self.write_back(dirty);
-        match (freed, is_coming) {
+        let is_writing_back = (freed < bytes || will_run_short) && self.write_back(dirty);
+        match (freed, is_writing_back) {
             (1.., _) => Evicted::Freed,
             (0, true) => Evicted::AfterWriteBack,
             (0, false) => Evicted::Nothing,
@@ -159,12 +162,13 @@ impl<'a> Evictor<'a> {
         }
     }
 
-    /// The error that keeps dirty copies from going, if there is one. Write-backs are then tried again.
+    /// Takes the error that keeps dirty copies from being evicted, if any. Write-backs are then
+    /// tried again.
     pub fn take_write_back_error(&mut self) -> Option<DeviceError> {
-        std::mem::take(&mut self.failures).into_iter().nth(MOST_FAILURES - 1)
+        std::mem::take(&mut self.failures).into_iter().nth(MAX_FAILURES - 1)
     }
 
-    /// The blocks that may go, in the order in which they should.
+    /// The blocks that may be evicted, in order of eviction.
     fn victims(
         &mut self,
         which: Evictable,
@@ -191,12 +195,12 @@ impl<'a> Evictor<'a> {
                 Evictable::All => true,
             };
             let can_be_saved = || {
-                self.failures.len() < MOST_FAILURES
+                self.failures.len() < MAX_FAILURES
                     && victim.cells.iter().all(|cell| cell.allocate_on_host(false).is_ok())
             };
             is_allowed
-                && (victim.is_leaving
-                    || victim.is_free_to_go && (!victim.is_dirty || can_be_saved()))
+                && (victim.is_downloading
+                    || victim.is_evictable && (!victim.is_dirty || can_be_saved()))
         });
         victims.sort_by_key(|victim| match which {
             Evictable::NeededAfter(_) => {
@@ -207,7 +211,7 @@ impl<'a> Evictor<'a> {
         victims
     }
 
-    /// A victim of this one cell, if it has memory from the pool.
+    /// The victim for this one cell, if it has memory from the pool.
     fn examine(
         &self,
         cell: Arc<Cell>,
@@ -221,14 +225,14 @@ impl<'a> Evictor<'a> {
         let next_user = prefetcher.next_user(Arc::as_ptr(&cell).addr()).unwrap_or(u64::MAX);
         let is_arriving = matches!(replica.content, CopyState::Arriving(_));
         let is_only = !state.can_do_without(self.device);
-        let is_leaving = is_only && state.is_downloading();
+        let is_downloading = is_only && state.is_downloading();
         let victim = Victim {
             cells: Vec::new(),
             block: block.address,
             bytes: block.bytes(),
-            is_free_to_go: !is_arriving && cell.is_free_to_go(replica, done),
-            is_dirty: is_leaving || is_only && state.poison.is_none(),
-            is_leaving,
+            is_evictable: !is_arriving && cell.is_evictable(replica, done),
+            is_dirty: is_downloading || is_only && state.poison.is_none(),
+            is_downloading,
             next_user,
             next_reader: if replica.content.is_valid() { next_user } else { u64::MAX },
             wanted_at: replica.wanted_at,
@@ -237,8 +241,8 @@ impl<'a> Evictor<'a> {
         Some(Victim { cells: vec![cell], ..victim })
     }
 
-    /// Only this launcher could have made the copy busy since it was examined, but another thread may have
-    /// pinned it, and a split may have handed the cell other memory.
+    /// Only this launcher could have made the copy busy since it was examined, but another thread
+    /// may have pinned it, and a split may have handed the cell other memory.
     fn free_copy(&self, cell: &Cell) {
         let mut state = cell.lock();
         if is_pinned(cell, state.on(self.device)) {
@@ -258,7 +262,7 @@ impl<'a> Evictor<'a> {
         (replica.allocation, replica.content) = (None, CopyState::Stale);
     }
 
-    /// Says whether any write-back is under way.
+    /// Starts to write the victims back. Returns whether any write-back is under way.
     fn write_back(&mut self, victims: Vec<Victim>) -> bool {
         // Each write-back is waited for as a whole, so large blocks go one by one.
         let (mut cells, mut bytes) = (Vec::new(), 0);
@@ -277,7 +281,7 @@ impl<'a> Evictor<'a> {
     }
 }
 
-/// Leaves each live cell once.
+/// Removes dead cells and duplicates.
 fn prune(cells: &mut Vec<Weak<Cell>>) {
     cells.retain(|cell| cell.strong_count() > 0);
     cells.sort_unstable_by_key(Weak::as_ptr);

@@ -1,4 +1,4 @@
-//! Host memory: fresh pages, page-locked buffers, mappings that are used again, and prefetches into the
+//! Host memory: zeroed allocations, page-locked buffers, reusable mappings, and prefetches into the
 //! processor's cache.
 
 use std::collections::VecDeque;
@@ -29,8 +29,8 @@ impl Zeroed {
     }
 }
 
-/// Asks for huge pages under memory that has not been touched yet. The first touch of ordinary pages
-/// costs more than the copy that usually makes it.
+/// Asks for huge pages under memory that has not been touched yet. The first touch of ordinary
+/// pages costs more than the copy that usually makes it.
 ///
 /// The advice covers every page that `values` reaches into. Advice on less would split a vector's
 /// mapping, which the allocator could then grow only by copying it.
@@ -50,7 +50,7 @@ pub fn advise_huge_pages<T>(values: &[T]) {
 }
 
 /// The most bytes that are kept unused.
-const MOST_SPARE_PINNED: usize = 256 << 20;
+const MAX_SPARE_PINNED: usize = 256 << 20;
 
 /// Page-locked host memory for data. Locking pages takes ten times as long as uploading them, so
 /// buffers that are given back are kept for the next datum.
@@ -92,7 +92,7 @@ impl PinnedPool {
 
     /// Frees the spare buffers, and returns their bytes.
     pub fn shrink(&self) -> usize {
-        // Freeing may wait for the device, so the lock goes first.
+        // Freeing may wait for the device, so the lock is released first.
         let spare = std::mem::take(&mut *self.spare.lock());
         spare.into_iter().map(|(size, _)| size).sum()
     }
@@ -105,7 +105,7 @@ impl Drop for PinnedBuffer {
         let mut kept = 0;
         let too_old = spare.iter().rposition(|(size, _)| {
             kept += size;
-            kept > MOST_SPARE_PINNED
+            kept > MAX_SPARE_PINNED
         });
         let freed: Vec<_> = spare.drain(..too_old.map_or(0, |index| index + 1)).collect();
         // Freeing may wait for the device.
@@ -114,12 +114,14 @@ impl Drop for PinnedBuffer {
     }
 }
 
-const MOST_SPARE_MAPPED: usize = 128 << 20;
+const MAX_SPARE_MAPPED: usize = 128 << 20;
 
-/// The host memory of large data that ranks own, whose copies come and go all the time.
+/// Host memory for large owned data in a cluster, whose copies are allocated and freed all the
+/// time.
 ///
-/// The heap serves that badly: it keeps freed blocks, and clears the padding of new ones, which makes a
-/// rank half as large again. Fresh pages are slow. So each datum has a mapping, and a few are used again.
+/// The heap suits that badly: it keeps freed blocks and clears the padding of new ones, which makes
+/// a rank use half as much memory again. Fresh pages are slow. So each datum has its own mapping,
+/// and a few mappings are kept for reuse.
 #[derive(Default)]
 pub(crate) struct MappedPool {
     /// The oldest comes first.
@@ -135,19 +137,20 @@ pub(super) struct Mapping {
 }
 
 impl MappedPool {
-    /// Zeros, unless the caller will overwrite them all.
+    /// The memory is zeroed, unless `is_overwritten` says that the caller will write all of it.
     pub(super) fn take(self: &Arc<Self>, bytes: usize, is_overwritten: bool) -> Option<Mapping> {
         let len = bytes.checked_add(HUGE_PAGE)?;
-        let used = {
+        let reused = {
             let mut spare = self.spare.lock();
             spare.iter().rposition(|map| map.len() == len).and_then(|at| spare.remove(at))
         };
-        let (is_used, mut map) = (used.is_some(), used.or_else(|| MmapMut::map_anon(len).ok())?);
+        let (is_reused, mut map) =
+            (reused.is_some(), reused.or_else(|| MmapMut::map_anon(len).ok())?);
         let first = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        if is_used && !is_overwritten {
+        if is_reused && !is_overwritten {
             map[first..][..bytes].fill(0);
         }
-        if !is_used {
+        if !is_reused {
             advise_huge_pages(&map[first..][..bytes]);
         }
         let address = map[first..].as_mut_ptr() as u64;
@@ -158,11 +161,11 @@ impl MappedPool {
 impl Drop for Mapping {
     fn drop(&mut self) {
         let size = |map: &MmapMut| map.len() - HUGE_PAGE;
-        // They are unmapped once the lock is free again.
+        // Declared first, so that the mappings are unmapped after the lock is released.
         let mut oldest = Vec::new();
         let mut spare = self.pool.spare.lock();
         spare.extend(self.map.take());
-        while spare.iter().map(size).sum::<usize>() > MOST_SPARE_MAPPED {
+        while spare.iter().map(size).sum::<usize>() > MAX_SPARE_MAPPED {
             oldest.extend(spare.pop_front());
         }
     }
@@ -170,7 +173,7 @@ impl Drop for Mapping {
 
 pub(crate) const CACHE_LINE: usize = 64;
 
-/// Any address will do.
+/// Prefetches every cache line of a `T`. The address need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(value: *const T) {
     let load = |offset| prefetch_line(value.cast::<u8>().wrapping_add(offset));
@@ -179,8 +182,8 @@ pub(crate) fn prefetch_all<T>(value: *const T) {
 
 #[inline(always)]
 pub(crate) fn prefetch_line(line: *const u8) {
-    // SAFETY: a prefetch of any address is harmless. This one asks for the line to write, and has
-    // no stable intrinsic.
+    // SAFETY: a prefetch of any address is harmless. This one prefetches for writing, and has no
+    // stable intrinsic.
     #[cfg(target_arch = "x86_64")]
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
@@ -188,8 +191,9 @@ pub(crate) fn prefetch_line(line: *const u8) {
     let _ = line;
 }
 
-/// Pushes onto a long vector that is out of the cache. Atomic operations and reads of values just
-/// stored wait for all earlier stores, so among them each miss would be paid in full.
+/// Pushes onto a long vector that is not in the cache, and prefetches ahead of its end. Atomic
+/// operations and reads of values just stored wait for all earlier stores, so between them each
+/// cache miss would stall the thread.
 #[inline(always)]
 pub(crate) fn push_ahead<T>(values: &mut Vec<T>, value: T) {
     prefetch_all(values.as_ptr_range().end.wrapping_byte_add(16 * CACHE_LINE));

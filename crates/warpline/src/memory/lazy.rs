@@ -1,7 +1,8 @@
-//! A datum that no task has asked for yet.
+//! A datum that no task has used yet.
 //!
-//! A cell takes three allocations and some 400 bytes, and fresh memory costs more than sending as
-//! much over the bus. So a datum starts as a lazy cell, which takes no allocation and can be uploaded.
+//! A cell takes three allocations and some 400 bytes, and touching that much fresh memory costs
+//! more than sending it over the bus. So a datum starts as a lazy cell, which takes no allocation
+//! and can be uploaded.
 
 use std::sync::Arc;
 
@@ -21,16 +22,16 @@ pub(crate) struct LazyCell {
 pub(crate) struct DeviceCopy {
     pub allocation: DeviceAllocation,
     pub device: usize,
-    /// Whether the storage lacks these contents.
+    /// Whether this is the only valid copy: the host's storage lacks the contents.
     pub is_only: bool,
 }
 
-/// What an upload to one device finds.
+/// The state of a cell, as a bulk upload to one device sees it.
 pub(crate) enum Residency {
     Resident,
-    /// It has no allocation there, and this is what it holds.
+    /// The cell has no memory on the device, and this is where its contents are.
     Absent(HostSide),
-    /// It is poisoned, has a stale copy there, or is on another device.
+    /// The cell is poisoned, has a stale copy on the device, or is on another device.
     NeedsTask,
 }
 
@@ -68,7 +69,7 @@ impl LazyCell {
     }
 }
 
-/// The same, for a cell that has no unfinished task.
+/// The same operations as on a [`LazyCell`], for a cell that has no unfinished task.
 impl Cell {
     pub fn residency(&self, device: usize) -> Residency {
         let state = self.lock();
@@ -93,7 +94,7 @@ impl Cell {
         (replica.allocation, replica.content) = (Some(allocation), CopyState::Valid);
     }
 
-    /// Undoes a [`add_copy`](Self::add_copy) that no task has seen.
+    /// Undoes an [`add_copy`](Self::add_copy) that no task has seen.
     pub fn remove_copy(&self, device: usize) {
         let mut state = self.lock();
         let replica = state.on(device);

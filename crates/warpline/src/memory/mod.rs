@@ -1,10 +1,11 @@
 //! Where data lives, which of its copies are valid, and what happens when a device is full.
 //!
-//! - A datum is covered by [`cell`]s, each with a copy on the host and one on each device that uses it.
+//! - A datum is covered by [`cell`]s, each with a copy on the host and one on each device that uses
+//!   it.
 //! - Host memory is a datum's [`storage`]. Device memory comes from a [`pool`], and stays in place
 //!   while it has a [`pin`].
-//! - When the pool runs short, tasks wait in [`pressure`], while [`prefetch`] goes ahead of them and
-//!   [`evict`] makes room.
+//! - When the pool runs short, tasks wait in [`pressure`], while [`prefetch`] fetches their data in
+//!   order of submission and [`evict`] makes room.
 
 mod cell;
 mod evict;

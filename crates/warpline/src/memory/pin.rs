@@ -8,7 +8,8 @@
 //! | adopted memory, a collection's table | its block, its cell | it is freed |
 //! | a collection | its tensors' cells, which may have no block yet | a tensor is used by itself |
 //!
-//! A launched task needs no pin. A copy knows the work that uses it, and stays until that has run.
+//! A launched task needs no pin. Each replica records the work that uses it, and stays until that
+//! has run.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -18,8 +19,8 @@ use super::cell::{Cell, Replica};
 use super::pool::Block;
 use crate::graph::CellUse;
 
-/// While there is one, no eviction and no trim takes the block, or the cell's copies. It also keeps them
-/// alive.
+/// While a pin exists, neither eviction nor a trim frees the block, or the cell's copies. The pin
+/// also keeps its target alive.
 pub(crate) struct Pin<T: Pinnable>(Arc<T>);
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ impl PinCount {
 pub(crate) trait Pinnable {
     fn pins(&self) -> &PinCount;
 
-    /// Tells the pools, for the sake of tasks that wait for memory.
+    /// Notifies the pools, so that tasks that wait for memory are retried.
     fn note_unpinned(&self);
 
     fn pin_for_good(&self) {
@@ -77,12 +78,7 @@ impl Pin<Block> {
     /// Pins the blocks that a staged task's cells have on the device.
     pub fn blocks_of(uses: &[CellUse], device: usize) -> Vec<Self> {
         let pin = |each: &CellUse| {
-            each.cell
-                .lock()
-                .on(device)
-                .allocation
-                .as_ref()
-                .map(|allocation| Self::new(&allocation.block))
+            Some(Self::new(&each.cell.lock().on(device).allocation.as_ref()?.block))
         };
         let mut pins: Vec<_> = uses.iter().filter_map(pin).collect();
         pins.dedup_by_key(|pin| pin.0.address);

@@ -16,7 +16,7 @@ use warpline_device::{Device, DeviceError, DeviceSlice};
 use super::pin::PinCount;
 use crate::Cause;
 
-/// What the driver guarantees for its own allocations.
+/// The alignment of the driver's own allocations.
 pub(crate) const ALIGNMENT: usize = 256;
 
 const SMALLEST_CHUNK: usize = 2 << 20;
@@ -32,22 +32,22 @@ pub(crate) struct Pool {
     /// Taken before `state`, and kept while the device allocates, so that the budget holds.
     allocating: Mutex<()>,
     state: Mutex<State>,
-    /// Notified when chunks have left.
-    left: Condvar,
+    /// Notified when chunks have been freed.
+    chunks_freed: Condvar,
     /// See [`Usage::releases`].
     releases: AtomicU64,
-    /// Whether cells have got memory from anyone but the launcher since it last asked.
+    /// Whether another thread has given cells memory since the launcher last asked.
     has_new_cells: AtomicBool,
 }
 
 /// How full a pool is.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
-    /// 0 until it has been settled.
+    /// 0 until the budget has been decided.
     pub budget: usize,
     pub in_use: usize,
-    /// How often something has happened that may let a block be evicted: a pin has gone, a download has
-    /// ended, or there are new cells.
+    /// Counts the events that may make a block evictable: a pin is dropped, a download ends, or
+    /// cells are added.
     pub releases: u64,
 }
 
@@ -61,17 +61,18 @@ impl Usage {
 #[derive(Default)]
 struct State {
     chunks: Slab<Chunk>,
-    /// Settled at the first allocation, if the user gave none.
+    /// Decided at the first allocation, if the user gave none.
     budget: Option<usize>,
-    /// What the device had room for when the first managed chunk was made.
+    /// The bytes that the device had room for when the first managed chunk was made.
     capacity: usize,
-    /// What was reserved when the device last refused a chunk, unless it has given more since.
+    /// The bytes reserved when the device last refused a chunk, unless it has given more since.
     ceiling: Option<usize>,
-    /// The bytes of all chunks, and of all blocks.
+    /// The bytes of all chunks.
     reserved: usize,
+    /// The bytes of all blocks.
     in_use: usize,
     /// The bytes of chunks that are being freed. They count as reserved until they are.
-    leaving: usize,
+    freeing: usize,
 }
 
 struct Chunk {
@@ -80,7 +81,7 @@ struct Chunk {
     is_managed: bool,
 }
 
-/// What is asked of a block beside its size.
+/// The requirements on a block, other than its size.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BlockOptions {
     pub align: usize,
@@ -97,7 +98,7 @@ impl BlockOptions {
 
 pub(crate) struct Block {
     pub address: u64,
-    /// The address after its last byte, which may be more than was asked for.
+    /// The address after the block's last byte. A block may be larger than requested.
     pub end: u64,
     /// `None` if the memory is the user's.
     pool: Option<Arc<Pool>>,
@@ -120,7 +121,7 @@ impl Pool {
             sharers,
             allocating: Mutex::default(),
             state,
-            left: Condvar::new(),
+            chunks_freed: Condvar::new(),
             releases: AtomicU64::new(0),
             has_new_cells: AtomicBool::new(false),
         })
@@ -140,7 +141,7 @@ impl Pool {
         self.releases.fetch_add(1, Release);
     }
 
-    /// Call after a split or a bulk move has put cells into blocks.
+    /// Call after a split or a bulk upload has put cells into blocks.
     pub fn note_new_cells(&self) {
         self.has_new_cells.store(true, Release);
         self.note_release();
@@ -150,7 +151,7 @@ impl Pool {
         self.has_new_cells.swap(false, Acquire)
     }
 
-    /// The budget, or what the pool held when the device last had no more for it.
+    /// The budget, or the pool's size when the device last ran out of memory, if that is less.
     pub fn limit(&self) -> usize {
         let state = self.state.lock();
         state
@@ -159,7 +160,7 @@ impl Pool {
             .min(state.ceiling.unwrap_or(usize::MAX).max(state.reserved))
     }
 
-    /// Gives empty chunks back to the device, and returns their bytes. Any thread may.
+    /// Gives empty chunks back to the device, and returns their bytes. Any thread may call this.
     pub fn shrink(&self) -> usize {
         self.drop_empty_chunks(&mut self.state.lock())
     }
@@ -170,21 +171,22 @@ impl Pool {
         let empty: Vec<_> = empty.into_iter().map(|index| state.chunks.remove(index)).collect();
         let bytes = empty.iter().map(|chunk| chunk.memory.len()).sum();
         if bytes > 0 {
-            state.leaving += bytes;
+            state.freeing += bytes;
             // Freeing may wait for the device.
             MutexGuard::unlocked(state, || drop(empty));
-            state.leaving -= bytes;
+            state.freeing -= bytes;
             state.reserved -= bytes;
-            self.left.notify_all();
+            self.chunks_freed.notify_all();
         }
         bytes
     }
 
-    /// Whether there may be room now, after none was found with this much reserved.
+    /// Frees empty chunks after an allocation failed with `reserved` bytes reserved. Returns
+    /// whether a retry may succeed.
     fn make_room(&self, state: &mut MutexGuard<'_, State>, reserved: usize) -> bool {
         self.drop_empty_chunks(state);
         // A task must not be blocked for memory that another thread is just giving back.
-        self.left.wait_while(state, |state| state.leaving > 0);
+        self.chunks_freed.wait_while(state, |state| state.freeing > 0);
         state.reserved < reserved
     }
 
@@ -196,7 +198,7 @@ impl Pool {
         may_reserve_more: bool,
     ) -> Result<Block, AllocError> {
         let bytes = Self::rounded(bytes) + align.saturating_sub(ALIGNMENT);
-        let (_alone, mut state) = (self.allocating.lock(), self.state.lock());
+        let (_allocating, mut state) = (self.allocating.lock(), self.state.lock());
         loop {
             let chunks = state.chunks.iter_mut();
             let mut chunks = chunks.filter(|(_, chunk)| chunk.is_managed == is_managed);
@@ -239,18 +241,18 @@ impl Pool {
         }
     }
 
-    /// Libraries and kernels need memory too, and cannot evict. It matters only if another process
-    /// has taken some, since a budget leaves more.
+    /// Libraries and kernels need memory too, and cannot evict. This check matters only if another
+    /// process has taken memory, since a budget leaves more than the headroom.
     fn leaves_headroom(&self, bytes: usize) -> bool {
-        self.device.cuda_info().is_none()
+        !self.device.is_cuda()
             || self
                 .device
                 .memory()
                 .map_or(true, |memory| memory.free >= bytes.saturating_add(HEADROOM))
     }
 
-    /// Managed pages leave the device's memory free until it touches them, so that figure alone
-    /// would let any number of chunks through.
+    /// The limit for managed memory. Managed pages do not count as used until the device touches
+    /// them, so the device's free memory alone would allow any number of chunks.
     fn capacity(&self, state: &mut State) -> Result<usize, AllocError> {
         if !state.chunks.iter().any(|(_, chunk)| chunk.is_managed) {
             state.capacity =
@@ -259,7 +261,8 @@ impl Pool {
         Ok(state.capacity)
     }
 
-    /// Adds a chunk of at least `bytes`. The pool grows by a quarter: few chunks, and little unused.
+    /// Adds a chunk of at least `bytes`. The pool grows by a quarter, which keeps both the number
+    /// of chunks and the unused memory small.
     fn grow(
         &self,
         state: &mut MutexGuard<'_, State>,
@@ -268,15 +271,15 @@ impl Pool {
         may_reserve_more: bool,
     ) -> Result<(), AllocError> {
         let budget = self.settle_budget(state).map_err(AllocError::Failed)?;
-        let most = if is_managed { budget.min(self.capacity(state)?) } else { budget };
-        let room = most.saturating_sub(state.reserved);
+        let max = if is_managed { budget.min(self.capacity(state)?) } else { budget };
+        let room = max.saturating_sub(state.reserved);
         if bytes > room {
             return Err(AllocError::Full);
         }
         // A whole number of such blocks, since more of the same size are likely to follow.
         let wanted = (state.reserved / 4).clamp(SMALLEST_CHUNK, LARGEST_SPARE_CHUNK).min(room);
         let size = if may_reserve_more { (wanted / bytes).max(1) * bytes } else { bytes };
-        // Blocks may be dropped while the device takes its time.
+        // The device may be slow, so other threads may drop blocks meanwhile.
         let alloc = if is_managed { Device::alloc_managed } else { Device::alloc };
         let is_first = state.reserved == 0;
         let memory = MutexGuard::unlocked(state, || {
@@ -299,10 +302,10 @@ impl Pool {
 }
 
 impl Block {
-    /// Memory that other code owns. It is pinned for good.
+    /// Memory that other code owns. It stays pinned.
     pub fn foreign(address: u64, bytes: usize) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        // Each counts as an allocation of its own, beyond the numbers of the chunks.
+        // Each counts as a separate allocation, with an id above those of the pool's chunks.
         let chunk = MADE.fetch_add(1, Relaxed) | 1 << 31;
         Self {
             address,
@@ -331,7 +334,7 @@ impl Block {
         self.range.len()
     }
 
-    /// The same for blocks in one of the driver's allocations, and for no others.
+    /// Equal for two blocks exactly if they are in the same allocation of the driver.
     pub fn chunk_id(&self) -> u32 {
         self.chunk as u32
     }

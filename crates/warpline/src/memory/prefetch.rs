@@ -1,9 +1,9 @@
 //! Looking ahead at the submitted tasks, while memory is tight.
 //!
-//! Each submission for a device lists its cells in the [`UpcomingUses`]. The launcher ignores those until
-//! half of the budget is in use. Then its [`Prefetcher`] walks through them in order, so that cells get
-//! their memory and their uploads whether or not their tasks are ready. It also tells the evictor when each
-//! cell is needed next.
+//! Each submission for a device lists its cells in the [`UpcomingUses`]. The launcher ignores those
+//! until half of the budget is in use. Then its [`Prefetcher`] walks through them in order, so that
+//! cells get their memory and their uploads whether or not their tasks are ready. It also tells the
+//! evictor when each cell is needed next.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -18,7 +18,7 @@ pub(crate) struct UpcomingUse {
     pub mode: Mode,
     /// The task that writes the cell before this one.
     pub writer: Option<TaskRef>,
-    /// Whether the cell is to get a block of its own, with no further wishes.
+    /// Whether the cell may be prefetched: it gets a block of its own, with default options.
     pub can_prefetch: bool,
 }
 
@@ -46,7 +46,7 @@ impl UpcomingUses {
             self.0.resize_with(device + 1, Vec::new);
         }
         let uses = &mut self.0[device];
-        // Constant work for each, since pruning leaves as much room as it kept.
+        // Amortised constant work, since pruning leaves room for as many uses as it kept.
         if uses.len() + leaves.len() > uses.capacity() {
             uses.retain(|each| !each.task.has_been_launched());
             let room = uses.len().max(256) + leaves.len();
@@ -63,26 +63,27 @@ impl UpcomingUses {
     }
 }
 
-/// What is fetched for unfinished tasks may take this share of the memory. The rest holds what they
-/// use again.
+/// Data fetched for unfinished tasks may take the memory divided by this. The rest is for data that
+/// tasks reuse.
 const AHEAD_SHARE: usize = 4;
 
-/// How many entries each extension may look at, on average, for tasks that finished out of turn.
+/// How many entries of `ahead` each call of `extend` may scan, on average, for tasks that finished
+/// out of order.
 const SWEEP: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Prefetcher {
-    /// Those that have not been seen to yet.
+    /// The uses that have not been handled yet.
     upcoming: VecDeque<UpcomingUse>,
     /// By cell, the tasks that need it, in order. Launched ones are dropped as they are met.
     users: HashMap<usize, VecDeque<TaskRef>>,
-    /// How many more of them may be added before they are pruned.
+    /// How many more users may be added before they are pruned.
     room: usize,
-    /// What has been fetched, and for which task.
+    /// Each prefetch: its task and its bytes.
     ahead: VecDeque<(TaskRef, usize)>,
     ahead_bytes: usize,
     sweep_credit: usize,
-    /// The last task that is known.
+    /// The id of the last known task.
     last: u64,
 }
 
@@ -123,12 +124,12 @@ impl Prefetcher {
         self.users.values().map(VecDeque::len).sum()
     }
 
-    /// Whether all uses up to this task's have been seen to.
+    /// Whether all uses up to this task's have been handled.
     pub fn has_passed(&self, task: u64) -> bool {
         self.upcoming.front().map_or(task <= self.last, |next| task < next.task.id)
     }
 
-    /// The next use to see to.
+    /// The next use to handle.
     pub fn peek(&self) -> Option<UpcomingUse> {
         self.upcoming.front().copied()
     }
@@ -137,7 +138,8 @@ impl Prefetcher {
         self.upcoming.pop_front();
     }
 
-    /// Whether fetching these bytes for `task` would exceed the share of `limit`. The first task has no bound.
+    /// Whether fetching these bytes for `task` would exceed `limit / AHEAD_SHARE`. The first task
+    /// may fetch any amount.
     pub fn is_too_far_ahead(&self, task: TaskRef, bytes: usize, limit: usize) -> bool {
         let is_first = self.ahead.front().is_none_or(|(first, _)| first.id == task.id);
         !is_first && self.ahead_bytes + bytes > limit / AHEAD_SHARE
@@ -156,7 +158,7 @@ impl Prefetcher {
         self.upcoming.front().is_some_and(|next| next.task.id != self.last)
     }
 
-    /// Whether every task that it knows of has been launched.
+    /// Whether every known task has been launched.
     pub fn is_over(&self) -> bool {
         self.users.values().flatten().all(TaskRef::has_been_launched)
     }

@@ -11,7 +11,7 @@ use super::host::{CACHE_LINE, HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, Pinn
 use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
 
-/// Reached by address only: tasks on different cells write it at the same time.
+/// Accessed only through raw addresses, since tasks on different cells write it at the same time.
 pub(crate) struct Storage {
     pub element: Layout,
     /// In bytes.
@@ -19,7 +19,7 @@ pub(crate) struct Storage {
     kind: Kind,
 }
 
-/// It is small, since every datum has one.
+/// Kept small, since every datum has one.
 enum Kind {
     Owned(Allocation),
     Borrowed {
@@ -32,7 +32,7 @@ enum Kind {
     },
     Pinned(Box<PinnedStorage>),
     Mapped(Box<MappedStorage>),
-    /// No memory of its own. Each worker that contributes to it finds another buffer.
+    /// No memory of its own. Each worker that contributes to it uses a separate buffer.
     PerWorker(Arc<WorkerBuffers>),
 }
 
@@ -65,7 +65,7 @@ struct MappedStorage {
 
 impl Storage {
     pub fn owned<T: Pod + Send + Sync>(values: Vec<T>, pitch: usize) -> Self {
-        let layout = Layout::array::<T>(values.capacity()).expect("the vector has it");
+        let layout = Layout::array::<T>(values.capacity()).expect("a vector's layout is valid");
         let address = ManuallyDrop::new(values).as_mut_ptr() as u64;
         Self::new(Layout::new::<T>(), pitch, Kind::Owned(Allocation { address, layout }))
     }
@@ -84,8 +84,8 @@ impl Storage {
         cols: usize,
         pinned: Option<Arc<PinnedPool>>,
     ) -> Result<Self> {
-        let most = rows.checked_mul(cols.max(1)).and_then(|len| len.checked_mul(element.size()));
-        let layout = most.and_then(|most| Layout::from_size_align(most, element.align()).ok());
+        let size = rows.checked_mul(cols.max(1)).and_then(|len| len.checked_mul(element.size()));
+        let layout = size.and_then(|size| Layout::from_size_align(size, element.align()).ok());
         layout.ok_or(Error::TooLarge { rows, cols })?;
         let bytes = rows * cols * element.size();
         let kind = match pinned {
@@ -97,7 +97,7 @@ impl Storage {
         Ok(Self::new(element, rows, kind))
     }
 
-    /// Has blank storage take its memory from `pool`, if it is a huge page or more.
+    /// Makes blank storage take its memory from `pool`, if it is at least a huge page in size.
     pub fn mapped(mut self, pool: &Arc<MappedPool>) -> Self {
         if let Kind::Blank { bytes: bytes @ HUGE_PAGE.., .. } = self.kind
             && self.element.align() <= HUGE_PAGE
@@ -157,7 +157,8 @@ impl Storage {
         Some(Pitched { address, pitch: self.pitch })
     }
 
-    /// Gives blank storage its host memory. The caller is about to write `overwritten` of its bytes.
+    /// Gives blank storage its host memory. The caller is about to write `overwritten` of its
+    /// bytes.
     pub fn allocate(&self, overwritten: usize) -> Result<(), Cause> {
         match &self.kind {
             Kind::Blank { bytes, zeros } if zeros.get().is_none() => {

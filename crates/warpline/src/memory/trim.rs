@@ -1,8 +1,8 @@
 //! Giving idle memory back.
 //!
-//! The caller picks the copies that look idle, and the launcher, which alone knows what the device
-//! is still using, takes them away. The caller then frees what has become empty, since freeing may wait
-//! for the device.
+//! The caller picks the copies that look idle. The launcher frees them, since only it knows what
+//! the device is still using. The caller then returns the empty chunks to the driver, because that
+//! may wait for the device.
 
 use std::sync::Arc;
 
@@ -14,9 +14,10 @@ use crate::graph::{RuntimeThread, Scheduler};
 pub(crate) fn trim(scheduler: &Scheduler) -> usize {
     let devices = scheduler.known_devices();
     scheduler.free_dropped();
-    // A body may be what the launcher is running.
+    // A body must not wait for the launcher, which may be the thread that runs it.
     if !RuntimeThread::is(scheduler.id) {
-        // A launcher without any data may not have started, or would open the context.
+        // A launcher without any data may not have started, and a message would make it open the
+        // context.
         for (index, device) in
             devices.iter().enumerate().filter(|(_, device)| device.pool.usage().in_use > 0)
         {
@@ -26,7 +27,8 @@ pub(crate) fn trim(scheduler: &Scheduler) -> usize {
     devices.iter().map(|device| device.pool.shrink() + device.pinned.shrink()).sum()
 }
 
-/// The cells whose copy on the device is stale or has no task. Idle lazy cells lose theirs at once.
+/// The cells whose copy on the device is stale or has no task. The copies of idle lazy cells are
+/// freed here.
 fn idle_cells(scheduler: &Scheduler, device: usize) -> Vec<Arc<Cell>> {
     let cells: Vec<_> = {
         let tree = &mut scheduler.dependencies.lock().tree;
@@ -44,7 +46,7 @@ fn idle_cells(scheduler: &Scheduler, device: usize) -> Vec<Arc<Cell>> {
     cells.into_iter().filter(looks_idle).map(|(cell, _)| cell).collect()
 }
 
-/// Waits until the launcher has freed the copies of those cells that can do without.
+/// Has the launcher free the spare copies of these cells, and waits for that.
 pub(crate) fn drop_spare_copies(device: &DeviceState, cells: Vec<Arc<Cell>>) {
     if !cells.is_empty() {
         let (done, answer) = crossbeam_channel::bounded(1);

@@ -1,7 +1,7 @@
 //! Making a device's graph of recorded steps, whose edges are their data dependencies.
 //!
-//! The launcher does this as the job of a task that has staged all the steps' accesses. Their bodies
-//! run once, on streams of the graph's own.
+//! The launcher does this as the job of a task that has staged all the steps' accesses. Their
+//! bodies run once, on streams of the graph's own.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -17,23 +17,23 @@ use crate::graph::{Arg, Batchable, CellUse, Scheduler, TaskData, cut_into_batche
 use crate::memory::GatherBuffer;
 use crate::{Cause, Gpu};
 
-/// Steps that use a stream's library handles or workspace take turns, so this many can run at once.
-/// Each stream that cuBLAS is used on costs 32 MiB.
-const MOST_STREAMS: usize = 4;
+/// Steps that use the same stream's library handles or workspace run one after another, so at most
+/// this many of them run at once. Each stream that cuBLAS is used on costs 32 MiB.
+const MAX_STREAMS: usize = 4;
 
-/// The steps, with the places that staging has given their accesses.
+/// The steps, with the addresses that staging has given their accesses.
 pub(super) struct StagedSteps<'a> {
     runtime: u64,
     state: &'a DeviceState,
     device: usize,
     steps: &'a [NodeSpec],
     args: Vec<Vec<Arg>>,
-    /// By the capturing task's access, each with whether it has a gather buffer.
+    /// The capturing task's accesses, each with whether it has a gather buffer.
     accesses: Vec<(Arg, &'a [CellUse], bool)>,
 }
 
 pub(super) struct Captured {
-    /// Dropped before the graph's streams, which the user's handles in them may name.
+    /// Dropped before the graph's streams, which the user's handles in them may refer to.
     pub resources: Vec<StreamResources>,
     pub graph: DeviceGraph,
     pub checks: Arc<Vec<(Cow<'static, str>, StatusCheck)>>,
@@ -64,7 +64,7 @@ impl<'a> StagedSteps<'a> {
         // SAFETY: the graph is kept until its task has finished, and is not launched before.
         let uploaded =
             captured.resources.iter().try_for_each(|each| unsafe { each.upload(stream) });
-        // Earlier copies may be under way. A dead device makes none.
+        // After a failure, wait for the copies that were queued. On a dead device, none runs.
         uploaded
             .inspect_err(|_| _ = stream.synchronize())
             .map_err(|error| (Cause::Device(error), None))?;
@@ -72,13 +72,14 @@ impl<'a> StagedSteps<'a> {
     }
 
     fn capture_steps(&self) -> Result<Captured, CaptureError> {
-        let of_device = |error| (Cause::Device(error), None);
+        let device_error = |error| (Cause::Device(error), None);
         let (batches, width) = self.batches();
-        let capture = self.state.device.capture(width).map_err(of_device)?;
+        let capture = self.state.device.capture(width).map_err(device_error)?;
         let mut per_stream: Vec<_> =
             (0..width).map(|_| (StreamResources::default(), Nodes::default())).collect();
         let (mut tails, mut checks) = (vec![Nodes::default(); self.steps.len()], Vec::new());
-        // The last step on each stream. A chain keeps to its stream, where taking turns costs nothing.
+        // The last step on each stream. A chain stays on one stream, since its steps are ordered
+        // anyway.
         let mut last_steps = vec![None; width];
         for (number, batch) in batches.iter().enumerate() {
             let after = || batch.iter().flat_map(|&step| &self.steps[step].after);
@@ -88,11 +89,11 @@ impl<'a> StagedSteps<'a> {
             last_steps[index] = Some(batch[0]);
 
             let after: Vec<_> = after().map(|&step| &tails[step]).collect();
-            capture.follow(index, &after).map_err(of_device)?;
+            capture.follow(index, &after).map_err(device_error)?;
             let (resources, last_user) = &mut per_stream[index];
-            let (has_resources, refusal) = Default::default();
+            let (has_resources, order_error) = Default::default();
             let capture_stream =
-                CaptureStream { capture: &capture, index, last_user, has_resources, refusal };
+                CaptureStream { capture: &capture, index, last_user, has_resources, order_error };
             let tail = self.capture_batch(batch, (&capture_stream, resources), &mut checks);
             let tail = tail.map_err(|cause| (cause, Some(batch[0])))?;
             if capture_stream.has_resources.get() {
@@ -102,7 +103,7 @@ impl<'a> StagedSteps<'a> {
         }
         checks.sort_by_key(|(step, _)| *step);
         let checks = checks.into_iter().map(|(step, check)| (self.steps[step].name.clone(), check));
-        let graph = capture.finish().map_err(of_device)?;
+        let graph = capture.finish().map_err(device_error)?;
         Ok(Captured {
             resources: per_stream.into_iter().map(|(resources, _)| resources).collect(),
             graph,
@@ -110,7 +111,8 @@ impl<'a> StagedSteps<'a> {
         })
     }
 
-    /// The steps in batches, in an order that respects their edges, and the streams that they need.
+    /// The steps in batches, in an order that respects their edges, and the number of streams that
+    /// they need.
     fn batches(&self) -> (Vec<Vec<usize>>, usize) {
         let mut levels = Vec::with_capacity(self.steps.len());
         for step in self.steps {
@@ -127,7 +129,7 @@ impl<'a> StagedSteps<'a> {
         };
         let batches = cut_into_batches(&levels, batchable, None);
         let by_level = batches.chunk_by(|a, b| levels[a[0]] == levels[b[0]]);
-        let width = by_level.map(<[_]>::len).max().unwrap_or(1).min(MOST_STREAMS);
+        let width = by_level.map(<[_]>::len).max().unwrap_or(1).min(MAX_STREAMS);
         (batches, width)
     }
 
@@ -175,7 +177,7 @@ impl<'a> StagedSteps<'a> {
                 checks.extend(gpu.finish()?.map(|check| (first, check)));
             }
         }
-        let ordered = capture_stream.refusal.get().cloned().map_or(Ok(()), Err);
+        let ordered = capture_stream.order_error.get().cloned().map_or(Ok(()), Err);
         let tail = ordered
             .and_then(|()| copy_gathered(Gather::Out))
             .and_then(|()| capture_stream.capture.tail(capture_stream.index));

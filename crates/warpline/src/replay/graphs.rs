@@ -1,6 +1,7 @@
-//! The graphs that a launcher keeps for recordings, and what it is asked to make them of.
+//! The device graphs that a launcher keeps for recordings, and the specs that it builds them from.
 //!
-//! They stay on its thread, since the states that bodies have left with their streams need not be `Send`.
+//! The graphs stay on the launcher's thread, since the states that bodies keep with their streams
+//! need not be `Send`.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -21,13 +22,13 @@ type Answer = Result<Arc<GraphHandle>, TaskError>;
 pub(crate) struct GraphSpec {
     steps: Vec<NodeSpec>,
     graph: Option<Arc<GraphHandle>>,
-    recorder: Sender<Answer>,
+    reply: Sender<Answer>,
 }
 
 pub(super) struct NodeSpec {
     pub name: Cow<'static, str>,
     pub priority: i32,
-    /// Each is one of the capturing task's, by index.
+    /// Each is an index into the accesses of the capturing task, with this step's mode.
     pub accesses: Vec<(usize, Mode)>,
     pub after: Vec<usize>,
     pub op: NodeOp,
@@ -35,7 +36,7 @@ pub(super) struct NodeSpec {
 
 pub(super) enum NodeOp {
     Run(SharedBody),
-    /// To the first access, from pinned memory that is the data's own or this buffer.
+    /// Uploads to the first access, from the datum's own pinned memory or else from `_buffer`.
     Upload {
         from: Pitched,
         _buffer: Option<Arc<PinnedBuffer>>,
@@ -44,20 +45,19 @@ pub(super) enum NodeOp {
 
 impl GraphSpec {
     pub(super) fn new(steps: Vec<NodeSpec>) -> (Self, Receiver<Answer>) {
-        let (recorder, answer) = crossbeam_channel::bounded(1);
-        (Self { steps, graph: None, recorder }, answer)
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        (Self { steps, graph: None, reply }, answer)
     }
 
     /// Call when the task finishes.
     pub fn answer(self, failure: Option<TaskError>) {
         let graph = || Ok(self.graph.expect("a capture that has not failed has made a graph"));
-        self.recorder
-            .send(failure.map_or_else(graph, Err))
-            .expect("a recorder waits for its graph");
+        self.reply.send(failure.map_or_else(graph, Err)).expect("a recorder waits for its graph");
     }
 }
 
-/// Held by a recording and by its replays until they finish. The graph goes with the last of them.
+/// Held by a recording and by its replays until they finish. The graph is freed when the last of
+/// them drops it.
 pub(crate) struct GraphHandle {
     scheduler: Arc<Scheduler>,
     device: usize,
@@ -73,7 +73,7 @@ impl Drop for GraphHandle {
 #[derive(Default)]
 pub(crate) struct GraphCache(Slab<CachedGraph>);
 
-/// A graph, and all that its nodes point into.
+/// A graph, and everything that its nodes point into.
 struct CachedGraph {
     captured: Captured,
     _pins: Vec<Pin<Block>>,
@@ -85,8 +85,8 @@ struct CachedGraph {
 }
 
 impl GraphCache {
-    /// The job of a task that has staged all the steps' accesses, on `stream`. It leaves the graph's handle
-    /// in the spec, or a failure in the task.
+    /// Runs the job of a task that has staged all the steps' accesses. Leaves the graph's handle in
+    /// `spec`, or a failure in `task`.
     pub fn capture(
         &mut self,
         scheduler: &Arc<Scheduler>,
@@ -100,11 +100,10 @@ impl GraphCache {
         let captured = StagedSteps::new(scheduler, device, task, &steps, &buffers).capture(stream);
         match captured {
             Ok(captured) => {
+                let has_words =
+                    captured.checks.iter().any(|(_, c)| matches!(c, StatusCheck::Words(_)));
                 let key = self.0.insert(CachedGraph {
-                    has_words: captured
-                        .checks
-                        .iter()
-                        .any(|(_, check)| matches!(check, StatusCheck::Words(_))),
+                    has_words,
                     captured,
                     _pins: Pin::blocks_of(&task.uses, device),
                     _gather_buffers: buffers,
@@ -124,7 +123,7 @@ impl GraphCache {
         cached.has_words && !done.has(cached.last_launch)
     }
 
-    /// The job of a replay, at this point of `stream`.
+    /// Runs the job of a replay, at this point of `stream`.
     pub fn launch(
         &mut self,
         graph: &GraphHandle,
@@ -132,7 +131,8 @@ impl GraphCache {
         point: StreamPoint,
     ) -> Result<Option<StatusCheck>, DeviceError> {
         let cached = &mut self.0[graph.key];
-        // SAFETY: the task holds the handle, and the accesses of all steps; the stream is ordered for it.
+        // SAFETY: the task holds the handle, and the accesses of all steps; the stream is ordered
+        // for it.
         unsafe { stream.launch_graph(&cached.captured.graph) }?;
         cached.last_launch = point;
         let checks = &cached.captured.checks;

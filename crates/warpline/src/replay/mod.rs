@@ -1,12 +1,13 @@
 //! Recording a sequence of tasks once, and replaying it.
 //!
-//! [`recording`] collects the tasks, and [`plan`] finds their edges and cuts them into [`segment`]s: as
-//! many tasks of one place as need nothing from another place in between. To the rest of the runtime
-//! a segment is one task, with the accesses of all its *steps*, so replays order and move data like any
-//! tasks. Inside, it is a device's graph ([`capture`]) or a [`schedule`] for the workers.
+//! [`recording`] collects the tasks, and [`plan`] turns them into *steps* with edges and groups
+//! those into [`segment`]s. A segment is a run of steps at one place that need nothing from another
+//! place in between. To the rest of the runtime it is one task, with the accesses of all its steps,
+//! so replays are ordered and move data like any other tasks. Inside, it is a device graph
+//! ([`capture`]) or a [`schedule`] for the workers.
 //!
-//! The state is [`Recordings`], and each launcher's [`GraphCache`]. The graph calls [`record_task`], and
-//! workers and launchers run the jobs `Capture` and `Replay`.
+//! The state is [`Recordings`], and each launcher's [`GraphCache`]. The task graph calls
+//! [`record_task`], and workers and launchers run the jobs `Capture` and `Replay`.
 
 mod capture;
 mod graphs;
@@ -41,14 +42,14 @@ pub(crate) enum Replay {
 }
 
 /// Tasks that were [recorded](Runtime::record), to run again at a fraction of their cost: as a CUDA
-/// graph on a GPU, and from edges that are known beforehand on the CPU.
+/// graph on a GPU, and with precomputed dependencies on the CPU.
 ///
-/// It keeps alive all that it uses, and its data stays in place on the devices. It may be dropped
-/// while replays are under way.
+/// It keeps alive everything that it uses, and its data stays in place on the devices. It may be
+/// dropped while replays are under way.
 pub struct Graph {
     segments: Vec<Segment>,
     tasks: Vec<RecordedTask>,
-    hidden: Vec<NodeId>,
+    internal_data: Vec<NodeId>,
     /// The steps, which include the runtime's own, each with its predecessors.
     outline: Vec<(DotNode<'static>, Vec<usize>)>,
     runtime: Runtime,
@@ -64,9 +65,9 @@ impl Graph {
                 segments.map(|steps| (steps, plan.new_token(&mut guard.state.tree))).collect();
             (plan, segments)
         });
-        let hidden = std::mem::take(&mut plan.hidden);
+        let internal_data = std::mem::take(&mut plan.internal_data);
         let (outline, runtime) = (plan.outline(), runtime.clone());
-        let mut graph = Self { segments: Vec::new(), tasks, hidden, outline, runtime };
+        let mut graph = Self { segments: Vec::new(), tasks, internal_data, outline, runtime };
         let sources = plan.sources(scheduler)?;
         for (steps, token) in segments {
             graph.segments.push(plan.build(scheduler, &steps, token, &sources)?);
@@ -74,11 +75,13 @@ impl Graph {
         Ok(graph)
     }
 
-    /// Submits the recorded tasks again, all in one turn. Like [`submit`](crate::TaskBuilder::submit),
-    /// it waits only if the window is full. Inside a recording, it adds the tasks to that.
+    /// Submits the recorded tasks again, with no other thread's task in between. Like
+    /// [`submit`](crate::TaskBuilder::submit), it waits only if the window is full. Inside a
+    /// recording, it adds the tasks to that recording.
     ///
-    /// A replay is coarser than its tasks: it may wait for all that any of them needs, and if one
-    /// of them fails or finds poisoned data, anything that the replay writes may be poisoned.
+    /// A replay tracks dependencies more coarsely than its tasks would. It may wait for everything
+    /// that any of them needs. If one of them fails or finds poisoned data, anything that the
+    /// replay writes may be poisoned.
     pub fn replay(&self) {
         let scheduler = self.runtime.scheduler();
         if scheduler.recordings.has_this_thread() {
@@ -89,10 +92,8 @@ impl Graph {
             for Segment { device, priority, claims, replay } in &self.segments {
                 let (name, job) = ("replay".into(), Job::Replay(replay.clone()));
                 let (device, priority) = (*device, *priority);
-                guard.submit(
-                    Internal::Claims(claims),
-                    Request { name, priority, device, job, ..Request::default() },
-                );
+                let request = Request { name, priority, device, job, ..Request::default() };
+                guard.submit(Internal::Claims(claims), request);
             }
             scheduler.progress.started()
         });
@@ -123,7 +124,7 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        self.hidden.iter().for_each(|&root| self.runtime.scheduler().release(root));
+        self.internal_data.iter().for_each(|&root| self.runtime.scheduler().release(root));
     }
 }
 

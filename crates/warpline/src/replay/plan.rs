@@ -12,7 +12,7 @@ use crate::reduction::{BufferTask, Reductions};
 use crate::trace::DotNode;
 use crate::{Builder, Place};
 
-/// A step with more is not searched for edges that others imply.
+/// A step with more predecessors than this is not searched for redundant edges.
 const FEW_PREDECESSORS: usize = 8;
 
 /// A recorded task, or one that the runtime has added.
@@ -25,14 +25,16 @@ pub(super) struct PlannedStep {
     pub action: Action,
     /// Its predecessors, by index.
     pub after: Vec<usize>,
-    /// Above that of any predecessor at another place, and of any step in an earlier round.
+    /// Greater than the phase of any predecessor at another place, and of any step in an earlier
+    /// round.
     pub phase: usize,
 }
 
 pub(super) enum Action {
     Run(SharedBody),
-    /// Half of the upload with this number: on the host into pinned memory, or on a device out of it.
-    Send(usize),
+    /// One half of the upload with this index: on the host, the copy into pinned memory; on a
+    /// device, the copy out of it.
+    Upload(usize),
 }
 
 #[derive(Default)]
@@ -42,17 +44,17 @@ pub(super) struct Plan {
     pub uploads: Vec<(usize, NodeId)>,
     pub cells: HashMap<NodeId, (Arc<Cell>, Part)>,
     /// Data that the plan has added, and that the graph must release.
-    pub hidden: Vec<NodeId>,
+    pub internal_data: Vec<NodeId>,
     histories: HashMap<NodeId, History>,
-    least_phase: usize,
+    min_phase: usize,
 }
 
 #[derive(Default)]
 struct History {
     writer: Option<usize>,
     readers: Vec<usize>,
-    /// Set while the last writer is on the host: the devices that its output has gone to.
-    sent_to: Option<Vec<usize>>,
+    /// Set while the last writer is on the host: the devices that its output has been uploaded to.
+    uploaded_to: Option<Vec<usize>>,
 }
 
 impl Plan {
@@ -79,21 +81,23 @@ impl Plan {
                 Some(body) => {
                     plan.add(tree, task.name.clone(), place, claims, Action::Run(body.clone()))
                 }
-                None => plan.send_all(tree, &claims, task.device.expect("an upload has a device")),
+                None => {
+                    plan.upload_all(tree, &claims, task.device.expect("an upload has a device"))
+                }
             }
         }
         reductions.close_all();
         plan.add_buffer_tasks(tree, &mut reductions);
         reductions.spent.sort_unstable();
         reductions.spent.dedup();
-        plan.hidden.append(&mut reductions.spent);
+        plan.internal_data.append(&mut reductions.spent);
         plan
     }
 
     /// A datum without elements, which orders the tasks that use it and passes their failures on.
     pub fn new_token(&mut self, tree: &mut Tree) -> Part {
         let token = tree.register(Storage::empty(), Rect::of_size(0, 0));
-        self.hidden.push(token.nodes[0]);
+        self.internal_data.push(token.nodes[0]);
         token
     }
 
@@ -105,24 +109,25 @@ impl Plan {
         (0..).zip(&self.steps).map(node).collect()
     }
 
-    /// Puts all later steps into later segments. The edges do not show where a collection overlaps its
-    /// tensors, so that is left to the order in which the segments are submitted.
+    /// Begins a new *round*: all later steps go into later segments. The edges do not show where a
+    /// collection overlaps its tensors, so the order in which the segments are submitted takes care
+    /// of that.
     fn begin_round(&mut self, tree: &mut Tree, reductions: &mut Reductions) {
         reductions.close_all();
         self.add_buffer_tasks(tree, reductions);
-        self.least_phase = self.steps.iter().map(|step| step.phase + 1).max().unwrap_or(0);
+        self.min_phase = self.steps.iter().map(|step| step.phase + 1).max().unwrap_or(0);
         // A copy node writes a tensor, which a collection's step in the same segment might read.
-        self.histories.values_mut().for_each(|history| history.sent_to = None);
+        self.histories.values_mut().for_each(|history| history.uploaded_to = None);
     }
 
-    /// Gives a copy node to each cell that the steps so far have not put on the device.
-    fn send_all(&mut self, tree: &mut Tree, claims: &[(Part, Mode)], device: usize) {
+    /// Adds an upload for each cell that the steps so far have not written on the device.
+    fn upload_all(&mut self, tree: &mut Tree, claims: &[(Part, Mode)], device: usize) {
         for (part, _) in claims {
             for leaf in tree.leaves_under(&part.nodes) {
                 let history = self.histories.entry(leaf).or_default();
                 if history.writer.is_none_or(|writer| self.steps[writer].device != Some(device)) {
-                    history.sent_to.get_or_insert_default();
-                    self.send_if_on_host(tree, leaf, device);
+                    history.uploaded_to.get_or_insert_default();
+                    self.upload_if_on_host(tree, leaf, device);
                 }
             }
         }
@@ -150,7 +155,7 @@ impl Plan {
                     .entry(leaf)
                     .or_insert_with(|| (tree.cell(leaf).clone(), tree.part_of(leaf)));
                 if let Some(device) = device.filter(|_| mode.reads()) {
-                    self.send_if_on_host(tree, leaf, device);
+                    self.upload_if_on_host(tree, leaf, device);
                 }
             }
         }
@@ -164,36 +169,38 @@ impl Plan {
         after.dedup();
         let phases = after.iter().map(|&index| &self.steps[index]);
         let phase = phases.map(|step| step.phase + usize::from(step.device != device)).max();
-        let phase = phase.unwrap_or(0).max(self.least_phase);
+        let phase = phase.unwrap_or(0).max(self.min_phase);
         if device.is_some() && after.len() <= FEW_PREDECESSORS {
-            // Without the edges that skip a node, a sequence of steps reaches the driver as a chain.
-            let is_beside = |&index: &usize| {
+            // Drop the edges that other edges imply, so that the driver sees a sequence of steps as
+            // a chain.
+            let in_segment = |&index: &usize| {
                 (self.steps[index].device, self.steps[index].phase) == (device, phase)
             };
-            let beside: Vec<_> = after.iter().copied().filter(is_beside).collect();
+            let siblings: Vec<_> = after.iter().copied().filter(in_segment).collect();
             after.retain(|index| {
-                beside.iter().all(|&other| {
-                    self.steps[other].after.binary_search(index).is_err() || !is_beside(index)
+                siblings.iter().all(|&other| {
+                    self.steps[other].after.binary_search(index).is_err() || !in_segment(index)
                 })
             });
         }
         self.steps.push(PlannedStep { name, priority, device, claims, action, after, phase });
     }
 
-    /// What the host writes in every replay goes up by a copy node, with no word to the copy engine.
-    fn send_if_on_host(&mut self, tree: &mut Tree, leaf: NodeId, device: usize) {
-        let sent_to = self.histories.get_mut(&leaf).and_then(|history| history.sent_to.as_mut());
-        let Some(sent_to) = sent_to.filter(|devices| !devices.contains(&device)) else { return };
-        sent_to.push(device);
+    /// A cell that the host writes in every replay is uploaded by a copy node of the graph, which
+    /// bypasses the copy engine.
+    fn upload_if_on_host(&mut self, tree: &mut Tree, leaf: NodeId, device: usize) {
+        let devices = self.histories.get_mut(&leaf).and_then(|each| each.uploaded_to.as_mut());
+        let Some(devices) = devices.filter(|devices| !devices.contains(&device)) else { return };
+        devices.push(device);
         if tree.cell(leaf).extent().bytes() == 0 {
             return;
         }
         let (cell, token, number) = (tree.part_of(leaf), self.new_token(tree), self.uploads.len());
         self.uploads.push((device, leaf));
         let claims = vec![(cell.clone(), Mode::Read), (token.clone(), Mode::Write)];
-        self.add(tree, "pin".into(), (None, 0), claims, Action::Send(number));
+        self.add(tree, "pin".into(), (None, 0), claims, Action::Upload(number));
         let claims = vec![(cell, Mode::Upload), (token, Mode::Read)];
-        self.add(tree, "upload".into(), (Some(device), 0), claims, Action::Send(number));
+        self.add(tree, "upload".into(), (Some(device), 0), claims, Action::Upload(number));
     }
 }
 
@@ -209,7 +216,7 @@ impl History {
         }
         self.writer = Some(step);
         if mode != Mode::Upload {
-            self.sent_to = device.is_none().then(Vec::new);
+            self.uploaded_to = device.is_none().then(Vec::new);
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::graph::{Job, Mode, Part, Request, Scheduler, SharedBody};
 use crate::reduction::Reducer;
 use crate::{Error, Result, Runtime, TaskBuilder, Unrecordable};
 
-/// Begins tasks whose closures can run again. See [`Runtime::record`].
+/// Creates tasks whose closures can run again. See [`Runtime::record`].
 pub struct Recorder<'a> {
     runtime: &'a Runtime,
     on_this_thread: PhantomData<*const ()>,
@@ -54,7 +54,8 @@ impl Drop for Recorder<'_> {
 /// The tasks that threads are recording.
 #[derive(Default)]
 pub(crate) struct Recordings {
-    /// Lets a submitter pass without the lock. A thread needs to see only its own changes.
+    /// The number of open recordings. While it is 0, submitters skip the lock. `Relaxed` is enough,
+    /// since a thread needs to see only its own changes.
     count: AtomicUsize,
     by_thread: Mutex<HashMap<ThreadId, Vec<RecordedTask>>>,
 }
@@ -69,7 +70,7 @@ pub(super) struct RecordedTask {
     /// These keep the claims' data alive.
     pub _owners: Vec<Arc<Owner>>,
     pub reducers: Vec<(usize, Arc<dyn Reducer>)>,
-    /// `None` uploads the claims.
+    /// `None` for an upload of the claims.
     pub body: Option<SharedBody>,
 }
 
@@ -97,7 +98,8 @@ impl Recordings {
         if tensors.iter().any(|handle| handle.owner.is_borrowed) {
             return Err(Unrecordable::Borrowed { task: NAME.into() }.into());
         }
-        let (claims, _owners) = tensors.iter().map(|handle| kept(handle, Mode::Upload)).unzip();
+        let (claims, _owners) =
+            tensors.iter().map(|handle| claim_with_owner(handle, Mode::Upload)).unzip();
         let (name, device, reducers) = (NAME.into(), Some(device), Vec::new());
         self.extend([RecordedTask {
             name,
@@ -123,7 +125,6 @@ impl Recordings {
 }
 
 /// Adds a task to this thread's recording, in place of running it.
-
 #[cold]
 pub(crate) fn record_task(
     scheduler: &Arc<Scheduler>,
@@ -142,7 +143,8 @@ pub(crate) fn record_task(
     }
     let reducers =
         claims.reducers.iter().map(|&(index, reducer)| (index, reducer.shared())).collect();
-    let (claims, _owners) = claims.iter().map(|&(handle, mode)| kept(handle, mode)).unzip();
+    let (claims, _owners) =
+        claims.iter().map(|&(handle, mode)| claim_with_owner(handle, mode)).unzip();
     scheduler.recordings.extend([RecordedTask {
         name,
         priority,
@@ -155,6 +157,6 @@ pub(crate) fn record_task(
     Ok(())
 }
 
-fn kept(handle: &Handle, mode: Mode) -> ((Part, Mode), Arc<Owner>) {
+fn claim_with_owner(handle: &Handle, mode: Mode) -> ((Part, Mode), Arc<Owner>) {
     ((handle.part.clone(), mode), handle.owner.clone())
 }

@@ -1,4 +1,5 @@
-//! Replaying on the CPU: steps whose arguments and edges are known, and need only be counted down.
+//! Replaying on the CPU. The steps' arguments and edges are known, so a replay only counts finished
+//! predecessors.
 //!
 //! One replay of a schedule runs at a time, and leaves every count as it found it.
 
@@ -17,11 +18,12 @@ use crate::graph::{Arg, QueueKey, SharedBody, Task};
 pub(crate) struct Schedule {
     steps: Vec<ScheduledStep>,
     roots: Vec<usize>,
-    /// Of the steps without successors.
+    /// Counts the steps without successors.
     ends: Join,
     /// The replay's own task, while its steps run.
     running: Mutex<Option<Task>>,
-    /// One more than the number of steps after the earliest that has failed in this replay, or 0.
+    /// The position of the earliest step that has failed in this replay, counted from the end and
+    /// from 1. It is 0 if none has failed.
     earliest_failure: AtomicUsize,
 }
 
@@ -34,7 +36,7 @@ struct ScheduledStep {
     successors: Vec<usize>,
 }
 
-/// Lets the last of several arrivals through, which then sees all that the others wrote.
+/// Detects the last of several arrivals, which then sees everything that the others wrote.
 #[derive(Default)]
 struct Join {
     expected: usize,
@@ -96,7 +98,7 @@ impl Schedule {
     }
 }
 
-/// What a step leaves to the worker that ran it.
+/// What the worker does next, after it has run a step.
 pub(crate) enum AfterStep {
     Step(Step),
     /// All steps have run, and the replay's task is to be finished.
@@ -130,7 +132,8 @@ impl Step {
         }
     }
 
-    /// Counts the step down, and passes on all but one of the successors that are now ready.
+    /// Marks the step as finished. Returns one of the successors that are now ready, and passes the
+    /// others to `ready`.
     pub fn finish(self, mut ready: impl FnMut(Self)) -> AfterStep {
         let (schedule, mut next) = (&self.schedule, None);
         let successors = &schedule.steps[self.index].successors;

@@ -1,4 +1,4 @@
-//! Making the steps of one place and phase into one task.
+//! Turning the steps of one place and phase into one task.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub(super) struct Segment {
 /// The pinned memory that an upload comes from.
 pub(super) struct UploadSource {
     at: Pitched,
-    /// `None` if it is the data's own.
+    /// `None` if the datum's own memory is pinned.
     buffer: Option<Arc<PinnedBuffer>>,
 }
 
@@ -40,7 +40,8 @@ impl Plan {
         segments.into_values().collect()
     }
 
-    /// Pinning is slow however little it is, so a device's uploads share one buffer.
+    /// The source of each upload. Allocating pinned memory is slow at any size, so a device's
+    /// uploads share one buffer.
     pub fn sources(&self, scheduler: &Scheduler) -> Result<Vec<UploadSource>> {
         let devices = scheduler.known_devices();
         let (mut sizes, mut offsets) = (vec![0; devices.len()], Vec::new());
@@ -78,7 +79,8 @@ impl Plan {
         sources: &[UploadSource],
     ) -> Result<Segment> {
         let steps = members.iter().map(|&index| &self.steps[index]);
-        // Edges from other segments are those between the segments' tasks.
+        // Edges from other segments are dropped: the dependencies between the segments' tasks cover
+        // them.
         let within = |step: &PlannedStep| -> Vec<_> {
             step.after.iter().filter_map(|index| members.binary_search(index).ok()).collect()
         };
@@ -94,20 +96,20 @@ impl Plan {
         Ok(Segment { device, priority, claims, replay })
     }
 
-    /// What the steps amount to, cell by cell.
+    /// The combined claims of the steps, one for each cell.
     fn claims<'a>(&self, steps: impl Iterator<Item = &'a PlannedStep>) -> Vec<(Part, Mode)> {
         let mut modes = BTreeMap::new();
         for (part, mode) in steps.flat_map(|step| &step.claims) {
             for &leaf in &part.nodes {
                 let so_far = modes.get(&leaf).copied();
-                let together = match so_far {
+                let combined = match so_far {
                     None if !mode.reads() => *mode,
                     None | Some(Mode::Read) if mode.writes() => Mode::Update,
                     None => Mode::Read,
                     Some(Mode::Upload) if mode.writes() => Mode::Write,
                     Some(same) => same,
                 };
-                modes.insert(leaf, together);
+                modes.insert(leaf, combined);
             }
         }
         modes.into_iter().map(|(leaf, mode)| (self.cells[&leaf].1.clone(), mode)).collect()
@@ -130,7 +132,7 @@ impl Plan {
             }
             let body = match &step.action {
                 Action::Run(body) => body.clone(),
-                Action::Send(number) => {
+                Action::Upload(number) => {
                     copy_to_pinned(&self.cells[&self.uploads[*number].1].0, &sources[*number])
                 }
             };
@@ -140,7 +142,7 @@ impl Plan {
     }
 }
 
-/// Where the cell lies on the host, from now on.
+/// Gives the cell its host memory, which then never moves, and returns its position.
 fn host_memory(cell: &Cell, task: &str) -> Result<Pitched> {
     let failed = |cause: Cause| Error::from(TaskError::new(0, task.to_owned().into(), cause));
     cell.allocate_on_host(false).map_err(failed)?;
@@ -166,7 +168,8 @@ fn capture(
     steps: &[(&PlannedStep, Vec<usize>)],
     sources: &[UploadSource],
 ) -> Result<Replay> {
-    // Each distinct access once. The largest get their memory first, so that parts lie within wholes.
+    // Each distinct access once. The largest get their memory first, so that smaller ones lie
+    // inside them.
     let mut parts: Vec<_> =
         steps.iter().flat_map(|(step, _)| &step.claims).map(|each| &each.0).collect();
     parts.sort_by_key(|part| std::cmp::Reverse(part.nodes.len()));
@@ -185,7 +188,7 @@ fn capture(
         after: after.clone(),
         op: match &step.action {
             Action::Run(body) => NodeOp::Run(body.clone()),
-            Action::Send(number) => {
+            Action::Upload(number) => {
                 let UploadSource { at, buffer } = &sources[*number];
                 NodeOp::Upload { from: *at, _buffer: buffer.clone() }
             }

@@ -1,10 +1,11 @@
 //! Finding that two ranks run different programs.
 //!
-//! An offer or a probe *announces* that a transfer belongs to some step. Once this rank has passed that
-//! step, it must have planned the transfer at the same point of its own program.
+//! An offer or a probe *announces* that a transfer belongs to some step. Once this rank has passed
+//! that step, it must have planned the transfer at the same point of its own program.
 //!
-//! That finds every hang. The unfinished transfer of the least step waits for nothing on its own
-//! rank, so it offers or probes. Its peer has passed that step, or else would wait for an earlier one.
+//! That finds every hang. The unfinished transfer with the earliest step waits for nothing on its
+//! own rank, so it offers or probes. Its peer has passed that step, since otherwise the peer would
+//! be waiting for an earlier transfer.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -14,17 +15,17 @@ use super::{Exchange, Phase};
 use crate::cluster::directory::ProgramPoint;
 use crate::cluster::shared::TransferId;
 
-/// How long nothing must happen before receives probe.
+/// How long the exchange must be idle before waiting receives send a probe.
 const STALL: Duration = Duration::from_millis(200);
 
 pub(super) struct DivergenceCheck {
-    /// By step and transfer, and whether this rank is to send: the program's hash.
+    /// The announced program hashes, by step, transfer, and whether this rank is the sender.
     announced: BTreeMap<(u64, TransferId, bool), u64>,
     /// By rank: how many transfers with it have been planned.
     planned: Vec<u64>,
     /// The waiting receives that have probed.
     probed: HashSet<TransferId>,
-    /// Whether they all have.
+    /// Whether the exchange is stalled, and so all waiting receives have probed.
     is_stalled: bool,
 }
 
@@ -38,24 +39,24 @@ impl DivergenceCheck {
         self.planned[peer] = number + 1;
     }
 
-    pub fn add(&mut self, key: TransferId, point: ProgramPoint, is_send: bool) {
-        self.announced.insert((point.step, key, is_send), point.hash);
+    pub fn add(&mut self, id: TransferId, point: ProgramPoint, is_send: bool) {
+        self.announced.insert((point.step, id, is_send), point.hash);
     }
 }
 
 impl Exchange<'_> {
-    /// All transfers of this many steps have been planned.
+    /// Checks the announcements up to step `steps`. All transfers up to it have been planned.
     pub(super) fn check_announced(&mut self, steps: u64) {
         while let Some(first) =
             self.divergence.announced.first_entry().filter(|c| c.key().0 <= steps)
         {
-            let ((step, key @ (peer, number), is_send), hash) = first.remove_entry();
-            let agrees = match self.transfers.get(&key) {
+            let ((step, id @ (peer, number), is_send), hash) = first.remove_entry();
+            let agrees = match self.transfers.get(&id) {
                 Some((plan, _)) => {
                     plan.point == ProgramPoint { step, hash } && plan.is_send == is_send
                 }
                 // It has ended since. A send ends only when it has been accepted.
-                None => number < self.divergence.planned[peer] && !self.offers.contains_key(&key),
+                None => number < self.divergence.planned[peer] && !self.offers.contains_key(&id),
             };
             if !agrees {
                 self.diverge(peer, step, (steps == u64::MAX).then_some(self.cluster.seat.rank));
@@ -63,11 +64,12 @@ impl Exchange<'_> {
         }
     }
 
-    /// A rank that has ended well has no transfer left, apart from what it has sent.
-    pub(super) fn check_peer_is_there(&self, key: TransferId) {
-        let (plan, phase) = &self.transfers[&key];
-        if self.has_left[key.0] && !matches!(phase, Phase::Moving) {
-            self.diverge(key.0, plan.point.step, Some(key.0));
+    /// Aborts if the peer has left while this transfer still needs it. A rank that ends normally
+    /// has no transfers left, except those that are already moving.
+    pub(super) fn check_peer_is_there(&self, id: TransferId) {
+        let (plan, phase) = &self.transfers[&id];
+        if self.has_left[id.0] && !matches!(phase, Phase::Moving) {
+            self.diverge(id.0, plan.point.step, Some(id.0));
         }
     }
 
@@ -88,10 +90,10 @@ impl Exchange<'_> {
         }
         let waiting =
             self.transfers.iter().filter(|(_, (_, phase))| matches!(phase, Phase::Waiting(_)));
-        let waiting: HashSet<_> = waiting.map(|(key, _)| *key).collect();
+        let waiting: HashSet<_> = waiting.map(|(id, _)| *id).collect();
         let probed = std::mem::replace(&mut self.divergence.probed, waiting.clone());
-        for &key in waiting.difference(&probed) {
-            self.tell(key.0, &Note::Probe { number: key.1, point: self.plan(key).point });
+        for &id in waiting.difference(&probed) {
+            self.tell(id.0, &Note::Probe { number: id.1, point: self.plan(id).point });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A transfer's way from ready to done.
+//! The phases of a transfer, from ready to done.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -6,7 +6,7 @@ use super::note::Note;
 use super::payload::Payload;
 use super::{Exchange, Phase};
 use crate::Cause;
-use crate::cluster::shared::{ExchangeEvent, MOST_INLINE, TransferId};
+use crate::cluster::shared::{ExchangeEvent, MAX_INLINE, TransferId};
 use crate::graph::Acquired;
 
 impl Exchange<'_> {
@@ -18,11 +18,12 @@ impl Exchange<'_> {
         self.try_receive(id);
     }
 
-    /// Goes on with a receive that is ready, if it has its offer and room, or never will.
+    /// Continues a waiting receive if it has its offer and its credits, or if the program has been
+    /// aborted.
     pub(super) fn try_receive(&mut self, id: TransferId) {
         let Some(&(plan, Phase::Waiting(_))) = self.transfers.get(&id) else { return };
         if self.cluster.failure.get().is_none() {
-            // An offer of something else is about to be judged.
+            // An offer from another point of the program is left to the divergence check.
             if self.offers.get(&id).is_none_or(|(point, _)| *point != plan.point) {
                 return;
             }
@@ -36,11 +37,11 @@ impl Exchange<'_> {
                 Payload::Acquired(task).end(self.cluster.failure.get());
             }
             Some(Phase::Waiting(task)) => self.stage(id, task),
-            _ => unreachable!("it was waiting just now"),
+            _ => unreachable!("the phase was checked above"),
         }
     }
 
-    pub(super) fn use_credits(&mut self) -> bool {
+    pub(super) fn resume_with_credits(&mut self) -> bool {
         let (freed, before) = (self.cluster.freed.load(Relaxed), self.without_credits.len());
         while let Some(&(_, id)) =
             self.without_credits.first().filter(|(credits_needed, _)| *credits_needed <= freed)
@@ -68,8 +69,9 @@ impl Exchange<'_> {
         }
     }
 
-    /// The transport knows no streams, so it gets a device's data only once that is there.
-    pub(super) fn use_device_results(&mut self) -> bool {
+    /// The transport knows nothing of streams, so it gets a device's data only once that has been
+    /// computed.
+    pub(super) fn poll_device_results(&mut self) -> bool {
         let before = self.awaiting_device.len();
         for (id, mut acquired) in std::mem::take(&mut self.awaiting_device) {
             match acquired.event().is_done() {
@@ -85,7 +87,7 @@ impl Exchange<'_> {
         self.awaiting_device.len() < before
     }
 
-    /// Offers or accepts, now that the memory is at hand.
+    /// Offers or accepts, now that the task is staged.
     fn proceed(&mut self, id @ (peer, number): TransferId, mut acquired: Acquired) {
         self.enter_device_of(&mut acquired);
         acquired.failure().into_iter().for_each(|failure| self.cluster.fail(failure.clone()));
@@ -93,7 +95,7 @@ impl Exchange<'_> {
         if self.cluster.failure.get().is_some() {
             return self.give_up(id, payload);
         }
-        let (plan, is_inline) = (self.plan(id), payload.buffer().bytes() <= MOST_INLINE);
+        let (plan, is_inline) = (self.plan(id), payload.buffer().bytes() <= MAX_INLINE);
         if plan.is_send {
             let inline = if is_inline { payload.pack() } else { Vec::new() };
             self.tell(peer, &Note::Offer { number, point: plan.point, inline });
@@ -109,10 +111,11 @@ impl Exchange<'_> {
         self.tell(peer, &Note::Accept { number });
     }
 
-    /// Moves the data of the sends that are only offered from this device to the host. The receiver may be
-    /// waiting for a task of this rank that needs their memory. Transfers that have begun end by themselves.
+    /// Moves the data of sends that are offered but not accepted from this device to the host. The
+    /// receiver may be waiting for a task of this rank that needs their memory. Transfers that have
+    /// begun finish without help.
     pub(super) fn spill_offers(&mut self, device: usize) {
-        self.use_device_results();
+        self.poll_device_results();
         for (_, phase) in self.transfers.values_mut() {
             if let Phase::Offered(payload) = phase
                 && let Err(failure) = payload.spill_from(device)
@@ -125,7 +128,7 @@ impl Exchange<'_> {
     pub(super) fn accepted(&mut self, id: TransferId) {
         let offered = self.take_phase(id, |phase| matches!(phase, Phase::Offered(_)));
         let Some(Phase::Offered(mut payload)) = offered else { return };
-        if payload.buffer().bytes() <= MOST_INLINE {
+        if payload.buffer().bytes() <= MAX_INLINE {
             return self.complete(id, payload);
         }
         if let Payload::Acquired(acquired) = &mut payload {

@@ -1,4 +1,4 @@
-//! The thread that talks to the other ranks. It alone calls the transport, and never blocks in it.
+//! The thread that talks to the other ranks. It alone calls the transport, and never blocks there.
 //!
 //! A sender *offers* data once it is ready, and the receiver *accepts* once it has memory for it.
 //! Only then does the data move. So no rank holds a message that it has no use for yet, and every
@@ -27,20 +27,21 @@ use super::transport::{Arrival, Transport};
 use crate::error::Abort;
 use crate::graph::{Acquired, Scheduler};
 
-/// How long the thread spins after something has happened, if the workers have no use for its core.
+/// How long the thread spins after something has happened, if the workers do not need its core.
 const SPIN: Duration = Duration::from_micros(300);
 
-/// Its naps are a share of the time since then, within bounds: while data moves, which may need its
-/// polls; while transfers wait; and while there is none.
+/// The thread sleeps for a fraction of the time since something last happened, but at least this.
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 
+/// The longest sleep: while data moves, which may need polling; while transfers wait; and while
+/// there are no transfers.
 const LONGEST_NAPS: [Duration; 3] =
     [Duration::from_micros(100), Duration::from_millis(1), Duration::from_millis(20)];
 
 enum Phase {
-    /// The runtime has its task.
+    /// The transfer's task is not ready yet.
     Pending,
-    /// A receive that lacks its offer, or room.
+    /// A receive that lacks its offer or its credits.
     Waiting(Acquired),
     Offered(Payload),
     Moving,
@@ -51,9 +52,9 @@ pub(super) struct Exchange<'e> {
     cluster: &'e Cluster,
     transport: Box<dyn Transport>,
     transfers: HashMap<TransferId, (TransferPlan, Phase)>,
-    /// Offers that have not been accepted, with what came along.
+    /// Offers that have not been accepted, with their inline data.
     offers: HashMap<TransferId, (ProgramPoint, Vec<u8>)>,
-    /// Receives that lack only room, by what is due.
+    /// Receives that lack only credits, ordered by how many they need.
     without_credits: BTreeSet<(u64, TransferId)>,
     /// Transfers on a device whose data is still being computed.
     awaiting_device: Vec<(TransferId, Acquired)>,
@@ -104,18 +105,20 @@ impl<'e> Exchange<'e> {
         }
     }
 
-    /// Says whether anything has happened.
+    /// Returns whether anything has happened.
     fn poll(&mut self) -> bool {
-        // In this order, all transfers of these steps are known by the time that announcements are checked.
+        // `steps` is read first, so all its transfers are known by the time announcements are
+        // checked.
         let steps = self.cluster.steps.load(Acquire);
         let events = self.cluster.events.1.len();
         self.cluster.events.1.try_iter().take(events).for_each(|event| self.handle(event));
         self.check_announced(steps);
-        let mut has_happened = self.use_credits() | self.use_device_results() | (events > 0);
+        let mut has_happened =
+            self.resume_with_credits() | self.poll_device_results() | (events > 0);
         while let Some(arrival) = self.transport.poll() {
             has_happened = true;
             match arrival {
-                Arrival::Note(from, note) => self.hear(from, &note),
+                Arrival::Note(from, note) => self.handle_note(from, &note),
                 Arrival::Done(ticket) => {
                     let (id, payload) = self.moving.remove(ticket as usize);
                     self.complete(id, payload);
@@ -134,7 +137,7 @@ impl<'e> Exchange<'e> {
             return (quiet > 16 * SPIN).then_some(SHORTEST_NAP);
         }
         let longest = LONGEST_NAPS[if is_moving { 0 } else { 2 - usize::from(is_waiting) }];
-        // Each waking takes the core from a task.
+        // Without an idle core, each wake-up interrupts a task.
         Some((quiet / if has_core { 8 } else { 1 }).clamp(SHORTEST_NAP, longest))
     }
 
@@ -153,7 +156,7 @@ impl<'e> Exchange<'e> {
         }
     }
 
-    fn hear(&mut self, from: usize, note: &[u8]) {
+    fn handle_note(&mut self, from: usize, note: &[u8]) {
         match Note::decode(note) {
             Some(Note::Offer { number, point, inline }) => {
                 self.divergence.add((from, number), point, false);
@@ -162,7 +165,7 @@ impl<'e> Exchange<'e> {
             }
             Some(Note::Accept { number }) => self.accepted((from, number)),
             Some(Note::Probe { number, point }) => self.divergence.add((from, number), point, true),
-            Some(Note::Last(abort)) => self.left(from, abort),
+            Some(Note::Last(abort)) => self.peer_left(from, abort),
             None => {
                 self.cluster.abort(format_args!("rank {from} runs another version of Warpline"))
             }
@@ -173,7 +176,7 @@ impl<'e> Exchange<'e> {
         self.transport.tell(to, note.encode());
     }
 
-    /// Takes the transfer out of its phase, if it is known and in one that `wanted` likes.
+    /// Takes the transfer out of its phase, if it is known and `wanted` accepts that phase.
     fn take_phase(&mut self, id: TransferId, wanted: fn(&Phase) -> bool) -> Option<Phase> {
         let (_, phase) = self.transfers.get_mut(&id).filter(|(_, phase)| wanted(phase))?;
         Some(std::mem::replace(phase, Phase::Pending))
@@ -188,11 +191,11 @@ impl<'e> Exchange<'e> {
     }
 }
 
-/// How ranks end, well or not.
+/// How ranks end, normally or after a failure.
 ///
-/// Each tells every other one last note: when it first knows of a failure, or else when its runtime
-/// has no task left. It accepts nothing after that. So an offer is kept until it has been accepted
-/// or its receiver has left, and the transport is dropped when nothing more can arrive.
+/// Each rank tells every other one a last note: when it first knows of a failure, or else when its
+/// runtime has no task left. It accepts nothing after that. So an offer is kept until it has been
+/// accepted or its receiver has left, and the transport is dropped when nothing more can arrive.
 impl Exchange<'_> {
     fn has_ended(&self) -> bool {
         self.is_closed && self.has_left.iter().all(|&has_left| has_left)
@@ -213,7 +216,7 @@ impl Exchange<'_> {
         self.ids().into_iter().for_each(|id| self.try_receive(id));
     }
 
-    fn left(&mut self, peer: usize, abort: Option<Abort>) {
+    fn peer_left(&mut self, peer: usize, abort: Option<Abort>) {
         self.has_left[peer] = true;
         abort.into_iter().for_each(|abort| self.cluster.fail(abort.into()));
         for id in self.ids().into_iter().filter(|id| id.0 == peer) {

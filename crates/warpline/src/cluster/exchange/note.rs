@@ -3,16 +3,16 @@
 use crate::cluster::directory::ProgramPoint;
 use crate::error::Abort;
 
-/// A transfer is known by its number among those between its two ranks.
+/// A transfer is identified by its number among the transfers between its two ranks.
 #[derive(Debug, PartialEq)]
 pub(super) enum Note {
-    /// The sender's data is ready. A little of it comes along.
+    /// The sender's data is ready. If it is small, it is sent `inline`.
     Offer { number: u64, point: ProgramPoint, inline: Vec<u8> },
-    /// The receiver has taken what came along, or has begun to receive.
+    /// The receiver has taken the inline data, or has begun to receive.
     Accept { number: u64 },
     /// The receiver has waited long, and asks whether the sender knows of the transfer.
     Probe { number: u64, point: ProgramPoint },
-    /// The rank's program has ended, well or not. It tells nothing more.
+    /// The rank's program has ended, normally or with an abort. It tells nothing more.
     Last(Option<Abort>),
 }
 

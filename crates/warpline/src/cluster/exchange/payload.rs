@@ -18,8 +18,8 @@ pub(super) enum Payload {
     Spilled(Spilled),
 }
 
-/// A copy on the host of what was to be sent from a device. The send's task has finished, so this counts
-/// as unfinished work in its place.
+/// A copy on the host of what was to be sent from a device. The send's task has finished, so this
+/// counts as unfinished work in its place.
 pub(super) struct Spilled {
     scheduler: Arc<Scheduler>,
     buffer: Buffer,
@@ -55,7 +55,7 @@ impl Payload {
         buffer.starts().map(run).collect::<Vec<_>>().concat()
     }
 
-    /// The reverse.
+    /// The inverse of `pack`.
     pub fn unpack(&mut self, bytes: &[u8]) {
         let buffer = self.buffer();
         for (start, run) in buffer.starts().zip(bytes.chunks_exact(buffer.width.max(1))) {
@@ -64,7 +64,8 @@ impl Payload {
         }
     }
 
-    /// If it is on this device, downloads it and releases the task. If that fails, it stays as it is.
+    /// If the payload is on this device, downloads it and releases the task. After a failure, the
+    /// payload stays where it is.
     pub fn spill_from(&mut self, device: usize) -> Result<(), TaskError> {
         let buffer = self.buffer();
         let Self::Acquired(acquired) = self else { return Ok(()) };
@@ -80,7 +81,7 @@ impl Payload {
         Ok(())
     }
 
-    /// Lets the tasks behind it go on.
+    /// Releases the transfer's task, with `failure` if there is one.
     pub fn end(mut self, failure: Option<&TaskError>) {
         if let (Self::Acquired(acquired), Some(failure)) = (&mut self, failure) {
             acquired.inherit(failure);
@@ -88,7 +89,7 @@ impl Payload {
     }
 }
 
-/// Waits for the copy, which needs nothing from any task or rank.
+/// Blocks until the copy has run. That cannot hang, since it depends on no task and no rank.
 fn download(
     device: &DeviceState,
     Buffer { address, width, runs, pitch }: Buffer,
@@ -96,21 +97,11 @@ fn download(
     let extent = Extent { width, runs };
     let memory = Zeroed::new(extent.bytes(), 1)?;
     let host = HostSide::Memory(extent.packed_at(memory.address));
-    let requests = vec![CopyRequest {
-        host,
-        device: Pitched { address, pitch },
-        extent,
-        slack: 0,
-        chunk_id: 0,
-    }];
+    let at = Pitched { address, pitch };
+    let requests = vec![CopyRequest { host, device: at, extent, slack: 0, chunk_id: 0 }];
+    let batch = CopyBatch { kind: CopyKind::Download, requests, source: None };
     let (done, result) = crossbeam_channel::bounded(1);
     // SAFETY: the caller's task keeps the device's side, and this waits for the end.
-    unsafe {
-        device
-            .copy_engine
-            .start(CopyBatch { kind: CopyKind::Download, requests, source: None }, move |result| {
-                drop(done.send(result))
-            })
-    };
+    unsafe { device.copy_engine.start(batch, move |result| drop(done.send(result))) };
     result.recv().expect("every batch ends").map(|()| memory).map_err(Cause::Device)
 }
