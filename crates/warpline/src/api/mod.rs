@@ -1,8 +1,12 @@
-//! The public types: the runtime, data, accesses, task builders, scopes and leases.
+//! The public types. They check their arguments and pass the work to [`graph`](crate::graph), or to
+//! a feature's module.
 //!
-//! These types check their arguments and pass the work to [`graph`](crate::graph), or to a
-//! feature's module. `bulk.rs` and `cluster.rs` hold the runtime's methods for the features of
-//! those names.
+//! - [`runtime`] and its [`builder`]; [`scope`] and [`interrupt`].
+//! - [`data`] has vectors and regions, [`make`] their constructors, and [`handle`] what they share.
+//! - [`access`] has `read`, `write` and `update`, and [`view`] what a CPU body gets for a region.
+//! - [`task`] is the task builder, [`slot`] its typestate, and [`kernel`] named bodies.
+//! - [`host`] and [`lease`] give data to the user's own code, on the host and on a device.
+//! - [`bulk`] and [`cluster`] have the runtime's methods for the features of those names.
 
 mod access;
 mod builder;

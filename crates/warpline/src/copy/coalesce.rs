@@ -108,7 +108,7 @@ impl<'a> Outbox<'a> {
             // SAFETY: the caller's promise.
             let result =
                 unsafe { state.copy_engine.upload_pinned(from, request.device, request.extent) };
-            return state.send(Message::Uploaded(smallvec![cell], result));
+            return state.send(Message::UploadQueued(smallvec![cell], result));
         }
         if bytes >= LARGE_BYTES {
             return start(self.scheduler, device, self.direction, CellCopies::of(cell, request), 0);
@@ -172,7 +172,7 @@ fn start(
         }
         match kind {
             CopyKind::Download => fetched(&scheduler, device, &cells, &result),
-            _ => scheduler.devices()[device].send(Message::Uploaded(cells, result)),
+            _ => scheduler.devices()[device].send(Message::UploadQueued(cells, result)),
         }
     };
     // SAFETY: the contract of `Outbox::add`.

@@ -55,13 +55,13 @@ pub(super) fn fetched(
     result: &CopyResult,
 ) {
     for cell in cells {
-        let waiters = cell.lock().host.end_arrival(result.is_ok());
+        let waiters = cell.lock().host.set_valid(result.is_ok());
         waiters
             .into_iter()
             .filter_map(|waiter| waiter.release_with(result))
             .for_each(|task| scheduler.route(task));
     }
-    scheduler.devices()[device].pool.note_release();
+    scheduler.devices()[device].pool.note_change();
 }
 
 /// Starts to write back those of these cells that only `device` has, and returns whether there are
@@ -97,7 +97,7 @@ pub(crate) fn write_back(
         for cell in cells {
             let mut state = cell.lock();
             if state.write_back.take().is_some() && state.is_write_back_current {
-                state.host.end_arrival(result.is_ok());
+                state.host.set_valid(result.is_ok());
             }
         }
         let waiters = write_back.0.lock().take().into_iter().flatten();

@@ -181,7 +181,7 @@ impl Worker {
 
     #[inline(never)]
     fn run_step(&mut self, step: Step) -> Option<Item> {
-        let label = || Label::of_step(step.name());
+        let label = || Label::of_step(step.name().clone());
         trace::span(&self.scheduler.tracer, Row::Worker, label, || step.run());
         match step.finish(|ready| self.queue(Item::Step(ready))) {
             AfterStep::Step(next) => Some(Item::Step(next)),

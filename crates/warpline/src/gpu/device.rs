@@ -40,7 +40,7 @@ pub(crate) struct DeviceState {
 pub(crate) enum Message {
     Ready(Task),
     /// The last chunk of these cells' upload is queued.
-    Uploaded(CellRefs, CopyResult),
+    UploadQueued(CellRefs, CopyResult),
     /// A write-back has finished or failed.
     WrittenBack(CopyResult),
     /// Outside code has released a task that it had acquired.

@@ -151,7 +151,8 @@ impl Launcher<'_> {
         Ok(())
     }
 
-    /// Makes later tasks on the same cells follow this one.
+    /// Makes later tasks on the same cells follow this one. What it writes is valid only here from
+    /// now on, and so dirty, although the body has yet to run.
     pub fn note_uses(&self, task: &mut TaskData, point: StreamPoint) {
         for each in task.uses.iter_mut() {
             let mut state = each.cell.lock_for_device();

@@ -1,13 +1,12 @@
 //! The launcher's loop: it reads its inbox, launches what is ready, and polls the device.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
 use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
-use super::allocate::{Allocate, LauncherMemory};
+use super::allocate::Allocate;
 use super::backoff::Backoff;
 use super::chooser::StreamChooser;
 use super::device::{DeviceState, Message};
@@ -133,9 +132,10 @@ impl<'a> Launcher<'a> {
         for message in first.into_iter().chain(inbox.try_iter().take(1024)) {
             match message {
                 Message::Ready(task) => self.ready.push(task),
-                Message::Uploaded(cells, result) => {
-                    self.stager
-                        .uploaded(&cells, &result, &mut self.streams, |task| self.ready.push(task));
+                Message::UploadQueued(cells, result) => {
+                    self.stager.upload_queued(&cells, &result, &mut self.streams, |task| {
+                        self.ready.push(task)
+                    });
                     has_uploads = true;
                 }
                 Message::WrittenBack(result) => {
@@ -196,50 +196,5 @@ impl<'a> Launcher<'a> {
             Staged::Parked => {}
         }
         None
-    }
-}
-
-/// The points at which the launcher calls [`MemoryPressure`].
-impl Launcher<'_> {
-    #[inline]
-    pub fn note(&mut self, change: Change) {
-        if self.stager.is_tight {
-            self.pressure.note(change);
-        }
-    }
-
-    fn has_memory_news(&mut self) -> bool {
-        if self.stager.is_tight {
-            self.pressure.note_usage(self.state.pool.usage());
-        }
-        self.pressure.has_news()
-    }
-
-    /// No task may be between its staging and its launch.
-    #[inline(never)]
-    fn serve_in_order(&mut self) {
-        let upcoming = self.scheduler.dependencies.lock().upcoming.take(self.device);
-        self.stager.prefetcher.extend(upcoming);
-        let Self { stager, streams, ready, .. } = self;
-        self.pressure.serve_in_order(&mut LauncherMemory { stager, streams, ready });
-        self.stager.outbox.send();
-        // Memory can be evicted only once an event has shown that its tasks have run.
-        if !self.stager.prefetcher.is_at_end() || !self.pressure.is_empty() {
-            self.streams.record_first_events();
-        }
-    }
-
-    /// Serves blocked tasks out of order if the device is idle. Returns whether there is work now.
-    fn serve_if_stalled(&mut self) -> bool {
-        if self.pressure.is_empty()
-            || !self.streams.are_idle()
-            || self.stager.has_copies_under_way()
-        {
-            return false;
-        }
-        let is_at_rest =
-            self.state.active_holders.load(Acquire) == 0 && self.scheduler.is_at_rest();
-        let Self { stager, streams, ready, .. } = self;
-        self.pressure.serve_out_of_order(&mut LauncherMemory { stager, streams, ready }, is_at_rest)
     }
 }

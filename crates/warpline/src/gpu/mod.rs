@@ -1,16 +1,17 @@
-//! Running tasks on a device, from one [`launcher`] thread for each.
+//! Running tasks on a device, from one [`launcher`] thread for each. Other threads know only the
+//! [`device`]'s state and its inbox.
 //!
 //! A task reaches its launcher when its predecessors on that device are *launched* and all others
 //! have *finished*, so the device never waits for the host. It waits in the [`ready`] queue, and
 //! then goes through three phases:
 //!
-//! 1. [`stage`] gives its data memory on the device, and parks it until its uploads are queued.
-//! 2. [`launch`] picks one of the [`streams`], orders that after the data's earlier uses, and runs
-//!    the body, which gets a [`context`].
-//! 3. [`retire`] finishes it, once polling has shown that it ran.
+//! 1. [`stage`] has [`allocate`] give its data memory, and parks it until its uploads are queued.
+//!    If there is no memory, see [`pressure`].
+//! 2. [`launch`] has the [`chooser`] pick one of the [`streams`], orders that after the data's
+//!    earlier uses, and runs the body, which gets a [`context`] with the stream's [`resources`].
+//! 3. [`retire`] reads its [`status`] and finishes it, once polling has shown that it ran.
 //!
-//! A [`batch`] goes through the same phases with several tasks at once. A task that gets no memory
-//! in staging waits in [`MemoryPressure`](crate::memory::MemoryPressure).
+//! Ready tasks of one kernel gather in [`groups`], and go through the same phases as a [`batch`].
 
 mod allocate;
 mod backoff;
@@ -21,6 +22,7 @@ mod device;
 mod groups;
 mod launch;
 mod launcher;
+mod pressure;
 mod ready;
 mod resources;
 mod retire;

@@ -33,6 +33,7 @@ pub(super) struct Stager<'a> {
     pub is_tight: bool,
     pub prefetcher: Prefetcher,
     pub evictor: Evictor<'a>,
+    /// Small uploads gather here. The launcher sends them before each body, and before it idles.
     pub outbox: Outbox<'a>,
     /// The bytes of the uploads that are not queued yet.
     uploading: usize,
@@ -84,6 +85,8 @@ impl<'a> Stager<'a> {
         }
     }
 
+    /// Surveys the task's cells, mends the first thing that they lack, and surveys again. A task that
+    /// has to wait is staged anew when it comes back, so most are staged more than once.
     #[inline]
     pub fn stage(&mut self, mut task: Task, streams: &mut Streams, when: Allocate) -> Staged {
         task.check_copies();
@@ -101,7 +104,7 @@ impl<'a> Stager<'a> {
                 self.upload_backlog.push(task.into());
                 return Staged::Parked;
             } else if is_healthy && survey.lacks_memory {
-                if !self.allocate_cells(&mut task, when) {
+                if self.allocate_cells(&mut task, when).is_err() {
                     return Staged::Blocked(task);
                 }
             } else if survey.is_arriving || is_healthy && survey.lacks_contents {
@@ -110,7 +113,10 @@ impl<'a> Stager<'a> {
                 };
                 task = unparked;
                 task.check_copies();
-            } else if is_healthy && survey.spans_cells && !self.allocate_gather_buffers(&mut task) {
+            } else if is_healthy
+                && survey.spans_cells
+                && self.allocate_gather_buffers(&mut task).is_err()
+            {
                 return Staged::Blocked(task);
             } else {
                 return Staged::Ready(task, survey.needs);
@@ -222,7 +228,9 @@ impl<'a> Stager<'a> {
         let result =
             unsafe { self.state.copy_engine.copy_from_peer(peer, from, target.at, extent) };
         self.uploading += extent.bytes();
-        self.uploaded(&[cell], &result, streams, |_| unreachable!("the task is not parked yet"));
+        self.upload_queued(&[cell], &result, streams, |_| {
+            unreachable!("the task is not parked yet")
+        });
         // Without a stream, or on a dead device, nothing was queued, so the pin would never be
         // released.
         if streams.backlog(UPLOADS) > 0 {
@@ -233,7 +241,7 @@ impl<'a> Stager<'a> {
 
     /// Notes that the uploads of these cells are queued, and passes on the tasks that waited only
     /// for that.
-    pub fn uploaded(
+    pub fn upload_queued(
         &mut self,
         cells: &[CellRef],
         result: &CopyResult,
@@ -246,7 +254,7 @@ impl<'a> Stager<'a> {
             let mut cell_state = cell.lock_for_device();
             let replica = cell_state.on(self.device);
             replica.written = point.unwrap_or(replica.written);
-            let waiters = replica.content.end_arrival(result.is_ok());
+            let waiters = replica.content.set_valid(result.is_ok());
             drop(cell_state);
             waiters.into_iter().filter_map(|each| each.release_with(result)).for_each(&mut ready);
         }

@@ -7,6 +7,10 @@
 //!   frees data.
 //! - [`task`] has the task records and their edges. [`scheduler`] routes ready tasks and finishes
 //!   them.
+//! - A task is its [`claim`]s and a job: mostly a [`body`], or else to be [`acquire`]d. It gets its
+//!   device in [`placement`], and may share a [`batch`].
+//! - [`wait`] has the window and the waits, [`failures`] what they return, and [`user_code`] the
+//!   guards around the user's closures.
 //!
 //! The rest of the runtime relies on one guarantee: **a task finishes only after all its
 //! predecessors have**. So a task needs no reference count on its data: the datum is freed by a

@@ -102,8 +102,8 @@ impl CopyState {
         matches!(self, Self::Stale)
     }
 
-    /// Ends an arrival, and returns the tasks that waited for it.
-    pub fn end_arrival(&mut self, valid: bool) -> Vec<Waiter> {
+    /// Call when a transfer into this copy has ended. Returns any tasks that waited for it.
+    pub fn set_valid(&mut self, valid: bool) -> Vec<Waiter> {
         match std::mem::replace(self, if valid { Self::Valid } else { Self::Stale }) {
             Self::Arriving(waiters) => waiters,
             _ => Vec::new(),

@@ -1,8 +1,9 @@
 //! Choosing the copies that make room on a device, and freeing them.
 //!
-//! Cells that share a block are evicted together. Those that are needed last are evicted first
-//! (Belady's rule). Ties go to clean copies, and then to the least recently used. A *dirty* copy is
-//! the only valid one. It is written back, and evicted later as a clean one.
+//! Cells that share a block are evicted together. Blocks are ordered by when they are needed next,
+//! last first (Belady's rule), and then by least recent use. Near the front of that order, clean
+//! blocks go before dirty ones. A *dirty* copy is the last writer's, while the host's is not valid.
+//! It is written back, and evicted later as a clean one.
 
 use std::cmp::Reverse;
 use std::sync::{Arc, Weak};
@@ -30,8 +31,8 @@ const MAX_FAILURES: usize = 3;
 
 const WRITE_BACK_BYTES: usize = 2 << 20;
 
-/// Belongs to the device's launcher, which evicts only between launches, so no staged task loses a
-/// cell.
+/// Belongs to the device's launcher, which never evicts between a task's last staging and its
+/// launch. A task that loses memory earlier is staged again.
 pub(crate) struct Evictor<'a> {
     scheduler: &'a Arc<Scheduler>,
     device: usize,
@@ -58,7 +59,9 @@ pub(crate) enum Evictable {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Evicted {
+    /// Some clean blocks have gone, perhaps too few. The caller tries to allocate again.
     Freed,
+    /// None have, but write-backs are under way, after which some are clean.
     AfterWriteBack,
     Nothing,
 }
@@ -121,22 +124,25 @@ impl<'a> Evictor<'a> {
         prefetcher: &mut Prefetcher,
     ) -> Evicted {
         let limit = self.scheduler.devices()[self.device].pool.limit();
-        let (wanted, mut seen) = (bytes.max(limit / MIN_SHARE), 0);
+        let to_free = bytes.max(limit / MIN_SHARE);
+        // The front of the order: what is to be freed, and a margin in which clean blocks overtake.
+        let (front_bytes, mut so_far) = (to_free.saturating_add(limit / FRONT_SHARE), 0);
         let front = self.victims(which, done, prefetcher).into_iter().take_while(|victim| {
-            seen += victim.bytes;
-            seen - victim.bytes < wanted.saturating_add(limit / FRONT_SHARE)
+            so_far += victim.bytes;
+            so_far - victim.bytes < front_bytes
         });
         let (dirty, clean): (Vec<_>, Vec<_>) = front.partition(|victim| victim.is_dirty);
-        let (mut freed, mut left) = (0, 0);
+        let (mut freed, mut clean_left) = (0, 0);
         for victim in clean {
-            if freed < wanted {
+            if freed < to_free {
                 victim.cells.iter().for_each(|cell| self.free_copy(cell));
                 freed += victim.bytes;
             } else {
-                left += victim.bytes;
+                clean_left += victim.bytes;
             }
         }
-        let will_run_short = left < wanted && prefetcher.has_several_tasks();
+        // Writing back ahead of need keeps clean blocks ready for the next eviction.
+        let will_run_short = clean_left < to_free && prefetcher.has_several_tasks();
         let is_writing_back = (freed < bytes || will_run_short) && self.write_back(dirty);
         match (freed, is_writing_back) {
             (1.., _) => Evicted::Freed,
@@ -267,7 +273,7 @@ impl<'a> Evictor<'a> {
         // Each write-back is waited for as a whole, so large blocks go one by one.
         let (mut cells, mut bytes) = (Vec::new(), 0);
         // A block that is leaving may have other cells that a kernel still writes.
-        let mut victims = victims.into_iter().filter(|victim| victim.is_free_to_go).peekable();
+        let mut victims = victims.into_iter().filter(|victim| victim.is_evictable).peekable();
         while let Some(mut victim) = victims.next() {
             cells.append(&mut victim.cells);
             bytes += victim.bytes;

@@ -1,11 +1,11 @@
 //! Where data lives, which of its copies are valid, and what happens when a device is full.
 //!
 //! - A datum is covered by [`cell`]s, each with a copy on the host and one on each device that uses
-//!   it.
-//! - Host memory is a datum's [`storage`]. Device memory comes from a [`pool`], and stays in place
-//!   while it has a [`pin`].
-//! - When the pool runs short, tasks wait in [`pressure`], while [`prefetch`] fetches their data in
-//!   order of submission and [`evict`] makes room.
+//!   it. Before its first task it is [`lazy`].
+//! - Host memory is a datum's [`storage`], which comes from [`host`]. Device memory comes from a
+//!   [`pool`], and stays in place while it has a [`pin`]. [`trim`](mod@trim) gives idle memory back.
+//! - When the pool runs short, tasks wait in [`pressure`]. [`prefetch`] knows what is needed next,
+//!   and [`evict`] makes room. The launcher drives all three from `gpu/pressure.rs`.
 
 mod cell;
 mod evict;

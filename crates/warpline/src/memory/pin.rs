@@ -49,7 +49,7 @@ impl Pinnable for Block {
     }
 
     fn note_unpinned(&self) {
-        self.note_release();
+        self.note_change();
     }
 }
 
@@ -59,7 +59,7 @@ impl Pinnable for Cell {
     }
 
     fn note_unpinned(&self) {
-        self.lock().blocks().for_each(Block::note_release);
+        self.lock().blocks().for_each(Block::note_change);
     }
 }
 

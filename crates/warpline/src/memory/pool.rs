@@ -34,8 +34,8 @@ pub(crate) struct Pool {
     state: Mutex<State>,
     /// Notified when chunks have been freed.
     chunks_freed: Condvar,
-    /// See [`Usage::releases`].
-    releases: AtomicU64,
+    /// See [`Usage::changes`].
+    changes: AtomicU64,
     /// Whether another thread has given cells memory since the launcher last asked.
     has_new_cells: AtomicBool,
 }
@@ -48,7 +48,7 @@ pub(crate) struct Usage {
     pub in_use: usize,
     /// Counts the events that may make a block evictable: a pin is dropped, a download ends, or
     /// cells are added.
-    pub releases: u64,
+    pub changes: u64,
 }
 
 impl Usage {
@@ -122,7 +122,7 @@ impl Pool {
             allocating: Mutex::default(),
             state,
             chunks_freed: Condvar::new(),
-            releases: AtomicU64::new(0),
+            changes: AtomicU64::new(0),
             has_new_cells: AtomicBool::new(false),
         })
     }
@@ -132,19 +132,19 @@ impl Pool {
     }
 
     pub fn usage(&self) -> Usage {
-        let (releases, state) = (self.releases.load(Acquire), self.state.lock());
-        Usage { budget: state.budget.unwrap_or(0), in_use: state.in_use, releases }
+        let (changes, state) = (self.changes.load(Acquire), self.state.lock());
+        Usage { budget: state.budget.unwrap_or(0), in_use: state.in_use, changes }
     }
 
-    /// See [`Usage::releases`].
-    pub fn note_release(&self) {
-        self.releases.fetch_add(1, Release);
+    /// See [`Usage::changes`].
+    pub fn note_change(&self) {
+        self.changes.fetch_add(1, Release);
     }
 
     /// Call after a split or a bulk upload has put cells into blocks.
     pub fn note_new_cells(&self) {
         self.has_new_cells.store(true, Release);
-        self.note_release();
+        self.note_change();
     }
 
     pub(super) fn take_new_cells(&self) -> bool {
@@ -322,8 +322,8 @@ impl Block {
         self.pool.is_some()
     }
 
-    pub(super) fn note_release(&self) {
-        self.pool.iter().for_each(|pool| pool.note_release());
+    pub(super) fn note_change(&self) {
+        self.pool.iter().for_each(|pool| pool.note_change());
     }
 
     pub(super) fn note_new_cells(&self) {

@@ -64,7 +64,7 @@ impl Label {
         Self::Tasks { name: first.name.clone(), id: Some(first.id), count: batch.len() }
     }
 
-    pub fn of_step(name: &Cow<'static, str>) -> Self {
-        Self::Tasks { name: name.clone(), id: None, count: 1 }
+    pub fn of_step(name: Cow<'static, str>) -> Self {
+        Self::Tasks { name, id: None, count: 1 }
     }
 }

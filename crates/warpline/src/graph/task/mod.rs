@@ -9,10 +9,10 @@
 //! - A [`TaskRef`] and `follower` are used under the submission lock only. Records are reused
 //!   under that lock too, so a matching `id` means that the record still belongs to that task.
 
+mod cache;
 mod data;
 mod list;
 mod pool;
-mod prefetch;
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -257,7 +257,7 @@ impl Task {
 fn release_all(successors: &Stack<Edge>, mut ready: impl FnMut(Task)) -> usize {
     let (mut edges, mut count) = (successors.close(), 0);
     while let Some(edge) = edges.next() {
-        edges.peek().into_iter().for_each(prefetch::prefetch_edge);
+        edges.peek().into_iter().for_each(cache::prefetch_edge);
         // SAFETY: the edge lives until its share is given up.
         unsafe { edge.as_ref() }.successor.release().map(&mut ready);
         count += 1;

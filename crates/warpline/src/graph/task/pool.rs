@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::prefetch::prefetch;
+use super::cache::prefetch;
 use super::{Record, RecordRef, Task};
 
 /// A record whose task has finished, on its way back to the pool.

@@ -160,7 +160,7 @@ impl<T> MemoryPressure<T> {
         let mut stall = self.stall.take().unwrap_or_else(|| Stall { usage, ..Stall::default() });
         let has_changed = stall.has_freed
             || usage.in_use < stall.usage.in_use
-            || usage.releases != stall.usage.releases;
+            || usage.changes != stall.usage.changes;
         stall.was_at_rest &= is_at_rest;
         if stall.untried.is_some() && (has_changed || is_at_rest) {
             stall = Stall { usage, was_at_rest: stall.was_at_rest, ..Stall::default() };

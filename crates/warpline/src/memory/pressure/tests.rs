@@ -22,7 +22,7 @@ struct Model {
     blocks: Vec<Block>,
     /// Tasks up to this one are due.
     due: u64,
-    releases: u64,
+    changes: u64,
     is_writing_back: bool,
     /// Tasks lose their memory before their launch.
     loses_memory: bool,
@@ -40,7 +40,7 @@ impl DeviceMemory for Model {
         Usage {
             budget: self.budget,
             in_use: self.blocks.iter().map(|block| block.bytes).sum(),
-            releases: self.releases,
+            changes: self.changes,
         }
     }
 
@@ -154,7 +154,7 @@ fn while_the_runtime_works_a_task_waits_for_a_release_without_looking_at_all_blo
     assert!(model.recalls > 0 && model.failed.is_empty());
     assert_eq!(model.scans, scans);
 
-    (model.blocks[0], model.releases) = (CLEAN, 1);
+    (model.blocks[0], model.changes) = (CLEAN, 1);
     assert!(pressure.serve_out_of_order(&mut model, false));
     assert_eq!(model.served, [1]);
 }
