@@ -105,6 +105,11 @@ impl Target {
 
 /// Fails a test that hangs.
 pub fn watched(test: impl FnOnce() + Send + 'static) {
+    watch(Box::new(test));
+}
+
+/// Not generic, since a thread's start is slow to compile and there are hundreds of tests.
+fn watch(test: Box<dyn FnOnce() + Send>) {
     let (alive, ended) = channel::<()>();
     let name = std::thread::current().name().unwrap_or_default().to_owned();
     let thread = std::thread::Builder::new().name(name).spawn(move || {
