@@ -1,7 +1,8 @@
 //! Progress bars. They go to stderr, on a terminal only, and appear only once work proves long.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -84,19 +85,28 @@ pub fn with_callback<R>(label: &str, job: impl FnOnce(Callback<'_>) -> R) -> R {
 /// Runs `job` with a bar that asks `count` how much is done, and out of how much.
 pub fn with_polling<R>(
     label: &str,
-    count: impl Fn() -> (u64, u64) + Send,
+    count: impl Fn() -> (u64, u64) + Sync,
     job: impl FnOnce() -> R,
 ) -> R {
-    let mut bar = Bar::new(label.into());
     std::thread::scope(|threads| {
-        let (_running, ended) = mpsc::channel::<()>();
-        // If no thread can be had, the job goes without its bar.
-        let _ = std::thread::Builder::new().spawn_scoped(threads, move || {
-            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                let (done, total) = count();
-                bar.set(done, Some(total.max(1)));
-            }
-        });
+        let _running = poll(threads, label, &count);
         job()
     })
+}
+
+/// Shows the bar until the result is dropped.
+fn poll<'scope>(
+    threads: &'scope Scope<'scope, '_>,
+    label: &str,
+    count: &'scope (dyn Fn() -> (u64, u64) + Sync),
+) -> Sender<()> {
+    let (mut bar, (running, ended)) = (Bar::new(label.into()), mpsc::channel());
+    // If no thread can be had, the job goes without its bar.
+    let _ = std::thread::Builder::new().spawn_scoped(threads, move || {
+        while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            let (done, total) = count();
+            bar.set(done, Some(total.max(1)));
+        }
+    });
+    running
 }

@@ -20,6 +20,9 @@
 //! results where they were computed. Tiles go to faer on the CPU, and to cuBLAS and cuSOLVER on a
 //! GPU. For matrices that are distributed over several machines, see [`dealt`].
 
+// The large generic functions are `#[inline(never)]`: other crates then link to this crate's
+// instances of them, and do not compile their own.
+
 mod cholesky;
 mod condition;
 pub mod dealt;

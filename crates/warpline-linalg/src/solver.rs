@@ -123,6 +123,7 @@ impl Solver {
     ///
     /// [`Error::NotFinite`] is about `b` if [`DenseRef::check_finite`] fails on that, and about
     /// `a` otherwise.
+    #[inline(never)]
     pub fn solve<T: Real>(
         self,
         rt: &Runtime,

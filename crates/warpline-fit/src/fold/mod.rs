@@ -91,6 +91,11 @@ pub fn fold<T: Model>(
         segments.push(Segment::new(rt, shards)?);
     }
     segments.reverse();
+    join(rt, segments, weights, loss)
+}
+
+/// Gives the segments one dictionary and one list of programs.
+fn join(rt: &Runtime, segments: Vec<Segment>, weights: usize, loss: Loss) -> Result<FoldedSamples> {
     let shards = || segments.iter().flat_map(|segment| &segment.shards).map(|(_, shard)| shard);
     let largest_coefficient = shards().map(|shard| shard.largest_coefficient);
     let largest_coefficient = largest_coefficient.max_by(f32::total_cmp).unwrap_or(0.0);
@@ -123,13 +128,27 @@ pub fn fold<T: Model>(
 pub fn for_each<T: Send>(
     rt: &Runtime,
     name: &'static str,
-    mut items: impl Iterator<Item = T>,
+    items: impl Iterator<Item = T>,
     work: impl Fn(T) + Sync,
 ) -> Result<()> {
     let work = &work;
-    Ok(rt.scope(|scope| {
-        items.try_for_each(|item| scope.task(()).name(name).cpu(move |()| work(item)).submit())
-    })?)
+    run_jobs(rt, name, &mut items.map(|item| Box::new(move || work(item)) as Job<'_>))
+}
+
+type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Not generic, so that it is not compiled again for each model.
+fn run_jobs(
+    rt: &Runtime,
+    name: &'static str,
+    jobs: &mut dyn Iterator<Item = Job<'_>>,
+) -> Result<()> {
+    rt.scope(|scope| {
+        for job in jobs {
+            scope.task(()).name(name).cpu(move |()| job()).submit()?;
+        }
+        Ok(())
+    })
 }
 
 /// Sorted, with the padding first. `None` if the codes must be wide.

@@ -110,6 +110,16 @@ impl Shard {
             let rank = longest << 44 | all << 24 | key_of(0, index as u64) >> 40;
             order.push(SortEntry { part: split.part_of(index), index, program, rank, starts });
         }
+        Self::from_lowered(lowering, programs, order, split)
+    }
+
+    /// Sorts the samples into blocks, and packs those.
+    fn from_lowered(
+        lowering: &Lowering,
+        programs: Vec<Program>,
+        mut order: Vec<SortEntry>,
+        split: &Split,
+    ) -> Self {
         order.sort_unstable_by_key(|sample| (sample.part as u8, sample.program, sample.rank));
 
         let places = |block: &[SortEntry]| {

@@ -11,7 +11,7 @@ use super::ranks::{all_reduce_sum, local_range};
 use super::sensitivity::{Probe, ProbeSamples};
 use crate::device::DeviceSamples;
 use crate::error::require;
-use crate::fold::{fold, for_each};
+use crate::fold::{FoldedSamples, fold, for_each};
 use crate::samples::{Part, Samples, Split};
 use crate::tape::TapedSamples;
 use crate::{Branching, Error, Label, Loss, Model, Result};
@@ -89,19 +89,7 @@ impl Problem {
             let prepare = self.prepare(rt, &model, &samples, &label)?;
             let split = &prepare.split;
             let rows = Arc::new(fold(rt, &*model, samples, &label, split, self.loss)?);
-            let on = |device| DeviceSamples::new(rt, device, rows.clone());
-            let device = match self.place {
-                _ if split.len(Part::Training) == 0 => None,
-                Some(Place::Device(device)) => Some(on(device)?),
-                Some(_) => None,
-                None if (rt.is_auto() && is_small) || rt.devices().is_empty() => None,
-                None if rt.is_auto() => (0..rt.devices().len())
-                    .find(|&at| {
-                        Library::Nvrtc.load_for(&rt.devices()[at]).is_ok() && rt.can_start(at)
-                    })
-                    .and_then(|device| on(device).and_then(DeviceSamples::smoke_test).ok()),
-                None => Some(on(0)?),
-            };
+            let device = self.device_samples(rt, &rows, split, is_small)?;
             Ok(Objective { device, ..self.objective(rt, &*model, rows, prepare) })
         };
         make().inspect_err(|error| rt.abort(error))
@@ -129,6 +117,27 @@ impl Problem {
         Ok(self.objective(rt, &*model, Arc::new(taped), prepare))
     }
 
+    /// The folded samples on the device that is to train on them, if any.
+    fn device_samples(
+        self,
+        rt: &Runtime,
+        rows: &Arc<FoldedSamples>,
+        split: &Split,
+        is_small: bool,
+    ) -> Result<Option<DeviceSamples>> {
+        let on = |device| DeviceSamples::new(rt, device, rows.clone());
+        Ok(match self.place {
+            _ if split.len(Part::Training) == 0 => None,
+            Some(Place::Device(device)) => Some(on(device)?),
+            Some(_) => None,
+            None if (rt.is_auto() && is_small) || rt.devices().is_empty() => None,
+            None if rt.is_auto() => (0..rt.devices().len())
+                .find(|&at| Library::Nvrtc.load_for(&rt.devices()[at]).is_ok() && rt.can_start(at))
+                .and_then(|device| on(device).and_then(DeviceSamples::smoke_test).ok()),
+            None => Some(on(0)?),
+        })
+    }
+
     fn objective(
         self,
         rt: &Runtime,
@@ -151,16 +160,17 @@ impl Problem {
     }
 
     /// The samples' groups in ranges, if they are scattered, and the first whose label is bad.
-    fn read_labels<S: Sync>(
+    fn read_labels(
         self,
         rt: &Runtime,
-        samples: &[S],
-        label: &(impl Fn(&S) -> Label + Sync),
+        len: usize,
+        label: LabelAt<'_>,
     ) -> Result<(Vec<Groups>, Option<usize>)> {
-        let chunks = samples.chunks(LABELS_PER_TASK).zip((0..).step_by(LABELS_PER_TASK));
-        let mut found = vec![(Groups::new(), None); samples.len().div_ceil(LABELS_PER_TASK)];
-        for_each(rt, "labels", chunks.zip(&mut found), |((samples, first), (groups, bad))| {
-            for (label, index) in samples.iter().map(label).zip(first..) {
+        let chunks = (0..len).step_by(LABELS_PER_TASK).map(|at| at..len.min(at + LABELS_PER_TASK));
+        let mut found = vec![(Groups::new(), None); len.div_ceil(LABELS_PER_TASK)];
+        for_each(rt, "labels", chunks.zip(&mut found), |(indices, (groups, bad))| {
+            for index in indices {
+                let label = label(index);
                 *bad = bad.or((!self.loss.takes(label)).then_some(index));
                 groups.extend(self.has_scattered_groups.then_some(label.group));
             }
@@ -169,7 +179,7 @@ impl Problem {
         Ok((found.into_iter().map(|(groups, _)| groups).collect(), bad))
     }
 
-    /// Checks the settings and the labels, divides the samples, and sets a few aside.
+    /// Divides the samples, and sets a few aside.
     fn prepare<T: Branching>(
         self,
         rt: &Runtime,
@@ -177,19 +187,38 @@ impl Problem {
         samples: &[T::Sample],
         label: &(impl Fn(&T::Sample) -> Label + Sync),
     ) -> Result<Prepared> {
+        let (weights, label) = (model.declared().len(), |index| label(&samples[index]));
+        let (split, holdout_groups) = self.split(rt, weights, samples.len(), &label)?;
+
+        // The same samples are probed on any number of ranks.
+        let (own, all) = local_range(rt, split.len(Part::Training))?;
+        let step = all.div_ceil(PROBE_SAMPLES).max(1);
+        let probed = (own.start.next_multiple_of(step)..own.end).step_by(step);
+        let probed = probed.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
+        let probe = Box::new(ProbeSamples { model: model.clone(), samples: probed.collect() });
+        Ok(Prepared { split: split.into(), holdout_groups, probe })
+    }
+
+    /// Checks the settings and the labels, divides the samples, and counts the held-out groups.
+    fn split(
+        self,
+        rt: &Runtime,
+        weights: usize,
+        len: usize,
+        label: LabelAt<'_>,
+    ) -> Result<(Split, usize)> {
         let Self { loss, holdout, seed, chunk, .. } = self;
         require((0.0..1.0).contains(&holdout), "the holdout", holdout, "from 0 to under 1")?;
         require(chunk > 0, "the chunk", 0.0, "at least 1")?;
         require((loss.scale() as f32).is_normal(), "the scale", loss.scale(), "finite and not 0")?;
-        require(!model.declared().is_empty(), "the number of weights", 0.0, "at least 1")?;
-        let (own, total) = local_range(rt, samples.len())?;
-        let (groups, bad) = self.read_labels(rt, samples, label)?;
+        require(weights > 0, "the number of weights", 0.0, "at least 1")?;
+        let (own, total) = local_range(rt, len)?;
+        let (groups, bad) = self.read_labels(rt, len, label)?;
         if let Some(index) = bad {
-            let Label { target, weight, .. } = label(&samples[index]);
+            let Label { target, weight, .. } = label(index);
             return Err(Error::BadLabel { index: own.start + index, target, weight });
         }
-        let (group, all_reduce) =
-            (|index| label(&samples[index]).group, |own| all_reduce_sum(rt, own));
+        let (group, all_reduce) = (|index| label(index).group, |own| all_reduce_sum(rt, own));
         let split = if self.has_scattered_groups {
             Split::scattered(groups.into_iter().flatten(), holdout, seed, all_reduce)?
         } else {
@@ -200,12 +229,11 @@ impl Problem {
             let split = &split;
             (0..split.len(part)).map(move |index| split.sample(part, index))
         };
-        let has_weight = indices(Part::Training).any(|index| label(&samples[index]).weight > 0.0);
+        let has_weight = indices(Part::Training).any(|index| label(index).weight > 0.0);
         if !rt.all_gather(u8::from(has_weight))?.contains(&1) {
             return Err(Error::NoSamples);
         }
-        let counted =
-            indices(Part::Holdout).filter(|&at| split.label(at, label(&samples[at])).weight > 0.0);
+        let counted = indices(Part::Holdout).filter(|&at| split.label(at, label(at)).weight > 0.0);
         let holdout_groups = if self.has_scattered_groups {
             // Ranks share groups, so this is a lower bound.
             let own = FxHashSet::from_iter(counted.map(group)).len();
@@ -218,16 +246,12 @@ impl Problem {
             };
             rt.all_gather(counted.filter(begins).count())?.iter().sum()
         };
-
-        // The same samples are probed on any number of ranks.
-        let (own, all) = local_range(rt, split.len(Part::Training))?;
-        let step = all.div_ceil(PROBE_SAMPLES).max(1);
-        let probed = (own.start.next_multiple_of(step)..own.end).step_by(step);
-        let probed = probed.map(|at| samples[split.sample(Part::Training, at - own.start)].clone());
-        let probe = Box::new(ProbeSamples { model: model.clone(), samples: probed.collect() });
-        Ok(Prepared { split: split.into(), holdout_groups, probe })
+        Ok((split, holdout_groups))
     }
 }
+
+/// Gives the label of the sample at an index.
+type LabelAt<'a> = &'a (dyn Fn(usize) -> Label + Sync);
 
 type Groups = Vec<Option<u32>>;
 

@@ -14,6 +14,9 @@ use crate::{Matrix, Real, Result, memory};
 /// Submits the addition of a tile's initial values, if that was put off until after its updates.
 pub(super) type DeferredAdd<'f> = Option<Box<dyn FnOnce(TileTasks) -> Result<()> + 'f>>;
 
+/// Submits the tasks that load the tile in a row and a column, if any.
+type LoadTile<'a, 'f> = &'a mut dyn FnMut(usize, usize) -> Result<DeferredAdd<'f>>;
+
 /// How a device computes the updates.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum UpdatePrecision {
@@ -28,30 +31,30 @@ pub(super) enum UpdatePrecision {
 /// Submits the factorisation of the lower triangle of `a`, and returns the factor's diagonal.
 ///
 /// It is left-looking, so that a column can be factored while those to its right are still on their
-/// way to the device. `load_tile` submits the tasks that load the tile in a row and a column, if
-/// any.
+/// way to the device.
 ///
 /// A triangle that fits its devices goes column by column. Another goes by square blocks of tiles,
 /// each of which stays there until it is finished.
 ///
 /// `finished` is called for each tile of the factor, in an order that suits a forward substitution.
-pub(super) fn submit<'f, T: Real>(
+#[inline(never)]
+pub(super) fn submit<T: Real>(
     a: &Matrix<'_, T>,
     finished: Visit<'_>,
     precision: UpdatePrecision,
     stop: &Arc<AtomicBool>,
-    mut load_tile: impl FnMut(usize, usize) -> Result<DeferredAdd<'f>>,
+    load_tile: LoadTile<'_, '_>,
 ) -> Result<Vec<Data<'static, T>>> {
     let (count, tiling, rt) = (a.grid_shape().0, a.tiling(), a.runtime());
     let factor = Factorization::new(a, finished, precision, stop)?;
     if tiling.triangle_fits::<T>(rt, a.rows()) {
-        (0..count).try_for_each(|j| factor.column(j, j..count, 0, &mut load_tile))?;
+        (0..count).try_for_each(|j| factor.column(j, j..count, 0, load_tile))?;
         return Ok(factor.diagonal);
     }
     let side = count.div_ceil(count.div_ceil(tiling.block_side::<T>(rt)).max(1)).max(1);
     let blocks = |first: usize| (first..count).step_by(side).map(|at| at..count.min(at + side));
     for cols in blocks(0) {
-        blocks(cols.start).try_for_each(|rows| factor.block(rows, cols.clone(), &mut load_tile))?;
+        blocks(cols.start).try_for_each(|rows| factor.block(rows, cols.clone(), load_tile))?;
     }
     Ok(factor.diagonal)
 }
@@ -64,7 +67,7 @@ pub(super) fn submit_distributed<T: Real>(a: &Matrix<'_, T>) -> Result<Vec<Data<
     let (count, stop) = (a.grid_shape().0, Arc::default());
     let factor = Factorization::new(a, &|_, _| Ok(()), UpdatePrecision::Exact, &stop)?;
     for k in 0..count {
-        factor.column(k, k..count, k, |_, _| Ok(None))?;
+        factor.column(k, k..count, k, &mut |_, _| Ok(None))?;
         for j in k + 1..count {
             (j..count).try_for_each(|i| factor.update(i, j, k))?;
         }
@@ -96,12 +99,12 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
     }
 
     /// Finishes these rows of column `j`, which have had the updates of the columns before `first`.
-    fn column<'f>(
+    fn column(
         &self,
         j: usize,
         rows: Range<usize>,
         first: usize,
-        mut load_tile: impl FnMut(usize, usize) -> Result<DeferredAdd<'f>>,
+        load_tile: LoadTile<'_, '_>,
     ) -> Result<()> {
         let (a, deferred_adds) =
             (self.a, rows.clone().map(|i| load_tile(i, j)).collect::<Result<Vec<_>>>()?);
@@ -132,17 +135,17 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
 
     /// Finishes a block. Each tile to its left updates a whole row or column of the block while it
     /// is on the device.
-    fn block<'f>(
+    fn block(
         &self,
         rows: Range<usize>,
         cols: Range<usize>,
-        mut load_tile: impl FnMut(usize, usize) -> Result<DeferredAdd<'f>>,
+        load_tile: LoadTile<'_, '_>,
     ) -> Result<()> {
         let below = |j: usize| rows.start.max(j)..rows.end;
         let tiles = || cols.clone().flat_map(|j| below(j).map(move |i| (i, j)));
         // With nothing to its left, a block can be factored as it arrives.
         if cols.start == 0 {
-            return cols.clone().try_for_each(|j| self.column(j, below(j), 0, &mut load_tile));
+            return cols.clone().try_for_each(|j| self.column(j, below(j), 0, load_tile));
         }
         let deferred_adds =
             tiles().map(|(i, j)| Ok((i, j, load_tile(i, j)?))).collect::<Result<Vec<_>>>()?;
@@ -156,7 +159,7 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
                 deferred_add.map(|add| add(self.a.tasks_for(i, j))).transpose()?;
             }
         }
-        cols.clone().try_for_each(|j| self.column(j, below(j), cols.start, |_, _| Ok(None)))
+        cols.clone().try_for_each(|j| self.column(j, below(j), cols.start, &mut |_, _| Ok(None)))
     }
 
     /// Downloads a part of the diagonal now, so that the downloads do not queue up at the end. It

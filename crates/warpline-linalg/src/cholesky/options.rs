@@ -144,6 +144,7 @@ impl CholeskyOptions {
 
     /// Also submits the solution of `a x = b`, which replaces `b`, whatever the factor's
     /// [check](Cholesky::check) will say. The two have one tiling and as many rows.
+    #[inline(never)]
     pub(crate) fn factor_and_solve<T: Real>(
         self,
         a: &Matrix<'_, T>,
@@ -161,7 +162,7 @@ impl CholeskyOptions {
         let lower = Matrix::zeros(a.runtime(), a.rows(), a.cols(), a.tiling())?;
         let probe = Probe::new(&lower)?;
         let Some(symmetry_check) = self.symmetry_check(a)? else {
-            let copy = |i, j| {
+            let mut copy = |i, j| {
                 let tasks = factor::with_priority(lower.tasks_for(i, j), 3 * j, false);
                 tasks.copy(a.at(i, j), lower.at(i, j).region)?;
                 (i == j).then(|| probe.take_diagonal(tasks, &lower, j)).transpose().map(|_| None)
@@ -171,7 +172,7 @@ impl CholeskyOptions {
                 &|_, _| Ok(()),
                 UpdatePrecision::Exact,
                 &Default::default(),
-                copy,
+                &mut copy,
             )?;
             probe.solve(b)?;
             return self.estimate_condition(lower, &probe, wait(&pivots, None));
@@ -187,9 +188,10 @@ impl CholeskyOptions {
         let finished = |i, j| if is_interleaved { probe.forward_step(b, (i, j)) } else { Ok(()) };
         let (stop, uploader) =
             (symmetry_check.stop.clone(), RefCell::new(Uploader::new(a, symmetry_check)));
-        let pivots = factor::submit(&lower, &finished, UpdatePrecision::Exact, &stop, |i, j| {
-            Uploader::submit(&uploader, a, &lower, (i, j))
-        })?;
+        let pivots =
+            factor::submit(&lower, &finished, UpdatePrecision::Exact, &stop, &mut |i, j| {
+                Uploader::submit(&uploader, a, &lower, (i, j))
+            })?;
         if !is_interleaved {
             probe.substitute(Triangle::Lower, b)?;
         }
@@ -202,6 +204,7 @@ impl CholeskyOptions {
     }
 
     /// Factors a matrix that has been checked.
+    #[inline(never)]
     fn in_place<'a, T: Real>(
         self,
         asymmetry: Asymmetry,
@@ -220,7 +223,7 @@ impl CholeskyOptions {
                 &|_, _| Ok(()),
                 UpdatePrecision::Exact,
                 &Default::default(),
-                |_, _| Ok(None),
+                &mut |_, _| Ok(None),
             )?
         };
         probe.solve(b)?;
@@ -232,6 +235,7 @@ impl CholeskyOptions {
     }
 
     /// Estimates the condition number from the probe's first step, which has been submitted.
+    #[inline(never)]
     fn estimate_condition<'a, T: Real>(
         self,
         lower: Matrix<'a, T>,

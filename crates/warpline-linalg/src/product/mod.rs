@@ -31,6 +31,7 @@ const MAX_SEQUENTIAL_TERMS: usize = 64;
 /// assert_eq!(c.to_dense()?.as_slice(), [7.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[inline(never)]
 pub fn gemm<T: Real>(
     alpha: T,
     a: &Matrix<'_, T>,

@@ -17,9 +17,10 @@ use std::time::Instant;
 
 use warpline::Runtime;
 use warpline_chess::{
-    Classic, LinkedEngine, Psqt, SavedWeights, TuneError, TuneOutcome, WeightsFormat,
+    Classic, LinkedEngine, Psqt, SavedWeights, Schema, TuneError, TuneOutcome, Tuning,
+    WeightsFormat,
 };
-use warpline_fit::{Optimizer, Progress};
+use warpline_fit::{Optimizer, Parameters, Progress};
 use warpline_io::Files;
 
 use self::checkpoints::Checkpoints;
@@ -86,6 +87,17 @@ enum BuiltIn {
     Classic,
 }
 
+/// Reads the samples, and makes a fit of them that starts at the given weights.
+type Prepare<'a> = Box<dyn FnOnce(&Tuning, Parameters) -> Result<Prepared> + 'a>;
+
+/// A fit, with what [`Samples`] said of its samples.
+struct Prepared {
+    fit: warpline_chess::Fit,
+    skipped: u64,
+    read: Instant,
+    warnings: Vec<String>,
+}
+
 impl Fit {
     pub fn run(self, linked: Option<LinkedEngine>) -> Result<()> {
         let read_by_all = self.inputs.paths().into_iter().chain(self.start.file());
@@ -129,15 +141,36 @@ impl Fit {
         if warpline::address_space_left() == Some(0) {
             return Err(Failure::NoAddressSpace);
         }
-        let schema = &model.schema();
+        let (schema, declared) = (model.schema(), model.parameters().clone());
+        let prepare: Prepare<'_> = Box::new(|tuning, start| {
+            let Samples { all, skipped, read, warnings } = load()?;
+            interrupt::defer();
+            let fit = progress::with_task_count(rt, "preparing", 0, || match self.settings.mode {
+                Mode::Folded => tuning.fold(rt, model, start, all),
+                Mode::Tape => tuning.tape(rt, model, start, all),
+            });
+            Ok(Prepared { fit: fit.map_err(|cause| self.failure(cause))?, skipped, read, warnings })
+        });
+        self.tune(rt, outputs, (&schema, &declared), T::IS_BUILT_IN, prepare)
+    }
+
+    /// Apart from [`run_on`](Self::run_on), so that it is compiled once for all evaluations.
+    fn tune(
+        &self,
+        rt: &Runtime,
+        outputs: &mut Outputs,
+        (schema, declared): (&Schema, &Parameters),
+        is_built_in: bool,
+        prepare: Prepare<'_>,
+    ) -> Result<()> {
         let mut tuning = self
             .settings
             .tuning(&self.inputs.paths())?
             .force(self.options.force)
-            .origin(self.start.origin(T::IS_BUILT_IN));
+            .origin(self.start.origin(is_built_in));
         let mut warnings = Vec::new();
         let (start, saved_k) =
-            self.start.parameters(model.parameters(), schema, self.settings.seed, &mut warnings)?;
+            self.start.parameters(declared, schema, self.settings.seed, &mut warnings)?;
         // An engine may load its weights from anywhere.
         #[cfg(feature = "mpi")]
         ranks::agree(rt, "the evaluation's weights", format!("{start:?}"))?;
@@ -156,21 +189,16 @@ impl Fit {
 
         if rt.rank() == 0 {
             self.check_unnamed(schema)?;
-            let engines = (!T::IS_BUILT_IN).then(|| model.parameters().values());
+            let engines = (!is_built_in).then(|| declared.values());
             warnings.extend(self.sources.check(&start, engines)?.map(warn));
         }
         let first = start.clone();
-        let own = if T::IS_BUILT_IN { &first } else { model.parameters() }.values().to_vec();
+        let own = if is_built_in { &first } else { declared }.values().to_vec();
 
         let began = Instant::now();
-        let Samples { all, skipped, read, warnings: of_check } = load()?;
+        let Prepared { fit, skipped, read, warnings: of_check } = prepare(&tuning, start)?;
+        let prepared = Instant::now();
         warnings.extend(of_check);
-        interrupt::defer();
-        let fit = progress::with_task_count(rt, "preparing", 0, || match self.settings.mode {
-            Mode::Folded => tuning.fold(rt, model, start, all),
-            Mode::Tape => tuning.tape(rt, model, start, all),
-        });
-        let (fit, prepared) = (fit.map_err(|cause| self.failure(cause))?, Instant::now());
         if !self.options.force {
             let first = || fit.first_checkpoint().map_err(|cause| self.failure(cause));
             self.checkpoints.check_replaced(rt, || resume.clone().map_or_else(first, Ok))?;

@@ -100,7 +100,7 @@ impl Parameters {
         shape: &[usize],
         mut start: impl FnMut(usize) -> f64,
     ) -> Result<Scalars> {
-        let (first, len) = self.add(group, name, shape, |index| [start(index)])?;
+        let (first, len) = self.add(group, name, shape, &mut |index| [start(index)])?;
         Ok(Scalars { first, len })
     }
 
@@ -110,18 +110,19 @@ impl Parameters {
         group: &str,
         name: &str,
         shape: &[usize],
-        start: impl FnMut(usize) -> [f64; 2],
+        mut start: impl FnMut(usize) -> [f64; 2],
     ) -> Result<Pairs> {
-        let (first, len) = self.add(group, name, shape, start)?;
+        let (first, len) = self.add(group, name, shape, &mut start)?;
         Ok(Pairs { first, len })
     }
 
+    #[inline(never)]
     fn add<const WIDTH: usize>(
         &mut self,
         group: &str,
         name: &str,
         shape: &[usize],
-        start: impl FnMut(usize) -> [f64; WIDTH],
+        start: &mut dyn FnMut(usize) -> [f64; WIDTH],
     ) -> Result<(usize, usize)> {
         let is_table = |name: &str| self.tables.iter().any(|table| table.name == name);
         let is_group = self.tables.iter().any(|table| table.group == name);

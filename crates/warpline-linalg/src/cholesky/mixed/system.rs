@@ -49,7 +49,7 @@ impl<'a> System<'a> {
         let mut spares = HashMap::new();
 
         let diagonal =
-            factor::submit(&lower, &|_, _| Ok(()), UpdatePrecision::Tf32, &stop, |i, j| {
+            factor::submit(&lower, &|_, _| Ok(()), UpdatePrecision::Tf32, &stop, &mut |i, j| {
                 let (tile, place) = (lower.at(i, j).region, lower.tasks_for(i, j).place);
                 let tile_f64 = match &resident {
                     Some(resident) => resident.at(i, j).region.clone(),
