@@ -24,7 +24,7 @@ const STEAL_PAUSE: Duration = Duration::from_micros(5);
 const FAN_OUT: usize = 3;
 
 /// The most finished tasks that a worker collects before it passes them to `count_out`.
-const MOST_UNCOUNTED: u64 = 64;
+const MAX_UNCOUNTED: u64 = 64;
 
 pub(super) struct Worker {
     scheduler: Arc<Scheduler>,
@@ -46,7 +46,7 @@ impl Worker {
     pub fn new(scheduler: Arc<Scheduler>, deque: Deque<Item>, index: usize) -> Self {
         // Uncounted tasks take only a small share of the window, even if all bodies block.
         let share = scheduler.settings.window / (8 * scheduler.settings.threads as u64);
-        let most_uncounted = share.clamp(1, MOST_UNCOUNTED) as usize;
+        let most_uncounted = share.clamp(1, MAX_UNCOUNTED) as usize;
         let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
         Self {
             scheduler,

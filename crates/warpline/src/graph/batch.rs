@@ -18,12 +18,12 @@ use crate::memory::Pool;
 
 /// A task with more data than this fills a device alone, and a batch would only delay its
 /// successors.
-const MOST_TASK_BYTES: usize = 6 << 20;
+const MAX_TASK_BYTES: usize = 6 << 20;
 
 /// These two limits bound how long the first task of a batch keeps its successors waiting for the
 /// others.
-const MOST_BATCH_BYTES: usize = 256 << 20;
-const MOST_BATCH_TASKS: usize = 1024;
+const MAX_BATCH_BYTES: usize = 256 << 20;
+const MAX_BATCH_TASKS: usize = 1024;
 
 /// What batching needs to know about a task on a device.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl Batchable<'_> {
     }
 
     pub fn gains_from_batching(self) -> bool {
-        self.device.is_some() && self.body.is_batched() && self.bytes() <= MOST_TASK_BYTES
+        self.device.is_some() && self.body.is_batched() && self.bytes() <= MAX_TASK_BYTES
     }
 
     /// Whether the two may share a batch. Urgent tasks never wait in one for ordinary tasks.
@@ -57,8 +57,8 @@ impl Batchable<'_> {
 
     /// The most such tasks in one batch, on a device with this budget.
     pub fn capacity(self, budget: Option<usize>) -> usize {
-        let room = budget.map_or(MOST_BATCH_BYTES, |budget| MOST_BATCH_BYTES.min(budget / 4));
-        (room / self.bytes().max(1)).clamp(1, MOST_BATCH_TASKS)
+        let room = budget.map_or(MAX_BATCH_BYTES, |budget| MAX_BATCH_BYTES.min(budget / 4));
+        (room / self.bytes().max(1)).clamp(1, MAX_BATCH_TASKS)
     }
 }
 

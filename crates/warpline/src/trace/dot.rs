@@ -7,7 +7,7 @@ use crate::Place;
 
 /// Graphviz may refuse a string of 16 KiB, but joins shorter ones. No character takes more than
 /// seven bytes once it is escaped.
-const MOST_CHARS: usize = 2000;
+const MAX_CHARS: usize = 2000;
 
 #[derive(Clone)]
 pub(crate) struct DotNode<'a> {
@@ -41,7 +41,7 @@ pub(crate) fn write_dot<'a>(
 fn write_text(out: &mut impl Write, text: &str) -> io::Result<()> {
     write!(out, "\"")?;
     for (index, letter) in text.chars().enumerate() {
-        if index > 0 && index % MOST_CHARS == 0 {
+        if index > 0 && index % MAX_CHARS == 0 {
             write!(out, "\" + \"")?;
         }
         match letter {

@@ -18,7 +18,7 @@ use crate::replay::{GraphSpec, Replay};
 use crate::{Cause, Interrupt, TaskError};
 
 /// A record frees longer lists than this. Allocating them costs little compared to filling them.
-const MOST_KEPT_USES: usize = 256;
+const MAX_KEPT_USES: usize = 256;
 
 /// One cell of one access.
 pub(crate) struct CellUse {
@@ -120,7 +120,7 @@ impl TaskData {
         fn free(data: &mut TaskData) {
             (data.uses, data.args, data.gather_buffers) = Default::default();
         }
-        if self.uses.len() > MOST_KEPT_USES {
+        if self.uses.len() > MAX_KEPT_USES {
             free(self);
         }
     }

@@ -12,7 +12,7 @@
 //! 4. **Failing.** A runtime at rest frees nothing by itself. After two such rounds at rest in a row, the
 //!    blocked tasks fail. It takes two, since being at rest is seen from outside and a moment late.
 //!
-//! Every round ends, since a task is served at most [`MOST_SERVINGS`] times in a stall. No step depends on
+//! Every round ends, since a task is served at most [`MAX_SERVINGS`] times in a stall. No step depends on
 //! the time.
 
 use std::collections::{BTreeMap, HashMap};
@@ -22,7 +22,7 @@ use super::pool::Usage;
 
 /// A task that keeps coming back has lost its memory before its launch: it lacked a gather buffer too, or
 /// the rest of its batch.
-const MOST_SERVINGS: usize = 4;
+const MAX_SERVINGS: usize = 4;
 
 /// What the rule needs of a launcher.
 pub(crate) trait DeviceMemory {
@@ -197,7 +197,7 @@ impl<T> MemoryPressure<T> {
         let mut has_helped = false;
         for id in ids {
             let attempts = stall.attempts.entry(id).or_default();
-            if attempts.servings >= MOST_SERVINGS || !self.blocked.contains_key(&id) {
+            if attempts.servings >= MAX_SERVINGS || !self.blocked.contains_key(&id) {
                 continue;
             }
             let evicted = loop {
@@ -234,7 +234,7 @@ impl<T> MemoryPressure<T> {
         let Some((&id, _)) = in_turn.next() else { return false };
         stall.last_polled = id;
         let servings = &mut stall.attempts.entry(id).or_default().servings;
-        let is_served = *servings < MOST_SERVINGS && self.retry(id, memory).is_none();
+        let is_served = *servings < MAX_SERVINGS && self.retry(id, memory).is_none();
         *servings += usize::from(is_served);
         is_served
     }

@@ -198,5 +198,5 @@ fn a_task_that_keeps_losing_its_memory_fails_in_the_end() {
         }
         pressure.serve_out_of_order(&mut model, true);
     }
-    assert_eq!((model.served.len(), model.failed), (2 * MOST_SERVINGS, vec![1]));
+    assert_eq!((model.served.len(), model.failed), (2 * MAX_SERVINGS, vec![1]));
 }
