@@ -24,7 +24,7 @@ use warpline::device::Device;
 use warpline::{Devices, Runtime};
 use warpline_chess::{Classic, Psqt};
 
-use cpu_tasks::{Graph, empty, stencil};
+use cpu_tasks::{Graph, conjugate_gradient, empty, parts, sort, stencil};
 use measure::{Effort, Measurement};
 use small_tasks::Shape::{Chains, Stencil};
 use small_tasks::Submission::{Replayed, Submitted};
@@ -92,6 +92,9 @@ const CASES: &[Case] = &[
     case("cpu/cholesky-graph", RAYON_SPAWNS, |with| empty::run(Graph::Cholesky(64), with)),
     case("cpu/stencil16-1us", SERIAL_LOOP, |with| stencil::run(1e-6, with)),
     case("cpu/metg", SERIAL_LOOP, stencil::metg),
+    case("cpu/parts", "as many chunks", |with| parts::run(100_000, with)),
+    case("cpu/sort", "the same recursion by rayon::join", |with| sort::run(1 << 25, with)),
+    case("cpu/cg", "the same loops by rayon's iterators", conjugate_gradient::run),
     case("cpu/cholesky", "faer's parallel Cholesky", |with| cholesky::run(8192, with.effort)),
     case("cpu/montgomery", "arkworks with rayon", |with| montgomery::on_cpu(1 << 22, with)),
     case("cpu/tune-psqt", "a plain f64 loop", tune::psqt),

@@ -61,6 +61,12 @@ pub enum Error {
     #[error("a task's body cannot wait for its own runtime: submit a dependent task instead")]
     WaitInsideTask,
 
+    #[error("task `{task}` cannot be a child of `{parent}`: {cause}")]
+    Nested { task: String, parent: String, cause: Nested },
+
+    #[error("the value has been taken, or was returned on another rank")]
+    NoValue,
+
     #[error("the window of unfinished tasks is full")]
     WindowFull,
 
@@ -81,6 +87,39 @@ pub enum Error {
 
     #[error("{setting} must be {expected}")]
     Setting { setting: &'static str, expected: &'static str },
+}
+
+/// Why a body may not submit a task on its own task's data. [`Runtime::detached`] submits it all the
+/// same, to the end of the order.
+///
+/// [`Runtime::detached`]: crate::Runtime::detached
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Nested {
+    #[error(
+        "the parent must declare `{declare}` of the data of its access {access} ({}), or submit it \
+         within `Runtime::detached`",
+        describe(rows, cols)
+    )]
+    Undeclared { access: usize, rows: Range<usize>, cols: Range<usize>, declare: &'static str },
+
+    #[error("they share tensors, so both must declare the same collection at the same place")]
+    ThroughCollection,
+
+    #[error("the parent's body has returned")]
+    TooLate,
+
+    #[error("the parent is recorded or batched, or a simulated device has launched ahead of it")]
+    Unsupported,
+}
+
+fn describe(rows: &Range<usize>, cols: &Range<usize>) -> String {
+    match (rows.is_empty(), *cols == (0..1)) {
+        (true, _) => "a value".into(),
+        (false, true) => format!("elements {rows:?}"),
+        (false, false) => format!("rows {rows:?} of columns {cols:?}"),
+    }
 }
 
 /// What a [recording](crate::Runtime::record) cannot contain.

@@ -38,23 +38,25 @@ mod collection;
 mod copy;
 mod cpu;
 mod error;
+mod exclusion;
 mod gpu;
 mod graph;
 mod memory;
+mod nested;
 mod reduction;
 mod replay;
 mod sync;
 mod trace;
 
 pub use api::{
-    AnyData, Builder, Data, Devices, Interrupt, Kernel, Lease, Place, Region, RegionMut, RegionRef,
-    Runtime, Scope, TaskBuilder,
+    AnyData, Builder, CurrentTask, Data, Devices, Interrupt, Kernel, Lease, Place, Region,
+    RegionMut, RegionRef, Runtime, Scope, Submitter, TaskBuilder, Value,
 };
 pub use bulk::{Buffer, Packing, Stored};
 pub use collection::{Collection, CollectionMut, CollectionRef, Span};
 #[doc(hidden)]
 pub use cpu::{address_space_left, map_scratch_once};
-pub use error::{BodyError, Cause, Error, TaskError, Unrecordable};
+pub use error::{BodyError, Cause, Error, Nested, TaskError, Unrecordable};
 pub use gpu::Gpu;
 pub use graph::Outcome;
 #[doc(hidden)]
@@ -68,12 +70,16 @@ pub use warpline_device::{CudaKernel, Launch, Stats};
 pub mod access {
     //! Declaring which data a task reads and writes.
     //!
-    //! `read`, `write`, `update` and `reduce` on a [`Data`](crate::Data) or a
+    //! `read`, `write`, `update`, `commute` and `reduce` on a [`Data`](crate::Data) or a
     //! [`Region`](crate::Region) each give one access. A task takes one, or any nesting of tuples,
-    //! `Vec`s and `Option`s of them, and its body gets views in the same shape. An
-    //! [`AnyData`](crate::AnyData) and a [`Collection`](crate::Collection) have accesses too.
+    //! `Vec`s and `Option`s of them, and its body gets views in the same shape. A
+    //! [`Value`](crate::Value), an [`AnyData`](crate::AnyData) and a
+    //! [`Collection`](crate::Collection) have accesses too.
 
-    pub use crate::api::{Access, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
+    pub use crate::api::{
+        Access, Commute, InBytes, Read, ReadRegion, ReadValue, Reduce, Write, WriteRegion,
+        WriteValue,
+    };
     pub use crate::collection::{ReadAll, UpdateAll};
 }
 

@@ -50,4 +50,4 @@ macro_rules! cases {
     )*};
 }
 
-cases!(writing, escaping_view, escaping_data, short_borrow);
+cases!(writing, escaping_view, escaping_data, short_borrow, outcome, unsubmitted);

@@ -16,13 +16,23 @@ static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 static TURN: Mutex<()> = Mutex::new(());
 
+fn count(layout: Layout) {
+    CALLS.fetch_add(1, Relaxed);
+    PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+}
+
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.fetch_add(1, Relaxed);
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        count(layout);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -133,4 +143,61 @@ fn starved_tasks_do_not_each_visit_the_data_that_cannot_go() {
     rt.wait().unwrap_err();
     let calls = CALLS.load(Relaxed) - calls;
     assert!(calls < 500 * 500 * 2, "{calls} allocations");
+}
+
+const BUFFER: usize = 4 << 20;
+
+/// Passes 10,000 buffers from a fast producer to a slow consumer. Returns the most bytes that there
+/// were on the host and the device.
+fn stream(devices: Devices, places: [Place; 2], is_in_body: bool) -> usize {
+    let rt = Runtime::builder().devices(devices).threads(2).build().unwrap();
+    let (count, live) = (rt.zeros::<u32>(1).unwrap(), LIVE.load(Relaxed));
+    PEAK.store(live, Relaxed);
+    let (inner, counted) = (rt.clone(), count.clone());
+    let dawdle = || std::thread::sleep(std::time::Duration::from_micros(200));
+    let submit_all = move || {
+        (0..10_000).try_for_each(|_| {
+            let buffer = inner.zeros::<u8>(BUFFER)?;
+            let producer = inner.task(buffer.write()).place(places[0]);
+            producer.cpu(|buffer| buffer[0] = 1).gpu(|_, _| Ok(())).submit()?;
+            (inner.task((buffer.read(), counted.update())).place(places[1]))
+                .cpu(move |_| dawdle())
+                .gpu(move |_, _| {
+                    dawdle();
+                    Ok(())
+                })
+                .submit()
+        })
+    };
+    match is_in_body {
+        true => rt.task(count.update()).cpu(move |_| submit_all()).submit().unwrap(),
+        false => submit_all().unwrap(),
+    }
+    rt.wait().unwrap();
+    assert_eq!(rt.stats().tasks, 20_000 + u64::from(is_in_body));
+    // A simulated device's memory is the host's.
+    let on_gpus = rt.devices().into_iter().filter(|device| device.is_cuda());
+    let on_gpus: u64 = on_gpus.map(|device| device.stats().peak_device_bytes).sum();
+    PEAK.load(Relaxed) - live + on_gpus as usize
+}
+
+fn assert_bounded(devices: Devices, places: [Place; 2], is_in_body: bool) {
+    let _turn = TURN.lock();
+    let peak = stream(devices, places, is_in_body);
+    assert!(peak <= 256 << 20, "{} MiB for {places:?}", peak >> 20);
+}
+
+#[test]
+fn ten_thousand_buffers_pass_a_slow_consumer_within_256_mib() {
+    assert_bounded(Devices::Cpu, [Place::Cpu; 2], false);
+    assert_bounded(Devices::Cpu, [Place::Cpu; 2], true);
+    assert_bounded(Devices::Sim(1), [Place::Cpu, Place::Device(0)], false);
+    assert_bounded(Devices::Sim(1), [Place::Device(0), Place::Cpu], false);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn ten_thousand_buffers_pass_to_and_from_cuda_within_256_mib() {
+    assert_bounded(Devices::Cuda(vec![0]), [Place::Cpu, Place::Device(0)], false);
+    assert_bounded(Devices::Cuda(vec![0]), [Place::Device(0), Place::Cpu], false);
 }

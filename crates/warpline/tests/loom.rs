@@ -4,6 +4,7 @@
 //! fails on a data race on a [`Plain`] value, and when all threads are asleep.
 
 #[path = "../src/sync/progress.rs"]
+#[allow(dead_code, reason = "loom has no time-outs")]
 mod progress;
 #[path = "../src/sync/record.rs"]
 mod record;

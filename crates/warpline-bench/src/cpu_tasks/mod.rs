@@ -1,7 +1,10 @@
-//! Small CPU tasks: what one costs, and how short one may be.
+//! CPU tasks: what one costs, how short one may be, and whole programs of them.
 
+pub mod conjugate_gradient;
 pub mod empty;
 mod graph;
+pub mod parts;
+pub mod sort;
 pub mod stencil;
 
 use warpline::{Data, Devices, Runtime};

@@ -37,6 +37,7 @@ pub(super) struct State {
     /// The kinds of work at which streams stall, one entry for each `Hold`.
     pub held: Vec<Call>,
     pub ignores_waits: bool,
+    pub launches_ahead: bool,
     pub peers: Peers,
     pub stopped: bool,
     handles_made: usize,
@@ -82,6 +83,7 @@ impl Executor {
             faults: Faults::default(),
             held: Vec::new(),
             ignores_waits: false,
+            launches_ahead: false,
             peers: Peers::Direct,
             stopped: false,
             handles_made: 0,

@@ -129,6 +129,17 @@ impl Sim {
         self.0.update(|state| state.peers = peers);
     }
 
+    /// Lets a runtime queue tasks behind closures that have not run yet, as it does on a GPU. That
+    /// tests its waits harder, but those closures can then have no children.
+    pub fn launch_ahead(&self) {
+        self.0.update(|state| state.launches_ahead = true);
+    }
+
+    /// Whether [`launch_ahead`](Self::launch_ahead) has been called.
+    pub fn launches_ahead(&self) -> bool {
+        self.0.update(|state| state.launches_ahead)
+    }
+
     /// Leaves this process `bytes` of the device's 16 GiB, as if another had taken the rest. What
     /// is allocated stays, and counts against that. Pinned memory does not.
     ///

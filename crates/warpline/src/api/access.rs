@@ -22,6 +22,8 @@ pub struct Claims<'h> {
     /// The reductions, by index in `list`. There they appear as updates, which give the same result
     /// but run one at a time.
     pub(crate) reducers: Vec<(usize, &'h dyn Reducer)>,
+    /// The indices of the updates that may run in any order.
+    pub(crate) commuting: Vec<usize>,
     /// Where the task runs. `None` is the host.
     pub(crate) device: Option<usize>,
     /// Set if these claims only serve to choose the device. They then need not be exact.
@@ -43,7 +45,8 @@ impl<'h> Claims<'h> {
 
     #[inline]
     pub(crate) fn at(device: Option<usize>) -> Self {
-        Self { list: SmallVec::new(), reducers: Vec::new(), device, is_for_placement: false }
+        let (list, reducers, commuting) = (SmallVec::new(), Vec::new(), Vec::new());
+        Self { list, reducers, commuting, device, is_for_placement: false }
     }
 
     pub(crate) fn for_placement(accesses: &'h impl Access) -> Self {
@@ -73,7 +76,7 @@ pub trait Access: sealed::Sealed {
     /// What a GPU body gets.
     type Gpu<'v>;
     /// The same accesses as a [`Kernel`](crate::Kernel) names them: without their borrows, and with
-    /// each reduction as a write.
+    /// each reduction and commutative update as a write.
     type Kind: Access<Shape = Self::Shape> + 'static;
 
     /// What is needed, besides the arguments, to rebuild the nested views.
@@ -182,6 +185,32 @@ impl<W: Access, T: Pod + Send + Sync> Access for Reduce<W, T> {
     }
 }
 
+/// An update `W` that may run before or after the others like it.
+pub struct Commute<W>(pub(super) W);
+
+impl<W> sealed::Sealed for Commute<W> {}
+
+impl<W: Access> Access for Commute<W> {
+    type Cpu<'v> = W::Cpu<'v>;
+    type Gpu<'v> = W::Gpu<'v>;
+    type Kind = W::Kind;
+    type Shape = W::Shape;
+
+    fn declare<'s>(&'s self, claims: &mut Claims<'s>) -> Self::Shape {
+        claims.commuting.push(claims.len());
+        self.0.declare(claims)
+    }
+
+    unsafe fn cpu<'v>(shape: Self::Shape, args: &mut Iter<'_, Arg>) -> Self::Cpu<'v> {
+        // SAFETY: the caller's promise.
+        unsafe { W::cpu(shape, args) }
+    }
+
+    fn gpu<'v>(shape: Self::Shape, device: DeviceId, args: &mut Iter<'_, Arg>) -> Self::Gpu<'v> {
+        W::gpu(shape, device, args)
+    }
+}
+
 /// An access `A` to the bytes of a vector of any type.
 pub struct InBytes<A>(A);
 
@@ -251,6 +280,12 @@ macro_rules! modes {
             /// The task reads the contents and changes them.
             pub fn update(&self) -> $write<'_, T> {
                 $write(&self.handle, Mode::Update, PhantomData)
+            }
+
+            /// An [`update`](Self::update) whose order among consecutive ones like it does not matter.
+            /// They run one at a time, each as soon as its other data is ready.
+            pub fn commute(&self) -> Commute<$write<'_, T>> {
+                Commute(self.update())
             }
 
             /// The task combines values into the elements, and does nothing else with them: what it

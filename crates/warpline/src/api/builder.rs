@@ -120,11 +120,14 @@ pub struct Builder {
     pub(crate) local: (usize, usize),
     pub(crate) device_memory: Option<usize>,
     pub(crate) window: u64,
+    pub(crate) window_bytes: Option<usize>,
     pub(crate) deterministic: bool,
     pub(crate) trace: bool,
 }
 
 const MAX_THREADS: usize = 4096;
+
+const WINDOW_BYTES: usize = 128 << 20;
 
 impl Default for Builder {
     fn default() -> Self {
@@ -136,6 +139,7 @@ impl Default for Builder {
             local: (0, 1),
             device_memory: None,
             window: 8192,
+            window_bytes: None,
             deterministic: false,
             trace: false,
         }
@@ -165,6 +169,15 @@ impl Builder {
         Self { window: tasks as u64, ..self }
     }
 
+    /// How many bytes of dropped data unfinished tasks may keep alive before a submitter waits for a
+    /// quarter of them.
+    ///
+    /// The default is 128 MiB, but always has room for as many data as there are threads (at least
+    /// 4, at most 32), so that large ones are still worked on in parallel.
+    pub fn window_bytes(self, bytes: usize) -> Self {
+        Self { window_bytes: Some(bytes), ..self }
+    }
+
     /// Fixes reductions and batches by the order of submission, so that a program that submits from
     /// one thread gives the same bits in every run.
     ///
@@ -191,10 +204,20 @@ impl Builder {
         if !(1..=MAX_THREADS).contains(&self.threads) {
             return Err(Error::Setting { setting: "the number of threads", expected: "1 to 4096" });
         }
-        if self.window == 0 {
+        if self.window == 0 || self.window_bytes == Some(0) {
             return Err(Error::Setting { setting: "the window", expected: "at least 1" });
         }
         Ok(())
+    }
+
+    pub(crate) fn byte_limit(&self) -> u64 {
+        self.window_bytes.unwrap_or(WINDOW_BYTES).min(1 << 48) as u64
+    }
+
+    /// How much a datum of this size counts against that limit.
+    pub(crate) fn weight_of(&self, bytes: usize) -> u64 {
+        let share = if self.window_bytes.is_some() { 1 } else { self.threads.clamp(4, 32) };
+        (bytes as u64).min(self.byte_limit() / share as u64)
     }
 
     /// This rank's share of `devices`, and how many ranks use each of them.

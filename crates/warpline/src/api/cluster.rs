@@ -188,6 +188,7 @@ impl Runtime {
         const NAME: &str = "all-reduce";
         let scheduler = self.scheduler();
         scheduler.check(&[(&data.handle, Mode::Update)], NAME)?;
+        data.handle.publish_if_from_body();
         let Some(cluster) = &scheduler.cluster else { return Ok(()) };
         if data.owner().is_some() {
             return Err(Error::OwnedData { task: NAME.into() });

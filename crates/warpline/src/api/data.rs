@@ -53,8 +53,8 @@ impl<T> Data<'_, T> {
     /// A handle to some of the elements. Tasks on parts that do not overlap are independent, and
     /// the whole stays usable. For many parts, [`chunks`](Self::chunks) is faster.
     ///
-    /// Splitting at a new position is ordered like a write: tasks on the new parts follow all
-    /// earlier tasks on the part that was split.
+    /// Cutting at a new position is ordered like a write: tasks on the new parts follow all earlier
+    /// tasks on the part that was cut. Once the part is dropped, the cut costs nothing more.
     pub fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.handle.part(range, ..).map(Self::new)
     }

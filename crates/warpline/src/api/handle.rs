@@ -2,14 +2,16 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use smallvec::SmallVec;
 
 use super::runtime::Runtime;
 use crate::cluster::Planner;
-use crate::graph::{NodeId, Part, Rect};
+use crate::graph::{Grid, NodeId, Part, Rect, SubmitGuard};
 use crate::memory::{Storage, prefetch_all};
-use crate::{Error, Result};
+use crate::{Error, Result, nested};
 
 /// A rectangle of one datum.
 #[derive(Clone)]
@@ -20,6 +22,19 @@ pub struct Handle {
     /// stored inline.
     pub(crate) scheduler: u64,
     pub(crate) read_only: bool,
+    /// Whether a body made the datum or this part. See [`publish`](Self::publish).
+    pub(crate) is_from_body: bool,
+    /// `None` for a whole datum.
+    cuts: Option<Arc<Cuts>>,
+}
+
+/// The cuts that the parts from one call need. Cells may merge across them once it is dropped.
+struct Cuts {
+    owner: Arc<Owner>,
+    grid: Grid,
+    /// A body's parts need no cuts for its task's children, so they wait for another use. It
+    /// changes under the submission lock.
+    are_made: AtomicBool,
 }
 
 /// Shared by all handles of one datum. Once it is dropped, the datum is freed after its last task.
@@ -31,6 +46,12 @@ pub(crate) struct Owner {
     /// The rank that owns it. `None` for private data.
     rank: Option<u32>,
     root: NodeId,
+    /// Identifies the datum, as in its cells.
+    pub serial: u64,
+    bytes: usize,
+    /// The task whose body made the datum, as long as nothing outside that body can have ordered
+    /// itself before a task on it. Otherwise 0.
+    pub maker: AtomicU64,
 }
 
 impl Handle {
@@ -49,17 +70,34 @@ impl Handle {
         read_only: bool,
         is_borrowed: bool,
     ) -> Self {
-        let root = part.nodes[0];
         let (runtime, scheduler) = (runtime.clone(), runtime.scheduler().id);
-        let owner = Arc::new(Owner { runtime, is_borrowed, adopted_on: None, rank: None, root });
+        let ((root, serial), maker) = (part.leaf, nested::current_task(scheduler));
+        if maker != 0 {
+            nested::hold_back(runtime.scheduler(), root);
+        }
+        let owner = Arc::new(Owner {
+            runtime,
+            is_borrowed,
+            adopted_on: None,
+            rank: None,
+            root,
+            serial,
+            bytes: part.bytes(),
+            maker: maker.into(),
+        });
         // Allocators tend to place the next `Owner`s right after this one.
         prefetch_all(Arc::as_ptr(&owner).wrapping_add(16));
-        Self { owner, part, scheduler, read_only }
+        Self { owner, part, scheduler, read_only, is_from_body: maker != 0, cuts: None }
     }
 
     /// Makes a new datum write its final contents back to `device`.
     pub(crate) fn return_to(&mut self, device: usize) {
         Arc::get_mut(&mut self.owner).expect("the datum is new").adopted_on = Some(device as u32);
+    }
+
+    /// Makes a new datum count as this many bytes in the window.
+    pub(crate) fn count_as(&mut self, bytes: usize) {
+        Arc::get_mut(&mut self.owner).expect("the datum is new").bytes = bytes;
     }
 
     /// Makes `rank` the owner of a new datum.
@@ -71,10 +109,25 @@ impl Handle {
         self.owner.rank.map(|rank| rank as usize)
     }
 
-    /// A handle to the same datum that has no nodes yet.
-    fn without_nodes(&self, rect: Rect) -> Self {
-        let part = Part { rect, nodes: SmallVec::new(), element: self.part.element };
-        Self { owner: self.owner.clone(), part, ..*self }
+    /// Call before a handle that [is from a body](Self::is_from_body) is used by anything but that
+    /// body's tasks.
+    pub(crate) fn publish(&self, guard: &mut SubmitGuard<'_>) {
+        self.owner.maker.store(0, Relaxed);
+        self.make_cuts(guard);
+    }
+
+    /// [`publish`](Self::publish), for any handle and without the submission lock.
+    #[inline]
+    pub(crate) fn publish_if_from_body(&self) {
+        if self.is_from_body {
+            self.owner.runtime.scheduler().with_submit_guard(|guard| self.publish(guard));
+        }
+    }
+
+    pub(crate) fn make_cuts(&self, guard: &mut SubmitGuard<'_>) {
+        if let Some(cuts) = self.cuts.as_ref().filter(|cuts| !cuts.are_made.swap(true, Relaxed)) {
+            guard.cut(&self.part, &cuts.grid);
+        }
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -96,11 +149,13 @@ impl Handle {
     ) -> Result<Self> {
         let (rows, cols) =
             (within(&self.part.rect.rows, rows)?, within(&self.part.rect.cols, cols)?);
-        let (row_cuts, col_cuts) = ([rows.start, rows.end], [cols.start, cols.end]);
         let rect = Rect { rows, cols };
-        let parts = if rect.is_empty() { Vec::new() } else { self.split(&row_cuts, &col_cuts) };
-        let part = parts.into_iter().find(|each| each.part.rect == rect);
-        Ok(part.unwrap_or_else(|| self.without_nodes(rect)))
+        if rect.is_empty() {
+            let (owner, part) = (self.owner.clone(), self.part.with_rect(rect));
+            return Ok(Self { owner, part, cuts: None, ..*self });
+        }
+        let mut parts: SmallVec<[_; 1]> = self.cut(Grid::of(rect));
+        Ok(parts.remove(0))
     }
 
     /// Tiles of this size, smaller at the far edges, column by column.
@@ -111,22 +166,35 @@ impl Handle {
         if self.part.rect.is_empty() {
             return Ok(Vec::new());
         }
-        let cuts = |range: &Range<usize>, step| range.clone().step_by(step).collect::<Vec<_>>();
-        Ok(self.split(&cuts(&self.part.rect.rows, rows), &cuts(&self.part.rect.cols, cols)))
+        Ok(self.cut(Grid { rect: self.part.rect.clone(), tile_rows: rows, tile_cols: cols }))
     }
 
-    fn split(&self, rows: &[usize], cols: &[usize]) -> Vec<Self> {
-        let part = |rect| self.without_nodes(rect);
-        let mut parts: Vec<_> = self.part.rect.cut(rows, cols).into_iter().map(part).collect();
-        let corner = |rect: &Rect| (rect.cols.start, rect.rows.start);
-        for (node, rect) in self.owner.runtime.scheduler().split(&self.part.nodes, rows, cols) {
-            // Parts are sorted by their corners: find the cell's column of parts, then its row.
-            let after = parts.partition_point(|each| each.part.rect.cols.start <= rect.cols.start);
-            let key = (parts[after - 1].part.rect.cols.start, rect.rows.start);
-            let index = parts.partition_point(|each| corner(&each.part.rect) <= key) - 1;
-            parts[index].part.nodes.push(node);
+    /// A handle for each tile.
+    fn cut<C: FromIterator<Self> + AsMut<[Self]>>(&self, grid: Grid) -> C {
+        let can_wait = self.rank().is_none() && nested::current_task(self.scheduler) != 0;
+        let cuts = Arc::new(Cuts { owner: self.owner.clone(), grid, are_made: (!can_wait).into() });
+        let handle = |rect| Self {
+            owner: self.owner.clone(),
+            part: self.part.with_rect(rect),
+            is_from_body: self.is_from_body || can_wait,
+            cuts: Some(cuts.clone()),
+            ..*self
+        };
+        let mut tiles: C = cuts.grid.tiles().map(handle).collect();
+        if !can_wait {
+            self.owner.runtime.scheduler().with_submit_guard(|guard| {
+                guard.cut(&self.part, &cuts.grid);
+                let tree = &mut guard.state.tree;
+                for leaf in tree.leaves_under(&self.part.with_rect(cuts.grid.rect.clone())) {
+                    let cell = tree.part_of(leaf);
+                    let tile = &mut tiles.as_mut()[cuts.grid.tile_of(&cell.rect)].part;
+                    if tile.rect == cell.rect {
+                        *tile = cell;
+                    }
+                }
+            });
         }
-        parts
+        tiles
     }
 }
 
@@ -148,6 +216,15 @@ fn within(outer: &Range<usize>, bounds: impl RangeBounds<usize>) -> Result<Range
     Ok(outer.start + start..outer.start + end)
 }
 
+impl Drop for Cuts {
+    fn drop(&mut self) {
+        if *self.are_made.get_mut() {
+            let Owner { runtime, root, .. } = &*self.owner;
+            runtime.scheduler().with_submit_guard(|guard| guard.release_cuts(*root, &self.grid));
+        }
+    }
+}
+
 impl Drop for Owner {
     fn drop(&mut self) {
         let scheduler = self.runtime.scheduler();
@@ -157,6 +234,11 @@ impl Drop for Owner {
         if self.rank.is_some() {
             scheduler.with_submit_guard(|guard| Planner(guard).unregister(self.root));
         }
-        scheduler.release(self.root);
+        let is_here = self.rank.is_none_or(|rank| rank as usize == self.runtime.rank());
+        let (bytes, maker) =
+            (if is_here && !self.is_borrowed { self.bytes } else { 0 }, *self.maker.get_mut());
+        let is_in_maker = maker != 0 && maker == nested::current_task(scheduler.id);
+        let family = is_in_maker.then(|| nested::current_family(scheduler.id)).flatten();
+        scheduler.release(self.root, bytes, family.as_deref());
     }
 }

@@ -163,7 +163,7 @@ fn run_erased(
     result.map_err(report_or_unwind)
 }
 
-fn run_on_worker<S: Send + 'static, R: Send + 'static>(
+pub(super) fn run_on_worker<S: Send + 'static, R: Send + 'static>(
     scheduler: &Arc<Scheduler>,
     claims: &Claims<'_>,
     state: S,

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::access::Access;
-use super::slot::Slot;
+use super::slot::{Plain, Slot};
 use crate::Gpu;
 use crate::error::BodyResult;
 use crate::graph::{Arg, Body, RepeatableBody};
@@ -95,6 +95,8 @@ impl<P, A: Access> std::fmt::Debug for Kernel<P, A> {
 
 /// A kernel with its parameters, in a builder.
 pub struct Bound<P: 'static, A: Access + 'static>(pub(super) &'static Kernel<P, A>, pub(super) P);
+
+impl<P, A: Access> Plain for Bound<P, A> {}
 
 impl<P: Send + Sync, A: Access> Slot<A> for Bound<P, A::Kind> {
     fn runs(&self, on_gpu: bool) -> bool {

@@ -2,11 +2,12 @@
 //! a feature's module.
 //!
 //! - [`runtime`] and its [`builder`]; [`scope`] and [`interrupt`].
-//! - [`data`] has vectors and regions, [`make`] their constructors, and [`handle`] what they share.
+//! - [`data`] has vectors and regions, [`make`] their constructors, [`value`] all other types, and
+//!   [`handle`] what they share.
 //! - [`access`] has `read`, `write` and `update`, and [`view`] what a CPU body gets for a region.
 //! - [`task`] is the task builder, [`slot`] its typestate, and [`kernel`] named bodies.
 //! - [`host`] and [`lease`] give data to the user's own code, on the host and on a device.
-//! - [`bulk`] and [`cluster`] have the runtime's methods for the features of those names.
+//! - [`bulk`], [`cluster`] and [`nested`] have the runtime's methods for the features of those names.
 
 mod access;
 mod builder;
@@ -19,23 +20,27 @@ mod interrupt;
 mod kernel;
 mod lease;
 mod make;
+mod nested;
 mod runtime;
 mod scope;
 mod slot;
 mod task;
+mod value;
 mod view;
 
-pub use access::{Access, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
+pub use access::{Access, Commute, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
 pub(crate) use access::{Claims, sealed};
 pub use builder::{Builder, Devices, Place};
 pub use data::{AnyData, Data, Region};
-pub(crate) use handle::{Handle, Owner};
+pub(crate) use handle::Handle;
 pub use interrupt::Interrupt;
 pub(crate) use interrupt::Interrupts;
 pub use kernel::Kernel;
 pub use lease::Lease;
+pub use nested::CurrentTask;
 pub use runtime::Runtime;
 pub use scope::Scope;
 pub(crate) use slot::Recorded;
-pub use task::TaskBuilder;
+pub use task::{Submitter, TaskBuilder};
+pub use value::{ReadValue, Value, WriteValue};
 pub use view::{RegionMut, RegionRef};

@@ -90,6 +90,7 @@ impl Runtime {
             }
             let (mut wait, _flush) = (AsyncWait::new(&scheduler.progress), scheduler.flush());
             outside_bodies(scheduler.id, poll_fn(|context| wait.poll_all(context.waker()))).await?;
+            scheduler.merge_cells();
             scheduler.result_of_wait(began)
         }
     }

@@ -77,7 +77,7 @@ impl<'scope> Scope<'scope, '_> {
     /// Begins a task whose bodies may borrow from outside the scope.
     pub fn task<A: Access>(&'scope self, accesses: A) -> TaskBuilder<'scope, 'scope, A> {
         // SAFETY: `close` waits for the group before `'scope` ends.
-        unsafe { TaskBuilder::new(self.runtime.scheduler(), Some(&self.group), accesses) }
+        unsafe { TaskBuilder::new(&self.runtime, Some(&self.group), accesses) }
     }
 
     /// A vector that tasks may read. A task that would write it is refused.

@@ -1,8 +1,51 @@
 //! The states of a task builder's two slots, one for the CPU body and one for the GPU body.
 
 use super::access::Access;
+use super::handle::Handle;
+use super::value::Value;
 use crate::graph::{Arg, Body};
 use crate::{BodyError, Gpu, Outcome};
+
+/// Lets a body's error type be anything, and yet [`BodyError`] where the body does not say, as in a
+/// plain `Ok(())`.
+///
+/// Every type has this trait for every `E`. But a slot keeps an opaque `impl DefaultError<BodyError>`,
+/// and the compiler prefers that bound if `E` is still unknown when the task is submitted.
+pub trait DefaultError<E> {}
+
+impl<T, E> DefaultError<E> for T {}
+
+/// What submitting a task returns.
+pub trait Output {
+    /// The datum that the task writes besides its accesses.
+    fn handle(&self) -> Option<&Handle> {
+        None
+    }
+}
+
+impl Output for () {}
+
+impl<T> Output for Value<T> {
+    fn handle(&self) -> Option<&Handle> {
+        Some(&self.handle)
+    }
+}
+
+/// The first of the two slots decides the output.
+pub trait FirstSlot {
+    type Output: Output;
+
+    fn output(&self) -> Self::Output;
+}
+
+/// A slot whose task returns nothing.
+pub trait Plain {}
+
+impl<S: Plain> FirstSlot for S {
+    type Output = ();
+
+    fn output(&self) {}
+}
 
 pub trait Slot<A: Access>: Sized {
     /// Whether it has a GPU body if `on_gpu`, or a CPU body if not.
@@ -39,11 +82,30 @@ impl Empty for Absent {}
 
 impl Empty for Recorded {}
 
-pub struct OnCpu<F>(pub(super) F);
+/// `D` is the [`DefaultError`].
+pub struct OnCpu<F, D>(pub(super) F, pub(super) D);
 
-pub struct OnGpu<F>(pub(super) F);
+pub struct OnGpu<F, D>(pub(super) F, pub(super) D);
 
 pub struct Repeated<S>(pub(super) S);
+
+pub struct Returning<F, D, T>(pub(super) OnCpu<F, D>, pub(super) Value<T>);
+
+impl Plain for Absent {}
+
+impl Plain for Recorded {}
+
+impl<F, D> Plain for OnCpu<F, D> {}
+
+impl<S> Plain for Repeated<S> {}
+
+impl<F, D, T> FirstSlot for Returning<F, D, T> {
+    type Output = Value<T>;
+
+    fn output(&self) -> Value<T> {
+        self.1.clone()
+    }
+}
 
 fn on_gpu<'v, A: Access, R>(
     shape: A::Shape,
@@ -55,7 +117,10 @@ fn on_gpu<'v, A: Access, R>(
     body(gpu, A::gpu(shape, gpu.device().id(), &mut args.iter()))
 }
 
-impl<A: Access, F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send, R: Outcome> Slot<A> for OnCpu<F> {
+impl<A: Access, F, D: DefaultError<R::Error>, R: Outcome> Slot<A> for OnCpu<F, D>
+where
+    F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send,
+{
     fn runs(&self, on_gpu: bool) -> bool {
         !on_gpu
     }
@@ -69,9 +134,31 @@ impl<A: Access, F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send, R: Outcome> Slot<A> f
     }
 }
 
-impl<A: Access, F> Slot<A> for OnGpu<F>
+impl<A: Access, F, D: DefaultError<E>, T, E: Into<BodyError>> Slot<A> for Returning<F, D, T>
 where
-    F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), BodyError> + Send,
+    F: for<'v> FnOnce(A::Cpu<'v>) -> Result<T, E> + Send,
+    T: Send + Sync,
+{
+    fn runs(&self, on_gpu: bool) -> bool {
+        !on_gpu
+    }
+
+    unsafe fn erase(self, shape: A::Shape) -> Option<Body> {
+        let (body, address) = (self.0.0, self.1.address);
+        // SAFETY: as for a body without a result. The task also writes the value.
+        Some(unsafe {
+            Body::new(move |args, _| {
+                let value = body(A::cpu(shape, &mut args.iter())).map_err(Into::into)?;
+                *address.get_mut() = Some(value);
+                Ok(())
+            })
+        })
+    }
+}
+
+impl<A: Access, F, D: DefaultError<E>, E: Into<BodyError>> Slot<A> for OnGpu<F, D>
+where
+    F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), E> + Send,
 {
     fn runs(&self, on_gpu: bool) -> bool {
         on_gpu
@@ -79,11 +166,13 @@ where
 
     unsafe fn erase(self, shape: A::Shape) -> Option<Body> {
         // SAFETY: the caller's promise.
-        Some(unsafe { Body::new(move |args, gpu| on_gpu::<A, _>(shape, args, gpu, self.0)) })
+        Some(unsafe {
+            Body::new(move |args, gpu| on_gpu::<A, _>(shape, args, gpu, self.0).into_result())
+        })
     }
 }
 
-impl<A: Access, F, R: Outcome> Slot<A> for Repeated<OnCpu<F>>
+impl<A: Access, F, D: DefaultError<R::Error>, R: Outcome> Slot<A> for Repeated<OnCpu<F, D>>
 where
     F: for<'v> Fn(<A::Kind as Access>::Cpu<'v>) -> R + Send + Sync + 'static,
 {
@@ -100,9 +189,9 @@ where
     }
 }
 
-impl<A: Access, F> Slot<A> for Repeated<OnGpu<F>>
+impl<A: Access, F, D: DefaultError<E>, E: Into<BodyError>> Slot<A> for Repeated<OnGpu<F, D>>
 where
-    F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), BodyError>,
+    F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), E>,
     F: Send + Sync + 'static,
 {
     fn runs(&self, on_gpu: bool) -> bool {
@@ -112,7 +201,7 @@ where
     unsafe fn erase(self, shape: A::Shape) -> Option<Body> {
         let body = self.0.0;
         Some(Body::repeatable(move |args, gpu| {
-            on_gpu::<A::Kind, _>(shape.clone(), args, gpu, &body)
+            on_gpu::<A::Kind, _>(shape.clone(), args, gpu, &body).into_result()
         }))
     }
 }

@@ -8,9 +8,13 @@ use super::access::{Access, Claims};
 use super::builder::Place;
 use super::kernel::{Bound, Kernel};
 use super::runtime::Runtime;
-use super::slot::{Absent, Closed, Empty, OnCpu, OnGpu, Recorded, Repeated, Slot};
+use super::slot::{
+    Absent, Closed, DefaultError, Empty, FirstSlot, OnCpu, OnGpu, Output, Recorded, Repeated,
+    Returning, Slot,
+};
+use super::value::Value;
 use crate::cluster::{RunOn, Runs};
-use crate::graph::{Bodies, Job, Report, Request, Scheduler, TaskGroup, WhenFull};
+use crate::graph::{Bodies, Job, Mode, Report, Request, TaskGroup, WhenFull};
 use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
 
 const UNNAMED: &str = "unnamed";
@@ -50,7 +54,7 @@ pub struct TaskBuilder<'a, 'body, A, C = Absent, G = Absent> {
 }
 
 struct Options<'a> {
-    scheduler: &'a Arc<Scheduler>,
+    runtime: &'a Runtime,
     scope: Option<&'a Arc<TaskGroup>>,
     name: Option<Cow<'static, str>>,
     priority: i32,
@@ -63,18 +67,12 @@ impl<'a, A> TaskBuilder<'a, '_, A> {
     ///
     /// Unless `'body` is `'static`, it lasts until all tasks that `scope` counts have finished.
     pub(crate) unsafe fn new(
-        scheduler: &'a Arc<Scheduler>,
+        runtime: &'a Runtime,
         scope: Option<&'a Arc<TaskGroup>>,
         accesses: A,
     ) -> Self {
-        let options = Options {
-            scheduler,
-            scope,
-            name: None,
-            priority: 0,
-            place: None,
-            run_on: RunOn::ByData,
-        };
+        let options =
+            Options { runtime, scope, name: None, priority: 0, place: None, run_on: RunOn::ByData };
         Self { options, accesses, cpu: Absent, gpu: Absent, body: PhantomData }
     }
 }
@@ -121,46 +119,107 @@ impl<'a, 'body, A, C, G> TaskBuilder<'a, 'body, A, C, G> {
 impl<'a, 'body, A: Access, G> TaskBuilder<'a, 'body, A, Absent, G> {
     /// The body for a CPU, which is also the kernel on a simulated device. It gets slices for
     /// vectors and [`RegionRef`](crate::RegionRef) or [`RegionMut`](crate::RegionMut) for regions.
-    pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'body, A, OnCpu<F>, G>
+    ///
+    /// It returns `()`, or `Result<(), E>` with any error. Tasks that it submits on this task's data
+    /// are *children*: they start after the body, and come before whatever follows this task.
+    pub fn cpu<F, R>(
+        self,
+        body: F,
+    ) -> TaskBuilder<'a, 'body, A, OnCpu<F, impl DefaultError<BodyError> + use<A, G, F, R>>, G>
     where
         F: for<'v> FnOnce(A::Cpu<'v>) -> R + Send + 'body,
         R: Outcome,
     {
-        self.with(|_, gpu| (OnCpu(body), gpu))
+        self.with(|_, gpu| (OnCpu(body, ()), gpu))
     }
 }
 
 impl<'a, 'body, A: Access, C> TaskBuilder<'a, 'body, A, C, Absent> {
     /// The body for a GPU. It runs on the host and queues work on the stream that it is given; it
     /// should not block, since the device's other tasks are launched by the same thread.
-    pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'body, A, C, OnGpu<F>>
+    pub fn gpu<F, E>(
+        self,
+        body: F,
+    ) -> TaskBuilder<'a, 'body, A, C, OnGpu<F, impl DefaultError<BodyError> + use<A, C, F, E>>>
     where
-        F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), BodyError> + Send + 'body,
+        F: for<'v> FnOnce(&mut Gpu<'_>, A::Gpu<'v>) -> Result<(), E> + Send + 'body,
+        Result<(), E>: Outcome,
     {
-        self.with(|cpu, _| (cpu, OnGpu(body)))
+        self.with(|cpu, _| (cpu, OnGpu(body, ())))
+    }
+}
+
+impl<'a, 'body, A: Access> TaskBuilder<'a, 'body, A> {
+    /// A CPU body that returns a value. Submitting the task gives a [`Value`], which later tasks can
+    /// use at once, and which has the task's error if it fails.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::new()?;
+    /// let parse = |text: &'static str| rt.task(()).returning(move |()| text.parse::<u32>()).submit();
+    /// let (good, bad) = (parse("42")?, parse("x")?);
+    /// assert_eq!(good.take()?, 42);
+    /// assert!(bad.take().unwrap_err().to_string().contains("invalid digit"));
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn returning<F, T, E>(
+        self,
+        body: F,
+    ) -> TaskBuilder<
+        'a,
+        'body,
+        A,
+        Returning<F, impl DefaultError<BodyError> + use<A, F, T, E>, T>,
+        Closed,
+    >
+    where
+        F: for<'v> FnOnce(A::Cpu<'v>) -> Result<T, E> + Send + 'body,
+        T: Send + Sync + 'static,
+        Result<(), E>: Outcome,
+    {
+        let value = Value::new(self.options.runtime, None);
+        self.with(|_, _| (Returning(OnCpu(body, ()), value), Closed))
     }
 }
 
 impl<'a, A: Access, G> TaskBuilder<'a, 'static, A, Recorded, G> {
     /// The CPU body of a [recorded](crate::Recorder::task) task. It runs at each replay.
-    pub fn cpu<F, R>(self, body: F) -> TaskBuilder<'a, 'static, A, Repeated<OnCpu<F>>, G>
+    pub fn cpu<F, R>(
+        self,
+        body: F,
+    ) -> TaskBuilder<
+        'a,
+        'static,
+        A,
+        Repeated<OnCpu<F, impl DefaultError<BodyError> + use<A, G, F, R>>>,
+        G,
+    >
     where
         F: for<'v> Fn(<A::Kind as Access>::Cpu<'v>) -> R + Send + Sync + 'static,
         R: Outcome,
     {
-        self.with(|_, gpu| (Repeated(OnCpu(body)), gpu))
+        self.with(|_, gpu| (Repeated(OnCpu(body, ())), gpu))
     }
 }
 
 impl<'a, A: Access, C> TaskBuilder<'a, 'static, A, C, Recorded> {
     /// The GPU body of a [recorded](crate::Recorder::task) task. It runs once for each graph that
     /// has the task, and each replay repeats the work that it queued.
-    pub fn gpu<F>(self, body: F) -> TaskBuilder<'a, 'static, A, C, Repeated<OnGpu<F>>>
+    pub fn gpu<F, E>(
+        self,
+        body: F,
+    ) -> TaskBuilder<
+        'a,
+        'static,
+        A,
+        C,
+        Repeated<OnGpu<F, impl DefaultError<BodyError> + use<A, C, F, E>>>,
+    >
     where
-        F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), BodyError>,
+        F: for<'v> Fn(&mut Gpu<'_>, <A::Kind as Access>::Gpu<'v>) -> Result<(), E>,
         F: Send + Sync + 'static,
+        Result<(), E>: Outcome,
     {
-        self.with(|cpu, _| (cpu, Repeated(OnGpu(body))))
+        self.with(|cpu, _| (cpu, Repeated(OnGpu(body, ()))))
     }
 }
 
@@ -176,12 +235,12 @@ impl<'a, 'body, A: Access, E: Empty> TaskBuilder<'a, 'body, A, E, E> {
     }
 }
 
-impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
+impl<A: Access, C: Slot<A> + FirstSlot, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     /// Hands the task to the runtime. This waits only if the window is full.
     ///
     /// An error means that the task was refused and nothing has changed. A failure of the task
     /// itself comes back from a later read or wait.
-    pub fn submit(self) -> Result<()> {
+    pub fn submit(self) -> Result<C::Output> {
         self.submit_with(WhenFull::Wait)
     }
 
@@ -197,34 +256,43 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
     /// drop(go);
     /// # Ok::<(), warpline::Error>(())
     /// ```
-    pub fn try_submit(self) -> Result<()> {
+    pub fn try_submit(self) -> Result<C::Output> {
         self.submit_with(WhenFull::Refuse)
     }
 
     #[inline]
-    fn submit_with(self, mut when_full: WhenFull) -> Result<()> {
-        let (scheduler, mut outputs) = (self.options.scheduler, None);
+    fn submit_with(self, mut when_full: WhenFull) -> Result<C::Output> {
+        let (scheduler, mut outputs) = (self.options.runtime.scheduler(), None);
+        let result = self.cpu.output();
         let has_gpu_body = self.cpu.runs(true) || self.gpu.runs(true);
         if scheduler.cluster.is_some() || !matches!(self.options.run_on, RunOn::ByData) {
-            let claims = Claims::for_placement(&self.accesses);
-            match self.options.plan_across_ranks(&claims, has_gpu_body)? {
-                Runs::Elsewhere => return Ok(()),
+            let mut claims = Claims::for_placement(&self.accesses);
+            result.handle().into_iter().for_each(|value| claims.push(value, Mode::Write));
+            let runs = self.options.plan_across_ranks(&claims, has_gpu_body)?;
+            drop(claims);
+            match runs {
+                Runs::Elsewhere => return Ok(result),
                 Runs::Here(planned) => outputs = planned,
             }
             if outputs.is_some() && when_full == WhenFull::Refuse {
                 when_full = WhenFull::Pass;
             }
         }
-        let submitted = self.submit_here(when_full, outputs.is_some());
+        let submitted = self.submit_here(&result, when_full, outputs.is_some());
         if let Some(outputs) = outputs {
             outputs.send_to_owners(scheduler, &submitted);
         }
-        submitted.map(drop)
+        submitted.map(|_| result)
     }
 
     /// Returns the task's device.
     #[inline(always)]
-    fn submit_here(self, when_full: WhenFull, is_distributed: bool) -> Result<Option<usize>> {
+    fn submit_here(
+        self,
+        result: &C::Output,
+        when_full: WhenFull,
+        is_distributed: bool,
+    ) -> Result<Option<usize>> {
         let Self { options, accesses, cpu, gpu, .. } = self;
         let has = |on_gpu| cpu.runs(on_gpu) || gpu.runs(on_gpu);
         let bodies = Bodies { cpu: has(false), gpu: has(true) };
@@ -232,10 +300,12 @@ impl<A: Access, C: Slot<A>, G: Slot<A>> TaskBuilder<'_, '_, A, C, G> {
             None | Some(Place::Cpu) if bodies.cpu && !bodies.gpu => (None, false),
             _ => options.choose_place(bodies, &|| Claims::for_placement(&accesses))?,
         };
-        let Options { scheduler, scope, name, priority, .. } = options;
+        let Options { runtime, scope, name, priority, .. } = options;
+        let scheduler = runtime.scheduler();
         let interrupt = scheduler.interrupts.current()?;
         let (interrupt, mut claims) = (interrupt.as_ref(), Claims::at(device));
         let shape = accesses.declare(&mut claims);
+        result.handle().into_iter().for_each(|value| claims.push(value, Mode::Write));
         // SAFETY: the bodies borrow for `'body`, which the caller of `new` promised is long enough.
         let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
         let mut request = Request {
@@ -267,11 +337,12 @@ impl Options<'_> {
         bodies: Bodies,
         claims: &dyn Fn() -> Claims<'h>,
     ) -> Result<(Option<usize>, bool)> {
-        let place = self.place.unwrap_or_else(|| self.scheduler.choose_place(bodies, claims));
+        let place =
+            self.place.unwrap_or_else(|| self.runtime.scheduler().choose_place(bodies, claims));
         let (device, on_gpu) = match place {
             Place::Cpu => (None, false),
             Place::Device(index) => {
-                (Some(index), self.scheduler.start_device(index)?.runs_gpu_bodies)
+                (Some(index), self.runtime.scheduler().start_device(index)?.runs_gpu_bodies)
             }
         };
         if !bodies.has(on_gpu) {
@@ -284,11 +355,17 @@ impl Options<'_> {
         // The task's device, if it is known without running placement.
         let device = match self.place {
             Some(Place::Device(index)) => Some(index),
-            None if has_gpu_body && self.scheduler.known_devices().len() == 1 => Some(0),
+            None if has_gpu_body && self.runtime.scheduler().known_devices().len() == 1 => Some(0),
             _ => None,
         };
         let reducers = &claims.reducers;
-        cluster::plan_task(self.scheduler, self.name(), (claims, reducers), self.run_on, device)
+        cluster::plan_task(
+            self.runtime.scheduler(),
+            self.name(),
+            (claims, reducers),
+            self.run_on,
+            device,
+        )
     }
 }
 
@@ -296,6 +373,39 @@ impl Runtime {
     /// Begins a task with these [accesses](crate::access).
     pub fn task<A: Access>(&self, accesses: A) -> TaskBuilder<'_, 'static, A> {
         // SAFETY: the bodies are `'static`.
-        unsafe { TaskBuilder::new(self.scheduler(), None, accesses) }
+        unsafe { TaskBuilder::new(self, None, accesses) }
+    }
+}
+
+/// A [`Runtime`] or a [`Recorder`](crate::Recorder), for a function that submits the same tasks to either. Their
+/// bodies must be `Fn`.
+///
+/// ```
+/// use warpline::{Data, Submitter};
+///
+/// fn double(to: &impl Submitter, x: &Data<u32>) -> warpline::Result<()> {
+///     to.task(x.update()).cpu(|x| x[0] *= 2).submit()
+/// }
+///
+/// let rt = warpline::Runtime::new()?;
+/// let x = rt.data(vec![1]);
+/// double(&rt, &x)?;
+/// rt.record(|recorder| double(recorder, &x))?.replay();
+/// assert_eq!(x.to_vec()?, [4]);
+/// # Ok::<(), warpline::Error>(())
+/// ```
+pub trait Submitter {
+    /// The runtime that the tasks are for.
+    fn runtime(&self) -> &Runtime;
+
+    /// Begins a task with these [accesses](crate::access).
+    fn task<A: Access>(&self, accesses: A) -> TaskBuilder<'_, 'static, A, Recorded, Recorded> {
+        self.runtime().task(accesses).recorded()
+    }
+}
+
+impl Submitter for Runtime {
+    fn runtime(&self) -> &Runtime {
+        self
     }
 }

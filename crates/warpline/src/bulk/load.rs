@@ -13,7 +13,7 @@ use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
 use crate::api::Handle;
 use crate::copy::{HostSide, Source};
-use crate::graph::{Mode, Rect};
+use crate::graph::{KeptLeaf, Mode, Rect};
 use crate::memory::{AllocError, Block, BlockOptions, DeviceAllocation, Storage};
 use crate::{AnyData, Collection, Error, Result, Runtime, TaskError};
 
@@ -121,7 +121,10 @@ impl Load<'_> {
             let first = handles.len();
             handles.extend(batch.iter().map(|tensor| self.declare(tensor)));
             let filled = handles[first..].iter().filter(|each| each.bytes() > 0);
-            session.add_copies(filled.map(|handle| handle.part.nodes[0]).zip(allocations), true);
+            session.add_copies(
+                filled.map(|handle| KeptLeaf::Root(handle.part.root)).zip(allocations),
+                true,
+            );
         })?;
         Ok(Collection::new(self.runtime, handles, Some(device)))
     }
@@ -134,7 +137,7 @@ impl Load<'_> {
         options: BlockOptions,
     ) -> Result<Arc<Block>> {
         let scratch = self.runtime.zeros::<u8>(bytes)?.handle;
-        let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.nodes[0]).clone();
+        let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.root).clone();
         // A trim may free the block before it is taken here.
         loop {
             session.submit_task(&[(scratch.part.clone(), Mode::Reserve)], options);

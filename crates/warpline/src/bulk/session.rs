@@ -8,8 +8,8 @@ use super::MIN_ALIGNMENT;
 use crate::copy::{CopyBatch, CopyKind, CopyRequest, CopyResult, HostSide, Source};
 use crate::gpu::DeviceState;
 use crate::graph::{
-    AcquireChannel, Acquired, DependencyState, FailureLog, FlushGuard, Internal, Job, Mode, NodeId,
-    Part, Request, Scheduler, TaskGroup, TaskRef,
+    AcquireChannel, Acquired, DependencyState, FailureLog, FlushGuard, Internal, Job, KeptLeaf,
+    Mode, Part, Request, Scheduler, TaskGroup, TaskRef,
 };
 use crate::memory::{
     AllocError, Block, BlockOptions, DeviceAllocation, DeviceCopy, Pin, push_ahead,
@@ -146,12 +146,12 @@ impl<'a> UploadSession<'a> {
     /// Makes these the leaves' copies on the device. With `is_only`, the host lacks their contents.
     pub fn add_copies(
         &self,
-        copies: impl Iterator<Item = (NodeId, DeviceAllocation)>,
+        copies: impl Iterator<Item = (KeptLeaf, DeviceAllocation)>,
         is_only: bool,
     ) {
         let (tree, device) = (&mut self.scheduler.dependencies.lock().tree, self.device);
         copies.for_each(|(leaf, allocation)| {
-            tree.add_copy(leaf, DeviceCopy { allocation, device, is_only })
+            tree.add_copy(&leaf, DeviceCopy { allocation, device, is_only })
         });
         self.state().pool.note_new_cells();
     }

@@ -4,7 +4,7 @@ use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
 use crate::api::Handle;
 use crate::copy::HostSide;
-use crate::graph::{DependencyState, Mode, NodeId, Scheduler, TaskRef};
+use crate::graph::{DependencyState, KeptLeaf, Mode, Scheduler, TaskRef};
 use crate::memory::{AllocError, BlockOptions, Residency, drop_spare_copies, push_ahead};
 use crate::{AnyData, Cause, Collection, Error, Result, Runtime};
 
@@ -21,7 +21,10 @@ pub(crate) fn upload<'a>(
     let scheduler = runtime.scheduler();
     let mut tensors = tensors.map(|tensor| match tensor.handle.scheduler == scheduler.id {
         true if tensor.handle.rank().is_some() => Err(Error::OwnedData { task: NAME.into() }),
-        true => Ok(tensor.handle),
+        true => {
+            tensor.handle.publish_if_from_body();
+            Ok(tensor.handle)
+        }
         false => Err(Error::ForeignData { task: NAME.into() }),
     });
     let device = packing.device(scheduler)?;
@@ -69,7 +72,7 @@ struct Sorter {
 struct Sorted {
     packed: PackedTensors,
     /// The packed tensors, each as its leaf and its index.
-    leaves: Vec<(NodeId, usize)>,
+    leaves: Vec<(KeptLeaf, usize)>,
     by_task: Vec<usize>,
 }
 
@@ -121,11 +124,13 @@ impl<'a> Upload<'a> {
             packed.allocate(shares, |bytes, options, _| session.alloc(bytes, options).map(Some))
         });
         if let Some(Ok(())) = allocated {
-            session
-                .add_copies(leaves.iter().map(|(leaf, _)| *leaf).zip(packed.allocations()), false);
+            session.add_copies(
+                leaves.iter().map(|(leaf, _)| leaf.clone()).zip(packed.allocations()),
+                false,
+            );
             let undo = move |scheduler: &Scheduler| {
                 let tree = &mut scheduler.dependencies.lock().tree;
-                leaves.iter().for_each(|&(leaf, _)| tree.remove_copy(leaf, device));
+                leaves.iter().for_each(|(leaf, _)| tree.remove_copy(leaf, device));
             };
             // SAFETY: later tasks on the tensors follow the placeholder, and so does the freeing of
             // their data.
@@ -150,7 +155,7 @@ impl<'a> Upload<'a> {
         let (mut state, mut cells) = (self.session.scheduler.dependencies.lock(), Vec::new());
         for (index, tensor) in self.tensors[..self.sorter.count].iter().enumerate() {
             if self.sorter.resident.binary_search(&index).is_err() {
-                let leaves = state.tree.leaves_under(&tensor.part.nodes).into_iter();
+                let leaves = state.tree.leaves_under(&tensor.part).into_iter();
                 cells.extend(
                     leaves.filter_map(|leaf| state.tree.drop_lazy_copy(leaf, self.session.device)),
                 );
@@ -182,7 +187,7 @@ impl Sorter {
         self.placeholders.push(placeholder.id);
         for (index, tensor) in batch.clone().zip(&tensors[batch]) {
             let (part, bytes) = (&tensor.part, tensor.bytes());
-            let leaf = tree.as_leaf(&part.nodes);
+            let leaf = tree.as_leaf(part);
             // The cell's state is up to date only if no task, collection or reduction is using it.
             let idle = leaf.filter(|&leaf| {
                 tree[leaf].is_idle() && !collections.contains(leaf) && !reductions.is_open(leaf)
@@ -203,10 +208,10 @@ impl Sorter {
                     tree[leaf].set_writer(placeholder);
                     self.bytes = self.bytes.saturating_add(bytes);
                     sorted.packed.add(host, bytes, part.element.align());
-                    push_ahead(&mut sorted.leaves, (leaf, index));
+                    push_ahead(&mut sorted.leaves, (tree.keep(leaf), index));
                 }
                 _ => {
-                    let mut leaves = tree.leaves_under(&part.nodes).into_iter();
+                    let mut leaves = tree.leaves_under(part).into_iter();
                     let is_resident =
                         |leaf| matches!(tree.residency(leaf, device), Residency::Resident);
                     self.resident.extend(leaves.all(is_resident).then_some(index));

@@ -28,7 +28,7 @@ pub(super) enum TransferEnd {
 impl Planner<'_, '_> {
     pub fn register(&mut self, whole: &Part, rank: usize) {
         let (directory, root, element) =
-            (&mut self.0.state.directory, whole.nodes[0], whole.element.size());
+            (&mut self.0.state.directory, whole.root, whole.element.size());
         directory.point.advance("make");
         directory.point.mix(rank as u64);
         directory.point.mix_shape(&whole.rect, element);
@@ -66,7 +66,7 @@ impl Planner<'_, '_> {
     /// Call when a datum has no handle left. This is not a step, so each rank may do it at a
     /// different time.
     pub fn unregister(&mut self, root: NodeId) {
-        for leaf in self.0.state.tree.leaves_under(&[root]) {
+        for leaf in self.0.state.tree.leaves_of(root) {
             if self.0.state.directory.has(leaf) {
                 self.remove_live_copy(leaf);
                 self.0.state.directory.leaves[leaf] = None;
@@ -228,7 +228,7 @@ impl Planner<'_, '_> {
 
     pub fn drop_copies(&mut self, part: &Part) {
         self.0.state.directory.point.advance("drop copies");
-        for node in self.0.state.tree.leaves_under(&part.nodes) {
+        for node in self.0.state.tree.leaves_under(part) {
             let directory = &mut self.0.state.directory;
             directory.point.mix(directory[node].name);
             // A rank's partial result of a reduction is not a copy, and must stay.

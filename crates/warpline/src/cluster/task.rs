@@ -146,7 +146,7 @@ impl Planner<'_, '_> {
                 .find(|reducer| reducer.0 == index)
                 .map(|reducer| reducer.1)
                 .zip(runner);
-            for node in self.0.state.tree.leaves_under(&handle.part.nodes) {
+            for node in self.0.state.tree.leaves_under(&handle.part) {
                 let directory = &mut self.0.state.directory;
                 let how = u64::from(mode.reads()) + 2 * u64::from(mode.writes());
                 directory.point.mix(directory[node].name ^ how ^ u64::from(reducer.is_some()) << 2);

@@ -57,7 +57,7 @@ fn strongest_compatible(mode: Mode) -> CacheState {
 }
 
 fn is_poisoned(tree: &mut Tree, part: &Part) -> bool {
-    tree.cell(part.nodes[0]).lock().poison.is_some()
+    tree.cell(part.root).lock().poison.is_some()
 }
 
 /// Gives the proxy the access to all its tensors that a task with this mode needs.
@@ -87,7 +87,7 @@ fn gather(guard: &mut SubmitGuard<'_>, key: u32, mode: Mode) {
     for &(tensor, was) in &gained {
         let part = proxy.part(tensor).clone();
         if was == Invalid && proxy.device.is_some() {
-            let leaves = tree.leaves_under(&part.nodes).into_iter();
+            let leaves = tree.leaves_under(&part).into_iter();
             proxy.pins[tensor as usize].extend(leaves.map(|leaf| Pin::new(tree.cell(leaf))));
         }
         claims.push((part, mode));
@@ -135,7 +135,7 @@ fn release_from_one(guard: &mut SubmitGuard<'_>, wanted: &[(Membership, CacheSta
             pins.extend(proxy.pins[tensor as usize].drain(..));
         }
         let part = proxy.part(tensor);
-        let leaves = tree.leaves_under(&part.nodes);
+        let leaves = tree.leaves_under(part);
         // Only a tensor of several cells can have a gather buffer.
         if was_exclusive && is_on_device && leaves.len() > 1 {
             for cell in leaves.into_iter().map(|leaf| tree.part_of(leaf)) {
@@ -152,7 +152,7 @@ fn release_from_one(guard: &mut SubmitGuard<'_>, wanted: &[(Membership, CacheSta
     // must not depend on what has finished.
     let is_needed = guard.scheduler.settings.deterministic
         || !restored.is_empty()
-        || !tree[proxy.contents.nodes[0]].is_idle()
+        || !tree[proxy.contents.root].is_idle()
         || is_poisoned(tree, &proxy.contents);
     if is_needed {
         // A writer must follow the collection's readers too.

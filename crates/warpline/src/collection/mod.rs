@@ -120,8 +120,9 @@ impl Shared {
             let parts = scheduler.with_submit_guard(|guard| {
                 guard.state.collections.add(&mut guard.state.tree, self.tensors.clone(), device)
             });
-            let [table, contents] =
-                parts.map(|part| Handle::of_root(&self.runtime, part, read_only, is_borrowed));
+            // They stand for the tensors, so they are not the data of a body that happens to make them.
+            let handle = |part| Handle::of_root(&self.runtime, part, read_only, is_borrowed);
+            let [table, contents] = self.runtime.detached(|| parts.map(handle));
             ProxyHandles { contents, table }
         })
     }

@@ -67,13 +67,13 @@ impl Collections {
     }
 
     pub fn memberships_of(&self, tree: &Tree, part: &Part) -> impl Iterator<Item = Membership> {
-        tree.leaves_under(&part.nodes).into_iter().flat_map(|leaf| self.memberships(leaf)).copied()
+        tree.leaves_under(part).into_iter().flat_map(|leaf| self.memberships(leaf)).copied()
     }
 
     /// The leaves of these parts, each once. A leaf that is in n tensors has n memberships, so
     /// duplicates would cost quadratic time.
     pub fn leaves_of<'p>(tree: &Tree, parts: impl Iterator<Item = &'p Part>) -> Vec<NodeId> {
-        let mut leaves: Vec<_> = parts.flat_map(|part| tree.leaves_under(&part.nodes)).collect();
+        let mut leaves: Vec<_> = parts.flat_map(|part| tree.leaves_under(part)).collect();
         leaves.sort_unstable();
         leaves.dedup();
         leaves
@@ -84,10 +84,24 @@ impl Collections {
     }
 
     pub fn overlap(&self, tree: &Tree, part: &Part) -> bool {
-        match tree.as_leaf(&part.nodes) {
+        match tree.as_leaf(part) {
             Some(leaf) => self.contains(leaf),
             None => self.memberships_of(tree, part).next().is_some(),
         }
+    }
+
+    /// Whether `is_wanted` holds for the serial of any datum that overlaps the handle by way of a
+    /// collection.
+    pub fn any_alias(&self, tree: &Tree, handle: &Handle, is_wanted: impl Fn(u64) -> bool) -> bool {
+        let has_contents = |key: u32| is_wanted(self.proxies[key as usize].contents.leaf.1);
+        // A body's part may not have been cut, and then this sees the whole cells around it.
+        self.memberships_of(tree, &handle.part).any(|Membership { proxy: key, tensor }| {
+            let proxy = &self.proxies[key as usize];
+            has_contents(key)
+                || tensor == CONTENTS
+                    && (proxy.neighbours.iter().any(|&other| has_contents(other))
+                        || proxy.tensors.iter().any(|each| is_wanted(each.owner.serial)))
+        })
     }
 
     /// Returns the new proxy's table and contents.
@@ -100,7 +114,7 @@ impl Collections {
         let (proxy, count) = (self.proxies.vacant_key() as u32, tensors.len());
         let mut neighbours = Vec::new();
         for (tensor, handle) in (0..CONTENTS).zip(tensors.iter()) {
-            for leaf in tree.leaves_under(&handle.part.nodes) {
+            for leaf in tree.leaves_under(&handle.part) {
                 let memberships = self.memberships_mut(leaf);
                 // This proxy's memberships come last. If the leaf has one, the earlier ones have
                 // been checked.
@@ -121,9 +135,9 @@ impl Collections {
         let table = table.expect("the table is smaller than the handles");
         let table = tree.register(table, Rect::of_size(count, 1));
         // Its entries are offsets from its own address, so it must never move.
-        tree.cell(table.nodes[0]).pin_for_good();
+        tree.cell(table.root).pin_for_good();
         let contents = tree.register(Storage::empty(), Rect::of_size(0, 0));
-        self.memberships_mut(contents.nodes[0]).push(Membership { proxy, tensor: CONTENTS });
+        self.memberships_mut(contents.root).push(Membership { proxy, tensor: CONTENTS });
         self.proxies.insert(Proxy {
             tensors,
             device,

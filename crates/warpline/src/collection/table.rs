@@ -11,8 +11,9 @@ use bytemuck::{Pod, Zeroable};
 use parking_lot::Mutex;
 use warpline_device::{Direction, Extent};
 
+use crate::gpu::GatherBuffer;
 use crate::graph::{Arg, Body};
-use crate::memory::{Block, Cell, GatherBuffer, Pin};
+use crate::memory::{Block, Cell, Pin};
 use crate::{BodyError, Gpu};
 
 /// Where one tensor of a [`Collection`](crate::Collection) lies. In CUDA C:
@@ -135,7 +136,7 @@ impl TableUpdate {
         let host_table = self.host_table.clone();
         match std::mem::replace(&mut self.op, TableOp::Restore(Vec::new())) {
             TableOp::Enter { tensors, is_new } => {
-                for GatherBuffer { access, block } in gather_buffers {
+                for GatherBuffer { access, block, .. } in gather_buffers {
                     let tensor = tensors[access + tensors.len() - accesses];
                     self._old_buffers
                         .extend(host_table.lock().buffers.insert(tensor, block.clone()));

@@ -1,7 +1,7 @@
 //! Merging the small copies that tasks need into batches.
 //!
-//! There is no timer. While only a few requests are in flight, new ones start at once, one by one.
-//! Beyond that, new ones wait for those in flight, and then start as one batch.
+//! There is no timer. While only a few requests are in flight, new ones start at once, one by one
+//! except for neighbouring cells. Beyond that, new ones wait for those in flight, and then start as one batch.
 
 use std::sync::Arc;
 
@@ -49,6 +49,12 @@ impl CellCopies {
         let mut copies = Self::default();
         copies.add(cell, request);
         copies
+    }
+
+    /// Whether the next cell is of the same datum, and follows the last one on the device.
+    fn is_continued_by(&self, (cell, request): &(CellRef, CopyRequest)) -> bool {
+        self.cells.last().is_some_and(|last| last.datum.serial == cell.datum.serial)
+            && self.requests.last().is_some_and(|last| last.joins(request, Direction::Upload))
     }
 
     fn into_items(self) -> impl Iterator<Item = (CellRef, CopyRequest)> {
@@ -144,8 +150,14 @@ fn coalesce(
         return;
     };
     if are_few {
-        for (cell, request) in copies.into_items() {
-            start(scheduler, device, direction, CellCopies::of(cell, request), 1);
+        let mut items = copies.into_items().peekable();
+        while let Some((cell, request)) = items.next() {
+            let mut run = CellCopies::of(cell, request);
+            while let Some((cell, request)) = items.next_if(|next| run.is_continued_by(next)) {
+                run.add(cell, request);
+            }
+            let count = run.requests.len();
+            start(scheduler, device, direction, run, count);
         }
     } else {
         let count = copies.requests.len();

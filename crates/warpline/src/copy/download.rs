@@ -25,6 +25,10 @@ pub(crate) fn fetch(cell: CellRef, task: &Task, outbox: &mut Outbox<'_>) -> bool
     if state.await_write_back(|| task.waiter()) {
         return true;
     }
+    if let Some(waiters) = &mut state.moving {
+        waiters.push(task.waiter());
+        return true;
+    }
     if state.host.is_valid() || state.blank || state.poison.is_some() {
         return false;
     }

@@ -46,7 +46,7 @@ impl CopyRequest {
         self.extent.runs == 1 || self.device.pitch == self.extent.width
     }
 
-    fn joins(&self, next: &Self, direction: Direction) -> bool {
+    pub(super) fn joins(&self, next: &Self, direction: Direction) -> bool {
         let gap = if direction == Direction::Upload { self.slack.into() } else { MAX_GAP };
         self.chunk_id == next.chunk_id
             && self.has_no_gaps()

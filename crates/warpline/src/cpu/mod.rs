@@ -53,6 +53,14 @@ impl WorkerPool {
         }
     }
 
+    /// Puts the task in this thread's own deque, if it is one of the workers.
+    pub fn push_nearby(&self, scheduler: &Arc<Scheduler>, task: Task) {
+        let push = |own: Option<&_>| self.queues.push(Item::Task(task), own);
+        if worker::with_own_deque(scheduler.id, push) {
+            self.notify(scheduler);
+        }
+    }
+
     /// Whether no task is running or ready, as of a moment ago.
     pub fn are_idle(&self) -> bool {
         let threads = self.threads.lock();

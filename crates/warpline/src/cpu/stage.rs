@@ -6,16 +6,20 @@ use warpline_device::Direction;
 
 use crate::copy::Outbox;
 use crate::graph::{Arg, CellUse, Mode, Report, Scheduler, Task, TaskData};
+use crate::nested::Kin;
 use crate::{Cause, copy};
 
 /// Returns the task with its arguments resolved, or with its failure set. If it must wait for
-/// downloads, it is routed again when they have arrived.
+/// downloads or locks, it is routed again when it has them.
 #[inline(always)]
 pub(crate) fn stage(
     scheduler: &Arc<Scheduler>,
     mut task: Task,
     worker: Option<usize>,
 ) -> Option<Task> {
+    if task.has_locks {
+        task = scheduler.exclusions.acquire(task)?;
+    }
     task.check_copies();
     scheduler.fail_if_stopped(&mut task);
     if !task.uses.iter().all(|each| each.cell.is_plain()) {
@@ -30,6 +34,9 @@ pub(crate) fn stage(
     }
     if task.failure.is_none() {
         resolve_args(&mut task, worker).unwrap_or_else(|cause| task.fail(cause));
+        if task.has_kin {
+            Kin::offset_args(&mut task);
+        }
     }
     Some(task)
 }
@@ -51,6 +58,10 @@ fn fetch_inputs(scheduler: &Arc<Scheduler>, mut task: Task) -> Option<Task> {
     let inputs = task.uses.iter().filter(|each| each.mode.reads());
     let mut outbox = Outbox::new(scheduler, Direction::Download);
     if inputs.filter(|each| copy::fetch(each.cell, &task, &mut outbox)).count() == 0 {
+        // A sibling on the same cell may have failed meanwhile, and poison is not fetched.
+        if task.has_kin {
+            inherit_poison(&mut task);
+        }
         return Some(task);
     }
     outbox.send();

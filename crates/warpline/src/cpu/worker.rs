@@ -1,5 +1,7 @@
 //! One worker thread: finding tasks, and running them.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +10,8 @@ use crossbeam_deque::Worker as Deque;
 
 use super::queues::Item;
 use super::stage::stage;
-use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task};
+use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task, TaskData};
+use crate::nested::{self, Family, Nesting};
 use crate::replay::{AfterStep, Replay, Step};
 use crate::trace::{self, Label, Row};
 
@@ -26,9 +29,19 @@ const FAN_OUT: usize = 3;
 /// The most finished tasks that a worker collects before it passes them to `count_out`.
 const MAX_UNCOUNTED: u64 = 64;
 
+thread_local! {
+    /// For a worker: the id of its runtime, and its deque.
+    static OWN: OnceCell<(u64, Rc<Deque<Item>>)> = const { OnceCell::new() };
+}
+
+pub(super) fn with_own_deque<R>(runtime: u64, f: impl FnOnce(Option<&Deque<Item>>) -> R) -> R {
+    let own = OWN.try_with(|own| own.get().filter(|own| own.0 == runtime).map(|own| own.1.clone()));
+    f(own.ok().flatten().as_deref())
+}
+
 pub(super) struct Worker {
     scheduler: Arc<Scheduler>,
-    deque: Deque<Item>,
+    deque: Rc<Deque<Item>>,
     index: usize,
     /// The worker to steal from first.
     first_victim: usize,
@@ -48,6 +61,8 @@ impl Worker {
         let share = scheduler.settings.window / (8 * scheduler.settings.threads as u64);
         let most_uncounted = share.clamp(1, MAX_UNCOUNTED) as usize;
         let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
+        let deque = Rc::new(deque);
+        OWN.with(|own| _ = own.set((scheduler.id, deque.clone())));
         Self {
             scheduler,
             deque,
@@ -143,18 +158,22 @@ impl Worker {
         task.prefetch_next();
         let mut task = stage(&self.scheduler, task, Some(self.index))?;
         let label = self.scheduler.tracer.as_ref().map(|_| Label::of(&task));
-        let data = &mut *task;
-        match &mut data.job {
-            Job::Run(body) if data.failure.is_none() => {
-                // SAFETY: the task is ready, and staged on the host.
-                let run = || unsafe { body.run(&data.args, None) };
-                let label = || label.expect("tracing is on");
-                let result = trace::span(&self.scheduler.tracer, Row::Worker, label, run);
-                result.unwrap_or_else(|cause| data.fail(cause));
-                self.finish(task)
-            }
-            _ => self.run_other(task),
+        let TaskData { id, name, job, uses, args, kin, failure, .. } = &mut *task;
+        let (Job::Run(body), None) = (job, failure) else { return self.run_other(task) };
+        let (ids, tracer) = ((self.scheduler.id, *id), &self.scheduler.tracer);
+        // SAFETY: the task is ready, and staged on the host.
+        let run = || unsafe { body.run(args, None) };
+        let (result, family) = nested::run(
+            ids,
+            || Family::new(ids, (name.clone(), Nesting::OnHost), &**uses, kin.as_deref()),
+            || trace::span(tracer, Row::Worker, || label.expect("tracing is on"), run),
+        );
+        result.unwrap_or_else(|cause| task.fail(cause));
+        if let Some(family) = family {
+            let ready = &mut |child| self.scheduler.route_nearby(child);
+            task = family.take_parent(&self.scheduler, task, ready)?;
         }
+        self.finish(task)
     }
 
     #[inline(never)]
@@ -182,7 +201,7 @@ impl Worker {
     #[inline(never)]
     fn run_step(&mut self, step: Step) -> Option<Item> {
         let label = || Label::of_step(step.name().clone());
-        trace::span(&self.scheduler.tracer, Row::Worker, label, || step.run());
+        trace::span(&self.scheduler.tracer, Row::Worker, label, || step.run(self.scheduler.id));
         match step.finish(|ready| self.queue(Item::Step(ready))) {
             AfterStep::Step(next) => Some(Item::Step(next)),
             AfterStep::Finish(task) => self.finish(task),

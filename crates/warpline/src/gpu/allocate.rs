@@ -7,7 +7,7 @@ use warpline_device::Extent;
 use super::stage::Stager;
 use crate::Cause;
 use crate::graph::{Arg, CellUse, Job, Mode, TaskData};
-use crate::memory::{AllocError, BlockOptions, CellRef, DeviceAllocation, GatherBuffer, Pool};
+use crate::memory::{AllocError, BlockOptions, CellRef, DeviceAllocation, Pool};
 
 /// Whether a task lets earlier tasks allocate first while memory is tight.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,14 +36,20 @@ impl Stager<'_> {
     /// Like `allocate_cells`, for the gather buffer of each access whose cells are not contiguous.
     #[inline(never)]
     pub fn allocate_gather_buffers(&mut self, task: &mut TaskData) -> Result<(), MustWait> {
-        self.allocate_with(task, Self::try_gather_buffers)
+        self.allocate_with(task, |stager, task, may_reserve_more| {
+            stager.homes.allocate_buffers(
+                task,
+                (&stager.state.pool, stager.device),
+                may_reserve_more,
+            )
+        })
     }
 
     /// The last argument of `attempt` says whether the pool may reserve more than is requested.
     fn allocate_with(
         &mut self,
         task: &mut TaskData,
-        attempt: fn(&Self, &mut TaskData, bool) -> Result<(), AllocError>,
+        attempt: fn(&mut Self, &mut TaskData, bool) -> Result<(), AllocError>,
     ) -> Result<(), MustWait> {
         let mut result = attempt(self, task, true);
         // The spare room reserved with the task's first block may be what its second block lacks.
@@ -71,7 +77,7 @@ impl Stager<'_> {
 
     /// Gives memory to every cell that lacks it or to none, so that two tasks cannot each hold half
     /// of what they need. The cells of one access share a block where they can.
-    fn try_cells(&self, task: &mut TaskData, may_reserve_more: bool) -> Result<(), AllocError> {
+    fn try_cells(&mut self, task: &mut TaskData, may_reserve_more: bool) -> Result<(), AllocError> {
         let mut allocated: Vec<CellRef> = Vec::new();
         let options = if let Job::Upload(options) = task.job { options } else { BlockOptions::ANY };
         let lacks_memory = |each: &CellUse| each.cell.lock().on(self.device).allocation.is_none();
@@ -93,7 +99,9 @@ impl Stager<'_> {
             .accesses()
             .filter(|(arg, uses)| arg.extent(uses).bytes() > 0 && uses[0].mode != Mode::Follow)
             .try_for_each(|(arg, uses)| {
-                if uses.iter().all(lacks_memory) {
+                // A child may have only a part of its cells.
+                let bytes = || uses.iter().map(|each| each.cell.extent().bytes()).sum::<usize>();
+                if uses.iter().all(lacks_memory) && bytes() == arg.extent(uses).bytes() {
                     return allocate(uses, arg.extent(uses));
                 }
                 uses.chunks(1)
@@ -104,37 +112,6 @@ impl Stager<'_> {
             allocated.iter().for_each(|cell| cell.lock().on(self.device).allocation = None);
         }
         result
-    }
-
-    fn try_gather_buffers(
-        &self,
-        task: &mut TaskData,
-        may_reserve_more: bool,
-    ) -> Result<(), AllocError> {
-        let place_of = |each: &CellUse| {
-            each.cell.lock().on(self.device).allocation.as_ref().map(|a| (a.block.address, a.at))
-        };
-        let mut gather_buffers = Vec::new();
-        for (access, (arg, uses)) in task.accesses().enumerate() {
-            let Some((first, others)) = uses.split_first() else { continue };
-            // Sharing a block is not enough: a bulk upload puts cells there in any order.
-            let corner = place_of(first);
-            let is_in_place = |each: &CellUse| {
-                place_of(each)
-                    == corner.map(|(block, at)| (block, each.cell.within(&first.cell, at)))
-            };
-            if !others.iter().all(is_in_place) && first.mode != Mode::Follow {
-                let block = self.state.pool.alloc(
-                    arg.extent(uses).bytes(),
-                    BlockOptions::ANY.aligned(first.cell.element().align()),
-                    may_reserve_more,
-                )?;
-                arg.at = arg.extent(uses).packed_at(block.address);
-                gather_buffers.push(GatherBuffer { access, block: Arc::new(block) });
-            }
-        }
-        task.gather_buffers = gather_buffers;
-        Ok(())
     }
 
     pub fn needed_bytes(&self, task: &TaskData) -> NeededBytes {

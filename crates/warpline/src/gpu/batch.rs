@@ -9,6 +9,7 @@ use super::status::SimulatedKernel;
 use super::streams::{StreamPoint, VectorClock};
 use crate::Cause;
 use crate::graph::{Arg, RepeatableBody, Task, catch_panic};
+use crate::nested::{self, Family, Nesting};
 use crate::trace::Label;
 
 /// Pitches are known only after staging, so the tasks of one batch may differ in them.
@@ -70,7 +71,7 @@ impl Launcher<'_> {
 
     fn launch_batch(&mut self, mut batch: Vec<Task>, stream_id: usize) {
         let point = self.streams.advance(stream_id);
-        let filled = batch.iter().try_for_each(|task| self.fill_inputs(task, point));
+        let filled = batch.iter_mut().try_for_each(|task| self.fill_inputs(task, point));
         let start = self.begin_span(stream_id);
         let result = filled.map_err(Cause::Device).and_then(|()| self.run_batch(&mut batch, point));
         self.end_span(start, stream_id, || Label::of_batch(&batch));
@@ -104,7 +105,13 @@ impl Launcher<'_> {
         let mut args: Vec<_> = batch.iter().map(|task| &task.args[..]).collect();
         let mut gpu = self.streams.gpu(point);
         // SAFETY: the arguments are this device's, and the stream is ordered for all the tasks.
-        unsafe { call_by_pitch(body, &mut args, &mut gpu) }?;
+        let call = || unsafe { call_by_pitch(body, &mut args, &mut gpu) };
+        let ids = (self.scheduler.id, batch[0].id);
+        let family = || {
+            let uses = batch.iter().flat_map(|task| task.uses.iter());
+            Family::new(ids, (batch[0].name.clone(), Nesting::Refused), uses, None)
+        };
+        nested::run(ids, family, call).0?;
         if let Some(check) = gpu.finish()? {
             batch.iter_mut().for_each(|task| task.check = Some(check.clone()));
         }

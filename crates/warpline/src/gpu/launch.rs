@@ -2,15 +2,17 @@
 
 use std::slice;
 
-use warpline_device::{DeviceError, Direction, Stream};
+use warpline_device::DeviceError;
 
 use super::backoff::wait_for_event;
+use super::gather::Gather;
 use super::launcher::Launcher;
 use super::status::{SimulatedKernel, StatusCheck};
 use super::streams::{StreamPoint, URGENT, VectorClock};
 use crate::Cause;
-use crate::graph::{Acquired, Arg, CellUse, Grant, Job, Mode, Task, TaskData};
-use crate::memory::{Change, CopyState, GatherBuffer, Pin};
+use crate::graph::{Acquired, Grant, Job, Mode, Task, TaskData};
+use crate::memory::{Change, CopyState, Pin};
+use crate::nested::{self, Family, Kin, Nesting};
 use crate::replay::Replay;
 use crate::trace::{Label, Row, TimingEvent};
 
@@ -28,6 +30,7 @@ impl Launcher<'_> {
         let follows_nothing = self.streams.done.covers(&needs);
         if task.failure.is_some() && follows_nothing {
             self.refuse_if_acquired(&mut task);
+            task.poison_outputs();
             return self.retire([task]);
         }
         let must_wait = match &task.job {
@@ -77,7 +80,7 @@ impl Launcher<'_> {
     fn launch(&mut self, mut task: Task, stream_id: usize) {
         let point = self.streams.advance(stream_id);
         if task.failure.is_none() {
-            let filled = self.fill_inputs(&task, point);
+            let filled = self.fill_inputs(&mut task, point);
             if let (Ok(()), Job::Acquire(_)) = (&filled, &task.job) {
                 return self.hand_out(task, point);
             }
@@ -106,18 +109,27 @@ impl Launcher<'_> {
     pub fn end_launch(&mut self, mut task: Task, point: StreamPoint) {
         self.late_failures.note_launch(&task);
         if task.failure.is_none()
-            && let Err(error) = self.copy_gathered(&task, point, Gather::Out)
+            && let Err(error) = self.copy_gathered(&mut task, point, Gather::Out)
         {
             task.fail(Cause::Device(error));
         }
         task.poison_outputs();
-        let successors =
-            task.announce_launch(|ready| self.ready.push_after(ready, Some(point.stream_id)));
-        self.streams.keep_until_done(point, task, successors);
+        let mut release = |ready| self.ready.push_after(ready, Some(point.stream_id));
+        let is_awaited = if task.awaits_children() {
+            task.hold_successors();
+            true
+        } else {
+            if task.has_locks {
+                let ready = &mut |ready| self.scheduler.route(ready);
+                self.scheduler.exclusions.share(&task, ready);
+            }
+            task.announce_launch(&mut release) > 1
+        };
+        self.streams.keep_until_done(point, task, is_awaited);
     }
 
     /// Queues the zeroing of blank inputs, and the copies into gather buffers.
-    pub fn fill_inputs(&self, task: &TaskData, point: StreamPoint) -> Result<(), DeviceError> {
+    pub fn fill_inputs(&self, task: &mut TaskData, point: StreamPoint) -> Result<(), DeviceError> {
         let stream = self.streams.stream(point.stream_id);
         // Staging has uploaded every input that was not blank.
         for input in task.uses.iter().filter(|each| task.has_blank_inputs && each.mode.reads()) {
@@ -134,19 +146,21 @@ impl Launcher<'_> {
 
     fn copy_gathered(
         &self,
-        task: &TaskData,
+        task: &mut TaskData,
         point: StreamPoint,
         gather: Gather,
     ) -> Result<(), DeviceError> {
         // The buffers are in the order of their accesses, so one pass finds the cells of all.
         let (mut passed, mut first) = (0, 0);
-        for &GatherBuffer { access, .. } in &task.gather_buffers {
-            first += task.args[passed..access].iter().map(|arg| arg.cells as usize).sum::<usize>();
-            passed = access;
-            let arg = &task.args[access];
-            let uses = &task.uses[first..][..arg.cells as usize];
-            let stream = self.streams.stream(point.stream_id);
-            gather.copy((arg, uses), uses[0].mode, self.device, stream)?;
+        for buffer in &mut task.gather_buffers {
+            let skipped = &task.args[std::mem::replace(&mut passed, buffer.access)..buffer.access];
+            first += skipped.iter().map(|arg| arg.cells as usize).sum::<usize>();
+            let uses = &task.uses[first..][..task.args[buffer.access].cells as usize];
+            let on = (self.device, self.streams.stream(point.stream_id));
+            match gather {
+                Gather::In if buffer.is_home() => buffer.move_in(uses, on, point)?,
+                _ => buffer.copy(gather, (uses, uses[0].mode), on)?,
+            }
         }
         Ok(())
     }
@@ -175,12 +189,20 @@ impl Launcher<'_> {
         point: StreamPoint,
     ) -> Result<Option<StatusCheck>, Cause> {
         task.prefetch_successor();
-        let TaskData { job, args, .. } = &mut **task;
+        let TaskData { id, name, job, uses, args, kin, .. } = &mut **task;
         match job {
             Job::Run(body) if self.state.runs_gpu_bodies => {
-                let mut gpu = self.streams.gpu(point);
-                // SAFETY: the arguments are this device's, and the stream is ordered for the task.
-                unsafe { body.run(args, Some(&mut gpu)) }?;
+                let (mut gpu, ids) = (self.streams.gpu(point), (self.scheduler.id, *id));
+                let (result, children) = nested::run(
+                    ids,
+                    || Family::new(ids, (name.clone(), Nesting::OnDevice), &**uses, kin.as_deref()),
+                    // SAFETY: the arguments are this device's, and the stream is ordered for the task.
+                    || unsafe { body.run(args, Some(&mut gpu)) },
+                );
+                if children.is_some() {
+                    Kin::of(task).children = children;
+                }
+                result?;
                 gpu.finish()
             }
             _ => self.run_other_job(task, point),
@@ -285,36 +307,5 @@ impl Launcher<'_> {
             let row = urgency.map_or(Row::Stream(stream_id), |level| Row::Urgent(level + 1));
             timer.end(start, self.streams.stream(stream_id), row, label());
         }
-    }
-}
-
-/// Which way the cells of an access move between their own memory and its [`GatherBuffer`].
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Gather {
-    In,
-    Out,
-}
-
-impl Gather {
-    /// Queues the copies in this direction, if the mode needs them.
-    pub fn copy(
-        self,
-        (arg, uses): (&Arg, &[CellUse]),
-        mode: Mode,
-        device: usize,
-        stream: &Stream,
-    ) -> Result<(), DeviceError> {
-        let is_needed = if self == Self::In { mode.reads() } else { mode.writes() };
-        for each in uses.iter().filter(|_| is_needed) {
-            let own =
-                each.cell.lock().on(device).allocation.as_ref().map(|allocation| allocation.at);
-            let own = own.expect("a staged cell has memory");
-            let in_buffer = each.cell.within(&uses[0].cell, arg.at);
-            let (from, to) = if self == Self::In { (own, in_buffer) } else { (in_buffer, own) };
-            // SAFETY: the copy is part of a task or a graph, which keeps both blocks until it has
-            // run.
-            unsafe { stream.copy(Direction::Within, from, to, each.cell.extent()) }?;
-        }
-        Ok(())
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct Launcher<'a> {
     pub stager: Stager<'a>,
     pub pressure: MemoryPressure<Task>,
     pub late_failures: LateFailures,
-    /// Scratch space for the tasks that are being retired, with their ids.
+    /// Scratch space for the tasks that are being retired, with the numbers of their launches.
     pub completed: Vec<(u64, Task)>,
     is_stopping: bool,
 }

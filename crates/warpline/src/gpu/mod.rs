@@ -6,7 +6,7 @@
 //! then goes through three phases:
 //!
 //! 1. [`stage`] has [`allocate`] give its data memory, and parks it until its uploads are queued.
-//!    If there is no memory, see [`pressure`].
+//!    If there is no memory, see [`pressure`], and for cells that lie apart, [`gather`].
 //! 2. [`launch`] has the [`chooser`] pick one of the [`streams`], orders that after the data's
 //!    earlier uses, and runs the body, which gets a [`context`] with the stream's [`resources`].
 //! 3. [`retire`] reads its [`status`] and finishes it, once polling has shown that it ran.
@@ -19,6 +19,7 @@ mod batch;
 mod chooser;
 mod context;
 mod device;
+mod gather;
 mod groups;
 mod launch;
 mod launcher;
@@ -34,7 +35,7 @@ pub(crate) use backoff::{Backoff, wait_for_event};
 pub(crate) use batch::call_by_pitch;
 pub use context::Gpu;
 pub(crate) use device::{DeviceState, Message};
-pub(crate) use launch::Gather;
+pub(crate) use gather::{Gather, GatherBuffer};
 pub(crate) use resources::{CaptureStream, StreamResources};
 pub(crate) use status::{SimulatedKernel, StatusCheck};
 pub(crate) use streams::{ORDINARY, StreamPoint, VectorClock, urgency};

@@ -11,6 +11,7 @@ use super::streams::{Streams, VectorClock};
 use crate::TaskError;
 use crate::graph::{Mode, Task, TaskData};
 use crate::memory::Change;
+use crate::nested::Kin;
 
 /// Failures that show only after their task has run.
 #[derive(Default)]
@@ -48,6 +49,9 @@ impl LateFailures {
                 task.fail_as(step, cause);
             }
         }
+        if task.has_kin {
+            Kin::share_failure(task);
+        }
         // A failure that was known at the launch reached the dependents before they were launched.
         if let Some(failure) = task.failure.as_ref().filter(|failure| Some(failure.id()) != known) {
             // The task that combines a reduction's buffer sees it as the output of the task that
@@ -77,19 +81,29 @@ impl Launcher<'_> {
     }
 
     pub fn retire(&mut self, tasks: impl IntoIterator<Item = Task>) {
-        let mut finished = Vec::new();
+        let (mut finished, mut has_left) = (Vec::new(), false);
         for mut task in tasks {
-            task.poison_outputs();
-            task.gather_buffers.clear();
+            has_left = true;
+            task.poison_remaining_outputs();
+            task.gather_buffers.drain(..).for_each(|mut each| each.end_moves(self.scheduler));
             for each in task.uses.iter().filter(|each| each.mode == Mode::ReadOnce) {
                 each.cell.drop_spare_copy(self.device, &self.streams.done);
             }
-            finished.push(self.scheduler.finish(task, |ready| match ready.device {
+            let mut pass_on = |ready: Task| match ready.device {
                 Some(device) if device == self.device => self.ready.push(ready),
                 _ => self.scheduler.route(ready),
-            }));
+            };
+            if task.awaits_children()
+                && let Some(family) = Kin::of(&mut task).children.take()
+            {
+                let Some(parent) = family.take_parent(self.scheduler, task, &mut pass_on) else {
+                    continue;
+                };
+                task = parent;
+            }
+            finished.push(self.scheduler.finish(task, pass_on));
         }
-        self.note(if finished.is_empty() { Change::CopyEnded } else { Change::TaskLeft });
+        self.note(if has_left { Change::TaskLeft } else { Change::CopyEnded });
         self.scheduler.count_out(finished);
     }
 }

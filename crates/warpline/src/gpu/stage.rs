@@ -7,10 +7,12 @@ use warpline_device::Direction;
 
 use super::allocate::Allocate;
 use super::device::DeviceState;
+use super::gather::Homes;
 use super::streams::{Streams, UPLOADS, VectorClock};
 use crate::copy::{CopyResult, HostSide, Outbox};
 use crate::graph::{Mode, Queued, Scheduler, Task, TaskData};
 use crate::memory::{Block, CellRef, CopyState, Evictor, Pin, Prefetcher};
+use crate::nested::Kin;
 use crate::{Cause, copy};
 
 /// The most bytes that may wait for the copy engine. The limit keeps uploads in order of priority,
@@ -33,6 +35,7 @@ pub(super) struct Stager<'a> {
     pub is_tight: bool,
     pub prefetcher: Prefetcher,
     pub evictor: Evictor<'a>,
+    pub homes: Homes,
     /// Small uploads gather here. The launcher sends them before each body, and before it idles.
     pub outbox: Outbox<'a>,
     /// The bytes of the uploads that are not queued yet.
@@ -50,11 +53,11 @@ pub(super) enum Staged {
     Deferred(Task),
     /// The task has to wait for memory.
     Blocked(Task),
-    /// The task waits for uploads, and becomes ready again when they are queued.
+    /// The task becomes ready again when its uploads are queued, or it has its locks.
     Parked,
 }
 
-/// The cell_state of a task's cells on the device.
+/// The state of a task's cells on the device.
 #[derive(Default)]
 struct Survey {
     /// The work that the task must follow.
@@ -78,6 +81,7 @@ impl<'a> Stager<'a> {
             is_tight: false,
             prefetcher: Prefetcher::default(),
             evictor: Evictor::new(scheduler, device),
+            homes: Homes::new(&scheduler.settings),
             outbox: Outbox::new(scheduler, Direction::Upload),
             uploading: 0,
             upload_backlog: BinaryHeap::new(),
@@ -89,6 +93,12 @@ impl<'a> Stager<'a> {
     /// has to wait is staged anew when it comes back, so most are staged more than once.
     #[inline]
     pub fn stage(&mut self, mut task: Task, streams: &mut Streams, when: Allocate) -> Staged {
+        if task.has_locks {
+            let Some(locked) = self.scheduler.exclusions.acquire(task) else {
+                return Staged::Parked;
+            };
+            task = locked;
+        }
         task.check_copies();
         task.gather_buffers.clear();
         self.evictor.now += 1;
@@ -96,7 +106,7 @@ impl<'a> Stager<'a> {
             task.fail(Cause::Device(death.clone()));
         }
         loop {
-            let survey = self.survey(&mut task, &streams.done);
+            let mut survey = self.survey(&mut task, &streams.done);
             let is_healthy = task.failure.is_none();
             if is_healthy && survey.is_still_written {
                 return Staged::Deferred(task);
@@ -119,6 +129,12 @@ impl<'a> Stager<'a> {
             {
                 return Staged::Blocked(task);
             } else {
+                // A cell that moves gives up memory that earlier readers may still use.
+                if survey.spans_cells && task.gather_buffers.iter().any(|each| each.is_home()) {
+                    for each in task.uses.iter() {
+                        survey.needs.merge(&each.cell.lock().on(self.device).read);
+                    }
+                }
                 return Staged::Ready(task, survey.needs);
             }
         }
@@ -158,6 +174,9 @@ impl<'a> Stager<'a> {
             }
         }
         (task.failure, task.has_blank_inputs) = (poison, survey.has_blank_input);
+        if task.has_kin {
+            Kin::offset_args(task);
+        }
         survey
     }
 

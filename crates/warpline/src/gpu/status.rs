@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use warpline_device::{DeviceError, Stream};
+use warpline_device::{DeviceError, Sim, Stream};
 
 use super::resources::MirroredBuffer;
 use crate::graph::{Job, RuntimeThread, Task, catch_panic, drop_quietly};
+use crate::nested::{self, Family, Kin, Nesting};
 use crate::{BodyError, Cause};
 
 #[derive(Clone)]
@@ -80,16 +81,26 @@ pub(crate) struct SimulatedKernel {
 impl SimulatedKernel {
     /// Launches the bodies of staged tasks on a stream that is ordered for them, and gives each its
     /// check.
+    ///
+    /// A GPU body has submitted its children by the end of its launch, but these bodies run later. So
+    /// the successors of any that may have children wait until it has run.
     pub fn launch_tasks(runtime: u64, tasks: &mut [Task], stream: &Stream) -> Result<(), Cause> {
         let mut kernel = Self::new(runtime);
+        let launches_ahead = stream.device().as_sim().is_some_and(Sim::launches_ahead);
         for task in tasks {
+            let may_nest = !launches_ahead && task.repeatable_body().is_none();
             let Job::Run(body) = std::mem::take(&mut task.job) else { continue };
+            let nesting = if may_nest { Nesting::OnDevice } else { Nesting::Refused };
+            let family = Family::of(runtime, task, nesting);
+            if may_nest {
+                Kin::of(task).children = Some(family.clone());
+            }
             let (mut body, args) = (Some(body), task.args.to_vec());
             // SAFETY: a simulated device's addresses are the host's, and the stream is ordered for
             // the task.
-            let run =
+            let mut run =
                 move || body.take().map_or(Ok(()), |body| unsafe { body.run_last(&args, None) });
-            task.check = Some(kernel.add(run));
+            task.check = Some(kernel.add(move || nested::run_in(&family, &mut run)));
         }
         kernel.launch(stream).map_err(Cause::Device)
     }

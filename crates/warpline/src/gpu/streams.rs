@@ -80,6 +80,8 @@ pub(super) struct Streams {
     pub death: Option<DeviceError>,
     pub polled_at: Instant,
     spare_events: Vec<Event>,
+    /// Counts the tasks that have been launched.
+    launched: u64,
 }
 
 #[derive(Default)]
@@ -91,8 +93,8 @@ struct StreamTimeline {
     /// Whether a task that will go on another stream waits for this one's tail.
     is_tail_awaited: bool,
     events: VecDeque<PendingEvent>,
-    /// Launched tasks, each with its number on the stream.
-    in_flight: VecDeque<(u64, Task)>,
+    /// Launched tasks, each with its number on the stream and its number among all the device's tasks.
+    in_flight: VecDeque<(u64, u64, Task)>,
 }
 
 /// An event that has been recorded, and is not known to have fired.
@@ -105,7 +107,15 @@ struct PendingEvent {
 impl Streams {
     pub fn new(device: Device) -> Self {
         let (timelines, done, death, spare_events) = Default::default();
-        Self { device, timelines, done, death, polled_at: Instant::now(), spare_events }
+        Self {
+            device,
+            timelines,
+            done,
+            death,
+            polled_at: Instant::now(),
+            spare_events,
+            launched: 0,
+        }
     }
 
     pub fn tail(&self, id: usize) -> u64 {
@@ -190,10 +200,11 @@ impl Streams {
 
     /// Keeps the task at the stream's tail until it has run. `successors` is how many tasks are
     /// known to wait for it.
-    pub fn keep_until_done(&mut self, point: StreamPoint, task: Task, successors: usize) {
+    pub fn keep_until_done(&mut self, point: StreamPoint, task: Task, is_awaited: bool) {
         let timeline = &mut self.timelines[point.stream_id];
-        timeline.is_tail_awaited = successors > 1;
-        timeline.in_flight.push_back((point.seq, task));
+        timeline.is_tail_awaited = is_awaited;
+        self.launched += 1;
+        timeline.in_flight.push_back((point.seq, self.launched, task));
     }
 
     /// Records an event at the stream's tail, unless the tail has one or has run.
@@ -299,7 +310,7 @@ impl Streams {
 
     fn die(&mut self, error: DeviceError) {
         for (timeline, done) in self.timelines.iter_mut().zip(self.done.0) {
-            for (_, task) in timeline.in_flight.iter_mut().filter(|(seq, _)| *seq > done) {
+            for (.., task) in timeline.in_flight.iter_mut().filter(|(seq, ..)| *seq > done) {
                 task.fail(Cause::Device(error.clone()));
             }
         }
@@ -307,13 +318,14 @@ impl Streams {
         self.death.get_or_insert(error);
     }
 
-    /// Moves the tasks that have run to `completed`, each after its predecessors.
+    /// Moves the tasks that have run to `completed`, in the order of their launches.
     pub fn take_completed(&mut self, completed: &mut Vec<(u64, Task)>) {
         for (timeline, done) in self.timelines.iter_mut().zip(self.done.0) {
-            let count = timeline.in_flight.partition_point(|(seq, _)| *seq <= done);
-            completed.extend(timeline.in_flight.drain(..count).map(|(_, task)| (task.id, task)));
+            let count = timeline.in_flight.partition_point(|(seq, ..)| *seq <= done);
+            completed
+                .extend(timeline.in_flight.drain(..count).map(|(_, number, task)| (number, task)));
         }
-        completed.sort_unstable_by_key(|(id, _)| *id);
+        completed.sort_unstable_by_key(|(number, _)| *number);
     }
 }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::claim::{Mode, Part};
 use super::scheduler::Scheduler;
-use super::submit::{DependencyState, Request, SubmitGuard};
+use super::submit::{Claimant, DependencyState, Request, SubmitGuard};
 use crate::api::{Claims, Handle};
 use crate::cluster::{RunOn, Runs};
 use crate::collection::OverlapCheck;
-use crate::reduction::Reducer;
-use crate::{Error, Result, Unrecordable, cluster, collection, reduction, replay};
+use crate::exclusion::Commuting;
+use crate::nested::{Declared, Kin};
+use crate::{Error, Result, Unrecordable, cluster, collection, nested, reduction, replay};
 
 /// What a submitter does about a full window.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,23 +29,36 @@ impl Scheduler {
         request: &mut Request<'_>,
         when_full: WhenFull,
     ) -> Result<()> {
-        self.check(claims, &request.name)?;
-        if self.recordings.has_this_thread() {
+        let is_from_body = self.check(claims, &request.name)?;
+        let is_recorded = self.recordings.has_this_thread();
+        if nested::is_in_task()
+            && !is_recorded
+            && let Some(family) = nested::current_family(self.id)
+        {
+            return nested::submit(self, &family, claims, request);
+        }
+        if is_from_body {
+            claims.iter().for_each(|(handle, _)| handle.publish_if_from_body());
+        }
+        if is_recorded {
             return replay::record_task(self, claims, std::mem::take(request));
         }
         if when_full == WhenFull::Refuse && self.is_window_full() {
             return Err(Error::WindowFull);
         }
-        let started =
-            self.admit(claims, &claims.reducers, request, 1).ok_or_else(|| overlap(request))?;
+        let started = self.with_submit_guard(
+            #[inline(always)]
+            |guard| guard.admit(claims, request).inspect(|_| guard.state.submitted += 1),
+        );
+        let started = started.ok_or_else(|| overlap(request))?;
         if when_full == WhenFull::Wait {
             self.keep_within_window(started);
         }
         Ok(())
     }
 
-    /// Submits a host access or a lease, and returns whether it runs on this rank. A reduction runs
-    /// as a plain update. The window is ignored, since the caller must stay free to receive the
+    /// Submits a host access or a lease, and returns whether it runs on this rank. Reductions and
+    /// commutative updates run as plain ones. The window is ignored, since the caller must stay free to receive the
     /// data.
     pub fn submit_awaited(
         self: &Arc<Self>,
@@ -53,6 +67,7 @@ impl Scheduler {
         request: Request<'_>,
     ) -> Result<bool> {
         self.check(claims, &request.name)?;
+        claims.iter().for_each(|(handle, _)| handle.publish_if_from_body());
         if self.recordings.has_this_thread() {
             return Err(Unrecordable::Wait.into());
         }
@@ -80,13 +95,18 @@ impl Scheduler {
         claims: &[(&Handle, Mode)],
         mut request: Request<'_>,
     ) -> Result<()> {
-        self.admit(claims, &[], &mut request, 0).ok_or_else(|| overlap(&request))?;
+        let mut plain = Claims::at(request.device);
+        claims.iter().for_each(|&(handle, mode)| plain.push(handle, mode));
+        let started = self.with_submit_guard(|guard| guard.admit(&plain, &mut request));
+        started.ok_or_else(|| overlap(&request))?;
         self.workers.end_pause(&self.progress);
         Ok(())
     }
 
+    /// Returns whether any handle [is from a body](Handle::is_from_body).
     #[inline(always)]
-    pub fn check(&self, claims: &[(&Handle, Mode)], name: &str) -> Result<()> {
+    pub fn check(&self, claims: &[(&Handle, Mode)], name: &str) -> Result<bool> {
+        let mut is_from_body = false;
         for (handle, mode) in claims {
             if handle.scheduler != self.id {
                 return Err(Error::ForeignData { task: name.into() });
@@ -94,36 +114,9 @@ impl Scheduler {
             if handle.read_only && mode.writes() {
                 return Err(Error::ReadOnly { task: name.into() });
             }
+            is_from_body |= handle.is_from_body;
         }
-        Ok(())
-    }
-
-    /// Returns how many tasks have started, or `None` if the claims conflict with each other. Adds
-    /// `counted` to the number of user tasks.
-    #[inline(always)]
-    fn admit(
-        self: &Arc<Self>,
-        claims: &[(&Handle, Mode)],
-        reducers: &[(usize, &dyn Reducer)],
-        request: &mut Request<'_>,
-        counted: u64,
-    ) -> Option<u64> {
-        self.with_submit_guard(
-            #[inline(always)]
-            |guard| {
-                if !guard.state.collections.is_empty() && !guard.admit_among_collections(claims) {
-                    return None;
-                }
-                let started = if reducers.is_empty() && guard.state.reductions.is_empty() {
-                    let task = guard.resolve(parts(claims), request.device.is_none())?;
-                    guard.enter(task, request)
-                } else {
-                    guard.admit_among_reductions(claims, reducers, request)?
-                };
-                guard.state.submitted += counted;
-                Some(started)
-            },
-        )
+        Ok(is_from_body)
     }
 }
 
@@ -139,9 +132,28 @@ fn parts<'h>(
 }
 
 impl SubmitGuard<'_> {
+    /// Adds a task at the end of the order. Returns how many tasks have started, or `None` if the
+    /// claims conflict with each other.
+    #[inline(always)]
+    pub fn admit(&mut self, claims: &Claims<'_>, request: &mut Request<'_>) -> Option<u64> {
+        if !self.state.collections.is_empty() && !self.admit_among_collections(claims) {
+            return None;
+        }
+        if claims.reducers.is_empty()
+            && claims.commuting.is_empty()
+            && self.state.reductions.is_empty()
+        {
+            let claimant = request.device.map_or(Claimant::HostTask, |_| Claimant::DeviceTask);
+            let task = self.resolve(parts(claims), claimant)?;
+            Some(self.enter(task, request))
+        } else {
+            self.admit_rewritten(claims, request)
+        }
+    }
+
     /// Whether one task may make all these claims.
     pub fn are_disjoint(&mut self, claims: &[(&Handle, Mode)]) -> bool {
-        let Some(trial) = self.resolve(parts(claims), true) else { return false };
+        let Some(trial) = self.resolve(parts(claims), Claimant::Runtime) else { return false };
         self.state.records.put_back(trial);
         OverlapCheck::default().add(&self.state.collections, &self.state.tree, parts(claims))
     }
@@ -159,19 +171,34 @@ impl SubmitGuard<'_> {
         true
     }
 
-    /// Enters the task. Returns how many have started, or `None` if its claims conflict.
+    /// [`admit`](Self::admit), for a task that reduces or commutes, or while others reduce.
     #[inline(never)]
-    fn admit_among_reductions(
-        &mut self,
-        claims: &[(&Handle, Mode)],
-        reducers: &[(usize, &dyn Reducer)],
-        request: &mut Request<'_>,
-    ) -> Option<u64> {
+    fn admit_rewritten(&mut self, claims: &Claims<'_>, request: &mut Request<'_>) -> Option<u64> {
         if !self.are_disjoint(claims) {
             return None;
         }
-        let claims = reduction::before_task(self, parts(claims), reducers, request);
-        let task = self.resolve_disjoint(&claims);
+        let mut rewritten = reduction::before_task(self, parts(claims), &claims.reducers, request);
+        // The order of submission is one of those that are allowed, and the same in every run.
+        let may_commute = !self.scheduler.settings.deterministic && !request.is_distributed;
+        for &index in claims.commuting.iter().filter(|_| may_commute) {
+            rewritten[index].1 = Mode::Commute;
+        }
+        let mut task = self.resolve_disjoint(&rewritten);
+        if !claims.commuting.is_empty() {
+            Commuting::require_locks(&mut task);
+        }
+        if !claims.reducers.is_empty() {
+            let (mut reducers, mut reductions) = (claims.reducers.iter().peekable(), Vec::new());
+            for (index, (_, uses)) in task.accesses().enumerate() {
+                let found = reducers.next_if(|each| each.0 == index).zip(uses.first());
+                let found = found.filter(|(_, buffer)| buffer.mode.reduces());
+                reductions
+                    .extend(found.map(|(each, buffer)| {
+                        Declared::reduction(claims[index].0, each.1, buffer)
+                    }));
+            }
+            Kin::of(&mut task).declare(reductions);
+        }
         Some(self.enter(task, request))
     }
 }

@@ -101,6 +101,8 @@ pub(super) struct Batcher {
     levels: Vec<usize>,
     /// Chores that wait for deferred tasks. They count against the window too.
     chores: usize,
+    /// The weight in the window of the data that those free.
+    weight: u64,
     /// How many [`FlushGuard`](super::FlushGuard)s there are. While there is one, no task is
     /// deferred.
     pub flushes: usize,
@@ -145,11 +147,12 @@ impl Batcher {
     pub fn count_if_awaited(
         &mut self,
         users: &[TaskRef],
+        weight: u64,
         settings: &Builder,
         ready: &mut impl Extend<Task>,
     ) {
         if self.defers_any_of(users) {
-            self.chores += 1;
+            (self.chores, self.weight) = (self.chores + 1, self.weight + weight);
             self.keep_within_window(settings, ready);
         }
     }
@@ -162,7 +165,9 @@ impl Batcher {
     /// Ends the sequence at half a window, since a blocked submitter waits for half of it to be
     /// free.
     fn keep_within_window(&mut self, settings: &Builder, ready: &mut impl Extend<Task>) {
-        if (self.deferred.len() + self.chores) as u64 >= settings.window / 2 {
+        if (self.deferred.len() + self.chores) as u64 >= settings.window / 2
+            || self.weight > settings.byte_limit() / 2
+        {
             self.end(settings, ready);
         }
     }
@@ -180,6 +185,6 @@ impl Batcher {
         }
         ready.extend(self.deferred.drain(..).filter_map(Task::release));
         self.levels.clear();
-        self.chores = 0;
+        (self.chores, self.weight) = (0, 0);
     }
 }

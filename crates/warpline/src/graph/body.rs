@@ -10,27 +10,35 @@ use super::claim::Arg;
 use super::user_code::{catch_panic, drop_quietly};
 use crate::{BodyError, Cause, Gpu};
 
-/// What a CPU body may return: `()`, or `Result<(), BodyError>`.
-pub trait Outcome: IntoResult {}
+/// What a body may return: `()`, or `Result<(), E>` for any error that converts to a [`BodyError`].
+#[diagnostic::on_unimplemented(
+    message = "a task's body cannot return `{Self}`",
+    label = "this body must return `()` or `Result<(), E>`",
+    note = "`E` may be any error that is `Send + Sync + 'static`, or a string",
+    note = "for a task that returns a value, use `returning`"
+)]
+pub trait Outcome: Sized {
+    #[doc(hidden)]
+    type Error;
 
-impl Outcome for () {}
-
-impl Outcome for Result<(), BodyError> {}
-
-/// Other crates cannot name it, which seals [`Outcome`].
-pub trait IntoResult {
+    #[doc(hidden)]
     fn into_result(self) -> Result<(), BodyError>;
 }
 
-impl IntoResult for () {
+impl Outcome for () {
+    type Error = BodyError;
+
     fn into_result(self) -> Result<(), BodyError> {
         Ok(())
     }
 }
 
-impl IntoResult for Result<(), BodyError> {
-    fn into_result(self) -> Self {
-        self
+#[diagnostic::do_not_recommend]
+impl<E: Into<BodyError>> Outcome for Result<(), E> {
+    type Error = E;
+
+    fn into_result(self) -> Result<(), BodyError> {
+        self.map_err(Into::into)
     }
 }
 
@@ -212,5 +220,12 @@ impl SharedBody {
     pub unsafe fn run(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), Cause> {
         // SAFETY: the caller's promise.
         catch_panic(|| unsafe { self.as_repeatable().call(args, gpu) })
+    }
+}
+
+impl From<SharedBody> for Body {
+    fn from(body: SharedBody) -> Self {
+        // SAFETY: whoever runs the result makes the same promise.
+        Self::repeatable(move |args, gpu| unsafe { body.as_repeatable().call(args, gpu) })
     }
 }

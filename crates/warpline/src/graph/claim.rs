@@ -1,11 +1,10 @@
 //! What a task asks for. A *claim* is one access: a [`Part`] of a datum, and a [`Mode`].
 
 use std::alloc::Layout;
-use std::ops::Range;
 
-use smallvec::SmallVec;
 use warpline_device::{Extent, Pitched};
 
+use super::rect::Rect;
 use super::task::CellUse;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +15,8 @@ pub enum Mode {
     ReadOnce,
     Write,
     Update,
+    /// An update that is ordered as a read, and excludes the others like it while it runs.
+    Commute,
     /// An update of a reduction's buffer.
     Accumulate,
     /// An update of the running worker's own reduction buffer. It is ordered as a read.
@@ -35,10 +36,14 @@ impl Mode {
     }
 
     pub fn takes_poison(self) -> bool {
-        matches!(self, Self::Read | Self::ReadOnce | Self::Update)
+        matches!(self, Self::Read | Self::ReadOnce | Self::Update | Self::Commute)
     }
 
     pub fn writes(self) -> bool {
+        self.is_ordered_as_write() || self == Self::Commute
+    }
+
+    pub fn is_ordered_as_write(self) -> bool {
         matches!(self, Self::Write | Self::Update | Self::Accumulate | Self::Upload)
     }
 
@@ -49,53 +54,30 @@ impl Mode {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Rect {
-    pub rows: Range<usize>,
-    pub cols: Range<usize>,
-}
-
-impl Rect {
-    #[inline]
-    pub fn of_size(rows: usize, cols: usize) -> Self {
-        Self { rows: 0..rows, cols: 0..cols }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty() || self.cols.is_empty()
-    }
-
-    /// Cuts the rectangle before these rows and columns, and returns the pieces column by column.
-    /// The cuts must be sorted. Those that are not strictly inside the rectangle are ignored.
-    pub fn cut(&self, rows: &[usize], cols: &[usize]) -> Vec<Self> {
-        let rows = pieces(&self.rows, rows);
-        let column = |cols: Range<usize>| {
-            rows.iter().map(move |rows| Self { rows: rows.clone(), cols: cols.clone() })
-        };
-        pieces(&self.cols, cols).into_iter().flat_map(column).collect()
-    }
-}
-
-fn pieces(range: &Range<usize>, cuts: &[usize]) -> Vec<Range<usize>> {
-    let first = cuts.partition_point(|&cut| cut <= range.start);
-    let inside = cuts[first..].iter().copied().take_while(|&cut| cut < range.end);
-    let mut start = range.start;
-    inside.chain([range.end]).map(|end| std::mem::replace(&mut start, end)..end).collect()
-}
-
-/// A datum or a piece of one, in the tree that the submission lock guards.
+/// A datum or one of its cells, in the tree that the submission lock guards.
 pub(crate) type NodeId = usize;
 
 /// A rectangle of one datum, which does not keep the datum alive.
 #[derive(Clone)]
 pub(crate) struct Part {
     pub rect: Rect,
-    /// The nodes whose cells make up the rectangle.
-    pub nodes: SmallVec<[NodeId; 2]>,
+    pub root: NodeId,
+    /// A node that was exactly this rectangle, and its serial number then. That saves a search for
+    /// as long as the node lasts. The serial is 0 if there was none.
+    pub leaf: (NodeId, u64),
     pub element: Layout,
 }
 
 impl Part {
+    /// Another rectangle of the same datum.
+    pub fn with_rect(&self, rect: Rect) -> Self {
+        Self { rect, leaf: (self.root, 0), ..*self }
+    }
+
+    /// Whether it has no cell. A whole datum has one even if it has no elements.
+    pub fn is_nothing(&self) -> bool {
+        self.rect.is_empty() && self.leaf.1 == 0
+    }
     pub fn bytes(&self) -> usize {
         self.rect.rows.len() * self.rect.cols.len() * self.element.size()
     }

@@ -1,25 +1,26 @@
-//! Registering, splitting and freeing data, in order with the tasks that use it.
+//! Registering and freeing data, in order with the tasks that use it.
 //!
-//! A feature that keeps state for each cell is notified of a split in [`SubmitGuard::split`], and
-//! of a datum's release in [`Scheduler::release`].
+//! A feature that keeps state for each cell is told of a datum's release in [`Scheduler::release`].
 
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::body::Body;
-use super::claim::{Mode, NodeId, Part, Rect};
+use super::claim::{Mode, NodeId, Part};
+use super::rect::Rect;
 use super::scheduler::Scheduler;
 use super::submit::{Internal, Request, SubmitGuard};
 use super::task::{Job, TaskRef};
-use crate::cluster::Planner;
+
 use crate::memory::{BlockOptions, Cell, Storage};
+use crate::nested::Family;
 use crate::{collection, reduction};
 
 type Cells = Mutex<Vec<Arc<Cell>>>;
 
-/// The cells of a datum that has no handle left. A chore frees them after their last users, unless
-/// a thread that needs the memory gets to it first.
+/// Cells that no node has any more. A chore frees them after their last users, unless a thread that
+/// needs the memory gets to it first.
 pub(super) struct Dropped {
     users: Vec<TaskRef>,
     cells: Weak<Cells>,
@@ -31,24 +32,11 @@ impl Scheduler {
         self.dependencies.lock().tree.register(storage, rect)
     }
 
-    /// Splits the leaves under `roots` at these cuts, and returns the new leaves in order.
-    pub fn split(
-        self: &Arc<Self>,
-        roots: &[NodeId],
-        rows: &[usize],
-        cols: &[usize],
-    ) -> Vec<(NodeId, Rect)> {
-        self.with_submit_guard(|guard| {
-            let leaves = guard.state.tree.leaves_under(roots);
-            leaves.into_iter().flat_map(|leaf| guard.split(leaf, rows, cols)).collect()
-        })
-    }
-
     /// Brings those cells of an adopted datum that are not poisoned back to its device. If that
     /// fails, a later wait reports it.
     pub fn write_back_to_device(self: &Arc<Self>, root: NodeId, device: usize) {
         self.with_submit_guard(|guard| {
-            for leaf in guard.state.tree.leaves_under(&[root]) {
+            for leaf in guard.state.tree.leaves_of(root) {
                 let claims = [(guard.state.tree.part_of(leaf), Mode::Read)];
                 let (device, job) = (Some(device), Job::Upload(BlockOptions::ANY));
                 let request = Request { name: "return".into(), device, job, ..Request::default() };
@@ -57,15 +45,16 @@ impl Scheduler {
         });
     }
 
-    /// Frees a datum that has no handle left, once its tasks have finished.
-    pub fn release(self: &Arc<Self>, root: NodeId) {
+    /// Frees a datum that has no handle left, once its tasks have finished. Until then, `bytes` of
+    /// it count against the window, and against that of the body that is its `maker`.
+    pub fn release(self: &Arc<Self>, root: NodeId, bytes: usize, maker: Option<&Family>) {
         let unused = self.with_submit_guard(|guard| {
             reduction::before_release(guard, root);
             let tensors = collection::before_release(guard, root);
             guard.state.forecast.forget(root);
             match guard.state.tree.take_lazy_cell(root) {
                 Some(lazy) => (Some(lazy), Vec::new(), tensors),
-                None => (None, guard.unregister(root), tensors),
+                None => (None, guard.unregister_counted(root, bytes, maker), tensors),
             }
         });
         drop(unused);
@@ -94,40 +83,6 @@ impl Scheduler {
 }
 
 impl SubmitGuard<'_> {
-    fn split(&mut self, leaf: NodeId, rows: &[usize], cols: &[usize]) -> Vec<(NodeId, Rect)> {
-        let rect = &self.state.tree.cell(leaf).rect;
-        let pieces = rect.cut(rows, cols);
-        if pieces.len() == 1 {
-            return vec![(leaf, rect.clone())];
-        }
-        collection::before_split(self, leaf);
-        Planner(self).before_split(leaf);
-        reduction::before_split(self, leaf);
-
-        // Read only now, since closing a reduction across ranks may have given the leaf another
-        // cell.
-        let (whole, tree) = (self.state.tree.cell(leaf).clone(), &mut self.state.tree);
-        let children: Vec<_> =
-            pieces.iter().map(|rect| tree.add_leaf(whole.piece(rect.clone()))).collect();
-        let cells: Vec<_> = children.iter().map(|&child| tree.cell(child).clone()).collect();
-        let hand_over = move || whole.hand_over(&cells);
-        let users: Vec<_> = tree[leaf].users().collect();
-        if users.is_empty() {
-            hand_over();
-        } else {
-            self.state.batcher.end_if_awaited(&users, &self.scheduler.settings, &mut self.ready);
-            let chore = self.submit_chore(&users, hand_over);
-            children.iter().for_each(|&child| self.state.tree[child].writer = Some(chore));
-        }
-
-        self.scheduler.tracer.iter().for_each(|tracer| tracer.lineage().split(leaf, &children));
-        Planner(self).after_split(leaf, &children);
-        self.state.collections.split(leaf, &children);
-        self.state.forecast.split(leaf, &children);
-        self.state.tree[leaf].children.clone_from(&children);
-        children.into_iter().zip(pieces).collect()
-    }
-
     /// Moves a datum to new `storage`, which has no memory yet. The old cells are freed after their
     /// tasks, and then `freed` is called. Later tasks wait for that, so the old and the new memory
     /// never exist together.
@@ -137,14 +92,13 @@ impl SubmitGuard<'_> {
         storage: Storage,
         freed: impl FnOnce() + Send + 'static,
     ) {
-        let storage = Arc::new(storage);
-        let (mut nodes, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
-        while let Some(&id) = nodes.get(cells.len()) {
+        let (nodes, storage) = (self.state.tree.nodes_of(root), Arc::new(storage));
+        let (mut cells, mut users) = (Vec::new(), Vec::new());
+        for &id in &nodes {
             let node = self.state.tree.materialize(id);
-            let blank = Cell::new(storage.clone(), node.cell().rect.clone());
+            let blank = Cell::new(storage.clone(), node.cell().datum, node.cell().rect.clone());
             cells.extend(node.cell.replace(Arc::new(blank)));
             users.extend(node.users());
-            nodes.extend(&node.children);
             self.state.forecast.forget(id);
         }
         self.state.batcher.end_if_awaited(&users, &self.scheduler.settings, &mut self.ready);
@@ -154,25 +108,41 @@ impl SubmitGuard<'_> {
 
     /// Removes a datum. Returns its cells, unless they have to wait for tasks.
     pub fn unregister(&mut self, root: NodeId) -> Vec<Arc<Cell>> {
-        let (mut pending, mut cells, mut users) = (vec![root], Vec::new(), Vec::new());
-        while let Some(id) = pending.pop() {
+        self.unregister_counted(root, 0, None)
+    }
+
+    fn unregister_counted(
+        &mut self,
+        root: NodeId,
+        bytes: usize,
+        maker: Option<&Family>,
+    ) -> Vec<Arc<Cell>> {
+        let (mut cells, mut users) = (Vec::new(), Vec::new());
+        for id in self.state.tree.nodes_of(root) {
             cells.push(self.state.tree.cell(id).clone());
-            let node = self.state.tree.nodes.remove(id);
-            self.state.forecast.forget(id);
-            self.scheduler.tracer.iter().for_each(|tracer| tracer.lineage().release(id));
-            users.extend(node.users());
-            pending.extend(node.children);
+            users.extend(self.state.tree.nodes.remove(id).users());
+            self.forget(id);
         }
         if users.is_empty() {
             return cells;
         }
-        self.state.batcher.count_if_awaited(&users, &self.scheduler.settings, &mut self.ready);
-        self.free_after(cells, &users, || ());
+        let (kept, settings) = (self.scheduler.keep_alive(bytes), &self.scheduler.settings);
+        let weight = kept.weight;
+        self.state.batcher.count_if_awaited(&users, weight, settings, &mut self.ready);
+        let chore = self.free_after(cells, &users, move || drop(kept));
+        maker.inspect(|family| family.note_dropped(chore, weight, settings.byte_limit()));
         Vec::new()
     }
 
+    /// Call for a node that tasks no longer use, since its id may be given to another.
+    pub(super) fn forget(&mut self, node: NodeId) {
+        self.state.forecast.forget(node);
+        self.state.commuting.forget(node);
+        self.scheduler.tracer.iter().for_each(|tracer| tracer.lineage().release(node));
+    }
+
     /// Submits the chore that frees `cells`, and then calls `freed`.
-    fn free_after(
+    pub(super) fn free_after(
         &mut self,
         cells: Vec<Arc<Cell>>,
         users: &[TaskRef],
@@ -194,7 +164,7 @@ impl SubmitGuard<'_> {
 
     /// Runs `chore` on a worker after these tasks. It has the highest priority, since other tasks
     /// wait for the memory or the cells that it releases.
-    fn submit_chore(
+    pub fn submit_chore(
         &mut self,
         after: &[TaskRef],
         chore: impl FnOnce() + Send + 'static,

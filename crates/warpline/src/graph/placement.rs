@@ -76,7 +76,7 @@ impl Scheduler {
         forecast.catch_up(&self.settings, &self.progress);
         let own = claims.iter().filter(|(handle, _)| handle.scheduler == self.id);
         let leaves = own.flat_map(|&(handle, mode)| {
-            tree.leaves_under(&handle.part.nodes).into_iter().map(move |leaf| (leaf, mode))
+            tree.leaves_under(&handle.part).into_iter().map(move |leaf| (leaf, mode))
         });
         let leaves: smallvec::SmallVec<[_; 8]> = leaves.collect();
         devices.min_by_key(|&device| forecast.end_on(device, tree, &leaves))

@@ -17,11 +17,14 @@ use super::failures::FailureLog;
 use super::submit::DependencyState;
 use super::task::{FinishedTask, Job, Report, ReturnedRecords, Task, TaskData};
 use super::user_code::{RuntimeThread, drop_quietly};
-use super::wait::{FlushGuard, Window};
+use super::wait::FlushGuard;
+use super::window::Window;
 use crate::api::Interrupts;
 use crate::cluster::Cluster;
 use crate::cpu::{WorkerPool, affordable_workers};
+use crate::exclusion::Exclusions;
 use crate::gpu::{DeviceState, Message};
+use crate::nested::Kin;
 use crate::replay::Recordings;
 use crate::sync::{AsyncWait, Progress};
 use crate::trace::Tracer;
@@ -41,6 +44,7 @@ pub(crate) struct Scheduler {
     devices: OnceLock<Vec<DeviceState>>,
     /// How many [`Acquired`](super::Acquired) on the host are active.
     pub(super) active_holders: AtomicUsize,
+    pub exclusions: Exclusions,
     pub interrupts: Interrupts,
     pub recordings: Recordings,
     pub tracer: Option<Tracer>,
@@ -66,6 +70,7 @@ impl Scheduler {
             workers: WorkerPool::new(settings.threads),
             devices: OnceLock::new(),
             active_holders: AtomicUsize::new(0),
+            exclusions: Exclusions::default(),
             interrupts: Interrupts::new(id),
             recordings: Recordings::default(),
             tracer: settings.trace.then(Tracer::new),
@@ -89,11 +94,43 @@ impl Scheduler {
         }
     }
 
+    /// Like [`route`](Self::route), but a worker that calls it runs its latest such task first.
+    pub fn route_nearby(self: &Arc<Self>, task: Task) {
+        match (task.device, &task.job) {
+            (None, Job::Run(_)) => self.workers.push_nearby(self, task),
+            _ => self.route(task),
+        }
+    }
+
     /// Ends a task that ran, failed or was skipped, and passes on the successors that are now
     /// ready. The caller then passes the result to [`count_out`](Self::count_out), alone or in a
     /// batch.
     #[inline]
-    pub fn finish(&self, mut task: Task, ready: impl FnMut(Task)) -> FinishedTask {
+    pub fn finish(&self, task: Task, mut ready: impl FnMut(Task)) -> FinishedTask {
+        if task.has_kin | task.has_locks {
+            self.finish_with_parents(task, &mut ready)
+        } else {
+            self.finish_alone(task, ready)
+        }
+    }
+
+    /// Also releases the task's locks, and finishes the ancestors that waited only for it.
+    #[cold]
+    fn finish_with_parents(&self, mut task: Task, ready: &mut dyn FnMut(Task)) -> FinishedTask {
+        loop {
+            self.exclusions.release(&mut task, ready);
+            let family = Kin::leave(&mut task);
+            let finished = self.finish_alone(task, &mut *ready);
+            let Some(parent) = family.and_then(|family| family.child_finished()) else {
+                return finished;
+            };
+            self.count_out([finished]);
+            task = parent;
+        }
+    }
+
+    #[inline(always)]
+    fn finish_alone(&self, mut task: Task, ready: impl FnMut(Task)) -> FinishedTask {
         match &task.job {
             Job::Done => {}
             Job::Run(body) if body.is_used_up() => std::mem::forget(std::mem::take(&mut task.job)),
@@ -132,12 +169,15 @@ impl Scheduler {
         self.progress.finish(count);
     }
 
-    /// Fails a task that is about to be staged if its interrupt has been raised, or if it is on
-    /// owned data and the program has been aborted.
+    /// Fails a task that is about to be staged if its interrupt has been raised, if a sibling has
+    /// failed, or if it is on owned data and the program has been aborted.
     #[inline(always)]
     pub fn fail_if_stopped(&self, task: &mut TaskData) {
         if task.is_distributed {
             self.cluster().fail_if_aborted(task);
+        }
+        if task.has_kin {
+            Kin::share_failure(task);
         }
         if task.is_interruptible && task.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
             task.fail(Cause::Interrupted);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::batch::Batcher;
 use super::claim::{Arg, Mode, NodeId, Part};
+use super::cuts::{LooseCuts, MANY_CELLS};
 use super::failures::TaskGroup;
 use super::lifetime::Dropped;
 use super::placement::Forecast;
@@ -16,9 +17,10 @@ use super::task::{CellUse, Job, RecordPool, Report, Task, TaskRef};
 use super::tree::Tree;
 use crate::cluster::Directory;
 use crate::collection::Collections;
+use crate::exclusion::Commuting;
 use crate::memory::{CellRef, UpcomingUses};
 use crate::reduction::Reductions;
-use crate::{Interrupt, collection, reduction};
+use crate::{Interrupt, collection, exclusion, reduction};
 
 /// Everything that the submission lock guards.
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub(crate) struct DependencyState {
     pub submitted: u64,
     pub collections: Collections,
     pub reductions: Reductions,
+    pub commuting: Commuting,
+    pub(super) loose: LooseCuts,
     pub(super) batcher: Batcher,
     pub upcoming: UpcomingUses,
     pub(super) forecast: Forecast,
@@ -67,6 +71,17 @@ pub(crate) enum Internal<'a> {
     /// It follows these tasks and claims nothing. Trace graphs and deterministic batches ignore it,
     /// since its existence may depend on timing.
     After(&'a [TaskRef]),
+}
+
+/// Whose claims are being resolved.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Claimant {
+    /// For these two, cells may merge first. On the host, building the arguments is left to staging if
+    /// each access is one cell, which saves the submitter time and cache lines.
+    HostTask,
+    DeviceTask,
+    /// Any other, whose caller may be keeping the ids of leaves.
+    Runtime,
 }
 
 /// The submission lock, while it is locked.
@@ -144,14 +159,11 @@ impl SubmitGuard<'_> {
     }
 
     /// A task with these claims and no job. `None` if they conflict with each other.
-    ///
-    /// With `may_defer`, if each access is one cell, building the arguments is left to host
-    /// staging. That saves the submitter time and cache lines.
     #[inline(always)]
-    pub(super) fn resolve<'p>(
+    pub fn resolve<'p>(
         &mut self,
         claims: impl ExactSizeIterator<Item = (&'p Part, Mode)> + Clone,
-        may_defer: bool,
+        claimant: Claimant,
     ) -> Option<Task> {
         self.state.last_id += 1;
         let id = self.state.last_id;
@@ -159,12 +171,13 @@ impl SubmitGuard<'_> {
         let DependencyState { tree, leaves, .. } = self.state;
         leaves.clear();
         let add_leaf = |(part, mode): (&Part, Mode)| {
-            tree.as_leaf(&part.nodes).map(|leaf| leaves.push((leaf, mode))).is_some()
+            tree.as_leaf(part).map(|leaf| leaves.push((leaf, mode))).is_some()
         };
-        task.has_deferred_args = may_defer && claims.clone().all(add_leaf);
+        task.has_deferred_args = claimant == Claimant::HostTask && claims.clone().all(add_leaf);
         if !task.has_deferred_args {
-            make_args(&mut task, tree, claims, leaves);
+            self.make_args(&mut task, claims, claimant);
         }
+        let DependencyState { tree, leaves, .. } = self.state;
         let mut are_disjoint = true;
         task.uses.refill(
             leaves.len(),
@@ -186,19 +199,103 @@ impl SubmitGuard<'_> {
         None
     }
 
-    pub(super) fn resolve_disjoint(&mut self, claims: &[(Part, Mode)]) -> Task {
-        self.resolve(parts_of(claims), false).expect("the claims have been checked")
+    pub fn resolve_disjoint(&mut self, claims: &[(Part, Mode)]) -> Task {
+        self.resolve(parts_of(claims), Claimant::Runtime).expect("the claims have been checked")
+    }
+
+    /// Builds the task's arguments, and replaces `leaves` with those of the claims.
+    #[inline(never)]
+    fn make_args<'p>(
+        &mut self,
+        task: &mut Task,
+        claims: impl ExactSizeIterator<Item = (&'p Part, Mode)> + Clone,
+        claimant: Claimant,
+    ) {
+        if self.list_leaves(task, claims.clone()) > MANY_CELLS && claimant != Claimant::Runtime {
+            let wide = claims.clone().zip(task.args.iter());
+            let wide = wide.filter(|(_, arg)| arg.cells as usize > MANY_CELLS);
+            wide.for_each(|((part, _), _)| self.merge_under(part, claimant == Claimant::HostTask));
+            self.list_leaves(task, claims);
+        }
+    }
+
+    /// Returns the most leaves that one claim has.
+    #[inline(always)]
+    fn list_leaves<'p>(
+        &mut self,
+        task: &mut Task,
+        mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
+    ) -> usize {
+        let (DependencyState { tree, leaves, .. }, mut most) = (&mut *self.state, 0);
+        leaves.clear();
+        task.args.refill(claims.len(), |_| {
+            let ((part, mode), before) = (claims.next().expect("one for each claim"), leaves.len());
+            match tree.as_leaf(part) {
+                Some(leaf) => leaves.push((leaf, mode)),
+                None => leaves.extend(tree.leaves_under(part).iter().map(|&leaf| (leaf, mode))),
+            }
+            most = most.max(leaves.len() - before);
+            Arg::unresolved(&part.rect, part.element, leaves.len() - before)
+        });
+        most
     }
 
     /// Adds the most recently resolved task to its cells' histories, and makes it wait for the
     /// predecessors found there. Returns how many tasks have started.
     #[inline(always)]
     pub(super) fn enter(&mut self, mut task: Task, request: &mut Request<'_>) -> u64 {
-        let DependencyState { tree, leaves, predecessors, upcoming, forecast, batcher, .. } =
-            self.state;
+        let started = self.record(&mut task, request);
+        let (DependencyState { predecessors, batcher, .. }, settings) =
+            (&mut *self.state, &self.scheduler.settings);
+        if settings.deterministic {
+            batcher.add(task, predecessors, settings, &mut self.ready);
+        } else {
+            self.ready.extend(task.after(predecessors));
+        }
+        started
+    }
+
+    /// [`enter`](Self::enter) for a child, with the id of its parent. `follow_siblings` adds to its
+    /// predecessors. If it `is_deferred`, it is returned, to be [released](Task::release) later.
+    pub fn enter_child(
+        &mut self,
+        (mut task, parent): (Task, u64),
+        request: &mut Request<'_>,
+        is_deferred: bool,
+        follow_siblings: impl FnOnce(&mut Vec<TaskRef>),
+    ) -> Option<Task> {
+        self.record(&mut task, request);
+        let (DependencyState { predecessors, batcher, .. }, scheduler) =
+            (&mut *self.state, self.scheduler);
+        follow_siblings(predecessors);
+        if let Some(tracer) = &scheduler.tracer {
+            let earlier = predecessors.iter().map(|earlier| earlier.id);
+            tracer.lineage().follow(task.id, earlier.chain([parent]));
+        }
+        if scheduler.settings.deterministic {
+            batcher.end(&scheduler.settings, &mut self.ready);
+            task.is_batched = false;
+        }
+        if is_deferred {
+            task.defer_after(predecessors);
+            return Some(task);
+        }
+        self.ready.extend(task.after(predecessors));
+        None
+    }
+
+    /// Leaves the task's predecessors in the scratch space.
+    #[inline(always)]
+    fn record(&mut self, task: &mut Task, request: &mut Request<'_>) -> u64 {
+        if task.has_locks || !self.state.commuting.is_empty() {
+            let leaves = std::mem::take(&mut self.state.leaves);
+            exclusion::before_task(self, &leaves);
+            self.state.leaves = leaves;
+        }
+        let DependencyState { tree, leaves, predecessors, upcoming, forecast, .. } = self.state;
         let (scheduler, this) = (self.scheduler, task.to_ref());
         if let Some(device) = request.device {
-            upcoming.add(&task, device, tree, leaves, &request.job);
+            upcoming.add(task, device, tree, leaves, &request.job);
             forecast.cover(scheduler.devices().len());
         }
         if forecast.is_kept() {
@@ -211,37 +308,18 @@ impl SubmitGuard<'_> {
         }
         task.assign(request);
         if let Some(tracer) = &scheduler.tracer {
-            tracer.lineage().submit(&task, leaves);
+            tracer.lineage().submit(task, leaves);
         }
-        let started = scheduler.progress.start();
-        if scheduler.settings.deterministic {
-            batcher.add(task, predecessors, &scheduler.settings, &mut self.ready);
-        } else {
-            self.ready.extend(task.after(predecessors));
-        }
-        started
+        scheduler.progress.start()
+    }
+
+    /// The tasks that have become ready so far, which the caller routes once the lock is released.
+    pub fn take_ready(&mut self) -> impl Iterator<Item = Task> + use<> {
+        let ReadyTasks { first, others } = std::mem::take(&mut self.ready);
+        first.into_iter().chain(others)
     }
 }
 
 fn parts_of(claims: &[(Part, Mode)]) -> impl ExactSizeIterator<Item = (&Part, Mode)> + Clone {
     claims.iter().map(|(part, mode)| (part, *mode))
-}
-
-/// Builds the task's arguments, and replaces `leaves` with those of the claims.
-#[inline(never)]
-fn make_args<'p>(
-    task: &mut Task,
-    tree: &Tree,
-    mut claims: impl ExactSizeIterator<Item = (&'p Part, Mode)>,
-    leaves: &mut Vec<(NodeId, Mode)>,
-) {
-    leaves.clear();
-    task.args.refill(claims.len(), |_| {
-        let ((part, mode), before) = (claims.next().expect("one for each claim"), leaves.len());
-        match tree.as_leaf(&part.nodes) {
-            Some(leaf) => leaves.push((leaf, mode)),
-            None => leaves.extend(tree.leaves_under(&part.nodes).iter().map(|&leaf| (leaf, mode))),
-        }
-        Arg::unresolved(&part.rect, part.element, leaves.len() - before)
-    });
 }

@@ -1,15 +1,15 @@
-//! The data of a runtime as trees of cells, with each cell's history: who last wrote it, and who
-//! has read it since.
+//! The data of a runtime, and the cells of each.
 
 use std::alloc::Layout;
-use std::ops::{Index, IndexMut};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
 use std::sync::{Arc, Weak};
 
 use slab::Slab;
-use smallvec::{SmallVec, smallvec};
 
-use super::claim::{Mode, NodeId, Part, Rect};
-use super::task::TaskRef;
+use super::claim::{NodeId, Part};
+use super::history::History;
+use super::partition::{Leaves, Partition};
+use super::rect::Rect;
 use crate::memory::{
     Cell, DeviceAllocation, DeviceCopy, LazyCell, Residency, Storage, prefetch_all,
 };
@@ -22,26 +22,27 @@ pub(crate) struct Tree {
     pub nodes: Slab<Node>,
     /// By node, for those that have no cell yet.
     pub lazy_cells: Vec<Option<LazyCell>>,
+    last_serial: u64,
 }
 
-/// A datum is a tree of nodes. Splitting a leaf gives it children that tile it, the first of which
-/// holds its first element. Only leaves take part in new tasks.
-#[derive(Default)]
+/// A datum is its *root* node. Once that is cut, it only knows the *leaves* that tile the datum, and
+/// tasks use those.
 pub(crate) struct Node {
     /// `None` until the node is first [materialized](Tree::materialize).
     pub cell: Option<Arc<Cell>>,
-    pub children: Vec<NodeId>,
-    pub writer: Option<TaskRef>,
-    readers: Vec<TaskRef>,
-    /// The last task that claimed this cell, and its mode.
-    claim: (u64, Mode),
+    /// Set on a root that is cut.
+    pub partition: Option<Partition>,
+    /// No other node ever has it, unlike the id. That of a root identifies the datum.
+    pub serial: u64,
+    pub history: History,
+    pub root: NodeId,
 }
 
 impl Tree {
     /// Adds a datum.
     #[inline(always)]
     pub fn register(&mut self, storage: Storage, rect: Rect) -> Part {
-        let (root, element) = (self.nodes.insert(Node::default()), storage.element);
+        let (root, element) = (self.insert(self.nodes.vacant_key(), None), storage.element);
         if self.lazy_cells.len() <= root {
             self.lazy_cells.resize_with(root + 1, || None);
         }
@@ -52,7 +53,14 @@ impl Tree {
         let ahead = (self.nodes.vacant_key() as isize - root as isize).signum() * PREFETCH_AHEAD;
         prefetch_all((&raw const self.nodes[root]).wrapping_offset(ahead));
         prefetch_all((&raw const self.lazy_cells[root]).wrapping_offset(ahead));
-        Part { rect, nodes: SmallVec::from_buf_and_len([root, 0], 1), element }
+        Part { rect, root, leaf: (root, self.last_serial), element }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, root: NodeId, cell: Option<Arc<Cell>>) -> NodeId {
+        self.last_serial += 1;
+        let (serial, history) = (self.last_serial, History::default());
+        self.nodes.insert(Node { cell, partition: None, serial, history, root })
     }
 
     /// Adds a blank datum with the size of an existing one.
@@ -65,12 +73,12 @@ impl Tree {
     #[inline(always)]
     pub fn materialize(&mut self, id: NodeId) -> &mut Node {
         #[cold]
-        fn into_cell(lazy: &mut Option<LazyCell>) -> Option<Arc<Cell>> {
-            lazy.take().map(|lazy| Arc::new(lazy.into_cell()))
+        fn into_cell(lazy: &mut Option<LazyCell>, serial: u64) -> Option<Arc<Cell>> {
+            lazy.take().map(|lazy| Arc::new(lazy.into_cell(serial)))
         }
         let node = &mut self.nodes[id];
         if node.cell.is_none() {
-            node.cell = into_cell(&mut self.lazy_cells[id]);
+            node.cell = into_cell(&mut self.lazy_cells[id], node.serial);
         }
         node
     }
@@ -79,41 +87,51 @@ impl Tree {
         self.materialize(node).cell()
     }
 
-    pub fn part_of(&mut self, node: NodeId) -> Part {
-        let cell = self.cell(node);
-        Part { rect: cell.rect.clone(), nodes: smallvec![node], element: cell.element() }
+    pub fn part_of(&mut self, id: NodeId) -> Part {
+        let node = self.materialize(id);
+        let (rect, element) = (node.cell().rect.clone(), node.cell().element());
+        Part { rect, root: node.root, leaf: (id, node.serial), element }
     }
 
-    pub fn add_leaf(&mut self, cell: Cell) -> NodeId {
-        self.nodes.insert(Node { cell: Some(Arc::new(cell)), ..Node::default() })
+    pub fn add_leaf(&mut self, root: NodeId, cell: Arc<Cell>) -> NodeId {
+        self.insert(root, Some(cell))
     }
 
     /// The usual case of [`leaves_under`](Self::leaves_under).
     #[inline(always)]
-    pub fn as_leaf(&self, roots: &[NodeId]) -> Option<NodeId> {
-        if let [leaf] = *roots
-            && self[leaf].children.is_empty()
-        {
-            Some(leaf)
-        } else {
-            None
+    pub fn as_leaf(&self, part: &Part) -> Option<NodeId> {
+        let (leaf, serial) = part.leaf;
+        let node = self.nodes.get(leaf)?;
+        (node.serial == serial && node.partition.is_none()).then_some(leaf)
+    }
+
+    /// The leaves that make up a part. The first holds its first element.
+    #[inline(never)]
+    pub fn leaves_under(&self, part: &Part) -> Leaves {
+        match self.as_leaf(part) {
+            Some(leaf) => Leaves::from_elem(leaf, 1),
+            None if part.rect.is_empty() => Leaves::new(),
+            None => self.leaves_in(part.root, Some(&part.rect)),
         }
     }
 
-    #[inline(never)]
-    pub fn leaves_under(&self, roots: &[NodeId]) -> SmallVec<[NodeId; 2]> {
-        let (mut leaves, mut pending) = (SmallVec::new(), Vec::new());
-        for &root in roots {
-            let mut next = Some(root);
-            while let Some(node) = next {
-                match &self[node].children[..] {
-                    [] => leaves.push(node),
-                    children => pending.extend(children.iter().rev()),
-                }
-                next = pending.pop();
-            }
-        }
+    /// The leaves of a whole datum.
+    pub fn leaves_of(&self, root: NodeId) -> Leaves {
+        self.leaves_in(root, None)
+    }
+
+    fn leaves_in(&self, root: NodeId, rect: Option<&Rect>) -> Leaves {
+        let Some(partition) = &self[root].partition else { return Leaves::from_elem(root, 1) };
+        let (bounds, mut leaves) = (&self[root].cell().rect, Leaves::new());
+        partition.visit(bounds, rect.unwrap_or(bounds), &mut |leaf, _| leaves.push(leaf));
         leaves
+    }
+
+    /// A datum's root, and its leaves if it is cut.
+    pub fn nodes_of(&self, root: NodeId) -> Leaves {
+        let mut nodes = self.leaves_of(root);
+        nodes.extend(self[root].partition.is_some().then_some(root));
+        nodes
     }
 }
 
@@ -131,6 +149,14 @@ impl IndexMut<NodeId> for Tree {
     }
 }
 
+/// A leaf, for use after the submission lock has been released. A root keeps its id, and may have no
+/// cell yet. Another leaf loses its id when it is cut.
+#[derive(Clone)]
+pub(crate) enum KeptLeaf {
+    Root(NodeId),
+    Cell(Arc<Cell>),
+}
+
 /// Putting data on a device without a task, whether or not it has its cell yet.
 impl Tree {
     fn lazy_cell(&mut self, node: NodeId) -> Option<&mut LazyCell> {
@@ -146,26 +172,44 @@ impl Tree {
         }
     }
 
-    /// The caller ensures that no task uses the node before the copy has arrived.
     #[inline(always)]
-    pub fn add_copy(&mut self, node: NodeId, copy: DeviceCopy) {
-        match self.lazy_cell(node) {
+    pub fn keep(&self, leaf: NodeId) -> KeptLeaf {
+        let node = &self[leaf];
+        if node.root == leaf { KeptLeaf::Root(leaf) } else { KeptLeaf::Cell(node.cell().clone()) }
+    }
+
+    fn kept_cell<'a>(&'a mut self, leaf: &'a KeptLeaf) -> &'a Cell {
+        match leaf {
+            KeptLeaf::Root(root) => self.cell(*root),
+            KeptLeaf::Cell(cell) => cell,
+        }
+    }
+
+    #[inline(always)]
+    fn kept_lazy_cell(&mut self, leaf: &KeptLeaf) -> Option<&mut LazyCell> {
+        if let KeptLeaf::Root(root) = *leaf { self.lazy_cell(root) } else { None }
+    }
+
+    /// The caller ensures that no task uses the leaf before the copy has arrived.
+    #[inline(always)]
+    pub fn add_copy(&mut self, leaf: &KeptLeaf, copy: DeviceCopy) {
+        match self.kept_lazy_cell(leaf) {
             Some(lazy) => lazy.add_copy(copy),
             None => {
                 // Rebuilt field by field, so that the other arm can keep `copy` in registers.
                 let DeviceCopy { allocation, device, is_only } = copy;
                 let DeviceAllocation { block, at, slack } = allocation;
                 let allocation = DeviceAllocation { block, at, slack };
-                self.cell(node).add_copy(DeviceCopy { allocation, device, is_only })
+                self.kept_cell(leaf).add_copy(DeviceCopy { allocation, device, is_only })
             }
         }
     }
 
     /// Undoes an [`add_copy`](Self::add_copy) that no task has seen.
-    pub fn remove_copy(&mut self, node: NodeId, device: usize) {
-        match self.lazy_cell(node) {
+    pub fn remove_copy(&mut self, leaf: &KeptLeaf, device: usize) {
+        match self.kept_lazy_cell(leaf) {
             Some(lazy) => lazy.drop_spare_copy(device),
-            None => self.cell(node).remove_copy(device),
+            None => self.kept_cell(leaf).remove_copy(device),
         }
     }
 
@@ -202,63 +246,18 @@ impl Node {
     pub fn cell(&self) -> &Arc<Cell> {
         self.cell.as_ref().expect("the node has been materialized")
     }
+}
 
-    pub fn is_idle(&self) -> bool {
-        self.users().next().is_none()
+impl Deref for Node {
+    type Target = History;
+
+    fn deref(&self) -> &History {
+        &self.history
     }
+}
 
-    /// Returns `false` if this task has already claimed the cell, and either claim writes.
-    pub fn claim(&mut self, task: u64, mode: Mode) -> bool {
-        let (last_task, last_mode) = std::mem::replace(&mut self.claim, (task, mode));
-        last_task != task || !(mode.writes() || last_mode.writes())
-    }
-
-    /// The unfinished tasks that a writer must follow.
-    pub fn users(&self) -> impl Iterator<Item = TaskRef> {
-        // Readers follow the writer, so whoever follows them follows it too.
-        let last = if self.readers.is_empty() { self.writer.as_slice() } else { &self.readers };
-        last.iter().copied().filter(|task| !task.is_finished())
-    }
-
-    /// Makes all later tasks on an idle node follow `placeholder`.
-    pub fn set_writer(&mut self, placeholder: TaskRef) {
-        self.readers.clear();
-        self.writer = Some(placeholder);
-    }
-
-    /// Adds a task to the history, and the tasks that it must follow to `predecessors`, without
-    /// duplicates.
-    #[inline(always)]
-    pub fn record(&mut self, task: TaskRef, mode: Mode, predecessors: &mut Vec<TaskRef>) {
-        if mode.writes() && !self.readers.is_empty() {
-            for &reader in &self.readers {
-                if !reader.is_finished() && reader.add_follower(task.id) {
-                    predecessors.push(reader);
-                }
-            }
-            self.readers.clear();
-        } else if let Some(writer) = self.writer {
-            if writer.is_finished() {
-                self.writer = None;
-            } else if writer.add_follower(task.id) {
-                predecessors.push(writer);
-            }
-        }
-        if mode.writes() {
-            self.writer = Some(task);
-            return;
-        }
-        if self.readers.len() == self.readers.capacity() {
-            self.prune_readers();
-        }
-        self.readers.push(task);
-    }
-
-    /// Pruning when full, and then reserving as much as was kept, takes amortized constant time and
-    /// keeps the list within a multiple of the window.
-    #[cold]
-    fn prune_readers(&mut self) {
-        self.readers.retain(|reader| !reader.is_finished());
-        self.readers.reserve(self.readers.len());
+impl DerefMut for Node {
+    fn deref_mut(&mut self) -> &mut History {
+        &mut self.history
     }
 }

@@ -102,8 +102,12 @@ pub(crate) fn wake(code: impl FnOnce()) {
     WAKING.set(was_waking);
 }
 
+pub(crate) fn is_waking() -> bool {
+    WAKING.get()
+}
+
 pub(crate) fn is_in_body(runtime: u64) -> bool {
-    RuntimeThread::is(runtime) && !WAKING.get()
+    RuntimeThread::is(runtime) && !is_waking()
 }
 
 /// Fails inside a body, which could only block on a future and might then wait for itself.

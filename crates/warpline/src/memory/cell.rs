@@ -27,11 +27,21 @@ use crate::{Cause, TaskError};
 
 pub(crate) struct Cell {
     pub rect: Rect,
-    storage: Arc<Storage>,
+    pub(super) storage: Arc<Storage>,
     /// The host's copy is valid, no other is, and there is no poison. Written under the lock.
-    plain: AtomicBool,
+    pub(super) plain: AtomicBool,
     pub(super) pins: PinCount,
     state: Mutex<CellState>,
+    pub datum: Datum,
+}
+
+/// What a cell knows of the whole that it is in.
+#[derive(Clone, Copy)]
+pub(crate) struct Datum {
+    /// The [serial number](crate::graph::Tree) of its root.
+    pub serial: u64,
+    pub rows: usize,
+    pub cols: usize,
 }
 
 #[derive(Default)]
@@ -51,6 +61,8 @@ pub(crate) struct CellState {
     pub write_back: Option<Arc<WriteBack>>,
     /// Whether the write-back carries the current contents: no writer has started since it began.
     pub is_write_back_current: bool,
+    /// Set while the only valid copy is moving within its device. The tasks wait to fetch it.
+    pub moving: Option<Vec<Waiter>>,
 }
 
 /// The state of one copy.
@@ -127,8 +139,10 @@ impl CellState {
 
     /// The device copy from which other copies are filled while the host's is not valid.
     pub fn source(&self) -> Option<(usize, &DeviceAllocation)> {
-        let replica =
-            self.replicas.get(self.origin).filter(|replica| replica.content.is_valid())?;
+        let replica = self
+            .replicas
+            .get(self.origin)
+            .filter(|replica| replica.content.is_valid() && self.moving.is_none())?;
         Some((self.origin, replica.allocation.as_ref()?))
     }
 
@@ -174,16 +188,12 @@ impl CellState {
 }
 
 impl Cell {
-    pub fn new(storage: Arc<Storage>, rect: Rect) -> Self {
+    pub fn new(storage: Arc<Storage>, datum: Datum, rect: Rect) -> Self {
         let blank = storage.is_blank();
         let host = if blank { CopyState::Stale } else { CopyState::Valid };
         let state = Mutex::new(CellState { host, blank, ..CellState::default() });
-        Self { rect, storage, plain: AtomicBool::new(!blank), pins: PinCount::default(), state }
-    }
-
-    /// A part of this cell. It is unusable until [`hand_over`](Self::hand_over).
-    pub fn piece(&self, rect: Rect) -> Self {
-        Self::new(self.storage.clone(), rect)
+        let (plain, pins) = (AtomicBool::new(!blank), PinCount::default());
+        Self { rect, storage, plain, pins, state, datum }
     }
 
     /// New blank storage for a datum that consists of this one cell.
@@ -191,35 +201,6 @@ impl Cell {
         let blank =
             Storage::blank(self.element(), self.rect.rows.len(), self.rect.cols.len(), None);
         blank.expect("a datum of this size exists")
-    }
-
-    /// Passes the state of this cell, whose tasks have all finished, to the pieces that replace it.
-    pub fn hand_over(&self, pieces: &[Arc<Self>]) {
-        let whole = std::mem::take(&mut *self.lock());
-        let same = |content: &CopyState| {
-            if content.is_valid() { CopyState::Valid } else { CopyState::Stale }
-        };
-        for piece in pieces {
-            let replicas = whole.replicas.iter().map(|replica| Replica {
-                allocation: replica.allocation.clone().map(|allocation| DeviceAllocation {
-                    at: piece.within(self, allocation.at),
-                    slack: 0,
-                    ..allocation
-                }),
-                content: same(&replica.content),
-                ..Replica::default()
-            });
-            *piece.lock() = CellState {
-                host: same(&whole.host),
-                poison: whole.poison.clone(),
-                replicas: replicas.collect(),
-                write_back: whole.write_back.clone(),
-                is_write_back_current: false,
-                ..whole
-            };
-            piece.plain.store(self.is_plain(), Release);
-        }
-        whole.blocks().for_each(Block::note_new_cells);
     }
 
     pub fn lock(&self) -> MutexGuard<'_, CellState> {
@@ -242,17 +223,12 @@ impl Cell {
     }
 
     pub fn extent(&self) -> Extent {
-        Extent {
-            width: self.rect.rows.len().saturating_mul(self.element().size()),
-            runs: self.rect.cols.len(),
-        }
+        self.rect.extent(self.element().size())
     }
 
-    /// The position of this cell, given that `corner` is at `at` in the same memory. `corner`
-    /// starts at or before this cell's first row and column.
-    pub fn within(&self, corner: &Self, at: Pitched) -> Pitched {
-        let rows = self.rect.rows.start - corner.rect.rows.start;
-        at.offset(rows * self.element().size(), self.rect.cols.start - corner.rect.cols.start)
+    /// The position of this cell, given that `other` is at `at` in the same memory.
+    pub fn within(&self, other: &Self, at: Pitched) -> Pitched {
+        self.rect.locate(&other.rect, at, self.element().size())
     }
 
     pub fn on_host(&self) -> Option<Pitched> {
@@ -308,8 +284,14 @@ impl Cell {
         failure.keep_if_earliest(&mut self.lock_for_device().poison);
     }
 
-    /// On a device, a later writer may have been launched already; its output then stands.
     pub fn poison(&self, writer: u64, failure: &TaskError) {
+        let mut state = self.lock_for_device();
+        (state.writer, state.poison) = (writer, Some(failure.clone()));
+    }
+
+    /// For a writer on a device that a later one may have followed already. That one's output
+    /// stands.
+    pub fn poison_unless_overwritten(&self, writer: u64, failure: &TaskError) {
         let mut state = self.lock_for_device();
         if state.writer <= writer {
             (state.writer, state.poison) = (writer, Some(failure.clone()));
@@ -354,12 +336,6 @@ impl Deref for CellRef {
         // SAFETY: a cell is freed after the tasks in its history.
         unsafe { self.0.as_ref() }
     }
-}
-
-/// A temporary block for an access whose cells are not contiguous on the device.
-pub(crate) struct GatherBuffer {
-    pub access: usize,
-    pub block: Arc<Block>,
 }
 
 /// The tasks that wait for a write-back to end. `None` once it has.

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::cell::{Cell, CopyState, DeviceAllocation};
+use super::cell::{Cell, CopyState, Datum, DeviceAllocation};
 use super::storage::Storage;
 use crate::copy::HostSide;
 use crate::graph::Rect;
@@ -62,8 +62,10 @@ impl LazyCell {
         self.copy.take_if(|copy| copy.device == device && !copy.is_only);
     }
 
-    pub fn into_cell(self) -> Cell {
-        let cell = Cell::new(Arc::new(self.storage), Rect::of_size(self.rows, self.cols));
+    pub fn into_cell(self, serial: u64) -> Cell {
+        let Self { rows, cols, .. } = self;
+        let datum = Datum { serial, rows, cols };
+        let cell = Cell::new(Arc::new(self.storage), datum, Rect::of_size(rows, cols));
         self.copy.into_iter().for_each(|copy| cell.add_copy(copy));
         cell
     }

@@ -30,6 +30,10 @@ impl PinCount {
     pub(super) fn for_good() -> Self {
         Self(AtomicU32::new(1))
     }
+
+    pub(super) fn any(&self) -> bool {
+        self.0.load(Acquire) > 0
+    }
 }
 
 pub(crate) trait Pinnable {
@@ -94,7 +98,7 @@ impl<T: Pinnable> Drop for Pin<T> {
     }
 }
 
-pub(super) fn is_pinned(cell: &Cell, replica: &Replica) -> bool {
+pub(crate) fn is_pinned(cell: &Cell, replica: &Replica) -> bool {
     let block = replica.allocation.as_ref().map(|allocation| &allocation.block.pins);
-    block.into_iter().chain([&cell.pins]).any(|pins| pins.0.load(Acquire) > 0)
+    block.into_iter().chain([&cell.pins]).any(PinCount::any)
 }

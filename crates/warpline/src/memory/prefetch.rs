@@ -8,7 +8,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::cell::CellRef;
-use crate::graph::{Job, Mode, NodeId, Task, TaskRef, Tree};
+use crate::graph::{CellUse, Job, Mode, NodeId, Task, TaskRef, Tree};
 
 /// One cell of a task on a device. It may be looked at until that task is launched.
 #[derive(Clone, Copy)]
@@ -47,18 +47,20 @@ impl UpcomingUses {
         }
         let uses = &mut self.0[device];
         // Amortised constant work, since pruning leaves room for as many uses as it kept.
-        if uses.len() + leaves.len() > uses.capacity() {
+        if uses.len() + task.uses.len() > uses.capacity() {
             uses.retain(|each| !each.task.has_been_launched());
-            let room = uses.len().max(256) + leaves.len();
+            let room = uses.len().max(256) + task.uses.len();
             uses.shrink_to(4 * room);
             uses.reserve(room);
         }
-        let can_prefetch =
-            !matches!(job, Job::Upload(_)) && task.args.iter().all(|arg| arg.cells <= 1);
+        // The histories do not show who writes before a child, or before a task that commutes.
+        let is_child = task.has_kin && task.kin.as_ref().is_some_and(|kin| kin.is_child());
+        let can_prefetch = !(is_child || task.has_locks || matches!(job, Job::Upload(_)))
+            && task.args.iter().all(|arg| arg.cells <= 1);
         let this = task.to_ref();
-        for (&(leaf, mode), each) in leaves.iter().zip(task.uses.iter()) {
-            let writer = tree[leaf].writer;
-            uses.push(UpcomingUse { task: this, cell: each.cell, mode, writer, can_prefetch });
+        for (index, &CellUse { cell, mode, .. }) in task.uses.iter().enumerate() {
+            let writer = can_prefetch.then(|| tree[leaves[index].0].writer).flatten();
+            uses.push(UpcomingUse { task: this, cell, mode, writer, can_prefetch });
         }
     }
 }

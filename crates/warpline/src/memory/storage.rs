@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use warpline_device::Pitched;
 
 use super::host::{CACHE_LINE, HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
+use crate::graph::drop_quietly;
 use crate::reduction::WorkerBuffers;
 use crate::{Cause, Error, Result};
 
@@ -34,6 +35,18 @@ enum Kind {
     Mapped(Box<MappedStorage>),
     /// No memory of its own. Each worker that contributes to it uses a separate buffer.
     PerWorker(Arc<WorkerBuffers>),
+    /// No elements, and the user's value, which is only kept alive here.
+    Value {
+        _value: UserValue,
+    },
+}
+
+struct UserValue(Option<Arc<dyn Send + Sync>>);
+
+impl Drop for UserValue {
+    fn drop(&mut self) {
+        drop_quietly(self.0.take());
+    }
 }
 
 /// The memory of a `Vec` whose elements need no drop.
@@ -116,6 +129,11 @@ impl Storage {
         Self::owned(Vec::<u8>::new(), 0)
     }
 
+    /// It must not be dropped under the submission lock.
+    pub fn value(value: Arc<dyn Send + Sync>) -> Self {
+        Self::new(Layout::new::<u8>(), 0, Kind::Value { _value: UserValue(Some(value)) })
+    }
+
     pub fn per_worker(buffers: Arc<WorkerBuffers>) -> Self {
         Self::new(Layout::new::<u8>(), 0, Kind::PerWorker(buffers))
     }
@@ -153,6 +171,7 @@ impl Storage {
             Kind::Pinned(pinned) => pinned.buffer.get()?.address,
             Kind::Mapped(mapped) => mapped.mapping.get()?.address,
             Kind::PerWorker(_) => return None,
+            Kind::Value { .. } => self.element.align() as u64,
         };
         Some(Pitched { address, pitch: self.pitch })
     }

@@ -9,7 +9,7 @@ use warpline_device::Pitched;
 
 use super::reducer::Reducer;
 use crate::gpu::ORDINARY;
-use crate::graph::{Arg, Body, Mode, NodeId, Part, Rect, Tree};
+use crate::graph::{Arg, Body, Leaves, Mode, NodeId, Part, Rect, Tree};
 use crate::memory::{Storage, Zeroed};
 use crate::{BodyError, Builder, Cause};
 
@@ -41,8 +41,8 @@ pub(crate) struct BufferTask {
 }
 
 struct OpenReduction {
-    /// Its nodes are leaves.
     target: Part,
+    leaves: Leaves,
     reducer: Arc<dyn Reducer>,
     per_worker: Option<(Part, Arc<WorkerBuffers>)>,
     /// One set of buffers for each place that takes part.
@@ -82,32 +82,33 @@ impl Reductions {
         let rewrite = |(index, (part, mode)): (usize, (&Part, Mode))| {
             let reducer =
                 reducers.next_if(|(at, _)| *at == index).filter(|_| !part.rect.is_empty());
-            let leaves = tree.leaves_under(&part.nodes);
+            let leaves = tree.leaves_under(part);
             let Some(&(_, reducer)) = reducer else {
                 leaves.into_iter().for_each(|leaf| self.close(leaf));
                 return (part.clone(), mode);
             };
-            let key = self.join(Part { nodes: leaves, ..part.clone() }, reducer);
+            let key = self.join(part.clone(), leaves, reducer);
             self.take_buffer((settings, tree), key, device)
         };
         claims.enumerate().map(rewrite).collect()
     }
 
-    fn join(&mut self, target: Part, reducer: &dyn Reducer) -> usize {
+    fn join(&mut self, target: Part, leaves: Leaves, reducer: &dyn Reducer) -> usize {
         let is_same =
             |open: &OpenReduction| open.target.rect == target.rect && open.reducer.is(reducer);
-        if let Some(&key) = self.by_leaf.get(&target.nodes[0])
+        if let Some(&key) = self.by_leaf.get(&leaves[0])
             && is_same(&self.open[key])
         {
             return key;
         }
-        target.nodes.iter().for_each(|&leaf| self.close(leaf));
+        leaves.iter().for_each(|&leaf| self.close(leaf));
         let key = self.open.vacant_key();
-        self.by_leaf.extend(target.nodes.iter().map(|&leaf| (leaf, key)));
-        let earlier = self.closed.remove(&target.nodes[0]).filter(is_same);
+        self.by_leaf.extend(leaves.iter().map(|&leaf| (leaf, key)));
+        let earlier = self.closed.remove(&leaves[0]).filter(is_same);
         let sets = earlier.map(|earlier| earlier.sets).unwrap_or_default();
         self.open.insert(OpenReduction {
             target,
+            leaves,
             reducer: reducer.shared(),
             per_worker: None,
             sets,
@@ -120,7 +121,7 @@ impl Reductions {
         key: usize,
         device: Option<usize>,
     ) -> (Part, Mode) {
-        let OpenReduction { target, reducer, per_worker, sets } = &mut self.open[key];
+        let OpenReduction { target, reducer, per_worker, sets, .. } = &mut self.open[key];
         let count = match device {
             Some(_) => ORDINARY,
             None if settings.deterministic => FIXED_BUFFERS,
@@ -130,7 +131,7 @@ impl Reductions {
                     let buffers = Arc::new(WorkerBuffers::new(reducer.clone(), settings.threads));
                     let cell =
                         tree.register(Storage::per_worker(buffers.clone()), Rect::of_size(0, 0));
-                    (Part { nodes: cell.nodes, ..target.clone() }, buffers)
+                    (Part { root: cell.root, leaf: cell.leaf, ..target.clone() }, buffers)
                 });
                 return (placeholder.clone(), Mode::Contribute);
             }
@@ -181,12 +182,12 @@ impl Reductions {
             self.pending.push(BufferTask { name: "combine", device, claims, body });
         }
         if self.is_recorded {
-            self.closed.insert(open.target.nodes[0], open);
+            self.closed.insert(open.leaves[0], open);
         }
     }
 
     pub fn close_all(&mut self) {
-        let leaves: Vec<_> = self.open.iter().map(|(_, open)| open.target.nodes[0]).collect();
+        let leaves: Vec<_> = self.open.iter().map(|(_, open)| open.leaves[0]).collect();
         leaves.into_iter().for_each(|leaf| self.close(leaf));
     }
 
@@ -197,10 +198,10 @@ impl Reductions {
 
     fn remove(&mut self, leaf: NodeId) -> Option<OpenReduction> {
         let open = self.open.remove(*self.by_leaf.get(&leaf)?);
-        open.target.nodes.iter().for_each(|leaf| _ = self.by_leaf.remove(leaf));
+        open.leaves.iter().for_each(|leaf| _ = self.by_leaf.remove(leaf));
         let placeholder = open.per_worker.iter().map(|(placeholder, _)| placeholder);
         let buffers = placeholder.chain(open.sets.iter().flat_map(|set| &set.buffers));
-        self.spent.extend(buffers.map(|buffer| buffer.nodes[0]));
+        self.spent.extend(buffers.map(|buffer| buffer.root));
         Some(open)
     }
 }

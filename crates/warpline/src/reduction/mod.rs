@@ -93,7 +93,7 @@ pub(crate) fn before_split(guard: &mut SubmitGuard<'_>, leaf: NodeId) {
 /// Gives up the reductions into a datum that is being freed.
 pub(crate) fn before_release(guard: &mut SubmitGuard<'_>, root: NodeId) {
     if !guard.state.reductions.is_empty() {
-        for leaf in guard.state.tree.leaves_under(&[root]) {
+        for leaf in guard.state.tree.leaves_of(root) {
             guard.state.reductions.abandon(leaf);
         }
         submit_pending(guard, 0);

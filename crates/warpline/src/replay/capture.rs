@@ -10,11 +10,11 @@ use warpline_device::{DeviceGraph, Direction, Nodes, Stream};
 
 use super::graphs::{NodeOp, NodeSpec};
 use crate::gpu::{
-    CaptureStream, DeviceState, Gather, SimulatedKernel, StatusCheck, StreamResources,
-    call_by_pitch,
+    CaptureStream, DeviceState, Gather, GatherBuffer, SimulatedKernel, StatusCheck,
+    StreamResources, call_by_pitch,
 };
 use crate::graph::{Arg, Batchable, CellUse, Scheduler, TaskData, cut_into_batches};
-use crate::memory::GatherBuffer;
+use crate::nested::{self, Family, Nesting};
 use crate::{Cause, Gpu};
 
 /// Steps that use the same stream's library handles or workspace run one after another, so at most
@@ -28,8 +28,10 @@ pub(super) struct StagedSteps<'a> {
     device: usize,
     steps: &'a [NodeSpec],
     args: Vec<Vec<Arg>>,
-    /// The capturing task's accesses, each with whether it has a gather buffer.
-    accesses: Vec<(Arg, &'a [CellUse], bool)>,
+    /// The capturing task's accesses, each with its gather buffer if it has one.
+    accesses: Vec<(Arg, &'a [CellUse], Option<&'a GatherBuffer>)>,
+    /// Refuses the children of all the steps.
+    family: Arc<Family>,
 }
 
 pub(super) struct Captured {
@@ -48,14 +50,23 @@ impl<'a> StagedSteps<'a> {
         device: usize,
         task: &'a mut TaskData,
         steps: &'a [NodeSpec],
-        buffers: &[GatherBuffer],
+        buffers: &'a [GatherBuffer],
     ) -> Self {
-        let mut accesses: Vec<_> = task.accesses().map(|(arg, uses)| (*arg, uses, false)).collect();
-        buffers.iter().for_each(|buffer| accesses[buffer.access].2 = true);
+        let family = Family::of(scheduler.id, task, Nesting::Refused);
+        let mut accesses: Vec<_> = task.accesses().map(|(arg, uses)| (*arg, uses, None)).collect();
+        buffers.iter().for_each(|buffer| accesses[buffer.access].2 = Some(buffer));
         let args =
             |step: &NodeSpec| step.accesses.iter().map(|(index, _)| accesses[*index].0).collect();
         let (runtime, state) = (scheduler.id, &scheduler.devices()[device]);
-        Self { runtime, state, device, args: steps.iter().map(args).collect(), steps, accesses }
+        Self {
+            runtime,
+            state,
+            device,
+            args: steps.iter().map(args).collect(),
+            steps,
+            accesses,
+            family,
+        }
     }
 
     /// Makes the graph, and queues the upload of its tables on `stream`.
@@ -142,11 +153,10 @@ impl<'a> StagedSteps<'a> {
     ) -> Result<Nodes, Cause> {
         let (stream, first) = (capture_stream.stream(), batch[0]);
         let copy_gathered = |gather: Gather| {
-            let accesses = batch.iter().flat_map(|&step| &self.steps[step].accesses);
-            let accesses = accesses.map(|&(index, mode)| (&self.accesses[index], mode));
-            let mut gather_buffers = accesses.filter(|((_, _, is_gathered), _)| *is_gathered);
-            gather_buffers.try_for_each(|((arg, uses, _), mode)| {
-                gather.copy((arg, uses), mode, self.device, stream)
+            let mut accesses = batch.iter().flat_map(|&step| &self.steps[step].accesses);
+            accesses.try_for_each(|&(index, mode)| match self.accesses[index] {
+                (_, uses, Some(buffer)) => buffer.copy(gather, (uses, mode), (self.device, stream)),
+                _ => Ok(()),
             })
         };
         copy_gathered(Gather::In).map_err(Cause::Device)?;
@@ -161,10 +171,12 @@ impl<'a> StagedSteps<'a> {
                 let mut kernel = SimulatedKernel::new(self.runtime);
                 for &step in batch {
                     let NodeOp::Run(body) = &self.steps[step].op else { continue };
-                    let (body, args) = (body.clone(), self.args[step].clone());
+                    let (body, args, family) =
+                        (body.clone(), self.args[step].clone(), self.family.clone());
                     // SAFETY: a simulated device's addresses are the host's, a replay holds the
                     // accesses of all its steps, and the edges order them.
-                    checks.push((step, kernel.add(move || unsafe { body.run(&args, None) })));
+                    let run = move || unsafe { body.run(&args, None) };
+                    checks.push((step, kernel.add(move || nested::run_in(&family, &run))));
                 }
                 kernel.launch(stream).map_err(Cause::Device)?;
             }
@@ -173,7 +185,8 @@ impl<'a> StagedSteps<'a> {
                 let mut gpu = Gpu::capturing(capture_stream, resources);
                 // SAFETY: the arguments are this device's, and stay where they are. The work runs
                 // only in replays, as above.
-                unsafe { call_by_pitch(body.as_repeatable(), &mut args, &mut gpu) }?;
+                let call = || unsafe { call_by_pitch(body.as_repeatable(), &mut args, &mut gpu) };
+                nested::run_in(&self.family, call)?;
                 checks.extend(gpu.finish()?.map(|check| (first, check)));
             }
         }

@@ -12,9 +12,9 @@ use warpline_device::{DeviceError, Pitched, Stream};
 
 use super::capture::{Captured, StagedSteps};
 use crate::TaskError;
-use crate::gpu::{Message, StatusCheck, StreamPoint, VectorClock};
+use crate::gpu::{GatherBuffer, Message, StatusCheck, StreamPoint, VectorClock};
 use crate::graph::{Mode, Scheduler, SharedBody, TaskData, drop_quietly};
-use crate::memory::{Block, GatherBuffer, Pin, PinnedBuffer};
+use crate::memory::{Block, Pin, PinnedBuffer};
 
 type Answer = Result<Arc<GraphHandle>, TaskError>;
 
@@ -95,8 +95,8 @@ impl GraphCache {
         stream: &Stream,
     ) {
         let device = task.device.expect("a capture is on a device");
-        let (steps, buffers) =
-            (std::mem::take(&mut spec.steps), std::mem::take(&mut task.gather_buffers));
+        let steps = std::mem::take(&mut spec.steps);
+        let buffers: Vec<_> = task.gather_buffers.iter().map(GatherBuffer::keep).collect();
         let captured = StagedSteps::new(scheduler, device, task, &steps, &buffers).capture(stream);
         match captured {
             Ok(captured) => {

@@ -30,9 +30,9 @@ use schedule::Schedule;
 pub(crate) use schedule::{AfterStep, Step};
 use segment::Segment;
 
-use crate::graph::{Internal, Job, NodeId, Request};
+use crate::graph::{Grid, Internal, Job, NodeId, Request};
 use crate::trace::{DotNode, write_dot};
-use crate::{Result, Runtime};
+use crate::{Result, Runtime, nested};
 
 /// What a segment's task runs.
 #[derive(Clone)]
@@ -50,6 +50,8 @@ pub struct Graph {
     segments: Vec<Segment>,
     tasks: Vec<RecordedTask>,
     internal_data: Vec<NodeId>,
+    /// The cells that the segments claim, each with its datum. They must not merge with others.
+    cells: Vec<(NodeId, Grid)>,
     /// The steps, which include the runtime's own, each with its predecessors.
     outline: Vec<(DotNode<'static>, Vec<usize>)>,
     runtime: Runtime,
@@ -58,17 +60,25 @@ pub struct Graph {
 impl Graph {
     fn new(runtime: &Runtime, tasks: Vec<RecordedTask>) -> Result<Self> {
         let scheduler = runtime.scheduler();
-        let (mut plan, segments) = scheduler.with_submit_guard(|guard| {
+        let (mut plan, segments, cells) = scheduler.with_submit_guard(|guard| {
             let mut plan = Plan::new(&scheduler.settings, guard.state, &tasks);
             let segments = plan.segments().into_iter();
             let segments: Vec<_> =
                 segments.map(|steps| (steps, plan.new_token(&mut guard.state.tree))).collect();
-            (plan, segments)
+            let parts = plan.cells.values().map(|(_, part)| part);
+            let cut = parts.filter(|part| part.leaf.0 != part.root);
+            let cells: Vec<_> = cut.map(|part| (part.root, Grid::of(part.rect.clone()))).collect();
+            cells.iter().for_each(|(root, grid)| guard.hold_cuts(*root, grid));
+            (plan, segments, cells)
         });
         let internal_data = std::mem::take(&mut plan.internal_data);
         let (outline, runtime) = (plan.outline(), runtime.clone());
-        let mut graph = Self { segments: Vec::new(), tasks, internal_data, outline, runtime };
+        let mut graph =
+            Self { segments: Vec::new(), tasks, internal_data, cells, outline, runtime };
         let sources = plan.sources(scheduler)?;
+        if segments.iter().filter(|(steps, _)| plan.steps[steps[0]].device.is_some()).count() > 1 {
+            plan.lay_out(scheduler);
+        }
         for (steps, token) in segments {
             graph.segments.push(plan.build(scheduler, &steps, token, &sources)?);
         }
@@ -77,7 +87,8 @@ impl Graph {
 
     /// Submits the recorded tasks again, with no other thread's task in between. Like
     /// [`submit`](crate::TaskBuilder::submit), it waits only if the window is full. Inside a
-    /// recording, it adds the tasks to that recording.
+    /// recording, it adds the tasks to that recording. In a body whose task shares data with it, they
+    /// become children one by one, and the body's task fails if one is refused.
     ///
     /// A replay tracks dependencies more coarsely than its tasks would. It may wait for everything
     /// that any of them needs. If one of them fails or finds poisoned data, anything that the
@@ -86,6 +97,13 @@ impl Graph {
         let scheduler = self.runtime.scheduler();
         if scheduler.recordings.has_this_thread() {
             return scheduler.recordings.extend(self.tasks.iter().cloned());
+        }
+        let claims = self.tasks.iter().flat_map(|task| &task.claims);
+        if let Some(family) = nested::current_family(scheduler.id)
+            && family.shares_any(scheduler, claims.map(|(handle, _)| handle))
+        {
+            let submitted = self.tasks.iter().try_for_each(|task| task.submit(scheduler));
+            return submitted.unwrap_or_else(|error| family.refuse(error));
         }
         let started = scheduler.with_submit_guard(|guard| {
             guard.state.submitted += self.tasks.len() as u64;
@@ -124,7 +142,11 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        self.internal_data.iter().for_each(|&root| self.runtime.scheduler().release(root));
+        let scheduler = self.runtime.scheduler();
+        scheduler.with_submit_guard(|guard| {
+            self.cells.iter().for_each(|(root, grid)| guard.release_cuts(*root, grid));
+        });
+        self.internal_data.iter().for_each(|&root| scheduler.release(root, 0, None));
     }
 }
 

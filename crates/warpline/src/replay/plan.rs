@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::recording::RecordedTask;
 use crate::collection::OverlapCheck;
-use crate::graph::{DependencyState, Mode, NodeId, Part, Rect, SharedBody, Tree};
+use crate::graph::{DependencyState, Leaves, Mode, NodeId, Part, Rect, SharedBody, Tree};
 use crate::memory::{Cell, Storage};
 use crate::reduction::{BufferTask, Reductions};
 use crate::trace::DotNode;
@@ -20,14 +20,19 @@ pub(super) struct PlannedStep {
     pub name: Cow<'static, str>,
     pub priority: i32,
     pub device: Option<usize>,
-    /// Each part's nodes are leaves.
-    pub claims: Vec<(Part, Mode)>,
+    pub claims: Vec<PlannedClaim>,
     pub action: Action,
     /// Its predecessors, by index.
     pub after: Vec<usize>,
     /// Greater than the phase of any predecessor at another place, and of any step in an earlier
     /// round.
     pub phase: usize,
+}
+
+pub(super) struct PlannedClaim {
+    pub part: Part,
+    pub leaves: Leaves,
+    pub mode: Mode,
 }
 
 pub(super) enum Action {
@@ -66,7 +71,7 @@ impl Plan {
         let (mut plan, mut reductions) = (Self::default(), Reductions::of_recording());
         let mut overlap = OverlapCheck::default();
         for task in tasks {
-            let claims = task.claims.iter().map(|(part, mode)| (part, *mode));
+            let claims = task.claims.iter().map(|(handle, mode)| (&handle.part, *mode));
             if !overlap.add(collections, tree, claims.clone()) {
                 plan.begin_round(tree, &mut reductions);
                 overlap = OverlapCheck::default();
@@ -97,7 +102,7 @@ impl Plan {
     /// A datum without elements, which orders the tasks that use it and passes their failures on.
     pub fn new_token(&mut self, tree: &mut Tree) -> Part {
         let token = tree.register(Storage::empty(), Rect::of_size(0, 0));
-        self.internal_data.push(token.nodes[0]);
+        self.internal_data.push(token.root);
         token
     }
 
@@ -123,7 +128,7 @@ impl Plan {
     /// Adds an upload for each cell that the steps so far have not written on the device.
     fn upload_all(&mut self, tree: &mut Tree, claims: &[(Part, Mode)], device: usize) {
         for (part, _) in claims {
-            for leaf in tree.leaves_under(&part.nodes) {
+            for leaf in tree.leaves_under(part) {
                 let history = self.histories.entry(leaf).or_default();
                 if history.writer.is_none_or(|writer| self.steps[writer].device != Some(device)) {
                     history.uploaded_to.get_or_insert_default();
@@ -145,12 +150,13 @@ impl Plan {
         tree: &mut Tree,
         name: Cow<'static, str>,
         (device, priority): (Option<usize>, i32),
-        mut claims: Vec<(Part, Mode)>,
+        claims: Vec<(Part, Mode)>,
         action: Action,
     ) {
-        for (part, mode) in &mut claims {
-            part.nodes = tree.leaves_under(&part.nodes);
-            for &leaf in &part.nodes {
+        let planned = |(part, mode)| PlannedClaim { leaves: tree.leaves_under(&part), part, mode };
+        let claims: Vec<_> = claims.into_iter().map(planned).collect();
+        for PlannedClaim { leaves, mode, .. } in &claims {
+            for &leaf in leaves {
                 self.cells
                     .entry(leaf)
                     .or_insert_with(|| (tree.cell(leaf).clone(), tree.part_of(leaf)));
@@ -160,8 +166,8 @@ impl Plan {
             }
         }
         let (this, mut after) = (self.steps.len(), Vec::new());
-        for (part, mode) in &claims {
-            for leaf in &part.nodes {
+        for PlannedClaim { leaves, mode, .. } in &claims {
+            for leaf in leaves {
                 self.histories.entry(*leaf).or_default().enter(this, *mode, device, &mut after);
             }
         }

@@ -13,10 +13,10 @@ use std::thread::ThreadId;
 use parking_lot::Mutex;
 
 use super::Graph;
-use crate::api::{Access, Claims, Handle, Owner, Recorded};
-use crate::graph::{Job, Mode, Part, Request, Scheduler, SharedBody};
+use crate::api::{Access, Claims, Handle, Recorded};
+use crate::graph::{Job, Mode, Request, Scheduler, SharedBody, WhenFull};
 use crate::reduction::Reducer;
-use crate::{Error, Result, Runtime, TaskBuilder, Unrecordable};
+use crate::{Error, Result, Runtime, Submitter, TaskBuilder, Unrecordable};
 
 /// Creates tasks whose closures can run again. See [`Runtime::record`].
 pub struct Recorder<'a> {
@@ -45,6 +45,12 @@ impl<'a> Recorder<'a> {
     }
 }
 
+impl Submitter for Recorder<'_> {
+    fn runtime(&self) -> &Runtime {
+        self.runtime
+    }
+}
+
 impl Drop for Recorder<'_> {
     fn drop(&mut self) {
         self.runtime.scheduler().recordings.end();
@@ -66,9 +72,7 @@ pub(super) struct RecordedTask {
     pub name: Cow<'static, str>,
     pub priority: i32,
     pub device: Option<usize>,
-    pub claims: Vec<(Part, Mode)>,
-    /// These keep the claims' data alive.
-    pub _owners: Vec<Arc<Owner>>,
+    pub claims: Vec<(Handle, Mode)>,
     pub reducers: Vec<(usize, Arc<dyn Reducer>)>,
     /// `None` for an upload of the claims.
     pub body: Option<SharedBody>,
@@ -98,18 +102,9 @@ impl Recordings {
         if tensors.iter().any(|handle| handle.owner.is_borrowed) {
             return Err(Unrecordable::Borrowed { task: NAME.into() }.into());
         }
-        let (claims, _owners) =
-            tensors.iter().map(|handle| claim_with_owner(handle, Mode::Upload)).unzip();
+        let claims = tensors.iter().map(|handle| (handle.clone(), Mode::Upload)).collect();
         let (name, device, reducers) = (NAME.into(), Some(device), Vec::new());
-        self.extend([RecordedTask {
-            name,
-            priority: 0,
-            device,
-            claims,
-            _owners,
-            reducers,
-            body: None,
-        }]);
+        self.extend([RecordedTask { name, priority: 0, device, claims, reducers, body: None }]);
         Ok(())
     }
 
@@ -143,20 +138,28 @@ pub(crate) fn record_task(
     }
     let reducers =
         claims.reducers.iter().map(|&(index, reducer)| (index, reducer.shared())).collect();
-    let (claims, _owners) =
-        claims.iter().map(|&(handle, mode)| claim_with_owner(handle, mode)).unzip();
+    let claims = claims.iter().map(|&(handle, mode)| (handle.clone(), mode)).collect();
     scheduler.recordings.extend([RecordedTask {
         name,
         priority,
         device,
         claims,
-        _owners,
         reducers,
         body: Some(body),
     }]);
     Ok(())
 }
 
-fn claim_with_owner(handle: &Handle, mode: Mode) -> ((Part, Mode), Arc<Owner>) {
-    ((handle.part.clone(), mode), handle.owner.clone())
+impl RecordedTask {
+    /// Submits it as its recorder did. An upload is left out, since tasks fetch their own data.
+    pub fn submit(&self, scheduler: &Arc<Scheduler>) -> Result<()> {
+        let Some(body) = self.body.clone() else { return Ok(()) };
+        let mut claims = Claims::at(self.device);
+        self.claims.iter().for_each(|(handle, mode)| claims.push(handle, *mode));
+        claims.reducers.extend(self.reducers.iter().map(|(index, reducer)| (*index, &**reducer)));
+        let (name, job) = (self.name.clone(), Job::Run(body.into()));
+        let Self { priority, device, .. } = *self;
+        let mut request = Request { name, priority, device, job, ..Request::default() };
+        scheduler.submit_task(&claims, &mut request, WhenFull::Pass)
+    }
 }

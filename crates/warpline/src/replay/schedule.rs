@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::TaskError;
 use crate::graph::{Arg, QueueKey, SharedBody, Task};
+use crate::nested::{self, Family, Nesting};
 
 #[derive(Default)]
 pub(crate) struct Schedule {
@@ -116,12 +117,18 @@ impl Step {
     }
 
     /// Runs the body, unless an earlier step has failed: all outputs are poisoned then anyway.
-    pub fn run(&self) {
+    pub fn run(&self, runtime: u64) {
         let (schedule, step) = (&*self.schedule, &self.schedule.steps[self.index]);
         let from_here = schedule.steps.len() - self.index;
+        let family = || {
+            let running = schedule.running.lock();
+            let uses = running.iter().flat_map(|task| task.uses.iter());
+            Family::new((runtime, 0), (step.name.clone(), Nesting::Refused), uses, None)
+        };
+        // SAFETY: the replay's task holds the accesses of all steps, and the edges order them.
+        let run = || unsafe { step.body.run(&step.args, None) };
         if schedule.earliest_failure.load(Relaxed) < from_here
-            // SAFETY: the replay's task holds the accesses of all steps, and the edges order them.
-            && let Err(cause) = unsafe { step.body.run(&step.args, None) }
+            && let (Err(cause), _) = nested::run((runtime, 0), family, run)
         {
             let mut running = schedule.running.lock();
             if schedule.earliest_failure.fetch_max(from_here, Relaxed) < from_here

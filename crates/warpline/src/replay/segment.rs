@@ -1,5 +1,6 @@
 //! Turning the steps of one place and phase into one task.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -7,13 +8,13 @@ use warpline_device::Pitched;
 
 use super::Replay;
 use super::graphs::{GraphSpec, NodeOp, NodeSpec};
-use super::plan::{Action, Plan, PlannedStep};
+use super::plan::{Action, Plan, PlannedClaim, PlannedStep};
 use super::schedule::Schedule;
 use crate::gpu::DeviceState;
 use crate::graph::{
-    Arg, Body, Internal, Job, Mode, NodeId, Part, Report, Request, Scheduler, SharedBody,
+    Arg, Body, Internal, Job, Mode, NodeId, Part, Report, Request, Scheduler, SharedBody, TaskGroup,
 };
-use crate::memory::{CACHE_LINE, Cell, PinnedBuffer};
+use crate::memory::{BlockOptions, CACHE_LINE, Cell, PinnedBuffer};
 use crate::{Cause, Error, Result, TaskError};
 
 pub(super) struct Segment {
@@ -70,6 +71,34 @@ impl Plan {
         self.uploads.iter().zip(offsets).map(source).collect()
     }
 
+    /// Brings the cells of each access together on its device, before a segment's graph can pin some of
+    /// them where they are. If that fails, so will a capture.
+    pub fn lay_out(&self, scheduler: &Arc<Scheduler>) {
+        let mut wide = BTreeMap::<_, HashMap<_, _>>::new();
+        for step in self.steps.iter().filter(|step| step.device.is_some()) {
+            for PlannedClaim { part, leaves, .. } in
+                step.claims.iter().filter(|each| each.leaves.len() > 1)
+            {
+                let key = (part.root, part.rect.clone());
+                wide.entry(step.device).or_default().insert(key, (part.clone(), leaves.len()));
+            }
+        }
+        let group = Arc::<TaskGroup>::default();
+        for (device, parts) in wide {
+            let mut parts = Vec::from_iter(parts.into_values());
+            parts.sort_by_key(|(part, cells)| {
+                (Reverse(*cells), part.root, part.rect.cols.start, part.rect.rows.start)
+            });
+            let claims = Vec::from_iter(parts.into_iter().map(|(part, _)| (part, Mode::Reserve)));
+            let (name, job, report) =
+                ("recording".into(), Job::Upload(BlockOptions::ANY), Report::Never);
+            let request =
+                Request { name, device, scope: Some(&group), job, report, ..Request::default() };
+            scheduler.with_submit_guard(|guard| guard.submit(Internal::Claims(&claims), request));
+        }
+        group.progress.wait_for_all();
+    }
+
     /// `token` is written by the segment alone, so that two of its replays never run at once.
     pub fn build(
         &self,
@@ -99,8 +128,8 @@ impl Plan {
     /// The combined claims of the steps, one for each cell.
     fn claims<'a>(&self, steps: impl Iterator<Item = &'a PlannedStep>) -> Vec<(Part, Mode)> {
         let mut modes = BTreeMap::new();
-        for (part, mode) in steps.flat_map(|step| &step.claims) {
-            for &leaf in &part.nodes {
+        for PlannedClaim { leaves, mode, .. } in steps.flat_map(|step| &step.claims) {
+            for &leaf in leaves {
                 let so_far = modes.get(&leaf).copied();
                 let combined = match so_far {
                     None if !mode.reads() => *mode,
@@ -123,9 +152,9 @@ impl Plan {
         let mut schedule = Schedule::default();
         for (step, after) in steps {
             let mut args = Vec::new();
-            for (part, _) in &step.claims {
-                let mut arg = Arg::unresolved(&part.rect, part.element, part.nodes.len());
-                if let Some(first) = part.nodes.first() {
+            for PlannedClaim { part, leaves, .. } in &step.claims {
+                let mut arg = Arg::unresolved(&part.rect, part.element, leaves.len());
+                if let Some(first) = leaves.first() {
                     arg.at = host_memory(&self.cells[first].0, &step.name)?;
                 }
                 args.push(arg);
@@ -170,12 +199,11 @@ fn capture(
 ) -> Result<Replay> {
     // Each distinct access once. The largest get their memory first, so that smaller ones lie
     // inside them.
-    let mut parts: Vec<_> =
-        steps.iter().flat_map(|(step, _)| &step.claims).map(|each| &each.0).collect();
-    parts.sort_by_key(|part| std::cmp::Reverse(part.nodes.len()));
-    let key = |part: &Part| (part.nodes.clone(), part.rect.clone(), part.element);
+    let mut planned: Vec<_> = steps.iter().flat_map(|(step, _)| &step.claims).collect();
+    planned.sort_by_key(|claim| Reverse(claim.leaves.len()));
+    let key = |part: &Part| (part.root, part.rect.clone(), part.is_nothing());
     let (mut numbers, mut claims) = (HashMap::new(), Vec::new());
-    for part in parts {
+    for PlannedClaim { part, .. } in planned {
         numbers.entry(key(part)).or_insert_with(|| {
             claims.push((part.clone(), Mode::Reserve));
             claims.len() - 1
@@ -184,7 +212,11 @@ fn capture(
     let node = |(step, after): &(&PlannedStep, Vec<usize>)| NodeSpec {
         name: step.name.clone(),
         priority: step.priority,
-        accesses: step.claims.iter().map(|(part, mode)| (numbers[&key(part)], *mode)).collect(),
+        accesses: step
+            .claims
+            .iter()
+            .map(|claim| (numbers[&key(&claim.part)], claim.mode))
+            .collect(),
         after: after.clone(),
         op: match &step.action {
             Action::Run(body) => NodeOp::Run(body.clone()),

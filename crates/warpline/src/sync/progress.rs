@@ -9,6 +9,7 @@
 
 use std::collections::BTreeMap;
 use std::task::{Poll, Waker, ready};
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
@@ -52,6 +53,10 @@ impl Progress {
         self.started.fetch_add(1, Relaxed) + 1
     }
 
+    pub fn start_many(&self, count: u64) {
+        self.started.fetch_add(count, Relaxed);
+    }
+
     pub fn finish(&self, tasks: u64) {
         let finished = self.finished.fetch_add(tasks, AcqRel) + tasks;
         fence(SeqCst);
@@ -89,13 +94,29 @@ impl Progress {
 
     pub fn wait_until_finished(&self, target: u64) {
         let mut lock = self.lock.lock().unwrap();
-        while self.finished() < target {
-            self.wake_at.store(self.wake_at.load(Relaxed).min(target), Relaxed);
-            fence(SeqCst);
-            if self.finished() < target {
-                lock = self.condvar.wait(lock).unwrap();
-            }
+        while self.must_sleep(target) {
+            lock = self.condvar.wait(lock).unwrap();
         }
+    }
+
+    /// Returns `false` if the time ran out first.
+    pub fn wait_at_most(&self, target: u64, time: Duration) -> bool {
+        let (mut lock, deadline) = (self.lock.lock().unwrap(), Instant::now() + time);
+        while self.must_sleep(target) {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return false };
+            lock = self.condvar.wait_timeout(lock, left).unwrap().0;
+        }
+        true
+    }
+
+    /// Publishes the target, unless it has been reached. The caller has the lock.
+    fn must_sleep(&self, target: u64) -> bool {
+        if self.finished() >= target {
+            return false;
+        }
+        self.wake_at.store(self.wake_at.load(Relaxed).min(target), Relaxed);
+        fence(SeqCst);
+        self.finished() < target
     }
 
     /// Also waits for tasks that start in the meantime.

@@ -137,6 +137,16 @@ impl Lineage {
         }
     }
 
+    /// Whether a task since the last trace has used the node.
+    pub fn knows(&self, node: NodeId) -> bool {
+        self.cells.contains_key(&node)
+    }
+
+    /// Adds edges that no cell's history shows.
+    pub fn follow(&mut self, task: u64, earlier: impl Iterator<Item = u64>) {
+        self.edges.extend(earlier.map(|from| (from, task)));
+    }
+
     /// Forgets a node, whose id may be reused for other data.
     pub fn release(&mut self, node: NodeId) {
         self.cells.remove(&node);
@@ -144,7 +154,9 @@ impl Lineage {
 
     /// The tasks and the edges so far. Later tasks get no edges from these.
     pub(super) fn take(&mut self) -> (Vec<DotNode<'static>>, Vec<(u64, u64)>) {
-        let Self { tasks, edges, .. } = std::mem::take(self);
+        let Self { tasks, mut edges, .. } = std::mem::take(self);
+        edges.sort_unstable_by_key(|&(from, to)| (to, from));
+        edges.dedup();
         (tasks, edges)
     }
 }

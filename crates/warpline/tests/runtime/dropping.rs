@@ -50,10 +50,11 @@ fn a_body_may_hold_the_last_handle(target: &Target) {
     let (x, (sender, seen)) = (target.runtime().data(vec![0]), channel());
     let (gate, kept) = (gate(&x), x.clone());
     let body = move || {
-        increment(&kept);
-        let last = kept.runtime().task(kept.read()).place(Place::Cpu);
-        last.cpu(move |x| sender.send(x[0]).unwrap()).submit()?;
-        Ok(())
+        kept.runtime().detached(|| {
+            increment(&kept);
+            let last = kept.runtime().task(kept.read()).place(Place::Cpu);
+            last.cpu(move |x| sender.send(x[0]).unwrap()).submit()
+        })
     };
     let twin = body.clone();
     x.runtime().task(x.read()).cpu(move |_| body()).gpu(move |_, _| twin()).submit().unwrap();

@@ -13,6 +13,7 @@ mod bulk;
 #[path = "../../../warpline-device/tests/device/child.rs"]
 mod child;
 mod collections;
+mod commuting;
 mod cuda_bodies;
 mod data;
 mod determinism;
@@ -23,6 +24,7 @@ mod failure;
 #[path = "../../../warpline-device/tests/device/fake/mod.rs"]
 #[allow(dead_code, reason = "the tests of other crates use the rest")]
 mod fake;
+mod halos;
 #[cfg(target_os = "linux")]
 mod idleness;
 mod interrupts;
@@ -31,6 +33,7 @@ mod leases;
 #[cfg(target_os = "linux")]
 mod machines;
 mod memory;
+mod nested;
 mod out_of_bounds;
 mod patience;
 mod random;
@@ -45,3 +48,5 @@ mod traces;
 mod transfers;
 mod trimming;
 mod try_submit;
+mod values;
+mod window;

@@ -1,6 +1,6 @@
 //! Device memory: its budget, and when a block is reused.
 
-use warpline::device::{Call, Device};
+use warpline::device::Call;
 use warpline::{Cause, Error, Place};
 
 use crate::arithmetic::{ADD, add, dawdle, fill, increment, spin};
@@ -176,7 +176,10 @@ fn an_empty_region_may_have_any_height(target: &Target) {
 }
 
 fn memory_is_awaited_while_another_device_works(target: &Target) {
-    let both = Target { devices: vec![target.devices[0].clone(), Device::sim(9)], seed: 0 };
+    let both = Target {
+        devices: vec![target.devices[0].clone(), crate::target::launching_ahead(9)],
+        seed: 0,
+    };
     let rt = with_room_for(1, &both);
     let (first, second) = (rt.zeros(BLOCK).unwrap(), rt.zeros(BLOCK).unwrap());
     let hold = both.devices[1].as_sim().unwrap().hold(Call::Launch);

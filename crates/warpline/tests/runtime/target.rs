@@ -55,7 +55,16 @@ impl Target {
     }
 
     pub fn sim(seed: u64) -> Self {
-        Self { devices: vec![Device::sim(seed)], seed }
+        Self { devices: vec![launching_ahead(seed)], seed }
+    }
+
+    /// The same kind of devices, on which bodies can have children.
+    pub fn nesting(&self) -> Self {
+        let device = |(index, device): (u64, &Device)| match device.as_sim() {
+            Some(_) => Device::sim(self.seed * 8 + index),
+            None => device.clone(),
+        };
+        Self { devices: (0..).zip(&self.devices).map(device).collect(), seed: self.seed }
     }
 
     pub fn cuda() -> Self {
@@ -69,7 +78,7 @@ impl Target {
     /// As many devices of the same kind. Those of a GPU are contexts of their own.
     pub fn times(&self, count: u64) -> Self {
         let device = |index: u64| match self.simulator() {
-            Some(_) => Device::sim(self.seed * 8 + index),
+            Some(_) => launching_ahead(self.seed * 8 + index),
             None => Device::cuda_separate(0).unwrap(),
         };
         Self { devices: (0..count).map(device).collect(), seed: self.seed }
@@ -101,6 +110,13 @@ impl Target {
     pub fn hold(&self, call: Call) -> Option<Hold> {
         self.simulator().map(|sim| sim.hold(call))
     }
+}
+
+/// A simulated device on which a missing wait between two tasks shows.
+pub fn launching_ahead(seed: u64) -> Device {
+    let device = Device::sim(seed);
+    device.as_sim().unwrap().launch_ahead();
+    device
 }
 
 /// Fails a test that hangs.

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use super::Task;
 use super::list::List;
 use crate::collection::TableUpdate;
-use crate::gpu::StatusCheck;
+use crate::exclusion::Locks;
+use crate::gpu::{GatherBuffer, StatusCheck};
 use crate::graph::acquire::AcquireJob;
 use crate::graph::batch::{Batchable, FixedBatch};
 use crate::graph::body::{Body, RepeatableBody};
 use crate::graph::claim::{Arg, Mode};
 use crate::graph::failures::TaskGroup;
-use crate::memory::{BlockOptions, CellRef, GatherBuffer};
+use crate::memory::{BlockOptions, Cell, CellRef};
+use crate::nested::Kin;
 use crate::replay::{GraphSpec, Replay};
 use crate::{Cause, Interrupt, TaskError};
 
@@ -21,6 +23,7 @@ use crate::{Cause, Interrupt, TaskError};
 const MAX_KEPT_USES: usize = 256;
 
 /// One cell of one access.
+#[derive(Clone, Copy)]
 pub(crate) struct CellUse {
     pub cell: CellRef,
     pub mode: Mode,
@@ -51,6 +54,9 @@ pub(crate) struct TaskData {
     pub is_distributed: bool,
     /// Set if `interrupt` is this task's, and not left over from the record's previous task.
     pub is_interruptible: bool,
+    /// These two save a look at `kin` and `locks`, which lie in another cache line.
+    pub has_kin: bool,
+    pub has_locks: bool,
     pub failure: Option<TaskError>,
     pub scope: Option<Arc<TaskGroup>>,
     pub name: Cow<'static, str>,
@@ -62,6 +68,8 @@ pub(crate) struct TaskData {
     pub check: Option<StatusCheck>,
     pub gather_buffers: Vec<GatherBuffer>,
     pub interrupt: Option<Interrupt>,
+    pub kin: Option<Box<Kin>>,
+    pub locks: Locks,
 }
 
 /// What a task does once it is ready. The tag is a plain byte, which is cheaper to test than a
@@ -144,15 +152,32 @@ impl TaskData {
         })
     }
 
-    /// If the task has failed, poisons the cells that it writes, except those that a later task has
-    /// already written.
+    /// Whether it is on a device, and may have children that start once it has run.
+    #[inline]
+    pub fn awaits_children(&self) -> bool {
+        self.has_kin && self.kin.as_ref().is_some_and(|kin| kin.children.is_some())
+    }
+
+    /// If the task has failed, poisons the cells that it writes. No successor has started.
+    #[inline]
     pub fn poison_outputs(&self) {
+        self.poison_with(Cell::poison);
+    }
+
+    /// The same after a launch, when later tasks may have written some of the cells already.
+    #[inline]
+    pub fn poison_remaining_outputs(&self) {
+        self.poison_with(Cell::poison_unless_overwritten);
+    }
+
+    #[inline]
+    fn poison_with(&self, poison: fn(&Cell, u64, &TaskError)) {
         if let Some(failure) = &self.failure {
             for each in self.uses.iter() {
                 if each.mode.reduces() {
                     each.cell.poison_buffer(failure);
                 } else if each.mode.writes() {
-                    each.cell.poison(self.id, failure);
+                    poison(&each.cell, self.id, failure);
                 }
             }
         }

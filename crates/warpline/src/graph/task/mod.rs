@@ -40,7 +40,7 @@ struct Record {
     /// One share for the owner, and one for each edge and each [`Waiter`].
     shares: Countdown,
     lifecycle: Lifecycle<Edge>,
-    /// One more than the device's index, or 0 for the host.
+    /// One more than the index of the device whose successors may follow its launch, or else 0.
     place: AtomicU64,
     /// The id of the last task that was found to follow this one.
     follower: AtomicU64,
@@ -166,6 +166,12 @@ impl Task {
     pub fn set_device(&mut self, device: Option<usize>) {
         self.device = device;
         self.0.place.store(device.map_or(0, |index| index as u64 + 1), Relaxed);
+    }
+
+    /// In place of [`announce_launch`](Self::announce_launch): all successors wait until the task
+    /// has finished.
+    pub fn hold_successors(&self) {
+        self.0.place.store(0, Relaxed);
     }
 
     /// Makes a new task wait for these, which have just
@@ -300,7 +306,8 @@ impl TaskRef {
 
     /// For a task on a device. It needs no lock.
     pub fn has_been_launched(&self) -> bool {
-        self.record.lifecycle.has_been_launched(self.id)
+        // See `Task::hold_successors`.
+        self.record.lifecycle.has_been_launched(self.id) || self.record.place.load(Relaxed) == 0
     }
 
     /// Notes that `task` follows this one, which has just been seen to be unfinished. Returns

@@ -28,8 +28,9 @@ struct Program<'r> {
 
 fn run(rank: &Rank, seed: u64, fails: bool) -> Traffic {
     let mut rng = Rng::with_seed(seed);
-    let devices =
-        (0..rng.u64(1..=2)).map(|index| Device::sim(seed * 64 + rank.number as u64 * 2 + index));
+    let devices = (0..rng.u64(1..=2))
+        .map(|index| Device::sim(seed * 64 + rank.number as u64 * 2 + index))
+        .inspect(|device| device.as_sim().unwrap().launch_ahead());
     let builder = Runtime::builder().devices(Devices::Given(devices.collect()));
     let builder = builder.threads(rng.usize(1..=3)).window([1, 3, 16, 8192][rng.usize(..4)]);
     // Small data travels in offers, also under a budget. Large data may go straight to devices.

@@ -1,6 +1,6 @@
 //! Bulk uploads and downloads that succeed.
 
-use warpline::device::{Call, Device};
+use warpline::device::Call;
 use warpline::{AnyData, Error, Packing, Place};
 
 use super::{addresses, assert_patterns, forget_on_host, pattern, tensors};
@@ -257,7 +257,10 @@ fn a_task_that_another_thread_submits_waits_for_the_upload(target: &Target) {
 }
 
 fn tensors_on_another_device_come_by_way_of_the_host(target: &Target) {
-    let both = Target { devices: vec![target.devices[0].clone(), Device::sim(5)], seed: 0 };
+    let both = Target {
+        devices: vec![target.devices[0].clone(), crate::target::launching_ahead(5)],
+        seed: 0,
+    };
     let rt = both.runtime();
     let all = tensors(&rt, 500, 4);
     rt.upload_with(&all, Packing::default().place(Place::Device(1))).unwrap();

@@ -6,6 +6,7 @@
 mod bulk;
 mod folds;
 mod model;
+mod nested;
 mod operands;
 mod program;
 mod replays;
@@ -13,12 +14,13 @@ mod soak;
 mod step;
 mod submit;
 mod task;
+mod unordered;
 
 use std::ops::Range;
 
 use warpline::device::{Call, Device, Peers};
 
-use crate::target::{Target, watched};
+use crate::target::{Target, launching_ahead, watched};
 use program::{PLAIN_EVERY, Tally, Trouble, run};
 
 const ACTIONS: usize = 400;
@@ -40,7 +42,8 @@ fn run_all(target: &Target, seeds: Range<u64>, trouble: Trouble) -> Tally {
 fn programs_give_the_serial_result(target: &Target) {
     let tally = run_all(target, seeds(target.seed, 24), Trouble::None);
     assert!(tally.errors == 0 && tally.replayed_tasks > 0, "{tally:?}");
-    assert!(tally.collection_tasks > 0, "{tally:?}");
+    assert!(tally.collection_tasks > 0 && tally.values > 0 && tally.commuted > 0, "{tally:?}");
+    assert!(tally.children > 0 && tally.passing_parts > 0, "{tally:?}");
     let saved = tally.launches_saved_by_batches.min(tally.launches_saved_by_graphs);
     assert!(saved > 0 || target.devices.is_empty(), "{tally:?}");
     for stats in target.devices.iter().map(Device::stats) {
@@ -50,6 +53,15 @@ fn programs_give_the_serial_result(target: &Target) {
 
 fn failures_spread_as_they_would_serially(target: &Target) {
     assert!(run_all(target, seeds(target.seed, 24), Trouble::FailingTasks).errors > 0);
+}
+
+test_on!([sim]: bodies_on_devices_have_children);
+
+fn bodies_on_devices_have_children(target: &Target) {
+    for (count, trouble) in [(1, Trouble::None), (2, Trouble::FailingTasks)] {
+        let tally = run_all(&target.times(count).nesting(), seeds(target.seed + 8, 9), trouble);
+        assert!(tally.parents_on_devices > 0, "{tally:?}");
+    }
 }
 
 test_on!([sim, cuda]: programs_on_several_devices_keep_to_tight_budgets);
@@ -82,7 +94,7 @@ fn a_task_that_can_never_fit_takes_no_other_down_with_it() {
 }
 
 fn two_devices(seed: u64) -> Target {
-    Target { devices: vec![Device::sim(seed), Device::sim(!seed)], seed }
+    Target { devices: vec![launching_ahead(seed), launching_ahead(!seed)], seed }
 }
 
 #[test]

@@ -74,7 +74,7 @@ pub struct Health {
 impl Health {
     pub const SOUND: Self = Self { failure: None, is_in_doubt: false };
 
-    fn and(self, other: Self) -> Self {
+    pub fn and(self, other: Self) -> Self {
         let failure = self.failure.into_iter().chain(other.failure).min();
         Self { failure, is_in_doubt: self.is_in_doubt || other.is_in_doubt }
     }
@@ -147,6 +147,14 @@ impl Model {
         self.has_failures |= health != Health::SOUND;
         self.apply(effect, health);
         health
+    }
+
+    /// Spreads a failure over these areas, under the name of any task that has failed.
+    pub fn spoil(&mut self, areas: &[Area], health: Health) {
+        if health != Health::SOUND {
+            let health = Health { is_in_doubt: true, ..health };
+            areas.iter().for_each(|area| self.change(area, |(_, own)| *own = own.and(health)));
+        }
     }
 
     /// Stores a step's results, with this health.

@@ -74,6 +74,31 @@ impl<'a> Held<'a> {
             .collect()
     }
 
+    /// The same handle for a random part of its area, which it can stand for only in a drawing.
+    pub fn some_area(&self, rng: &mut Rng) -> Self {
+        let [rows, cols] = [&self.area.rows, &self.area.cols].map(|all| {
+            let (start, end) = (rng.usize(all.clone()), rng.usize(all.clone()));
+            if rng.u8(..4) == 0 { all.clone() } else { start.min(end)..start.max(end) + 1 }
+        });
+        self.piece(self.handle.clone(), rows, cols)
+    }
+
+    /// A real handle to an area, if that is within this one's.
+    pub fn part_for(&self, area: &Area) -> Option<Self> {
+        let inside = |outer: &Range<usize>, inner: &Range<usize>| {
+            (inner.end <= outer.end).then_some(())?;
+            Some(inner.start.checked_sub(outer.start)?..inner.end - outer.start)
+        };
+        (self.area.datum == area.datum).then_some(())?;
+        let (rows, cols) =
+            inside(&self.area.rows, &area.rows).zip(inside(&self.area.cols, &area.cols))?;
+        let handle = match &self.handle {
+            Handle::Vector(all) => Handle::Vector(all.part(rows).unwrap()),
+            Handle::Region(all) => Handle::Region(all.part(rows, cols).unwrap()),
+        };
+        Some(self.piece(handle, area.rows.clone(), area.cols.clone()))
+    }
+
     fn is_region(&self) -> bool {
         matches!(self.handle, Handle::Region(_))
     }
@@ -93,6 +118,7 @@ fn cut(all: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// A step with its operands, each list in the order of [`Accesses`].
+#[derive(Clone)]
 pub struct Operands<'a> {
     pub step: Step,
     /// Each with whether it is read once.
@@ -138,6 +164,17 @@ impl<'a> Operands<'a> {
         self.outputs.insert(index, held.clone());
         self.step.outputs.insert(index, output);
         true
+    }
+
+    /// The handles, of which only the outputs are writable.
+    pub fn handles(&self) -> Vec<Held<'a>> {
+        let inputs = self.inputs.iter().map(|(held, _)| Held { writable: false, ..held.clone() });
+        inputs.chain(self.outputs.iter().cloned()).collect()
+    }
+
+    pub fn replace_handles(&mut self, new: impl Fn(&Area) -> Held<'a>) {
+        let all = self.inputs.iter_mut().map(|(held, _)| held).chain(&mut self.outputs);
+        all.for_each(|held| *held = new(&held.area));
     }
 
     pub fn effect(&self) -> Effect {

@@ -1,5 +1,8 @@
 //! Drawing a program from a seed, and running it on a runtime and on the model side by side.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use fastrand::Rng;
 use warpline::device::{DeviceError, Stream};
 use warpline::{Builder, Cause, Error, Runtime};
@@ -29,7 +32,11 @@ pub type Verdict<T = ()> = Result<T, String>;
 /// So the model knows exactly which failure each read names.
 pub const PLAIN_EVERY: u64 = 2;
 
-/// Each operand with a detour, in blocks of up to 512 bytes.
+/// Programs whose seeds leave 2 when divided by this have no children, passing parts, values or
+/// commutative updates.
+const FLAT_EVERY: u64 = 3;
+
+/// Each operand with a gather buffer, in blocks of up to 512 bytes.
 const LARGEST_TASK: usize = 2 * MAX_OPERANDS * 512;
 
 /// What programs have been through.
@@ -38,6 +45,11 @@ pub struct Tally {
     pub errors: usize,
     pub replayed_tasks: u64,
     pub collection_tasks: u64,
+    pub children: u64,
+    pub parents_on_devices: u64,
+    pub passing_parts: u64,
+    pub values: u64,
+    pub commuted: u64,
     /// These two count only the runs and the replays that were measured.
     pub launches_saved_by_batches: u64,
     pub launches_saved_by_graphs: u64,
@@ -68,8 +80,10 @@ pub fn run(
         rng,
         trouble,
         is_plain,
+        is_flat: seed % FLAT_EVERY == 2,
         is_cramped,
         cpu_share,
+        children: Arc::default(),
         model: Model::default(),
         tasks: 0,
         failing: Vec::new(),
@@ -94,6 +108,9 @@ pub struct Program<'r> {
     pub rng: Rng,
     pub trouble: Trouble,
     pub is_plain: bool,
+    is_flat: bool,
+    /// How many tasks bodies have submitted.
+    pub children: Arc<AtomicU64>,
     /// Under a budget, graphs, collections and leases may leave a task no room. A plain program then
     /// has none of them, and only a task that is too large by itself may run out.
     is_cramped: bool,
@@ -118,8 +135,11 @@ impl Program<'_> {
         self.lend(&held, actions / 2)?;
         (0..actions / 4).try_for_each(|_| self.act_on_own(&mut held))?;
         held.iter().try_for_each(|held| self.read(held))?;
-        self.compare("counting tasks", Ok(self.rt.stats().tasks), self.model.tasks, Health::SOUND)?;
-        self.wait()
+        self.wait()?;
+        let children = self.children.load(Relaxed);
+        self.tally.children += children;
+        let (found, expected) = (Ok(self.rt.stats().tasks), self.model.tasks + children);
+        self.compare("counting tasks", found, expected, Health::SOUND).map(drop)
     }
 
     /// Goes on in a scope that borrows three more data, and checks the memory that it gives back.
@@ -166,11 +186,21 @@ impl Program<'_> {
     }
 
     fn act_on_own(&mut self, held: &mut Vec<Held<'static>>) -> Verdict {
+        if !self.is_flat && self.rng.u8(..6) == 0 {
+            self.submit_family(held);
+            return Ok(());
+        }
         let collects = !self.is_plain && self.rng.u8(..10) == 0;
         if collects { self.collect(held) } else { self.act(held, Via::Runtime) }
     }
 
     fn act(&mut self, held: &mut Vec<Held<'_>>, via: Via<'_, '_>) -> Verdict {
+        match if self.is_flat { u8::MAX } else { self.rng.u8(..40) } {
+            0..3 => self.submit_on_passing_parts(held, via),
+            3 => self.pass_through_value(held)?,
+            4 if !self.is_plain => self.submit_commuters(held),
+            _ => {}
+        }
         let any = self.rng.usize(..held.len());
         match self.rng.u8(..100) {
             0..5 => held.extend(held[any].split(&mut self.rng)),

@@ -2,7 +2,7 @@
 
 use warpline::Place;
 
-use super::model::Effect;
+use super::model::{Effect, Health};
 use super::operands::{Held, Operands};
 use super::program::{Program, Trouble};
 use super::step::Output;
@@ -17,6 +17,18 @@ impl Program<'_> {
         let has_kernel = !self.is_plain && self.rng.u8(..4) == 0;
         let manner = self.manner(has_kernel);
         self.submit(&operands, manner, via);
+    }
+
+    /// A few tasks on overlapping parts, which are dropped at once.
+    pub fn submit_on_passing_parts(&mut self, held: &[Held<'_>], via: Via<'_, '_>) {
+        let whole = &held[self.rng.usize(..held.len())];
+        for _ in 0..self.rng.u8(1..6) {
+            let parts = whole.split(&mut self.rng);
+            if !parts.is_empty() {
+                self.tally.passing_parts += 1;
+                self.submit_one(&parts, via);
+            }
+        }
     }
 
     /// Tasks of one kernel on equal tiles of a few data, whose pitches differ. Now and then one
@@ -82,14 +94,14 @@ impl Program<'_> {
         Manner { place, priority, kernel, ending }
     }
 
-    fn submit(&mut self, operands: &Operands<'_>, manner: Manner, via: Via<'_, '_>) {
+    pub fn submit(&mut self, operands: &Operands<'_>, manner: Manner, via: Via<'_, '_>) {
         self.expect(operands.effect(), manner);
         let via = if matches!(via, Via::Scope(_)) && self.rng.bool() { Via::Runtime } else { via };
         via.submit(self.rt, self.tasks, operands, manner);
     }
 
     /// Numbers a task, and gives it to the model or to the recording.
-    pub fn expect(&mut self, effect: Effect, manner: Manner) {
+    pub fn expect(&mut self, effect: Effect, manner: Manner) -> Health {
         self.tasks += 1;
         let effect = Effect {
             failure: manner.ending.fails.then_some(self.tasks),
@@ -100,7 +112,8 @@ impl Program<'_> {
         self.failing.extend(effect.failure);
         match &mut self.recording {
             Some(effects) => effects.push(effect),
-            None => _ = self.model.run(&effect),
+            None => return self.model.run(&effect),
         }
+        Health::SOUND
     }
 }

@@ -26,16 +26,16 @@ pub struct Ending {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Body(Step, Ending);
+pub struct Body(pub Step, pub Ending);
 
 impl Body {
-    fn on_cpu(&self, views: OnCpu<'_>) -> Outcome {
+    pub fn on_cpu(&self, views: OnCpu<'_>) -> Outcome {
         self.0.on_cpu(views);
         panic_quietly_if(self.1.panics_on_cpu);
         if self.1.fails { Err(Status(1).into()) } else { Ok(()) }
     }
 
-    fn on_gpu(&self, gpu: &mut Gpu<'_>, views: OnGpu<'_>) -> Outcome {
+    pub fn on_gpu(&self, gpu: &mut Gpu<'_>, views: OnGpu<'_>) -> Outcome {
         let status = self.status(gpu)?;
         // SAFETY: the views and the word are this task's.
         unsafe { self.0.queue(gpu.stream(), &views, status) }?;
