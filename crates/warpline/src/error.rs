@@ -62,7 +62,7 @@ pub enum Error {
     WaitInsideTask,
 
     #[error("task `{task}` cannot be a child of `{parent}`: {cause}")]
-    Nested { task: String, parent: String, cause: Nested },
+    Nested { task: String, parent: Box<str>, cause: Nested },
 
     #[error("the value has been taken, or was returned on another rank")]
     NoValue,
@@ -98,11 +98,11 @@ pub enum Error {
 #[allow(missing_docs, reason = "each message says what its fields are")]
 pub enum Nested {
     #[error(
-        "the parent must declare `{declare}` of the data of its access {access} ({}), or submit it \
+        "the parent must declare `{}` of the data of its access {access} ({elements}), or submit it \
          within `Runtime::detached`",
-        describe(rows, cols)
+        if *writes { "update" } else { "read" }
     )]
-    Undeclared { access: usize, rows: Range<usize>, cols: Range<usize>, declare: &'static str },
+    Undeclared { access: u32, elements: Box<str>, writes: bool },
 
     #[error("they share tensors, so both must declare the same collection at the same place")]
     ThroughCollection,
@@ -112,14 +112,6 @@ pub enum Nested {
 
     #[error("the parent is recorded or batched, or a simulated device has launched ahead of it")]
     Unsupported,
-}
-
-fn describe(rows: &Range<usize>, cols: &Range<usize>) -> String {
-    match (rows.is_empty(), *cols == (0..1)) {
-        (true, _) => "a value".into(),
-        (false, true) => format!("elements {rows:?}"),
-        (false, false) => format!("rows {rows:?} of columns {cols:?}"),
-    }
 }
 
 /// What a [recording](crate::Runtime::record) cannot contain.

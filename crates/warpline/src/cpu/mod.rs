@@ -1,9 +1,11 @@
 //! Running tasks on the CPU.
 //!
 //! A ready task goes into the [`queues`] of the [`WorkerPool`]. A [`worker`] takes it,
-//! [stages](stage()) it, runs its body and finishes it. Idle workers [sleep](crate::sync::Sleep).
+//! [stages](stage()) it, runs its body and finishes it. Large tasks have an [`affinity`] to a worker.
+//! Idle workers [sleep](crate::sync::Sleep).
 
 mod address_space;
+mod affinity;
 mod injector;
 mod queues;
 mod stage;
@@ -19,6 +21,8 @@ use warpline_device::DeviceError;
 use address_space::Counted;
 pub(crate) use address_space::affordable_workers;
 pub use address_space::{address_space_left, map_scratch_once};
+use affinity::Affinity;
+pub(crate) use affinity::{LastUse, is_large};
 use queues::{Item, Queues};
 pub(crate) use stage::stage;
 use worker::Worker;
@@ -48,7 +52,10 @@ impl WorkerPool {
 
     #[inline]
     pub fn push(&self, scheduler: &Arc<Scheduler>, task: Task) {
-        if self.queues.push(Item::Task(task), None) {
+        if let Some(affinity) = Affinity::of(&task) {
+            self.queues.post(affinity, Item::Task(task));
+            self.notify(scheduler);
+        } else if self.queues.push(Item::Task(task), None) {
             self.notify(scheduler);
         }
     }

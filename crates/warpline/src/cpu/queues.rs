@@ -2,8 +2,10 @@
 //!
 //! Tasks of priority 0 go to a lock-free deque for each worker, or to the injector if they come
 //! from other threads. Higher priorities share a heap that is checked before those, and lower
-//! priorities a heap that is checked after.
+//! priorities a heap that is checked after. Each worker also has a mailbox, for tasks with an
+//! [affinity](super::affinity) to it.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::iter;
 use std::sync::atomic::AtomicUsize;
@@ -13,6 +15,7 @@ use crossbeam_deque::{Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+use super::affinity::Affinity;
 use super::injector::Injector;
 use crate::graph::{QueueKey, Queued, Task};
 use crate::replay::Step;
@@ -36,6 +39,9 @@ pub(super) struct Queues {
     urgent: CachePadded<Heap>,
     pub injector: Injector<Item>,
     stealers: Vec<Stealer<Item>>,
+    mailboxes: Vec<CachePadded<Heap>>,
+    /// How many tasks are in them, or are about to be. It saves a look at each.
+    mail: CachePadded<AtomicUsize>,
     background: CachePadded<Heap>,
 }
 
@@ -48,8 +54,12 @@ struct Heap {
 
 impl Heap {
     fn push(&self, task: Item) {
+        self.push_as(task.queue_key(), task);
+    }
+
+    fn push_as(&self, key: QueueKey, task: Item) {
         let mut tasks = self.tasks.lock();
-        tasks.push(Queued { key: task.queue_key(), task });
+        tasks.push(Queued { key, task });
         self.len.store(tasks.len(), Relaxed);
     }
 
@@ -72,8 +82,9 @@ impl Queues {
     pub fn new(workers: usize) -> (Self, Vec<Deque<Item>>) {
         let deques: Vec<_> = iter::repeat_with(Deque::new_lifo).take(workers).collect();
         let stealers = deques.iter().map(Deque::stealer).collect();
-        let (urgent, background) = Default::default();
-        (Self { urgent, injector: Injector::new(), stealers, background }, deques)
+        let mailboxes = iter::repeat_with(Default::default).take(workers).collect();
+        let (urgent, mail, background) = Default::default();
+        (Self { urgent, injector: Injector::new(), stealers, mailboxes, mail, background }, deques)
     }
 
     /// Returns whether a worker must be notified. None need be if the injector already had tasks,
@@ -87,6 +98,23 @@ impl Queues {
             (..0, _) => self.background.push(task),
         }
         true
+    }
+
+    pub fn post(&self, Affinity { worker, time }: Affinity, task: Item) {
+        self.mail.fetch_add(1, Relaxed);
+        self.mailboxes[worker].push_as((0, Reverse(!time)), task);
+    }
+
+    /// Takes a task from this worker's mailbox, or with `may_steal` from any.
+    pub fn collect(&self, worker: usize, may_steal: bool) -> Option<Item> {
+        if self.mail.load(Relaxed) == 0 {
+            return None;
+        }
+        let (last, first) = self.mailboxes.split_at(worker);
+        let mut open = first.iter().chain(last).take(if may_steal { usize::MAX } else { 1 });
+        let task = open.find_map(|mailbox| mailbox.pop())?;
+        self.mail.fetch_sub(1, Relaxed);
+        Some(task)
     }
 
     pub fn pop_own(&self, own: &Deque<Item>) -> Option<Item> {
@@ -106,7 +134,9 @@ impl Queues {
     }
 
     pub fn has_ordinary(&self) -> bool {
-        !self.injector.is_empty() || self.stealers.iter().any(|other| !other.is_empty())
+        !self.injector.is_empty()
+            || self.mail.load(Relaxed) > 0
+            || self.stealers.iter().any(|other| !other.is_empty())
     }
 
     pub fn has_urgent(&self) -> bool {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_deque::Worker as Deque;
 
+use super::affinity::Affinity;
 use super::queues::Item;
 use super::stage::stage;
 use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task, TaskData};
@@ -18,10 +19,17 @@ use crate::trace::{self, Label, Row};
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
 const SEARCH_TIME: Duration = Duration::from_micros(50);
 
+/// The same after large tasks. Those tend to come in rounds, with the submitter waking in between, and it
+/// would otherwise have to wake every worker for every round.
+const LONG_SEARCH_TIME: Duration = Duration::from_micros(400);
+
 /// If stolen work lasted less than `WORTH_STEALING`, the worker does not steal for `STEAL_PAUSE`,
 /// since such a steal costs the victim more time than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
 const STEAL_PAUSE: Duration = Duration::from_micros(5);
+
+/// How long a worker is idle before it takes a task from the mailbox of another.
+const MAIL_PAUSE: Duration = Duration::from_micros(5);
 
 /// The most workers that one worker wakes for a batch. Waking only one would form a slow chain.
 const FAN_OUT: usize = 3;
@@ -53,6 +61,10 @@ pub(super) struct Worker {
     most_uncounted: usize,
     /// Empty, except on the way from the injector to the deque.
     batch: Vec<Item>,
+    /// How many tasks it has run that write much.
+    large_tasks: u64,
+    /// Whether it has run one since its last search.
+    has_run_large: bool,
 }
 
 impl Worker {
@@ -72,6 +84,8 @@ impl Worker {
             uncounted,
             most_uncounted,
             batch: Vec::new(),
+            large_tasks: 0,
+            has_run_large: false,
         }
     }
 
@@ -101,9 +115,11 @@ impl Worker {
         let began = Instant::now();
         let was_short = began - self.stole_at < WORTH_STEALING;
         let may_steal_at = if was_short { began + STEAL_PAUSE } else { began };
-        let mut now = began;
-        while now - began < SEARCH_TIME {
-            if let Some(task) = self.find_task(now, now >= may_steal_at) {
+        let (mut now, was_large) = (began, std::mem::take(&mut self.has_run_large));
+        while now - began < if was_large { LONG_SEARCH_TIME } else { SEARCH_TIME } {
+            if let Some(task) = self.find_task(now, now >= may_steal_at).or_else(|| {
+                self.scheduler.workers.queues.collect(self.index, now - began > MAIL_PAUSE)
+            }) {
                 let workers = &self.scheduler.workers;
                 // A whole batch causes only one wake-up, so a worker that leaves tasks wakes
                 // others.
@@ -121,7 +137,7 @@ impl Worker {
 
     fn find_task(&mut self, now: Instant, may_steal: bool) -> Option<Item> {
         let (queues, own) = (&self.scheduler.workers.queues, &self.deque);
-        if let Some(task) = queues.pop_own(own) {
+        if let Some(task) = queues.pop_own(own).or_else(|| queues.collect(self.index, false)) {
             return Some(task);
         }
         queues.injector.take(&mut self.batch, now, &self.scheduler.progress);
@@ -157,6 +173,10 @@ impl Worker {
     fn run_task(&mut self, task: Task) -> Option<Item> {
         task.prefetch_next();
         let mut task = stage(&self.scheduler, task, Some(self.index))?;
+        if task.writes_much {
+            (self.large_tasks, self.has_run_large) = (self.large_tasks + 1, true);
+            Affinity { worker: self.index, time: self.large_tasks }.note(&task);
+        }
         let label = self.scheduler.tracer.as_ref().map(|_| Label::of(&task));
         let TaskData { id, name, job, uses, args, kin, failure, .. } = &mut *task;
         let (Job::Run(body), None) = (job, failure) else { return self.run_other(task) };
@@ -209,12 +229,18 @@ impl Worker {
         }
     }
 
+    /// Whether a successor goes into a mailbox. One on what has just been used need not.
+    #[inline]
+    fn is_for_later(&self, task: &TaskData) -> bool {
+        Affinity::of(task).is_some_and(|it| (it.worker, it.time) != (self.index, self.large_tasks))
+    }
+
     fn finish(&mut self, task: Task) -> Option<Item> {
         task.poison_outputs();
         let mut next = None;
         let finished =
             self.scheduler.finish(task, |ready| match (ready.prefetched().device, &ready.job) {
-                (None, Job::Run(_) | Job::Replay(_)) => {
+                (None, Job::Run(_) | Job::Replay(_)) if !self.is_for_later(&ready) => {
                     next.replace(Item::Task(ready)).into_iter().for_each(|item| self.queue(item))
                 }
                 _ => self.scheduler.route(ready),

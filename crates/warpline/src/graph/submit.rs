@@ -178,7 +178,7 @@ impl SubmitGuard<'_> {
             self.make_args(&mut task, claims, claimant);
         }
         let DependencyState { tree, leaves, .. } = self.state;
-        let mut are_disjoint = true;
+        let (mut are_disjoint, mut writes_much) = (true, false);
         task.uses.refill(
             leaves.len(),
             #[inline(always)]
@@ -186,12 +186,14 @@ impl SubmitGuard<'_> {
                 let (leaf, mode) = leaves[index];
                 let node = tree.materialize(leaf);
                 are_disjoint &= node.claim(id, mode);
+                writes_much |= node.is_large && mode.writes();
                 node.writer.inspect(TaskRef::prefetch);
                 // SAFETY: the task is about to enter the cell's history, or never runs.
                 let cell = unsafe { CellRef::new(node.cell()) };
                 CellUse { cell, mode, seen_writer: 0 }
             },
         );
+        task.writes_much = writes_much;
         if are_disjoint {
             return Some(task);
         }

@@ -10,6 +10,7 @@ use super::claim::{NodeId, Part};
 use super::history::History;
 use super::partition::{Leaves, Partition};
 use super::rect::Rect;
+use crate::cpu::is_large;
 use crate::memory::{
     Cell, DeviceAllocation, DeviceCopy, LazyCell, Residency, Storage, prefetch_all,
 };
@@ -36,6 +37,8 @@ pub(crate) struct Node {
     pub serial: u64,
     pub history: History,
     pub root: NodeId,
+    /// Saves the submitter a look at the cell. See [`is_large`].
+    pub is_large: bool,
 }
 
 impl Tree {
@@ -60,7 +63,8 @@ impl Tree {
     fn insert(&mut self, root: NodeId, cell: Option<Arc<Cell>>) -> NodeId {
         self.last_serial += 1;
         let (serial, history) = (self.last_serial, History::default());
-        self.nodes.insert(Node { cell, partition: None, serial, history, root })
+        let is_large = cell.as_deref().is_some_and(is_large);
+        self.nodes.insert(Node { cell, partition: None, serial, history, root, is_large })
     }
 
     /// Adds a blank datum with the size of an existing one.
@@ -73,12 +77,13 @@ impl Tree {
     #[inline(always)]
     pub fn materialize(&mut self, id: NodeId) -> &mut Node {
         #[cold]
-        fn into_cell(lazy: &mut Option<LazyCell>, serial: u64) -> Option<Arc<Cell>> {
-            lazy.take().map(|lazy| Arc::new(lazy.into_cell(serial)))
+        fn give_cell(node: &mut Node, lazy: &mut Option<LazyCell>) {
+            node.cell = lazy.take().map(|lazy| Arc::new(lazy.into_cell(node.serial)));
+            node.is_large = is_large(node.cell());
         }
         let node = &mut self.nodes[id];
         if node.cell.is_none() {
-            node.cell = into_cell(&mut self.lazy_cells[id], node.serial);
+            give_cell(node, &mut self.lazy_cells[id]);
         }
         node
     }

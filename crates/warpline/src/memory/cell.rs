@@ -20,6 +20,7 @@ use super::pin::{PinCount, is_pinned};
 use super::pool::Block;
 use super::storage::Storage;
 use crate::copy::{CopyRequest, HostSide};
+use crate::cpu::LastUse;
 use crate::gpu::{StreamPoint, VectorClock};
 use crate::graph::{Mode, Rect, Waiter};
 use crate::reduction::WorkerBuffers;
@@ -33,6 +34,7 @@ pub(crate) struct Cell {
     pub(super) pins: PinCount,
     state: Mutex<CellState>,
     pub datum: Datum,
+    pub last_use: LastUse,
 }
 
 /// What a cell knows of the whole that it is in.
@@ -193,7 +195,7 @@ impl Cell {
         let host = if blank { CopyState::Stale } else { CopyState::Valid };
         let state = Mutex::new(CellState { host, blank, ..CellState::default() });
         let (plain, pins) = (AtomicBool::new(!blank), PinCount::default());
-        Self { rect, storage, plain, pins, state, datum }
+        Self { rect, storage, plain, pins, state, datum, last_use: LastUse::default() }
     }
 
     /// New blank storage for a datum that consists of this one cell.

@@ -59,7 +59,7 @@ impl Child<'_, '_, '_> {
         let (family, claims) = (self.family, self.claims);
         let refusal = |cause| Error::Nested {
             task: request.name.to_string(),
-            parent: family.name.to_string(),
+            parent: family.name.as_ref().into(),
             cause,
         };
         // All cuts come first, since one would change the areas of an earlier claim.
@@ -100,9 +100,16 @@ impl Child<'_, '_, '_> {
 
     fn undeclared(&self, index: usize) -> Nested {
         let (Handle { part, .. }, mode) = self.claims[index];
-        let (rows, cols) = (part.rect.rows.clone(), part.rect.cols.clone());
-        let declare = if mode.writes() { "update" } else { "read" };
-        Nested::Undeclared { access: index + 1, rows, cols, declare }
+        let elements = match &part.rect {
+            rect if rect.is_empty() => "a value".into(),
+            Rect { rows, cols } if *cols == (0..1) => format!("elements {rows:?}"),
+            Rect { rows, cols } => format!("rows {rows:?} of columns {cols:?}"),
+        };
+        Nested::Undeclared {
+            access: index as u32 + 1,
+            elements: elements.into(),
+            writes: mode.writes(),
+        }
     }
 
     fn source_of(&self, index: usize) -> Result<Source, Nested> {

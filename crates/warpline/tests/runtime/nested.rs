@@ -253,7 +253,7 @@ fn a_child_is_told_what_its_parent_must_declare(target: &Target) {
     let wider = in_body(&rt, x.part(..4).unwrap().update(), move || child(b.update(), b.runtime()));
     for refused in [stronger, wider] {
         let Err(Error::Nested { cause, .. }) = refused else { panic!("{refused:?}") };
-        assert!(matches!(cause, Nested::Undeclared { access: 1, declare: "update", .. }));
+        assert!(matches!(cause, Nested::Undeclared { access: 1, writes: true, .. }));
     }
     for first in [0..5, 0..8] {
         let a = x.clone();

@@ -54,6 +54,8 @@ pub(crate) struct TaskData {
     pub is_distributed: bool,
     /// Set if `interrupt` is this task's, and not left over from the record's previous task.
     pub is_interruptible: bool,
+    /// Set if it writes a cell that is large enough to be worth a particular worker.
+    pub writes_much: bool,
     /// These two save a look at `kin` and `locks`, which lie in another cache line.
     pub has_kin: bool,
     pub has_locks: bool,
