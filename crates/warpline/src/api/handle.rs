@@ -1,5 +1,6 @@
 //! The untyped handle behind vectors and regions.
 
+use std::num::NonZero;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -38,17 +39,18 @@ struct Cuts {
 }
 
 /// Shared by all handles of one datum. Once it is dropped, the datum is freed after its last task.
+///
+/// It is kept small, since fresh memory is most of the cost of a small tensor.
 pub(crate) struct Owner {
     pub runtime: Runtime,
     pub is_borrowed: bool,
     /// The device on which it was adopted.
-    adopted_on: Option<u32>,
-    /// The rank that owns it. `None` for private data.
-    rank: Option<u32>,
+    adopted_on: Option<u16>,
+    /// One more than the rank that owns it. `None` for private data.
+    rank: Option<NonZero<u32>>,
     root: NodeId,
-    /// Identifies the datum, as in its cells.
-    pub serial: u64,
-    bytes: usize,
+    /// What it counts as in the window, rounded up.
+    kibibytes: u32,
     /// The task whose body made the datum, as long as nothing outside that body can have ordered
     /// itself before a task on it. Otherwise 0.
     pub maker: AtomicU64,
@@ -71,7 +73,7 @@ impl Handle {
         is_borrowed: bool,
     ) -> Self {
         let (runtime, scheduler) = (runtime.clone(), runtime.scheduler().id);
-        let ((root, serial), maker) = (part.leaf, nested::current_task(scheduler));
+        let (root, maker) = (part.root, nested::current_task(scheduler));
         if maker != 0 {
             nested::hold_back(runtime.scheduler(), root);
         }
@@ -81,8 +83,7 @@ impl Handle {
             adopted_on: None,
             rank: None,
             root,
-            serial,
-            bytes: part.bytes(),
+            kibibytes: kibibytes(part.bytes()),
             maker: maker.into(),
         });
         // Allocators tend to place the next `Owner`s right after this one.
@@ -92,21 +93,22 @@ impl Handle {
 
     /// Makes a new datum write its final contents back to `device`.
     pub(crate) fn return_to(&mut self, device: usize) {
-        Arc::get_mut(&mut self.owner).expect("the datum is new").adopted_on = Some(device as u32);
+        Arc::get_mut(&mut self.owner).expect("the datum is new").adopted_on = Some(device as u16);
     }
 
     /// Makes a new datum count as this many bytes in the window.
     pub(crate) fn count_as(&mut self, bytes: usize) {
-        Arc::get_mut(&mut self.owner).expect("the datum is new").bytes = bytes;
+        Arc::get_mut(&mut self.owner).expect("the datum is new").kibibytes = kibibytes(bytes);
     }
 
     /// Makes `rank` the owner of a new datum.
     pub(crate) fn give_to(&mut self, rank: usize) {
-        Arc::get_mut(&mut self.owner).expect("the datum is new").rank = Some(rank as u32);
+        Arc::get_mut(&mut self.owner).expect("the datum is new").rank =
+            NonZero::new(rank as u32 + 1);
     }
 
     pub(crate) fn rank(&self) -> Option<usize> {
-        self.owner.rank.map(|rank| rank as usize)
+        self.owner.rank()
     }
 
     /// Call before a handle that [is from a body](Self::is_from_body) is used by anything but that
@@ -198,6 +200,11 @@ impl Handle {
     }
 }
 
+#[inline]
+fn kibibytes(bytes: usize) -> u32 {
+    bytes.div_ceil(1024).try_into().unwrap_or(u32::MAX)
+}
+
 /// `bounds`, which are relative to the start of `outer`, as an absolute range.
 fn within(outer: &Range<usize>, bounds: impl RangeBounds<usize>) -> Result<Range<usize>> {
     let start = match bounds.start_bound() {
@@ -225,6 +232,12 @@ impl Drop for Cuts {
     }
 }
 
+impl Owner {
+    fn rank(&self) -> Option<usize> {
+        self.rank.map(|rank| rank.get() as usize - 1)
+    }
+}
+
 impl Drop for Owner {
     fn drop(&mut self) {
         let scheduler = self.runtime.scheduler();
@@ -234,9 +247,11 @@ impl Drop for Owner {
         if self.rank.is_some() {
             scheduler.with_submit_guard(|guard| Planner(guard).unregister(self.root));
         }
-        let is_here = self.rank.is_none_or(|rank| rank as usize == self.runtime.rank());
-        let (bytes, maker) =
-            (if is_here && !self.is_borrowed { self.bytes } else { 0 }, *self.maker.get_mut());
+        let is_here = self.rank().is_none_or(|rank| rank == self.runtime.rank());
+        let (bytes, maker) = (
+            if is_here && !self.is_borrowed { self.kibibytes as usize * 1024 } else { 0 },
+            *self.maker.get_mut(),
+        );
         let is_in_maker = maker != 0 && maker == nested::current_task(scheduler.id);
         let family = is_in_maker.then(|| nested::current_family(scheduler.id)).flatten();
         scheduler.release(self.root, bytes, family.as_deref());

@@ -56,6 +56,7 @@ impl Runtime {
         Ok(self)
     }
 
+    #[inline]
     pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
         &self.0.0
     }

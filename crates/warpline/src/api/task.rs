@@ -14,7 +14,7 @@ use super::slot::{
 };
 use super::value::Value;
 use crate::cluster::{RunOn, Runs};
-use crate::graph::{Bodies, Job, Mode, Report, Request, TaskGroup, WhenFull};
+use crate::graph::{Bodies, Job, Mode, Report, Request, Scheduler, TaskGroup, WhenFull};
 use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
 
 const UNNAMED: &str = "unnamed";
@@ -268,7 +268,7 @@ impl<A: Access, C: Slot<A> + FirstSlot, G: Slot<A>> TaskBuilder<'_, '_, A, C, G>
         if scheduler.cluster.is_some() || !matches!(self.options.run_on, RunOn::ByData) {
             let mut claims = Claims::for_placement(&self.accesses);
             result.handle().into_iter().for_each(|value| claims.push(value, Mode::Write));
-            let runs = self.options.plan_across_ranks(&claims, has_gpu_body)?;
+            let runs = self.options.whereabouts().plan_across_ranks(&claims, has_gpu_body)?;
             drop(claims);
             match runs {
                 Runs::Elsewhere => return Ok(result),
@@ -298,7 +298,9 @@ impl<A: Access, C: Slot<A> + FirstSlot, G: Slot<A>> TaskBuilder<'_, '_, A, C, G>
         let bodies = Bodies { cpu: has(false), gpu: has(true) };
         let (device, on_gpu) = match options.place {
             None | Some(Place::Cpu) if bodies.cpu && !bodies.gpu => (None, false),
-            _ => options.choose_place(bodies, &|| Claims::for_placement(&accesses))?,
+            _ => {
+                options.whereabouts().choose_place(bodies, &|| Claims::for_placement(&accesses))?
+            }
         };
         let Options { runtime, scope, name, priority, .. } = options;
         let scheduler = runtime.scheduler();
@@ -325,28 +327,40 @@ impl<A: Access, C: Slot<A> + FirstSlot, G: Slot<A>> TaskBuilder<'_, '_, A, C, G>
     }
 }
 
-/// The non-generic parts of a submission, which are compiled only once.
 impl Options<'_> {
-    fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or(UNNAMED)
+    #[inline(always)]
+    fn whereabouts(&self) -> Whereabouts<'_> {
+        let Self { runtime, place, run_on, .. } = *self;
+        let name = self.name.as_deref().unwrap_or(UNNAMED);
+        Whereabouts { scheduler: runtime.scheduler(), name, place, run_on }
     }
+}
 
+/// What the non-generic parts of a submission need, which are compiled only once. It is a copy, since
+/// lending them the builder would keep all of that out of registers.
+struct Whereabouts<'a> {
+    scheduler: &'a Arc<Scheduler>,
+    name: &'a str,
+    place: Option<Place>,
+    run_on: RunOn,
+}
+
+impl Whereabouts<'_> {
     /// The task's device, and whether it runs its GPU body there.
     fn choose_place<'h>(
         &self,
         bodies: Bodies,
         claims: &dyn Fn() -> Claims<'h>,
     ) -> Result<(Option<usize>, bool)> {
-        let place =
-            self.place.unwrap_or_else(|| self.runtime.scheduler().choose_place(bodies, claims));
+        let place = self.place.unwrap_or_else(|| self.scheduler.choose_place(bodies, claims));
         let (device, on_gpu) = match place {
             Place::Cpu => (None, false),
             Place::Device(index) => {
-                (Some(index), self.runtime.scheduler().start_device(index)?.runs_gpu_bodies)
+                (Some(index), self.scheduler.start_device(index)?.runs_gpu_bodies)
             }
         };
         if !bodies.has(on_gpu) {
-            return Err(Error::NoBody { task: self.name().into(), place });
+            return Err(Error::NoBody { task: self.name.into(), place });
         }
         Ok((device, on_gpu))
     }
@@ -355,17 +369,11 @@ impl Options<'_> {
         // The task's device, if it is known without running placement.
         let device = match self.place {
             Some(Place::Device(index)) => Some(index),
-            None if has_gpu_body && self.runtime.scheduler().known_devices().len() == 1 => Some(0),
+            None if has_gpu_body && self.scheduler.known_devices().len() == 1 => Some(0),
             _ => None,
         };
         let reducers = &claims.reducers;
-        cluster::plan_task(
-            self.runtime.scheduler(),
-            self.name(),
-            (claims, reducers),
-            self.run_on,
-            device,
-        )
+        cluster::plan_task(self.scheduler, self.name, (claims, reducers), self.run_on, device)
     }
 }
 

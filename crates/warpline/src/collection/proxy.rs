@@ -100,7 +100,7 @@ impl Collections {
             has_contents(key)
                 || tensor == CONTENTS
                     && (proxy.neighbours.iter().any(|&other| has_contents(other))
-                        || proxy.tensors.iter().any(|each| is_wanted(each.owner.serial)))
+                        || proxy.tensors.iter().any(|each| is_wanted(tree.datum_of(&each.part))))
         })
     }
 

@@ -11,6 +11,7 @@ use crossbeam_deque::Worker as Deque;
 use super::affinity::Affinity;
 use super::queues::Item;
 use super::stage::stage;
+use crate::TaskError;
 use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task, TaskData};
 use crate::nested::{self, Family, Nesting};
 use crate::replay::{AfterStep, Replay, Step};
@@ -179,20 +180,32 @@ impl Worker {
         }
         let label = self.scheduler.tracer.as_ref().map(|_| Label::of(&task));
         let TaskData { id, name, job, uses, args, kin, failure, .. } = &mut *task;
-        let (Job::Run(body), None) = (job, failure) else { return self.run_other(task) };
+        let (Job::Run(body), None) = (job, &failure) else { return self.run_other(task) };
         let (ids, tracer) = ((self.scheduler.id, *id), &self.scheduler.tracer);
         // SAFETY: the task is ready, and staged on the host.
         let run = || unsafe { body.run(args, None) };
-        let (result, family) = nested::run(
+        let family = nested::run_open(
             ids,
             || Family::new(ids, (name.clone(), Nesting::OnHost), &**uses, kin.as_deref()),
-            || trace::span(tracer, Row::Worker, || label.expect("tracing is on"), run),
+            #[inline(always)]
+            || {
+                let label = || label.expect("tracing is on");
+                if let Err(cause) = trace::span(tracer, Row::Worker, label, run) {
+                    *failure = Some(TaskError::new(ids.1, name.clone(), cause));
+                }
+            },
         );
-        result.unwrap_or_else(|cause| task.fail(cause));
-        if let Some(family) = family {
-            let ready = &mut |child| self.scheduler.route_nearby(child);
-            task = family.take_parent(&self.scheduler, task, ready)?;
+        match family {
+            None => self.finish(task),
+            Some(family) => self.finish_parent(task, &family),
         }
+    }
+
+    #[inline(never)]
+    fn finish_parent(&mut self, mut task: Task, family: &Family) -> Option<Item> {
+        family.close().0.unwrap_or_else(|cause| task.fail(cause));
+        let ready = &mut |child| self.scheduler.route_nearby(child);
+        let task = family.take_parent(&self.scheduler, task, ready)?;
         self.finish(task)
     }
 

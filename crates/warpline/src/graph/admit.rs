@@ -192,10 +192,9 @@ impl SubmitGuard<'_> {
             for (index, (_, uses)) in task.accesses().enumerate() {
                 let found = reducers.next_if(|each| each.0 == index).zip(uses.first());
                 let found = found.filter(|(_, buffer)| buffer.mode.reduces());
-                reductions
-                    .extend(found.map(|(each, buffer)| {
-                        Declared::reduction(claims[index].0, each.1, buffer)
-                    }));
+                reductions.extend(found.map(|(each, buffer)| {
+                    Declared::reduction(&self.state.tree, claims[index].0, each.1, buffer)
+                }));
             }
             Kin::of(&mut task).declare(reductions);
         }

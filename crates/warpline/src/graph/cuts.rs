@@ -65,7 +65,8 @@ impl SubmitGuard<'_> {
                 }
             }
         }
-        let mut partition = self.state.tree[root].partition.take().unwrap_or(Partition::Leaf(root));
+        let mut partition =
+            self.state.tree[root].partition.take().unwrap_or_else(|| Partition::Leaf(root).into());
         partition.cut(&bounds, grid, &mut |leaf, pieces| self.split(leaf, pieces));
         partition.hold(grid);
         self.put_back(root, partition);
@@ -143,19 +144,19 @@ impl SubmitGuard<'_> {
     }
 
     /// A datum that is one cell again has that in its root.
-    fn put_back(&mut self, root: NodeId, partition: Partition) {
+    fn put_back(&mut self, root: NodeId, partition: Box<Partition>) {
         let tree = &mut self.state.tree;
-        match partition {
+        match *partition {
             Partition::Leaf(leaf) if leaf == root => {}
             Partition::Leaf(leaf) => tree[root].cell = tree.nodes.remove(leaf).cell,
-            sliced => tree[root].partition = Some(sliced),
+            Partition::Sliced(_) => tree[root].partition = Some(partition),
         }
     }
 
     /// Replaces a leaf by these pieces. They get its state once its tasks have finished.
     fn split(&mut self, leaf: NodeId, pieces: &[Rect]) -> Leaves {
         let tree = &mut self.state.tree;
-        let (root, whole) = (tree[leaf].root, tree.cell(leaf).clone());
+        let (root, whole) = (tree[leaf].root(), tree.cell(leaf).clone());
         let cells: SmallVec<[_; 3]> =
             pieces.iter().map(|rect| Arc::new(whole.piece(rect.clone()))).collect();
         let leaves: Leaves = cells.iter().map(|cell| tree.add_leaf(root, cell.clone())).collect();
@@ -197,7 +198,7 @@ impl SubmitGuard<'_> {
         }
         let [first, second] = pair.map(|leaf| tree[leaf].cell());
         let cell = Cell::join([first, second], rect, spare).ok_or(Apart::Unlike)?;
-        let joined = tree.add_leaf(tree[pair[0]].root, Arc::new(cell));
+        let joined = tree.add_leaf(tree[pair[0]].root(), Arc::new(cell));
         for leaf in pair {
             self.forget(leaf);
             self.state.tree.nodes.remove(leaf);

@@ -170,10 +170,13 @@ impl SubmitGuard<'_> {
         let mut task = self.state.records.take(&self.scheduler.returned_records, id, claims.len());
         let DependencyState { tree, leaves, .. } = self.state;
         leaves.clear();
-        let add_leaf = |(part, mode): (&Part, Mode)| {
-            tree.as_leaf(part).map(|leaf| leaves.push((leaf, mode))).is_some()
-        };
-        task.has_deferred_args = claimant == Claimant::HostTask && claims.clone().all(add_leaf);
+        if claimant == Claimant::HostTask {
+            for (part, mode) in claims.clone() {
+                let Some(leaf) = tree.as_leaf(part) else { break };
+                leaves.push((leaf, mode));
+            }
+        }
+        task.has_deferred_args = claimant == Claimant::HostTask && leaves.len() == claims.len();
         if !task.has_deferred_args {
             self.make_args(&mut task, claims, claimant);
         }
@@ -186,7 +189,10 @@ impl SubmitGuard<'_> {
                 let (leaf, mode) = leaves[index];
                 let node = tree.materialize(leaf);
                 are_disjoint &= node.claim(id, mode);
-                writes_much |= node.is_large && mode.writes();
+                if node.is_large {
+                    std::hint::cold_path();
+                    writes_much |= mode.writes();
+                }
                 node.writer.inspect(TaskRef::prefetch);
                 // SAFETY: the task is about to enter the cell's history, or never runs.
                 let cell = unsafe { CellRef::new(node.cell()) };

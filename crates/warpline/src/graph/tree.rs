@@ -32,11 +32,12 @@ pub(crate) struct Node {
     /// `None` until the node is first [materialized](Tree::materialize).
     pub cell: Option<Arc<Cell>>,
     /// Set on a root that is cut.
-    pub partition: Option<Partition>,
+    pub partition: Option<Box<Partition>>,
     /// No other node ever has it, unlike the id. That of a root identifies the datum.
     pub serial: u64,
     pub history: History,
-    pub root: NodeId,
+    /// Like `partition`, it is kept small, since every datum has a node.
+    root: u32,
     /// Saves the submitter a look at the cell. See [`is_large`].
     pub is_large: bool,
 }
@@ -64,6 +65,7 @@ impl Tree {
         self.last_serial += 1;
         let (serial, history) = (self.last_serial, History::default());
         let is_large = cell.as_deref().is_some_and(is_large);
+        let root = root.try_into().expect("no memory holds that many data");
         self.nodes.insert(Node { cell, partition: None, serial, history, root, is_large })
     }
 
@@ -95,7 +97,12 @@ impl Tree {
     pub fn part_of(&mut self, id: NodeId) -> Part {
         let node = self.materialize(id);
         let (rect, element) = (node.cell().rect.clone(), node.cell().element());
-        Part { rect, root: node.root, leaf: (id, node.serial), element }
+        Part { rect, root: node.root(), leaf: (id, node.serial), element }
+    }
+
+    /// The number that identifies the part's datum, as in its cells.
+    pub fn datum_of(&self, part: &Part) -> u64 {
+        self[part.root].serial
     }
 
     pub fn add_leaf(&mut self, root: NodeId, cell: Arc<Cell>) -> NodeId {
@@ -180,7 +187,7 @@ impl Tree {
     #[inline(always)]
     pub fn keep(&self, leaf: NodeId) -> KeptLeaf {
         let node = &self[leaf];
-        if node.root == leaf { KeptLeaf::Root(leaf) } else { KeptLeaf::Cell(node.cell().clone()) }
+        if node.root() == leaf { KeptLeaf::Root(leaf) } else { KeptLeaf::Cell(node.cell().clone()) }
     }
 
     fn kept_cell<'a>(&'a mut self, leaf: &'a KeptLeaf) -> &'a Cell {
@@ -247,6 +254,9 @@ impl Tree {
 }
 
 impl Node {
+    pub fn root(&self) -> NodeId {
+        self.root as NodeId
+    }
     #[inline(always)]
     pub fn cell(&self) -> &Arc<Cell> {
         self.cell.as_ref().expect("the node has been materialized")

@@ -71,7 +71,7 @@ pub(crate) fn drop_quietly<T>(value: T) {
 }
 
 /// Runs the user's code, and keeps a panic from unwinding into the runtime.
-#[inline]
+#[inline(always)]
 pub(crate) fn catch_panic(code: impl FnOnce() -> Result<(), BodyError>) -> Result<(), Cause> {
     match catch_unwind(AssertUnwindSafe(code)) {
         Ok(result) => result.map_err(Cause::of_error),

@@ -13,6 +13,7 @@ use super::window::BodyWindow;
 use crate::api::Handle;
 use crate::graph::{
     CellUse, Grid, History, Leaves, Mode, Partition, Rect, Scheduler, SubmitGuard, Task, TaskData,
+    Tree,
 };
 use crate::memory::CellRef;
 use crate::reduction::Reducer;
@@ -92,7 +93,7 @@ const FEW_READERS: usize = 64;
 impl Histories {
     /// Makes the handle's rectangle consist of whole areas, if the parent has declared its datum.
     pub fn cut(&mut self, guard: &mut SubmitGuard<'_>, family: &Family, handle: &Handle) {
-        let (datum, areas) = (handle.owner.serial, &mut self.areas);
+        let (datum, areas) = (guard.state.tree.datum_of(&handle.part), &mut self.areas);
         if family.declared_of(datum).is_empty() {
             return;
         }
@@ -182,7 +183,8 @@ impl Family {
     ) -> bool {
         scheduler.with_submit_guard(|guard| {
             handles.any(|handle| {
-                let declared = &self.declared[self.declared_of(handle.owner.serial)];
+                let declared =
+                    &self.declared[self.declared_of(guard.state.tree.datum_of(&handle.part))];
                 let meets = |rect: &Rect| !rect.intersection(&handle.part.rect).is_empty();
                 declared.iter().any(|each| each.rect.is_empty() || meets(&each.rect))
                     || self.shares_through_collection(guard, handle)
@@ -207,7 +209,7 @@ impl Family {
     }
 
     /// Call when the body has returned. Also says whether a child is unfinished or has failed.
-    pub(super) fn close(&self) -> (Result<(), Cause>, bool) {
+    pub fn close(&self) -> (Result<(), Cause>, bool) {
         let mut state = self.lock();
         state.is_closed = true;
         let refusal = state.refusal.take().map_or(Ok(()), |error| Err(Cause::Body(error.into())));
@@ -265,8 +267,13 @@ impl Declared {
         Self { datum, rect, cell, mode, is_shared: false, reducer: None }
     }
 
-    pub fn reduction(target: &Handle, reducer: &dyn Reducer, buffer: &CellUse) -> Self {
-        let (datum, rect) = (target.owner.serial, target.part.rect.clone());
+    pub fn reduction(
+        tree: &Tree,
+        target: &Handle,
+        reducer: &dyn Reducer,
+        buffer: &CellUse,
+    ) -> Self {
+        let (datum, rect) = (tree.datum_of(&target.part), target.part.rect.clone());
         Self {
             datum,
             rect,

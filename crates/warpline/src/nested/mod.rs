@@ -21,7 +21,7 @@ mod window;
 use std::sync::Arc;
 
 pub(crate) use family::{Declared, Family, Nesting};
-pub(crate) use running::{current_family, current_task, enter, is_in_task, run, run_in};
+pub(crate) use running::{current_family, current_task, enter, is_in_task, run, run_in, run_open};
 pub(crate) use submit::submit;
 pub(crate) use window::hold_back;
 

@@ -44,23 +44,32 @@ fn with_current<R>(runtime: u64, f: impl FnOnce(&Running<'_>) -> R) -> Option<R>
     (running.runtime == runtime && !is_waking()).then(|| f(running))
 }
 
+/// Runs the body of a task. If that has needed a family, the caller must [close](Family::close) it.
+#[inline(always)]
+pub(crate) fn run_open(
+    (runtime, task): (u64, u64),
+    make_family: impl Fn() -> Arc<Family>,
+    body: impl FnOnce(),
+) -> Option<Arc<Family>> {
+    let running = Running { runtime, task, family: OnceCell::new(), make_family: &make_family };
+    within(Some(&running), body);
+    running.family.into_inner()
+}
+
 /// Runs the body of a task. Also returns its family if it has submitted children, which then wait for
 /// [`Family::take_parent`].
 #[inline(always)]
 pub(crate) fn run(
-    (runtime, task): (u64, u64),
+    ids: (u64, u64),
     make_family: impl Fn() -> Arc<Family>,
     body: impl FnOnce() -> Result<(), Cause>,
 ) -> (Result<(), Cause>, Option<Arc<Family>>) {
-    let running = Running { runtime, task, family: OnceCell::new(), make_family: &make_family };
-    let result = within(Some(&running), body);
-    match running.family.into_inner() {
-        None => (result, None),
-        Some(family) => {
-            let (refusal, has_children) = family.close();
-            (result.and(refusal), has_children.then_some(family))
-        }
-    }
+    let mut result = Ok(());
+    let Some(family) = run_open(ids, make_family, || result = body()) else {
+        return (result, None);
+    };
+    let (refusal, has_children) = family.close();
+    (result.and(refusal), has_children.then_some(family))
 }
 
 /// [`run`], for a family that exists already.

@@ -114,7 +114,7 @@ impl Child<'_, '_, '_> {
 
     fn source_of(&self, index: usize) -> Result<Source, Nested> {
         let ((handle, mode), family) = (self.claims[index], self.family);
-        let (datum, rect) = (handle.owner.serial, &handle.part.rect);
+        let (datum, rect) = (self.guard.state.tree.datum_of(&handle.part), &handle.part.rect);
         if handle.part.is_nothing() {
             return Ok(Source::Body);
         }
@@ -216,7 +216,9 @@ impl Child<'_, '_, '_> {
                 let (_, cells) = own.next().expect("the task has an access for each own claim");
                 uses.extend(cells.iter().copied());
                 kin.declared.extend(cells.iter().map(|each| match self.reducer(index) {
-                    Some(reducer) => Declared::reduction(handle, reducer, each),
+                    Some(reducer) => {
+                        Declared::reduction(&self.guard.state.tree, handle, reducer, each)
+                    }
                     None => Declared::whole(each.cell, each.mode),
                 }));
             }

@@ -163,24 +163,23 @@ impl TaskData {
     /// If the task has failed, poisons the cells that it writes. No successor has started.
     #[inline]
     pub fn poison_outputs(&self) {
-        self.poison_with(Cell::poison);
+        self.failure.iter().for_each(|failure| self.poison_with(Cell::poison, failure));
     }
 
     /// The same after a launch, when later tasks may have written some of the cells already.
     #[inline]
     pub fn poison_remaining_outputs(&self) {
-        self.poison_with(Cell::poison_unless_overwritten);
+        let poison = Cell::poison_unless_overwritten;
+        self.failure.iter().for_each(|failure| self.poison_with(poison, failure));
     }
 
-    #[inline]
-    fn poison_with(&self, poison: fn(&Cell, u64, &TaskError)) {
-        if let Some(failure) = &self.failure {
-            for each in self.uses.iter() {
-                if each.mode.reduces() {
-                    each.cell.poison_buffer(failure);
-                } else if each.mode.writes() {
-                    poison(&each.cell, self.id, failure);
-                }
+    #[cold]
+    fn poison_with(&self, poison: fn(&Cell, u64, &TaskError), failure: &TaskError) {
+        for each in self.uses.iter() {
+            if each.mode.reduces() {
+                each.cell.poison_buffer(failure);
+            } else if each.mode.writes() {
+                poison(&each.cell, self.id, failure);
             }
         }
     }
