@@ -64,7 +64,7 @@ pub enum Error {
     #[error("task `{task}` cannot be a child of `{parent}`: {cause}")]
     Nested { task: String, parent: Box<str>, cause: Nested },
 
-    #[error("the value has been taken, or was returned on another rank")]
+    #[error("the value has been taken, or was never returned here")]
     NoValue,
 
     #[error("the window of unfinished tasks is full")]
@@ -236,12 +236,18 @@ impl fmt::Display for TaskError {
 
 impl std::error::Error for TaskError {}
 
+/// What unwinds out of an access to a value that is not there. It is no panic to the user.
+pub(crate) struct MissingValue;
+
 impl Cause {
     pub(crate) fn of_error(error: BodyError) -> Self {
         error.downcast().map_or_else(Self::Body, |device| Self::Device(*device))
     }
 
     pub(crate) fn of_panic(payload: &(dyn Any + Send)) -> Self {
+        if payload.is::<MissingValue>() {
+            return Self::Body(Error::NoValue.into());
+        }
         let text = payload.downcast_ref::<String>().map(String::as_str);
         Self::Panic(text.or(payload.downcast_ref().copied()).unwrap_or("no message").into())
     }

@@ -201,3 +201,36 @@ fn ten_thousand_buffers_pass_to_and_from_cuda_within_256_mib() {
     assert_bounded(Devices::Cuda(vec![0]), [Place::Cpu, Place::Device(0)], false);
     assert_bounded(Devices::Cuda(vec![0]), [Place::Device(0), Place::Cpu], false);
 }
+
+/// The first stage is soon freed, which must not let the second run ahead.
+#[test]
+fn a_bodys_pipeline_of_two_stages_is_bounded_too() {
+    let _turn = TURN.lock();
+    for declares_sum in [true, false] {
+        let rt = Runtime::builder().devices(Devices::Cpu).threads(2).build().unwrap();
+        let (sum, live) = (rt.zeros::<u8>(1).unwrap(), LIVE.load(Relaxed));
+        PEAK.store(live, Relaxed);
+        let total = sum.clone();
+        let step = move |_| {
+            let rt = total.runtime();
+            let (first, second) = (rt.zeros::<u8>(BUFFER)?, rt.zeros::<u8>(BUFFER)?);
+            rt.task(first.write()).cpu(|first| first[0] = 1).submit()?;
+            rt.task((first.read(), second.write())).cpu(|(a, b)| b[0] = a[0]).submit()?;
+            drop(first);
+            let consumer = rt.task((second.read(), total.update())).cpu(|(second, total)| {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                total[0] += second[0];
+            });
+            consumer.submit()
+        };
+        let driver = rt.task(declares_sum.then(|| sum.update()));
+        driver.cpu(move |_| (0..250).try_for_each(step)).submit().unwrap();
+        rt.wait().unwrap();
+        assert_eq!(sum.to_vec().unwrap(), [250]);
+        assert!(
+            PEAK.load(Relaxed) - live <= 256 << 20,
+            "{} MiB",
+            (PEAK.load(Relaxed) - live) >> 20
+        );
+    }
+}

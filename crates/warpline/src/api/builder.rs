@@ -216,7 +216,12 @@ impl Builder {
 
     /// How much a datum of this size counts against that limit.
     pub(crate) fn weight_of(&self, bytes: usize) -> u64 {
-        let share = if self.window_bytes.is_some() { 1 } else { self.threads.clamp(4, 32) };
+        let share = match self.window_bytes {
+            Some(_) => 1,
+            // The weights decide where batches end.
+            None if self.deterministic => 16,
+            None => self.threads.clamp(4, 32),
+        };
         (bytes as u64).min(self.byte_limit() / share as u64)
     }
 

@@ -252,8 +252,9 @@ impl Drop for Owner {
             if is_here && !self.is_borrowed { self.kibibytes as usize * 1024 } else { 0 },
             *self.maker.get_mut(),
         );
-        let is_in_maker = maker != 0 && maker == nested::current_task(scheduler.id);
-        let family = is_in_maker.then(|| nested::current_family(scheduler.id)).flatten();
+        let is_in_body = bytes > 0 && nested::current_task(scheduler.id) != 0;
+        let family = is_in_body.then(|| nested::current_family(scheduler.id)).flatten();
+        let family = family.filter(|family| family.may_wait_for(scheduler, maker));
         scheduler.release(self.root, bytes, family.as_deref());
     }
 }

@@ -18,6 +18,7 @@ use super::data::{Data, Region};
 use super::handle::Handle;
 use super::runtime::Runtime;
 use crate::cluster::RunOn;
+use crate::error::MissingValue;
 use crate::graph::{
     AcquireChannel, AcquireJob, Acquired, Arg, FailureLog, Job, Mode, Report, Request,
     RuntimeThread, Scheduler, drop_quietly, outside_bodies, refuse_in_body, wake,
@@ -209,7 +210,10 @@ fn run_body<R>(
     };
     match trace::span(tracer, row, || Label::of(task), run) {
         Ok(result) => result.map_err(|failure| (failure, None)),
-        Err(panic) => Err((acquired.fail(Cause::of_panic(&*panic)), Some(panic))),
+        Err(panic) => Err((
+            acquired.fail(Cause::of_panic(&*panic)),
+            Some(panic).filter(|it| !it.is::<MissingValue>()),
+        )),
     }
 }
 

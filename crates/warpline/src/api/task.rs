@@ -121,7 +121,7 @@ impl<'a, 'body, A: Access, G> TaskBuilder<'a, 'body, A, Absent, G> {
     /// vectors and [`RegionRef`](crate::RegionRef) or [`RegionMut`](crate::RegionMut) for regions.
     ///
     /// It returns `()`, or `Result<(), E>` with any error. Tasks that it submits on this task's data
-    /// are *children*: they start after the body, and come before whatever follows this task.
+    /// are *children*: they come after the body, and before whatever follows this task.
     pub fn cpu<F, R>(
         self,
         body: F,

@@ -19,6 +19,7 @@ use super::handle::Handle;
 use super::host::{run_here, run_on_worker};
 use super::runtime::Runtime;
 use crate::cluster::RunOn;
+use crate::error::MissingValue;
 use crate::graph::{Arg, Body, Internal, Job, Mode, Rect, Report, Request};
 use crate::memory::Storage;
 use crate::{Error, Result};
@@ -238,10 +239,10 @@ impl<T: Send + Sync + 'static> Access for WriteValue<'_, T> {
     }
 }
 
-/// Fails the task. An empty value is poisoned, so this is rare.
+/// Fails the task or the host access. An empty value is poisoned, so this is rare.
 #[cold]
 fn is_missing() -> ! {
-    std::panic::resume_unwind(Box::new("the value has been taken, or was never returned"))
+    std::panic::resume_unwind(Box::new(MissingValue))
 }
 
 impl<T> Clone for Value<T> {

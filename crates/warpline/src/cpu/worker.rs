@@ -117,11 +117,12 @@ impl Worker {
         let was_short = began - self.stole_at < WORTH_STEALING;
         let may_steal_at = if was_short { began + STEAL_PAUSE } else { began };
         let (mut now, was_large) = (began, std::mem::take(&mut self.has_run_large));
-        while now - began < if was_large { LONG_SEARCH_TIME } else { SEARCH_TIME } {
-            if let Some(task) = self.find_task(now, now >= may_steal_at).or_else(|| {
-                self.scheduler.workers.queues.collect(self.index, now - began > MAIL_PAUSE)
-            }) {
-                let workers = &self.scheduler.workers;
+        let most = if was_large { LONG_SEARCH_TIME } else { SEARCH_TIME };
+        loop {
+            let found = self.find_task(now, now >= may_steal_at);
+            let workers = &self.scheduler.workers;
+            let is_idle = now - began > MAIL_PAUSE;
+            if let Some(task) = found.or_else(|| workers.queues.collect(self.index, is_idle)) {
                 // A whole batch causes only one wake-up, so a worker that leaves tasks wakes
                 // others.
                 if !self.deque.is_empty() || workers.queues.has_ordinary() {
@@ -130,10 +131,13 @@ impl Worker {
                 }
                 return Some(task);
             }
+            // It looks once more after the last yield, which may have taken all the time.
+            if now - began >= most {
+                return None;
+            }
             thread::yield_now();
             now = Instant::now();
         }
-        None
     }
 
     fn find_task(&mut self, now: Instant, may_steal: bool) -> Option<Item> {

@@ -46,15 +46,15 @@ impl Scheduler {
     }
 
     /// Frees a datum that has no handle left, once its tasks have finished. Until then, `bytes` of
-    /// it count against the window, and against that of the body that is its `maker`.
-    pub fn release(self: &Arc<Self>, root: NodeId, bytes: usize, maker: Option<&Family>) {
+    /// it count against the window, and against that of the `body` that has dropped it.
+    pub fn release(self: &Arc<Self>, root: NodeId, bytes: usize, body: Option<&Family>) {
         let unused = self.with_submit_guard(|guard| {
             reduction::before_release(guard, root);
             let tensors = collection::before_release(guard, root);
             guard.state.forecast.forget(root);
             match guard.state.tree.take_lazy_cell(root) {
                 Some(lazy) => (Some(lazy), Vec::new(), tensors),
-                None => (None, guard.unregister_counted(root, bytes, maker), tensors),
+                None => (None, guard.unregister_counted(root, bytes, body), tensors),
             }
         });
         drop(unused);
@@ -115,7 +115,7 @@ impl SubmitGuard<'_> {
         &mut self,
         root: NodeId,
         bytes: usize,
-        maker: Option<&Family>,
+        body: Option<&Family>,
     ) -> Vec<Arc<Cell>> {
         let (mut cells, mut users) = (Vec::new(), Vec::new());
         for id in self.state.tree.nodes_of(root) {
@@ -128,9 +128,12 @@ impl SubmitGuard<'_> {
         }
         let (kept, settings) = (self.scheduler.keep_alive(bytes), &self.scheduler.settings);
         let weight = kept.weight;
-        self.state.batcher.count_if_awaited(&users, weight, settings, &mut self.ready);
+        match body {
+            Some(_) => self.state.batcher.end_if_awaited(&users, settings, &mut self.ready),
+            None => self.state.batcher.count_if_awaited(&users, weight, settings, &mut self.ready),
+        }
         let chore = self.free_after(cells, &users, move || drop(kept));
-        maker.inspect(|family| family.note_dropped(chore, weight, settings.byte_limit()));
+        body.inspect(|family| family.note_dropped(self, chore, weight));
         Vec::new()
     }
 

@@ -18,7 +18,7 @@ use super::user_code::{RuntimeThread, is_in_body};
 use crate::sync::{AsyncWait, Progress};
 
 /// A body may be waiting for the submitter, as for a helper thread, and nothing tells that from a slow
-/// body. So each time that nothing finishes for this long, the submitter goes one window further. The
+/// body. So each time that the window gets no emptier for this long, the submitter goes one window further. The
 /// main thread is seldom a helper, and waits longer.
 fn patience() -> Duration {
     Duration::from_secs(if thread::current().name() == Some("main") { 10 } else { 1 })
@@ -132,11 +132,11 @@ impl Scheduler {
         let (target, mut stalls) = (limit.target(), limit.stalls.load(Relaxed));
         self.workers.end_pause(&self.progress);
         while stalls == 0 || limit.is_full_after(stalls) {
-            let finished = self.progress.finished();
+            let before = limit.progress.unfinished();
             if limit.progress.wait_at_most(target, patience()) {
                 return limit.stalls.store(0, Relaxed);
             }
-            let is_stalled = finished == self.progress.finished() && !self.is_at_rest();
+            let is_stalled = limit.progress.unfinished() >= before && !self.is_at_rest();
             stalls = if is_stalled { stalls + 1 } else { 0 };
             limit.stalls.store(stalls, Relaxed);
         }
@@ -167,6 +167,10 @@ impl Scheduler {
 
     /// The window does not apply if the tasks that fill it may be waiting for the caller.
     fn window_applies(&self) -> bool {
-        !is_in_body(self.id) && self.window.exemptions.load(Relaxed) == 0
+        !is_in_body(self.id) && !self.has_window_exemptions()
+    }
+
+    pub fn has_window_exemptions(&self) -> bool {
+        self.window.exemptions.load(Relaxed) > 0
     }
 }

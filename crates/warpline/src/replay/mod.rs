@@ -88,7 +88,7 @@ impl Graph {
     /// Submits the recorded tasks again, with no other thread's task in between. Like
     /// [`submit`](crate::TaskBuilder::submit), it waits only if the window is full. Inside a
     /// recording, it adds the tasks to that recording. In a body whose task shares data with it, they
-    /// become children one by one, and the body's task fails if one is refused.
+    /// are submitted one by one as any of its tasks would be, and the body's task fails if one is refused.
     ///
     /// A replay tracks dependencies more coarsely than its tasks would. It may wait for everything
     /// that any of them needs. If one of them fails or finds poisoned data, anything that the

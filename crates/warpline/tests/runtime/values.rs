@@ -76,6 +76,8 @@ fn a_taken_value_fails_its_other_handles(target: &Target) {
     assert_eq!(*value.clone().take().unwrap(), 7);
     assert!(rt.host(value.read(), |_| ()).unwrap_err().to_string().contains("has been taken"));
     rt.task(value.write()).cpu(|value| **value = 8).submit().unwrap();
+    let written = rt.host(value.write(), |_| ());
+    assert!(written.unwrap_err().to_string().contains("has been taken"));
     assert!(value.take().unwrap_err().to_string().contains("has been taken"));
 }
 
