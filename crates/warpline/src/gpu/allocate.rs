@@ -6,7 +6,7 @@ use warpline_device::Extent;
 
 use super::stage::Stager;
 use crate::Cause;
-use crate::graph::{Arg, CellUse, Job, Mode, TaskData};
+use crate::graph::{CellUse, Job, Mode, TaskData};
 use crate::memory::{AllocError, BlockOptions, CellRef, DeviceAllocation, Pool};
 
 /// Whether a task lets earlier tasks allocate first while memory is tight.
@@ -18,6 +18,10 @@ pub(super) enum Allocate {
 
 /// A task gets no memory now, but may later.
 pub(super) struct MustWait;
+
+fn block_options(task: &TaskData) -> BlockOptions {
+    if let Job::Upload(options) = task.job { options } else { BlockOptions::ANY }
+}
 
 impl Stager<'_> {
     /// Gives memory to all of the task's cells, or fails the task if it can never have that.
@@ -79,7 +83,7 @@ impl Stager<'_> {
     /// of what they need. The cells of one access share a block where they can.
     fn try_cells(&mut self, task: &mut TaskData, may_reserve_more: bool) -> Result<(), AllocError> {
         let mut allocated: Vec<CellRef> = Vec::new();
-        let options = if let Job::Upload(options) = task.job { options } else { BlockOptions::ANY };
+        let options = block_options(task);
         let lacks_memory = |each: &CellUse| each.cell.lock().on(self.device).allocation.is_none();
         let mut allocate = |uses: &[CellUse], extent: Extent| {
             let options = options.aligned(uses[0].cell.element().align());
@@ -119,15 +123,21 @@ impl Stager<'_> {
         cells.sort_unstable_by_key(|cell| cell.key());
         cells.dedup_by_key(|cell| cell.key());
         let add = |sum: usize, bytes| sum.saturating_add(bytes).min(isize::MAX as usize);
-        let gather_buffers =
-            task.args.iter().filter(|arg| arg.cells > 1).map(Arg::bytes).fold(0, add);
+        let gather_buffers = task
+            .args
+            .iter()
+            .filter(|arg| arg.cells > 1)
+            .map(|arg| Pool::rounded(add(0, arg.bytes())))
+            .fold(0, add);
         let mut needed = NeededBytes { least: 0, most: gather_buffers, lacking: 0 };
+        let options = block_options(task);
         for cell in cells {
             let is_pooled =
                 cell.lock().on(self.device).allocation.as_ref().map(|each| each.block.is_pooled());
             let bytes = if is_pooled == Some(false) { 0 } else { add(0, cell.extent().bytes()) };
+            let align = options.aligned(cell.element().align()).align;
             (needed.least, needed.most) =
-                (add(needed.least, bytes), add(needed.most, Pool::rounded(bytes)));
+                (add(needed.least, bytes), add(needed.most, Pool::block_size(bytes, align)));
             needed.lacking = add(needed.lacking, if is_pooled.is_none() { bytes } else { 0 });
         }
         NeededBytes { least: Pool::rounded(needed.least), ..needed }

@@ -33,6 +33,8 @@ pub(crate) struct DeviceState {
     has_threads: AtomicBool,
     /// Whether the launcher can make progress without waiting for another thread.
     is_busy: AtomicBool,
+    /// Whether it is in the loop that runs bodies.
+    pub(super) is_launching: AtomicBool,
     launcher: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -69,6 +71,7 @@ impl DeviceState {
             inbox: crossbeam_channel::unbounded(),
             has_threads: AtomicBool::new(false),
             is_busy: AtomicBool::new(false),
+            is_launching: AtomicBool::new(false),
             launcher: Mutex::new(None),
         }
     }
@@ -106,6 +109,12 @@ impl DeviceState {
     /// Whether the launcher and the copy engine have nothing to do. The answer may be out of date.
     pub fn is_at_rest(&self) -> bool {
         self.copy_engine.is_idle() && self.inbox.0.is_empty() && !self.is_busy.load(Acquire)
+    }
+
+    /// A simulated device runs bodies as its kernels. The answer may be out of date.
+    pub fn may_run_bodies(&self) -> bool {
+        let flag = if self.runs_gpu_bodies { &self.is_launching } else { &self.is_busy };
+        flag.load(Acquire) || self.active_holders.load(Acquire) > 0
     }
 
     pub fn stop(&self) {

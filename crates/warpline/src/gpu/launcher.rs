@@ -1,6 +1,7 @@
 //! The launcher's loop: it reads its inbox, launches what is ready, and polls the device.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 use std::thread;
 use std::time::Duration;
 
@@ -67,7 +68,9 @@ impl<'a> Launcher<'a> {
         launcher.read_inbox(Some(first), inbox);
         while !launcher.is_stopping {
             state.set_busy(true);
+            state.is_launching.store(true, Release);
             launcher.launch_ready(inbox);
+            state.is_launching.store(false, Release);
             launcher.idle(inbox);
         }
     }

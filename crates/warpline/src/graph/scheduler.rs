@@ -195,6 +195,14 @@ impl Scheduler {
             && devices_rest()
     }
 
+    /// Whether a body or a host access may have been running a moment ago. Waiting for a GPU, a copy
+    /// or another rank does not count.
+    pub(super) fn may_run_bodies(&self) -> bool {
+        !self.workers.are_idle()
+            || self.active_holders.load(Acquire) > 0
+            || self.known_devices().iter().any(DeviceState::may_run_bodies)
+    }
+
     pub fn cluster(&self) -> &Cluster {
         self.cluster.as_ref().expect("only a runtime of several ranks has owned data")
     }

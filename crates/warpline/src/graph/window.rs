@@ -18,8 +18,8 @@ use super::user_code::{RuntimeThread, is_in_body};
 use crate::sync::{AsyncWait, Progress};
 
 /// A body may be waiting for the submitter, as for a helper thread, and nothing tells that from a slow
-/// body. So each time that the window gets no emptier for this long, the submitter goes one window further. The
-/// main thread is seldom a helper, and waits longer.
+/// body. So each time that the window gets no emptier for this long while a body runs, the submitter goes
+/// one window further. The main thread is seldom a helper, and waits longer.
 fn patience() -> Duration {
     Duration::from_secs(if thread::current().name() == Some("main") { 10 } else { 1 })
 }
@@ -136,7 +136,7 @@ impl Scheduler {
             if limit.progress.wait_at_most(target, patience()) {
                 return limit.stalls.store(0, Relaxed);
             }
-            let is_stalled = limit.progress.unfinished() >= before && !self.is_at_rest();
+            let is_stalled = limit.progress.unfinished() >= before && self.may_run_bodies();
             stalls = if is_stalled { stalls + 1 } else { 0 };
             limit.stalls.store(stalls, Relaxed);
         }

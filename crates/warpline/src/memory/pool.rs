@@ -131,6 +131,15 @@ impl Pool {
         bytes.next_multiple_of(ALIGNMENT)
     }
 
+    /// What a block of this many bytes takes from the pool.
+    pub fn block_size(bytes: usize, align: usize) -> usize {
+        if bytes == 0 {
+            0
+        } else {
+            Self::rounded(bytes).saturating_add(align.saturating_sub(ALIGNMENT))
+        }
+    }
+
     pub fn usage(&self) -> Usage {
         let (changes, state) = (self.changes.load(Acquire), self.state.lock());
         Usage { budget: state.budget.unwrap_or(0), in_use: state.in_use, changes }
@@ -197,7 +206,7 @@ impl Pool {
         BlockOptions { align, is_managed }: BlockOptions,
         may_reserve_more: bool,
     ) -> Result<Block, AllocError> {
-        let bytes = Self::rounded(bytes) + align.saturating_sub(ALIGNMENT);
+        let bytes = Self::block_size(bytes, align);
         let (_allocating, mut state) = (self.allocating.lock(), self.state.lock());
         loop {
             let chunks = state.chunks.iter_mut();

@@ -1,14 +1,18 @@
 //! The window's limit on the data that only unfinished tasks keep alive. `tests/footprint.rs`
 //! measures the memory itself.
 
+use std::time::Duration;
+
 use pollster::block_on;
-use warpline::{Error, Runtime};
+use warpline::device::Call;
+use warpline::{Error, Place, Runtime};
 
 use crate::arithmetic::{Vector, add};
 use crate::kernels::mix;
 use crate::target::{Target, gate, until};
 
 test_on!([cpu]: dropped_data_fills_the_window, a_submitter_that_a_body_waits_for_gets_through);
+test_on!([sim]: a_slow_copy_does_not_widen_the_window);
 test_on!([sim, cuda]: batches_that_are_held_back_leave_room);
 
 const MIB: usize = 1 << 20;
@@ -40,6 +44,25 @@ fn a_submitter_that_a_body_waits_for_gets_through(target: &Target) {
     drop(closed);
     until(|| rt.unfinished() == 0);
     assert_eq!(sum.to_vec().unwrap(), [0]);
+}
+
+fn a_slow_copy_does_not_widen_the_window(target: &Target) {
+    let rt = target.builder().window_bytes(4 * MIB).build().unwrap();
+    let held = target.hold(Call::Download);
+    let pass = |_| {
+        let buffer = rt.zeros::<u8>(MIB).unwrap();
+        rt.task(buffer.write()).place(target.place()).cpu(|_| ()).submit().unwrap();
+        rt.task(buffer.read()).place(Place::Cpu).cpu(|_| ()).submit().unwrap();
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(|| (0..20).for_each(pass));
+        // Twice a helper's patience.
+        std::thread::sleep(Duration::from_millis(2200));
+        let submitted = rt.stats().tasks;
+        drop(held);
+        assert!(submitted <= 10, "{submitted} tasks");
+    });
+    rt.wait().unwrap();
 }
 
 fn batches_that_are_held_back_leave_room(target: &Target) {

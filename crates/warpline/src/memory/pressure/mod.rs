@@ -5,6 +5,8 @@
 //! 2. **Out of order.** Earlier tasks may be waiting for anything, a later one included. So whenever the
 //!    device is *stalled*, with no kernel and no copy under way, there is a *round*: the oldest blocked task
 //!    that can be helped evicts whatever is not pinned, at last its own data too, to lay that out anew.
+//!    Step 1 may take that memory for an earlier task which waits for this one, as a parent's successor waits
+//!    for a child. So once a task has been served twice, step 1 pauses until a task leaves the device.
 //! 3. **Waiting.** After a round that helps nobody, transfers to other ranks that have not begun are asked
 //!    for their blocks. The next round comes when a task has left the device, the pool's [`Usage`] shows
 //!    that something was freed or unpinned, or the runtime is at rest. Nothing tells of an interrupt, or
@@ -71,6 +73,7 @@ struct Stall {
     usage: Usage,
     attempts: HashMap<u64, Attempts>,
     has_nothing_to_evict: bool,
+    has_served_again: bool,
     /// Set after a round that helped nobody: the tasks that have been blocked since.
     untried: Option<Vec<u64>>,
     /// Whether the runtime was at rest before the last such round.
@@ -132,7 +135,8 @@ impl<T> MemoryPressure<T> {
 
     /// Step 1 of the rule.
     pub fn serve_in_order(&mut self, memory: &mut impl DeviceMemory<Task = T>) {
-        while self.serve_due(memory) && memory.prefetch_next() {}
+        let is_paused = self.stall.as_ref().is_some_and(|stall| stall.has_served_again);
+        while !is_paused && self.serve_due(memory) && memory.prefetch_next() {}
         (self.has_news, self.in_use) = (false, memory.usage().in_use);
     }
 
@@ -203,6 +207,7 @@ impl<T> MemoryPressure<T> {
             let evicted = loop {
                 let Some(bytes) = self.retry(id, memory) else {
                     attempts.servings += 1;
+                    stall.has_served_again |= attempts.servings > 1;
                     break Evicted::Freed;
                 };
                 // Once an older task has been served, others get only what is free.

@@ -200,3 +200,19 @@ fn a_task_that_keeps_losing_its_memory_fails_in_the_end() {
     }
     assert_eq!((model.served.len(), model.failed), (2 * MAX_SERVINGS, vec![1]));
 }
+
+#[test]
+fn earlier_tasks_do_not_keep_taking_the_memory_of_one_that_is_served_out_of_order() {
+    let (mut model, mut pressure) = full(&[CLEAN], &[(1, 2)]);
+    model.due = 1;
+    for is_kept in [false, true] {
+        pressure.block(2, (2, 1), false);
+        assert!(pressure.serve_out_of_order(&mut model, false));
+        pressure.note(Change::CopyEnded);
+        pressure.serve_in_order(&mut model);
+        assert_eq!(model.blocks.len(), usize::from(is_kept));
+    }
+    pressure.note(Change::TaskLeft);
+    pressure.serve_in_order(&mut model);
+    assert!(model.blocks.is_empty());
+}
