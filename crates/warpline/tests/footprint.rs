@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use warpline::{Data, Devices, Place, Reduction, Runtime};
+use warpline::{BodyError, CudaKernel, Data, Devices, Gpu, Place, Reduction, Runtime};
 
 struct Counting;
 
@@ -147,6 +147,14 @@ fn starved_tasks_do_not_each_visit_the_data_that_cannot_go() {
 
 const BUFFER: usize = 4 << 20;
 
+/// Takes about half a millisecond.
+fn spin(gpu: &mut Gpu<'_>) -> Result<(), BodyError> {
+    static SPIN: CudaKernel =
+        CudaKernel::from_source("spin", include_str!("runtime/arithmetic.cu"));
+    // SAFETY: the kernel touches no memory.
+    unsafe { gpu.launch(&SPIN, 1, (1_000_000_i64,)) }
+}
+
 /// Passes 10,000 buffers from a fast producer to a slow consumer. Returns the most bytes that there
 /// were on the host and the device.
 fn stream(devices: Devices, places: [Place; 2], is_in_body: bool) -> usize {
@@ -155,6 +163,9 @@ fn stream(devices: Devices, places: [Place; 2], is_in_body: bool) -> usize {
     PEAK.store(live, Relaxed);
     let (inner, counted) = (rt.clone(), count.clone());
     let dawdle = || std::thread::sleep(std::time::Duration::from_micros(200));
+    // Compiling the kernel could take so long that the window would widen.
+    let first = rt.task(()).place(places[1]).cpu(|()| ()).gpu(|gpu, ()| spin(gpu));
+    first.submit().and_then(|()| rt.wait()).unwrap();
     let submit_all = move || {
         (0..10_000).try_for_each(|_| {
             let buffer = inner.zeros::<u8>(BUFFER)?;
@@ -162,10 +173,7 @@ fn stream(devices: Devices, places: [Place; 2], is_in_body: bool) -> usize {
             producer.cpu(|buffer| buffer[0] = 1).gpu(|_, _| Ok(())).submit()?;
             (inner.task((buffer.read(), counted.update())).place(places[1]))
                 .cpu(move |_| dawdle())
-                .gpu(move |_, _| {
-                    dawdle();
-                    Ok(())
-                })
+                .gpu(|gpu, _| spin(gpu))
                 .submit()
         })
     };
@@ -174,7 +182,7 @@ fn stream(devices: Devices, places: [Place; 2], is_in_body: bool) -> usize {
         false => submit_all().unwrap(),
     }
     rt.wait().unwrap();
-    assert_eq!(rt.stats().tasks, 20_000 + u64::from(is_in_body));
+    assert_eq!(rt.stats().tasks, 20_001 + u64::from(is_in_body));
     // A simulated device's memory is the host's.
     let on_gpus = rt.devices().into_iter().filter(|device| device.is_cuda());
     let on_gpus: u64 = on_gpus.map(|device| device.stats().peak_device_bytes).sum();

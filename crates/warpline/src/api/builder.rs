@@ -127,7 +127,7 @@ pub struct Builder {
 
 const MAX_THREADS: usize = 4096;
 
-const WINDOW_BYTES: usize = 128 << 20;
+const WINDOW_BYTES: usize = 96 << 20;
 
 impl Default for Builder {
     fn default() -> Self {
@@ -172,7 +172,7 @@ impl Builder {
     /// How many bytes of dropped data unfinished tasks may keep alive before a submitter waits for a
     /// quarter of them.
     ///
-    /// The default is 128 MiB, but always has room for as many data as there are threads (at least
+    /// The default is 96 MiB, but always has room for as many data as there are threads (at least
     /// 4, at most 32), so that large ones are still worked on in parallel.
     pub fn window_bytes(self, bytes: usize) -> Self {
         Self { window_bytes: Some(bytes), ..self }

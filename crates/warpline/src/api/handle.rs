@@ -73,7 +73,7 @@ impl Handle {
         is_borrowed: bool,
     ) -> Self {
         let (runtime, scheduler) = (runtime.clone(), runtime.scheduler().id);
-        let (root, maker) = (part.root, nested::current_task(scheduler));
+        let (root, maker) = (part.root(), nested::current_task(scheduler));
         if maker != 0 {
             nested::hold_back(runtime.scheduler(), root);
         }

@@ -142,7 +142,7 @@ impl Runtime {
         let allocation = DeviceAllocation { at: extent.packed_at(block.address), block, slack: 0 };
         let mut handle = Handle::new(self, storage, Rect::of_size(len, 1));
         let copy = DeviceCopy { allocation, device, is_only: true };
-        scheduler.dependencies.lock().tree.add_copy(&KeptLeaf::Root(handle.part.root), copy);
+        scheduler.dependencies.lock().tree.add_copy(&KeptLeaf::Root(handle.part.root()), copy);
         handle.return_to(device);
         let data = Data::new(handle);
         self.lease(data.update(), stream).map(drop).map(|()| data)

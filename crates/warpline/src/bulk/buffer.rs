@@ -120,7 +120,7 @@ impl Load<'_> {
         let tensors = self.on_host()?;
         let tree = &mut self.runtime.scheduler().dependencies.lock().tree;
         let buffers = tensors.iter().map(|tensor| {
-            let cell = tree.cell(tensor.handle.part.root);
+            let cell = tree.cell(tensor.handle.part.root());
             cell.on_host().map_or(Buffer::EMPTY, |at| Buffer {
                 address: at.address,
                 bytes: tensor.bytes(),

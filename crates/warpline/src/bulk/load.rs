@@ -122,7 +122,7 @@ impl Load<'_> {
             handles.extend(batch.iter().map(|tensor| self.declare(tensor)));
             let filled = handles[first..].iter().filter(|each| each.bytes() > 0);
             session.add_copies(
-                filled.map(|handle| KeptLeaf::Root(handle.part.root)).zip(allocations),
+                filled.map(|handle| KeptLeaf::Root(handle.part.root())).zip(allocations),
                 true,
             );
         })?;
@@ -137,7 +137,7 @@ impl Load<'_> {
         options: BlockOptions,
     ) -> Result<Arc<Block>> {
         let scratch = self.runtime.zeros::<u8>(bytes)?.handle;
-        let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.root).clone();
+        let cell = session.scheduler.dependencies.lock().tree.cell(scratch.part.root()).clone();
         // A trim may free the block before it is taken here.
         loop {
             session.submit_task(&[(scratch.part.clone(), Mode::Reserve)], options);

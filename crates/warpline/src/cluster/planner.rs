@@ -28,7 +28,7 @@ pub(super) enum TransferEnd {
 impl Planner<'_, '_> {
     pub fn register(&mut self, whole: &Part, rank: usize) {
         let (directory, root, element) =
-            (&mut self.0.state.directory, whole.root, whole.element.size());
+            (&mut self.0.state.directory, whole.root(), whole.element.size());
         directory.point.advance("make");
         directory.point.mix(rank as u64);
         directory.point.mix_shape(&whole.rect, element);

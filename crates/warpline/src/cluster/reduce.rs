@@ -74,7 +74,7 @@ impl Planner<'_, '_> {
         for child in children(index, count) {
             let buffer = self.0.state.tree.register_blank(reducer.element(), rows, cols);
             self.submit_transfer(TransferEnd::Receive, rank_at(child), &buffer, None);
-            let (reducer, root) = (reducer.clone(), buffer.root);
+            let (reducer, root) = (reducer.clone(), buffer.root());
             // SAFETY: the arguments are the target and a buffer of its size.
             let combine = move |args: &[Arg]| unsafe { reducer.combine(&args[0], &args[1], None) };
             let job = Job::Run(Body::repeatable(move |args, _| combine(args)));

@@ -57,7 +57,7 @@ fn strongest_compatible(mode: Mode) -> CacheState {
 }
 
 fn is_poisoned(tree: &mut Tree, part: &Part) -> bool {
-    tree.cell(part.root).lock().poison.is_some()
+    tree.cell(part.root()).lock().poison.is_some()
 }
 
 /// Gives the proxy the access to all its tensors that a task with this mode needs.
@@ -152,7 +152,7 @@ fn release_from_one(guard: &mut SubmitGuard<'_>, wanted: &[(Membership, CacheSta
     // must not depend on what has finished.
     let is_needed = guard.scheduler.settings.deterministic
         || !restored.is_empty()
-        || !tree[proxy.contents.root].is_idle()
+        || !tree[proxy.contents.root()].is_idle()
         || is_poisoned(tree, &proxy.contents);
     if is_needed {
         // A writer must follow the collection's readers too.

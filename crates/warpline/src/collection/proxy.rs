@@ -93,7 +93,7 @@ impl Collections {
     /// Whether `is_wanted` holds for the serial of any datum that overlaps the handle by way of a
     /// collection.
     pub fn any_alias(&self, tree: &Tree, handle: &Handle, is_wanted: impl Fn(u64) -> bool) -> bool {
-        let has_contents = |key: u32| is_wanted(self.proxies[key as usize].contents.leaf.1);
+        let has_contents = |key: u32| is_wanted(self.proxies[key as usize].contents.serial);
         // A body's part may not have been cut, and then this sees the whole cells around it.
         self.memberships_of(tree, &handle.part).any(|Membership { proxy: key, tensor }| {
             let proxy = &self.proxies[key as usize];
@@ -135,9 +135,9 @@ impl Collections {
         let table = table.expect("the table is smaller than the handles");
         let table = tree.register(table, Rect::of_size(count, 1));
         // Its entries are offsets from its own address, so it must never move.
-        tree.cell(table.root).pin_for_good();
+        tree.cell(table.root()).pin_for_good();
         let contents = tree.register(Storage::empty(), Rect::of_size(0, 0));
-        self.memberships_mut(contents.root).push(Membership { proxy, tensor: CONTENTS });
+        self.memberships_mut(contents.root()).push(Membership { proxy, tensor: CONTENTS });
         self.proxies.insert(Proxy {
             tensors,
             device,

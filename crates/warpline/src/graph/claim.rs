@@ -61,22 +61,44 @@ pub(crate) type NodeId = usize;
 #[derive(Clone)]
 pub(crate) struct Part {
     pub rect: Rect,
-    pub root: NodeId,
-    /// A node that was exactly this rectangle, and its serial number then. That saves a search for
-    /// as long as the node lasts. The serial is 0 if there was none.
-    pub leaf: (NodeId, u64),
     pub element: Layout,
+    /// Ids are narrowed here, since every handle has a part.
+    root: u32,
+    /// A node that was exactly this rectangle. That saves a search for as long as the node lasts.
+    leaf: u32,
+    /// The serial number that `leaf` had then, or 0 if there was none.
+    pub serial: u64,
 }
 
 impl Part {
+    #[inline(always)]
+    pub(super) fn new(rect: Rect, element: Layout, [root, leaf]: [NodeId; 2], serial: u64) -> Self {
+        Self { rect, element, root: root as u32, leaf: leaf as u32, serial }
+    }
+
+    #[inline(always)]
+    pub fn root(&self) -> NodeId {
+        self.root as NodeId
+    }
+
+    #[inline(always)]
+    pub fn leaf(&self) -> NodeId {
+        self.leaf as NodeId
+    }
+
     /// Another rectangle of the same datum.
     pub fn with_rect(&self, rect: Rect) -> Self {
-        Self { rect, leaf: (self.root, 0), ..*self }
+        Self { rect, leaf: self.root, serial: 0, ..*self }
+    }
+
+    /// The same node, which a body sees with the rectangle and the elements of `other`.
+    pub fn shaped_like(&self, other: &Self) -> Self {
+        Self { rect: other.rect.clone(), element: other.element, ..*self }
     }
 
     /// Whether it has no cell. A whole datum has one even if it has no elements.
     pub fn is_nothing(&self) -> bool {
-        self.rect.is_empty() && self.leaf.1 == 0
+        self.rect.is_empty() && self.serial == 0
     }
     pub fn bytes(&self) -> usize {
         self.rect.rows.len() * self.rect.cols.len() * self.element.size()

@@ -52,7 +52,7 @@ enum Apart {
 impl SubmitGuard<'_> {
     /// Cuts a datum along the edges of the grid's tiles, and holds those cuts.
     pub fn cut(&mut self, whole: &Part, grid: &Grid) {
-        let root = whole.root;
+        let root = whole.root();
         let bounds = self.state.tree.cell(root).rect.clone();
         // These may submit tasks on the datum, so they come while its partition is in place.
         let DependencyState { collections, reductions, directory, .. } = &*self.state;
@@ -114,7 +114,7 @@ impl SubmitGuard<'_> {
     pub(super) fn merge_under(&mut self, part: &Part, is_on_host: bool) {
         if !self.scheduler.settings.deterministic {
             let spare = if is_on_host { SpareCopies::MayGo } else { SpareCopies::Stay };
-            self.merge(part.root, (&part.rect, u64::MAX), spare);
+            self.merge(part.root(), (&part.rect, u64::MAX), spare);
         }
     }
 

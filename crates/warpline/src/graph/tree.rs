@@ -57,7 +57,7 @@ impl Tree {
         let ahead = (self.nodes.vacant_key() as isize - root as isize).signum() * PREFETCH_AHEAD;
         prefetch_all((&raw const self.nodes[root]).wrapping_offset(ahead));
         prefetch_all((&raw const self.lazy_cells[root]).wrapping_offset(ahead));
-        Part { rect, root, leaf: (root, self.last_serial), element }
+        Part::new(rect, element, [root; 2], self.last_serial)
     }
 
     #[inline(always)]
@@ -65,7 +65,8 @@ impl Tree {
         self.last_serial += 1;
         let (serial, history) = (self.last_serial, History::default());
         let is_large = cell.as_deref().is_some_and(is_large);
-        let root = root.try_into().expect("no memory holds that many data");
+        assert!(self.nodes.vacant_key() < u32::MAX as usize, "no memory holds that many cells");
+        let root = root as u32;
         self.nodes.insert(Node { cell, partition: None, serial, history, root, is_large })
     }
 
@@ -97,12 +98,12 @@ impl Tree {
     pub fn part_of(&mut self, id: NodeId) -> Part {
         let node = self.materialize(id);
         let (rect, element) = (node.cell().rect.clone(), node.cell().element());
-        Part { rect, root: node.root(), leaf: (id, node.serial), element }
+        Part::new(rect, element, [node.root(), id], node.serial)
     }
 
     /// The number that identifies the part's datum, as in its cells.
     pub fn datum_of(&self, part: &Part) -> u64 {
-        self[part.root].serial
+        self[part.root()].serial
     }
 
     pub fn add_leaf(&mut self, root: NodeId, cell: Arc<Cell>) -> NodeId {
@@ -112,7 +113,7 @@ impl Tree {
     /// The usual case of [`leaves_under`](Self::leaves_under).
     #[inline(always)]
     pub fn as_leaf(&self, part: &Part) -> Option<NodeId> {
-        let (leaf, serial) = part.leaf;
+        let (leaf, serial) = (part.leaf(), part.serial);
         let node = self.nodes.get(leaf)?;
         (node.serial == serial && node.partition.is_none()).then_some(leaf)
     }
@@ -123,7 +124,7 @@ impl Tree {
         match self.as_leaf(part) {
             Some(leaf) => Leaves::from_elem(leaf, 1),
             None if part.rect.is_empty() => Leaves::new(),
-            None => self.leaves_in(part.root, Some(&part.rect)),
+            None => self.leaves_in(part.root(), Some(&part.rect)),
         }
     }
 

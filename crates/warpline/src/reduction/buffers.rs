@@ -131,7 +131,7 @@ impl Reductions {
                     let buffers = Arc::new(WorkerBuffers::new(reducer.clone(), settings.threads));
                     let cell =
                         tree.register(Storage::per_worker(buffers.clone()), Rect::of_size(0, 0));
-                    (Part { root: cell.root, leaf: cell.leaf, ..target.clone() }, buffers)
+                    (cell.shaped_like(target), buffers)
                 });
                 return (placeholder.clone(), Mode::Contribute);
             }
@@ -201,7 +201,7 @@ impl Reductions {
         open.leaves.iter().for_each(|leaf| _ = self.by_leaf.remove(leaf));
         let placeholder = open.per_worker.iter().map(|(placeholder, _)| placeholder);
         let buffers = placeholder.chain(open.sets.iter().flat_map(|set| &set.buffers));
-        self.spent.extend(buffers.map(|buffer| buffer.root));
+        self.spent.extend(buffers.map(|buffer| buffer.root()));
         Some(open)
     }
 }

@@ -66,8 +66,9 @@ impl Graph {
             let segments: Vec<_> =
                 segments.map(|steps| (steps, plan.new_token(&mut guard.state.tree))).collect();
             let parts = plan.cells.values().map(|(_, part)| part);
-            let cut = parts.filter(|part| part.leaf.0 != part.root);
-            let cells: Vec<_> = cut.map(|part| (part.root, Grid::of(part.rect.clone()))).collect();
+            let cut = parts.filter(|part| part.leaf() != part.root());
+            let cells: Vec<_> =
+                cut.map(|part| (part.root(), Grid::of(part.rect.clone()))).collect();
             cells.iter().for_each(|(root, grid)| guard.hold_cuts(*root, grid));
             (plan, segments, cells)
         });

@@ -102,7 +102,7 @@ impl Plan {
     /// A datum without elements, which orders the tasks that use it and passes their failures on.
     pub fn new_token(&mut self, tree: &mut Tree) -> Part {
         let token = tree.register(Storage::empty(), Rect::of_size(0, 0));
-        self.internal_data.push(token.root);
+        self.internal_data.push(token.root());
         token
     }
 

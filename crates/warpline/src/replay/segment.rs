@@ -79,7 +79,7 @@ impl Plan {
             for PlannedClaim { part, leaves, .. } in
                 step.claims.iter().filter(|each| each.leaves.len() > 1)
             {
-                let key = (part.root, part.rect.clone());
+                let key = (part.root(), part.rect.clone());
                 wide.entry(step.device).or_default().insert(key, (part.clone(), leaves.len()));
             }
         }
@@ -87,7 +87,7 @@ impl Plan {
         for (device, parts) in wide {
             let mut parts = Vec::from_iter(parts.into_values());
             parts.sort_by_key(|(part, cells)| {
-                (Reverse(*cells), part.root, part.rect.cols.start, part.rect.rows.start)
+                (Reverse(*cells), part.root(), part.rect.cols.start, part.rect.rows.start)
             });
             let claims = Vec::from_iter(parts.into_iter().map(|(part, _)| (part, Mode::Reserve)));
             let (name, job, report) =
@@ -201,7 +201,7 @@ fn capture(
     // inside them.
     let mut planned: Vec<_> = steps.iter().flat_map(|(step, _)| &step.claims).collect();
     planned.sort_by_key(|claim| Reverse(claim.leaves.len()));
-    let key = |part: &Part| (part.root, part.rect.clone(), part.is_nothing());
+    let key = |part: &Part| (part.root(), part.rect.clone(), part.is_nothing());
     let (mut numbers, mut claims) = (HashMap::new(), Vec::new());
     for PlannedClaim { part, .. } in planned {
         numbers.entry(key(part)).or_insert_with(|| {
