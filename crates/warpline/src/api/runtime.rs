@@ -98,8 +98,7 @@ impl Runtime {
 
     /// Waits for room in the [window](crate::Builder::window), as a submitter would: not at all
     /// unless it is full, and then until a good part of it has finished, however long that takes.
-    /// There is always room inside a
-    /// body, and while a lease is open.
+    /// There is always room inside a body, and while a lease is open.
     ///
     /// It reserves nothing, so another submitter may take the room first.
     ///

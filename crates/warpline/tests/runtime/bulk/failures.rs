@@ -11,6 +11,7 @@ use crate::target::{Target, gate, until};
 
 test_on!([sim, cuda]:
     running_out_of_memory_halfway_leaks_nothing,
+    the_memory_that_is_lacking_includes_alignment,
     a_poisoned_tensor_fails_the_upload_and_no_other_tensor,
     an_upload_waits_for_memory_that_is_about_to_be_freed,
     a_panic_of_the_iterator_leaves_the_tensors_readable,
@@ -23,6 +24,13 @@ fn cause(error: &Error) -> &Cause {
     let Error::Task(error) = error else { panic!("{error:?}") };
     assert_eq!(error.task(), "upload");
     error.cause()
+}
+
+fn the_memory_that_is_lacking_includes_alignment(target: &Target) {
+    let rt = target.builder().device_memory(8192).build().unwrap();
+    let packing = warpline::Packing::default().align(4096);
+    let error = rt.upload_with(tensors(&rt, 3, 1), packing).unwrap_err();
+    assert!(matches!(cause(&error), Cause::DeviceMemory { needed: 12_288, .. }), "{error}");
 }
 
 fn running_out_of_memory_halfway_leaks_nothing(target: &Target) {
