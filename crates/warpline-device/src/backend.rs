@@ -8,7 +8,7 @@ use std::ops::Deref;
 use crate::cuda::Cuda;
 use crate::kernel::KernelLaunch;
 use crate::sim::Simulator;
-use crate::{Direction, Extent, MemoryInfo, Pitched, Result};
+use crate::{DeferredLaunch, Direction, Extent, LoopLimit, MemoryInfo, Pitched, Result};
 
 /// A stream, as its back end names it.
 #[derive(Clone, Copy)]
@@ -18,14 +18,20 @@ pub(crate) struct RawStream(pub usize);
 #[derive(Clone, Copy)]
 pub(crate) struct RawEvent(pub usize);
 
-/// A node of a graph that is being captured, as its back end names it.
+/// A node of a graph, as its back end names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub(crate) struct RawNode(pub usize);
 
 /// A graph that is ready to launch, as its back end names it.
-#[derive(Clone, Copy)]
-pub(crate) struct RawGraph(pub usize);
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RawGraph {
+    pub executable: usize,
+    /// For CUDA: the graph that it was made from, which owns the nodes.
+    pub template: usize,
+    /// For a loop of CUDA's: its conditional handle.
+    pub condition: u64,
+}
 
 /// The calls that a device answers.
 ///
@@ -79,6 +85,7 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Queues a kernel, or refuses one that this back end cannot run.
     unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()>;
+    unsafe fn launch_deferred(&self, stream: RawStream, launch: &DeferredLaunch) -> Result<()>;
 
     /// Enables peer access to `source`, copies `sent` from there as a test, and returns what arrived.
     /// `None` if there is no peer access. Injected faults and held work do not affect it.
@@ -104,6 +111,38 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn discard_capture(&self, streams: &[RawStream]);
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
     unsafe fn destroy_graph(&self, graph: RawGraph);
+
+    /// Whether a node can be aimed at the kernel with this key, which has been launched.
+    fn can_aim_at(&self, kernel: u64) -> bool;
+    /// A graph with these predecessors for each node, and its nodes.
+    fn build_graph(
+        &self,
+        after: &[Vec<usize>],
+        first: &DeferredLaunch,
+    ) -> Result<(RawGraph, Vec<RawNode>)>;
+    unsafe fn aim_node(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        launch: &DeferredLaunch,
+    ) -> Result<()>;
+    /// A node that is switched off runs nothing, and keeps its edges.
+    unsafe fn enable_node(&self, graph: RawGraph, node: RawNode, is_enabled: bool) -> Result<()>;
+
+    /// A loop over a captured graph, and the node that starts it. `state` has room for 16 bytes.
+    unsafe fn build_loop(
+        &self,
+        body: RawGraph,
+        state: u64,
+        stops: &[u64],
+    ) -> Result<(RawGraph, RawNode)>;
+    unsafe fn launch_loop(
+        &self,
+        stream: RawStream,
+        graph: RawGraph,
+        start_and_state: (RawNode, u64),
+        limit: LoopLimit,
+    ) -> Result<()>;
 }
 
 /// The back end of a device. Calls go through [`Backend`]. Code matches on this only for what one

@@ -140,23 +140,21 @@ pub(crate) enum Function<'a> {
 }
 
 /// Fails unless `args` have the sizes of the kernel's parameters and the driver would take the
-/// grid. Returns the grid in the driver's type.
+/// grid.
 #[inline]
 pub(crate) fn check_launch(
     kernel: &CudaKernel,
     parameter_bytes: &[usize],
     shape: Launch,
     args: &[ArgBytes<'_>],
-) -> Result<[u32; 3]> {
+) -> Result<()> {
     let given = args.iter().map(|arg| arg.bytes.len());
     if !given.clone().eq(parameter_bytes.iter().copied()) {
         let (kernel, expected) = (kernel.name().into(), parameter_bytes.to_vec());
         return Err(DeviceError::Arguments { kernel, expected, given: given.collect() });
     }
-    match shape.grid.map(|blocks| i32::try_from(blocks).map(i32::cast_unsigned)) {
-        [Ok(x), Ok(y), Ok(z)] => Ok([x, y, z]),
-        _ => Err(DeviceError::GridTooLarge { kernel: kernel.name().into() }),
-    }
+    let fits = shape.grid.iter().all(|&blocks| i32::try_from(blocks).is_ok());
+    if fits { Ok(()) } else { Err(DeviceError::GridTooLarge { kernel: kernel.name().into() }) }
 }
 
 pub(crate) mod sealed {
@@ -190,6 +188,7 @@ macro_rules! tuples {
         impl<$($first: KernelArg, $($rest: KernelArg),*)?> KernelArgs for ($($first, $($rest),*)?) {}
         impl<$($first: KernelArg, $($rest: KernelArg),*)?> sealed::Args for ($($first, $($rest),*)?) {
             #[allow(non_snake_case)]
+            #[inline]
             fn with<R>(&self, f: impl FnOnce(&[ArgBytes<'_>]) -> R) -> R {
                 let ($($first, $($rest),*)?) = self;
                 f(&[$($first.describe(), $($rest.describe()),*)?])

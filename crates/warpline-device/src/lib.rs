@@ -43,10 +43,13 @@ pub use kernel::{CudaKernel, KernelArg, KernelArgs, Launch};
 pub use memory::available_host_memory;
 pub use memory::{
     Bytes, DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef, DeviceSlice, Location,
-    MemoryInfo, MemoryKind, ParseBytesError, Pinned, PinnedSlice,
+    MemoryInfo, MemoryKind, ParseBytesError, Pinned, PinnedSlice, UnsentLaunches,
 };
 pub use sim::{Call, Fault, GraphNode, Hold, Holdings, KernelCall, Launched, Peers, Sim};
 pub use stats::Stats;
-pub use stream::{Capture, DeviceGraph, Direction, Event, Extent, Nodes, Pitched, Stream};
+pub use stream::{
+    Capture, DeferredLaunch, DeviceGraph, DeviceLoop, Direction, Event, Extent, KernelGraph,
+    LaunchKind, LoopLimit, Nodes, Pitched, Stream,
+};
 
 type Result<T> = std::result::Result<T, DeviceError>;

@@ -40,6 +40,9 @@ counts! {
     tasks,
     /// Launches of kernels and of graphs, and calls into cuBLAS or cuSOLVER.
     launches,
+    /// The kernels of those launches. A call into a library counts as one, and a loop that the device
+    /// ends counts as one pass.
+    kernels,
     /// Contexts opened.
     contexts_created,
     /// Streams made.

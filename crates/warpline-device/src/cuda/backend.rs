@@ -7,10 +7,13 @@ use cudarc::driver::sys::{self, CUevent, CUmemorytype};
 use super::call::{INVALID_HANDLE, INVALID_VALUE, NOT_READY, OUT_OF_MEMORY};
 use super::call::{call, check, status, status_in};
 use super::context::ContextGuard;
-use super::{Cuda, capture, peer};
+use super::{Cuda, capture, graph, peer};
 use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream};
 use crate::kernel::{Function, KernelLaunch};
-use crate::{DeviceError, Direction, Extent, MemoryInfo, Pitched, Result, available_host_memory};
+use crate::{
+    DeferredLaunch, DeviceError, Direction, Extent, LoopLimit, MemoryInfo, Pitched, Result,
+    available_host_memory,
+};
 
 /// Makes driver calls with the context current.
 macro_rules! entered {
@@ -228,6 +231,10 @@ impl Backend for Cuda {
         }
     }
 
+    unsafe fn launch_deferred(&self, stream: RawStream, launch: &DeferredLaunch) -> Result<()> {
+        entered!(self, self.call_of(launch)?.launch(stream))
+    }
+
     fn try_peer(&self, source: &AnyBackend, sent: &[u8]) -> Result<Option<Vec<u8>>> {
         match source {
             AnyBackend::Cuda(source) if peer::enable(self, source)? => {
@@ -276,11 +283,64 @@ impl Backend for Cuda {
     }
 
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
-        entered!(self, call!(cuGraphLaunch(graph.0 as _, stream.0 as _)))
+        entered!(self, call!(cuGraphLaunch(graph.executable as _, stream.0 as _)))
     }
 
     unsafe fn destroy_graph(&self, graph: RawGraph) {
-        let _ = entered!(self, call!(cuGraphExecDestroy(graph.0 as _)));
+        let _ = entered!(self, {
+            status!(cuGraphExecDestroy(graph.executable as _));
+            call!(cuGraphDestroy(graph.template as _))
+        });
+    }
+
+    fn can_aim_at(&self, kernel: u64) -> bool {
+        entered!(self, self.has_clusters(kernel)) == Ok(false)
+    }
+
+    fn build_graph(
+        &self,
+        after: &[Vec<usize>],
+        first: &DeferredLaunch,
+    ) -> Result<(RawGraph, Vec<RawNode>)> {
+        relaxed!(self, graph::of_kernels(self, after, first))
+    }
+
+    unsafe fn aim_node(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        launch: &DeferredLaunch,
+    ) -> Result<()> {
+        entered!(self, graph::aim(graph, node, &mut self.call_of(launch)?))
+    }
+
+    unsafe fn enable_node(&self, graph: RawGraph, node: RawNode, is_enabled: bool) -> Result<()> {
+        entered!(
+            self,
+            call!(cuGraphNodeSetEnabled(graph.executable as _, node.0 as _, is_enabled.into()))
+        )
+    }
+
+    unsafe fn build_loop(
+        &self,
+        body: RawGraph,
+        state: u64,
+        stops: &[u64],
+    ) -> Result<(RawGraph, RawNode)> {
+        relaxed!(self, graph::of_loop(self, body, state, stops))
+    }
+
+    unsafe fn launch_loop(
+        &self,
+        stream: RawStream,
+        graph: RawGraph,
+        start_and_state: (RawNode, u64),
+        limit: LoopLimit,
+    ) -> Result<()> {
+        entered!(self, {
+            graph::set_limit(self, graph, start_and_state, limit)?;
+            self.launch_graph(stream, graph)
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
 use super::Cuda;
 use super::call::{call, status};
 use super::capture_lock::CAPTURE_LOCK;
+use super::graph::Template;
 use crate::backend::{Backend, RawGraph, RawNode, RawStream};
 use crate::{DeviceError, Result};
 
@@ -67,18 +68,15 @@ pub(super) unsafe fn set_tail(stream: RawStream, nodes: &[RawNode]) -> Result<()
 }
 
 pub(super) unsafe fn finish(cuda: &Cuda, streams: &[RawStream]) -> Result<RawGraph> {
-    let (first, mut executable) = (streams[0].0 as _, null_mut());
-    // SAFETY: the graph is ours, and the executable one does not need it.
+    let first = streams[0].0 as _;
+    // SAFETY: the graph is ours.
     unsafe {
-        let graph = end(cuda, streams)?;
-        let made = call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0));
-        status!(cuGraphDestroy(graph));
-        made?;
+        let graph = Template::new(end(cuda, streams)?).instantiate(cuda)?;
         // Uploading only speeds up the first launch, which reports whatever fails here.
-        let _ = call!(cuGraphUpload(executable, first));
+        let _ = call!(cuGraphUpload(graph.executable as _, first));
         let _ = call!(cuStreamSynchronize(first));
+        Ok(graph)
     }
-    Ok(RawGraph(executable as usize))
 }
 
 pub(super) unsafe fn discard(cuda: &Cuda, streams: &[RawStream]) {

@@ -2,17 +2,19 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, CString, c_void};
+use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{CUfunction_attribute, CUjit_option};
+use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunction_attribute, CUjit_option};
 use parking_lot::Mutex;
 
 use super::Cuda;
 use super::call::{SUCCESS, call, status};
 use crate::backend::RawStream;
 use crate::kernel::{ArgBytes, MAX_ARGS, check_launch};
-use crate::{CudaKernel, DeviceError, Launch, Result};
+use crate::stream::Callee;
+use crate::{CudaKernel, DeferredLaunch, DeviceError, Launch, Result};
 
 /// The kernels loaded in one context, by their keys.
 #[derive(Default)]
@@ -31,7 +33,85 @@ struct LoadedKernel {
     shared_bytes: Mutex<u32>,
 }
 
+/// A launch in the driver's terms.
+pub(super) struct KernelCall<'a> {
+    function: usize,
+    shape: Launch,
+    args: [*mut c_void; MAX_ARGS],
+    borrowed: PhantomData<&'a [u8]>,
+}
+
+impl<'a> KernelCall<'a> {
+    /// The arguments and the grid have been checked.
+    #[inline]
+    pub fn new(function: usize, shape: Launch, given: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut args = [null_mut(); MAX_ARGS];
+        args.iter_mut().zip(given).for_each(|(pointer, arg)| *pointer = arg.as_ptr() as _);
+        Self { function, shape, args, borrowed: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Stream::launch`](crate::Stream::launch), and the context is current.
+    #[inline]
+    pub unsafe fn launch(&mut self, stream: RawStream) -> Result<()> {
+        let Launch { grid, block: [bx, by, bz], shared_bytes } = self.shape;
+        let ([gx, gy, gz], args) = (grid.map(|blocks| blocks as u32), self.args.as_mut_ptr());
+        let (function, stream) = (self.function as _, stream.0 as _);
+        // SAFETY: there is one pointer of the right size for each parameter; the rest is the
+        // caller's promise.
+        unsafe {
+            call!(cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared_bytes,
+                stream,
+                args,
+                null_mut()
+            ))
+        }
+    }
+
+    /// The result points into `self`.
+    #[inline]
+    pub fn as_node(&mut self) -> CUDA_KERNEL_NODE_PARAMS {
+        let Launch { grid, block, shared_bytes } = self.shape;
+        CUDA_KERNEL_NODE_PARAMS {
+            func: self.function as _,
+            gridDimX: grid[0] as u32,
+            gridDimY: grid[1] as u32,
+            gridDimZ: grid[2] as u32,
+            blockDimX: block[0],
+            blockDimY: block[1],
+            blockDimZ: block[2],
+            sharedMemBytes: shared_bytes,
+            kernelParams: self.args.as_mut_ptr(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        }
+    }
+}
+
 impl KernelCache {
+    #[inline]
+    fn slot(&self, key: u64) -> &OnceLock<Arc<LoadedKernel>> {
+        &self.slots[key as usize % self.slots.len()]
+    }
+
+    /// The function of a kernel that has been loaded.
+    #[inline]
+    fn function(&self, key: u64) -> Option<usize> {
+        match self.slot(key).get() {
+            Some(loaded) if loaded.key == key => Some(loaded.function),
+            _ => self.all.lock().get(&key).map(|loaded| loaded.function),
+        }
+    }
     /// Needs the context to be current and idle.
     pub fn unload(self) {
         for function in self.all.into_inner().into_values() {
@@ -72,7 +152,7 @@ impl Cuda {
         let _current = self.enter()?;
         let key = kernel.key();
         let looked_up;
-        let slot = &self.kernels.slots[key as usize % self.kernels.slots.len()];
+        let slot = self.kernels.slot(key);
         let function = match slot.get() {
             Some(function) if function.key == key => function,
             _ => {
@@ -82,32 +162,43 @@ impl Cuda {
                 &looked_up
             }
         };
-        let [gx, gy, gz] = check_launch(kernel, &function.parameter_bytes, shape, args)?;
+        check_launch(kernel, &function.parameter_bytes, shape, args)?;
         if shape.shared_bytes > 0 {
             function.allow_shared(shape.shared_bytes)?;
         }
-        let (handle, [bx, by, bz]) = (function.function as _, shape.block);
+        let args = args.iter().map(|arg| arg.bytes);
+        // SAFETY: the caller's promise.
+        unsafe { KernelCall::new(function.function, shape, args).launch(stream) }
+    }
 
-        let mut pointers = [null_mut::<c_void>(); MAX_ARGS];
-        pointers.iter_mut().zip(args).for_each(|(pointer, arg)| *pointer = arg.bytes.as_ptr() as _);
-        let (stream, pointers) = (stream.0 as _, pointers.as_mut_ptr());
-        // SAFETY: there is one pointer of the right size for each parameter; the rest is the
-        // caller's promise.
-        unsafe {
-            call!(cuLaunchKernel(
-                handle,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shape.shared_bytes,
-                stream,
-                pointers,
-                null_mut()
-            ))
-        }
+    #[inline]
+    pub(super) fn call_of<'a>(&self, launch: &'a DeferredLaunch) -> Result<KernelCall<'a>> {
+        let Callee::Kernel(key) = launch.callee else {
+            return Err(DeviceError::Unsupported { device: self.id, what: "host code" });
+        };
+        let function = self.kernels.function(key).expect("a deferred kernel has been launched");
+        Ok(KernelCall::new(function, launch.shape, launch.args()))
+    }
+
+    /// Whether a kernel that has been launched runs in clusters of blocks. Only some grids suit it then.
+    ///
+    /// # Safety
+    ///
+    /// The context is current.
+    pub(super) unsafe fn has_clusters(&self, key: u64) -> Result<bool> {
+        let (function, mut width) = (self.kernels.function(key).unwrap_or(0), 0);
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH;
+        // SAFETY: `width` is writable, and the driver refuses a null function.
+        unsafe { call!(cuFuncGetAttribute(&mut width, attribute, function as _)) }?;
+        Ok(width > 0)
+    }
+
+    /// # Safety
+    ///
+    /// As for `look_up`.
+    pub(super) unsafe fn function(&self, kernel: &CudaKernel) -> Result<usize> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.look_up(kernel) }?.function)
     }
 
     /// # Safety

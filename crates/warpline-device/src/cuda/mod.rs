@@ -9,6 +9,7 @@ mod capture_lock;
 mod compile;
 mod context;
 mod driver;
+mod graph;
 mod info;
 mod launch;
 mod library;

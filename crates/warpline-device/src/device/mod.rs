@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 pub use current::{Current, ToDevice, run_on_device, spawn_on_device};
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use peer::PeerAccess;
 
@@ -56,6 +58,7 @@ struct Shared {
     counters: Counters,
     data_bytes: AtomicUsize,
     peer_access: PeerAccess,
+    kernel_time: Mutex<Option<Duration>>,
 }
 
 /// Simulated devices and separate contexts, which cannot be opened again from their id.
@@ -115,8 +118,8 @@ impl Device {
     }
 
     fn new(id: DeviceId, backend: AnyBackend) -> Self {
-        let (counters, data_bytes, peer_access) = Default::default();
-        Self(Arc::new(Shared { id, backend, counters, data_bytes, peer_access }))
+        let (counters, data_bytes, peer_access, kernel_time) = Default::default();
+        Self(Arc::new(Shared { id, backend, counters, data_bytes, peer_access, kernel_time }))
     }
 
     fn register(self) -> Self {
@@ -183,10 +186,29 @@ impl Device {
         self.0.data_bytes.load(Relaxed)
     }
 
+    /// Makes a runtime take this as the duration of every kernel that it times, and so decides whether they
+    /// go through graphs. It is for tests where real times mean nothing: under a sanitizer, and on a simulated
+    /// device, which gets no such graphs unless this is set before its first task.
+    pub fn assume_kernel_time(&self, time: Duration) {
+        *self.0.kernel_time.lock() = Some(time);
+    }
+
+    /// What [`assume_kernel_time`](Self::assume_kernel_time) has set.
+    pub fn assumed_kernel_time(&self) -> Option<Duration> {
+        *self.0.kernel_time.lock()
+    }
+
     /// Counts one of [`Stats::evictions`], for code that keeps copies of data on the device.
     #[doc(hidden)]
     pub fn count_eviction(&self) {
         self.counters().evictions.add(1);
+    }
+
+    /// Counts a copy to the host that a kernel makes.
+    #[doc(hidden)]
+    pub fn count_download(&self, bytes: usize) {
+        self.counters().copies.add(1);
+        self.counters().bytes_to_host.add(bytes);
     }
 
     #[inline]

@@ -6,6 +6,7 @@ mod locate;
 mod pinned;
 mod range;
 mod slice;
+mod unsent;
 mod view;
 
 pub use bytes::{Bytes, ParseBytesError};
@@ -13,6 +14,7 @@ pub use host::available_host_memory;
 pub use locate::{Location, MemoryKind};
 pub use pinned::{Pinned, PinnedSlice};
 pub use slice::DeviceSlice;
+pub use unsent::UnsentLaunches;
 pub use view::{DeviceMut, DeviceRef, DeviceRegionMut, DeviceRegionRef};
 
 /// How much memory a device has.

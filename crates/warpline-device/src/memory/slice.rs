@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::unsent::after_unsent_launches;
 use crate::{Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent, Result, Stream};
 
 /// Device memory that holds `len` elements and knows its device.
@@ -13,8 +14,16 @@ pub struct DeviceSlice<T> {
     address: u64,
     len: usize,
     role: Role,
-    is_lent: bool,
+    when_dropped: WhenDropped,
     element: PhantomData<T>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WhenDropped {
+    NoLaunchIsUnsent,
+    /// So the owner has promised. If not, the driver mostly waits, which must cover unsent launches too.
+    WorkHasRun,
+    WorkMayRun,
 }
 
 #[derive(PartialEq)]
@@ -65,7 +74,7 @@ impl Device {
             address,
             len,
             role: Role::Workspace,
-            is_lent: false,
+            when_dropped: WhenDropped::WorkHasRun,
             element: PhantomData,
         })
     }
@@ -116,13 +125,28 @@ impl<T> DeviceSlice<T> {
     /// ```
     #[must_use]
     pub fn lent(mut self) -> Self {
-        self.is_lent = true;
+        self.when_dropped = WhenDropped::WorkMayRun;
+        self
+    }
+
+    /// For an owner that knows of all launches on the slice, and needs its memory back at once.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn freed_at_once(mut self) -> Self {
+        self.when_dropped = WhenDropped::NoLaunchIsUnsent;
         self
     }
 
     fn foreign(device: &Device, address: u64, len: usize) -> Self {
         let (device, role) = (device.clone(), Role::Foreign);
-        Self { device, address, len, role, is_lent: false, element: PhantomData }
+        Self {
+            device,
+            address,
+            len,
+            role,
+            when_dropped: WhenDropped::WorkHasRun,
+            element: PhantomData,
+        }
     }
 
     fn into_data(mut self) -> Self {
@@ -207,13 +231,19 @@ impl<T: Pod> DeviceSlice<T> {
 impl<T> Drop for DeviceSlice<T> {
     fn drop(&mut self) {
         if self.bytes() > 0 && self.role != Role::Foreign {
-            let backend = self.device.backend();
-            if self.is_lent {
-                // SAFETY: the slice owns the address.
-                unsafe { backend.free_when_idle(self.address) };
-            } else {
-                // SAFETY: the same, and whoever queued work on it promised that the work has run.
-                unsafe { backend.free(self.address) };
+            let (device, address, when_dropped) =
+                (self.device.clone(), self.address, self.when_dropped);
+            // SAFETY: the slice owns the address. Unless it is lent, whoever queued work on it promised
+            // that the work has run.
+            let free = move || unsafe {
+                match when_dropped {
+                    WhenDropped::WorkMayRun => device.backend().free_when_idle(address),
+                    _ => device.backend().free(address),
+                }
+            };
+            match when_dropped {
+                WhenDropped::NoLaunchIsUnsent => free(),
+                _ => after_unsent_launches(self.device.id(), free),
             }
         }
         if self.role == Role::Data {

@@ -8,11 +8,16 @@ use std::time::Instant;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::executor::{Executor, State};
-use super::graph::OpenCapture;
+use super::graph::{Graph, Node, OpenCapture, Work};
+use super::launch::Emulation;
 use super::{Call, KernelCall, Peers, Sim, registry};
 use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream};
 use crate::kernel::{Function, KernelLaunch, check_launch};
-use crate::{DeviceError, DeviceId, Direction, Extent, MemoryInfo, MemoryKind, Pitched, Result};
+use crate::stream::Callee;
+use crate::{
+    DeferredLaunch, DeviceError, DeviceId, Direction, Extent, Launch, LoopLimit, MemoryInfo,
+    MemoryKind, Pitched, Result,
+};
 
 const CAPTURING: &str = "a `Capture` keeps its streams in it";
 
@@ -60,6 +65,48 @@ impl Simulator {
     fn with_tail<R>(&self, stream: RawStream, f: impl FnOnce(&mut Vec<RawNode>) -> R) -> Result<R> {
         self.executor()
             .update(|state| state.capture_of(stream).expect(CAPTURING).tail(stream).map(f))
+    }
+
+    fn emulation(&self, kernel: u64) -> Result<Arc<Emulation>> {
+        let known = self.controls.0.update(|state| state.emulated.get(&kernel).cloned());
+        known.ok_or(DeviceError::Unsupported { device: self.id, what: "CUDA kernels" })
+    }
+
+    fn emulated<'a>(
+        &self,
+        emulation: Arc<Emulation>,
+        shape: Launch,
+        args: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<(KernelCall, Work)> {
+        let call = KernelCall::new(Some(&emulation.name), shape, args);
+        if !call.has_legal_shape() {
+            return Err(DeviceError::Unsupported {
+                device: self.id,
+                what: "a launch of this shape",
+            });
+        }
+        Ok((call.clone(), Box::new(move || (emulation.body)(&call))))
+    }
+
+    fn work_of(&self, launch: &DeferredLaunch) -> Result<(KernelCall, Work)> {
+        match launch.callee.clone() {
+            Callee::Kernel(key) => self.emulated(self.emulation(key)?, launch.shape, launch.args()),
+            Callee::Host(code) => Ok((
+                KernelCall::new(None, launch.shape, launch.args()),
+                Box::new(move || code.lock()()),
+            )),
+        }
+    }
+
+    fn change_node(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        change: impl FnOnce(&mut Node),
+    ) -> Result<()> {
+        let mut state = self.call(Call::Aim)?;
+        state.graphs.entry(graph.executable).and_modify(|graph| change(graph.node(node)));
+        Ok(())
     }
 
     /// The caller drops the result outside the lock, since dropping a kernel may call the device.
@@ -195,19 +242,20 @@ impl Backend for Simulator {
     }
 
     unsafe fn launch(&self, stream: RawStream, launch: KernelLaunch<'_>) -> Result<()> {
-        let call = KernelCall::new(&launch);
-        let work = match launch.function {
-            Function::Host(code) => code,
+        let (shape, args) = (launch.shape, launch.args.iter().map(|arg| arg.bytes));
+        let (call, work) = match launch.function {
+            Function::Host(code) => (KernelCall::new(None, shape, args), code),
             Function::Cuda(kernel) => {
-                let known =
-                    self.controls.0.update(|state| state.emulated.get(&kernel.key()).cloned());
-                let unsupported =
-                    DeviceError::Unsupported { device: self.id, what: "CUDA kernels" };
-                let (emulation, call) = (known.ok_or(unsupported)?, call.clone());
-                check_launch(kernel, &emulation.parameter_bytes, launch.shape, launch.args)?;
-                Box::new(move || (emulation.body)(&call))
+                let emulation = self.emulation(kernel.key())?;
+                check_launch(kernel, &emulation.parameter_bytes, shape, launch.args)?;
+                self.emulated(emulation, shape, args)?
             }
         };
+        self.executor().queue(stream, Call::Launch, Some(call), work)
+    }
+
+    unsafe fn launch_deferred(&self, stream: RawStream, launch: &DeferredLaunch) -> Result<()> {
+        let (call, work) = self.work_of(launch)?;
         self.executor().queue(stream, Call::Launch, Some(call), work)
     }
 
@@ -251,10 +299,7 @@ impl Backend for Simulator {
 
     unsafe fn finish_capture(&self, streams: &[RawStream]) -> Result<RawGraph> {
         let graph = self.end_capture(streams).finish()?;
-        let mut state = self.call(Call::Instantiate)?;
-        let handle = state.new_handle();
-        state.graphs.insert(handle, graph);
-        Ok(RawGraph(handle))
+        Ok(self.call(Call::Instantiate)?.add_graph(graph))
     }
 
     unsafe fn discard_capture(&self, streams: &[RawStream]) {
@@ -262,11 +307,60 @@ impl Backend for Simulator {
     }
 
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
-        self.executor().launch_graph(stream, graph)
+        self.executor().launch_graph(stream, graph, None)
     }
 
     unsafe fn destroy_graph(&self, graph: RawGraph) {
-        self.executor().update(|state| state.graphs.remove(&graph.0));
+        self.executor().update(|state| state.graphs.remove(&graph.executable));
+    }
+
+    fn can_aim_at(&self, _kernel: u64) -> bool {
+        true
+    }
+
+    fn build_graph(
+        &self,
+        after: &[Vec<usize>],
+        _first: &DeferredLaunch,
+    ) -> Result<(RawGraph, Vec<RawNode>)> {
+        let graph = self.call(Call::Instantiate)?.add_graph(Graph::with_edges(after));
+        Ok((graph, (0..after.len()).map(RawNode).collect()))
+    }
+
+    unsafe fn aim_node(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        launch: &DeferredLaunch,
+    ) -> Result<()> {
+        let (call, work) = self.work_of(launch)?;
+        self.change_node(graph, node, |node| node.aim(Some(call), work))
+    }
+
+    unsafe fn enable_node(&self, graph: RawGraph, node: RawNode, is_enabled: bool) -> Result<()> {
+        self.change_node(graph, node, |node| node.is_off = !is_enabled)
+    }
+
+    unsafe fn build_loop(
+        &self,
+        body: RawGraph,
+        _state: u64,
+        stops: &[u64],
+    ) -> Result<(RawGraph, RawNode)> {
+        let mut state = self.call(Call::Instantiate)?;
+        let mut graph = state.graphs[&body.executable].clone();
+        (graph.launched, graph.stops) = (None, stops.into());
+        Ok((state.add_graph(graph), RawNode(0)))
+    }
+
+    unsafe fn launch_loop(
+        &self,
+        stream: RawStream,
+        graph: RawGraph,
+        _start_and_state: (RawNode, u64),
+        limit: LoopLimit,
+    ) -> Result<()> {
+        self.executor().launch_graph(stream, graph, Some(limit))
     }
 }
 

@@ -14,7 +14,7 @@ use super::heap::Heap;
 use super::launch::Emulation;
 use super::{Call, Fault, KernelCall, Launched, Peers};
 use crate::backend::{RawEvent, RawGraph, RawStream};
-use crate::{DeviceError, Result};
+use crate::{DeviceError, LoopLimit, Result};
 
 pub(super) struct Executor {
     state: Mutex<State>,
@@ -38,6 +38,8 @@ pub(super) struct State {
     pub held: Vec<Call>,
     pub ignores_waits: bool,
     pub launches_ahead: bool,
+    pub runs_gpu_bodies: bool,
+
     pub peers: Peers,
     pub stopped: bool,
     handles_made: usize,
@@ -84,6 +86,8 @@ impl Executor {
             held: Vec::new(),
             ignores_waits: false,
             launches_ahead: false,
+            runs_gpu_bodies: false,
+
             peers: Peers::Direct,
             stopped: false,
             handles_made: 0,
@@ -167,10 +171,19 @@ impl Executor {
         Ok(())
     }
 
-    pub fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+    /// With a `limit`, the graph is the body of a loop.
+    pub fn launch_graph(
+        &self,
+        stream: RawStream,
+        graph: RawGraph,
+        limit: Option<LoopLimit>,
+    ) -> Result<()> {
         let state = &mut *self.call(Call::Launch)?;
-        let known = &state.graphs[&graph.0];
-        let (previous, order) = (known.launched, known.shuffled(&mut state.rng));
+        let known = &state.graphs[&graph.executable];
+        let (previous, mut order) = (known.launched, known.shuffled(&mut state.rng));
+        if let Some(limit) = limit {
+            order = vec![known.repeat(order, limit)];
+        }
         report(&mut state.watchers, || Launched::Graph {
             stream: stream.0,
             nodes: known.describe(),
@@ -179,7 +192,7 @@ impl Executor {
         state.push(stream, Call::Launch, Op::Wait(previous));
         order.into_iter().for_each(|work| state.push(stream, Call::Launch, Op::Run(work)));
         let tail = state.tail(stream);
-        state.graphs.entry(graph.0).and_modify(|known| known.launched = tail);
+        state.graphs.entry(graph.executable).and_modify(|known| known.end_launch(tail));
         self.changed.notify_all();
         Ok(())
     }
@@ -265,6 +278,12 @@ impl State {
         let (handle, priority) = (self.new_handle(), self.rng.u32(..));
         self.streams.insert(handle, Queue { priority, ..Queue::default() });
         RawStream(handle)
+    }
+
+    pub fn add_graph(&mut self, graph: Graph) -> RawGraph {
+        let executable = self.new_handle();
+        self.graphs.insert(executable, graph);
+        RawGraph { executable, ..RawGraph::default() }
     }
 
     pub fn capture_of(&mut self, stream: RawStream) -> Option<&mut OpenCapture> {

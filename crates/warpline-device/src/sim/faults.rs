@@ -28,8 +28,10 @@ pub enum Call {
     Launch,
     /// Beginning a capture.
     Capture,
-    /// Making a graph of a finished capture.
+    /// Making a graph ready to launch.
     Instantiate,
+    /// Aiming a node of a graph at another launch, or switching it on or off.
+    Aim,
     /// A query or a synchronisation. As on a GPU, the device is dead once one has failed.
     Query,
     /// Asking how much memory is free.
@@ -52,6 +54,7 @@ impl Call {
         Self::Launch,
         Self::Capture,
         Self::Instantiate,
+        Self::Aim,
         Self::Query,
         Self::MemoryInfo,
     ];

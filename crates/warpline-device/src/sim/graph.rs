@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{GraphNode, KernelCall};
 use crate::backend::{RawNode, RawStream};
-use crate::{DeviceError, Result};
+use crate::{DeviceError, LoopLimit, Result};
 
 /// A kernel, a copy or a zeroing.
 pub(super) type Work = Box<dyn FnMut() + Send>;
@@ -27,18 +27,30 @@ pub(super) struct OpenCapture {
     broken: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Graph {
     nodes: Vec<Node>,
     /// Where its latest launch ends.
     pub launched: Option<Position>,
+    /// For a loop: the addresses of the words that end it.
+    pub stops: Vec<u64>,
+    /// Whether its nodes are aimed, and not captured.
+    is_aimed: bool,
 }
 
-struct Node {
-    work: Arc<Mutex<Work>>,
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    work: Option<Arc<Mutex<Work>>>,
     kernel: Option<KernelCall>,
+    pub is_off: bool,
     predecessors: Vec<usize>,
     successors: Vec<usize>,
+}
+
+impl Node {
+    pub fn aim(&mut self, kernel: Option<KernelCall>, work: Work) {
+        (self.kernel, self.work) = (kernel, Some(Arc::new(Mutex::new(work))));
+    }
 }
 
 impl OpenCapture {
@@ -62,17 +74,10 @@ impl OpenCapture {
 
     /// A broken capture keeps the work too, so that it is not dropped under the executor's lock.
     pub fn add(&mut self, stream: RawStream, kernel: Option<KernelCall>, work: Work) -> Result<()> {
-        let (new, work) = (self.graph.nodes.len(), Arc::new(Mutex::new(work)));
-        self.graph.nodes.push(Node {
-            work,
-            kernel,
-            predecessors: Vec::new(),
-            successors: Vec::new(),
-        });
-        let after = std::mem::replace(self.tail(stream)?, vec![RawNode(new)]);
-        self.graph.nodes[new].predecessors = after.iter().map(|node| node.0).collect();
-        after.iter().for_each(|node| self.graph.nodes[node.0].successors.push(new));
-        Ok(())
+        let (new, after) =
+            (self.graph.nodes.len(), self.tails[&stream.0].iter().map(|node| node.0));
+        self.graph.add(after.collect()).aim(kernel, work);
+        self.tail(stream).map(|tail| *tail = vec![RawNode(new)])
     }
 
     pub fn finish(self) -> Result<Graph> {
@@ -81,9 +86,52 @@ impl OpenCapture {
 }
 
 impl Graph {
+    /// A graph whose nodes have these predecessors, and are yet to be aimed.
+    pub fn with_edges(after: &[Vec<usize>]) -> Self {
+        let mut graph = Self { is_aimed: true, ..Self::default() };
+        after.iter().for_each(|after| _ = graph.add(after.clone()));
+        graph
+    }
+
+    fn add(&mut self, predecessors: Vec<usize>) -> &mut Node {
+        let new = self.nodes.len();
+        predecessors.iter().for_each(|&node| self.nodes[node].successors.push(new));
+        self.nodes.push(Node { predecessors, ..Node::default() });
+        &mut self.nodes[new]
+    }
+
+    pub fn node(&mut self, node: RawNode) -> &mut Node {
+        &mut self.nodes[node.0]
+    }
+
+    /// Host code that a node was aimed at belongs to that launch alone.
+    pub fn end_launch(&mut self, end: Option<Position>) {
+        self.launched = end;
+        let is_host_code =
+            |node: &&mut Node| node.kernel.as_ref().is_some_and(|it| it.name.is_none());
+        if self.is_aimed {
+            self.nodes.iter_mut().filter(is_host_code).for_each(|node| node.work = None);
+        }
+    }
+
+    /// A whole loop over `pass`, as one piece of work.
+    pub fn repeat(&self, mut pass: Vec<Work>, limit: LoopLimit) -> Work {
+        let stops = self.stops.clone();
+        // SAFETY: whoever launches a loop keeps its flag and its stops until it has run.
+        let is_set = |&word: &u64| unsafe { (word as *const u32).read_volatile() } != 0;
+        Box::new(move || {
+            for _ in (0..limit.at_most).take_while(|_| limit.flag.iter().all(is_set)) {
+                pass.iter_mut().for_each(|work| work());
+                if stops.iter().any(is_set) {
+                    return;
+                }
+            }
+        })
+    }
+
     pub fn describe(&self) -> Vec<GraphNode> {
         let describe = |node: &Node| GraphNode {
-            kernel: node.kernel.clone(),
+            kernel: node.kernel.clone().filter(|_| !node.is_off),
             after: node.predecessors.clone(),
         };
         self.nodes.iter().map(describe).collect()
@@ -99,8 +147,10 @@ impl Graph {
         let mut ready: BinaryHeap<_> = roots.map(&mut prioritised).collect();
         let mut order = Vec::<Work>::new();
         while let Some((_, index)) = ready.pop() {
-            let work = self.nodes[index].work.clone();
-            order.push(Box::new(move || work.lock()()));
+            let node = &self.nodes[index];
+            if let Some(work) = node.work.clone().filter(|_| !node.is_off) {
+                order.push(Box::new(move || work.lock()()));
+            }
             for &successor in &self.nodes[index].successors {
                 waiting[successor] -= 1;
                 if waiting[successor] == 0 {

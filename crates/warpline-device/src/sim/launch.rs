@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 use bytemuck::Pod;
 
 use super::Sim;
-use crate::kernel::{Function, KernelLaunch};
+
 use crate::{CudaKernel, Launch};
 
 /// A launch of one kernel, with a copy of its arguments.
@@ -26,14 +26,21 @@ pub struct KernelCall {
 }
 
 impl KernelCall {
-    pub(super) fn new(launch: &KernelLaunch<'_>) -> Self {
-        let name = match launch.function {
-            Function::Cuda(kernel) => Some(kernel.name().into()),
-            Function::Host(_) => None,
-        };
-        let Launch { grid, block, shared_bytes } = launch.shape;
-        let args = launch.args.iter().map(|arg| arg.bytes.to_vec()).collect();
-        Self { name, grid, block, shared_bytes, args }
+    pub(super) fn new<'a>(
+        name: Option<&str>,
+        shape: Launch,
+        args: impl Iterator<Item = &'a [u8]>,
+    ) -> Self {
+        let (Launch { grid, block, shared_bytes }, args) = (shape, args.map(Vec::from).collect());
+        Self { name: name.map(String::from), grid, block, shared_bytes, args }
+    }
+
+    /// Whether a GPU would take blocks and a grid of this shape.
+    pub(super) fn has_legal_shape(&self) -> bool {
+        let threads = self.block.iter().fold(1u32, |all, &each| all.saturating_mul(each));
+        (1..=1024).contains(&threads)
+            && self.block[2] <= 64
+            && self.grid[1].max(self.grid[2]) < 1 << 16
     }
 
     /// Argument number `index`. Panics unless there is one of this size.
@@ -46,7 +53,7 @@ impl KernelCall {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GraphNode {
-    /// `None` for a copy or a zeroing.
+    /// `None` for a copy, a zeroing or a node that is switched off.
     pub kernel: Option<KernelCall>,
     /// The indices of the nodes that it depends on directly, in ascending order.
     pub after: Vec<usize>,
@@ -60,12 +67,13 @@ pub struct GraphNode {
 pub enum Launched {
     /// One kernel.
     Kernel { stream: usize, call: KernelCall },
-    /// A graph, with its nodes in the order in which they were captured.
+    /// A graph, with its nodes in the order in which they were made. For a loop, it is the body.
     Graph { stream: usize, nodes: Vec<GraphNode> },
 }
 
 /// Host code that stands in for a CUDA kernel.
 pub(super) struct Emulation {
+    pub name: String,
     pub parameter_bytes: Vec<usize>,
     pub body: Box<dyn Fn(&KernelCall) + Send + Sync>,
 }
@@ -98,8 +106,23 @@ impl Sim {
         parameter_bytes: &[usize],
         body: impl Fn(&KernelCall) + Send + Sync + 'static,
     ) {
-        let emulation = Emulation { parameter_bytes: parameter_bytes.into(), body: Box::new(body) };
+        let emulation = Emulation {
+            name: kernel.name().into(),
+            parameter_bytes: parameter_bytes.into(),
+            body: Box::new(body),
+        };
         self.0.update(|state| state.emulated.insert(kernel.key(), Arc::new(emulation)));
+    }
+
+    /// Makes a runtime that starts from now on run GPU bodies here, as on a GPU. Their kernels need
+    /// [emulations](Self::emulate).
+    pub fn run_gpu_bodies(&self) {
+        self.0.update(|state| state.runs_gpu_bodies = true);
+    }
+
+    /// Whether [`run_gpu_bodies`](Self::run_gpu_bodies) has been called.
+    pub fn runs_gpu_bodies(&self) -> bool {
+        self.0.update(|state| state.runs_gpu_bodies)
     }
 
     /// Reports each launch from now on, when it is queued. A kernel that is captured is no launch:

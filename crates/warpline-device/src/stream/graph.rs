@@ -60,10 +60,10 @@ pub struct Nodes {
 /// A finished [`Capture`], for [`Stream::launch_graph`].
 #[doc(hidden)]
 pub struct DeviceGraph {
-    device: Device,
+    pub(super) device: Device,
     /// The driver does not allow concurrent calls on one graph.
-    raw: Mutex<RawGraph>,
-    captured: Stats,
+    pub(super) raw: Mutex<RawGraph>,
+    pub(super) captured: Stats,
     /// The nodes point into the workspaces of these streams' library handles.
     _streams: Vec<Stream>,
 }
@@ -136,7 +136,7 @@ impl Drop for Capture {
 
 impl Stream {
     /// Queues all of a graph's work, behind its earlier launches on any stream. Counts as one
-    /// launch, and as the graph's copies.
+    /// launch, and as the graph's kernels and copies.
     ///
     /// # Safety
     ///
@@ -149,14 +149,18 @@ impl Stream {
         self.refuse_in_capture("a graph inside a capture")?;
         // SAFETY: both handles are alive and this device's; the rest is the caller's promise.
         unsafe { device.backend().launch_graph(self.raw, *graph.raw.lock()) }?;
-        let (counters, captured) = (device.counters(), &graph.captured);
-        counters.launches.add(1);
-        if captured.copies > 0 {
-            counters.copies.add(captured.copies as usize);
-            counters.bytes_to_device.add(captured.bytes_to_device as usize);
-            counters.bytes_to_host.add(captured.bytes_to_host as usize);
-        }
+        self.count_graph(&graph.captured, 1);
         Ok(())
+    }
+
+    pub(super) fn count_graph(&self, captured: &Stats, passes: u64) {
+        let (counters, all) = (self.counters(), |count: u64| count.saturating_mul(passes) as usize);
+        self.count_launch(all(captured.kernels));
+        if captured.copies > 0 {
+            counters.copies.add(all(captured.copies));
+            counters.bytes_to_device.add(all(captured.bytes_to_device));
+            counters.bytes_to_host.add(all(captured.bytes_to_host));
+        }
     }
 }
 

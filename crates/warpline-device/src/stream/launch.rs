@@ -42,8 +42,6 @@ impl Stream {
         unsafe { self.queue(KernelLaunch { function, shape, args: &[] }) }
     }
 
-    /// Every kernel reaches its back end through here.
-    ///
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
@@ -51,7 +49,7 @@ impl Stream {
     unsafe fn queue(&self, launch: KernelLaunch<'_>) -> Result<()> {
         // SAFETY: `self` keeps the handle alive, and the rest is the caller's promise.
         unsafe { self.device.backend().launch(self.raw, launch) }?;
-        self.counters().launches.add(1);
+        self.count_launch(1);
         Ok(())
     }
 
@@ -60,7 +58,7 @@ impl Stream {
     pub fn cublas(&self, name: &'static str, call: impl FnOnce(*mut c_void) -> u32) -> Result<()> {
         let _current = self.device.require_cuda("cuBLAS")?.enter()?;
         self.handles.cublas(&self.device, self.raw, name, call)?;
-        self.counters().launches.add(1);
+        self.count_launch(1);
         Ok(())
     }
 
@@ -72,7 +70,7 @@ impl Stream {
     ) -> Result<()> {
         let _current = self.device.require_cuda("cuSOLVER")?.enter()?;
         self.handles.cusolver(&self.device, self.raw, name, call)?;
-        self.counters().launches.add(1);
+        self.count_launch(1);
         Ok(())
     }
 }

@@ -1,20 +1,25 @@
 //! Streams, and the work that they take: copies, launches, events and graphs.
 
 mod copy;
+mod deferred;
 mod event;
 mod extent;
 mod graph;
 mod handles;
 mod launch;
+mod looping;
 
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use deferred::Callee;
+pub use deferred::{DeferredLaunch, KernelGraph, LaunchKind};
 pub use event::Event;
 pub use extent::{Direction, Extent, Pitched};
 pub use graph::{Capture, DeviceGraph, Nodes};
 use handles::Handles;
+pub use looping::{DeviceLoop, LoopLimit};
 
 use crate::backend::{AnyBackend, RawStream};
 use crate::stats::Counters;
@@ -70,6 +75,12 @@ impl Stream {
     #[inline]
     fn counters(&self) -> &Counters {
         self.captured.as_deref().unwrap_or(self.device.counters())
+    }
+
+    #[inline]
+    fn count_launch(&self, kernels: usize) {
+        self.counters().launches.add(1);
+        self.counters().kernels.add(kernels);
     }
 
     /// Fails if the stream is being captured. An event, for one, would join other streams to the

@@ -154,7 +154,7 @@ fn run_erased(
     if !scheduler.submit_awaited(run_on, claims, host_request(channel.job()))? {
         return Ok(());
     }
-    let mut acquired = channel.wait_until_staged();
+    let mut acquired = channel.wait_until_staged(scheduler);
     if let Some(failure) = acquired.failure() {
         return Err(FailureLog::report(failure.clone()));
     }

@@ -156,7 +156,7 @@ fn return_borrowed(scheduler: &Arc<Scheduler>, borrowed: &[Handle]) -> Result<()
     scheduler
         .submit_unchecked(&claims, host_request(channel.job()))
         .expect("separate borrows share no cell");
-    let acquired = channel.wait_until_staged();
+    let acquired = channel.wait_until_staged(scheduler);
     let Some(failure) = acquired.failure().cloned() else { return Ok(()) };
     // Some results may be only on a device. Poison keeps them from being written back later.
     acquired.task().poison_outputs();

@@ -42,7 +42,7 @@ impl Planner<'_, '_> {
                 let Arg { at, cols, .. } = args[0];
                 let column = |col| Arg { at: at.offset(0, col), cols: 1, ..args[0] };
                 // SAFETY: the task writes the leaf, and a column has no gaps.
-                (0..cols).try_for_each(|col| unsafe { reducer.start(&column(col), None) })
+                (0..cols).try_for_each(|col| unsafe { reducer.start(&[column(col)], None) })
             });
             let claims = [(self.0.state.tree.part_of(node), Mode::Write)];
             self.submit("identity", &claims, Job::Run(body));
@@ -76,7 +76,8 @@ impl Planner<'_, '_> {
             self.submit_transfer(TransferEnd::Receive, rank_at(child), &buffer, None);
             let (reducer, root) = (reducer.clone(), buffer.root());
             // SAFETY: the arguments are the target and a buffer of its size.
-            let combine = move |args: &[Arg]| unsafe { reducer.combine(&args[0], &args[1], None) };
+            let combine =
+                move |args: &[Arg]| unsafe { reducer.combine(&args[0], &args[1..2], None) };
             let job = Job::Run(Body::repeatable(move |args, _| combine(args)));
             let claims = [(part.clone(), Mode::Update), (buffer, Mode::Read)];
             self.submit("combine", &claims, job);

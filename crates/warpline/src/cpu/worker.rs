@@ -14,7 +14,7 @@ use super::stage::stage;
 use crate::TaskError;
 use crate::graph::{Acquired, FinishedTask, Job, Scheduler, Task, TaskData};
 use crate::nested::{self, Family, Nesting};
-use crate::replay::{AfterStep, Replay, Step};
+use crate::replay::{AfterStep, Executable, Replay, Step};
 use crate::trace::{self, Label, Row};
 
 /// How long a worker looks for a task before it sleeps: about what waking it again would cost.
@@ -221,12 +221,13 @@ impl Worker {
                 Acquired::on_host(&self.scheduler, task);
                 None
             }
-            Job::Replay(Replay::Host(schedule)) if task.failure.is_none() => {
+            Job::Replay(Replay { of: Executable::Host(schedule), repeat })
+                if task.failure.is_none() =>
+            {
+                let ready = |step| self.queue(Item::Step(step));
                 // SAFETY: the task is ready, and staged on the host.
-                let mut steps = unsafe { schedule.begin(task) }.map(Item::Step);
-                let first = steps.next();
-                steps.for_each(|step| self.queue(step));
-                first
+                let first = unsafe { schedule.begin(task, repeat.as_deref(), ready) };
+                self.go_on(first)
             }
             job => {
                 task.job = job;
@@ -239,7 +240,12 @@ impl Worker {
     fn run_step(&mut self, step: Step) -> Option<Item> {
         let label = || Label::of_step(step.name().clone());
         trace::span(&self.scheduler.tracer, Row::Worker, label, || step.run(self.scheduler.id));
-        match step.finish(|ready| self.queue(Item::Step(ready))) {
+        let next = step.finish(|ready| self.queue(Item::Step(ready)));
+        self.go_on(next)
+    }
+
+    fn go_on(&mut self, next: AfterStep) -> Option<Item> {
+        match next {
             AfterStep::Step(next) => Some(Item::Step(next)),
             AfterStep::Finish(task) => self.finish(task),
             AfterStep::Nothing => None,

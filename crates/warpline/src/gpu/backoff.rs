@@ -24,6 +24,21 @@ impl Backoff {
         (waited > SPIN).then(|| LONGEST_NAP.min(waited / 8))
     }
 
+    /// Returns `false` if it is time to sleep before the condition has come true.
+    pub fn spin_until(&mut self, condition: impl Fn() -> bool) -> bool {
+        while self.nap().is_none() {
+            // A yield is a system call, during which the condition is not seen.
+            for _ in 0..32 {
+                if condition() {
+                    return true;
+                }
+                std::hint::spin_loop();
+            }
+            std::thread::yield_now();
+        }
+        false
+    }
+
     pub fn snooze(&mut self) {
         self.nap().map_or_else(std::thread::yield_now, std::thread::sleep);
     }

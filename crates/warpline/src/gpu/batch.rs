@@ -4,9 +4,10 @@
 //! batch is one point on one stream, ordered after the dependencies of all its tasks.
 
 use super::context::Gpu;
+use super::deferred::Pace;
 use super::launcher::Launcher;
 use super::status::SimulatedKernel;
-use super::streams::{StreamPoint, VectorClock};
+use super::streams::{Sharing, StreamPoint, VectorClock};
 use crate::Cause;
 use crate::graph::{Arg, RepeatableBody, Task, catch_panic};
 use crate::nested::{self, Family, Nesting};
@@ -63,7 +64,7 @@ impl Launcher<'_> {
         }
         // With batches the device is the bottleneck, so they are spread over the streams.
         self.chooser.end_burst();
-        match self.find_stream(&needs, first.priority) {
+        match self.find_stream(&needs, first.priority, Sharing::Never) {
             Ok(stream_id) => self.launch_batch(batch, stream_id),
             Err(reason) => batch.into_iter().for_each(|task| self.put_back(task, &reason)),
         }
@@ -86,7 +87,7 @@ impl Launcher<'_> {
             task.failure.clone_from(&failure);
             task.fixed_batch = None;
             self.note_uses(&mut task, point);
-            self.end_launch(task, point);
+            self.end_launch(task, point, Pace::Long);
         }
         // If this fails, the launcher learns of the batch's end when it is next idle.
         let _ = self.streams.record_event(stream_id);
@@ -98,7 +99,7 @@ impl Launcher<'_> {
             return SimulatedKernel::launch_tasks(
                 self.scheduler.id,
                 batch,
-                self.streams.stream(point.stream_id),
+                &mut self.streams.gpu(point),
             );
         }
         let body = batch[0].repeatable_body().expect("a batched task has a repeatable body");

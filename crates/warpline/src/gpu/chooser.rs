@@ -1,9 +1,12 @@
 //! Which stream a task goes on.
 //!
 //! Spreading tasks over streams lets them overlap, but each edge between two streams costs an event
-//! and a wait. That is worth it when the device is the bottleneck. When the device has kept up with
-//! a long burst of launches, the launcher is the bottleneck, and keeps to a single stream until the
-//! device falls behind or the burst ends.
+//! and a wait. That is worth it when the device is the bottleneck. So after short work, the next task
+//! stays on the same stream, unless it would then wait for long work that it does not need.
+//!
+//! Other work, such as calls into a library, is not timed. When the device has kept up with a long burst
+//! of it, the launcher is the bottleneck, and keeps to a single stream until the device falls behind or
+//! the burst ends.
 
 use std::time::Duration;
 
@@ -34,6 +37,10 @@ impl StreamChooser {
         self.streak >= self.threshold
     }
 
+    pub fn last_stream(&self) -> usize {
+        self.last_stream
+    }
+
     pub fn end_burst(&mut self) {
         (self.streak, self.threshold) = (0, INITIAL_THRESHOLD);
     }
@@ -62,6 +69,11 @@ impl StreamChooser {
     ) -> Option<usize> {
         if let Some(level) = urgency(priority).checked_sub(1) {
             return Some(URGENT[level]);
+        }
+        let last = self.last_stream;
+        if streams.is_tail_short(last) && streams.is_clear(last, needs) {
+            self.streak = 0;
+            return (streams.list.is_open_on(last) || !streams.is_full(last)).then_some(last);
         }
         let awaits_upload = needs.0[UPLOADS] > streams.done.0[UPLOADS];
         // Whether a stream waits for an upload that this task does not need.

@@ -1,13 +1,15 @@
 //! What a GPU body gets.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use bytemuck::Pod;
 use warpline_device::{
-    CudaKernel, Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent, KernelArgs, Launch,
-    Stream,
+    CudaKernel, DeferredLaunch, Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent,
+    KernelArgs, Launch, LaunchKind, Stream,
 };
 
+use super::deferred::LaunchList;
 use super::resources::{CaptureStream, MirroredBuffer, StreamProgress, StreamResources};
 use super::status::{StatusCheck, StatusWord};
 use crate::{BodyError, Cause};
@@ -26,6 +28,8 @@ pub struct Gpu<'a> {
     stream: &'a Stream,
     resources: &'a mut StreamResources,
     progress: StreamProgress,
+    /// Where launches may wait, until the body gets hold of the stream.
+    list: Cell<Option<&'a mut LaunchList>>,
     /// Set in a recording.
     capture_stream: Option<&'a CaptureStream<'a>>,
     status: Option<StatusWord>,
@@ -38,8 +42,10 @@ impl<'a> Gpu<'a> {
         stream: &'a Stream,
         resources: &'a mut StreamResources,
         progress: StreamProgress,
+        list: Option<&'a mut LaunchList>,
     ) -> Self {
-        Self { stream, resources, progress, capture_stream: None, status: None, words: Vec::new() }
+        let (list, words) = (Cell::new(list), Vec::new());
+        Self { stream, resources, progress, list, capture_stream: None, status: None, words }
     }
 
     pub(crate) fn capturing(
@@ -49,7 +55,7 @@ impl<'a> Gpu<'a> {
         let never_retires = StreamProgress { now: 1, retired: 0 };
         Self {
             capture_stream: Some(capture_stream),
-            ..Self::new(capture_stream.stream(), resources, never_retires)
+            ..Self::new(capture_stream.stream(), resources, never_retires, None)
         }
     }
 
@@ -58,20 +64,31 @@ impl<'a> Gpu<'a> {
         self.stream.device()
     }
 
-    /// The stream, for work that uses none of its handles, workspace or states.
-    pub(crate) fn bare_stream(&self) -> &'a Stream {
+    /// The stream, for short work that is queued before the next launch, and uses none of its handles,
+    /// workspace or states.
+    pub(crate) fn bare_stream(&mut self) -> &'a Stream {
+        self.list.get_mut().iter_mut().for_each(|list| list.send(self.stream));
+        self.stream
+    }
+
+    /// The same for work that may take long. Later launches go straight to the stream.
+    pub(crate) fn direct_stream(&self) -> &'a Stream {
+        self.list.take().into_iter().for_each(|list| list.give_way(self.stream));
         self.stream
     }
 
     /// The stream, with its [raw handle](Stream::raw) and its [cuBLAS](Stream::cublas) and
-    /// [cuSOLVER](Stream::cusolver) handles.
+    /// [cuSOLVER](Stream::cusolver) handles. All earlier launches are queued on it, and this body's later
+    /// ones go straight to it.
     pub fn stream(&self) -> &'a Stream {
         self.capture_stream.inspect(|capture_stream| capture_stream.claim_resources());
-        self.stream
+        self.direct_stream()
     }
 
     /// Queues a kernel, over a number of threads or a [`Launch`]. A view among `args` is passed as
     /// its pointer.
+    ///
+    /// A short kernel may reach the driver a little later, in a graph with those of other tasks.
     ///
     /// # Safety
     ///
@@ -83,8 +100,32 @@ impl<'a> Gpu<'a> {
         shape: impl Into<Launch>,
         args: impl KernelArgs,
     ) -> Result<(), BodyError> {
+        let (stream, shape) = (self.stream, shape.into());
         // SAFETY: the caller vouches for the kernel, and the runtime for the task's memory.
-        Ok(unsafe { self.stream.launch(kernel, shape, args) }?)
+        let direct = |args| unsafe { stream.launch(kernel, shape, args) };
+        let Some(list) = self.list.get_mut() else { return Ok(direct(args)?) };
+        // These launches do nothing, or fail.
+        let Some(kind) = LaunchKind::of(stream.device(), kernel, shape, &args) else {
+            list.send(stream);
+            return Ok(direct(args)?);
+        };
+        // SAFETY: the list defers only kinds that its device has accepted.
+        let deferred = |args| unsafe { DeferredLaunch::new(kernel, shape, &args) };
+        Ok(list.launch((stream, kind), args, deferred, direct)?)
+    }
+
+    /// [`launch`](Self::launch) for host code, on a simulated device.
+    pub(crate) fn simulate(
+        &mut self,
+        code: impl FnMut() + Send + 'static,
+    ) -> Result<(), DeviceError> {
+        let (stream, kind) = (self.stream, LaunchKind::SIMULATED);
+        match self.list.get_mut() {
+            Some(list) => list.launch((stream, kind), code, DeferredLaunch::simulated, |code| {
+                stream.simulate(code)
+            }),
+            None => stream.simulate(code),
+        }
     }
 
     /// This stream's value of type `S`, such as a library's handle. `make` is called once for each
@@ -136,8 +177,13 @@ impl<'a> Gpu<'a> {
         Ok(DeviceRef::new(self.device().id(), mirrored.on_device, values.len()))
     }
 
-    fn mirrored(&mut self, bytes: usize, align: usize) -> Result<MirroredBuffer, BodyError> {
-        Ok(self.resources.mirrored(self.device(), (bytes, align), self.progress)?)
+    /// No deferred launch uses it, so it may be filled ahead of those.
+    pub(super) fn mirrored(
+        &mut self,
+        bytes: usize,
+        align: usize,
+    ) -> Result<MirroredBuffer, DeviceError> {
+        self.resources.mirrored(self.device(), (bytes, align), self.progress)
     }
 
     /// A word on the device that starts at zero. If the task leaves anything else in it, the task
@@ -167,7 +213,7 @@ impl<'a> Gpu<'a> {
         let [from, to] = [status.word.on_device, status.word.on_host].map(|at| WORD.packed_at(at));
         self.words.push(status);
         // SAFETY: both words are this task's until it retires.
-        unsafe { self.stream.copy(Direction::Download, from, to, WORD) }
+        unsafe { self.bare_stream().copy(Direction::Download, from, to, WORD) }
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
-use warpline_device::Device;
+use warpline_device::{Device, Sim};
 
 use super::launcher::Launcher;
 use crate::copy::{CellRefs, CopyEngine, CopyResult};
@@ -18,7 +18,7 @@ use crate::{Builder, Result};
 
 pub(crate) struct DeviceState {
     pub device: Device,
-    /// False for a simulated device, which runs a task's CPU body as its kernel.
+    /// False for a simulated device, which runs a task's CPU body as its kernel unless a test says otherwise.
     pub runs_gpu_bodies: bool,
     pub copy_engine: CopyEngine,
     pub pool: Arc<Pool>,
@@ -47,6 +47,8 @@ pub(crate) enum Message {
     WrittenBack(CopyResult),
     /// Outside code has released a task that it had acquired.
     Released(Grant),
+    /// Make a loop of the graph with this key, and say whether that worked.
+    BuildLoop(usize, Sender<bool>),
     /// The graph with this key has no more replays.
     DropGraph(usize),
     /// Free these cells' spare copies on the device. The cells are sent back to the caller, because
@@ -60,7 +62,7 @@ impl DeviceState {
     pub fn new(runtime: u64, device: Device, sharers: usize, settings: &Builder) -> Self {
         let timer = settings.trace.then(|| Arc::new(Timer::new(device.clone())));
         Self {
-            runs_gpu_bodies: device.is_cuda(),
+            runs_gpu_bodies: device.as_sim().is_none_or(Sim::runs_gpu_bodies),
             copy_engine: CopyEngine::new(runtime, device.clone(), settings.threads, timer.clone()),
             pool: Pool::new(device.clone(), settings.device_memory, sharers),
             pinned: PinnedPool::new(device.clone()),

@@ -55,16 +55,36 @@ fn lies_in(replica: &Replica, block: &Arc<Block>) -> bool {
     replica.allocation.as_ref().is_some_and(|own| Arc::ptr_eq(&own.block, block))
 }
 
-/// Sharing a block is not enough: a bulk upload puts cells there in any order.
+/// The first cell of an access, and where it is on the device.
+#[derive(Clone, Copy)]
+pub(super) struct Corner {
+    cell: CellRef,
+    block: *const Block,
+    at: Pitched,
+}
+
+impl Corner {
+    #[inline]
+    pub fn of(cell: CellRef, own: &DeviceAllocation) -> Self {
+        Self { cell, block: Arc::as_ptr(&own.block), at: own.at }
+    }
+
+    /// Sharing a block is not enough: a bulk upload puts cells there in any order.
+    pub fn goes_with(&self, other: &Cell, own: &DeviceAllocation) -> bool {
+        Arc::as_ptr(&own.block) == self.block && own.at == other.within(&self.cell, self.at)
+    }
+}
+
 fn lie_together(uses: &[CellUse], device: usize) -> bool {
-    let place_of = |each: &CellUse| {
-        each.cell.lock().on(device).allocation.as_ref().map(|own| (own.block.address, own.at))
+    let mut corner = None;
+    let is_in_place = |each: &CellUse| {
+        let mut state = each.cell.lock();
+        let own = state.on(device).allocation.as_ref();
+        own.is_none_or(|own| {
+            corner.get_or_insert(Corner::of(each.cell, own)).goes_with(&each.cell, own)
+        })
     };
-    let Some((first, others @ [_, ..])) = uses.split_first() else { return true };
-    let corner = place_of(first);
-    let expected =
-        |each: &CellUse| corner.map(|(block, at)| (block, each.cell.within(&first.cell, at)));
-    first.mode == Mode::Follow || others.iter().all(|each| place_of(each) == expected(each))
+    uses.len() < 2 || uses[0].mode == Mode::Follow || uses.iter().all(is_in_place)
 }
 
 impl Homes {

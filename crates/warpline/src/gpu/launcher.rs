@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
@@ -21,6 +21,9 @@ use crate::replay::GraphCache;
 
 /// The longest time between polls while tasks are spread over several streams.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+
+/// How long deferred launches wait for another task: about as long as two launches take.
+const LINGER: Duration = Duration::from_micros(8);
 
 pub(super) struct Launcher<'a> {
     pub scheduler: &'a Arc<Scheduler>,
@@ -55,7 +58,7 @@ impl<'a> Launcher<'a> {
             scheduler,
             state,
             device,
-            streams: Streams::new(state.device.clone()),
+            streams: Streams::new(scheduler, state.device.clone()),
             graphs: GraphCache::default(),
             chooser: StreamChooser::new(),
             ready: ReadyQueue::new(scheduler.settings.device_memory),
@@ -80,7 +83,7 @@ impl<'a> Launcher<'a> {
         let mut since_poll = 0;
         loop {
             // On a single stream the launcher is the bottleneck, so it checks its inbox less often.
-            let is_single = self.chooser.is_on_single_stream();
+            let is_single = self.chooser.is_on_single_stream() || !self.streams.list.is_sent();
             if !is_single || since_poll % 16 == 0 || self.ready.is_empty() {
                 self.read_inbox(None, inbox);
             }
@@ -90,16 +93,44 @@ impl<'a> Launcher<'a> {
                 self.poll(false);
                 since_poll = 0;
             }
+            if since_poll % 4 == 0
+                && !self.streams.list.is_empty()
+                && self.streams.list.is_overdue(Instant::now())
+            {
+                let _ = self.streams.record_event(self.streams.list.stream_id());
+                self.poll(false);
+            }
             if self.pressure.has_news() {
                 self.serve_in_order();
             }
             match self.ready.pop(&self.streams) {
                 Some(Next::Task(task)) => self.start(task),
                 Some(Next::Batch(tasks)) => self.start_batch(tasks),
-                None => return self.stager.outbox.send(),
+                Some(Next::EndOfWave) if self.streams.send_list_ahead() => {}
+                Some(Next::EndOfWave) => self.streams.send_list(),
+                None => {
+                    self.stager.outbox.send();
+                    let Some(message) = self.linger(inbox) else { return self.streams.send_list() };
+                    self.read_inbox(Some(message), inbox);
+                    continue;
+                }
             }
             since_poll += 1;
         }
+    }
+
+    /// Waits briefly for a message, if that may bring more launches for the list. A launcher that keeps up
+    /// with its submitter would otherwise send each one alone.
+    fn linger(&mut self, inbox: &Receiver<Message>) -> Option<Message> {
+        let began = (!self.streams.list.is_empty()).then(Instant::now)?;
+        if self.is_stopping || !self.streams.may_list_wait(began) {
+            return None;
+        }
+        while inbox.is_empty() && began.elapsed() < LINGER {
+            std::hint::spin_loop();
+        }
+
+        inbox.try_recv().ok()
     }
 
     /// Returns when there may be something to launch. Records no event.
@@ -115,6 +146,10 @@ impl<'a> Launcher<'a> {
                 self.pressure = MemoryPressure::default();
             }
             let message = match backoff.nap() {
+                None if has_nothing_to_poll => backoff
+                    .spin_until(|| !inbox.is_empty())
+                    .then(|| inbox.try_recv().ok())
+                    .flatten(),
                 None => inbox.try_recv().inspect_err(|_| thread::yield_now()).ok(),
                 Some(_) if has_nothing_to_poll => inbox.recv().ok(),
                 Some(nap) => inbox.recv_timeout(nap).ok(),
@@ -146,6 +181,9 @@ impl<'a> Launcher<'a> {
                     self.note(Change::CopyEnded);
                 }
                 Message::Released(grant) => self.take_back(grant),
+                Message::BuildLoop(key, reply) => {
+                    reply.send(self.graphs.build_loop(key)).expect("a caller waits for its loop")
+                }
                 Message::DropGraph(key) => self.graphs.remove(key),
                 Message::Trim(cells, done) => {
                     cells

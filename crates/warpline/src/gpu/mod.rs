@@ -12,13 +12,17 @@
 //! 3. [`retire`] reads its [`status`] and finishes it, once polling has shown that it ran.
 //!
 //! Ready tasks of one kernel gather in [`groups`], and go through the same phases as a [`batch`].
+//! Short kernels are [`deferred`], and go out together through graphs. A [`fetch`] brings a few bytes
+//! back to a waiting host.
 
 mod allocate;
 mod backoff;
 mod batch;
 mod chooser;
 mod context;
+mod deferred;
 mod device;
+mod fetch;
 mod gather;
 mod groups;
 mod launch;
@@ -34,7 +38,9 @@ mod streams;
 pub(crate) use backoff::{Backoff, wait_for_event};
 pub(crate) use batch::call_by_pitch;
 pub use context::Gpu;
+pub(crate) use deferred::TaskSet;
 pub(crate) use device::{DeviceState, Message};
+pub(crate) use fetch::{Fetch, before_host_access};
 pub(crate) use gather::{Gather, GatherBuffer};
 pub(crate) use resources::{CaptureStream, StreamResources};
 pub(crate) use status::{SimulatedKernel, StatusCheck};

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::groups::{BatchesInFlight, Groups};
 use super::streams::{ORDINARY, StreamPoint, Streams, URGENT, urgency};
-use crate::graph::{FixedBatch, Queued, Task};
+use crate::graph::{FixedBatch, Job, Queued, Task};
 
 /// One queue for the ordinary streams and one for each urgent stream, so that a full stream delays
 /// only its own tasks.
@@ -17,8 +17,15 @@ pub(super) struct ReadyQueue {
     fixed_batches: HashMap<usize, Vec<Task>>,
     in_flight: BatchesInFlight,
     budget: Option<usize>,
+    /// These take no room on a stream, and a host access waits for each.
+    fetches: Vec<Task>,
     /// Tasks to try again when the device has made progress.
     deferred: Vec<Task>,
+    /// The successors of brief tasks. They let the tasks that were ready before them go first, so that
+    /// independent ones are launched together.
+    next_wave: Vec<Task>,
+    /// The most tasks that may still go before those.
+    wave_left: usize,
 }
 
 #[derive(Default)]
@@ -32,12 +39,23 @@ struct Queue {
 pub(super) enum Next {
     Task(Task),
     Batch(Vec<Task>),
+    /// The next tasks follow those that came since the last of these.
+    EndOfWave,
 }
 
 impl ReadyQueue {
     pub fn new(budget: Option<usize>) -> Self {
         let (queues, fixed_batches, in_flight) = Default::default();
-        Self { queues, fixed_batches, in_flight, budget, deferred: Vec::new() }
+        Self {
+            queues,
+            fixed_batches,
+            in_flight,
+            budget,
+            fetches: Vec::new(),
+            deferred: Vec::new(),
+            next_wave: Vec::new(),
+            wave_left: 0,
+        }
     }
 
     pub fn defer(&mut self, task: Task) {
@@ -63,11 +81,31 @@ impl ReadyQueue {
     /// `stream_id` is the stream of the launch that made the task ready, if any.
     #[inline]
     pub fn push_after(&mut self, task: Task, stream_id: Option<usize>) {
+        task.prefetch();
         if task.is_batched {
             self.add_to_batch(task, stream_id);
+        } else if matches!(task.job, Job::Fetch(_)) {
+            self.fetches.push(task);
         } else {
             self.queues[urgency(task.priority)].singles.push(task.into());
         }
+    }
+
+    pub fn push_to_next_wave(&mut self, task: Task, stream_id: usize) {
+        task.prefetch();
+        if task.is_batched || task.priority != 0 || matches!(task.job, Job::Fetch(_)) {
+            return self.push_after(task, Some(stream_id));
+        }
+        if self.next_wave.is_empty() {
+            self.wave_left = self.queues[0].singles.len();
+        }
+        self.next_wave.push(task);
+    }
+
+    /// How many tasks for the ordinary streams are ready, apart from batches.
+    #[inline]
+    pub fn singles(&self) -> usize {
+        self.queues[0].singles.len() + self.next_wave.len()
     }
 
     #[inline(never)]
@@ -102,6 +140,8 @@ impl ReadyQueue {
     /// Deferred tasks and incomplete fixed batches do not count.
     pub fn is_empty(&self) -> bool {
         self.queues.iter().all(Queue::is_empty)
+            && self.next_wave.is_empty()
+            && self.fetches.is_empty()
     }
 
     pub fn note_batch(&mut self, point: StreamPoint) {
@@ -110,6 +150,9 @@ impl ReadyQueue {
 
     /// The first task or batch, by priority and then by age, that some stream has room for.
     pub fn pop(&mut self, streams: &Streams) -> Option<Next> {
+        if let Some(fetch) = self.fetches.pop() {
+            return Some(Next::Task(fetch));
+        }
         let [ordinary, urgent @ ..] = &mut self.queues;
         let mut urgent = urgent.iter_mut().zip(URGENT).rev();
         if let Some((queue, _)) =
@@ -120,8 +163,17 @@ impl ReadyQueue {
         if (0..ORDINARY).all(|stream_id| streams.is_full(stream_id)) {
             return None;
         }
+        if !self.next_wave.is_empty() {
+            if self.wave_left == 0 || ordinary.singles.is_empty() {
+                ordinary.singles.extend(self.next_wave.drain(..).map(Queued::from));
+                return Some(Next::EndOfWave);
+            }
+            self.wave_left -= 1;
+        }
         if ordinary.full.is_empty() && ordinary.groups.is_empty() {
-            return ordinary.singles.pop().map(|first| Next::Task(first.task));
+            let first = ordinary.singles.pop()?;
+            ordinary.singles.peek().inspect(|second| second.task.prefetch_cells());
+            return Some(Next::Task(first.task));
         }
         self.in_flight.catch_up(&streams.done);
         ordinary.pop(Some(&self.in_flight))

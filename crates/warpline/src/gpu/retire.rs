@@ -8,10 +8,10 @@ use std::collections::HashMap;
 
 use super::launcher::Launcher;
 use super::streams::{Streams, VectorClock};
-use crate::TaskError;
-use crate::graph::{Mode, Task, TaskData};
+use crate::graph::{Job, Mode, Task, TaskData};
 use crate::memory::Change;
 use crate::nested::Kin;
+use crate::{Cause, TaskError};
 
 /// Failures that show only after their task has run.
 #[derive(Default)]
@@ -28,20 +28,23 @@ impl LateFailures {
         self.open_checks += usize::from(task.check.is_some());
     }
 
-    /// Whether a launched task may yet turn out to have failed.
-    pub fn are_possible(&self) -> bool {
-        self.open_checks > 0 || !self.by_writer.is_empty()
+    /// Whether a task whose work has been queued may yet turn out to have failed.
+    pub fn are_possible(&self, streams: &Streams) -> bool {
+        self.open_checks > 0 || streams.list.has_refusals() || !self.by_writer.is_empty()
     }
 
-    /// Fails a task that has run if its status says so, or if it read the output of one that failed
-    /// late.
-    fn check(&mut self, task: &mut TaskData, streams: &Streams) {
+    /// Fails a task that has run if its status says so, if the driver refused one of its deferred
+    /// launches, or if it read the output of one that failed late.
+    fn check(&mut self, task: &mut TaskData, streams: &mut Streams) {
         let known = task.failure.as_ref().map(TaskError::id);
         if !self.by_writer.is_empty() {
             let inputs = task.uses.iter().filter(|each| each.mode.takes_poison());
             for (failure, _) in inputs.filter_map(|input| self.by_writer.get(&input.seen_writer)) {
                 failure.keep_if_earliest(&mut task.failure);
             }
+        }
+        if let Some(error) = streams.list.take_refusal(task.id) {
+            task.fail(Cause::Device(error));
         }
         if let Some(check) = task.check.take() {
             self.open_checks -= 1;
@@ -73,7 +76,9 @@ impl Launcher<'_> {
         self.stager.unpin_peers(&self.streams.done);
         let mut completed = std::mem::take(&mut self.completed);
         self.streams.take_completed(&mut completed);
-        completed.iter_mut().for_each(|(_, task)| self.late_failures.check(task, &self.streams));
+        completed
+            .iter_mut()
+            .for_each(|(_, task)| self.late_failures.check(task, &mut self.streams));
         self.late_failures.by_writer.retain(|_, (_, readers)| !self.streams.done.covers(readers));
         self.retire(completed.drain(..).map(|(_, task)| task));
         self.completed = completed;
@@ -88,6 +93,9 @@ impl Launcher<'_> {
             task.gather_buffers.drain(..).for_each(|mut each| each.end_moves(self.scheduler));
             for each in task.uses.iter().filter(|each| each.mode == Mode::ReadOnce) {
                 each.cell.drop_spare_copy(self.device, &self.streams.done);
+            }
+            if let Job::Fetch(fetch) = &task.job {
+                fetch.deliver(&task);
             }
             let mut pass_on = |ready: Task| match ready.device {
                 Some(device) if device == self.device => self.ready.push(ready),

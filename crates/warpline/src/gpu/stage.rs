@@ -7,7 +7,7 @@ use warpline_device::Direction;
 
 use super::allocate::Allocate;
 use super::device::DeviceState;
-use super::gather::Homes;
+use super::gather::{Corner, Homes};
 use super::streams::{Streams, UPLOADS, VectorClock};
 use crate::copy::{CopyResult, HostSide, Outbox};
 use crate::graph::{Mode, Queued, Scheduler, Task, TaskData};
@@ -68,8 +68,8 @@ struct Survey {
     is_still_written: bool,
     is_arriving: bool,
     has_blank_input: bool,
-    /// Some access spans several cells.
-    spans_cells: bool,
+    /// The cells of some access do not lie together.
+    lies_apart: bool,
 }
 
 impl<'a> Stager<'a> {
@@ -124,13 +124,13 @@ impl<'a> Stager<'a> {
                 task = unparked;
                 task.check_copies();
             } else if is_healthy
-                && survey.spans_cells
+                && survey.lies_apart
                 && self.allocate_gather_buffers(&mut task).is_err()
             {
                 return Staged::Blocked(task);
             } else {
                 // A cell that moves gives up memory that earlier readers may still use.
-                if survey.spans_cells && task.gather_buffers.iter().any(|each| each.is_home()) {
+                if survey.lies_apart && task.gather_buffers.iter().any(|each| each.is_home()) {
                     for each in task.uses.iter() {
                         survey.needs.merge(&each.cell.lock().on(self.device).read);
                     }
@@ -145,8 +145,8 @@ impl<'a> Stager<'a> {
         self.scheduler.fail_if_stopped(task);
         let (mut survey, mut poison) = (Survey::default(), task.failure.take());
         for (arg, uses) in task.accesses() {
-            survey.spans_cells |= uses.len() > 1 && uses[0].mode != Mode::Follow;
-            for each in uses.iter().rev() {
+            let mut corner = None;
+            for each in uses {
                 let mut cell_state = each.cell.lock();
                 if let Some(found) = cell_state.poison.as_ref().filter(|_| each.mode.takes_poison())
                 {
@@ -160,7 +160,13 @@ impl<'a> Stager<'a> {
                     survey.needs.merge(&replica.read);
                 }
                 match &replica.allocation {
-                    Some(allocation) => arg.at = allocation.at,
+                    Some(own) => match corner {
+                        None => (arg.at, corner) = (own.at, Some(Corner::of(each.cell, own))),
+                        Some(corner) => {
+                            survey.lies_apart |=
+                                each.mode != Mode::Follow && !corner.goes_with(&each.cell, own)
+                        }
+                    },
                     None if each.cell.extent().bytes() == 0 || each.mode == Mode::Follow => {
                         continue;
                     }

@@ -12,7 +12,7 @@ use warpline_device::Event;
 
 use super::scheduler::Scheduler;
 use super::task::{FinishedTask, Job, Task, TaskData};
-use crate::gpu::Message;
+use crate::gpu::{Backoff, DeviceState, Message};
 use crate::memory::{Block, Pin};
 use crate::{Cause, TaskError, cpu};
 
@@ -243,7 +243,13 @@ impl AcquireChannel {
     }
 
     /// Staging happens on this thread, so a host access needs no free worker.
-    pub fn wait_until_staged(&self) -> Acquired {
+    ///
+    /// Waking a thread takes longer than a short kernel and its download, so while a device is at work this
+    /// spins first.
+    pub fn wait_until_staged(&self, scheduler: &Scheduler) -> Acquired {
+        if !scheduler.known_devices().iter().all(DeviceState::is_at_rest) {
+            Backoff::new().spin_until(|| !self.1.is_empty());
+        }
         loop {
             if let Some(staged) = self.wait().stage(self.acquire()) {
                 return staged;

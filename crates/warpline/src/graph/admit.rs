@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::claim::{Mode, Part};
 use super::scheduler::Scheduler;
 use super::submit::{Claimant, DependencyState, Request, SubmitGuard};
+use super::task::TaskRef;
 use crate::api::{Claims, Handle};
 use crate::cluster::{RunOn, Runs};
 use crate::collection::OverlapCheck;
 use crate::exclusion::Commuting;
-use crate::nested::{Declared, Kin};
-use crate::{Error, Result, Unrecordable, cluster, collection, nested, reduction, replay};
+
+use crate::{Error, Result, Unrecordable, cluster, collection, gpu, nested, reduction, replay};
 
 /// What a submitter does about a full window.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +98,13 @@ impl Scheduler {
     ) -> Result<()> {
         let mut plain = Claims::at(request.device);
         claims.iter().for_each(|&(handle, mode)| plain.push(handle, mode));
-        let started = self.with_submit_guard(|guard| guard.admit(&plain, &mut request));
+        let started = self.with_submit_guard(|guard| match guard.fetch_for(claims, &request) {
+            Some(fetch) => {
+                let task = guard.resolve(parts(claims), Claimant::HostTask)?;
+                Some(guard.enter_after(task, &mut request, fetch))
+            }
+            None => guard.admit(&plain, &mut request),
+        });
         started.ok_or_else(|| overlap(&request))?;
         self.workers.end_pause(&self.progress);
         Ok(())
@@ -151,6 +158,28 @@ impl SubmitGuard<'_> {
         }
     }
 
+    /// Submits a [fetch](gpu::Fetch) for a host access that gains from one. No collection or reduction has
+    /// a claim on its cells then.
+    ///
+    /// Whether there is one depends on timing, which must show neither in a trace nor in the placement of
+    /// a deterministic program.
+    fn fetch_for(&mut self, claims: &[(&Handle, Mode)], request: &Request<'_>) -> Option<TaskRef> {
+        let (scheduler, DependencyState { collections, tree, .. }) = (self.scheduler, &*self.state);
+        if request.device.is_some()
+            || scheduler.known_devices().is_empty()
+            || scheduler.settings.trace
+            || scheduler.settings.deterministic
+            || !collections.is_empty()
+                && parts(claims).any(|(part, _)| collections.overlap(tree, part))
+        {
+            return None;
+        }
+        if !self.state.reductions.is_empty() {
+            reduction::before_task(self, parts(claims), &[], request);
+        }
+        gpu::before_host_access(self, parts(claims))
+    }
+
     /// Whether one task may make all these claims.
     pub fn are_disjoint(&mut self, claims: &[(&Handle, Mode)]) -> bool {
         let Some(trial) = self.resolve(parts(claims), Claimant::Runtime) else { return false };
@@ -174,9 +203,13 @@ impl SubmitGuard<'_> {
     /// [`admit`](Self::admit), for a task that reduces or commutes, or while others reduce.
     #[inline(never)]
     fn admit_rewritten(&mut self, claims: &Claims<'_>, request: &mut Request<'_>) -> Option<u64> {
-        if !self.are_disjoint(claims) {
-            return None;
+        let mut task = self.resolve(parts(claims), Claimant::Runtime)?;
+        if claims.commuting.is_empty()
+            && reduction::join_in_place(self, &mut task, claims, request.device)
+        {
+            return Some(self.enter(task, request));
         }
+        self.state.records.put_back(task);
         let mut rewritten = reduction::before_task(self, parts(claims), &claims.reducers, request);
         // The order of submission is one of those that are allowed, and the same in every run.
         let may_commute = !self.scheduler.settings.deterministic && !request.is_distributed;
@@ -187,17 +220,7 @@ impl SubmitGuard<'_> {
         if !claims.commuting.is_empty() {
             Commuting::require_locks(&mut task);
         }
-        if !claims.reducers.is_empty() {
-            let (mut reducers, mut reductions) = (claims.reducers.iter().peekable(), Vec::new());
-            for (index, (_, uses)) in task.accesses().enumerate() {
-                let found = reducers.next_if(|each| each.0 == index).zip(uses.first());
-                let found = found.filter(|(_, buffer)| buffer.mode.reduces());
-                reductions.extend(found.map(|(each, buffer)| {
-                    Declared::reduction(&self.state.tree, claims[index].0, each.1, buffer)
-                }));
-            }
-            Kin::of(&mut task).declare(reductions);
-        }
+
         Some(self.enter(task, request))
     }
 }

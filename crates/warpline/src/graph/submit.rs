@@ -39,8 +39,8 @@ pub(crate) struct DependencyState {
     pub(super) records: RecordPool,
     /// The last id given out. A refused task uses one up too.
     last_id: u64,
-    /// Scratch space of one submission.
-    leaves: Vec<(NodeId, Mode)>,
+    /// Scratch space of one submission. There is a leaf for each use of the task that was resolved last.
+    pub leaves: Vec<(NodeId, Mode)>,
     predecessors: Vec<TaskRef>,
     pub directory: Directory,
 }
@@ -260,6 +260,20 @@ impl SubmitGuard<'_> {
         } else {
             self.ready.extend(task.after(predecessors));
         }
+        started
+    }
+
+    /// [`enter`](Self::enter) with one more predecessor, which has just been submitted.
+    pub(super) fn enter_after(
+        &mut self,
+        mut task: Task,
+        request: &mut Request<'_>,
+        other: TaskRef,
+    ) -> u64 {
+        let started = self.record(&mut task, request);
+        let predecessors = &mut self.state.predecessors;
+        predecessors.extend((!other.is_finished() && other.add_follower(task.id)).then_some(other));
+        self.ready.extend(task.after(predecessors));
         started
     }
 

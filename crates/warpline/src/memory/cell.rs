@@ -21,9 +21,9 @@ use super::pool::Block;
 use super::storage::Storage;
 use crate::copy::{CopyRequest, HostSide};
 use crate::cpu::LastUse;
-use crate::gpu::{StreamPoint, VectorClock};
+use crate::gpu::{StreamPoint, TaskSet, VectorClock};
 use crate::graph::{Mode, Rect, Waiter};
-use crate::reduction::WorkerBuffers;
+use crate::reduction::{Target, WorkerBuffers};
 use crate::{Cause, TaskError};
 
 pub(crate) struct Cell {
@@ -87,6 +87,8 @@ pub(crate) struct Replica {
     pub written: StreamPoint,
     /// The reads since `written`.
     pub read: VectorClock,
+    /// All of those that are in the launcher's list, if the last on its stream is. It may have more.
+    pub listed_readers: TaskSet,
     /// When a task last used it, on the [evictor's clock](super::Evictor::now).
     pub wanted_at: u64,
 }
@@ -260,6 +262,10 @@ impl Cell {
         let alone = state.replicas.iter().all(|replica| replica.content.is_stale());
         self.plain.store(alone && state.poison.is_none(), Release);
         waits
+    }
+
+    pub fn reduction_target(&self) -> Option<&Target> {
+        self.storage.reduction_target()
     }
 
     pub fn worker_buffers(&self) -> Option<&WorkerBuffers> {

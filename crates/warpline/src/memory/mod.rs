@@ -19,7 +19,7 @@ mod pressure;
 mod storage;
 mod trim;
 
-pub(crate) use cell::{Cell, CellRef, CopyState, DeviceAllocation, Replica, WriteBack};
+pub(crate) use cell::{Cell, CellRef, CellState, CopyState, DeviceAllocation, Replica, WriteBack};
 pub(crate) use cut::SpareCopies;
 pub(crate) use evict::{Evictable, Evicted, Evictor};
 pub use host::advise_huge_pages;

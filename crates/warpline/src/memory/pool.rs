@@ -294,7 +294,8 @@ impl Pool {
         let memory = MutexGuard::unlocked(state, || {
             let sizes = [size, bytes].into_iter().skip(usize::from(size == bytes));
             let sizes = sizes.filter(|&size| is_first || self.leaves_headroom(size));
-            let mut tries = sizes.map(|size| alloc(&self.device, size));
+            let mut tries =
+                sizes.map(|size| alloc(&self.device, size).map(DeviceSlice::freed_at_once));
             tries.find(|tried| !matches!(tried, Err(DeviceError::OutOfMemory { .. })))
         });
         let Some(memory) = memory else {

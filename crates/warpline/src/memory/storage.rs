@@ -9,7 +9,7 @@ use warpline_device::Pitched;
 
 use super::host::{CACHE_LINE, HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
 use crate::graph::drop_quietly;
-use crate::reduction::WorkerBuffers;
+use crate::reduction::{Target, WorkerBuffers};
 use crate::{Cause, Error, Result};
 
 /// Accessed only through raw addresses, since tasks on different cells write it at the same time.
@@ -33,6 +33,8 @@ enum Kind {
     },
     Pinned(Box<PinnedStorage>),
     Mapped(Box<MappedStorage>),
+    /// A reduction's buffer, which starts blank.
+    Buffer(Box<BufferStorage>),
     /// No memory of its own. Each worker that contributes to it uses a separate buffer.
     PerWorker(Arc<WorkerBuffers>),
     /// No elements, and the user's value, which is only kept alive here.
@@ -62,6 +64,12 @@ impl Drop for Allocation {
             unsafe { std::alloc::dealloc(self.address as *mut u8, self.layout) };
         }
     }
+}
+
+struct BufferStorage {
+    bytes: usize,
+    zeros: OnceLock<Box<Zeroed>>,
+    target: Arc<Target>,
 }
 
 struct PinnedStorage {
@@ -134,6 +142,21 @@ impl Storage {
         Self::new(Layout::new::<u8>(), 0, Kind::Value { _value: UserValue(Some(value)) })
     }
 
+    pub fn buffer(target: Arc<Target>) -> Self {
+        let (element, rows) = (target.reducer.element(), target.rect.rows.len());
+        let (bytes, zeros) = (target.rect.extent(element.size()).bytes(), OnceLock::new());
+        Self::new(element, rows, Kind::Buffer(Box::new(BufferStorage { bytes, zeros, target })))
+    }
+
+    /// For either kind of a reduction's buffer.
+    pub fn reduction_target(&self) -> Option<&Target> {
+        match &self.kind {
+            Kind::Buffer(buffer) => Some(&buffer.target),
+            Kind::PerWorker(buffers) => Some(&buffers.target),
+            _ => None,
+        }
+    }
+
     pub fn per_worker(buffers: Arc<WorkerBuffers>) -> Self {
         Self::new(Layout::new::<u8>(), 0, Kind::PerWorker(buffers))
     }
@@ -155,7 +178,10 @@ impl Storage {
     }
 
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind, Kind::Blank { .. } | Kind::Pinned(_) | Kind::Mapped(_))
+        matches!(
+            self.kind,
+            Kind::Blank { .. } | Kind::Buffer(_) | Kind::Pinned(_) | Kind::Mapped(_)
+        )
     }
 
     pub fn is_from(&self, pinned: &Arc<PinnedPool>) -> bool {
@@ -168,6 +194,7 @@ impl Storage {
         let address = match &self.kind {
             Kind::Owned(Allocation { address, .. }) | Kind::Borrowed { address, .. } => *address,
             Kind::Blank { zeros, .. } => zeros.get()?.address,
+            Kind::Buffer(buffer) => buffer.zeros.get()?.address,
             Kind::Pinned(pinned) => pinned.buffer.get()?.address,
             Kind::Mapped(mapped) => mapped.mapping.get()?.address,
             Kind::PerWorker(_) => return None,
@@ -179,10 +206,14 @@ impl Storage {
     /// Gives blank storage its host memory. The caller is about to write `overwritten` of its
     /// bytes.
     pub fn allocate(&self, overwritten: usize) -> Result<(), Cause> {
+        let fill = |bytes: usize, zeros: &OnceLock<Box<Zeroed>>| {
+            Zeroed::new(bytes, self.element.align())
+                .map(|new| _ = zeros.get_or_init(|| Box::new(new)))
+        };
         match &self.kind {
-            Kind::Blank { bytes, zeros } if zeros.get().is_none() => {
-                let new = Zeroed::new(*bytes, self.element.align())?;
-                zeros.get_or_init(|| Box::new(new));
+            Kind::Blank { bytes, zeros } if zeros.get().is_none() => fill(*bytes, zeros)?,
+            Kind::Buffer(buffer) if buffer.zeros.get().is_none() => {
+                fill(buffer.bytes, &buffer.zeros)?
             }
             Kind::Pinned(pinned) if pinned.buffer.get().is_none() => {
                 let PinnedStorage { bytes, pool, buffer } = &**pinned;

@@ -13,10 +13,9 @@ use super::window::BodyWindow;
 use crate::api::Handle;
 use crate::graph::{
     CellUse, Grid, History, Leaves, Mode, Partition, Rect, Scheduler, SubmitGuard, Task, TaskData,
-    Tree,
 };
 use crate::memory::CellRef;
-use crate::reduction::Reducer;
+use crate::reduction::{Reducer, Target};
 use crate::{Cause, Error, TaskError};
 
 /// A task's access to a rectangle within one of its cells.
@@ -149,8 +148,7 @@ impl Family {
     ) -> Arc<Self> {
         let mut declared = kin.map(|kin| kin.declared.clone()).unwrap_or_default();
         if !kin.is_some_and(Kin::is_child) {
-            let others = uses.into_iter().filter(|each| !each.mode.reduces());
-            declared.extend(others.map(|each| Declared::whole(each.cell, each.mode)));
+            declared.extend(uses.into_iter().map(|each| Declared::whole(each.cell, each.mode)));
         }
         declared.sort_by_key(|each| each.datum);
         Arc::new(Self { runtime, parent, name, nesting, declared, state: Mutex::default() })
@@ -263,22 +261,10 @@ impl State {
 
 impl Declared {
     pub(super) fn whole(cell: CellRef, mode: Mode) -> Self {
-        let (datum, rect) = (cell.datum.serial, cell.rect.clone());
-        Self { datum, rect, cell, mode, is_shared: false, reducer: None }
-    }
-
-    pub fn reduction(
-        tree: &Tree,
-        target: &Handle,
-        reducer: &dyn Reducer,
-        buffer: &CellUse,
-    ) -> Self {
-        let (datum, rect) = (tree.datum_of(&target.part), target.part.rect.clone());
-        Self {
-            datum,
-            rect,
-            reducer: Some(reducer.shared()),
-            ..Self::whole(buffer.cell, buffer.mode)
-        }
+        let (datum, rect, reducer) = match cell.reduction_target().filter(|_| mode.reduces()) {
+            Some(Target { datum, rect, reducer }) => (*datum, rect.clone(), Some(reducer.clone())),
+            None => (cell.datum.serial, cell.rect.clone(), None),
+        };
+        Self { datum, rect, cell, mode, is_shared: false, reducer }
     }
 }

@@ -20,7 +20,8 @@ mod window;
 
 use std::sync::Arc;
 
-pub(crate) use family::{Declared, Family, Nesting};
+use family::Declared;
+pub(crate) use family::{Family, Nesting};
 pub(crate) use running::{current_family, current_task, enter, is_in_task, run, run_in, run_open};
 pub(crate) use submit::submit;
 pub(crate) use window::hold_back;
@@ -35,7 +36,7 @@ pub(crate) struct Kin {
     /// Whether it uses data that its parent writes. It then fails with its siblings, since they can
     /// clear each other's poison from a cell that they share.
     shares_failure: bool,
-    /// What its own children may use. A task that is no child lists only its reductions here.
+    /// For a child, what its own children may use.
     declared: Vec<Declared>,
     /// For a child, the rectangle of each access among its cells.
     pub rects: Vec<Rect>,
@@ -51,10 +52,6 @@ impl Kin {
 
     pub fn is_child(&self) -> bool {
         self.siblings.is_some()
-    }
-
-    pub fn declare(&mut self, reductions: impl IntoIterator<Item = Declared>) {
-        self.declared.extend(reductions);
     }
 
     /// Passes a child's failure to its family, or else the family's to the child.

@@ -202,7 +202,7 @@ impl Child<'_, '_, '_> {
     fn add_parents_cells(&self, task: &mut Task, sources: &[Source]) -> (Kin, Vec<Declared>) {
         let (mut args, mut uses) = (SmallVec::<[Arg; 4]>::new(), SmallVec::<[CellUse; 4]>::new());
         let (mut kin, mut own) = (Kin::default(), task.accesses());
-        for (index, (&(handle, mode), source)) in self.claims.iter().zip(sources).enumerate() {
+        for (&(handle, mode), source) in self.claims.iter().zip(sources) {
             let (rect, before) = (&handle.part.rect, uses.len());
             if let Source::Parent(areas) = source {
                 let pieces = self.pieces(areas);
@@ -215,12 +215,7 @@ impl Child<'_, '_, '_> {
             } else {
                 let (_, cells) = own.next().expect("the task has an access for each own claim");
                 uses.extend(cells.iter().copied());
-                kin.declared.extend(cells.iter().map(|each| match self.reducer(index) {
-                    Some(reducer) => {
-                        Declared::reduction(&self.guard.state.tree, handle, reducer, each)
-                    }
-                    None => Declared::whole(each.cell, each.mode),
-                }));
+                kin.declared.extend(cells.iter().map(|each| Declared::whole(each.cell, each.mode)));
             }
             let buffer = uses.get(before).filter(|first| first.mode.reduces());
             let rect = buffer.map_or(rect, |buffer| &buffer.cell.rect);

@@ -4,24 +4,41 @@
 //! datum is preceded by an internal task that combines the buffers. The rest of the runtime orders,
 //! moves and records these buffers and tasks like any others.
 //!
-//! The state is [`Reductions`]. The graph calls [`before_task`], [`before_split`] and
+//! The state is [`Reductions`]. The graph calls [`before_task`] or [`join_in_place`], [`before_split`] and
 //! [`before_release`].
 
 mod buffers;
 mod number;
 mod reducer;
+mod workers;
 
+use smallvec::SmallVec;
 use warpline_device::{DeviceRegionMut, DeviceRegionRef};
 
-pub(crate) use buffers::{BufferTask, Reductions, WorkerBuffers};
+pub(crate) use buffers::{BufferTask, Reductions, Target};
 pub use number::Number;
 pub(crate) use reducer::Reducer;
+pub(crate) use workers::WorkerBuffers;
 
 use crate::Gpu;
+use crate::api::Claims;
 use crate::error::BodyResult;
-use crate::graph::{Internal, Job, Mode, NodeId, Part, Request, SubmitGuard};
+use crate::graph::{
+    DependencyState, Internal, Job, Mode, NodeId, Part, Request, SubmitGuard, Task,
+};
+use crate::memory::CellRef;
 
 type GpuCombine<T> = fn(&mut Gpu<'_>, DeviceRegionMut<'_, T>, DeviceRegionRef<'_, T>) -> BodyResult;
+
+/// The most buffers that a reduction has on a device.
+const MAX_BUFFERS: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+enum OnGpu<T> {
+    OneByOne(GpuCombine<T>),
+    /// Takes the addresses of up to [`MAX_BUFFERS`] buffers, which have no gaps.
+    AllAtOnce(fn(&mut Gpu<'_>, DeviceRegionMut<'_, T>, &[u64]) -> BodyResult),
+}
 
 /// An identity and a combining function, for [`Data::reduce`](crate::Data::reduce).
 ///
@@ -48,7 +65,7 @@ type GpuCombine<T> = fn(&mut Gpu<'_>, DeviceRegionMut<'_, T>, DeviceRegionRef<'_
 pub struct Reduction<T> {
     identity: T,
     cpu: fn(&mut [T], &[T]),
-    gpu: Option<GpuCombine<T>>,
+    gpu: Option<OnGpu<T>>,
 }
 
 impl<T: Copy> Reduction<T> {
@@ -67,7 +84,7 @@ impl<T: Copy> Reduction<T> {
     /// are combined on the host.
     #[must_use]
     pub const fn gpu(self, combine: GpuCombine<T>) -> Self {
-        Self { gpu: Some(combine), ..self }
+        Self { gpu: Some(OnGpu::OneByOne(combine)), ..self }
     }
 }
 
@@ -85,6 +102,45 @@ pub(crate) fn before_task<'p>(
     claims
 }
 
+/// A shortcut for [`before_task`], on a task that has just been resolved. If no other task has to come
+/// first, it points the task's `reduce` accesses at their buffers. Otherwise it changes nothing, and
+/// returns `false`.
+pub(crate) fn join_in_place(
+    guard: &mut SubmitGuard<'_>,
+    task: &mut Task,
+    claims: &Claims<'_>,
+    device: Option<usize>,
+) -> bool {
+    let DependencyState { reductions, tree, leaves, .. } = &mut *guard.state;
+    let (settings, mut reducers) = (&guard.scheduler.settings, claims.reducers.iter().peekable());
+    let (mut joined, mut first) = (SmallVec::<[_; 2]>::new(), 0);
+    for (index, arg) in task.args.iter().enumerate() {
+        let own = &leaves[first..][..arg.cells as usize];
+        match (reducers.next_if(|(at, _)| *at == index), own) {
+            (Some(&(_, reducer)), &[(leaf, _)]) => {
+                let place = (settings, device);
+                let Some(key) =
+                    reductions.has_buffer(leaf, &claims[index].0.part.rect, reducer, place)
+                else {
+                    return false;
+                };
+                joined.push((first, key));
+            }
+            (None, _) if !own.iter().any(|&(leaf, _)| reductions.is_open(leaf)) => {}
+            _ => return false,
+        }
+        first += own.len();
+    }
+    for (index, key) in joined {
+        let (buffer, mode) = reductions.take_buffer((settings, tree), key, device);
+        leaves[index] = (buffer.root(), mode);
+        // SAFETY: the task is about to enter the buffer's history.
+        task.uses[index].cell = unsafe { CellRef::new(tree.cell(buffer.root())) };
+        task.uses[index].mode = mode;
+    }
+    true
+}
+
 pub(crate) fn before_split(guard: &mut SubmitGuard<'_>, leaf: NodeId) {
     guard.state.reductions.close(leaf);
     submit_pending(guard, 0);
@@ -96,6 +152,9 @@ pub(crate) fn before_release(guard: &mut SubmitGuard<'_>, root: NodeId) {
         for leaf in guard.state.tree.leaves_of(root) {
             guard.state.reductions.abandon(leaf);
         }
+    }
+    guard.state.reductions.drop_spares(root);
+    if !guard.state.reductions.spent.is_empty() {
         submit_pending(guard, 0);
     }
 }

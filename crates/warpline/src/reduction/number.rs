@@ -3,9 +3,9 @@
 use std::ops::Add;
 
 use bytemuck::Pod;
-use warpline_device::{CudaKernel, DeviceRegionMut, DeviceRegionRef};
+use warpline_device::{CudaKernel, DeviceRegionMut};
 
-use super::Reduction;
+use super::{MAX_BUFFERS, OnGpu, Reduction};
 use crate::Gpu;
 use crate::error::BodyResult;
 
@@ -77,8 +77,8 @@ impl<T: Number> Reduction<T> {
     }
 
     const fn built_in<const OPERATION: i32>() -> Self {
-        Self::new(T::IDENTITIES[OPERATION as usize], on_cpu::<T, OPERATION>)
-            .gpu(on_gpu::<T, OPERATION>)
+        let gpu = Some(OnGpu::AllAtOnce(on_gpu::<T, OPERATION>));
+        Self { identity: T::IDENTITIES[OPERATION as usize], cpu: on_cpu::<T, OPERATION>, gpu }
     }
 }
 
@@ -89,10 +89,11 @@ fn on_cpu<T: Number, const OPERATION: i32>(into: &mut [T], from: &[T]) {
 fn on_gpu<T: Number, const OPERATION: i32>(
     gpu: &mut Gpu<'_>,
     into: DeviceRegionMut<'_, T>,
-    from: DeviceRegionRef<'_, T>,
+    buffers: &[u64],
 ) -> BodyResult {
-    let (rows, count) = (from.rows(), from.rows() * from.cols());
-    let args = (OPERATION, &into, into.pitch(), from, from.pitch(), rows, count);
-    // SAFETY: the kernel is for this type, and both regions have this size.
+    let (rows, count, mut from) = (into.rows(), into.rows() * into.cols(), [0; MAX_BUFFERS]);
+    from[..buffers.len()].copy_from_slice(buffers);
+    let args = (OPERATION, &into, into.pitch(), from, rows, count);
+    // SAFETY: the kernel is for this type, and each buffer has as many elements as the region.
     unsafe { gpu.launch(T::kernel(), count, args) }
 }

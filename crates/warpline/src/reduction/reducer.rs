@@ -7,12 +7,22 @@ use std::slice;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use warpline_device::{Direction, Extent};
+use warpline_device::{CudaKernel, Direction, Extent, Launch};
 
-use super::Reduction;
+use super::{MAX_BUFFERS, OnGpu, Reduction};
 use crate::api::{Access, ReadRegion, WriteRegion};
 use crate::graph::Arg;
 use crate::{BodyError, Gpu};
+
+/// It is PTX, so that a reduction of the user's own needs no compiler.
+static FILL: CudaKernel = CudaKernel::from_ptx("fill", include_str!("fill.ptx"));
+
+const MAX_FILLED_ELEMENT: usize = 32;
+
+/// Whether a buffer is so small that its launches cost more than its bytes.
+pub(super) fn is_small(element: Layout, bytes: usize) -> bool {
+    element.size() <= MAX_FILLED_ELEMENT && bytes <= 1024
+}
 
 /// A reduction, with its type erased. Its arguments are regions of one size, and meet the safety
 /// contract of `Body::run`.
@@ -20,15 +30,59 @@ pub(crate) trait Reducer: Any + Send + Sync {
     fn is(&self, other: &dyn Reducer) -> bool;
     fn shared(&self) -> Arc<dyn Reducer>;
     fn combines_on_gpu(&self) -> bool;
+    /// Whether one launch combines all buffers.
+    fn combines_at_once(&self) -> bool;
     fn element(&self) -> Layout;
-    /// Fills a buffer, which has no gaps, with the identity.
-    unsafe fn start(&self, buffer: &Arg, gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+    /// Fills buffers, which have no gaps, with the identity. A GPU gets at most [`MAX_BUFFERS`].
+    unsafe fn start(&self, buffers: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
+    /// Combines such buffers into a region, in their order.
     unsafe fn combine(
         &self,
         into: &Arg,
-        from: &Arg,
+        buffers: &[Arg],
         gpu: Option<&mut Gpu<'_>>,
     ) -> Result<(), BodyError>;
+}
+
+fn addresses(buffers: &[Arg]) -> [u64; MAX_BUFFERS] {
+    std::array::from_fn(|index| buffers.get(index).map_or(0, |buffer| buffer.at.address))
+}
+
+/// # Safety
+///
+/// As for [`Reducer::start`].
+unsafe fn fill_on_gpu(
+    gpu: &mut Gpu<'_>,
+    buffers: &[Arg],
+    element: Layout,
+    identity: &[u8],
+) -> Result<(), BodyError> {
+    let bytes = buffers[0].rows * buffers[0].cols * identity.len();
+    if is_small(element, bytes) {
+        let mut padded = [0; MAX_FILLED_ELEMENT];
+        padded[..identity.len()].copy_from_slice(identity);
+        let args = (addresses(buffers), padded, identity.len() as u32, bytes as u32);
+        // SAFETY: the kernel takes these arguments, and the rest is the caller's promise.
+        return unsafe { gpu.launch(&FILL, Launch::new([buffers.len(), 1, 1], [128, 1, 1]), args) };
+    }
+    let run = |width: usize| Extent { width, runs: 1 };
+    for address in buffers.iter().map(|buffer| buffer.at.address) {
+        if identity.iter().all(|&byte| byte == 0) {
+            // SAFETY: the caller's promise.
+            unsafe { gpu.direct_stream().zero(run(bytes).packed_at(address), run(bytes)) }?;
+            continue;
+        }
+        // The filled part is doubled until it is the whole.
+        let (mut from, mut filled) = (gpu.table(identity.iter().copied())?.ptr() as u64, 0);
+        while filled < bytes {
+            let more = run(filled.clamp(identity.len(), bytes - filled));
+            let (source, target) = (more.packed_at(from), more.packed_at(address + filled as u64));
+            // SAFETY: both lie in the buffer or the table, and do not overlap.
+            unsafe { gpu.direct_stream().copy(Direction::Within, source, target, more) }?;
+            (from, filled) = (address, filled + more.width);
+        }
+    }
+    Ok(())
 }
 
 impl<T: Pod + Send + Sync> Reducer for Reduction<T> {
@@ -51,26 +105,21 @@ impl<T: Pod + Send + Sync> Reducer for Reduction<T> {
         Layout::new::<T>()
     }
 
-    unsafe fn start(&self, buffer: &Arg, gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
-        let (len, address) = (buffer.rows * buffer.cols, buffer.at.address);
-        let Some(gpu) = gpu else {
+    fn combines_at_once(&self) -> bool {
+        matches!(self.gpu, Some(OnGpu::AllAtOnce(_)))
+    }
+
+    unsafe fn start(&self, buffers: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        if let Some(gpu) = gpu {
             // SAFETY: the caller's promise.
-            unsafe { slice::from_raw_parts_mut(address as *mut T, len) }.fill(self.identity);
-            return Ok(());
-        };
-        let run = |len: usize| Extent { width: len * size_of::<T>(), runs: 1 };
-        if bytemuck::bytes_of(&self.identity).iter().all(|&byte| byte == 0) {
-            // SAFETY: the caller's promise.
-            return Ok(unsafe { gpu.bare_stream().zero(run(len).packed_at(address), run(len)) }?);
+            return unsafe {
+                fill_on_gpu(gpu, buffers, self.element(), bytemuck::bytes_of(&self.identity))
+            };
         }
-        // Repeatedly doubling the filled part needs no kernel, and so no compiler.
-        let (mut from, mut filled) = (gpu.table([self.identity])?.ptr() as u64, 0);
-        while filled < len {
-            let (more, to) = (filled.clamp(1, len - filled), address + run(filled).width as u64);
-            let (source, target) = (run(more).packed_at(from), run(more).packed_at(to));
-            // SAFETY: both lie in the buffer or the table, and do not overlap.
-            unsafe { gpu.bare_stream().copy(Direction::Within, source, target, run(more)) }?;
-            (from, filled) = (address, filled + more);
+        for Arg { at, rows, cols, .. } in buffers {
+            // SAFETY: the caller's promise.
+            unsafe { slice::from_raw_parts_mut(at.address as *mut T, rows * cols) }
+                .fill(self.identity);
         }
         Ok(())
     }
@@ -78,19 +127,31 @@ impl<T: Pod + Send + Sync> Reducer for Reduction<T> {
     unsafe fn combine(
         &self,
         into: &Arg,
-        from: &Arg,
+        buffers: &[Arg],
         gpu: Option<&mut Gpu<'_>>,
     ) -> Result<(), BodyError> {
         type Both<T> = (WriteRegion<'static, T>, ReadRegion<'static, T>);
-        let args = [*into, *from];
-        if let Some((gpu, combine)) = gpu.zip(self.gpu) {
-            let (into, from) = Both::<T>::gpu(((), ()), gpu.device().id(), &mut args.iter());
-            return combine(gpu, into, from);
+        let mut pairs = buffers.iter().map(|buffer| [*into, *buffer]);
+        match gpu.zip(self.gpu) {
+            Some((gpu, OnGpu::AllAtOnce(combine))) => {
+                let (into, _) = Both::<T>::gpu(((), ()), gpu.device().id(), &mut [*into; 2].iter());
+                combine(gpu, into, &addresses(buffers)[..buffers.len()])
+            }
+            Some((gpu, OnGpu::OneByOne(combine))) => pairs.try_for_each(|args| {
+                let (into, from) = Both::<T>::gpu(((), ()), gpu.device().id(), &mut args.iter());
+                combine(gpu, into, from)
+            }),
+            None => {
+                for args in pairs {
+                    // SAFETY: the caller's promise. A GPU's buffers come to the host unless it can
+                    // combine them.
+                    let (mut into, from) = unsafe { Both::<T>::cpu(((), ()), &mut args.iter()) };
+                    into.columns_mut()
+                        .zip(from.columns())
+                        .for_each(|(into, from)| (self.cpu)(into, from));
+                }
+                Ok(())
+            }
         }
-        // SAFETY: the caller's promise. A GPU's buffers come to the host unless it can combine
-        // them.
-        let (mut into, from) = unsafe { Both::<T>::cpu(((), ()), &mut args.iter()) };
-        into.columns_mut().zip(from.columns()).for_each(|(into, from)| (self.cpu)(into, from));
-        Ok(())
     }
 }

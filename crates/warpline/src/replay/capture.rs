@@ -178,7 +178,9 @@ impl<'a> StagedSteps<'a> {
                     let run = move || unsafe { body.run(&args, None) };
                     checks.push((step, kernel.add(move || nested::run_in(&family, &run))));
                 }
-                kernel.launch(stream).map_err(Cause::Device)?;
+                kernel
+                    .launch(&mut Gpu::capturing(capture_stream, resources))
+                    .map_err(Cause::Device)?;
             }
             NodeOp::Run(body) => {
                 let mut args: Vec<_> = batch.iter().map(|&step| &self.args[step][..]).collect();

@@ -4,11 +4,11 @@
 //! need not be `Send`.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crossbeam_channel::{Receiver, Sender};
 use slab::Slab;
-use warpline_device::{DeviceError, Pitched, Stream};
+use warpline_device::{DeviceError, DeviceLoop, LoopLimit, Pitched, Stream};
 
 use super::capture::{Captured, StagedSteps};
 use crate::TaskError;
@@ -62,6 +62,19 @@ pub(crate) struct GraphHandle {
     scheduler: Arc<Scheduler>,
     device: usize,
     key: usize,
+    can_loop: OnceLock<bool>,
+}
+
+impl GraphHandle {
+    /// Whether the graph can be the body of a loop on its device. The first call waits for the launcher
+    /// to build that.
+    pub(super) fn can_loop(&self) -> bool {
+        *self.can_loop.get_or_init(|| {
+            let (reply, answer) = crossbeam_channel::bounded(1);
+            self.scheduler.devices()[self.device].send(Message::BuildLoop(self.key, reply));
+            answer.recv().expect("a launcher answers")
+        })
+    }
 }
 
 impl Drop for GraphHandle {
@@ -75,6 +88,7 @@ pub(crate) struct GraphCache(Slab<CachedGraph>);
 
 /// A graph, and everything that its nodes point into.
 struct CachedGraph {
+    as_loop: Option<DeviceLoop>,
     captured: Captured,
     _pins: Vec<Pin<Block>>,
     _gather_buffers: Vec<GatherBuffer>,
@@ -82,6 +96,7 @@ struct CachedGraph {
     /// Set if a replay would overwrite the status words of the one before.
     has_words: bool,
     last_launch: StreamPoint,
+    was_loop: bool,
 }
 
 impl GraphCache {
@@ -104,39 +119,69 @@ impl GraphCache {
                     captured.checks.iter().any(|(_, c)| matches!(c, StatusCheck::Words(_)));
                 let key = self.0.insert(CachedGraph {
                     has_words,
+                    as_loop: None,
+                    was_loop: false,
                     captured,
                     _pins: Pin::blocks_of(&task.uses, device),
                     _gather_buffers: buffers,
                     _steps: steps,
                     last_launch: StreamPoint::default(),
                 });
-                spec.graph =
-                    Some(Arc::new(GraphHandle { scheduler: scheduler.clone(), device, key }));
+                spec.graph = Some(Arc::new(GraphHandle {
+                    scheduler: scheduler.clone(),
+                    device,
+                    key,
+                    can_loop: OnceLock::new(),
+                }));
             }
             Err((cause, step)) => task.fail_as(step.map(|step| steps[step].name.clone()), cause),
         }
     }
 
-    /// Whether a replay has to wait until the one before it has retired.
-    pub fn is_busy(&self, graph: &GraphHandle, done: &VectorClock) -> bool {
+    /// Returns `false` if the driver refuses.
+    pub fn build_loop(&mut self, key: usize) -> bool {
+        let CachedGraph { as_loop, captured, .. } = &mut self.0[key];
+        let stops: Vec<_> = captured.checks.iter().flat_map(|(_, check)| check.words()).collect();
+        *as_loop = DeviceLoop::new(&captured.graph, &stops).ok();
+        as_loop.is_some()
+    }
+
+    /// Whether a replay has to wait until the one before it has retired. The checks of a loop cannot be
+    /// told from those of another launch.
+    pub fn is_busy(&self, graph: &GraphHandle, is_loop: bool, done: &VectorClock) -> bool {
         let cached = &self.0[graph.key];
-        cached.has_words && !done.has(cached.last_launch)
+        let shares_checks = (is_loop || cached.was_loop) && !cached.captured.checks.is_empty();
+        (cached.has_words || shares_checks) && !done.has(cached.last_launch)
     }
 
     /// Runs the job of a replay, at this point of `stream`.
     pub fn launch(
         &mut self,
-        graph: &GraphHandle,
+        (graph, limit): (&GraphHandle, Option<LoopLimit>),
         stream: &Stream,
         point: StreamPoint,
     ) -> Result<Option<StatusCheck>, DeviceError> {
         let cached = &mut self.0[graph.key];
-        // SAFETY: the task holds the handle, and the accesses of all steps; the stream is ordered
-        // for it.
-        unsafe { stream.launch_graph(&cached.captured.graph) }?;
-        cached.last_launch = point;
-        let checks = &cached.captured.checks;
-        Ok((!checks.is_empty()).then(|| StatusCheck::Steps(checks.clone())))
+        let steps = &cached.captured.checks;
+        // SAFETY: the task holds the handle, and the accesses of all steps, which include the flag. The
+        // stream is ordered for it, and so after the graph's other launches. Those have retired if there
+        // are checks.
+        unsafe {
+            match limit {
+                None => stream.launch_graph(&cached.captured.graph)?,
+                Some(limit) => {
+                    steps.iter().for_each(|(_, check)| check.clear());
+                    cached
+                        .as_loop
+                        .as_mut()
+                        .expect("the loop has been built")
+                        .launch(stream, limit)?
+                }
+            }
+        }
+        let is_loop = limit.is_some();
+        (cached.last_launch, cached.was_loop) = (point, is_loop);
+        Ok((!steps.is_empty()).then(|| StatusCheck::Steps { steps: steps.clone(), is_loop }))
     }
 
     pub fn remove(&mut self, key: usize) {

@@ -4,13 +4,14 @@
 //! those into [`segment`]s. A segment is a run of steps at one place that need nothing from another
 //! place in between. To the rest of the runtime it is one task, with the accesses of all its steps,
 //! so replays are ordered and move data like any other tasks. Inside, it is a device graph
-//! ([`capture`]) or a [`schedule`] for the workers.
+//! ([`capture`]) or a [`schedule`] for the workers. Either can repeat by itself ([`looping`]).
 //!
 //! The state is [`Recordings`], and each launcher's [`GraphCache`]. The task graph calls
 //! [`record_task`], and workers and launchers run the jobs `Capture` and `Replay`.
 
 mod capture;
 mod graphs;
+mod looping;
 mod plan;
 mod recording;
 mod schedule;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use graphs::GraphHandle;
 pub(crate) use graphs::{GraphCache, GraphSpec};
+use looping::Repeat;
 use plan::Plan;
 use recording::RecordedTask;
 pub use recording::Recorder;
@@ -30,13 +32,20 @@ use schedule::Schedule;
 pub(crate) use schedule::{AfterStep, Step};
 use segment::Segment;
 
-use crate::graph::{Grid, Internal, Job, NodeId, Request};
+use crate::graph::{Grid, Internal, Mode, NodeId, Part, Request};
+use crate::memory::Cell;
 use crate::trace::{DotNode, write_dot};
 use crate::{Result, Runtime, nested};
 
 /// What a segment's task runs.
+pub(crate) struct Replay {
+    pub of: Executable,
+    /// Set for a loop.
+    pub repeat: Option<Box<Repeat>>,
+}
+
 #[derive(Clone)]
-pub(crate) enum Replay {
+pub(crate) enum Executable {
     Host(Arc<Schedule>),
     Device(Arc<GraphHandle>),
 }
@@ -49,6 +58,7 @@ pub(crate) enum Replay {
 pub struct Graph {
     segments: Vec<Segment>,
     tasks: Vec<RecordedTask>,
+    /// Sorted.
     internal_data: Vec<NodeId>,
     /// The cells that the segments claim, each with its datum. They must not merge with others.
     cells: Vec<(NodeId, Grid)>,
@@ -72,7 +82,8 @@ impl Graph {
             cells.iter().for_each(|(root, grid)| guard.hold_cuts(*root, grid));
             (plan, segments, cells)
         });
-        let internal_data = std::mem::take(&mut plan.internal_data);
+        let mut internal_data = std::mem::take(&mut plan.internal_data);
+        internal_data.sort_unstable();
         let (outline, runtime) = (plan.outline(), runtime.clone());
         let mut graph =
             Self { segments: Vec::new(), tasks, internal_data, cells, outline, runtime };
@@ -82,6 +93,11 @@ impl Graph {
         }
         for (steps, token) in segments {
             graph.segments.push(plan.build(scheduler, &steps, token, &sources)?);
+        }
+        // Nothing else uses the buffers of its reductions, and its device graph keeps their memory.
+        if let [Segment { device: Some(_), claims, .. }] = &mut graph.segments[..] {
+            let is_buffer = |(cell, _): &(Arc<Cell>, Part)| cell.reduction_target().is_some();
+            claims.retain(|(part, _)| !plan.cells.get(&part.leaf()).is_some_and(is_buffer));
         }
         Ok(graph)
     }
@@ -106,12 +122,24 @@ impl Graph {
             let submitted = self.tasks.iter().try_for_each(|task| task.submit(scheduler));
             return submitted.unwrap_or_else(|error| family.refuse(error));
         }
+        let requests = self.segments.iter().map(|segment| {
+            let replay = Replay { of: segment.executable.clone(), repeat: None };
+            (&segment.claims[..], segment.request(replay))
+        });
+        self.submit_passes(1, requests);
+    }
+
+    /// Submits tasks that together make this many passes.
+    fn submit_passes<'c>(
+        &self,
+        passes: u64,
+        tasks: impl IntoIterator<Item = (&'c [(Part, Mode)], Request<'static>)>,
+    ) {
+        let scheduler = self.runtime.scheduler();
         let started = scheduler.with_submit_guard(|guard| {
-            guard.state.submitted += self.tasks.len() as u64;
-            for Segment { device, priority, claims, replay } in &self.segments {
-                let (name, job) = ("replay".into(), Job::Replay(replay.clone()));
-                let (device, priority) = (*device, *priority);
-                let request = Request { name, priority, device, job, ..Request::default() };
+            let count = passes.saturating_mul(self.tasks.len() as u64);
+            guard.state.submitted = guard.state.submitted.wrapping_add(count);
+            for (claims, request) in tasks {
                 guard.submit(Internal::Claims(claims), request);
             }
             scheduler.progress.started()

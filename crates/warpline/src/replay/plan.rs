@@ -68,7 +68,10 @@ impl Plan {
         DependencyState { tree, collections, .. }: &mut DependencyState,
         tasks: &[RecordedTask],
     ) -> Self {
-        let (mut plan, mut reductions) = (Self::default(), Reductions::of_recording());
+        let targets = tasks
+            .iter()
+            .flat_map(|task| task.reducers.iter().map(|(index, _)| &task.claims[*index].0.part));
+        let (mut plan, mut reductions) = (Self::default(), Reductions::of_recording(targets));
         let mut overlap = OverlapCheck::default();
         for task in tasks {
             let claims = task.claims.iter().map(|(handle, mode)| (&handle.part, *mode));
@@ -93,8 +96,7 @@ impl Plan {
         }
         reductions.close_all();
         plan.add_buffer_tasks(tree, &mut reductions);
-        reductions.spent.sort_unstable();
-        reductions.spent.dedup();
+        reductions.drop_all_spares();
         plan.internal_data.append(&mut reductions.spent);
         plan
     }

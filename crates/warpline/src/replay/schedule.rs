@@ -1,7 +1,7 @@
 //! Replaying on the CPU. The steps' arguments and edges are known, so a replay only counts finished
 //! predecessors.
 //!
-//! One replay of a schedule runs at a time, and leaves every count as it found it.
+//! One pass over a schedule runs at a time, and leaves every count as it found it.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -10,7 +10,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use parking_lot::Mutex;
+use warpline_device::LoopLimit;
 
+use super::Repeat;
 use crate::TaskError;
 use crate::graph::{Arg, QueueKey, SharedBody, Task};
 use crate::nested::{self, Family, Nesting};
@@ -23,6 +25,8 @@ pub(crate) struct Schedule {
     ends: Join,
     /// The replay's own task, while its steps run.
     running: Mutex<Option<Task>>,
+    /// The passes that it has left.
+    limit: Mutex<Option<LoopLimit>>,
     /// The position of the earliest step that has failed in this replay, counted from the end and
     /// from 1. It is 0 if none has failed.
     earliest_failure: AtomicUsize,
@@ -87,15 +91,38 @@ impl Schedule {
         });
     }
 
-    /// Begins a replay, and returns its first steps.
+    /// Begins a replay. Its first steps but one go to `ready`.
     ///
     /// # Safety
     ///
     /// `task` is this segment's, and is ready and staged on the host.
-    pub unsafe fn begin(self: &Arc<Self>, task: Task) -> impl Iterator<Item = Step> {
+    pub unsafe fn begin(
+        self: Arc<Self>,
+        task: Task,
+        repeat: Option<&Repeat>,
+        ready: impl FnMut(Step),
+    ) -> AfterStep {
+        let once = LoopLimit { at_most: 1, flag: None };
         self.earliest_failure.store(0, Relaxed);
+        *self.limit.lock() = Some(repeat.map_or(once, |repeat| repeat.limit(&task.args)));
         *self.running.lock() = Some(task);
-        self.roots.iter().map(|&index| Step { schedule: self.clone(), index })
+        self.next_pass(ready)
+    }
+
+    /// Call while no step runs.
+    fn next_pass(self: Arc<Self>, ready: impl FnMut(Step)) -> AfterStep {
+        // SAFETY: the flag lies in the data of the replay's task.
+        let is_set = |flag: u64| unsafe { *(flag as *const u32) } != 0;
+        let goes_on = self.limit.lock().as_mut().is_some_and(|limit| {
+            let is_due = limit.at_most > 0 && limit.flag.is_none_or(is_set);
+            limit.at_most = limit.at_most.saturating_sub(1);
+            is_due && self.earliest_failure.load(Relaxed) == 0
+        });
+        if !goes_on {
+            return self.running.lock().take().map_or(AfterStep::Nothing, AfterStep::Finish);
+        }
+        self.roots[1..].iter().map(|&index| Step { schedule: self.clone(), index }).for_each(ready);
+        AfterStep::Step(Step { index: self.roots[0], schedule: self })
     }
 }
 
@@ -145,7 +172,7 @@ impl Step {
         let (schedule, mut next) = (&self.schedule, None);
         let successors = &schedule.steps[self.index].successors;
         if successors.is_empty() && schedule.ends.is_last() {
-            return schedule.running.lock().take().map_or(AfterStep::Nothing, AfterStep::Finish);
+            return self.schedule.next_pass(ready);
         }
         for &index in
             successors.iter().filter(|&&index| schedule.steps[index].predecessors.is_last())

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use warpline_device::Pitched;
 
-use super::Replay;
 use super::graphs::{GraphSpec, NodeOp, NodeSpec};
 use super::plan::{Action, Plan, PlannedClaim, PlannedStep};
 use super::schedule::Schedule;
+use super::{Executable, Replay};
 use crate::gpu::DeviceState;
 use crate::graph::{
     Arg, Body, Internal, Job, Mode, NodeId, Part, Report, Request, Scheduler, SharedBody, TaskGroup,
@@ -21,7 +21,20 @@ pub(super) struct Segment {
     pub device: Option<usize>,
     pub priority: i32,
     pub claims: Vec<(Part, Mode)>,
-    pub replay: Replay,
+    pub executable: Executable,
+}
+
+impl Segment {
+    pub fn request(&self, replay: Replay) -> Request<'static> {
+        let Self { device, priority, .. } = *self;
+        Request {
+            name: "replay".into(),
+            priority,
+            device,
+            job: Job::Replay(replay),
+            ..Request::default()
+        }
+    }
 }
 
 /// The pinned memory that an upload comes from.
@@ -115,14 +128,14 @@ impl Plan {
         };
         let steps: Vec<_> = steps.map(|step| (step, within(step))).collect();
         let device = steps[0].0.device;
-        let replay = match device {
+        let executable = match device {
             None => self.schedule(&steps, sources)?,
             Some(device) => capture(scheduler, device, &steps, sources)?,
         };
         let priority = steps.iter().map(|(step, _)| step.priority).max().unwrap_or(0);
         let mut claims = self.claims(steps.iter().map(|(step, _)| *step));
         claims.push((token, Mode::Write));
-        Ok(Segment { device, priority, claims, replay })
+        Ok(Segment { device, priority, claims, executable })
     }
 
     /// The combined claims of the steps, one for each cell.
@@ -148,7 +161,7 @@ impl Plan {
         &self,
         steps: &[(&PlannedStep, Vec<usize>)],
         sources: &[UploadSource],
-    ) -> Result<Replay> {
+    ) -> Result<Executable> {
         let mut schedule = Schedule::default();
         for (step, after) in steps {
             let mut args = Vec::new();
@@ -167,7 +180,7 @@ impl Plan {
             };
             schedule.add(step.name.clone(), step.priority, body, args, after);
         }
-        Ok(Replay::Host(Arc::new(schedule)))
+        Ok(Executable::Host(Arc::new(schedule)))
     }
 }
 
@@ -196,7 +209,7 @@ fn capture(
     device: usize,
     steps: &[(&PlannedStep, Vec<usize>)],
     sources: &[UploadSource],
-) -> Result<Replay> {
+) -> Result<Executable> {
     // Each distinct access once. The largest get their memory first, so that smaller ones lie
     // inside them.
     let mut planned: Vec<_> = steps.iter().flat_map(|(step, _)| &step.claims).collect();
@@ -237,5 +250,5 @@ fn capture(
         ..Request::default()
     };
     scheduler.with_submit_guard(|guard| guard.submit(Internal::Claims(&claims), request));
-    Ok(Replay::Device(answer.recv().expect("every capture is answered")?))
+    Ok(Executable::Device(answer.recv().expect("every capture is answered")?))
 }

@@ -6,12 +6,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::data::TaskData;
 use super::{Edge, Record, Task, TaskRef};
-use crate::memory::{CACHE_LINE, prefetch_all, prefetch_line};
+use crate::graph::Arg;
+use crate::memory::{CACHE_LINE, Cell, prefetch_all, prefetch_line};
 
 impl Task {
     /// Starts loading the task's record.
     pub fn prefetch(&self) {
         prefetch_whole(self.0.0.as_ptr().cast());
+    }
+
+    /// Starts loading the task's accesses and their cells. Its record should be in the cache.
+    #[inline]
+    pub fn prefetch_cells(&self) {
+        self.args
+            .iter()
+            .step_by(CACHE_LINE / size_of::<Arg>())
+            .take(4)
+            .for_each(|arg| prefetch_all(arg));
+        self.uses.iter().take(8).for_each(|each| prefetch_all::<Cell>(&*each.cell));
     }
 
     /// For a task that is used immediately: its cache lines then load in parallel.

@@ -8,7 +8,7 @@ use super::Task;
 use super::list::List;
 use crate::collection::TableUpdate;
 use crate::exclusion::Locks;
-use crate::gpu::{GatherBuffer, StatusCheck};
+use crate::gpu::{Fetch, GatherBuffer, StatusCheck};
 use crate::graph::acquire::AcquireJob;
 use crate::graph::batch::{Batchable, FixedBatch};
 use crate::graph::body::{Body, RepeatableBody};
@@ -87,6 +87,8 @@ pub(crate) enum Job {
     Acquire(AcquireJob),
     /// Only copies its data to a device, into blocks with these options.
     Upload(BlockOptions),
+    /// Copies a few bytes from a device for a host access that follows it.
+    Fetch(Box<Fetch>),
     /// Builds a device graph from recorded tasks.
     Capture(Box<GraphSpec>),
     Replay(Replay),

@@ -304,6 +304,11 @@ impl TaskRef {
         self.record.lifecycle.has_finished(self.id)
     }
 
+    /// For an unfinished task: the device whose tasks may follow its launch.
+    pub fn device(&self) -> Option<usize> {
+        (self.record.place.load(Relaxed) as usize).checked_sub(1)
+    }
+
     /// For a task on a device. It needs no lock.
     pub fn has_been_launched(&self) -> bool {
         // See `Task::hold_successors`.

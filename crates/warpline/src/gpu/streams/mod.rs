@@ -4,6 +4,11 @@
 //! stream's vector clock holds, for every stream, the last work that this tail is ordered after. So
 //! a wait that an earlier one implies is skipped. An event is recorded only where another stream or
 //! the host needs that point. Once it has fired, all the work in its clock has run.
+//!
+//! The latest work may not have reached the driver yet: see [`short`].
+
+mod clock;
+mod short;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,42 +16,14 @@ use std::time::{Duration, Instant};
 
 use warpline_device::{Device, DeviceError, Event, Stream};
 
-use super::context::Gpu;
-use super::resources::{StreamProgress, StreamResources};
-use crate::Cause;
-use crate::graph::Task;
+use super::deferred::LaunchList;
+use super::resources::StreamResources;
+use crate::graph::{Scheduler, Task};
+use crate::{Builder, Cause};
+pub(crate) use clock::{StreamPoint, VectorClock};
 
 /// Five ordinary streams, two urgent ones and one for uploads.
 pub(crate) const STREAMS: usize = 8;
-
-/// The position of one task on one stream. The default precedes all work.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct StreamPoint {
-    pub stream_id: usize,
-    pub seq: u64,
-}
-
-/// One point on each stream. It stands for all the work up to those points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct VectorClock(pub [u64; STREAMS]);
-
-impl VectorClock {
-    pub fn include(&mut self, point: StreamPoint) {
-        self.0[point.stream_id] = self.0[point.stream_id].max(point.seq);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own = other.max(*own));
-    }
-
-    pub fn has(&self, point: StreamPoint) -> bool {
-        self.0[point.stream_id] >= point.seq
-    }
-
-    pub fn covers(&self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).all(|(&own, other)| own >= other)
-    }
-}
 
 pub(crate) const ORDINARY: usize = 5;
 
@@ -73,13 +50,18 @@ const MAX_TIME_AHEAD: Duration = Duration::from_millis(2);
 
 pub(super) struct Streams {
     device: Device,
+    pub list: LaunchList,
+    /// Whether bodies get the list. A trace needs events around each task, so it gets none.
+    defers: bool,
+    /// Whether the times of kernels are real.
+    checks_pace: bool,
     timelines: [StreamTimeline; STREAMS],
     /// What is known to have run.
     pub done: VectorClock,
     /// Set once the device has died. All work then counts as done.
     pub death: Option<DeviceError>,
     pub polled_at: Instant,
-    spare_events: Vec<Event>,
+    spare_events: Vec<Arc<Event>>,
     /// Counts the tasks that have been launched.
     launched: u64,
 }
@@ -92,22 +74,64 @@ struct StreamTimeline {
     clock: VectorClock,
     /// Whether a task that will go on another stream waits for this one's tail.
     is_tail_awaited: bool,
+    /// The last work that is long, or waits for long work elsewhere.
+    long: u64,
+    /// The same, if the tail turns out to be short.
+    long_before_tail: u64,
+    /// Whether short work has been queued in place of an event. Long work must not be.
+    owes_event: bool,
+    /// What was known to have run when the stream was first seen to be stuck at short work, and when.
+    stuck_at: Option<(u64, Instant)>,
     events: VecDeque<PendingEvent>,
     /// Launched tasks, each with its number on the stream and its number among all the device's tasks.
     in_flight: VecDeque<(u64, u64, Task)>,
 }
 
+/// When a task may share an event with unrelated work before it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sharing {
+    Never,
+    /// If both are short. Its body may still show that it is not.
+    IfShort,
+    Always,
+}
+
 /// An event that has been recorded, and is not known to have fired.
 struct PendingEvent {
     clock: VectorClock,
-    event: Event,
+    event: Arc<Event>,
     recorded_at: Instant,
 }
 
+impl StreamTimeline {
+    fn stream(&self) -> &Stream {
+        self.stream.as_ref().expect("a stream is opened before it gets work")
+    }
+
+    #[inline]
+    fn advance(&mut self, stream_id: usize) -> StreamPoint {
+        self.clock.0[stream_id] += 1;
+        let seq = self.clock.0[stream_id];
+        self.long_before_tail = std::mem::replace(&mut self.long, seq);
+        StreamPoint { stream_id, seq }
+    }
+
+    fn add_event(&mut self, event: Arc<Event>, clock: VectorClock) {
+        self.events.push_back(PendingEvent { clock, event, recorded_at: Instant::now() });
+        self.owes_event = false;
+    }
+}
+
 impl Streams {
-    pub fn new(device: Device) -> Self {
+    pub fn new(scheduler: &Scheduler, device: Device) -> Self {
+        let Builder { trace, threads, .. } = scheduler.settings;
+        let is_assumed = device.assumed_kernel_time().is_some();
         let (timelines, done, death, spare_events) = Default::default();
         Self {
+            defers: !trace && (device.is_cuda() || is_assumed),
+            checks_pace: device.is_cuda() && !is_assumed,
+            // The submitter and the launcher take two cores.
+            list: LaunchList::new((threads > 2).then_some(scheduler.id)),
             device,
             timelines,
             done,
@@ -170,21 +194,24 @@ impl Streams {
         Ok(())
     }
 
-    pub fn stream(&self, id: usize) -> &Stream {
-        self.timelines[id].stream.as_ref().expect("a stream is opened before it gets work")
+    /// The stream, with all of its work so far queued.
+    pub fn stream(&mut self, id: usize) -> &Stream {
+        let stream = self.timelines[id].stream();
+        if self.list.stream_id() == id {
+            self.list.send(stream);
+        }
+        stream
     }
 
-    /// What the body at `point` gets.
-    pub fn gpu(&mut self, point: StreamPoint) -> Gpu<'_> {
-        let progress = StreamProgress { now: point.seq, retired: self.done.0[point.stream_id] };
-        let StreamTimeline { stream, resources, .. } = &mut self.timelines[point.stream_id];
-        Gpu::new(stream.as_ref().expect("the stream is open"), resources, progress)
-    }
-
-    /// The point of the work that is about to be queued on the stream.
+    /// The point of the work that is about to be queued on a compute stream.
+    #[inline]
     pub fn advance(&mut self, id: usize) -> StreamPoint {
-        self.timelines[id].clock.0[id] += 1;
-        StreamPoint { stream_id: id, seq: self.tail(id) }
+        if self.list.stream_id() != id || !self.list.is_empty() && !self.list.is_open_on(id) {
+            self.send_list();
+        }
+        let point = self.timelines[id].advance(id);
+        self.list.begin_task(point);
+        point
     }
 
     /// Like `advance`, for uploads that have just been queued on the copy engine's `stream`.
@@ -195,11 +222,10 @@ impl Streams {
     ) -> Option<StreamPoint> {
         let known = &mut self.timelines[UPLOADS].stream;
         *known = known.take().or_else(stream);
-        (known.is_some() && self.death.is_none()).then(|| self.advance(UPLOADS))
+        (known.is_some() && self.death.is_none()).then(|| self.timelines[UPLOADS].advance(UPLOADS))
     }
 
-    /// Keeps the task at the stream's tail until it has run. `successors` is how many tasks are
-    /// known to wait for it.
+    /// Keeps the task at the stream's tail until it has run.
     pub fn keep_until_done(&mut self, point: StreamPoint, task: Task, is_awaited: bool) {
         let timeline = &mut self.timelines[point.stream_id];
         timeline.is_tail_awaited = is_awaited;
@@ -210,16 +236,16 @@ impl Streams {
     /// Records an event at the stream's tail, unless the tail has one or has run.
     pub fn record_event(&mut self, id: usize) -> Result<(), DeviceError> {
         if self.since_last_event(id) > 0 {
-            let event = self.spare_events.pop().map_or_else(|| self.device.event(), Ok)?;
+            let event = self.new_event()?;
             self.stream(id).record(&event)?;
             let timeline = &mut self.timelines[id];
-            timeline.events.push_back(PendingEvent {
-                clock: timeline.clock,
-                event,
-                recorded_at: Instant::now(),
-            });
+            timeline.add_event(event, timeline.clock);
         }
         Ok(())
+    }
+
+    fn new_event(&mut self) -> Result<Arc<Event>, DeviceError> {
+        self.spare_events.pop().map_or_else(|| self.device.event().map(Arc::new), Ok)
     }
 
     /// Records an event on each compute stream that has a backlog and no pending event.
@@ -235,18 +261,30 @@ impl Streams {
     ///
     /// An event covers all earlier work on its stream. So if the task is unrelated to the tail or
     /// needs an upload, the tail gets an event first. Otherwise, tasks that wait for the tail would
-    /// wait for this task too.
+    /// wait for this task too. `sharing` says when that is accepted.
+    #[inline]
     pub fn prepare(
         &mut self,
         id: usize,
         needs: &VectorClock,
-        is_only_stream: bool,
+        sharing: Sharing,
     ) -> Result<(), DeviceError> {
-        let continues_tail = needs.0[id] == self.tail(id) && !self.timelines[id].is_tail_awaited;
+        let (unmarked, timeline) = (self.since_last_event(id), &self.timelines[id]);
+        let continues_tail = needs.0[id] == self.tail(id) && !timeline.is_tail_awaited;
+        let wants_event = unmarked > 0 && (!continues_tail || timeline.owes_event);
         let awaits_upload = needs.0[UPLOADS] > self.uploads_awaited(id);
-        let shares_event = !awaits_upload && (continues_tail || is_only_stream);
-        if !shares_event || self.since_last_event(id) >= LAUNCHES_PER_EVENT {
-            self.record_event(id)?;
+        let is_put_off =
+            sharing == Sharing::IfShort && self.is_tail_short(id) && self.is_clear(id, needs);
+        // An event would cut the list short, and with it a shape that may recur.
+        let is_overdue = !self.list.is_open_on(id)
+            && (unmarked >= LAUNCHES_PER_EVENT
+                || self.list.is_full() && self.list.stream_id() == id);
+        self.timelines[id].owes_event = wants_event && is_put_off;
+        if awaits_upload || is_overdue || wants_event && !is_put_off && sharing != Sharing::Always {
+            let is_sent = is_put_off && self.list.stream_id() == id && self.send_list_ahead();
+            if !is_sent {
+                self.record_event(id)?;
+            }
         }
         self.order_after(id, needs)
     }
@@ -261,17 +299,21 @@ impl Streams {
             if self.timelines[other].events.back().is_none_or(|last| !last.clock.has(point)) {
                 self.record_event(other)?;
             }
+            self.send_list();
             let pending = self.timelines[other].events.iter().find(|each| each.clock.has(point));
             let pending = pending.expect("the tail has an event");
-            self.stream(id).wait(&pending.event)?;
+            self.timelines[id].stream().wait(&pending.event)?;
             let learned = pending.clock;
             self.timelines[id].clock.merge(&learned);
+            if self.has_long_work(other) {
+                self.timelines[id].long = self.tail(id) + 1;
+            }
         }
         Ok(())
     }
 
     /// Updates `done` from the events. With `whole_streams`, also queries the streams whose tail
-    /// has no event.
+    /// has no event, for which the list must have been sent.
     pub fn poll(&mut self, whole_streams: bool) {
         if let Err(error) = (0..STREAMS).try_for_each(|id| self.poll_one(id, whole_streams)) {
             self.die(error);
@@ -281,10 +323,16 @@ impl Streams {
             self.spare_events.extend(timeline.events.drain(..fired).map(|each| each.event));
         }
         self.polled_at = Instant::now();
+        self.list.note_done(self.done);
+        if self.checks_pace {
+            self.check_pace(self.list.stream_id());
+        }
     }
 
     fn poll_one(&mut self, id: usize, whole_stream: bool) -> Result<(), DeviceError> {
-        for pending in &self.timelines[id].events {
+        let (events, is_sending) =
+            (&self.timelines[id].events, self.list.stream_id() == id && self.list.is_sending());
+        for pending in events.range(..events.len() - usize::from(is_sending)) {
             if self.done.0[id] < pending.clock.0[id] {
                 if !pending.event.is_done()? {
                     return Ok(());
@@ -300,6 +348,7 @@ impl Streams {
 
     /// Waits on the host for all queued work. This is the fallback when the device cannot order it.
     pub fn drain(&mut self) {
+        self.send_list();
         let mut streams = self.timelines.iter().filter_map(|timeline| timeline.stream.as_ref());
         match streams.try_for_each(|stream| stream.synchronize()) {
             Ok(()) => self.done = self.tails(),
@@ -309,6 +358,7 @@ impl Streams {
     }
 
     fn die(&mut self, error: DeviceError) {
+        self.list.discard();
         for (timeline, done) in self.timelines.iter_mut().zip(self.done.0) {
             for (.., task) in timeline.in_flight.iter_mut().filter(|(seq, ..)| *seq > done) {
                 task.fail(Cause::Device(error.clone()));
