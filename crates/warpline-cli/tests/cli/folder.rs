@@ -33,9 +33,10 @@ macro_rules! test_on_each_device {
     )+};
 }
 
-const STATS: [&str; 13] = [
+const STATS: [&str; 14] = [
     "tasks",
     "launches",
+    "kernels",
     "contexts_created",
     "streams_created",
     "events_recorded",

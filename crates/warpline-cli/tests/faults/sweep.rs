@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use warpline::device::{Call, DeviceError, Fault, Holdings, Sim};
 use warpline::{Builder, Cause, Error, Result, Runtime};
@@ -37,6 +38,8 @@ struct Case {
     trouble: Trouble,
     device: usize,
     seed: u64,
+    /// Whether kernels are short enough to go through graphs.
+    is_deferred: bool,
 }
 
 struct Outcome {
@@ -72,21 +75,24 @@ impl Sweep {
         }));
         let (idle_threads, mut runs, mut errors, mut met) = (threads(), 0, 0, Vec::new());
         for device in 0..self.devices as usize {
-            let mut is_met = |trouble| {
-                let outcome = self.watch(Case { trouble, device, seed: runs }, idle_threads);
+            let mut is_met = |trouble, is_deferred| {
+                let outcome =
+                    self.watch(Case { trouble, device, seed: runs, is_deferred }, idle_threads);
                 runs += 1;
                 errors += u64::from(outcome.has_failed);
                 outcome.was_met
             };
-            for &call in Call::ALL {
+            let deferred = [Call::Launch, Call::Aim, Call::Instantiate].map(|call| (call, true));
+            for (call, is_deferred) in Call::ALL.iter().map(|&call| (call, false)).chain(deferred) {
                 for &fault in faults(call) {
                     let troubles = positions(call).map(|after| Trouble::Call(fault, call, after));
-                    let count = troubles.take_while(|&trouble| is_met(trouble)).count();
+                    let count =
+                        troubles.take_while(|&trouble| is_met(trouble, is_deferred)).count();
                     met.extend((count > 0).then_some(call));
                 }
             }
             let mut rooms = (0..).map(|power| Trouble::Room((256 << power) - 256));
-            rooms.find(|&trouble| !is_met(trouble));
+            rooms.find(|&trouble| !is_met(trouble, false));
         }
         println!("{runs} runs, {errors} with an error");
         assert!(errors > 0 && expected.iter().all(|call| met.contains(call)), "only {met:?}");
@@ -103,8 +109,9 @@ impl Sweep {
         outcome.recv().unwrap()
     }
 
-    fn run_one(&self, Case { trouble, device, seed }: Case) -> Outcome {
-        let target = Target::sim(seed).times(self.devices);
+    fn run_one(&self, Case { trouble, device, seed, is_deferred }: Case) -> Outcome {
+        let time = is_deferred.then_some(Duration::ZERO);
+        let target = Target::sim(seed).with_kernel_time(time).times(self.devices);
         let sims: Vec<&Sim> = target.devices.iter().filter_map(|each| each.as_sim()).collect();
         match trouble {
             Trouble::Call(fault, call, after) => sims[device].inject(fault, call, after),

@@ -15,6 +15,10 @@ extern "C" __global__ void increment(unsigned* y, size_t rows, size_t cols, size
     if (i < rows * cols) y[i / rows * pitch + i % rows] += 1;
 }
 
+extern "C" __global__ void is_below(const unsigned* x, unsigned limit, unsigned* flag) {
+    if (thread_index() == 0) *flag = *x < limit;
+}
+
 extern "C" __global__ void spin(long long cycles) {
     long long start = clock64();
     while (clock64() - start < cycles) {}

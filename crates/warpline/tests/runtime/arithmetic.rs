@@ -8,6 +8,7 @@ pub static ADD: CudaKernel = CudaKernel::from_source("add", SOURCE);
 pub static INCREMENT: CudaKernel = CudaKernel::from_source("increment", SOURCE);
 pub static SUM_EACH: CudaKernel = CudaKernel::from_source("sum_each", SOURCE);
 pub static INCREMENT_EACH: CudaKernel = CudaKernel::from_source("increment_each", SOURCE);
+pub static IS_BELOW: CudaKernel = CudaKernel::from_source("is_below", SOURCE);
 pub static SPIN: CudaKernel = CudaKernel::from_source("spin", SOURCE);
 pub static CRASH: CudaKernel = CudaKernel::from_source("crash", SOURCE);
 

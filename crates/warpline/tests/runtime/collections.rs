@@ -254,7 +254,7 @@ fn tasks_on_a_resident_collection_copy_nothing(target: &Target) {
     (0..20).for_each(|_| increment_all(&rt, &all));
     rt.wait().unwrap();
     let stats = rt.stats().since(&before);
-    assert_eq!((stats.copies, stats.launches), (0, 20));
+    assert_eq!((stats.copies, stats.kernels), (0, 20));
 
     rt.host(each[3].update(), |x| x[0] = 0).unwrap();
     increment_all(&rt, &all);

@@ -89,8 +89,8 @@ fn temporaries_of_twice_the_budget_leave_nothing_and_spare_a_lease(target: &Targ
     drop((leased, sum));
     rt.wait().unwrap();
     assert!(before.evictions > 300 && before.peak_device_bytes == 5 * BYTES, "{before:?}");
-    // A chunk goes only when nothing is left in it.
-    assert_eq!(rt.trim() as u64, 5 * BYTES);
+    // A chunk goes only when nothing is left in it, and a write-back may outlast the wait.
+    until(|| rt.trim() as u64 == 5 * BYTES);
 }
 
 fn a_clean_copy_goes_before_a_dirty_one(target: &Target) {

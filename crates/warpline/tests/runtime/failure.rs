@@ -95,7 +95,8 @@ fn tell_waiters(
     let submitted = rt.unfinished();
     std::thread::scope(|threads| {
         let waiters = dependents.each_ref().map(|y| threads.spawn(|| task_error(y.to_vec())));
-        until(|| rt.unfinished() == submitted + 3);
+        // Each access comes with a fetch, if it is on a device.
+        until(|| rt.unfinished() == submitted + if rt.devices().is_empty() { 3 } else { 6 });
         drop(gate);
         strike();
         waiters.map(|waiter| waiter.join().unwrap()).into()

@@ -16,6 +16,7 @@ mod collections;
 mod commuting;
 mod cuda_bodies;
 mod data;
+mod deferred;
 mod determinism;
 mod dropping;
 mod eviction;
@@ -24,12 +25,14 @@ mod failure;
 #[path = "../../../warpline-device/tests/device/fake/mod.rs"]
 #[allow(dead_code, reason = "the tests of other crates use the rest")]
 mod fake;
+mod fetches;
 mod halos;
 #[cfg(target_os = "linux")]
 mod idleness;
 mod interrupts;
 mod kernels;
 mod leases;
+mod loops;
 #[cfg(target_os = "linux")]
 mod machines;
 mod memory;

@@ -9,7 +9,7 @@ use warpline::device::{Direction, Extent};
 use warpline::{Error, Number, Place, Reduction, Runtime};
 
 use crate::arithmetic::{
-    INCREMENT, Status, Vector, add, fill, increment, increment_region, set_status,
+    ADD, INCREMENT, Status, Vector, add, fill, increment, increment_region, set_status,
 };
 use crate::failure::task_error;
 use crate::kernels::{LOWER, contribute, keep_least, mix_at};
@@ -21,6 +21,7 @@ test_on!([cpu]:
 );
 test_on!([cpu, sim, cuda]:
     a_contributor_does_not_wait_for_an_earlier_one,
+    a_contributor_does_not_wait_for_an_earlier_reduction,
     a_read_or_an_update_sees_all_earlier_contributions,
     a_write_replaces_earlier_contributions,
     a_split_takes_the_contributions_to_the_parts,
@@ -34,7 +35,9 @@ test_on!([cpu, sim, cuda]:
 test_on!([sim, cuda]:
     a_lease_sees_all_earlier_contributions,
     a_reduction_on_a_device_stays_there,
+    a_loop_of_small_reductions_adds_two_kernels_each_and_keeps_to_one_stream,
     dropped_data_takes_its_buffers_with_it,
+    a_recording_keeps_no_more_buffers_than_it_has_contributors,
 );
 
 /// More contributions than a device has buffers, from each place in turn. They add up to 24.
@@ -292,4 +295,52 @@ fn dropped_data_takes_its_buffers_with_it(target: &Target) {
     // Only a device with nothing left on it has room for this.
     fill(&rt.zeros(10 * LEN).unwrap(), 1);
     rt.wait().unwrap();
+}
+
+fn a_contributor_does_not_wait_for_an_earlier_reduction(target: &Target) {
+    let rt = target.runtime();
+    let [ones, sum, seen, witness] = [(); 4].map(|()| rt.data(vec![1; 4]));
+    let closed = gate(&sum);
+    contribute(target.place(), &ones, &sum);
+    add(&sum, &seen);
+    let task = rt.task((witness.update(), sum.reduce(Reduction::sum())));
+    task.cpu(|_| ()).gpu(|_, _| Ok(())).submit().unwrap();
+    witness.to_vec().unwrap();
+    drop(closed);
+    assert_eq!((sum.to_vec().unwrap(), seen.to_vec().unwrap()), (vec![2; 4], vec![3; 4]));
+}
+
+fn a_loop_of_small_reductions_adds_two_kernels_each_and_keeps_to_one_stream(target: &Target) {
+    target.devices[0].assume_kernel_time(std::time::Duration::ZERO);
+    let rt = target.runtime();
+    let (x, sum) = (rt.data(vec![1; 20]), rt.data(vec![0]));
+    let parts = x.chunks(1).unwrap();
+    let iterate = || {
+        let before = rt.stats();
+        fill(&sum, 0);
+        for part in &parts {
+            let task = rt.task((part.read(), sum.reduce(Reduction::sum())));
+            // SAFETY: both have one element.
+            let task = task.gpu(|gpu, (x, sum)| unsafe { gpu.launch(&ADD, 1, (x, sum, 1usize)) });
+            task.cpu(|(x, sum)| sum[0] += x[0]).submit().unwrap();
+        }
+        assert_eq!(sum.to_vec().unwrap(), [20]);
+        rt.stats().since(&before)
+    };
+    // The kernels have to be timed first.
+    let mut later = std::iter::repeat_with(iterate).skip(20);
+    let stats = later.find(|stats| stats.events_recorded + stats.stream_waits == 0).unwrap();
+    // On a GPU, one more kernel may make the copy.
+    assert!((1 + 20 + 2..=1 + 20 + 3).contains(&stats.kernels) && stats.copies == 1, "{stats:?}");
+}
+
+fn a_recording_keeps_no_more_buffers_than_it_has_contributors(target: &Target) {
+    let rt = target.builder().device_memory(2 << 20).build().unwrap();
+    let (ones, sums) = (rt.data(vec![1; 256]), [(); 200].map(|()| rt.data(vec![0; 256])));
+    let graph = rt.record(|_| {
+        sums.iter().for_each(|sum| contribute(target.place(), &ones, sum));
+        Ok::<_, Error>(())
+    });
+    graph.unwrap().replay_times(2);
+    sums.iter().for_each(|sum| assert_eq!(sum.to_vec().unwrap(), [2; 256]));
 }

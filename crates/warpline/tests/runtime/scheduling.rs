@@ -132,7 +132,7 @@ fn a_resident_chain_takes_one_stream_and_few_events(target: &Target) {
     (0..10_000).for_each(|_| increment(&x));
     rt.wait().unwrap();
     let stats = rt.stats();
-    assert_eq!((stats.tasks, stats.launches), (10_000, 10_000));
+    assert_eq!((stats.tasks, stats.kernels), (10_000, 10_000));
     assert_eq!((stats.copies, stats.stream_waits, stats.streams_created), (0, 0, 1));
     assert!(stats.events_recorded <= 200, "{stats:?}");
     assert_eq!(x.to_vec().unwrap(), [10_000; 32]);
@@ -209,7 +209,7 @@ fn cpu_tasks_go_on_while_a_device_is_stalled() {
         (0..2000).for_each(|_| increment(&stalled));
         rt.task(free.update()).cpu(|free| free[0] = 1).submit().unwrap();
         assert_eq!(free.to_vec().unwrap(), [1]);
-        assert!(rt.stats().launches < 1000, "the launcher runs only so far ahead");
+        assert!(rt.stats().kernels < 1000, "the launcher runs only so far ahead");
         drop(hold);
         assert_eq!(stalled.to_vec().unwrap(), [2000]);
     });

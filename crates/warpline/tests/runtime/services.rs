@@ -423,7 +423,8 @@ fn a_failed_download_for_a_dropped_future_comes_from_a_wait(target: &Target) {
     let rt = target.runtime();
     let x = rt.zeros::<u32>(1).unwrap();
     rt.task(x.write()).place(Place::Device(0)).cpu(|x| x[0] = 1).submit().unwrap();
-    target.simulator().unwrap().fail(Call::Download, 0);
+    // The quick way fails, and then the ordinary one.
+    (0..2).for_each(|after| target.simulator().unwrap().fail(Call::Download, after));
     drop(x.to_vec_async());
     assert!(matches!(task_error(rt.wait()).cause(), Cause::Device(_)));
     assert_eq!(block_on(x.to_vec_async()).unwrap(), [1]);

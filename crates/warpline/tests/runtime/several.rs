@@ -20,8 +20,8 @@ test_on!([sim]:
     a_peer_copy_that_was_never_queued_leaves_its_source_free_to_go,
 );
 
-fn launches(target: &Target) -> Vec<u64> {
-    target.devices.iter().map(|device| device.stats().launches).collect()
+fn kernels(target: &Target) -> Vec<u64> {
+    target.devices.iter().map(|device| device.stats().kernels).collect()
 }
 
 fn increment_on(device: usize, x: &Vector<'_>) {
@@ -51,7 +51,7 @@ fn independent_chains_spread_and_stay_with_their_data(target: &Target) {
     let chains: Vec<_> = (0..8).map(|_| rt.data(vec![0; 1000])).collect();
     chains.iter().cycle().take(400).for_each(increment);
     rt.wait().unwrap();
-    assert_eq!((launches(&both), rt.stats().copies), (vec![200, 200], 8));
+    assert_eq!((kernels(&both), rt.stats().copies), (vec![200, 200], 8));
     chains.iter().for_each(|chain| assert_eq!(chain.to_vec().unwrap(), [50; 1000]));
 }
 
@@ -68,7 +68,7 @@ fn a_task_goes_to_its_data(target: &Target) {
     (0..100).for_each(|_| increment(&large));
     assert_eq!(small.to_vec().unwrap(), [2; 4]);
     rt.wait().unwrap();
-    assert_eq!(launches(&both), [1, 101]);
+    assert_eq!(kernels(&both), [1, 101]);
 
     let before = both.devices[0].stats();
     rt.task(all.read()).cpu(|_| ()).gpu(|_, _| Ok(())).submit().unwrap();
@@ -86,7 +86,7 @@ fn a_busy_device_is_left_by_tasks_that_can_move(target: &Target) {
     chains.iter().cycle().take(6400).for_each(increment);
     drop(gate);
     chains.iter().for_each(|chain| assert_eq!(chain.to_vec().unwrap(), [100; 100]));
-    assert!(launches(&four).iter().all(|&count| count > 1400), "{:?}", launches(&four));
+    assert!(kernels(&four).iter().all(|&count| count > 1400), "{:?}", kernels(&four));
     assert!(rt.stats().bytes_from_peers < 200 * 400, "{:?}", rt.stats());
 }
 
@@ -121,7 +121,7 @@ fn a_copy_on_its_way_is_not_the_source_of_another(target: &Target) {
     read_on(0, &x, 5);
     until(|| rt.stats().bytes_from_peers > 0);
     read_on(1, &x, 5);
-    until(|| launches(&three)[1] > 0);
+    until(|| kernels(&three)[1] > 0);
     assert_eq!(x.to_vec().unwrap(), [5; 100]);
     drop(hold);
     rt.wait().unwrap();

@@ -29,7 +29,7 @@ macro_rules! test_on {
         #[test]
         fn sim() {
             for seed in 0..4 {
-                $crate::target::watched(move || super::$test(&$crate::target::Target::sim(seed)));
+                $crate::target::watched(move || super::$test(&$crate::target::Target::sim(seed).paced()));
             }
         }
     };
@@ -58,21 +58,41 @@ impl Target {
         Self { devices: vec![launching_ahead(seed)], seed }
     }
 
+    /// Gives the kernels of simulated devices a time that depends on the seed. With three seeds of four,
+    /// that sends them through graphs.
+    pub fn paced(self) -> Self {
+        let time = [None, Some(1), Some(5), Some(25)][self.seed as usize % 4];
+        self.with_kernel_time(time.map(Duration::from_micros))
+    }
+
+    pub fn with_kernel_time(self, time: Option<Duration>) -> Self {
+        time.into_iter()
+            .for_each(|time| self.devices.iter().for_each(|it| it.assume_kernel_time(time)));
+        self
+    }
+
+    fn with_devices(&self, devices: impl Iterator<Item = Device>) -> Self {
+        let time = self.devices.first().and_then(Device::assumed_kernel_time);
+        Self { devices: devices.collect(), seed: self.seed }.with_kernel_time(time)
+    }
+
     /// The same kind of devices, on which bodies can have children.
     pub fn nesting(&self) -> Self {
         let device = |(index, device): (u64, &Device)| match device.as_sim() {
             Some(_) => Device::sim(self.seed * 8 + index),
             None => device.clone(),
         };
-        Self { devices: (0..).zip(&self.devices).map(device).collect(), seed: self.seed }
+        self.with_devices((0..).zip(&self.devices).map(device))
     }
 
+    /// With `WARPLINE_TEST_SHORT_KERNELS`, all kernels count as short. Under a sanitizer none would.
     pub fn cuda() -> Self {
         // Otherwise the context would be closed and opened again between tests.
         static KEPT_OPEN: OnceLock<Device> = OnceLock::new();
         let device = || Device::cuda(0).unwrap_or_else(|error| panic!("{error}"));
         KEPT_OPEN.get_or_init(device).memory().unwrap();
-        Self { devices: vec![device()], seed: 0 }
+        let time = std::env::var_os("WARPLINE_TEST_SHORT_KERNELS").map(|_| Duration::ZERO);
+        Self { devices: vec![device()], seed: 0 }.with_kernel_time(time)
     }
 
     /// As many devices of the same kind. Those of a GPU are contexts of their own.
@@ -81,7 +101,7 @@ impl Target {
             Some(_) => launching_ahead(self.seed * 8 + index),
             None => Device::cuda_separate(0).unwrap(),
         };
-        Self { devices: (0..count).map(device).collect(), seed: self.seed }
+        self.with_devices((0..count).map(device))
     }
 
     pub fn builder(&self) -> Builder {

@@ -186,10 +186,11 @@ fn urgent_tasks_have_rows_of_their_own(target: &Target) {
 }
 
 fn only_tracing_records_timing_events(target: &Target) {
-    for (trace, events) in [(false, 0), (true, 20)] {
+    for (trace, events) in [(false, 0), (true, 16)] {
         let rt = target.builder().trace(trace).build().unwrap();
         let (x, before) = (rt.zeros(4).unwrap(), rt.stats());
-        for _ in 0..10 {
+        // A kernel that comes more often is timed, to see if it is short.
+        for _ in 0..8 {
             increment(&x);
             rt.wait().unwrap();
         }

@@ -94,7 +94,7 @@ fn a_task_that_can_never_fit_takes_no_other_down_with_it() {
 }
 
 fn two_devices(seed: u64) -> Target {
-    Target { devices: vec![launching_ahead(seed), launching_ahead(!seed)], seed }
+    Target { devices: vec![launching_ahead(seed), launching_ahead(!seed)], seed }.paced()
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn inject(call: Call) -> usize {
             let target = if seed % 3 == 0 || call == Call::Peer {
                 two_devices(seed)
             } else {
-                Target::sim(seed)
+                Target::sim(seed).paced()
             };
             target.simulator().unwrap().fail(call, position);
             let mut tally = Tally::default();
@@ -179,5 +179,6 @@ faults! {
     a_failed_launch_gives_an_error_and_no_wrong_value: Launch 1..;
     a_failed_capture_gives_an_error_and_no_wrong_value: Capture 1..;
     failing_to_make_a_graph_gives_an_error_and_no_wrong_value: Instantiate 1..;
+    failing_to_aim_a_node_is_made_up_for_by_plain_launches: Aim 0..1;
     a_device_that_dies_gives_errors_and_no_wrong_value: Query 1..;
 }

@@ -344,7 +344,10 @@ impl Program<'_> {
             (Err(error), None) => self.trouble == Trouble::FailingDevice && is_injected(error),
             _ => false,
         };
-        self.tally.errors += usize::from(found.is_err());
+        // Whether a program gets to see that a task has lacked memory depends on timing.
+        let lacks_memory =
+            matches!(&found, Err(Error::Task(it)) if self.may_lack_memory(it.cause()));
+        self.tally.errors += usize::from(found.is_err() && !lacks_memory);
         if agrees {
             Ok(found.is_ok())
         } else {

@@ -56,7 +56,10 @@ impl Program<'_> {
     /// Replays a graph a few times, and may drop it at once.
     pub fn replay_some(&mut self) {
         let Some(index) = self.any_graph() else { return };
-        (0..self.rng.u8(1..4)).for_each(|_| _ = self.replay_at(index));
+        match self.rng.u64(1..4) {
+            count if self.rng.bool() => _ = self.replay_at(index, count),
+            count => (0..count).for_each(|_| _ = self.replay_at(index, 1)),
+        }
         if self.rng.u8(..6) == 0 {
             self.graphs.remove(index);
         }
@@ -64,22 +67,23 @@ impl Program<'_> {
 
     /// Replays a graph once. Returns how many of its tasks are for a device.
     pub fn replay(&mut self) -> u64 {
-        self.any_graph().map_or(0, |index| self.replay_at(index))
+        self.any_graph().map_or(0, |index| self.replay_at(index, 1))
     }
 
     fn any_graph(&mut self) -> Option<usize> {
         self.rng.choice(0..self.graphs.len())
     }
 
-    fn replay_at(&mut self, index: usize) -> u64 {
+    fn replay_at(&mut self, index: usize, count: u64) -> u64 {
         let Recorded { graph, effects } = &self.graphs[index];
+        let passes = Vec::from_iter((0..count).flat_map(|_| effects.iter().cloned()));
         match &mut self.recording {
-            Some(_) if effects.len() > MOST_NESTED_TASKS => return 0,
-            Some(outer) => outer.extend_from_slice(effects),
-            None => self.model.replay(effects),
+            Some(_) if passes.len() > MOST_NESTED_TASKS => return 0,
+            Some(outer) => outer.extend(passes),
+            None => self.model.replay(&passes),
         }
         let before = self.rt.stats().tasks;
-        graph.replay();
+        graph.replay_times(count);
         self.tally.replayed_tasks += self.rt.stats().tasks - before;
         effects.iter().filter(|effect| effect.is_on_device).count() as u64
     }

@@ -57,7 +57,9 @@ fn soak(seeds: Range<u64>, most_actions: usize) {
 fn run_one(seed: u64, most_actions: usize) {
     // The program draws from the seed itself.
     let mut rng = Rng::with_seed(!seed);
-    let target = Target::sim(seed).times([0, 1, 1, 1, 1, 2, 2, 3][rng.usize(..8)]);
+    let time = Target::sim(rng.u64(..)).paced().devices[0].assumed_kernel_time();
+    let target =
+        Target::sim(seed).with_kernel_time(time).times([0, 1, 1, 1, 1, 2, 2, 3][rng.usize(..8)]);
     let target = if seed % 4 == 1 { target.nesting() } else { target };
     let actions = most_actions >> rng.u8(..4);
     let mut trouble = if rng.bool() { Trouble::None } else { Trouble::FailingTasks };
