@@ -26,8 +26,10 @@ use warpline_chess::{Classic, Psqt};
 
 use cpu_tasks::{Graph, conjugate_gradient, empty, parts, sort, stencil};
 use measure::{Effort, Measurement};
-use small_tasks::Shape::{Chains, Stencil};
-use small_tasks::Submission::{Replayed, Submitted};
+use small_tasks::conjugate_gradient::{self as gpu_cg, Iteration};
+use small_tasks::regular::Shape::{Chains, Stencil};
+use small_tasks::regular::Submission::{Replayed, Submitted};
+use small_tasks::{irregular, regular, round_trip, wavefront};
 use tune::engine::Example;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -67,11 +69,17 @@ const OUR_TAPE: &str = "our tape mode";
 const SERIAL_LOOP: &str = "serial loop";
 
 const CASES: &[Case] = &[
-    case("gpu/chain", RAW_LAUNCHES, |with| small_tasks::run(Chains(1), Submitted, with)),
-    case("gpu/chains16", RAW_LAUNCHES, |with| small_tasks::run(Chains(16), Submitted, with)),
-    case("gpu/stencil16", RAW_LAUNCHES, |with| small_tasks::run(Stencil(16), Submitted, with)),
-    case("gpu/replay-chain", RAW_LAUNCHES, |with| small_tasks::run(Chains(1), Replayed, with)),
-    case("gpu/replay-chains16", RAW_LAUNCHES, |with| small_tasks::run(Chains(16), Replayed, with)),
+    case("gpu/chain", RAW_LAUNCHES, |with| regular::run(Chains(1), Submitted, with)),
+    case("gpu/chains16", RAW_LAUNCHES, |with| regular::run(Chains(16), Submitted, with)),
+    case("gpu/stencil16", RAW_LAUNCHES, |with| regular::run(Stencil(16), Submitted, with)),
+    case("gpu/irregular", RAW_LAUNCHES, irregular::run),
+    case("gpu/replay-chain", RAW_LAUNCHES, |with| regular::run(Chains(1), Replayed, with)),
+    case("gpu/replay-chains16", RAW_LAUNCHES, |with| regular::run(Chains(16), Replayed, with)),
+    case("gpu/cg", "plain launches by hand", |with| gpu_cg::run(Iteration::Submitted, with)),
+    case("gpu/cg-replay", "a wide graph by hand", |with| gpu_cg::run(Iteration::Replayed, with)),
+    case("gpu/cg-loop", "a while node by hand", |with| gpu_cg::run(Iteration::OnDevice, with)),
+    case("gpu/wavefront", "one graph by hand, built beforehand", wavefront::run),
+    case("gpu/round-trip", "a raw launch, copy and synchronise", round_trip::run),
     case("gpu/cholesky-tile256", RESIDENT_POTRF, |with| small_tiles::cholesky(16_384, with)),
     case("gpu/gemm-tile256", "cuBLAS gemm, resident", |with| small_tiles::product(8192, with)),
     case("gpu/solve-16384", RESIDENT_POTRF, |with| solve::run(16_384, with)),

@@ -79,7 +79,9 @@ impl<'a> Shell<'a> {
         symlink(repository(), shell.root.path("warpline")).unwrap();
         symlink(repository().join("examples"), shell.root.path("work/examples")).unwrap();
         // The benchmarks take minutes, and the tools have nothing of ours among their arguments.
-        for script in ["python/bench.py", "python/vectors.py", "peers/run", "scalapack/run"] {
+        for script in
+            ["python/bench.py", "python/vectors.py", "peers/cudastf", "peers/run", "scalapack/run"]
+        {
             let script = format!("crates/warpline-bench/{script}");
             assert!(repository().join(&script).is_file(), "there is no {script}");
             shell.save_empty_program(&script);
