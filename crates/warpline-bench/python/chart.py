@@ -20,7 +20,7 @@ GROUPS = {
     "On a GPU": {
         "gpu/chains16": ("100,000 small tasks in 16 chains", "bare launches"),
         "gpu/replay-chains16": ("The same, replayed", "bare launches"),
-        "gpu/replay-chain": ("The same in one chain, replayed", "bare launches"),
+        "gpu/cg": ("Conjugate gradient of tiny tasks", "its kernels, launched by hand"),
         "gpu/solve-16384": ("Checked solve, n = 16,384", "cuSOLVER's factorisation alone"),
         "gpu/solve-32768": ("Checked solve, n = 32,768", "cuSOLVER's factorisation alone"),
         "gpu/cholesky-tile256": ("Cholesky as 45,760 tasks", "cuSOLVER in one call"),
