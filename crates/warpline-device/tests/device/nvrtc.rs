@@ -44,7 +44,9 @@ fn kernels_in_doc_comments() -> Vec<(PathBuf, String)> {
 #[ignore = "needs NVRTC"]
 fn every_kernel_in_the_workspace_compiles() {
     with_own_cache(|_| {
-        let (files, examples) = (sources::under("..", "cu"), kernels_in_doc_comments());
+        let (mut files, examples) = (sources::under("..", "cu"), kernels_in_doc_comments());
+        // A peer's benchmark is a whole program, for nvcc.
+        files.retain(|(path, _)| !path.parent().unwrap().ends_with("peers"));
         assert!(!files.is_empty() && !examples.is_empty());
         for (path, source) in files.into_iter().chain(examples) {
             let kernel = CudaKernel::from_owned_source(path.display().to_string(), source);
