@@ -127,6 +127,7 @@ impl Fetch {
         }
         Ok(())
     }
+
     /// Call when the task retires. Its writers have retired too, so any failure of theirs shows as poison.
     pub fn deliver(&self, task: &TaskData) {
         for (each, pinned) in task.uses.iter().zip(self.0).filter(|_| task.failure.is_none()) {

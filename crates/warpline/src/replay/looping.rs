@@ -6,12 +6,11 @@
 use warpline_device::LoopLimit;
 
 use super::segment::Segment;
-use super::{Executable, Graph, Replay};
+use super::{Executable, Graph};
 use crate::graph::{AcquireJob, Arg, Internal, Job, Mode, Part, Request};
 use crate::{Data, Error, Result, TaskError};
 
 /// How long a replay's task goes on.
-#[derive(Clone)]
 pub(crate) struct Repeat {
     at_most: u64,
     flag: Option<Flag>,
@@ -126,8 +125,7 @@ impl Graph {
 
     fn submit_loop(&self, segment: &Segment, claims: &[(Part, Mode)], repeat: Repeat) {
         let passes = if repeat.flag.is_some() { 1 } else { repeat.at_most };
-        let replay = Replay { of: segment.executable.clone(), repeat: Some(Box::new(repeat)) };
-        self.submit_passes(passes, [(claims, segment.request(replay))]);
+        self.submit_passes(passes, [(claims, segment.request(Some(repeat)))]);
     }
 
     /// Leaves the data as a loop of one task would that has found its flag poisoned.

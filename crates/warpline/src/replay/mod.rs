@@ -122,10 +122,7 @@ impl Graph {
             let submitted = self.tasks.iter().try_for_each(|task| task.submit(scheduler));
             return submitted.unwrap_or_else(|error| family.refuse(error));
         }
-        let requests = self.segments.iter().map(|segment| {
-            let replay = Replay { of: segment.executable.clone(), repeat: None };
-            (&segment.claims[..], segment.request(replay))
-        });
+        let requests = self.segments.iter().map(|each| (&each.claims[..], each.request(None)));
         self.submit_passes(1, requests);
     }
 

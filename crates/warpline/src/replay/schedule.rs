@@ -23,10 +23,8 @@ pub(crate) struct Schedule {
     roots: Vec<usize>,
     /// Counts the steps without successors.
     ends: Join,
-    /// The replay's own task, while its steps run.
-    running: Mutex<Option<Task>>,
-    /// The passes that it has left.
-    limit: Mutex<Option<LoopLimit>>,
+    /// The replay's own task while its steps run, and the passes that it has left.
+    running: Mutex<Option<(Task, LoopLimit)>>,
     /// The position of the earliest step that has failed in this replay, counted from the end and
     /// from 1. It is 0 if none has failed.
     earliest_failure: AtomicUsize,
@@ -103,9 +101,9 @@ impl Schedule {
         ready: impl FnMut(Step),
     ) -> AfterStep {
         let once = LoopLimit { at_most: 1, flag: None };
+        let limit = repeat.map_or(once, |repeat| repeat.limit(&task.args));
         self.earliest_failure.store(0, Relaxed);
-        *self.limit.lock() = Some(repeat.map_or(once, |repeat| repeat.limit(&task.args)));
-        *self.running.lock() = Some(task);
+        *self.running.lock() = Some((task, limit));
         self.next_pass(ready)
     }
 
@@ -113,13 +111,13 @@ impl Schedule {
     fn next_pass(self: Arc<Self>, ready: impl FnMut(Step)) -> AfterStep {
         // SAFETY: the flag lies in the data of the replay's task.
         let is_set = |flag: u64| unsafe { *(flag as *const u32) } != 0;
-        let goes_on = self.limit.lock().as_mut().is_some_and(|limit| {
+        let ended = self.running.lock().take_if(|(_, limit)| {
             let is_due = limit.at_most > 0 && limit.flag.is_none_or(is_set);
             limit.at_most = limit.at_most.saturating_sub(1);
-            is_due && self.earliest_failure.load(Relaxed) == 0
+            !is_due || self.earliest_failure.load(Relaxed) != 0
         });
-        if !goes_on {
-            return self.running.lock().take().map_or(AfterStep::Nothing, AfterStep::Finish);
+        if let Some((task, _)) = ended {
+            return AfterStep::Finish(task);
         }
         self.roots[1..].iter().map(|&index| Step { schedule: self.clone(), index }).for_each(ready);
         AfterStep::Step(Step { index: self.roots[0], schedule: self })
@@ -149,7 +147,7 @@ impl Step {
         let from_here = schedule.steps.len() - self.index;
         let family = || {
             let running = schedule.running.lock();
-            let uses = running.iter().flat_map(|task| task.uses.iter());
+            let uses = running.iter().flat_map(|(task, _)| task.uses.iter());
             Family::new((runtime, 0), (step.name.clone(), Nesting::Refused), uses, None)
         };
         // SAFETY: the replay's task holds the accesses of all steps, and the edges order them.
@@ -159,7 +157,7 @@ impl Step {
         {
             let mut running = schedule.running.lock();
             if schedule.earliest_failure.fetch_max(from_here, Relaxed) < from_here
-                && let Some(task) = &mut *running
+                && let Some((task, _)) = &mut *running
             {
                 task.failure = Some(TaskError::new(task.id, step.name.clone(), cause));
             }

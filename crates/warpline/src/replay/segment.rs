@@ -9,7 +9,7 @@ use warpline_device::Pitched;
 use super::graphs::{GraphSpec, NodeOp, NodeSpec};
 use super::plan::{Action, Plan, PlannedClaim, PlannedStep};
 use super::schedule::Schedule;
-use super::{Executable, Replay};
+use super::{Executable, Repeat, Replay};
 use crate::gpu::DeviceState;
 use crate::graph::{
     Arg, Body, Internal, Job, Mode, NodeId, Part, Report, Request, Scheduler, SharedBody, TaskGroup,
@@ -25,7 +25,9 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    pub fn request(&self, replay: Replay) -> Request<'static> {
+    /// For the task that replays it, once unless it is to `repeat`.
+    pub fn request(&self, repeat: Option<Repeat>) -> Request<'static> {
+        let replay = Replay { of: self.executable.clone(), repeat: repeat.map(Box::new) };
         let Self { device, priority, .. } = *self;
         Request {
             name: "replay".into(),

@@ -2,8 +2,8 @@
 //!
 //! A kernel that is known to be short ([`pace`]) is not launched when its body asks, but joins the
 //! [`LaunchList`]. The list goes out as a whole, through graphs whose nodes are aimed at its launches
-//! ([`graphs`]). It goes to the [`sender`] when it is full, when no more tasks come, and before anything else is queued
-//! on its stream.
+//! ([`graphs`]). It goes to the [`sender`] when it is full, when no more tasks come, and before
+//! anything else is queued on its stream.
 //!
 //! The list knows the edges between its tasks ([`shape`]). A shape that recurs gets a graph with exactly
 //! those edges. Any other is cut into pieces that ready-made graphs can take.
