@@ -29,8 +29,6 @@ pub(crate) struct RawGraph {
     pub executable: usize,
     /// For CUDA: the graph that it was made from, which owns the nodes.
     pub template: usize,
-    /// For a loop of CUDA's: its conditional handle.
-    pub condition: u64,
 }
 
 /// The calls that a device answers.
@@ -129,18 +127,13 @@ pub(crate) trait Backend: Send + Sync {
     /// A node that is switched off runs nothing, and keeps its edges.
     unsafe fn enable_node(&self, graph: RawGraph, node: RawNode, is_enabled: bool) -> Result<()>;
 
-    /// A loop over a captured graph, and the node that starts it. `state` has room for 16 bytes.
-    unsafe fn build_loop(
-        &self,
-        body: RawGraph,
-        state: u64,
-        stops: &[u64],
-    ) -> Result<(RawGraph, RawNode)>;
+    /// A loop over a captured graph. `state` has room for 16 bytes.
+    unsafe fn build_loop(&self, body: RawGraph, state: u64, stops: &[u64]) -> Result<RawGraph>;
     unsafe fn launch_loop(
         &self,
         stream: RawStream,
         graph: RawGraph,
-        start_and_state: (RawNode, u64),
+        state: u64,
         limit: LoopLimit,
     ) -> Result<()>;
 }

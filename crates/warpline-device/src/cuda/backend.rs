@@ -321,12 +321,7 @@ impl Backend for Cuda {
         )
     }
 
-    unsafe fn build_loop(
-        &self,
-        body: RawGraph,
-        state: u64,
-        stops: &[u64],
-    ) -> Result<(RawGraph, RawNode)> {
+    unsafe fn build_loop(&self, body: RawGraph, state: u64, stops: &[u64]) -> Result<RawGraph> {
         relaxed!(self, graph::of_loop(self, body, state, stops))
     }
 
@@ -334,11 +329,11 @@ impl Backend for Cuda {
         &self,
         stream: RawStream,
         graph: RawGraph,
-        start_and_state: (RawNode, u64),
+        state: u64,
         limit: LoopLimit,
     ) -> Result<()> {
         entered!(self, {
-            graph::set_limit(self, graph, start_and_state, limit)?;
+            graph::set_limit(self, stream, state, limit)?;
             self.launch_graph(stream, graph)
         })
     }

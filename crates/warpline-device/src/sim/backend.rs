@@ -341,23 +341,18 @@ impl Backend for Simulator {
         self.change_node(graph, node, |node| node.is_off = !is_enabled)
     }
 
-    unsafe fn build_loop(
-        &self,
-        body: RawGraph,
-        _state: u64,
-        stops: &[u64],
-    ) -> Result<(RawGraph, RawNode)> {
+    unsafe fn build_loop(&self, body: RawGraph, _state: u64, stops: &[u64]) -> Result<RawGraph> {
         let mut state = self.call(Call::Instantiate)?;
         let mut graph = state.graphs[&body.executable].clone();
         (graph.launched, graph.stops) = (None, stops.into());
-        Ok((state.add_graph(graph), RawNode(0)))
+        Ok(state.add_graph(graph))
     }
 
     unsafe fn launch_loop(
         &self,
         stream: RawStream,
         graph: RawGraph,
-        _start_and_state: (RawNode, u64),
+        _state: u64,
         limit: LoopLimit,
     ) -> Result<()> {
         self.executor().launch_graph(stream, graph, Some(limit))

@@ -1,6 +1,6 @@
 //! Repeating a graph on the device, with no return to the host.
 
-use crate::backend::{RawGraph, RawNode};
+use crate::backend::RawGraph;
 use crate::{Device, DeviceGraph, DeviceSlice, Result, Stats, Stream};
 
 /// How long a [`DeviceLoop`] goes on.
@@ -18,8 +18,7 @@ pub struct LoopLimit {
 pub struct DeviceLoop {
     device: Device,
     raw: RawGraph,
-    /// The node that gets the limit.
-    start: RawNode,
+
     /// Where the device keeps the limit while the loop runs.
     state: DeviceSlice<u8>,
     body: Stats,
@@ -28,13 +27,12 @@ pub struct DeviceLoop {
 impl DeviceLoop {
     /// `stops` are the addresses of `u32`s. The loop ends after a pass that leaves any of them nonzero.
     ///
-    /// The driver refuses a body with other nodes than kernels, copies and zeroings.
+    /// A body with other nodes than kernels, copies and zeroings is refused.
     pub fn new(body: &DeviceGraph, stops: &[u64]) -> Result<Self> {
         let (device, state) = (body.device.clone(), body.device.alloc_workspace(16)?);
         // SAFETY: the body is alive and this device's, and the result owns the state.
-        let (raw, start) =
-            unsafe { device.backend().build_loop(*body.raw.lock(), state.address(), stops) }?;
-        Ok(Self { device, raw, start, state, body: body.captured })
+        let raw = unsafe { device.backend().build_loop(*body.raw.lock(), state.address(), stops) }?;
+        Ok(Self { device, raw, state, body: body.captured })
     }
 
     /// Queues the loop. It counts as one launch, and as the kernels and copies of the passes that are
@@ -47,9 +45,9 @@ impl DeviceLoop {
     pub unsafe fn launch(&mut self, stream: &Stream, limit: LoopLimit) -> Result<()> {
         self.device.check_owns(stream.device.id())?;
         stream.refuse_in_capture("a graph inside a capture")?;
-        let (backend, start) = (self.device.backend(), (self.start, self.state.address()));
+        let (backend, state) = (self.device.backend(), self.state.address());
         // SAFETY: the handles are alive and this device's; the rest is the caller's promise.
-        unsafe { backend.launch_loop(stream.raw, self.raw, start, limit) }?;
+        unsafe { backend.launch_loop(stream.raw, self.raw, state, limit) }?;
         stream.count_graph(&self.body, if limit.flag.is_some() { 1 } else { limit.at_most });
         Ok(())
     }
