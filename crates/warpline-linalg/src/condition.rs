@@ -6,7 +6,7 @@
 //! could have given the same results.
 
 use crate::norms::{dot, norm2};
-use crate::{Error, Real, Result};
+use crate::{Error, Result, Scalar};
 
 /// A matrix is singular to working precision if its `rcond` is below this many ε. Rounding leaves
 /// matrices that are exactly singular with up to about 1.3.
@@ -74,11 +74,11 @@ pub(crate) fn random_vector(n: usize) -> impl Iterator<Item = f64> {
 }
 
 /// The least `rcond` of a matrix that is not singular in `T`.
-pub(crate) fn min_rcond<T: Real>() -> f64 {
+pub(crate) fn min_rcond<T: Scalar>() -> f64 {
     SINGULAR * T::EPSILON
 }
 
-pub(crate) fn check_nonsingular<T: Real>(rcond: f64) -> Result<()> {
+pub(crate) fn check_nonsingular<T: Scalar>(rcond: f64) -> Result<()> {
     if rcond >= min_rcond::<T>() { Ok(()) } else { Err(Error::Singular { rcond }) }
 }
 

@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::Real;
+use crate::Scalar;
 use crate::memory::{self, TooLarge};
 
 /// The order in which a matrix's elements lie in memory.
@@ -146,7 +146,7 @@ impl<T> Dense<T> {
     /// A matrix of zeros. A large one takes up memory only as it is written to.
     pub fn zeros(rows: usize, cols: usize, layout: Layout) -> Result<Self, TooLarge>
     where
-        T: Real,
+        T: Scalar,
     {
         let values = memory::zeroed(rows as u128 * cols as u128)?;
         Ok(Self { values, rows, cols, layout })
@@ -217,6 +217,15 @@ impl<'a, T> DenseRef<'a, T> {
         let layout =
             if self.layout == Layout::RowMajor { Layout::ColumnMajor } else { Layout::RowMajor };
         Self { rows: self.cols, cols: self.rows, layout, ..self }
+    }
+
+    /// The same matrix, for a `T` that is known to be real.
+    pub(crate) fn as_real(self) -> DenseRef<'a, T::Real>
+    where
+        T: Scalar,
+    {
+        let Self { values, rows, cols, layout, pitch } = self;
+        DenseRef { values: crate::scalar::parts(values), rows, cols, layout, pitch }
     }
 
     /// Each line without the gap after it. An empty matrix has none, whatever its other side.

@@ -1,6 +1,6 @@
 //! Why a computation failed.
 
-use crate::{Result, TooLarge};
+use crate::{Result, TooLarge, c64};
 
 /// Why a computation failed. Fields count rows and columns from 0, and messages from 1.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -19,6 +19,9 @@ pub enum Error {
 
     #[error("the matrix is not symmetric: it holds {below:?} at row {}, column {}, but {above:?} at row {1}, column {0}", row + 1, col + 1)]
     NotSymmetric { row: usize, col: usize, below: f64, above: f64 },
+
+    #[error("the matrix is not Hermitian: it holds {below} at row {}, column {}, but {above} at row {1}, column {0}", row + 1, col + 1)]
+    NotHermitian { row: usize, col: usize, below: c64, above: c64 },
 
     #[error("the matrix is not positive definite at column {}", col + 1)]
     NotPositiveDefinite { col: usize },

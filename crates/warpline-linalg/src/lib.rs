@@ -23,35 +23,36 @@
 // The large generic functions are `#[inline(never)]`: other crates then link to this crate's
 // instances of them, and do not compile their own.
 
-mod cholesky;
 mod condition;
 pub mod dealt;
 mod dense;
 mod distribution;
 mod error;
+mod factor;
 pub mod file;
+mod kernels;
 mod matrix;
 mod memory;
 mod norms;
 mod product;
 mod random;
+mod scalar;
 mod simd;
 mod solver;
-mod tile;
 mod tiling;
 mod triangular;
 mod widen;
 
-pub use cholesky::mixed::Fallback;
-pub use cholesky::{Cholesky, CholeskyOptions};
 pub use dense::{Dense, DenseMut, DenseRef, Layout, ShapeError};
 pub use error::Error;
+pub use factor::cholesky::mixed::Fallback;
+pub use factor::cholesky::{Cholesky, CholeskyOptions};
 pub use matrix::{Matrix, Tile};
 pub use memory::TooLarge;
 pub use product::{check_exact_product, gemm, matmul, plan_matmul};
 pub use random::random_spd;
+pub use scalar::{Real, Scalar, c32, c64};
 pub use solver::{Solution, Solver};
-pub use tile::Real;
 pub use tiling::Tiling;
 pub use triangular::{Triangle, solve_triangular};
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use warpline::{Data, Region, Runtime, Scope};
 
 use crate::distribution::{Deal, rank_grid};
-use crate::tile::{Operand, TileTasks};
-use crate::{Dense, DenseMut, DenseRef, Error, Layout, Real, Result, Tiling, memory};
+use crate::kernels::operation::Form;
+use crate::kernels::{Operand, TileTasks};
+use crate::{Dense, DenseMut, DenseRef, Error, Layout, Result, Scalar, Tiling, memory};
 
 /// Beyond this, the tiles' own records would take gigabytes.
 const MAX_TILES: usize = 1 << 20;
@@ -35,7 +36,7 @@ const MAX_TILES: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct Matrix<'a, T> {
     grid: Arc<Grid<'a, T>>,
-    transposed: bool,
+    form: Form,
 }
 
 /// Column-major tiles, column by column.
@@ -59,10 +60,11 @@ pub struct Tile<'m, 'a, T> {
     /// The matrix's column at which the tile starts.
     pub col: usize,
     /// Its elements. If the matrix's [layout](Matrix::layout) is row-major, this is its transpose.
+    /// Those of an [adjoint](Matrix::adjoint) are not conjugated.
     pub region: &'m Region<'a, T>,
 }
 
-impl<T: Real> Matrix<'static, T> {
+impl<T: Scalar> Matrix<'static, T> {
     /// A column-major matrix of zeros. A tile takes memory only once it is used, and only there.
     pub fn zeros(rt: &Runtime, rows: usize, cols: usize, tiling: Tiling) -> Result<Self> {
         Self::zeros_with_layout(rt, (rows, cols), false, tiling, None)
@@ -94,7 +96,7 @@ impl<T: Real> Matrix<'static, T> {
         let tiles = sizes.map(tile).collect::<Result<_, _>>()?;
         let deal = deal.filter(|_| rt.ranks() > 1).map(|deal| (deal, transposed));
         let grid = Grid { runtime: rt.clone(), tiling, rows, cols, tiles, deal };
-        Ok(Self { grid: Arc::new(grid), transposed })
+        Ok(Self { grid: Arc::new(grid), form: Form { transposed, conjugated: false } })
     }
 
     /// Takes over a matrix, without copying it.
@@ -104,7 +106,7 @@ impl<T: Real> Matrix<'static, T> {
     }
 }
 
-impl<'a, T: Real> Matrix<'a, T> {
+impl<'a, T: Scalar> Matrix<'a, T> {
     /// The user's matrix, to read, without copying it.
     pub fn borrow(
         scope: &'a Scope<'a, '_>,
@@ -134,7 +136,26 @@ impl<'a, T: Real> Matrix<'a, T> {
     /// The transpose. Nothing moves.
     #[must_use]
     pub fn t(&self) -> Self {
-        Self { grid: self.grid.clone(), transposed: !self.transposed }
+        self.in_form(Form::PLAIN.t())
+    }
+
+    /// The conjugate transpose, which for a real matrix is the transpose. Nothing moves.
+    #[must_use]
+    pub fn adjoint(&self) -> Self {
+        self.in_form(Form { transposed: true, conjugated: T::IS_COMPLEX })
+    }
+
+    pub(crate) fn in_form(&self, form: Form) -> Self {
+        Self { grid: self.grid.clone(), form: form.after(self.form) }
+    }
+
+    /// The stored values, as a column-major matrix, and the form of them that this is.
+    pub(crate) fn stored(&self) -> (Self, Form) {
+        (self.in_form(self.form), self.form)
+    }
+
+    pub(crate) fn is_conjugated(&self) -> bool {
+        self.form.conjugated
     }
 
     /// The number of rows.
@@ -149,7 +170,7 @@ impl<'a, T: Real> Matrix<'a, T> {
 
     /// How elements lie within a tile.
     pub fn layout(&self) -> Layout {
-        if self.transposed { Layout::RowMajor } else { Layout::ColumnMajor }
+        if self.form.transposed { Layout::RowMajor } else { Layout::ColumnMajor }
     }
 
     /// The size of the tiles, and the place of the tasks that write them.
@@ -198,11 +219,14 @@ impl<'a, T: Real> Matrix<'a, T> {
                 }
             },
         )?;
+        if self.is_conjugated() {
+            dense.values.iter_mut().for_each(|value| *value = value.conjugate());
+        }
         Ok(dense)
     }
 
     pub(crate) fn shape(&self) -> (usize, usize) {
-        if self.transposed {
+        if self.form.transposed {
             (self.grid.cols, self.grid.rows)
         } else {
             (self.grid.rows, self.grid.cols)
@@ -215,15 +239,15 @@ impl<'a, T: Real> Matrix<'a, T> {
 
     /// Tile `(i, j)` of the grid.
     pub(crate) fn at(&self, i: usize, j: usize) -> Operand<'_, 'a, T> {
-        let (down, across) = if self.transposed { (j, i) } else { (i, j) };
+        let (down, across) = if self.form.transposed { (j, i) } else { (i, j) };
         let region = &self.grid.tiles[across * self.tiling().count(self.grid.rows) + down];
-        Operand { region, transposed: self.transposed }
+        Operand { region, form: self.form }
     }
 
     /// The placement of the tasks that write tile `(i, j)`. It is the same for the transpose's tile
     /// `(j, i)`.
     pub(crate) fn tasks_for(&self, i: usize, j: usize) -> TileTasks {
-        let (down, across) = if self.transposed { (j, i) } else { (i, j) };
+        let (down, across) = if self.form.transposed { (j, i) } else { (i, j) };
         let Some((_, is_transposed)) = self.grid.deal else {
             return TileTasks::at(self.tiling().place_of(down, across));
         };
@@ -276,7 +300,7 @@ impl<'a, T: Real> Matrix<'a, T> {
     fn with_tiles<'b>(&self, tiles: Vec<Region<'b, T>>) -> Matrix<'b, T> {
         let Grid { ref runtime, tiling, rows, cols, deal, .. } = *self.grid;
         let grid = Arc::new(Grid { runtime: runtime.clone(), tiling, rows, cols, tiles, deal });
-        Matrix { grid, transposed: self.transposed }
+        Matrix { grid, form: self.form }
     }
 
     /// Lets the ranks free their copies of these tiles.
@@ -327,16 +351,16 @@ impl Storage {
         check_tile_count(rows, cols, tiling)?;
         let tiles = whole.tiles(tiling.size, tiling.size)?;
         let grid = Grid { runtime: whole.runtime().clone(), tiling, rows, cols, tiles, deal: None };
-        Ok(Matrix { grid: Arc::new(grid), transposed })
+        Ok(Matrix { grid: Arc::new(grid), form: Form { transposed, conjugated: false } })
     }
 }
 
-pub(crate) fn zeros_like<T: Real>(tile: &Region<'_, T>) -> Result<Region<'static, T>> {
+pub(crate) fn zeros_like<T: Scalar>(tile: &Region<'_, T>) -> Result<Region<'static, T>> {
     region_with_owner_of(tile, tile.rows(), tile.cols())
 }
 
 /// A region of zeros with the owner of `tile`, if that has one.
-pub(crate) fn region_with_owner_of<T: Real>(
+pub(crate) fn region_with_owner_of<T: Scalar>(
     tile: &Region<'_, T>,
     rows: usize,
     cols: usize,
@@ -348,7 +372,7 @@ pub(crate) fn region_with_owner_of<T: Real>(
 }
 
 /// A vector of zeros with the owner of `tile`, if that has one.
-pub(crate) fn zeros_with_owner_of<T, U: Real>(
+pub(crate) fn zeros_with_owner_of<T, U: bytemuck::Pod + Send + Sync>(
     tile: &Region<'_, T>,
     len: usize,
 ) -> Result<Data<'static, U>> {

@@ -1,27 +1,28 @@
 //! Norms and other reductions over a matrix in host memory, and the limits of the element types.
 
-use crate::{Dense, DenseRef, Error, Layout, Real, Result, memory};
+use crate::scalar::{Arithmetic, parts};
+use crate::{Dense, DenseRef, Error, Layout, Real, Result, Scalar, c64, memory};
 
 /// Every integer below this is an `f64`.
 pub(crate) const EXACT_INTEGER_LIMIT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
-impl<T: Real> DenseRef<'_, T> {
+impl<T: Scalar> DenseRef<'_, T> {
     /// Fails with the first NaN or infinity in memory.
     pub fn check_finite(self) -> Result<()> {
         for (line, values) in self.lines().enumerate() {
-            if let Some(within) = values.iter().position(|value| !value.to_f64().is_finite()) {
+            if let Some((within, value)) = first_non_finite(values) {
                 let (row, col) = self.layout.major_minor(line, within);
-                return Err(Error::NotFinite { row, col, value: values[within].to_f64() });
+                return Err(Error::NotFinite { row, col, value });
             }
         }
         Ok(())
     }
 
-    /// The largest magnitude in each column.
+    /// The largest magnitude of a real or imaginary part in each column.
     pub(crate) fn column_max_abs(self) -> Vec<f64> {
         let mut sizes = vec![0.0; if self.rows == 0 { 0 } else { self.cols }];
         for (index, line) in self.lines().enumerate() {
-            let line = line.iter().map(|value| value.to_f64().abs());
+            let line = line.iter().map(|value| value.size());
             match self.layout {
                 Layout::ColumnMajor => sizes[index] = line.fold(0.0, f64::max),
                 Layout::RowMajor => {
@@ -34,29 +35,34 @@ impl<T: Real> DenseRef<'_, T> {
 
     /// The matrix times a vector of ones.
     pub fn row_sums(self) -> Result<Dense<T>> {
-        let mut sums = memory::zeroed::<f64>(self.rows as u128)?;
+        let mut sums = memory::zeroed::<c64>(self.rows as u128)?;
         for (index, line) in self.lines().enumerate() {
             match self.layout {
-                Layout::RowMajor => sums[index] = line.iter().map(|value| value.to_f64()).sum(),
+                Layout::RowMajor => sums[index] = line.iter().map(|value| value.to_c64()).sum(),
                 Layout::ColumnMajor => {
-                    sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += value.to_f64())
+                    sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += value.to_c64())
                 }
             }
         }
-        let values = sums.into_iter().map(T::from_f64).collect();
+        let values = sums.into_iter().map(T::from_c64).collect();
         Ok(Dense { values, rows: self.rows, cols: 1, layout: Layout::ColumnMajor })
     }
 }
 
+/// The index of the first value that is not finite, and the part of it that is not.
+pub(crate) fn first_non_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
+    values.iter().enumerate().find_map(|(at, value)| Some((at, value.non_finite()?)))
+}
+
 /// The Frobenius norm, also where the squares of the values would overflow or vanish.
-pub(crate) fn norm<T: Real>(matrix: DenseRef<'_, T>) -> f64 {
+pub(crate) fn norm<T: Scalar>(matrix: DenseRef<'_, T>) -> f64 {
     matrix.lines().map(norm2).fold(0.0, f64::hypot)
 }
 
-pub(crate) fn norm2<T: Real>(line: &[T]) -> f64 {
+pub(crate) fn norm2<T: Scalar>(line: &[T]) -> f64 {
     let scaled_by = |scale: f64| {
         let mut sums = [0.0; 8];
-        for values in line.chunks(8) {
+        for values in parts(line).chunks(8) {
             sums.iter_mut()
                 .zip(values)
                 .for_each(|(sum, value)| *sum += (value.to_f64() * scale).powi(2));
@@ -78,17 +84,17 @@ pub(crate) fn dot<T: Real>(x: &[f64], y: &[T]) -> f64 {
     x_rest.iter().zip(y_rest).map(|(x, y)| x * y.to_f64()).chain(sums).sum()
 }
 
-/// Whether `T` is `f32`, whose range can be too small for what `f64` would solve.
-pub(crate) fn is_f32<T>() -> bool {
-    size_of::<T>() == size_of::<f32>()
+/// Whether the parts of `T` are `f32`, whose range can be too small for what `f64` would solve.
+pub(crate) fn is_f32<T: Scalar>() -> bool {
+    size_of::<T::Real>() == size_of::<f32>()
 }
 
 /// The smallest positive normal value of `T`.
-pub(crate) fn min_normal<T>() -> f64 {
+pub(crate) fn min_normal<T: Scalar>() -> f64 {
     if is_f32::<T>() { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
 }
 
 /// Whether a value is so near 0 that `f32` loses some or all of its digits. Always false for `f64`.
-pub(crate) fn underflows_in<T>(value: f64) -> bool {
+pub(crate) fn underflows_in<T: Scalar>(value: f64) -> bool {
     is_f32::<T>() && value.abs() < min_normal::<T>()
 }

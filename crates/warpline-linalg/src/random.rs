@@ -2,7 +2,7 @@
 
 use warpline::Runtime;
 
-use crate::{Dense, Error, Layout, Real, Result};
+use crate::{Dense, Error, Layout, Result, Scalar};
 
 /// The elements that one task makes.
 const ELEMENTS_PER_TASK: usize = 1 << 20;
@@ -17,7 +17,7 @@ const ELEMENTS_PER_TASK: usize = 1 << 20;
 /// assert_eq!(a[(3, 80)], a[(80, 3)]);
 /// # Ok::<(), warpline_linalg::Error>(())
 /// ```
-pub fn random_spd<T: Real>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>> {
+pub fn random_spd<T: Scalar>(rt: &Runtime, n: usize, seed: u64) -> Result<Dense<T>> {
     let mut matrix = Dense::zeros(n, n, Layout::RowMajor)?;
     let cloud = &PointCloud::new(n, seed);
     let fill_row = move |(i, row): (usize, &mut [T])| cloud.fill(i, 0, row);
@@ -47,7 +47,7 @@ impl PointCloud {
     }
 
     /// Fills in a row, which is also a column, from the element `first` on.
-    pub fn fill<T: Real>(&self, line: usize, first: usize, values: &mut [T]) {
+    pub fn fill<T: Scalar>(&self, line: usize, first: usize, values: &mut [T]) {
         let [x, y, z] = self.0[line];
         for (value, [u, v, w]) in values.iter_mut().zip(&self.0[first..]) {
             *value = T::from_f64(

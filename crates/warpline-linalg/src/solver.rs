@@ -2,14 +2,15 @@
 
 use warpline::{Place, Runtime};
 
-use crate::cholesky::FullSystem;
-use crate::cholesky::mixed::{self, Attempt, Refined};
 use crate::error::{check_shape, check_square};
+use crate::factor::cholesky::FullSystem;
+use crate::factor::cholesky::mixed::{self, Attempt, Refined};
 use crate::memory::{self, elements};
 use crate::norms::{is_f32, norm};
 use crate::tiling::Job;
 use crate::{
-    Cholesky, CholeskyOptions, Dense, DenseRef, Error, Fallback, Matrix, Real, Result, Tiling, gemm,
+    Cholesky, CholeskyOptions, Dense, DenseRef, Error, Fallback, Matrix, Result, Scalar, Tiling,
+    gemm,
 };
 
 /// Solves `A X = B` for a symmetric positive definite `A`, from host memory to host memory.
@@ -69,13 +70,18 @@ impl Solver {
 
     /// Checks, before they are read, that matrices of these shapes make a system and that the
     /// machine's memory holds them and the work. Returns about how many tasks the solve takes.
-    pub fn plan<T: Real>(self, rt: &Runtime, a: (usize, usize), b: (usize, usize)) -> Result<u64> {
+    pub fn plan<T: Scalar>(
+        self,
+        rt: &Runtime,
+        a: (usize, usize),
+        b: (usize, usize),
+    ) -> Result<u64> {
         let tiling = self.prepare::<T>(rt, a, b, elements(&[a, b]))?;
         let (count, across) = (tiling.count(a.0) as f64, tiling.count(b.1) as f64);
         Ok((count * (count + 1.0) * ((count + 2.0) / 6.0 + 3.0 + across)) as u64)
     }
 
-    fn prepare<T: Real>(
+    fn prepare<T: Scalar>(
         self,
         rt: &Runtime,
         a: (usize, usize),
@@ -85,7 +91,7 @@ impl Solver {
         self.prepare_by::<T>(Tiling::for_cholesky::<T>, rt, a, b, inputs)
     }
 
-    fn prepare_by<T: Real>(
+    fn prepare_by<T: Scalar>(
         self,
         choose: fn(&Runtime, usize) -> Tiling,
         rt: &Runtime,
@@ -124,7 +130,7 @@ impl Solver {
     /// [`Error::NotFinite`] is about `b` if [`DenseRef::check_finite`] fails on that, and about
     /// `a` otherwise.
     #[inline(never)]
-    pub fn solve<T: Real>(
+    pub fn solve<T: Scalar>(
         self,
         rt: &Runtime,
         a: DenseRef<'_, T>,
@@ -170,7 +176,11 @@ impl Solver {
     /// assert_eq!(cholesky.solve(b)?.as_slice(), [1.0, 2.0]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn factor<T: Real>(self, rt: &Runtime, a: DenseRef<'_, T>) -> Result<Cholesky<'static, T>> {
+    pub fn factor<T: Scalar>(
+        self,
+        rt: &Runtime,
+        a: DenseRef<'_, T>,
+    ) -> Result<Cholesky<'static, T>> {
         let tiling = self.prepare::<T>(rt, (a.rows, a.cols), (a.rows, 0), 0)?;
         let mut cholesky =
             rt.scope(|scope| self.checks.factor(&Matrix::borrow(scope, a, tiling)?))?;
@@ -232,7 +242,7 @@ impl Solver {
     }
 
     /// `‖A X − B‖ / (‖A‖ ‖X‖)` in the Frobenius norm, or 0 if `A X` is `B`.
-    pub fn residual<T: Real>(
+    pub fn residual<T: Scalar>(
         self,
         rt: &Runtime,
         a: DenseRef<'_, T>,
@@ -246,7 +256,7 @@ impl Solver {
 
     /// `A X − B`, in the layout of `b`, and the result of `meanwhile`, which runs on this thread
     /// while the tasks do.
-    pub(crate) fn difference<T: Real, R>(
+    pub(crate) fn difference<T: Scalar, R>(
         self,
         rt: &Runtime,
         a: DenseRef<'_, T>,
@@ -267,7 +277,7 @@ impl Solver {
     }
 }
 
-impl<T: Real> Cholesky<'_, T> {
+impl<T: Scalar> Cholesky<'_, T> {
     /// The solution of `A X = B`, in the layout of `b`, which is only read.
     ///
     /// [`Solver::factor`] has an example.
@@ -290,7 +300,7 @@ impl<T: Real> Cholesky<'_, T> {
 }
 
 /// Checks that `b` is finite, copies it, and calls `solve` to overwrite the copy with the solution.
-fn solve_in_copy<T: Real, R>(
+fn solve_in_copy<T: Scalar, R>(
     rt: &Runtime,
     b: DenseRef<'_, T>,
     tiling: Tiling,
@@ -302,7 +312,7 @@ fn solve_in_copy<T: Real, R>(
     Ok((x, found))
 }
 
-fn copy_of<T: Real>(matrix: DenseRef<'_, T>) -> Result<Dense<T>> {
+fn copy_of<T: Scalar>(matrix: DenseRef<'_, T>) -> Result<Dense<T>> {
     let mut copy = Dense::zeros(matrix.rows, matrix.cols, matrix.layout)?;
     for (index, line) in matrix.lines().enumerate() {
         copy.values[index * line.len()..][..line.len()].copy_from_slice(line);

@@ -5,8 +5,9 @@ use std::ops::Range;
 use warpline::device::{Device, Library};
 use warpline::{Place, Runtime};
 
-use crate::Real;
+use crate::Scalar;
 use crate::distribution::{rank_grid, squarest_grid};
+use crate::norms::is_f32;
 
 /// The size of a matrix's square tiles, and the place of the tasks that write them.
 ///
@@ -151,7 +152,7 @@ impl Tiling {
     /// can start, have the libraries that the job needs, and would end it sooner than the threads. That
     /// goes by their rate in `T`, and by whether CUDA is running already. Tiles are smaller under a
     /// small budget.
-    pub fn for_cholesky<T: Real>(rt: &Runtime, n: usize) -> Self {
+    pub fn for_cholesky<T: Scalar>(rt: &Runtime, n: usize) -> Self {
         Job::cholesky::<T>(n).tiling(rt, rt.is_auto())
     }
 
@@ -162,7 +163,7 @@ impl Tiling {
 
     /// The same as [`for_cholesky`](Self::for_cholesky), for the product of an `m` by `k` and a `k`
     /// by `n` matrix.
-    pub fn for_product<T: Real>(rt: &Runtime, m: usize, n: usize, k: usize) -> Self {
+    pub fn for_product<T: Scalar>(rt: &Runtime, m: usize, n: usize, k: usize) -> Self {
         Job::product::<T>(m, n, k).tiling(rt, rt.is_auto())
     }
 
@@ -179,30 +180,31 @@ impl Tiling {
 }
 
 impl Job {
-    pub fn cholesky<T>(n: usize) -> Self {
+    pub fn cholesky<T: Scalar>(n: usize) -> Self {
         let (elements, element) = ((n as f64).powi(2), size_of::<T>());
-        let (flops, bytes) = (elements * n as f64 / 3.0, 0.6 * elements * element as f64);
+        let (flops, bytes) =
+            (flops_per_term::<T>() * elements * n as f64 / 6.0, 0.6 * elements * element as f64);
         Self {
             flops,
             bytes,
             side: n,
             element,
-            is_f32: element == 4,
+            is_f32: is_f32::<T>(),
             is_factorisation: true,
             ranks: 1,
         }
     }
 
-    pub fn product<T>(m: usize, n: usize, k: usize) -> Self {
+    pub fn product<T: Scalar>(m: usize, n: usize, k: usize) -> Self {
         let (m, n, k) = (m as f64, n as f64, k as f64);
         let bytes = (m * k + k * n + m * n) * size_of::<T>() as f64;
         let (side, element) = ((m * n).sqrt() as usize, size_of::<T>());
         Self {
-            flops: 2.0 * m * n * k,
+            flops: flops_per_term::<T>() * m * n * k,
             bytes,
             side,
             element,
-            is_f32: element == 4,
+            is_f32: is_f32::<T>(),
             is_factorisation: false,
             ranks: 1,
         }
@@ -290,6 +292,11 @@ impl Job {
             && rt.can_start(index)
             && self.bytes.min(MIN_USEFUL_BYTES) < available_bytes(rt, gpu)
     }
+}
+
+/// The real operations in adding one product to a sum.
+fn flops_per_term<T: Scalar>() -> f64 {
+    if T::IS_COMPLEX { 8.0 } else { 2.0 }
 }
 
 /// About how many bytes a job may take on a device. Opens its context.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use warpline::Place;
 
 use crate::error::{check_shape, check_square};
+use crate::kernels::TileTasks;
 use crate::product::scale;
-use crate::tile::TileTasks;
-use crate::{Matrix, Real, Result, memory};
+use crate::{Matrix, Result, Scalar, c64, memory};
 
 /// Which half of a square matrix counts, with the diagonal. The other half is never read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,13 +35,13 @@ pub enum Triangle {
 /// assert_eq!(b.to_dense()?.as_slice(), [1.0, 2.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub fn solve_triangular<T: Real>(
+pub fn solve_triangular<T: Scalar>(
     triangle: Triangle,
     alpha: T,
     a: &Matrix<'_, T>,
     b: &Matrix<'_, T>,
 ) -> Result<()> {
-    solve_triangular_with(triangle, alpha.to_f64(), a, b, &|_, _| Ok(()))
+    solve_triangular_with(triangle, alpha.to_c64(), a, b, &|_, _| Ok(()))
 }
 
 /// Submits further tasks on the tile in a row and a column, while that is in use.
@@ -58,9 +58,9 @@ pub(crate) fn tiles_in_order(
 
 /// If anything is to be solved, this visits each tile of the triangle once: one on the diagonal after
 /// the rest of its row, and before the rest of its column.
-pub(crate) fn solve_triangular_with<T: Real>(
+pub(crate) fn solve_triangular_with<T: Scalar>(
     triangle: Triangle,
-    alpha: f64,
+    alpha: c64,
     a: &Matrix<'_, T>,
     b: &Matrix<'_, T>,
     visit: Visit<'_>,
@@ -69,8 +69,8 @@ pub(crate) fn solve_triangular_with<T: Real>(
     check_shape("the right-hand side", b.shape(), (a.rows(), b.cols()))?;
     b.check_input(a)?;
     memory::check_scratch()?;
-    if alpha == 0.0 {
-        return scale(0.0, b);
+    if alpha == c64::ZERO {
+        return scale(alpha, b);
     }
     let (count, across) = b.grid_shape();
     let runs_at_a = b.runs_on_owner_of(a);
@@ -89,7 +89,7 @@ pub(crate) fn solve_triangular_with<T: Real>(
 }
 
 /// How many rows and columns of `b`'s tiles can stay on the devices until they are solved.
-fn block_shape<T: Real>(b: &Matrix<'_, T>) -> (usize, usize) {
+fn block_shape<T: Scalar>(b: &Matrix<'_, T>) -> (usize, usize) {
     let ((count, across), tiling, rt) = (b.grid_shape(), b.tiling(), b.runtime());
     let tiles = (count * b.cols()).div_ceil(tiling.size);
     if tiles + 2 * across + 2 <= tiling.tiles_that_fit::<T>(rt) {
@@ -102,14 +102,14 @@ fn block_shape<T: Real>(b: &Matrix<'_, T>) -> (usize, usize) {
 /// A substitution, whose *steps* are the rows of tiles in the order in which they are solved.
 struct Substitution<'s, 'a, 'b, T> {
     lower: bool,
-    alpha: f64,
+    alpha: c64,
     runs_at_a: bool,
     a: &'s Matrix<'a, T>,
     b: &'s Matrix<'b, T>,
     visit: Visit<'s>,
 }
 
-impl<T: Real> Substitution<'_, '_, '_, T> {
+impl<T: Scalar> Substitution<'_, '_, '_, T> {
     /// Solves these steps in these columns of `b`, whose earlier steps are solved.
     fn block(&self, steps: Range<usize>, cols: Range<usize>) -> Result<()> {
         let Self { lower, a, b, .. } = *self;
@@ -123,7 +123,7 @@ impl<T: Real> Substitution<'_, '_, '_, T> {
         let visit = |i, k| if cols.start == 0 { (self.visit)(i, k) } else { Ok(()) };
         for step in 0..steps.end {
             // The first step touches every tile of `b`, and scales it.
-            let (k, factor) = (row_at(step), if step == 0 { self.alpha } else { 1.0 });
+            let (k, factor) = (row_at(step), if step == 0 { self.alpha } else { c64::ONE });
             if steps.contains(&step) {
                 for j in cols.clone() {
                     tasks(k, j, k).trsm(lower, factor, a.at(k, k), b.at(k, j))?;

@@ -3,11 +3,12 @@
 use warpline::Runtime;
 
 use crate::distribution::Deal;
+use crate::kernels::Operand;
 use crate::random::PointCloud;
-use crate::{Layout, Matrix, Real, Result, Tiling};
+use crate::{Layout, Matrix, Result, Scalar, Tiling};
 
 /// Zeros that take memory only where they are used. The tiles' size must be the same on all ranks.
-pub fn zeros<T: Real>(
+pub fn zeros<T: Scalar>(
     rt: &Runtime,
     (rows, cols): (usize, usize),
     layout: Layout,
@@ -20,17 +21,17 @@ pub fn zeros<T: Real>(
 }
 
 /// A copy that is distributed like `a`.
-pub fn copy<T: Real>(a: &Matrix<'_, T>) -> Result<Matrix<'static, T>> {
+pub fn copy<T: Scalar>(a: &Matrix<'_, T>) -> Result<Matrix<'static, T>> {
     let copy = a.zeros_like()?;
     for (i, j) in a.positions() {
-        let from = if a.layout() == Layout::RowMajor { a.at(i, j).t() } else { a.at(i, j) };
+        let from = Operand::plain(a.at(i, j).region);
         copy.tasks_for(i, j).copy(from, copy.at(i, j).region)?;
     }
     Ok(copy)
 }
 
 /// The matrix of [`random_spd`](crate::random_spd), of which each rank makes its own tiles.
-pub fn random_spd<T: Real>(
+pub fn random_spd<T: Scalar>(
     rt: &Runtime,
     n: usize,
     seed: u64,

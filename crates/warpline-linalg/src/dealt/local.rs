@@ -2,7 +2,7 @@
 
 use warpline::{Region, RegionMut, RegionRef};
 
-use crate::{Layout, Matrix, Real, Result};
+use crate::{Layout, Matrix, Result, Scalar};
 
 /// The tiles that this rank owns, to fill. A *line* is a column of the stored matrix.
 pub(crate) struct LocalTiles<'v, T> {
@@ -30,7 +30,7 @@ impl<'v, T> LocalTiles<'v, T> {
     }
 }
 
-impl<'a, T: Real> Matrix<'a, T> {
+impl<'a, T: Scalar> Matrix<'a, T> {
     /// Lets this rank change its own tiles, on this thread.
     pub(crate) fn update_local<R>(
         &self,

@@ -4,13 +4,13 @@ use warpline::Runtime;
 
 use crate::error::{check_shape, check_square};
 use crate::tiling::Job;
-use crate::{Real, Result, Tiling, memory};
+use crate::{Result, Scalar, Tiling, memory};
 
 type Shape = (usize, usize);
 
 /// Checks that matrices of these shapes make a system, and that each machine holds its ranks' share.
 /// The tiles have the size given, or else one that suits all ranks.
-pub fn plan_solve<T: Real>(
+pub fn plan_solve<T: Scalar>(
     rt: &Runtime,
     a: Shape,
     b: Shape,
@@ -22,7 +22,7 @@ pub fn plan_solve<T: Real>(
 }
 
 /// The same as [`plan_solve`], for the product of two matrices.
-pub fn plan_product<T: Real>(
+pub fn plan_product<T: Scalar>(
     rt: &Runtime,
     a: Shape,
     b: Shape,
@@ -33,7 +33,7 @@ pub fn plan_product<T: Real>(
 }
 
 /// The gather is also a barrier: no rank allocates before all have checked the free memory.
-fn agree<T>(rt: &Runtime, job: Job, held: &[Shape], tile: Option<usize>) -> Result<Tiling> {
+fn agree<T: Scalar>(rt: &Runtime, job: Job, held: &[Shape], tile: Option<usize>) -> Result<Tiling> {
     let each = memory::elements(held) / rt.ranks() as u128;
     let bytes = each.saturating_mul((rt.local_ranks() * size_of::<T>()) as u128);
     memory::check_fits(bytes).inspect_err(|error| rt.abort(error))?;

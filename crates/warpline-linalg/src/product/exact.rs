@@ -21,6 +21,7 @@ use crate::{Error, Matrix, Real, Result};
 pub fn check_exact_product<T: Real>(a: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
     crate::error::check_shape("the second factor", b.shape(), (a.cols(), b.cols()))?;
     let largest = column_max_abs(&b.t())?;
-    let sums = fold_rows(a, Reduction::sum(), |sum, col, value| sum + value.abs() * largest[col])?;
+    let sums =
+        fold_rows(a, Reduction::sum(), |sum, col, value| sum + value.magnitude() * largest[col])?;
     if sums.iter().all(|&sum| sum < EXACT_INTEGER_LIMIT) { Ok(()) } else { Err(Error::Inexact) }
 }

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use faer::MatRef;
 use warpline::Runtime;
 
-use crate::tile::gemv::{BAND, is_row_major};
+use crate::kernels::cpu::gemv::{self, BAND, is_row_major};
 use crate::{DenseRef, Error, Layout, Real, Result, memory};
 
 /// Fewer elements than this are not worth a task.
@@ -57,7 +57,7 @@ fn multiply_blocks<T: Real, U: Real>(
     let mut result = memory::reserved(len)?;
     let parts = &mut result.spare_capacity_mut()[..len];
     let multiply = |block: MatRef<'_, T>, x: &[T], part: &mut [MaybeUninit<U>]| {
-        T::gemv(block, x, &mut |top, sums| {
+        gemv::multiply(block, x, &mut |top, sums| {
             part[top..]
                 .iter_mut()
                 .zip(sums)

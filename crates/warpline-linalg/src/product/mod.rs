@@ -10,15 +10,16 @@ use warpline::{Place, Region, Runtime};
 pub use exact::check_exact_product;
 
 use crate::error::check_shape;
+use crate::kernels::{Operand, TileTasks};
 use crate::matrix::zeros_like;
-use crate::tile::{Operand, TileTasks};
-use crate::{Dense, DenseRef, Layout, Matrix, Real, Result, Tiling, memory};
+use crate::scalar::Arithmetic;
+use crate::{Dense, DenseRef, Layout, Matrix, Result, Scalar, Tiling, c64, memory};
 
 /// The most products of tiles that are added one after another.
 const MAX_SEQUENTIAL_TERMS: usize = 64;
 
 /// Submits `c = alpha a b + beta c`, at `c`'s place. For a transposed operand, pass its
-/// [`t`](Matrix::t). With a `beta` of zero, `c` is not read.
+/// [`t`](Matrix::t) or its [`adjoint`](Matrix::adjoint). With a `beta` of zero, `c` is not read.
 ///
 /// ```
 /// use warpline::{Place, Runtime};
@@ -32,7 +33,7 @@ const MAX_SEQUENTIAL_TERMS: usize = 64;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[inline(never)]
-pub fn gemm<T: Real>(
+pub fn gemm<T: Scalar>(
     alpha: T,
     a: &Matrix<'_, T>,
     b: &Matrix<'_, T>,
@@ -44,8 +45,8 @@ pub fn gemm<T: Real>(
     c.check_input(a)?;
     c.check_input(b)?;
     memory::check_scratch()?;
-    let (alpha, beta) = (alpha.to_f64(), beta.to_f64());
-    if a.cols() == 0 || alpha == 0.0 {
+    let (alpha, beta) = (alpha.to_c64(), beta.to_c64());
+    if a.cols() == 0 || alpha == c64::ZERO {
         return scale(beta, c);
     }
     let (product, depth) = (Product { alpha, a, b, c }, a.grid_shape().1);
@@ -60,7 +61,7 @@ pub fn gemm<T: Real>(
 }
 
 struct Product<'m, 'a, 'b, 'c, T> {
-    alpha: f64,
+    alpha: c64,
     a: &'m Matrix<'a, T>,
     b: &'m Matrix<'b, T>,
     c: &'m Matrix<'c, T>,
@@ -69,7 +70,7 @@ struct Product<'m, 'a, 'b, 'c, T> {
 /// A position in the grid of `c`, and a region like its tile.
 type Sum<'c, T> = ((usize, usize), Region<'c, T>);
 
-impl<T: Real> Product<'_, '_, '_, '_, T> {
+impl<T: Scalar> Product<'_, '_, '_, '_, T> {
     fn is_distributed(&self) -> bool {
         self.a.is_distributed() || self.b.is_distributed() || self.c.is_distributed()
     }
@@ -78,18 +79,18 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
     ///
     /// A long sum is a tree of short ones. Its rounding then grows with the logarithm of its length,
     /// and its parts run at once.
-    fn sum(&self, steps: Range<usize>, beta: f64, sums: &[Sum<'_, T>]) -> Result<()> {
+    fn sum(&self, steps: Range<usize>, beta: c64, sums: &[Sum<'_, T>]) -> Result<()> {
         let Range { start, end } = steps;
         if end - start <= MAX_SEQUENTIAL_TERMS {
             return (start..end)
-                .try_for_each(|k| self.step(k, if k == start { beta } else { 1.0 }, sums));
+                .try_for_each(|k| self.step(k, if k == start { beta } else { c64::ONE }, sums));
         }
         let each = MAX_SEQUENTIAL_TERMS.pow((end - start - 1).ilog(MAX_SEQUENTIAL_TERMS));
         self.sum(start..start + each, beta, sums)?;
         for first in (start + each..end).step_by(each) {
             let parts = sums.iter().map(|(at, sum)| Ok((*at, zeros_like(sum)?)));
             let parts = parts.collect::<Result<Vec<_>>>()?;
-            self.sum(first..end.min(first + each), 0.0, &parts)?;
+            self.sum(first..end.min(first + each), c64::ZERO, &parts)?;
             for (((i, j), sum), (_, part)) in sums.iter().zip(&parts) {
                 self.c.tasks_for(*i, *j).add(part, sum)?;
             }
@@ -99,7 +100,7 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
 
     /// Ranks take one column of `a` and one row of `b` at a time, so that each holds few tiles of the
     /// others. If `c` is narrow, its tiles go to those of `a` instead.
-    fn step(&self, k: usize, beta: f64, sums: &[Sum<'_, T>]) -> Result<()> {
+    fn step(&self, k: usize, beta: c64, sums: &[Sum<'_, T>]) -> Result<()> {
         let (&Self { alpha, a, b, c }, is_distributed) = (self, self.is_distributed());
         let runs_at_a = is_distributed && c.runs_on_owner_of(a);
         for &((i, j), ref region) in sums {
@@ -108,7 +109,7 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
             // tiles of every step alive.
             let priority =
                 if is_distributed && tasks.place == Place::Cpu { -1 - k as i32 } else { 0 };
-            let sum = Operand { region, transposed: c.layout() == Layout::RowMajor };
+            let sum = Operand { region, ..c.at(i, j) };
             TileTasks { priority, ..tasks }.gemm(alpha, a.at(i, k), b.at(k, j), beta, sum)?;
         }
         if is_distributed {
@@ -124,7 +125,7 @@ impl<T: Real> Product<'_, '_, '_, '_, T> {
 /// A tile's updates follow each other, so only those of different tiles can share a launch. A core
 /// does best to finish one tile while it is in the cache, and large tiles fill a device alone. If the
 /// operands do not fit, the groups are squares, which need the fewest of them.
-fn blocks<T: Real>(c: &Matrix<'_, T>, depth: usize) -> Vec<Vec<(usize, usize)>> {
+fn blocks<T: Scalar>(c: &Matrix<'_, T>, depth: usize) -> Vec<Vec<(usize, usize)>> {
     let ((down, across), tiling, rt) = (c.grid_shape(), c.tiling(), c.runtime());
     let mut tiles: Vec<_> = (0..down * across).map(|tile| (tile % down, tile / down)).collect();
     if (down + across) * depth + tiles.len() <= tiling.tiles_that_fit::<T>(rt) {
@@ -138,23 +139,23 @@ fn blocks<T: Real>(c: &Matrix<'_, T>, depth: usize) -> Vec<Vec<(usize, usize)>> 
 }
 
 /// `c = beta c`, as a product of depth zero.
-pub(crate) fn scale<T: Real>(beta: f64, c: &Matrix<'_, T>) -> Result<()> {
+pub(crate) fn scale<T: Scalar>(beta: c64, c: &Matrix<'_, T>) -> Result<()> {
     c.tiles().try_for_each(|tile| {
-        let a = c.runtime().zeros_region(tile.region.rows(), 0)?;
-        let b = c.runtime().zeros_region(0, tile.region.cols())?;
+        let (rows, cols) = (tile.region.rows(), tile.region.cols());
+        let (a, b) = (c.runtime().zeros_region(rows, 0)?, c.runtime().zeros_region(0, cols)?);
         let size = c.tiling().size;
         c.tasks_for(tile.row / size, tile.col / size).gemm(
             0.0,
             Operand::plain(&a),
             Operand::plain(&b),
-            beta,
+            beta.conjugate_if(c.is_conjugated()),
             Operand::plain(tile.region),
         )
     })
 }
 
 /// The product of two matrices in host memory, row-major. Without a tiling, it is
-/// [`Tiling::for_product`]. On the CPU, a product with a vector needs no tiles.
+/// [`Tiling::for_product`]. On the CPU, a real product with a vector needs no tiles.
 ///
 /// ```
 /// use warpline_linalg::{DenseRef, Layout, matmul};
@@ -163,7 +164,7 @@ pub(crate) fn scale<T: Real>(beta: f64, c: &Matrix<'_, T>) -> Result<()> {
 /// assert_eq!(matmul(&warpline::Runtime::new()?, a, a, None)?.as_slice(), [7.0, 10.0, 15.0, 22.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub fn matmul<T: Real>(
+pub fn matmul<T: Scalar>(
     rt: &Runtime,
     a: DenseRef<'_, T>,
     b: DenseRef<'_, T>,
@@ -174,8 +175,8 @@ pub fn matmul<T: Real>(
         memory::elements(&[(a.rows, b.cols)]).saturating_mul(size_of::<T>() as u128),
     )?;
     let tiling = tiling.unwrap_or_else(|| Tiling::for_product::<T>(rt, a.rows, b.cols, a.cols));
-    if tiling.place == Place::Cpu && a.rows.min(b.cols) == 1 && a.cols > 0 {
-        let values = matvec::multiply(rt, a, b)?;
+    if !T::IS_COMPLEX && tiling.place == Place::Cpu && a.rows.min(b.cols) == 1 && a.cols > 0 {
+        let values = bytemuck::cast_vec(matvec::multiply(rt, a.as_real(), b.as_real())?);
         return Ok(Dense { values, rows: a.rows, cols: b.cols, layout: Layout::RowMajor });
     }
     let mut product = Dense::zeros(a.rows, b.cols, Layout::RowMajor)?;
@@ -199,7 +200,7 @@ pub fn matmul<T: Real>(
 /// assert!(warpline_linalg::plan_matmul::<f64>((2, 3), (3, 4)).is_ok());
 /// assert!(warpline_linalg::plan_matmul::<f64>((1 << 30, 1), (1, 1 << 30)).is_err());
 /// ```
-pub fn plan_matmul<T: Real>(a: (usize, usize), b: (usize, usize)) -> Result<()> {
+pub fn plan_matmul<T: Scalar>(a: (usize, usize), b: (usize, usize)) -> Result<()> {
     check_shape("the second factor", b, (a.1, b.1))?;
     let elements = memory::elements(&[a, b, (a.0, b.1)]);
     Ok(memory::check_fits(elements.saturating_mul(size_of::<T>() as u128))?)

@@ -25,7 +25,7 @@ pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<ConversionError>),
     }
 }
 
-fn loss<T>(word: &[u8], value: f64) -> Option<ConversionError> {
+fn loss<T: Real>(word: &[u8], value: f64) -> Option<ConversionError> {
     if value.is_infinite() {
         return word.iter().any(u8::is_ascii_digit).then_some(ConversionError::Overflow);
     }

@@ -82,11 +82,11 @@ pub(super) fn copy<T: Pod>(from: MatRef<'_, T>, mut to: MatMut<'_, T>) {
 }
 
 #[inline(always)]
-pub(super) fn column<T>(a: MatRef<'_, T>, col: usize) -> &[T] {
+pub(crate) fn column<T>(a: MatRef<'_, T>, col: usize) -> &[T] {
     a.col(col).try_as_col_major().expect("a tile is row- or column-major").as_slice()
 }
 
 #[inline(always)]
-pub(super) fn column_mut<T>(a: MatMut<'_, T>, col: usize) -> &mut [T] {
+pub(crate) fn column_mut<T>(a: MatMut<'_, T>, col: usize) -> &mut [T] {
     a.col_mut(col).try_as_col_major_mut().expect("the target is column-major").as_slice_mut()
 }

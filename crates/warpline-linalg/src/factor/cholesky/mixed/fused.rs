@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use warpline::device::{DeviceRef, DeviceRegionRef};
 use warpline::{BodyError, CudaKernel, Data, Gpu, Launch, Region, RegionRef};
 
-use crate::tile::{Operand, TileTasks};
+use crate::kernels::{Operand, TileTasks};
 use crate::{Dense, Matrix, Real, Result};
 
 /// Beyond this many, cuBLAS's products of whole tiles are faster.

@@ -18,8 +18,8 @@ use warpline::{Place, Region, Runtime};
 use super::compare::BLOCK_COLS;
 use super::factor::DeferredAdd;
 use super::symmetry::SymmetryCheck;
-use crate::tile::TileTasks;
-use crate::{Matrix, Real, Result};
+use crate::kernels::TileTasks;
+use crate::{Matrix, Result, Scalar};
 
 /// One is being checked and one uploaded. The third covers for a slower core, since the strips of a
 /// tile must arrive in order.
@@ -37,7 +37,7 @@ pub(super) struct Uploader<T: 'static> {
     is_blocked: bool,
 }
 
-impl<T: Real> Uploader<T> {
+impl<T: Scalar> Uploader<T> {
     pub fn new(a: &Matrix<'_, T>, symmetry_check: SymmetryCheck) -> Self {
         let (count, tiling) = (a.grid_shape().0, a.tiling());
         // The factor is half of the square.
@@ -120,7 +120,7 @@ pub(super) struct RegionRing<T: 'static> {
     regions: HashMap<(usize, usize, usize), Region<'static, T>>,
 }
 
-impl<T: Real> RegionRing<T> {
+impl<T: Scalar> RegionRing<T> {
     pub fn new(len: usize, place: Place) -> Self {
         Self { len, place, count: 0, regions: HashMap::new() }
     }

@@ -3,8 +3,9 @@
 use warpline::device::Library;
 use warpline::{BodyError, CudaKernel, Gpu, Launch};
 
-use super::gpu::{In, Out, sizes};
-use super::operation::Gemm;
+use super::{In, Out, sizes};
+use crate::Scalar;
+use crate::kernels::operation::Gemm;
 
 const ROWS: usize = 128;
 const COLS: usize = 64;
@@ -29,15 +30,17 @@ pub(super) enum Part {
 
 /// Queues the products, unless the GPU, the type or the layout of the tiles rules that out. Says
 /// whether it did.
-pub(super) fn multiply<'v, T: 'v>(
+pub(super) fn multiply<'v, T: Scalar>(
     gpu: &mut Gpu<'_>,
-    (&Gemm { alpha, ta, tb, beta, .. }, part): (&Gemm, Part),
+    (&Gemm { alpha, a, b, beta, .. }, part): (&Gemm, Part),
     tasks: impl Iterator<Item = (&'v In<'v, T>, &'v In<'v, T>, &'v Out<'v, T>)> + Clone,
 ) -> Result<bool, BodyError> {
+    let (ta, tb, alpha, beta) = (a.transposed, b.transposed, alpha.re, beta.re);
     let Some((a, b, c)) = tasks.clone().next() else { return Ok(true) };
     let addresses = tasks.map(|(a, b, c)| [a.ptr() as u64, b.ptr() as u64, c.ptr() as u64]);
     let depth = if ta { a.rows() } else { a.cols() };
-    let is_possible = size_of::<T>() == size_of::<f64>()
+    let is_possible = !T::IS_COMPLEX
+        && size_of::<T>() == size_of::<f64>()
         && [c.rows() % ROWS, c.cols() % COLS, depth % DEPTH] == [0; 3]
         && [a.pitch(), b.pitch(), c.pitch()].iter().all(|pitch| pitch % 2 == 0)
         && addresses.clone().flatten().all(|address| address % 16 == 0)

@@ -62,9 +62,9 @@ pub(super) fn gemm_add(
     });
 }
 
-/// `x = x L⁻ᵀ` for the lower triangle of `l`. Rows do not depend on each other, so each panel is
-/// solved where it is packed, a block at a time.
-pub(super) fn trsm_right(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
+/// `x = x L⁻ᵀ` for the lower triangle of `l`, with ones on the diagonal if it is `unit`. Rows do not depend
+/// on each other, so each panel is solved where it is packed, a block at a time.
+pub(super) fn trsm_right(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>, unit: bool) {
     let (rows, n) = x.shape();
     with_buffer(n * (HEIGHT + n.next_multiple_of(COLS)), |buffer| {
         let (packed_x, packed_l) = buffer.split_at_mut(HEIGHT * n);
@@ -81,7 +81,7 @@ pub(super) fn trsm_right(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
                         let block = MatMut::from_column_major_slice_mut(block, ROWS, width);
                         add_block(block, (0, 0), |_, _| true, -1.0, (solved, left));
                     }
-                    substitute(block.as_chunks_mut().0, corner);
+                    substitute(block.as_chunks_mut().0, corner, unit);
                 }
             }
             unpack(panels, x.rb_mut().subrows_mut(top, height));
@@ -91,12 +91,12 @@ pub(super) fn trsm_right(mut x: MatMut<'_, f64>, l: MatRef<'_, f64>) {
 
 /// Solves a block with the triangle on the diagonal, whose columns are in `corner`. All other
 /// updates have been applied.
-fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]]) {
+fn substitute(columns: &mut [[f64; ROWS]], corner: &[[f64; COLS]], unit: bool) {
     vectorised(
         #[inline(always)]
         || {
             for j in 0..columns.len() {
-                let (mut rest, scale) = (columns[j], corner[j][j].recip());
+                let (mut rest, scale) = (columns[j], if unit { 1.0 } else { corner[j][j].recip() });
                 for (solved, factors) in columns[..j].iter().zip(corner) {
                     for i in 0..ROWS {
                         rest[i] -= solved[i] * factors[j];

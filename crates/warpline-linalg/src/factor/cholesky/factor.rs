@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 
 use warpline::{Data, Place};
 
+use crate::kernels::TileTasks;
 use crate::matrix::zeros_with_owner_of;
-use crate::tile::TileTasks;
 use crate::triangular::Visit;
-use crate::{Matrix, Real, Result, memory};
+use crate::{Matrix, Result, Scalar, memory};
 
 /// Submits the addition of a tile's initial values, if that was put off until after its updates.
 pub(super) type DeferredAdd<'f> = Option<Box<dyn FnOnce(TileTasks) -> Result<()> + 'f>>;
@@ -38,7 +38,7 @@ pub(super) enum UpdatePrecision {
 ///
 /// `finished` is called for each tile of the factor, in an order that suits a forward substitution.
 #[inline(never)]
-pub(super) fn submit<T: Real>(
+pub(super) fn submit<T: Scalar>(
     a: &Matrix<'_, T>,
     finished: Visit<'_>,
     precision: UpdatePrecision,
@@ -63,7 +63,7 @@ pub(super) fn submit<T: Real>(
 ///
 /// It is right-looking, so that a rank needs the others' tiles of one column at a time, and then never
 /// again. The priorities let the next column overtake the updates of the rest.
-pub(super) fn submit_distributed<T: Real>(a: &Matrix<'_, T>) -> Result<Vec<Data<'static, T>>> {
+pub(super) fn submit_distributed<T: Scalar>(a: &Matrix<'_, T>) -> Result<Vec<Data<'static, T>>> {
     let (count, stop) = (a.grid_shape().0, Arc::default());
     let factor = Factorization::new(a, &|_, _| Ok(()), UpdatePrecision::Exact, &stop)?;
     for k in 0..count {
@@ -84,7 +84,7 @@ struct Factorization<'f, 'a, T: 'static> {
     diagonal: Vec<Data<'static, T>>,
 }
 
-impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
+impl<'m, 'a, T: Scalar> Factorization<'m, 'a, T> {
     fn new(
         a: &'m Matrix<'a, T>,
         finished: Visit<'m>,
@@ -115,7 +115,7 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
             if i == j {
                 last(j, true).potrf(
                     a.at(j, j),
-                    &self.diagonal[j],
+                    (&self.diagonal[j], None),
                     j * a.tiling().size,
                     self.stop,
                 )?;
@@ -127,7 +127,7 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
                 true,
                 1.0,
                 a.at(j, j),
-                a.at(i, j).t(),
+                a.at(i, j).adjoint(),
             )?;
         }
         rows.into_iter().try_for_each(|i| (self.finished)(i, j))
@@ -179,11 +179,11 @@ impl<'m, 'a, T: Real> Factorization<'m, 'a, T> {
         let depth = if i == j { 2 * j + k } else { j + 2 * k + 1 };
         let tasks = with_priority(tasks, depth, (i == j || a.is_distributed()) && k + 1 == j);
         if self.precision == UpdatePrecision::Tf32 && k > 0 && tasks.place != Place::Cpu {
-            tasks.gemm_tf32(a.at(i, k).region, a.at(j, k).region, a.at(i, j).region)
+            tasks.gemm_tf32(a.at(i, k), a.at(j, k), a.at(i, j))
         } else if i == j {
-            tasks.syrk(a.at(j, k), a.at(j, j))
+            tasks.herk(a.at(j, k), a.at(j, j))
         } else {
-            tasks.gemm(-1.0, a.at(i, k), a.at(j, k).t(), 1.0, a.at(i, j))
+            tasks.gemm(-1.0, a.at(i, k), a.at(j, k).adjoint(), 1.0, a.at(i, j))
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use warpline::{CudaKernel, Data, Launch, Region};
 
-use crate::tile::TileTasks;
+use crate::kernels::TileTasks;
 use crate::{Matrix, Result};
 
 static DEMOTE: CudaKernel = CudaKernel::from_source("demote", include_str!("kernels.cu"));

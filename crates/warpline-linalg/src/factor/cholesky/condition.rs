@@ -1,6 +1,6 @@
 //! The steps of the [condition estimate](crate::condition) on a tiled factor.
 //!
-//! A step solves with `L Lᵀ` for one vector and multiplies another by it. Both use the tiles in the
+//! A step solves with `L Lᴴ` for one vector and multiplies another by it. Both use the tiles in the
 //! order of a substitution, so they run along with the substitution of the right-hand sides and
 //! need no transfers of their own.
 
@@ -11,10 +11,11 @@ use std::sync::Arc;
 use warpline::{Data, Place, Region};
 
 use crate::condition::{Factors, Iterates};
+use crate::kernels::{Operand, TileTasks};
 use crate::matrix::{region_with_owner_of, zeros_with_owner_of};
-use crate::tile::{Operand, TileTasks};
+use crate::scalar::Arithmetic;
 use crate::triangular::{solve_triangular_with, tiles_in_order};
-use crate::{Matrix, Real, Result, Triangle};
+use crate::{Matrix, Result, Scalar, Triangle};
 
 pub(super) struct Probe<'a, T: 'static> {
     lower: Matrix<'a, T>,
@@ -32,7 +33,7 @@ struct Part<T: 'static> {
     multiplied: Region<'static, T>,
 }
 
-impl<'a, T: Real> Probe<'a, T> {
+impl<'a, T: Scalar> Probe<'a, T> {
     pub fn new(lower: &Matrix<'a, T>) -> Result<Self> {
         let part = |k| {
             let (tile, first) = (lower.at(k, k).region, k * lower.tiling().size);
@@ -64,7 +65,7 @@ impl<'a, T: Real> Probe<'a, T> {
                     for (within, value) in values.iter().enumerate() {
                         let (row, col) = layout.major_minor(line, within);
                         if i > k || row >= col {
-                            sums[row] = T::from_f64(sums[row].to_f64() + value.to_f64().powi(2));
+                            sums[row] = T::from_f64(sums[row].real() + value.to_c64().norm_sqr());
                         }
                     }
                 }
@@ -78,7 +79,7 @@ impl<'a, T: Real> Probe<'a, T> {
     pub fn begin(&self, vectors: Iterates) -> Result<()> {
         let used =
             vectors.multiplied.iter().rposition(|&value| value != 0.0).map_or(0, |last| last + 1);
-        self.zeros_from.set(self.lower.tiling().count(used));
+        self.zeros_from.set(self.lower.tiling().count(used.div_ceil(T::PARTS)));
         let vectors = Arc::new(vectors);
         for part in &self.parts {
             let (vectors, rows) = (vectors.clone(), part.rows.clone());
@@ -86,9 +87,10 @@ impl<'a, T: Real> Probe<'a, T> {
             let task = self.lower.runtime().task(accesses).name("probe");
             let task = task.cpu(move |(mut solved, mut multiplied, diagonal)| {
                 for (i, row) in rows.enumerate() {
-                    let root = diagonal[i].to_f64().sqrt();
-                    solved[(i, 0)] = T::from_f64(vectors.solved[row] * root);
-                    multiplied[(i, 0)] = T::from_f64(vectors.multiplied[row] / root);
+                    let root = diagonal[i].real().sqrt();
+                    solved[(i, 0)] = T::from_c64(T::from_parts(&vectors.solved, row) * root);
+                    multiplied[(i, 0)] =
+                        T::from_c64(T::from_parts(&vectors.multiplied, row) / root);
                 }
             });
             task.submit()?;
@@ -98,7 +100,7 @@ impl<'a, T: Real> Probe<'a, T> {
 
     /// Submits the whole of the first step, and the solution for `b`.
     pub fn solve(&self, b: Option<&Matrix<'_, T>>) -> Result<()> {
-        self.begin(Iterates::probe(self.lower.rows()))?;
+        self.begin(Iterates::probe(self.lower.rows() * T::PARTS))?;
         self.substitute(Triangle::Lower, b)?;
         self.substitute(Triangle::Upper, b)
     }
@@ -115,18 +117,18 @@ impl<'a, T: Real> Probe<'a, T> {
         self.visit(Triangle::Lower, &self.lower, (i, k))
     }
 
-    /// Submits the substitution with `L` or `Lᵀ`, for the probe and for `b`.
+    /// Submits the substitution with `L` or `Lᴴ`, for the probe and for `b`.
     pub fn substitute(&self, triangle: Triangle, b: Option<&Matrix<'_, T>>) -> Result<()> {
-        let a = if triangle == Triangle::Lower { self.lower.clone() } else { self.lower.t() };
+        let a = if triangle == Triangle::Lower { self.lower.clone() } else { self.lower.adjoint() };
         let visit = |i, k| self.visit(triangle, &a, (i, k));
         match b.filter(|b| b.cols() > 0) {
-            Some(b) => solve_triangular_with(triangle, 1.0, &a, b, &visit),
+            Some(b) => solve_triangular_with(triangle, 1.0.into(), &a, b, &visit),
             None => tiles_in_order(triangle, self.parts.len()).try_for_each(|(i, k)| visit(i, k)),
         }
     }
 
     /// Submits the work of one tile in solving with a triangle of `a`, and in multiplying by its
-    /// transpose.
+    /// adjoint.
     fn visit(&self, triangle: Triangle, a: &Matrix<'_, T>, (i, k): (usize, usize)) -> Result<()> {
         let (tasks, tile, is_lower) = (a.tasks_for(i, k), a.at(i, k), triangle == Triangle::Lower);
         let solved = |row: usize| Operand::plain(&self.parts[row].solved);
@@ -137,8 +139,8 @@ impl<'a, T: Real> Probe<'a, T> {
             tasks.gemm(-1.0, tile, solved(k), 1.0, solved(i))?;
         }
         match i < self.zeros_from.get() {
-            true if i == k => tasks.trmv(!is_lower, tile.t(), multiplied(k).region)?,
-            true => tasks.gemm(1.0, tile.t(), multiplied(i), 1.0, multiplied(k))?,
+            true if i == k => tasks.trmm(!is_lower, tile.adjoint(), multiplied(k))?,
+            true => tasks.gemm(1.0, tile.adjoint(), multiplied(i), 1.0, multiplied(k))?,
             false => {}
         }
         if !is_lower && i == 0 { self.fetch(k) } else { Ok(()) }
@@ -164,9 +166,11 @@ impl<'a, T: Real> Probe<'a, T> {
         Ok(self.lower.runtime().host(Vec::from_iter(accesses), |parts| {
             let (mut images, mut whole) = (Iterates { solved: vec![], multiplied: vec![] }, vec![]);
             for (solved, multiplied, diagonal) in parts {
-                for (i, element) in diagonal.iter().map(|element| element.to_f64()).enumerate() {
-                    images.solved.push(solved[(i, 0)].to_f64() * element.sqrt());
-                    images.multiplied.push(multiplied[(i, 0)].to_f64() / element.sqrt());
+                for (i, element) in diagonal.iter().map(|element| element.real()).enumerate() {
+                    images.solved.extend(T::parts_of(solved[(i, 0)].to_c64() * element.sqrt()));
+                    images
+                        .multiplied
+                        .extend(T::parts_of(multiplied[(i, 0)].to_c64() / element.sqrt()));
                     whole.push(element);
                 }
             }
@@ -175,7 +179,7 @@ impl<'a, T: Real> Probe<'a, T> {
     }
 }
 
-impl<T: Real> Factors for Probe<'_, T> {
+impl<T: Scalar> Factors for Probe<'_, T> {
     const IS_DEFINITE: bool = true;
 
     fn apply(&self, vectors: Iterates, _transposed: bool) -> Result<Iterates> {

@@ -9,12 +9,12 @@ use warpline::Place;
 
 use super::demote::{Demotion, Scaling};
 use super::fused::{self, Fused};
-use crate::cholesky::asymmetry::Asymmetry;
-use crate::cholesky::factor::{self, UpdatePrecision};
-use crate::cholesky::options::wait;
-use crate::cholesky::upload::{RegionRing, Uploader};
-use crate::cholesky::{logdet, substitute};
-use crate::tile::TileTasks;
+use crate::factor::cholesky::asymmetry::Asymmetry;
+use crate::factor::cholesky::factor::{self, UpdatePrecision};
+use crate::factor::cholesky::options::wait;
+use crate::factor::cholesky::upload::{RegionRing, Uploader};
+use crate::factor::cholesky::{logdet, substitute};
+use crate::kernels::TileTasks;
 use crate::{CholeskyOptions, Dense, Matrix, Result};
 
 /// With fewer vectors than this, multiplying by a tile on the host is faster than uploading it.

@@ -12,9 +12,10 @@ use super::upload::Uploader;
 use super::{Cholesky, logdet, min_pivot};
 use crate::condition::{Condition, Iterates, min_rcond};
 use crate::error::{check_shape, check_square};
+use crate::kernels::TileTasks;
 use crate::norms::{is_f32, underflows_in};
-use crate::tile::TileTasks;
-use crate::{Error, Matrix, Real, Result, Triangle, dealt};
+use crate::scalar::Arithmetic;
+use crate::{Error, Matrix, Result, Scalar, Triangle, dealt};
 
 /// How to check a matrix that is to be factored.
 ///
@@ -67,13 +68,13 @@ impl CholeskyOptions {
 
     /// Factors `a` into new tiles, and waits for that. `a` is only read, and a device gets only
     /// its lower triangle and does not keep it.
-    pub fn factor<T: Real>(self, a: &Matrix<'_, T>) -> Result<Cholesky<'static, T>> {
+    pub fn factor<T: Scalar>(self, a: &Matrix<'_, T>) -> Result<Cholesky<'static, T>> {
         self.factor_and_solve(a, None)
     }
 
     /// Overwrites the lower triangle of `a` with its factor, and waits for that. The check, if
     /// any, comes first. After a failure, the lower triangle is arbitrary.
-    pub fn factor_in_place<'a, T: Real>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
+    pub fn factor_in_place<'a, T: Scalar>(self, a: &Matrix<'a, T>) -> Result<Cholesky<'a, T>> {
         self.in_place(self.check(a)?, a.clone(), None)
     }
 
@@ -81,7 +82,7 @@ impl CholeskyOptions {
     /// [distributed](dealt) matrices. It waits for both, and a solution that is not finite is an
     /// overflow. Tiles of `a` above the diagonal are freed once they have been checked, unless they
     /// are parts of one region or have other handles.
-    pub fn solve_in_place<'a, T: Real>(
+    pub fn solve_in_place<'a, T: Scalar>(
         self,
         a: Matrix<'a, T>,
         b: &Matrix<'_, T>,
@@ -101,7 +102,7 @@ impl CholeskyOptions {
 
     /// A factor from before, of which only the lower triangle counts. Without the
     /// [`rcond`](Cholesky::rcond) that it had, the host reads all of it to estimate that again.
-    pub fn restore<'a, T: Real>(
+    pub fn restore<'a, T: Scalar>(
         self,
         lower: Matrix<'a, T>,
         rcond: Option<f64>,
@@ -129,13 +130,13 @@ impl CholeskyOptions {
         self.estimate_condition(lower, &probe, Ok((pivots, Asymmetry::default())))
     }
 
-    fn check<T: Real>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
+    fn check<T: Scalar>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
         check_square(a.shape())?;
         self.symmetry_check(a)?
             .map_or(Ok(Asymmetry::default()), |symmetry_check| symmetry_check.run(a))
     }
 
-    pub(super) fn symmetry_check<T: Real>(
+    pub(super) fn symmetry_check<T: Scalar>(
         self,
         a: &Matrix<'_, T>,
     ) -> Result<Option<SymmetryCheck>> {
@@ -145,7 +146,7 @@ impl CholeskyOptions {
     /// Also submits the solution of `a x = b`, which replaces `b`, whatever the factor's
     /// [check](Cholesky::check) will say. The two have one tiling and as many rows.
     #[inline(never)]
-    pub(crate) fn factor_and_solve<T: Real>(
+    pub(crate) fn factor_and_solve<T: Scalar>(
         self,
         a: &Matrix<'_, T>,
         b: Option<&Matrix<'_, T>>,
@@ -180,7 +181,7 @@ impl CholeskyOptions {
 
         (0..a.grid_shape().0)
             .try_for_each(|k| probe.take_diagonal(TileTasks::at(Place::Cpu), a, k))?;
-        probe.begin(Iterates::probe(a.rows()))?;
+        probe.begin(Iterates::probe(a.rows() * T::PARTS))?;
         // A factor that does not fit its devices would have to be uploaded again for the forward
         // substitution, so that is interleaved with the factorisation.
         let is_interleaved = b.is_none_or(|b| b.grid_shape().1 <= 1)
@@ -205,7 +206,7 @@ impl CholeskyOptions {
 
     /// Factors a matrix that has been checked.
     #[inline(never)]
-    fn in_place<'a, T: Real>(
+    fn in_place<'a, T: Scalar>(
         self,
         asymmetry: Asymmetry,
         lower: Matrix<'a, T>,
@@ -236,7 +237,7 @@ impl CholeskyOptions {
 
     /// Estimates the condition number from the probe's first step, which has been submitted.
     #[inline(never)]
-    fn estimate_condition<'a, T: Real>(
+    fn estimate_condition<'a, T: Scalar>(
         self,
         lower: Matrix<'a, T>,
         probe: &Probe<'a, T>,
@@ -251,11 +252,11 @@ impl CholeskyOptions {
             return Err(Error::Underflow { what: "the matrix" });
         }
         // No pivot's square is below the least eigenvalue.
-        let shrinkage = |(element, pivot): (&f64, &T)| (element.sqrt() / pivot.to_f64()).powi(2);
+        let shrinkage = |(element, pivot): (&f64, &T)| (element.sqrt() / pivot.real()).powi(2);
         let inverse_norm = diagonal.iter().zip(&pivots).map(shrinkage).fold(1.0, f64::max);
         let condition = Condition { inverse_norm, ..Condition::IDENTITY }.estimate(
             probe,
-            (Iterates::probe(n), images),
+            (Iterates::probe(n * T::PARTS), images),
             min_rcond::<T>(),
             asymmetry.stop_when::<T>(n),
         )?;
@@ -272,7 +273,7 @@ impl CholeskyOptions {
 }
 
 /// Waits for a factor's diagonal, and for the check that went with it.
-pub(super) fn wait<T: Real>(
+pub(super) fn wait<T: Scalar>(
     pivots: &[Data<'static, T>],
     symmetry_check: Option<SymmetryCheck>,
 ) -> Result<(Vec<T>, Asymmetry)> {

@@ -7,7 +7,8 @@
 use super::substitute;
 use crate::condition::{Condition, StopWhen, random_vector};
 use crate::norms::norm2;
-use crate::{Cholesky, Dense, DenseRef, Error, Layout, Matrix, Real, Result, Solver};
+use crate::scalar::Arithmetic;
+use crate::{Cholesky, Dense, DenseRef, Error, Layout, Matrix, Result, Scalar, Solver};
 
 /// Differences of this many ε in every element are no worse than the factorisation's own rounding.
 const FACTORISATION_ROUNDING: f64 = 4.0;
@@ -35,7 +36,7 @@ pub(crate) struct Perturbation {
 }
 
 impl Asymmetry {
-    pub fn stop_when<T: Real>(self, n: usize) -> StopWhen {
+    pub fn stop_when<T: Scalar>(self, n: usize) -> StopWhen {
         if self.is_within_rounding::<T>(n, 1.0) {
             StopWhen::SingularityKnown
         } else {
@@ -43,7 +44,7 @@ impl Asymmetry {
         }
     }
 
-    pub fn change<T: Real>(self, n: usize, condition: Condition) -> Perturbation {
+    pub fn change<T: Scalar>(self, n: usize, condition: Condition) -> Perturbation {
         let norm = if self.is_within_rounding::<T>(n, condition.norm) { 0.0 } else { self.norm };
         let bound = if norm == 0.0 { 0.0 } else { norm * condition.inverse_norm };
         Perturbation { bound, epsilon: self.epsilon.min(f32::EPSILON.into()) }
@@ -51,7 +52,7 @@ impl Asymmetry {
 
     /// Whether the difference is no larger than the factorisation's own rounding. With a unit
     /// diagonal, `√(n norm)` bounds the Frobenius norm.
-    fn is_within_rounding<T: Real>(self, n: usize, norm: f64) -> bool {
+    fn is_within_rounding<T: Scalar>(self, n: usize, norm: f64) -> bool {
         self.norm <= FACTORISATION_ROUNDING * T::EPSILON * (n as f64 * norm).sqrt()
     }
 }
@@ -88,9 +89,9 @@ pub(crate) struct FullSystem<'a, T: 'static> {
     roots: Vec<f64>,
 }
 
-impl<'a, T: Real> FullSystem<'a, T> {
+impl<'a, T: Scalar> FullSystem<'a, T> {
     pub fn new(solver: Solver, a: DenseRef<'a, T>, cholesky: &'a Cholesky<'static, T>) -> Self {
-        let roots = (0..a.rows).map(|i| a[(i, i)].to_f64().sqrt()).collect();
+        let roots = (0..a.rows).map(|i| a[(i, i)].real().sqrt()).collect();
         Self { solver, a, cholesky, roots }
     }
 
@@ -107,7 +108,7 @@ impl<'a, T: Real> FullSystem<'a, T> {
             if bound <= self.tolerance() || size == 0.0 {
                 break;
             }
-            error.values.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64() / size));
+            error.values.iter_mut().for_each(|value| *value = T::from_c64(value.to_c64() / size));
             x = error;
         }
         let bound =
@@ -160,7 +161,7 @@ impl<'a, T: Real> FullSystem<'a, T> {
 
     fn scaled_norm(&self, matrix: &Dense<T>, col: usize) -> f64 {
         let scaled =
-            self.roots.iter().enumerate().map(|(i, root)| matrix[(i, col)].to_f64() * root);
+            self.roots.iter().enumerate().map(|(i, root)| matrix[(i, col)].to_c64() * root);
         norm2(&Vec::from_iter(scaled))
     }
 
@@ -174,8 +175,8 @@ impl<'a, T: Real> FullSystem<'a, T> {
 }
 
 /// `from -= other`, for matrices of the same shape and layout.
-fn subtract<T: Real>(from: &mut Dense<T>, other: &Dense<T>) {
+fn subtract<T: Scalar>(from: &mut Dense<T>, other: &Dense<T>) {
     for (value, by) in from.values.iter_mut().zip(&other.values) {
-        *value = T::from_f64(value.to_f64() - by.to_f64());
+        *value = *value - *by;
     }
 }

@@ -11,7 +11,8 @@ mod upload;
 
 use crate::condition::check_nonsingular;
 use crate::norms::underflows_in;
-use crate::{Dense, Error, Matrix, Real, Result, Triangle, solve_triangular};
+use crate::scalar::Arithmetic;
+use crate::{Dense, Error, Matrix, Result, Scalar, Triangle, solve_triangular};
 pub(crate) use asymmetry::FullSystem;
 use asymmetry::Perturbation;
 pub use options::CholeskyOptions;
@@ -47,31 +48,31 @@ pub struct Cholesky<'a, T> {
     allows_singular: bool,
 }
 
-fn substitute<T: Real>(lower: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
+fn substitute<T: Scalar>(lower: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
     solve_triangular(Triangle::Lower, T::from_f64(1.0), lower, b)?;
-    solve_triangular(Triangle::Upper, T::from_f64(1.0), &lower.t(), b)
+    solve_triangular(Triangle::Upper, T::from_f64(1.0), &lower.adjoint(), b)
 }
 
-fn min_pivot<T: Real>(diagonal: &[T]) -> f64 {
-    diagonal.iter().map(|pivot| pivot.to_f64().powi(2)).fold(f64::INFINITY, f64::min)
+fn min_pivot<T: Scalar>(diagonal: &[T]) -> f64 {
+    diagonal.iter().map(|pivot| pivot.real().powi(2)).fold(f64::INFINITY, f64::min)
 }
 
 /// cuSOLVER may let a pivot through that is not a number.
-fn logdet<T: Real>(diagonal: &[T]) -> Result<f64> {
+fn logdet<T: Scalar>(diagonal: &[T]) -> Result<f64> {
     diagonal.iter().enumerate().try_fold(0.0, |sum, (col, pivot)| {
-        let log = pivot.to_f64().ln();
+        let log = pivot.real().ln();
         if log.is_finite() { Ok(sum + 2.0 * log) } else { Err(Error::NotPositiveDefinite { col }) }
     })
 }
 
-impl<T: Real> Cholesky<'static, T> {
+impl<T: Scalar> Cholesky<'static, T> {
     /// [`CholeskyOptions::factor`] with the full check.
     pub fn new(a: &Matrix<'_, T>) -> Result<Self> {
         CholeskyOptions::new().factor(a)
     }
 }
 
-impl<'a, T: Real> Cholesky<'a, T> {
+impl<'a, T: Scalar> Cholesky<'a, T> {
     /// [`CholeskyOptions::restore`] with the default options and no `rcond`.
     ///
     /// ```

@@ -4,7 +4,6 @@
 //! one running sum, and long sums do not lose their small terms.
 
 use std::array::from_fn;
-use std::ops::{Add, Mul};
 
 use faer::MatRef;
 
@@ -16,11 +15,6 @@ use crate::simd::vectorised;
 const RUN: usize = 32;
 /// The most sums that are formed at once. They stay in the first-level cache.
 pub(crate) const BAND: usize = 2048;
-
-pub(super) trait Number: Real + Add<Output = Self> + Mul<Output = Self> {}
-
-impl Number for f32 {}
-impl Number for f64 {}
 
 /// Returns from a version of `function` for this length, if it is one of those listed. They are so short
 /// that a loop over them would cost more than its terms.
@@ -42,7 +36,8 @@ pub(crate) fn is_row_major<T>(a: MatRef<'_, T>) -> bool {
 }
 
 /// `a` is row- or column-major.
-pub(super) fn multiply<T: Number>(a: MatRef<'_, T>, x: &[T], sink: Sink<'_>) {
+#[inline(never)]
+pub(crate) fn multiply<T: Real>(a: MatRef<'_, T>, x: &[T], sink: Sink<'_>) {
     let mut sums = vec![0.0; BAND.min(a.nrows())];
     for top in (0..a.nrows()).step_by(BAND) {
         let sums = &mut sums[..BAND.min(a.nrows() - top)];
@@ -56,7 +51,7 @@ pub(super) fn multiply<T: Number>(a: MatRef<'_, T>, x: &[T], sink: Sink<'_>) {
 }
 
 /// `x = a x`, where only the lower or only the upper triangle of `a` counts.
-pub(super) fn multiply_triangle<T: Number>(lower: bool, a: MatRef<'_, T>, x: &mut [T]) {
+pub(super) fn multiply_triangle<T: Real>(lower: bool, a: MatRef<'_, T>, x: &mut [T]) {
     let (n, is_by_rows) = (x.len(), is_row_major(a));
     let (lines, mut sums) = (if is_by_rows { a.transpose() } else { a }, vec![0.0; n]);
     vectorised(
@@ -77,7 +72,7 @@ pub(super) fn multiply_triangle<T: Number>(lower: bool, a: MatRef<'_, T>, x: &mu
 }
 
 #[inline(always)]
-fn by_rows<T: Number>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
+fn by_rows<T: Real>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
     let rows = a.transpose();
     return_if_short!(x.len(), by_short_rows(rows, x, sums); 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     let (groups, rest) = sums.as_chunks_mut::<4>();
@@ -90,7 +85,7 @@ fn by_rows<T: Number>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
 }
 
 #[inline(always)]
-fn by_short_rows<T: Number, const LEN: usize>(rows: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
+fn by_short_rows<T: Real, const LEN: usize>(rows: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
     let x: [_; LEN] = from_fn(|k| x[k]);
     for (row, sum) in sums.iter_mut().enumerate() {
         let row = &column(rows, row)[..LEN];
@@ -100,7 +95,7 @@ fn by_short_rows<T: Number, const LEN: usize>(rows: MatRef<'_, T>, x: &[T], sums
 
 /// Several rows at once share the loads of `x`, and keep more of their own in flight.
 #[inline(always)]
-fn dots<T: Number, const ROWS: usize, const LANES: usize>(
+fn dots<T: Real, const ROWS: usize, const LANES: usize>(
     rows: [&[T]; ROWS],
     x: &[T],
 ) -> [f64; ROWS] {
@@ -132,7 +127,7 @@ fn dots<T: Number, const ROWS: usize, const LANES: usize>(
 }
 
 #[inline(always)]
-fn by_columns<T: Number>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
+fn by_columns<T: Real>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
     return_if_short!(sums.len(), by_short_columns(a, x, sums); 1 2 3 4 5 6 7);
     sums.fill(0.0);
     let (groups, rest) = x.as_chunks::<8>();
@@ -143,12 +138,12 @@ fn by_columns<T: Number>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
 }
 
 #[inline(always)]
-fn add_rest<T: Number, const COLS: usize>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
+fn add_rest<T: Real, const COLS: usize>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
     add_columns::<T, COLS>(from_fn(|k| column(a, k)), &from_fn(|k| x[k]), sums);
 }
 
 #[inline(always)]
-fn by_short_columns<T: Number, const LEN: usize>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
+fn by_short_columns<T: Real, const LEN: usize>(a: MatRef<'_, T>, x: &[T], sums: &mut [f64]) {
     sums.fill(0.0);
     for (run, x) in x.chunks(RUN).enumerate() {
         let mut parts = [T::zeroed(); LEN];
@@ -161,11 +156,7 @@ fn by_short_columns<T: Number, const LEN: usize>(a: MatRef<'_, T>, x: &[T], sums
 }
 
 #[inline(always)]
-fn add_columns<T: Number, const COLS: usize>(
-    columns: [&[T]; COLS],
-    x: &[T; COLS],
-    sums: &mut [f64],
-) {
+fn add_columns<T: Real, const COLS: usize>(columns: [&[T]; COLS], x: &[T; COLS], sums: &mut [f64]) {
     let (columns, x): ([_; COLS], _) = (from_fn(|k| &columns[k][..sums.len()]), *x);
     for (row, sum) in sums.iter_mut().enumerate() {
         let mut part = columns[0][row] * x[0];

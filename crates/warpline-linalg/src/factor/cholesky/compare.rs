@@ -12,8 +12,10 @@ use std::ops::Range;
 
 use warpline::{RegionMut, RegionRef};
 
-use crate::Real;
+use crate::kernels::operation::Form;
+use crate::scalar::Arithmetic;
 use crate::simd::vectorised;
+use crate::{Scalar, c64};
 
 pub(super) const BLOCK_COLS: usize = 256;
 const BLOCK_ROWS: usize = 512;
@@ -32,8 +34,18 @@ thread_local! {
 /// values that are not finite come first, and then it goes by column and row.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Defect {
-    NotFinite { col: usize, row: usize, value: f64 },
-    Asymmetry { col: usize, row: usize, below: f64, above: f64 },
+    NotFinite {
+        col: usize,
+        row: usize,
+        value: f64,
+    },
+    /// The values are pairs of a real and an imaginary part.
+    Asymmetry {
+        col: usize,
+        row: usize,
+        below: [f64; 2],
+        above: [f64; 2],
+    },
 }
 
 impl Defect {
@@ -62,8 +74,8 @@ pub(super) struct TilePair<'a, T> {
     pub col_tolerance: &'a [f64],
     /// Where `below` starts in the stored matrix.
     pub corner: (usize, usize),
-    /// Whether the stored matrix is the transpose of the user's.
-    pub transposed: bool,
+    /// The form of the stored matrix that is the user's.
+    pub form: Form,
     pub copy: Option<CopyTarget<'a, T>>,
 }
 
@@ -76,7 +88,7 @@ pub(super) struct CopyTarget<'a, T> {
     pub is_for_device: bool,
 }
 
-impl<T: Real> TilePair<'_, T> {
+impl<T: Scalar> TilePair<'_, T> {
     /// Compares these columns of `below`.
     pub fn compare(mut self, cols: Range<usize>) -> Comparison {
         let blocks = |range: Range<usize>, step| {
@@ -89,6 +101,12 @@ impl<T: Real> TilePair<'_, T> {
             let (whole_rows, whole_cols) = (whole(&(top..height)), whole(&cols));
             self.compare_scalar(whole_rows.end..height, cols.clone(), &mut found);
             self.compare_scalar(whole_rows.clone(), whole_cols.end..cols.end, &mut found);
+            if T::IS_COMPLEX {
+                for rows in blocks(whole_rows, 2 * SIDE) {
+                    self.compare_scalar(rows, whole_cols.clone(), &mut found);
+                }
+                continue;
+            }
             for rows in blocks(whole_rows, BLOCK_ROWS).filter(|_| !whole_cols.is_empty()) {
                 let squares = BUFFER.with_borrow_mut(|buffer| {
                     vectorised(
@@ -111,28 +129,32 @@ impl<T: Real> TilePair<'_, T> {
         let first = &mut found.defect;
         for (col, row) in cols.flat_map(|col| rows.clone().map(move |row| (col, row))) {
             let stored = (self.below[(row, col)], self.above[(col, row)]);
-            let (below, above) = if self.transposed { (stored.1, stored.0) } else { stored };
+            let (below, above) = if self.form.transposed { (stored.1, stored.0) } else { stored };
+            let [below, above] =
+                [below, above].map(|value| value.conjugate_if(self.form.conjugated));
             if let Some(copy) = &mut self.copy {
                 copy.region[(row, col - copy.first_col)] = below;
             }
-            let (below, above, tolerance) =
-                (below.to_f64(), above.to_f64(), self.row_tolerance[row] * self.col_tolerance[col]);
+            let difference = (below.to_c64() - above.to_c64().conj()).size();
+            let tolerance = self.row_tolerance[row] * self.col_tolerance[col];
             let (row, col) = (self.corner.0 + row, self.corner.1 + col);
-            if row < col {
+            if row < col || difference == 0.0 {
                 // The pair is compared from below the diagonal.
-            } else if !below.is_finite() {
-                Defect::NotFinite { col, row, value: below }.keep_first(first);
-            } else if !above.is_finite() {
-                Defect::NotFinite { col: row, row: col, value: above }.keep_first(first);
-            } else if (below - above).abs() > tolerance {
+            } else if let Some(value) = below.non_finite() {
+                Defect::NotFinite { col, row, value }.keep_first(first);
+            } else if let Some(value) = above.non_finite() {
+                Defect::NotFinite { col: row, row: col, value }.keep_first(first);
+            } else if difference > tolerance {
+                let [below, above] =
+                    [below, above].map(|value| bytemuck::cast::<c64, _>(value.to_c64()));
                 Defect::Asymmetry { col, row, below, above }.keep_first(first);
-            } else if below != above {
-                found.squares += ((below - above) / tolerance).powi(2);
+            } else {
+                found.squares += (difference / tolerance).powi(2);
             }
         }
     }
 
-    /// The fast path, over whole squares. It gives [`Comparison::squares`] unless there is a
+    /// The fast path, over whole squares of real values. It gives [`Comparison::squares`] unless there is a
     /// defect.
     #[inline(always)]
     fn compare_vectorised(
@@ -150,7 +172,7 @@ impl<T: Real> TilePair<'_, T> {
             for (at, square) in squares.iter_mut().enumerate() {
                 lines.iter().for_each(|line| prefetch_next(&line[at], above_pitch));
                 let read: [_; SIDE] = from_fn(|k| lines[k][at]);
-                square.0 = from_fn(|i| from_fn(|k| read[k][i].to_f64()));
+                square.0 = from_fn(|i| from_fn(|k| read[k][i].real()));
             }
         }
         let row_tolerance = self.row_tolerance[rows.clone()].as_chunks::<SIDE>().0;
@@ -179,7 +201,7 @@ impl<T: Real> TilePair<'_, T> {
                     }
                     let below = line[at];
                     for i in 0..SIDE {
-                        differs[i] |= (below[i].to_f64() - square.0[k][i]).to_bits();
+                        differs[i] |= (below[i].real() - square.0[k][i]).to_bits();
                     }
                 }
             }
@@ -193,7 +215,7 @@ impl<T: Real> TilePair<'_, T> {
                 for k in 0..SIDE {
                     let below = lines[k][at];
                     for i in 0..SIDE {
-                        let difference = (below[i].to_f64() - square.0[k][i]).abs();
+                        let difference = (below[i].real() - square.0[k][i]).abs();
                         let share = difference / (row_tolerance[i] * col_tolerance[k]);
                         all[i] &= u64::from(share <= 1.0).wrapping_neg();
                         squares[i] += weight * share * share;
@@ -208,7 +230,7 @@ impl<T: Real> TilePair<'_, T> {
                     let transposed = || buffer[at * across + strip].0[k].map(T::from_f64);
                     store(
                         target,
-                        if self.transposed { transposed() } else { lines[k][at] },
+                        if self.form.transposed { transposed() } else { lines[k][at] },
                         streams,
                     );
                 }
@@ -233,7 +255,7 @@ fn prefetch_next<T>(values: &[T; SIDE], pitch: usize) {
 /// A streaming store does not fetch the line that it replaces. It must be followed by
 /// [`finish_streaming`] before the memory is touched again.
 #[inline(always)]
-fn store<T: Real>(target: &mut [T; SIDE], values: [T; SIDE], streams: bool) {
+fn store<T: Scalar>(target: &mut [T; SIDE], values: [T; SIDE], streams: bool) {
     #[cfg(target_arch = "x86_64")]
     if streams
         && let Ok(target) = bytemuck::try_cast_slice_mut::<_, [u8; 16]>(target)

@@ -1,0 +1,3 @@
+//! The factorisations.
+
+pub(crate) mod cholesky;
