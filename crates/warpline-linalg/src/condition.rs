@@ -31,6 +31,8 @@ pub(crate) struct Iterates {
 pub(crate) trait Factors {
     /// Whether the matrix is symmetric positive definite, which makes each step's bound sharper.
     const IS_DEFINITE: bool;
+    /// The steps that are taken even if the matrix is known not to be singular.
+    const MIN_STEPS: usize = 1;
 
     /// `Â⁻¹` times one vector and `Â` times the other, or their transposes.
     fn apply(&self, vectors: Iterates, transposed: bool) -> Result<Iterates>;
@@ -107,13 +109,14 @@ impl Condition {
                 self.inverse_norm.max(norm_bound::<F>(&vectors.solved, &images.solved));
             growth *= norm2(&images.solved) / norm2(&vectors.solved);
             // Until all columns have been multiplied, the norm can be anything up to `n`.
-            let is_partial = step == 1 && n > PROBE_COLUMNS;
+            let is_partial = step == 1 && vectors.multiplied.len() > PROBE_COLUMNS;
             let norm = if is_partial { n as f64 } else { self.norm };
             // A bound on the probe's component along a null vector, which each step would have
             // magnified.
             let null_component = growth * (norm * threshold).powi(step as i32);
-            let is_nonsingular =
-                stop_when == StopWhen::SingularityKnown && null_component < MISS_PROBABILITY;
+            let is_nonsingular = step >= F::MIN_STEPS
+                && stop_when == StopWhen::SingularityKnown
+                && null_component < MISS_PROBABILITY;
             let has_converged = step >= CONVERGED.1 && before < CONVERGED.0 * self.rcond();
             if self.rcond() < threshold || is_nonsingular || has_converged || step == MAX_STEPS {
                 break;

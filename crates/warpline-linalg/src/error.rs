@@ -38,6 +38,12 @@ pub enum Error {
     #[non_exhaustive]
     Singular { rcond: f64 },
 
+    #[error(
+        "the matrix cannot be factored stably: with partial pivoting, by rows or by columns, its elements grow by a factor of {growth:.0e}"
+    )]
+    #[non_exhaustive]
+    Unstable { growth: f64 },
+
     #[error("the result overflows its element type")]
     Overflow,
 
@@ -71,17 +77,11 @@ impl From<warpline::Error> for Error {
     fn from(error: warpline::Error) -> Self {
         let own = match &error {
             warpline::Error::Task(task) => task.downcast_ref().cloned(),
-            warpline::Error::Aborted(abort) => failed_pivot(&abort.cause),
+
             _ => None,
         };
         own.unwrap_or(Self::Runtime(error))
     }
-}
-
-/// Other ranks hear of a failed factorisation only by its message, which ends in the column.
-fn failed_pivot(message: &str) -> Option<Error> {
-    let col = message.rsplit(' ').next()?.parse::<usize>().ok()?.checked_sub(1)?;
-    Some(Error::NotPositiveDefinite { col }).filter(|error| message.ends_with(&error.to_string()))
 }
 
 pub(crate) fn check_shape(

@@ -15,10 +15,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`] and
-//! [`Cholesky`] submit tasks on its tiles, which mix freely with the user's own, and leave their
+//! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`],
+//! [`Cholesky`] and [`Lu`] submit tasks on its tiles, which mix freely with the user's own, and leave their
 //! results where they were computed. Tiles go to faer on the CPU, and to cuBLAS and cuSOLVER on a
-//! GPU. For matrices that are distributed over several machines, see [`dealt`].
+//! GPU. Elements are [real or complex](Scalar). For matrices that are
+//! distributed over several machines, see [`dealt`].
 
 // The large generic functions are `#[inline(never)]`: other crates then link to this crate's
 // instances of them, and do not compile their own.
@@ -36,7 +37,9 @@ mod memory;
 mod norms;
 mod product;
 mod random;
+mod refine;
 mod scalar;
+mod schedule;
 mod simd;
 mod solver;
 mod tiling;
@@ -45,14 +48,16 @@ mod widen;
 
 pub use dense::{Dense, DenseMut, DenseRef, Layout, ShapeError};
 pub use error::Error;
-pub use factor::cholesky::mixed::Fallback;
 pub use factor::cholesky::{Cholesky, CholeskyOptions};
+pub use factor::lu::Lu;
+pub use factor::{Method, Op};
 pub use matrix::{Matrix, Tile};
 pub use memory::TooLarge;
 pub use product::{check_exact_product, gemm, matmul, plan_matmul};
 pub use random::random_spd;
+pub use refine::Fallback;
 pub use scalar::{Real, Scalar, c32, c64};
-pub use solver::{Solution, Solver};
+pub use solver::{Assume, Double, Solution, Solver};
 pub use tiling::Tiling;
 pub use triangular::{Triangle, solve_triangular};
 

@@ -1,5 +1,6 @@
 //! Matrices as grids of tiles.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use warpline::{Data, Region, Runtime, Scope};
@@ -62,6 +63,23 @@ pub struct Tile<'m, 'a, T> {
     /// Its elements. If the matrix's [layout](Matrix::layout) is row-major, this is its transpose.
     /// Those of an [adjoint](Matrix::adjoint) are not conjugated.
     pub region: &'m Region<'a, T>,
+}
+
+/// The part of a tile that lies in a block column.
+pub(crate) struct Piece<'a, T> {
+    pub region: Region<'a, T>,
+    pub form: Form,
+    /// The block column's row and column at which it starts.
+    corner: (usize, usize),
+}
+
+impl<T> Piece<'_, T> {
+    /// Its rows and columns in the block column.
+    pub fn span(&self) -> (Range<usize>, Range<usize>) {
+        let (stored, (top, left)) = ((self.region.rows(), self.region.cols()), self.corner);
+        let (rows, cols) = if self.form.transposed { (stored.1, stored.0) } else { stored };
+        (top..top + rows, left..left + cols)
+    }
 }
 
 impl<T: Scalar> Matrix<'static, T> {
@@ -149,9 +167,9 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         Self { grid: self.grid.clone(), form: form.after(self.form) }
     }
 
-    /// The stored values, as a column-major matrix, and the form of them that this is.
-    pub(crate) fn stored(&self) -> (Self, Form) {
-        (self.in_form(self.form), self.form)
+    /// The form of the stored values that this matrix is.
+    pub(crate) fn form(&self) -> Form {
+        self.form
     }
 
     pub(crate) fn is_conjugated(&self) -> bool {
@@ -242,6 +260,25 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         let (down, across) = if self.form.transposed { (j, i) } else { (i, j) };
         let region = &self.grid.tiles[across * self.tiling().count(self.grid.rows) + down];
         Operand { region, form: self.form }
+    }
+
+    /// The pieces of these columns, from the top left.
+    pub(crate) fn pieces(&self, cols: Range<usize>) -> Result<Vec<Piece<'a, T>>> {
+        let (size, form) = (self.tiling().size, self.form);
+        let piece = |(i, j): (usize, usize)| {
+            let (tile, left) = (self.at(i, j).region, j * size);
+            let width = if form.transposed { tile.rows() } else { tile.cols() };
+            let within = cols.start.saturating_sub(left)..width.min(cols.end - left);
+            let corner = (i * size, left + within.start - cols.start);
+            let region = match form.transposed {
+                _ if within.len() == width => tile.clone(),
+                true => tile.part(within, ..)?,
+                false => tile.part(.., within)?,
+            };
+            Ok(Piece { region, form, corner })
+        };
+        let across = cols.start / size..cols.end.div_ceil(size);
+        across.flat_map(|j| (0..self.grid_shape().0).map(move |i| (i, j))).map(piece).collect()
     }
 
     /// The placement of the tasks that write tile `(i, j)`. It is the same for the transpose's tile

@@ -5,9 +5,9 @@ use std::ops::Range;
 use warpline::device::{Device, Library};
 use warpline::{Place, Runtime};
 
-use crate::Scalar;
 use crate::distribution::{rank_grid, squarest_grid};
 use crate::norms::is_f32;
+use crate::{Method, Scalar};
 
 /// The size of a matrix's square tiles, and the place of the tasks that write them.
 ///
@@ -50,6 +50,9 @@ const ALLOCATION_GRANULARITY: f64 = 256.0;
 /// A budget should hold blocks of tiles, and what passes through them.
 const MIN_TILES: usize = 48;
 const MIN_TILE_SIZE: usize = 32;
+/// The same for the block columns of LU.
+const MIN_COLUMNS: usize = 12;
+const MIN_WIDTH: usize = 4;
 /// A thread of a rank gets as many tiles as this many threads of one process would.
 const RANK_OVERSUBSCRIPTION: usize = 3;
 
@@ -63,7 +66,8 @@ pub(crate) struct Job {
     element: usize,
     /// Whether most operations are in `f32`, whatever the elements.
     is_f32: bool,
-    is_factorisation: bool,
+    /// `None` for a product.
+    method: Option<Method>,
     /// How many ranks share it. The operations and the bytes are those of one.
     ranks: usize,
 }
@@ -120,11 +124,16 @@ impl Tiling {
 
     /// How many tiles of `T` each of its devices has room for. Opens their contexts.
     pub(crate) fn tiles_that_fit<T>(self, rt: &Runtime) -> usize {
+        self.columns_that_fit::<T>(rt, self.size)
+    }
+
+    /// The same for block columns of this height.
+    pub(crate) fn columns_that_fit<T>(self, rt: &Runtime, rows: usize) -> usize {
         let room = self
             .devices(rt)
             .map(|device| available_bytes(rt, &device))
             .fold(f64::INFINITY, f64::min);
-        let bytes = (self.size as f64).powi(2) * size_of::<T>() as f64;
+        let bytes = self.size.min(rows) as f64 * rows as f64 * size_of::<T>() as f64;
         (room / ((bytes / ALLOCATION_GRANULARITY).ceil() * ALLOCATION_GRANULARITY)) as usize
     }
 
@@ -146,19 +155,19 @@ impl Tiling {
         (square.isqrt() - (down + across)).max(1)
     }
 
-    /// What suits the factorisation of an `n` by `n` matrix.
+    /// What suits the Cholesky factorisation of an `n` by `n` matrix.
     ///
     /// A runtime with named devices uses them all. One with `Devices::Auto` uses only GPUs that
     /// can start, have the libraries that the job needs, and would end it sooner than the threads. That
     /// goes by their rate in `T`, and by whether CUDA is running already. Tiles are smaller under a
     /// small budget.
     pub fn for_cholesky<T: Scalar>(rt: &Runtime, n: usize) -> Self {
-        Job::cholesky::<T>(n).tiling(rt, rt.is_auto())
+        Job::factorisation::<T>(Method::Cholesky, n).tiling(rt, rt.is_auto())
     }
 
-    /// The same for an `f64` matrix that is factored in `f32`.
-    pub(crate) fn for_mixed(rt: &Runtime, n: usize) -> Self {
-        Job { is_f32: true, ..Job::cholesky::<f64>(n) }.tiling(rt, rt.is_auto())
+    /// The same for [`Lu`](crate::Lu), whose block columns are as wide as the tiles.
+    pub fn for_lu<T: Scalar>(rt: &Runtime, n: usize) -> Self {
+        Job::factorisation::<T>(Method::Lu, n).tiling(rt, rt.is_auto())
     }
 
     /// The same as [`for_cholesky`](Self::for_cholesky), for the product of an `m` by `k` and a `k`
@@ -180,19 +189,23 @@ impl Tiling {
 }
 
 impl Job {
-    pub fn cholesky<T: Scalar>(n: usize) -> Self {
+    pub fn factorisation<T: Scalar>(method: Method, n: usize) -> Self {
         let (elements, element) = ((n as f64).powi(2), size_of::<T>());
-        let (flops, bytes) =
-            (flops_per_term::<T>() * elements * n as f64 / 6.0, 0.6 * elements * element as f64);
+        let (terms, share) = if method == Method::Lu { (1.0 / 3.0, 1.0) } else { (1.0 / 6.0, 0.6) };
         Self {
-            flops,
-            bytes,
+            flops: flops_per_term::<T>() * terms * elements * n as f64,
+            bytes: share * elements * element as f64,
             side: n,
             element,
             is_f32: is_f32::<T>(),
-            is_factorisation: true,
+            method: Some(method),
             ranks: 1,
         }
+    }
+
+    /// The same job in mixed precision.
+    pub fn in_f32(self) -> Self {
+        Self { is_f32: true, ..self }
     }
 
     pub fn product<T: Scalar>(m: usize, n: usize, k: usize) -> Self {
@@ -205,7 +218,7 @@ impl Job {
             side,
             element,
             is_f32: is_f32::<T>(),
-            is_factorisation: false,
+            method: None,
             ranks: 1,
         }
     }
@@ -220,25 +233,46 @@ impl Job {
         let workers =
             rt.threads() * if self.ranks > 1 { RANK_OVERSUBSCRIPTION * self.ranks } else { 1 };
         if used.is_empty() {
-            return Tiling::new(cpu_tile(self.side, workers), Place::Cpu);
+            return Tiling::new(self.cpu_tile(workers), Place::Cpu);
         }
         let spread = used.len();
         let mut size = if rt.devices()[used.start].is_cuda() {
-            gpu_tile(self.side / self.ranks.isqrt())
+            self.gpu_tile()
         } else {
-            cpu_tile(self.side, workers)
+            self.cpu_tile(workers)
         };
+        let is_lu = self.method == Some(Method::Lu);
         let exceeds_budget = |size: usize| {
-            let most = (MIN_TILES * size * size * self.element) as f64;
+            let rows = if is_lu { MIN_COLUMNS * self.side } else { MIN_TILES * size };
+            let most = rows as f64 * (size * self.element) as f64;
             rt.device_memory().is_some_and(|budget| (budget as f64) < most.min(2.0 * self.bytes))
         };
         let owners = spread * rank_grid(self.ranks).1;
-        while size > MIN_TILE_SIZE
+        while size > if is_lu { MIN_WIDTH } else { MIN_TILE_SIZE }
             && (exceeds_budget(size) || owners > 1 && self.side < 2 * owners * size)
         {
             size /= 2;
         }
         Tiling::new(size, Place::Device(used.start)).spread_over(spread)
+    }
+
+    /// Large enough for cuBLAS to fill the device, and small enough for work to start early.
+    fn gpu_tile(self) -> usize {
+        match (self.method, self.side / self.ranks.isqrt()) {
+            (Some(Method::Lu), ..6000) => 512,
+            (Some(Method::Lu), _) | (_, ..12_000) => 1024,
+            _ => 2048,
+        }
+    }
+
+    /// Larger tiles multiply faster, but the critical path needs enough of them to keep all cores busy.
+    /// faer's kernels work on 48 rows at a time.
+    fn cpu_tile(self, threads: usize) -> usize {
+        let (per_side, least, most) =
+            if self.method == Some(Method::Lu) { (11.0, 96, 576) } else { (7.2, 192, 960) };
+        (self.side / (per_side * (threads as f64).sqrt()) as usize)
+            .next_multiple_of(48)
+            .clamp(least, most)
     }
 
     /// The GPU that would end the job soonest, and those of its neighbours that save more than
@@ -288,7 +322,8 @@ impl Job {
     /// Opens the GPU's context, unless it lacks a library.
     fn can_run_on(self, rt: &Runtime, index: usize, gpu: &Device) -> bool {
         Library::Cublas.load_for(gpu).is_ok()
-            && (!self.is_factorisation || Library::Cusolver.load_for(gpu).is_ok())
+            && (self.method.is_none() || Library::Cusolver.load_for(gpu).is_ok())
+            && (self.method != Some(Method::Lu) || Library::Nvrtc.load_for(gpu).is_ok())
             && rt.can_start(index)
             && self.bytes.min(MIN_USEFUL_BYTES) < available_bytes(rt, gpu)
     }
@@ -304,16 +339,4 @@ pub(crate) fn available_bytes(rt: &Runtime, device: &Device) -> f64 {
     // What the runtime's pool took for earlier jobs is not free, but is ours to use.
     let room = device.memory().map_or(0, |memory| memory.free + device.data_bytes());
     (0.9 * room as f64).min(rt.device_memory().map_or(f64::INFINITY, |budget| budget as f64))
-}
-
-/// Large enough for cuBLAS to fill the device, and small enough for work to start early.
-fn gpu_tile(side: usize) -> usize {
-    if side < 12_000 { 1024 } else { 2048 }
-}
-
-/// Larger tiles multiply faster, but the critical path needs enough of them to keep all cores busy.
-/// faer's kernels work on 48 rows at a time.
-fn cpu_tile(side: usize, threads: usize) -> usize {
-    let tiles_per_side = (7.2 * (threads as f64).sqrt()) as usize;
-    (side / tiles_per_side).next_multiple_of(48).clamp(192, 960)
 }

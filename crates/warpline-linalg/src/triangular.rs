@@ -44,6 +44,25 @@ pub fn solve_triangular<T: Scalar>(
     solve_triangular_with(triangle, alpha.to_c64(), a, b, &|_, _| Ok(()))
 }
 
+/// Submits `b = a b`, for the lower triangle of `a`. It goes from the last row up, since each needs those above.
+pub(crate) fn multiply_lower<T: Scalar>(a: &Matrix<'_, T>, b: &Matrix<'_, T>) -> Result<()> {
+    memory::check_scratch()?;
+    let ((count, across), width) = (b.grid_shape(), block_shape(b).1);
+    for first in (0..across).step_by(width) {
+        for (i, k) in (0..count).rev().flat_map(|i| (0..=i).rev().map(move |k| (i, k))) {
+            for j in first..across.min(first + width) {
+                let tasks =
+                    if b.runs_on_owner_of(a) { a.tasks_for(i, k) } else { b.tasks_for(i, j) };
+                match i == k {
+                    true => tasks.trmm(true, a.at(i, i), b.at(i, j))?,
+                    false => tasks.gemm(1.0, a.at(i, k), b.at(k, j), 1.0, b.at(i, j))?,
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Submits further tasks on the tile in a row and a column, while that is in use.
 pub(crate) type Visit<'v> = &'v dyn Fn(usize, usize) -> Result<()>;
 

@@ -4,7 +4,7 @@ use warpline::Runtime;
 
 use crate::error::{check_shape, check_square};
 use crate::tiling::Job;
-use crate::{Result, Scalar, Tiling, memory};
+use crate::{Method, Result, Scalar, Tiling, memory};
 
 type Shape = (usize, usize);
 
@@ -18,7 +18,12 @@ pub fn plan_solve<T: Scalar>(
 ) -> Result<Tiling> {
     check_square(a)?;
     check_shape("the right-hand side", b, (a.0, b.1))?;
-    agree::<T>(rt, Job::cholesky::<T>(a.0), &[a, b, b], tile)
+    agree::<T>(rt, Job::factorisation::<T>(Method::Cholesky, a.0), &[a, b, b], tile)
+}
+
+/// The block columns for the LU factors of a matrix that the ranks hold already.
+pub(super) fn plan_lu<T: Scalar>(rt: &Runtime, n: usize, tile: Option<usize>) -> Result<Tiling> {
+    agree::<T>(rt, Job::factorisation::<T>(Method::Lu, n), &[(n, n)], tile)
 }
 
 /// The same as [`plan_solve`], for the product of two matrices.

@@ -68,7 +68,7 @@ impl Perturbation {
         if self.bound > self.epsilon.sqrt() { Err(self.error()) } else { Ok(()) }
     }
 
-    fn error(self) -> Error {
+    pub fn error(self) -> Error {
         Error::Asymmetry { change: self.bound }
     }
 

@@ -8,14 +8,9 @@ use warpline::{Data, Place};
 
 use crate::kernels::TileTasks;
 use crate::matrix::zeros_with_owner_of;
+use crate::schedule::{LoadTile, Order, Steps};
 use crate::triangular::Visit;
-use crate::{Matrix, Result, Scalar, memory};
-
-/// Submits the addition of a tile's initial values, if that was put off until after its updates.
-pub(super) type DeferredAdd<'f> = Option<Box<dyn FnOnce(TileTasks) -> Result<()> + 'f>>;
-
-/// Submits the tasks that load the tile in a row and a column, if any.
-type LoadTile<'a, 'f> = &'a mut dyn FnMut(usize, usize) -> Result<DeferredAdd<'f>>;
+use crate::{Error, Matrix, Result, Scalar, memory};
 
 /// How a device computes the updates.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,12 +25,6 @@ pub(super) enum UpdatePrecision {
 
 /// Submits the factorisation of the lower triangle of `a`, and returns the factor's diagonal.
 ///
-/// It is left-looking, so that a column can be factored while those to its right are still on their
-/// way to the device.
-///
-/// A triangle that fits its devices goes column by column. Another goes by square blocks of tiles,
-/// each of which stays there until it is finished.
-///
 /// `finished` is called for each tile of the factor, in an order that suits a forward substitution.
 #[inline(never)]
 pub(super) fn submit<T: Scalar>(
@@ -45,35 +34,23 @@ pub(super) fn submit<T: Scalar>(
     stop: &Arc<AtomicBool>,
     load_tile: LoadTile<'_, '_>,
 ) -> Result<Vec<Data<'static, T>>> {
-    let (count, tiling, rt) = (a.grid_shape().0, a.tiling(), a.runtime());
-    let factor = Factorization::new(a, finished, precision, stop)?;
-    if tiling.triangle_fits::<T>(rt, a.rows()) {
-        (0..count).try_for_each(|j| factor.column(j, j..count, 0, load_tile))?;
-        return Ok(factor.diagonal);
-    }
-    let side = count.div_ceil(count.div_ceil(tiling.block_side::<T>(rt)).max(1)).max(1);
-    let blocks = |first: usize| (first..count).step_by(side).map(|at| at..count.min(at + side));
-    for cols in blocks(0) {
-        blocks(cols.start).try_for_each(|rows| factor.block(rows, cols.clone(), load_tile))?;
-    }
-    Ok(factor.diagonal)
-}
-
-/// The same for a matrix that is distributed over ranks.
-///
-/// It is right-looking, so that a rank needs the others' tiles of one column at a time, and then never
-/// again. The priorities let the next column overtake the updates of the rest.
-pub(super) fn submit_distributed<T: Scalar>(a: &Matrix<'_, T>) -> Result<Vec<Data<'static, T>>> {
-    let (count, stop) = (a.grid_shape().0, Arc::default());
-    let factor = Factorization::new(a, &|_, _| Ok(()), UpdatePrecision::Exact, &stop)?;
-    for k in 0..count {
-        factor.column(k, k..count, k, &mut |_, _| Ok(None))?;
-        for j in k + 1..count {
-            (j..count).try_for_each(|i| factor.update(i, j, k))?;
-        }
-        a.drop_copies((k..count).map(|i| (i, k)))?;
-    }
-    Ok(factor.diagonal)
+    memory::check_scratch()?;
+    let (tiling, rt) = (a.tiling(), a.runtime());
+    let order = match a.is_distributed() {
+        true => Order::Distributed,
+        false if tiling.triangle_fits::<T>(rt, a.rows()) => Order::Streamed,
+        false => Order::Blocked(tiling.block_side::<T>(rt)),
+    };
+    let tiles = (0..a.grid_shape().0).map(|j| a.at(j, j).region);
+    let diagonal =
+        tiles.clone().map(|tile| zeros_with_owner_of(tile, tile.rows())).collect::<Result<_>>()?;
+    let failures = tiles
+        .filter(|_| a.is_distributed())
+        .map(|tile| zeros_with_owner_of(tile, 1))
+        .collect::<Result<_>>()?;
+    let factor = Factorization { a, finished, precision, stop, diagonal, failures };
+    order.submit(&factor, load_tile)?;
+    factor.check_pivots(factor.failures.len()).map(|()| factor.diagonal)
 }
 
 struct Factorization<'f, 'a, T: 'static> {
@@ -82,84 +59,23 @@ struct Factorization<'f, 'a, T: 'static> {
     precision: UpdatePrecision,
     stop: &'f Arc<AtomicBool>,
     diagonal: Vec<Data<'static, T>>,
+    /// On ranks, each diagonal tile's first column whose pivot is not positive, from 1. A task that failed
+    /// instead would end the runtime, and LU could not take over.
+    failures: Vec<Data<'static, i32>>,
 }
 
-impl<'m, 'a, T: Scalar> Factorization<'m, 'a, T> {
-    fn new(
-        a: &'m Matrix<'a, T>,
-        finished: Visit<'m>,
-        precision: UpdatePrecision,
-        stop: &'m Arc<AtomicBool>,
-    ) -> Result<Self> {
-        memory::check_scratch()?;
-        let tiles = (0..a.grid_shape().0).map(|j| a.at(j, j).region);
-        let diagonal =
-            tiles.map(|tile| zeros_with_owner_of(tile, tile.rows())).collect::<Result<_>>()?;
-        Ok(Self { a, finished, precision, stop, diagonal })
-    }
-
-    /// Finishes these rows of column `j`, which have had the updates of the columns before `first`.
-    fn column(
-        &self,
-        j: usize,
-        rows: Range<usize>,
-        first: usize,
-        load_tile: LoadTile<'_, '_>,
-    ) -> Result<()> {
-        let (a, deferred_adds) =
-            (self.a, rows.clone().map(|i| load_tile(i, j)).collect::<Result<Vec<_>>>()?);
-        let last = |i, critical| with_priority(a.tasks_for(i, j), 3 * j, critical);
-        for (i, deferred_add) in rows.clone().zip(deferred_adds) {
-            (first..j).try_for_each(|k| self.update(i, j, k))?;
-            deferred_add.map(|add| add(last(i, i == j))).transpose()?;
-            if i == j {
-                last(j, true).potrf(
-                    a.at(j, j),
-                    (&self.diagonal[j], None),
-                    j * a.tiling().size,
-                    self.stop,
-                )?;
-                self.fetch_diagonal(j)?;
-            }
+impl<T: Scalar> Factorization<'_, '_, T> {
+    /// Waits for this many of the `failures`, on all ranks.
+    fn check_pivots(&self, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
         }
-        for i in rows.clone().filter(|&i| i > j) {
-            last(i, i == j + 1 || a.is_distributed()).trsm(
-                true,
-                1.0,
-                a.at(j, j),
-                a.at(i, j).adjoint(),
-            )?;
-        }
-        rows.into_iter().try_for_each(|i| (self.finished)(i, j))
-    }
-
-    /// Finishes a block. Each tile to its left updates a whole row or column of the block while it
-    /// is on the device.
-    fn block(
-        &self,
-        rows: Range<usize>,
-        cols: Range<usize>,
-        load_tile: LoadTile<'_, '_>,
-    ) -> Result<()> {
-        let below = |j: usize| rows.start.max(j)..rows.end;
-        let tiles = || cols.clone().flat_map(|j| below(j).map(move |i| (i, j)));
-        // With nothing to its left, a block can be factored as it arrives.
-        if cols.start == 0 {
-            return cols.clone().try_for_each(|j| self.column(j, below(j), 0, load_tile));
-        }
-        let deferred_adds =
-            tiles().map(|(i, j)| Ok((i, j, load_tile(i, j)?))).collect::<Result<Vec<_>>>()?;
-        // The additions are interleaved with the updates, so that no device waits for their
-        // uploads.
-        let (each, mut deferred_adds) =
-            (deferred_adds.len().div_ceil(cols.start), deferred_adds.into_iter());
-        for k in 0..cols.start {
-            tiles().try_for_each(|(i, j)| self.update(i, j, k))?;
-            for (i, j, deferred_add) in deferred_adds.by_ref().take(each) {
-                deferred_add.map(|add| add(self.a.tasks_for(i, j))).transpose()?;
-            }
-        }
-        cols.clone().try_for_each(|j| self.column(j, below(j), cols.start, &mut |_, _| Ok(None)))
+        let accesses = Vec::from_iter(self.failures[..count].iter().map(Data::read));
+        let found = self.a.runtime().host(accesses, |parts| parts.concat())?;
+        let first = found.into_iter().enumerate().find(|&(_, col)| col > 0);
+        first.map_or(Ok(()), |(j, col)| {
+            Err(Error::NotPositiveDefinite { col: j * self.a.tiling().size + col as usize - 1 })
+        })
     }
 
     /// Downloads a part of the diagonal now, so that the downloads do not queue up at the end. It
@@ -172,8 +88,44 @@ impl<'m, 'a, T: Scalar> Factorization<'m, 'a, T> {
         }
         Ok(())
     }
+}
 
-    /// Subtracts the contribution of column `k` from tile `(i, j)`.
+impl<T: Scalar> Steps for Factorization<'_, '_, T> {
+    fn count(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    fn rows_of(&self, j: usize) -> Range<usize> {
+        j..self.count()
+    }
+
+    fn tasks_for(&self, i: usize, j: usize, is_due: bool) -> TileTasks {
+        let tasks = self.a.tasks_for(i, j);
+        if is_due { with_priority(tasks, 3 * j, i == j) } else { tasks }
+    }
+
+    fn factor_diagonal(&self, j: usize) -> Result<()> {
+        let (results, first) =
+            ((&self.diagonal[j], self.failures.get(j)), j * self.a.tiling().size);
+        self.tasks_for(j, j, true).potrf(self.a.at(j, j), results, first, self.stop)?;
+        self.fetch_diagonal(j)
+    }
+
+    fn finish(&self, j: usize, rows: Range<usize>) -> Result<()> {
+        let a = self.a;
+        for i in rows.clone().filter(|&i| i > j) {
+            let tasks = with_priority(a.tasks_for(i, j), 3 * j, i == j + 1 || a.is_distributed());
+            tasks.trsm(true, 1.0, a.at(j, j), a.at(i, j).adjoint())?;
+        }
+        rows.into_iter().try_for_each(|i| (self.finished)(i, j))
+    }
+
+    fn release(&self, k: usize) -> Result<()> {
+        self.a.drop_copies(self.rows_of(k).map(|i| (i, k)))?;
+        // Waiting for the first half of what has been submitted leaves the ranks busy with the rest.
+        self.check_pivots(if k.is_power_of_two() { k / 2 } else { 0 })
+    }
+
     fn update(&self, i: usize, j: usize, k: usize) -> Result<()> {
         let (a, tasks) = (self.a, self.a.tasks_for(i, j));
         let depth = if i == j { 2 * j + k } else { j + 2 * k + 1 };

@@ -10,14 +10,17 @@ mod symmetry;
 mod upload;
 
 use crate::condition::check_nonsingular;
-use crate::norms::underflows_in;
+use crate::factor::stream::{self, Solve};
+use crate::factor::{Op, Sweeps};
+use crate::kernels::operation::Form;
 use crate::scalar::Arithmetic;
-use crate::{Dense, Error, Matrix, Result, Scalar, Triangle, solve_triangular};
+use crate::triangular::multiply_lower;
+use crate::{Dense, DenseRef, Error, Matrix, Result, Scalar, Triangle, solve_triangular};
 pub(crate) use asymmetry::FullSystem;
 use asymmetry::Perturbation;
 pub use options::CholeskyOptions;
 
-/// The factor `L` of a symmetric positive definite `A = L Lᵀ`. It stays where it was computed, for
+/// The factor `L` of a Hermitian positive definite `A = L Lᴴ`. It stays where it was computed, for
 /// any number of solves.
 ///
 /// A matrix that is singular to working precision may have a factor, which serves for sampling. Its
@@ -43,7 +46,7 @@ pub struct Cholesky<'a, T> {
     pub(crate) logdet: f64,
     rcond: f64,
     /// The square of the least element of the diagonal.
-    min_pivot: f64,
+    pub(crate) min_pivot: f64,
     pub(crate) change: Perturbation,
     allows_singular: bool,
 }
@@ -119,17 +122,6 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
         if self.allows_singular { Ok(()) } else { check_nonsingular::<T>(self.rcond) }
     }
 
-    /// Fails if a right-hand side that is not 0, or its solution, is too small for `T`. The arguments
-    /// are the largest magnitudes in the columns.
-    pub(crate) fn check_underflow(&self, x: &[f64], b: &[f64]) -> Result<()> {
-        x.iter().zip(b).filter(|&(_, &b)| b > 0.0).try_for_each(|(&x, &b)| {
-            // An element that has vanished from `b` matters if a small pivot divides it.
-            let sizes = [("the solution", x), ("the right-hand side", b.min(x * self.min_pivot))];
-            let lost = sizes.into_iter().find(|&(_, size)| underflows_in::<T>(size));
-            lost.map_or(Ok(()), |(what, _)| Err(Error::Underflow { what }))
-        })
-    }
-
     /// The natural logarithm of the determinant of `A`. It is NaN if `A` is singular, or if its
     /// asymmetry makes even this inaccurate. [`check`](Self::check) then says which.
     pub fn logdet(&self) -> f64 {
@@ -137,10 +129,94 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
         if is_inaccurate || self.check_nonsingular().is_err() { f64::NAN } else { self.logdet }
     }
 
+    /// 1, or NaN where [`logdet`](Self::logdet) is. The determinant is this times the exponential of that.
+    pub fn sign(&self) -> T {
+        T::from_f64(if self.logdet().is_nan() { f64::NAN } else { 1.0 })
+    }
+
     /// Submits the solution of `A x = b`, which replaces `b`, unless [`check`](Self::check) fails.
     pub fn solve_in_place(&self, b: &Matrix<'_, T>) -> Result<()> {
         self.check()?;
+        self.substitute(b)
+    }
+
+    pub(crate) fn substitute(&self, b: &Matrix<'_, T>) -> Result<()> {
         substitute(&self.lower, b)
+    }
+
+    /// The solution of `A X = B`, in the layout of `b`, which is only read.
+    ///
+    /// [`Solver::factor`](crate::Solver::factor) has an example.
+    pub fn solve(&self, b: DenseRef<'_, T>) -> Result<Dense<T>> {
+        self.sweep(Sweeps::SOLVE, Some(b))
+    }
+
+    /// The same for the transpose or the adjoint of `A`.
+    pub fn solve_with(&self, op: Op, b: DenseRef<'_, T>) -> Result<Dense<T>> {
+        self.sweep(Sweeps::of::<T>(None, op), Some(b))
+    }
+
+    /// The same for one factor alone: the lower `L`, or the upper `Lᴴ`.
+    ///
+    /// ```
+    /// use warpline_linalg::{DenseRef, Layout, Op, Solver, Triangle};
+    ///
+    /// let a = DenseRef::new(&[4.0, 2.0, 2.0, 5.0], 2, 2, Layout::RowMajor)?;
+    /// let cholesky = Solver::new().factor(&warpline::Runtime::new()?, a)?;
+    /// let white = cholesky.solve_triangular(Triangle::Lower, Op::N, DenseRef::new(&[2.0, 7.0], 2, 1, Layout::RowMajor)?)?;
+    /// assert_eq!(white.as_slice(), [1.0, 3.0]);
+    /// assert_eq!(cholesky.multiply_lower(white.view())?.as_slice(), [2.0, 7.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn solve_triangular(
+        &self,
+        factor: Triangle,
+        op: Op,
+        b: DenseRef<'_, T>,
+    ) -> Result<Dense<T>> {
+        self.sweep(Sweeps::of::<T>(Some(factor), op), Some(b))
+    }
+
+    /// The inverse of `A`, column-major.
+    pub fn inverse(&self) -> Result<Dense<T>> {
+        self.sweep(Sweeps::SOLVE, None)
+    }
+
+    /// `L B`, in the layout of `b`. For independent normal values in `b`, its columns are samples with the
+    /// covariance `A`. It works even if `A` is singular.
+    pub fn multiply_lower(&self, b: DenseRef<'_, T>) -> Result<Dense<T>> {
+        self.stream(Some(b), f64::INFINITY, &mut |x, _| multiply_lower(&self.lower, x))
+    }
+
+    fn sweep(
+        &self,
+        Sweeps { form, forward, backward }: Sweeps,
+        b: Option<DenseRef<'_, T>>,
+    ) -> Result<Dense<T>> {
+        self.check()?;
+        // The transpose of a Hermitian matrix is its conjugate.
+        let conjugated = T::IS_COMPLEX && form.transposed != form.conjugated;
+        let (lower, one) =
+            (self.lower.in_form(Form { transposed: false, conjugated }), T::from_f64(1.0));
+        let min_pivot = if forward && backward { self.min_pivot } else { self.min_pivot.sqrt() };
+        self.stream(b, min_pivot, &mut |x, _| {
+            forward.then(|| solve_triangular(Triangle::Lower, one, &lower, x)).transpose()?;
+            backward
+                .then(|| solve_triangular(Triangle::Upper, one, &lower.adjoint(), x))
+                .transpose()
+                .map(drop)
+        })
+    }
+
+    #[inline(never)]
+    fn stream(
+        &self,
+        b: Option<DenseRef<'_, T>>,
+        min_pivot: f64,
+        solve: Solve<'_, T>,
+    ) -> Result<Dense<T>> {
+        stream::solve(self.lower.runtime(), (self.lower.rows(), self.lower.tiling()), b, solve)?
+            .check(min_pivot)
     }
 
     /// A matrix whose lower triangle is `L`. What lies above the diagonal is arbitrary.

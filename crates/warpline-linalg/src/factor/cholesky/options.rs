@@ -7,21 +7,22 @@ use warpline::{Data, Place};
 use super::asymmetry::{Asymmetry, Perturbation};
 use super::condition::Probe;
 use super::factor::{self, UpdatePrecision};
-use super::symmetry::SymmetryCheck;
+use super::symmetry::{self, SymmetryCheck};
 use super::upload::Uploader;
 use super::{Cholesky, logdet, min_pivot};
 use crate::condition::{Condition, Iterates, min_rcond};
 use crate::error::{check_shape, check_square};
+use crate::factor::stream::check_range;
 use crate::kernels::TileTasks;
-use crate::norms::{is_f32, underflows_in};
+use crate::norms::underflows_in;
 use crate::scalar::Arithmetic;
 use crate::{Error, Matrix, Result, Scalar, Triangle, dealt};
 
 /// How to check a matrix that is to be factored.
 ///
 /// By default the whole of it is checked on the host, while the factorisation runs. NaN and
-/// infinities are refused, and so is a difference between `a[i][j]` and `a[j][i]` of more than
-/// `100 ε √|a[i][i] a[j][j]|`. With smaller ones the factor is that of the lower triangle, and
+/// infinities are refused, and so is a difference between `a[i][j]` and the conjugate of `a[j][i]` of more
+/// than `∛ε √|a[i][i] a[j][j]|`. With smaller ones the factor is that of the lower triangle, and
 /// [`Cholesky::check`] says whether they can change a solution.
 ///
 /// ```
@@ -48,8 +49,8 @@ impl CholeskyOptions {
         Self::default()
     }
 
-    /// A larger ε, for values that were rounded to a shorter type before. For a type shorter than
-    /// `f32`, the two triangles may differ by only `2 ε`.
+    /// A larger ε, for values that were rounded to a shorter type before. A type shorter than
+    /// `f32` counts as `f32`, but its triangles may always differ by `2 ε`.
     pub fn epsilon(self, epsilon: f64) -> Self {
         Self { epsilon, ..self }
     }
@@ -89,15 +90,32 @@ impl CholeskyOptions {
     ) -> Result<Cholesky<'a, T>> {
         check_shape("the right-hand side", b.shape(), (a.rows(), b.cols()))?;
         b.check_input(&a)?;
-        let sizes = || if is_f32::<T>() { dealt::column_max_abs(b) } else { Ok(Vec::new()) };
-        let (asymmetry, given) = (self.check(&a)?, sizes()?);
+        self.solve_checked(self.check(&a)?, a, b)
+    }
+
+    pub(crate) fn solve_checked<'a, T: Scalar>(
+        self,
+        asymmetry: Asymmetry,
+        a: Matrix<'a, T>,
+        b: &Matrix<'_, T>,
+    ) -> Result<Cholesky<'a, T>> {
+        let given = dealt::column_max_abs(b)?;
         let cholesky = self.in_place(asymmetry, a.into_lower()?, Some(b))?;
         cholesky.check()?;
-        dealt::check_finite(b).map_err(|error| match error {
-            Error::NotFinite { .. } => Error::Overflow,
-            other => other,
-        })?;
-        cholesky.check_underflow(&sizes()?, &given).map(|()| cholesky)
+        check_range::<T>(&dealt::column_max_abs(b)?, &given, cholesky.min_pivot).map(|()| cholesky)
+    }
+
+    pub(crate) fn assumes_symmetric(self) -> bool {
+        self.unchecked
+    }
+
+    pub(crate) fn allows_singular(self) -> bool {
+        self.allows_singular
+    }
+
+    /// How far the triangles may differ, in a matrix with a diagonal of ones.
+    pub(crate) fn tolerance<T: Scalar>(self) -> f64 {
+        symmetry::tolerance(self.epsilon.max(T::EPSILON))
     }
 
     /// A factor from before, of which only the lower triangle counts. Without the
@@ -130,7 +148,7 @@ impl CholeskyOptions {
         self.estimate_condition(lower, &probe, Ok((pivots, Asymmetry::default())))
     }
 
-    fn check<T: Scalar>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
+    pub(crate) fn check<T: Scalar>(self, a: &Matrix<'_, T>) -> Result<Asymmetry> {
         check_square(a.shape())?;
         self.symmetry_check(a)?
             .map_or(Ok(Asymmetry::default()), |symmetry_check| symmetry_check.run(a))
@@ -216,17 +234,13 @@ impl CholeskyOptions {
         for k in 0..lower.grid_shape().0 {
             probe.take_diagonal(lower.tasks_for(k, k), &lower, k)?;
         }
-        let pivots = if lower.is_distributed() {
-            factor::submit_distributed(&lower)?
-        } else {
-            factor::submit(
-                &lower,
-                &|_, _| Ok(()),
-                UpdatePrecision::Exact,
-                &Default::default(),
-                &mut |_, _| Ok(None),
-            )?
-        };
+        let pivots = factor::submit(
+            &lower,
+            &|_, _| Ok(()),
+            UpdatePrecision::Exact,
+            &Default::default(),
+            &mut |_, _| Ok(None),
+        )?;
         probe.solve(b)?;
         self.estimate_condition(
             lower,

@@ -153,10 +153,11 @@ fn defect_to_error(defect: Option<Defect>, is_complex: bool) -> Result<()> {
     }
 }
 
-/// The largest difference that can be rounding, in a matrix with a diagonal of ones. Arithmetic leaves
-/// many ε, but types shorter than `f32` only store its results.
-fn tolerance(epsilon: f64) -> f64 {
-    (100.0 * epsilon.min(f32::EPSILON.into())).max(2.0 * epsilon)
+/// The largest difference that counts as rounding, in a matrix with a diagonal of ones. An inverse, or a
+/// difference such as a posterior covariance, has lost digits to cancellation, so a third of them must agree.
+/// Types shorter than `f32` only store the results of such arithmetic.
+pub(super) fn tolerance(epsilon: f64) -> f64 {
+    epsilon.min(f32::EPSILON.into()).cbrt().max(2.0 * epsilon)
 }
 
 /// For each row of a diagonal tile, a factor such that the tolerance of an element is the product

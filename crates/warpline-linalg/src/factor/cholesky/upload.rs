@@ -16,9 +16,10 @@ use std::collections::hash_map::{Entry, HashMap};
 use warpline::{Place, Region, Runtime};
 
 use super::compare::BLOCK_COLS;
-use super::factor::DeferredAdd;
+
 use super::symmetry::SymmetryCheck;
 use crate::kernels::TileTasks;
+use crate::schedule::DeferredAdd;
 use crate::{Matrix, Result, Scalar};
 
 /// One is being checked and one uploaded. The third covers for a slower core, since the strips of a

@@ -47,7 +47,7 @@ impl<'a, T: Scalar> View<'a, T> {
         self.in_form(Form { transposed: true, conjugated: T::IS_COMPLEX })
     }
 
-    fn block(self, (top, left): (usize, usize), (rows, cols): (usize, usize)) -> Self {
+    pub fn block(self, (top, left): (usize, usize), (rows, cols): (usize, usize)) -> Self {
         Self { values: self.values.submatrix(top, left, rows, cols), ..self }
     }
 
@@ -137,4 +137,11 @@ pub(crate) fn gemm<T: Scalar>(
 /// `c -= a b`
 pub(crate) fn subtract_product<T: Scalar>(a: View<'_, T>, b: View<'_, T>, c: MatMut<'_, T>) {
     gemm((-1.0).into(), a, b, 1.0.into(), c);
+}
+
+/// The largest [size](Arithmetic::size) of these values. The order of sizes is that of their bits.
+#[inline(always)]
+pub(crate) fn largest<T: Scalar>(values: &[T]) -> f64 {
+    let bits = crate::scalar::parts(values).iter().map(|part| part.real().abs().to_bits() as i64);
+    f64::from_bits(bits.fold(0, i64::max) as u64).size()
 }

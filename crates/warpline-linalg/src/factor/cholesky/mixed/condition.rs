@@ -2,17 +2,15 @@
 //!
 //! Its first solution is that of the refinement's own probe. Any later ones are the `f32` factor's.
 
-use super::fallback::Fallback;
-use super::probe::MAX_DISTORTION;
-use super::refine::{from_columns, times};
-use super::system::System;
+use super::system::CholeskySystem;
 use crate::condition::{Condition, Factors, Iterates, min_rcond, random_vector};
+use crate::refine::{self, Fallback, System, from_columns, times};
 use crate::{Real, Result};
 
 /// A system's matrix scaled to an exact unit diagonal. The system's own scaling `D` is only by
 /// powers of two.
 pub(super) struct Equilibrated<'s, 'a> {
-    system: &'s System<'a>,
+    system: &'s CholeskySystem<'a>,
     /// The square roots of the diagonal of `A`.
     roots: &'s [f64],
     /// The square roots of the diagonal of `D A D`.
@@ -20,9 +18,9 @@ pub(super) struct Equilibrated<'s, 'a> {
 }
 
 impl<'s, 'a> Equilibrated<'s, 'a> {
-    pub fn new(system: &'s System<'a>) -> Self {
-        let roots = &system.scaling.roots;
-        Self { system, scaled_roots: times(roots, &system.scaling.scales).collect(), roots }
+    pub fn new(system: &'s CholeskySystem<'a>) -> Self {
+        let roots = &system.roots;
+        Self { system, scaled_roots: times(roots, &system.scaling.rows).collect(), roots }
     }
 
     /// The vector whose product with `A` the estimate starts from.
@@ -48,14 +46,10 @@ impl<'s, 'a> Equilibrated<'s, 'a> {
             min_rcond::<f64>(),
             asymmetry.stop_when::<f64>(n),
         )?;
-        // The factor may be this far from the matrix.
-        Ok(if condition.rcond() < min_rcond::<f64>() * MAX_DISTORTION.exp() {
-            Err(Fallback::IllConditioned)
-        } else if asymmetry.change::<f64>(n, condition).needs_refinement() {
-            Err(Fallback::Asymmetry)
-        } else {
-            Ok(condition.rcond())
-        })
+        Ok(refine::check_condition(condition.rcond()).and_then(|()| {
+            let needs_refinement = asymmetry.change::<f64>(n, condition).needs_refinement();
+            if needs_refinement { Err(Fallback::Asymmetry) } else { Ok(condition.rcond()) }
+        }))
     }
 }
 
@@ -63,7 +57,10 @@ impl Factors for Equilibrated<'_, '_> {
     const IS_DEFINITE: bool = true;
 
     fn apply(&self, vectors: Iterates, _transposed: bool) -> Result<Iterates> {
-        let (n, scaled) = (self.roots.len(), times(&vectors.solved, &self.scaled_roots));
+        let (n, scaled) = (
+            self.roots.len(),
+            times(&vectors.solved, &self.scaled_roots).map(|value| value as f32),
+        );
         let solved = self.system.substitute(from_columns(n, [scaled].into_iter()))?;
         let solved: Vec<_> = solved.values.into_iter().map(Real::to_f64).collect();
         let scaled = divide_by(&vectors.multiplied, self.roots).into_iter();

@@ -4,26 +4,14 @@
 use warpline::{CudaKernel, Data, Launch, Region};
 
 use crate::kernels::TileTasks;
+use crate::refine::Scaling;
 use crate::{Matrix, Result};
 
 static DEMOTE: CudaKernel = CudaKernel::from_source("demote", include_str!("kernels.cu"));
 
-/// The scaling `D` of a matrix `A`, and the norms that residuals are relative to.
-pub(super) struct Scaling {
-    /// The diagonal of `D`: powers of two, such that that of `D A D` lies between 1 and 4.
-    pub scales: Vec<f64>,
-    /// The square roots of the diagonal of `A`.
-    pub roots: Vec<f64>,
-    /// The least scale.
-    pub min_scale: f64,
-    /// `‖D A D‖`
-    pub scaled_norm: f64,
-    /// `least² ‖A‖`, which neither overflows nor vanishes.
-    pub unscaled_norm: f64,
-}
-
 pub(super) struct Demotion {
-    /// For each row of tiles, its part of [`Scaling::scales`] and then the least of all.
+    /// For each row of tiles, its part of the diagonal of `D` and then the least of all. They are powers of
+    /// two, such that the diagonal of `D A D` lies between 1 and 4.
     scales: Vec<Data<'static, f64>>,
     roots: Data<'static, f64>,
     /// The squares of the two norms, over the tiles so far.
@@ -103,19 +91,20 @@ impl Demotion {
         Ok(task.submit()?)
     }
 
-    /// Waits for all the tiles.
-    pub fn scaling(&self) -> Result<Scaling> {
+    /// Waits for all the tiles. The square roots of the diagonal of `A` come too.
+    pub fn scaling(&self) -> Result<(Scaling, Vec<f64>)> {
         let parts: Vec<_> = self.scales.iter().map(Data::read).collect();
         let accesses = (parts, self.roots.read(), self.squares.read());
         Ok(self.squares.runtime().host(accesses, |(parts, roots, squares)| {
             let own: Vec<_> = parts.iter().map(|part| &part[..part.len() - 1]).collect();
-            Scaling {
-                scales: own.concat(),
-                roots: roots.to_vec(),
-                min_scale: parts.first().map_or(1.0, |part| part[part.len() - 1]),
+            let scaling = Scaling {
+                rows: own.concat(),
+                cols: own.concat(),
+                least: [parts.first().map_or(1.0, |part| part[part.len() - 1]); 2],
                 scaled_norm: squares[0].sqrt(),
                 unscaled_norm: squares[1].sqrt(),
-            }
+            };
+            (scaling, roots.to_vec())
         })?)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use warpline::Place;
 
-use super::demote::{Demotion, Scaling};
+use super::demote::Demotion;
 use super::fused::{self, Fused};
 use crate::factor::cholesky::asymmetry::Asymmetry;
 use crate::factor::cholesky::factor::{self, UpdatePrecision};
@@ -15,13 +15,16 @@ use crate::factor::cholesky::options::wait;
 use crate::factor::cholesky::upload::{RegionRing, Uploader};
 use crate::factor::cholesky::{logdet, substitute};
 use crate::kernels::TileTasks;
+use crate::refine::{Scaling, System};
 use crate::{CholeskyOptions, Dense, Matrix, Result};
 
 /// With fewer vectors than this, multiplying by a tile on the host is faster than uploading it.
 const MIN_VECTORS_FOR_UPLOAD: usize = 32;
 
-pub(super) struct System<'a> {
+pub(super) struct CholeskySystem<'a> {
     pub scaling: Scaling,
+    /// The square roots of the diagonal of `A`.
+    pub roots: Vec<f64>,
     /// The log-determinant of `L Lᵀ`, with the scaling undone.
     pub logdet: f64,
     pub asymmetry: Asymmetry,
@@ -32,7 +35,7 @@ pub(super) struct System<'a> {
     fused: Option<Fused>,
 }
 
-impl<'a> System<'a> {
+impl<'a> CholeskySystem<'a> {
     /// Checks and factors `a`, for steps with at most this many vectors.
     pub fn new(a: Matrix<'a, f64>, vectors: usize, checks: CholeskyOptions) -> Result<Self> {
         let (rt, n, tiling, count) = (a.runtime(), a.rows(), a.tiling(), a.grid_shape().0);
@@ -90,15 +93,29 @@ impl<'a> System<'a> {
                 return Err(error);
             }
         };
-        let scaling = scaling?;
-        let halvings = scaling.scales.iter().map(|scale| scale.log2()).sum::<f64>();
+        let (scaling, roots) = scaling?;
+        let halvings = scaling.rows.iter().map(|scale| scale.log2()).sum::<f64>();
         let logdet = logdet - 2.0 * std::f64::consts::LN_2 * halvings;
         let is_resident = resident.is_some();
-        Ok(Self { scaling, logdet, asymmetry, lower, a: resident.unwrap_or(a), is_resident, fused })
+        Ok(Self {
+            scaling,
+            roots,
+            logdet,
+            asymmetry,
+            lower,
+            a: resident.unwrap_or(a),
+            is_resident,
+            fused,
+        })
+    }
+}
+
+impl System<f64> for CholeskySystem<'_> {
+    fn scaling(&self) -> &Scaling {
+        &self.scaling
     }
 
-    /// About `(D A D)⁻¹` times each column. Both matrices are column-major.
-    pub fn substitute(&self, vectors: Dense<f32>) -> Result<Dense<f32>> {
+    fn substitute(&self, vectors: Dense<f32>) -> Result<Dense<f32>> {
         if let Some(fused) = &self.fused {
             return fused.substitute(vectors);
         }
@@ -107,8 +124,7 @@ impl<'a> System<'a> {
         vectors.to_dense()
     }
 
-    /// `A` times each column. Both matrices are column-major.
-    pub fn multiply(&self, vectors: Dense<f64>) -> Result<Dense<f64>> {
+    fn multiply(&self, vectors: Dense<f64>) -> Result<Dense<f64>> {
         if let Some(fused) = &self.fused {
             return fused.multiply(vectors);
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Dense;
+use crate::{Dense, Result};
 
 /// Why [`Solver::solve_mixed`](crate::Solver::solve_mixed) solved in `f64` after all.
 ///
@@ -37,6 +37,8 @@ pub enum Fallback {
     NoCompiler,
     /// The matrix is [distributed](crate::dealt) over ranks, where there is no refinement.
     SeveralRanks,
+    /// The matrix is complex, and Cholesky was asked for. Only LU refines complex solutions.
+    ComplexCholesky,
 }
 
 impl fmt::Display for Fallback {
@@ -51,24 +53,41 @@ impl fmt::Display for Fallback {
             Self::FactorWanted => f.write_str("the factor was asked for, which cannot be refined"),
             Self::NoCompiler => f.write_str("mixed precision on a GPU needs NVRTC"),
             Self::SeveralRanks => f.write_str("mixed precision does not work across ranks"),
+            Self::ComplexCholesky => {
+                f.write_str("mixed precision solves complex systems only by LU")
+            }
         }
     }
 }
 
 /// How mixed precision did on a system.
-pub(crate) struct Attempt {
+pub(crate) struct Attempt<R> {
     pub steps: usize,
-    pub result: Result<Refined, Fallback>,
+    pub result: Result<R, Fallback>,
 }
 
-pub(crate) struct Refined {
-    pub x: Dense<f64>,
+pub(crate) struct Refined<T> {
+    pub x: Dense<T>,
+    pub sign: T,
     pub logdet: f64,
     pub logdet_error: f64,
     pub rcond: f64,
 }
 
-impl From<Fallback> for Attempt {
+impl<R> Attempt<R> {
+    /// Goes on from a success.
+    pub fn and_then<S>(
+        self,
+        next: impl FnOnce(R) -> Result<Result<S, Fallback>>,
+    ) -> Result<Attempt<S>> {
+        Ok(Attempt {
+            steps: self.steps,
+            result: self.result.map_or_else(|why| Ok(Err(why)), next)?,
+        })
+    }
+}
+
+impl<R> From<Fallback> for Attempt<R> {
     fn from(reason: Fallback) -> Self {
         Self { steps: 0, result: Err(reason) }
     }

@@ -1,0 +1,131 @@
+//! Scaling a block column's columns, and measuring it in the same pass.
+
+use bytemuck::{Pod, Zeroable};
+use warpline::{Data, Launch, Region};
+
+use super::{THREADS, Typed, typed};
+use crate::kernels::TileTasks;
+use crate::kernels::cpu::largest;
+use crate::scalar::Arithmetic;
+use crate::simd::vectorised;
+use crate::{Result, Scalar, c64};
+
+static SURVEY_COLUMNS: Typed = typed!("survey_columns");
+static SURVEY_ROWS: Typed = typed!("survey_rows");
+
+/// With `u` the [probe] and `Â` the scaled matrix, the products are the elements of `Âᴴ u` and of `Â Âᴴ u`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ColumnSurvey {
+    /// 0 if a value is not finite. The column is then cleared.
+    pub scale: f64,
+    /// The sum of the squares of the scaled values.
+    pub squares: f64,
+    pub product: c64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct RowSurvey {
+    /// The largest size before the columns were scaled, and after.
+    pub largest: [f64; 2],
+    pub product: c64,
+}
+
+/// The power of two that takes a size to between 1 and 2, as far as `f64` has one.
+pub fn scale_for(size: f64) -> f64 {
+    match size {
+        0.0 => 1.0,
+        f64::INFINITY => 0.0,
+        _ => f64::from_bits((2046 - (size.to_bits() >> 52).clamp(1, 2045)) << 52),
+    }
+}
+
+/// A vector of ones, plus twice a sign that looks random.
+fn probe(row: usize) -> f64 {
+    let row = row as u32;
+    if row.wrapping_mul(row).wrapping_mul(0x9e37_79b9) >> 31 == 1 { 3.0 } else { -1.0 }
+}
+
+/// Takes as many rows of the block as there are `rows`.
+#[inline(never)]
+pub fn survey<T: Scalar>(
+    tasks: TileTasks,
+    block: &Region<'_, T>,
+    columns: &Data<'_, ColumnSurvey>,
+    rows: &Data<'_, RowSurvey>,
+) -> Result<()> {
+    let task =
+        tasks.begin(block, (block.update(), columns.write(), rows.write())).name("equilibrate");
+    let task = task.cpu(|(mut block, columns, rows)| {
+        let mut sums = Sums::new(rows.len());
+        for (values, column) in block.columns_mut().zip(columns) {
+            *column = vectorised(
+                #[inline(always)]
+                || sums.add(&mut values[..rows.len()]),
+            );
+        }
+        for (at, row) in rows.iter_mut().enumerate() {
+            let product = c64::new(sums.product[0][at], sums.product[1][at]);
+            *row = RowSurvey { largest: [sums.largest[0][at], sums.largest[1][at]], product };
+        }
+    });
+    let task = task.gpu(|gpu, (block, columns, rows)| {
+        let shape = [rows.len(), block.cols(), block.pitch()];
+        let by_columns = Launch::new([block.cols(), 1, 1], [THREADS, 1, 1]);
+        let by_rows = Launch::new([rows.len().div_ceil(32), 1, 1], [32, 8, 1]);
+        // SAFETY: the kernels are for this type, and each row and column has its result.
+        unsafe {
+            gpu.launch(SURVEY_COLUMNS.of::<T>(), by_columns, (&block, shape, &columns))?;
+            gpu.launch(SURVEY_ROWS.of::<T>(), by_rows, (block, shape, columns, rows))
+        }
+    });
+    Ok(task.submit()?)
+}
+
+/// The fields of the rows' surveys so far, as vectors.
+struct Sums {
+    probe: Vec<f64>,
+    largest: [Vec<f64>; 2],
+    product: [Vec<f64>; 2],
+}
+
+impl Sums {
+    fn new(rows: usize) -> Self {
+        let zeros = || [vec![0.0; rows], vec![0.0; rows]];
+        Self { probe: (0..rows).map(probe).collect(), largest: zeros(), product: zeros() }
+    }
+
+    #[inline(always)]
+    fn add<T: Scalar>(&mut self, values: &mut [T]) -> ColumnSurvey {
+        const LANES: usize = 8;
+        let (scale, len) = (scale_for(largest(values)), values.len());
+        if scale == 0.0 {
+            values.fill(T::zeroed());
+        }
+        let [raw, scaled] = self.largest.each_mut().map(|sizes| &mut sizes[..len]);
+        for (at, value) in values.iter_mut().enumerate() {
+            let size = value.size();
+            (raw[at], scaled[at]) = (raw[at].max(size), scaled[at].max(size * scale));
+            *value = value.times(scale);
+        }
+        let [mut squares, mut re, mut im] = [[0.0; LANES]; 3];
+        let mut take = |values: &[T], probe: &[f64]| {
+            for (lane, (value, probe)) in values.iter().zip(probe).enumerate() {
+                squares[lane] += value.to_c64().norm_sqr();
+                re[lane] += value.real() * probe;
+                im[lane] -= value.to_c64().im * probe;
+            }
+        };
+        let ((whole, rest), probe) = (values.as_chunks::<LANES>(), self.probe.as_chunks::<LANES>());
+        whole.iter().zip(probe.0).for_each(|(values, probe)| take(values, probe));
+        take(rest, probe.1);
+        let product = c64::new(re.iter().sum(), im.iter().sum());
+        let [re, im] = self.product.each_mut().map(|sums| &mut sums[..len]);
+        for (at, value) in values.iter().enumerate() {
+            let term = value.to_c64() * product;
+            (re[at], im[at]) = (re[at] + term.re, im[at] + term.im);
+        }
+        ColumnSurvey { scale, squares: squares.iter().sum(), product }
+    }
+}

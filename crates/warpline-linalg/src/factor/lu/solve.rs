@@ -1,0 +1,130 @@
+//! Taking right-hand sides from a matrix's tiles through the panels, and back.
+
+use std::ops::Range;
+
+use warpline::{Data, Place, Region};
+
+use super::equilibrate::Scaled;
+use super::kernels::{Block, copy_in, copy_out};
+use super::panels::Panels;
+use crate::factor::Sweeps;
+use crate::factor::stream::Finished;
+use crate::kernels::TileTasks;
+use crate::kernels::operation::Form;
+use crate::schedule::Order;
+use crate::{Matrix, Result, Scalar};
+
+/// Blocks in flight on a device: one for each stream, and one for each direction of the bus.
+const BLOCKS_PER_DEVICE: usize = 6;
+
+/// A solve in terms of the scaled matrix.
+pub(super) struct Substitution<'s, 'b, T: 'static> {
+    panels: &'s Panels<T>,
+    pub transposed: bool,
+    sweeps: [bool; 2],
+    /// The right-hand sides, conjugated if the matrix is.
+    b: Matrix<'b, T>,
+    /// For the rows on the way in, and on the way out.
+    scales: [Option<Data<'static, f64>>; 2],
+}
+
+impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
+    pub fn new(panels: &'s Panels<T>, scaled: &Scaled, sweeps: Sweeps, b: &Matrix<'b, T>) -> Self {
+        let (Form { transposed, conjugated }, sweeps) =
+            (sweeps.form.after(scaled.form), [sweeps.forward, sweeps.backward]);
+        let scales = [0, 1].map(|end| {
+            sweeps[end]
+                .then(|| panels.rt.data(scaled.scales[end ^ usize::from(transposed)].clone()))
+        });
+        Self {
+            panels,
+            transposed,
+            sweeps,
+            b: b.in_form(Form { transposed: false, conjugated }),
+            scales,
+        }
+    }
+
+    /// Where few right-hand sides are copied. The host makes one transfer of all their tiles.
+    fn on_host(&self) -> TileTasks {
+        TileTasks { place: Place::Cpu, ..self.panels.tasks(0) }
+    }
+
+    /// A block with all the right-hand sides, which are few.
+    pub fn load_few(&self) -> Result<Region<'static, T>> {
+        let block = self.panels.new_block(0, self.b.cols())?;
+        self.load(self.on_host(), 0..self.b.cols(), &block).map(|()| block)
+    }
+
+    pub fn store_few(&self, block: &Region<'_, T>) -> Result<()> {
+        self.store(self.on_host(), 0..self.b.cols(), block)
+    }
+
+    fn load(&self, tasks: TileTasks, cols: Range<usize>, block: &Region<'_, T>) -> Result<()> {
+        self.b
+            .pieces(cols)?
+            .iter()
+            .try_for_each(|piece| copy_in(tasks, piece, self.scales[0].as_ref(), block))
+    }
+
+    fn store(&self, tasks: TileTasks, cols: Range<usize>, block: &Region<'_, T>) -> Result<()> {
+        for piece in self.b.pieces(cols)? {
+            copy_out(tasks, block, self.scales[1].as_ref(), &piece)?;
+            piece.region.drop_copies()?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub fn submit(&self, finished: Finished<'_>) -> Result<()> {
+        let (panels, cols, how) = (self.panels, self.b.cols(), (self.transposed, self.sweeps));
+        if cols == 0 || panels.n == 0 {
+            return Ok(());
+        } else if panels.are_few(cols) {
+            let block = self.load_few()?;
+            panels.substitute(how, 1, &|_, k| panels.at_panel(&block, k))?;
+            return self.store_few(&block);
+        }
+        let (width, count, (together, in_flight)) =
+            (panels.tiling.size, panels.tiling.count(cols), self.group_sizes());
+        let span = |index: usize| index * width..cols.min((index + 1) * width);
+        // The blocks are used again, which bounds their memory.
+        let mut blocks: Vec<Region<'static, T>> = Vec::new();
+        for first in (0..count).step_by(together) {
+            let group = first..count.min(first + together);
+            for index in group.clone() {
+                let free = index.checked_sub(in_flight).map(|earlier| blocks[earlier].clone());
+                let free = free.filter(|block| block.cols() == span(index).len());
+                blocks.push(free.map_or_else(|| panels.new_block(index, span(index).len()), Ok)?);
+                self.load(panels.tasks(index), span(index), &blocks[index])?;
+            }
+            panels.substitute(how, group.len(), &|index, _| {
+                let tasks = panels.tasks(first + index);
+                Block {
+                    region: &blocks[first + index],
+                    tasks,
+                    shares: panels.shares(tasks.place, count),
+                }
+            })?;
+            group.clone().try_for_each(|index| {
+                self.store(panels.tasks(index), span(index), &blocks[index])
+            })?;
+            finished(span(group.end - 1).end / self.b.tiling().size)?;
+        }
+        Ok(())
+    }
+
+    /// How many blocks take their steps together, and how many are in memory at once. Where the panels have to
+    /// move, each should serve as many blocks as there is room for.
+    fn group_sizes(&self) -> (usize, usize) {
+        let Panels { rt, tiling, order, regions, .. } = self.panels;
+        let room = tiling.columns_that_fit::<T>(rt, regions[0].rows());
+        let (spare, owners) = (room.saturating_sub(regions.len() + 2), tiling.spread.max(1));
+        match *order {
+            Order::Distributed => (4 * rt.ranks(), 4 * rt.ranks()),
+            Order::Blocked(side) => (side * owners, side * owners),
+            Order::Streamed if tiling.place == Place::Cpu => (1, 2 * rt.threads()),
+            Order::Streamed => (1, spare.clamp(1, BLOCKS_PER_DEVICE) * owners),
+        }
+    }
+}
