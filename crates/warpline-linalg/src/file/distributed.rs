@@ -3,23 +3,24 @@
 use std::ops::Range;
 
 use super::error::{Cause, Error, PathlessError};
-use super::writer::{Draft, Format};
+use super::writer::Draft;
 use super::{Staged, Writer};
-use crate::{Dense, Layout, Matrix, Real, Triangle};
+use crate::{Dense, Layout, Matrix, Scalar, Triangle};
 
 /// [`Writer::stage`] for a [distributed](crate::dealt) matrix. All ranks call it, and rank 0 alone
 /// gives a writer and gets a file. With a `triangle`, the rest is written as zeros.
 ///
 /// A failure to write is an error on every rank. The runtime can still be used, for other outputs.
-pub fn stage_dealt<T: Real>(
+pub fn stage_dealt<T: Scalar>(
     writer: Option<Writer>,
     matrix: &Matrix<'_, T>,
     triangle: Option<Triangle>,
 ) -> Result<Option<Staged>, DealtError> {
     let rt = matrix.runtime();
-    let is_text = writer.as_ref().is_some_and(|writer| writer.format == Format::Market);
-    let is_text = rt.all_gather(u8::from(is_text)).map_err(crate::Error::from)?[0] == 1;
-    let by_rows = matrix.layout() == Layout::RowMajor && !is_text;
+    let by_rows = writer
+        .as_ref()
+        .is_some_and(|writer| writer.format.order(matrix.layout()) == Layout::RowMajor);
+    let by_rows = rt.all_gather(u8::from(by_rows)).map_err(crate::Error::from)?[0] == 1;
     let begin = |writer: Writer| writer.begin::<T>(matrix.shape(), matrix.layout());
     let mut draft = writer.map(begin).transpose();
     let (down, across) = matrix.grid_shape();
@@ -59,13 +60,14 @@ pub enum DealtError {
 }
 
 /// These rows and columns of tiles, on rank 0.
-fn gather<T: Real>(
+fn gather<T: Scalar>(
     matrix: &Matrix<'_, T>,
     rows: Range<usize>,
     cols: Range<usize>,
     triangle: Option<Triangle>,
 ) -> crate::Result<Option<Dense<T>>> {
     let (size, layout) = (matrix.tiling().size, matrix.layout());
+    let is_conjugated = matrix.is_conjugated();
     let counts = |row: usize, col: usize| match triangle {
         None => true,
         Some(Triangle::Lower) => row >= col,
@@ -86,7 +88,8 @@ fn gather<T: Real>(
                     let (row, col) = layout.major_minor(line, within);
                     let (row, col) = (i * size + row, j * size + col);
                     if counts(row, col) {
-                        panel[(row - top, col - left)] = value;
+                        panel[(row - top, col - left)] =
+                            if is_conjugated { value.conjugate() } else { value };
                     }
                 }
             }

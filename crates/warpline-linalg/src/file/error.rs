@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use warpline_io::{Damage, escaped};
 
+use super::conversion::Target;
 use crate::TooLarge;
 
 /// A file could not be read or written. The message gives the path, the line and the cause.
@@ -50,7 +51,7 @@ impl Error {
 /// ```
 /// use warpline_linalg::file::{Cause, Writer};
 ///
-/// let error = Writer::create("x.csv").unwrap_err();
+/// let error = Writer::create("x.xlsx").unwrap_err();
 /// assert!(matches!(error.cause(), Cause::UnknownExtension));
 /// ```
 #[derive(Debug, thiserror::Error)]
@@ -68,20 +69,23 @@ pub enum Cause {
     /// The file holds nothing.
     #[error("the file is empty")]
     Empty,
-    /// The file starts like neither format.
+    /// The file starts like none of the formats.
     #[error(
-        "neither a .npy file nor a Matrix Market file, which starts with %%MatrixMarket (in UTF-16, \
+        "not a matrix file: expected .npy, Matrix Market, or rows of numbers as text (in UTF-16, \
          after a byte-order mark)"
     )]
     UnknownFormat,
     /// The file is a container of the kind named.
-    #[error("this is {0}; take the matrix out of it as a .npy or .mtx file")]
+    #[error("this is {0}; take the matrix out of it as a .npy, .mtx or .csv file")]
     Container(&'static str),
+    /// The file was read twice, and differed.
+    #[error("the file changed while it was being read")]
+    Changed,
     /// The compression is damaged.
     #[error("the gzip data is damaged or cut off: {0}")]
     Gzip(io::Error),
-    /// The matrix is complex.
-    #[error("the file holds complex values; only real matrices are supported")]
+    /// The matrix is complex, and the type asked for is real.
+    #[error("the file holds complex values, where real ones are needed")]
     Complex,
     /// A finite value, or a sum of repeated entries, would become infinite.
     #[error("the value at row {row}, column {col} is too large for {target}")]
@@ -128,8 +132,11 @@ pub enum Cause {
     /// The array has named fields.
     #[error("the array is structured; save one field, with a numeric dtype")]
     Structured,
-    /// The array has this type string, which is not that of a supported real number.
-    #[error("dtype '{0}' is not supported; use float16, float32, float64, an integer type or bool")]
+    /// The array has this type string, which is not that of a supported number.
+    #[error(
+        "dtype '{0}' is not supported; use float16, float32, float64, complex64, complex128, an \
+         integer type or bool"
+    )]
     Dtype(String),
     /// The array has this many dimensions.
     #[error("the array has {0} dimensions; a matrix has 2 and a vector 1")]
@@ -227,9 +234,36 @@ pub enum Cause {
     #[error("entry ({0}, {0}) must be zero in a skew-symmetric matrix")]
     SkewDiagonal(usize),
 
+    /// A row of delimited text is not as long as the first.
+    #[error("expected {expected} column{}, as on line {first}, found {found}", if *expected == 1 { "" } else { "s" })]
+    #[non_exhaustive]
+    Ragged {
+        /// The columns of the header or the first row.
+        expected: usize,
+        /// The line of that row.
+        first: u64,
+        /// The columns of this row.
+        found: usize,
+    },
+    /// The cell in this column is empty.
+    #[error("the cell in column {0} is empty; write 0 or nan there")]
+    EmptyCell(usize),
+    /// Delimited text can be read in two ways that give different matrices.
+    #[error("{found:?} may be {readings}")]
+    #[non_exhaustive]
+    Ambiguous {
+        /// The start of the text in question.
+        found: String,
+        /// The two readings, and how to choose one.
+        readings: &'static str,
+    },
+
     /// The name to write to does not say which format is wanted.
-    #[error("the name must end in .npy or .mtx")]
+    #[error("the name must end in .npy, .mtx, .csv, .tsv or .txt")]
     UnknownExtension,
+    /// Delimited text has no way to give the shape of a matrix without elements.
+    #[error("delimited text cannot hold an empty matrix; write a .npy or .mtx file")]
+    NoValues,
     /// The folder to write in is missing.
     #[error("there is no folder {}", escaped(.0))]
     NoFolder(PathBuf),
@@ -252,21 +286,29 @@ pub enum Cause {
 
 impl Cause {
     pub(super) fn syntax(expected: &'static str, found: &[u8]) -> Self {
-        const SHOWN: usize = 60;
-        let found = found.trim_ascii();
-        let start = String::from_utf8_lossy(&found[..found.len().min(SHOWN)]);
-        let more = if found.len() > SHOWN { "..." } else { "" };
-        Cause::Syntax { expected, found: format!("{start}{more}") }
+        Cause::Syntax { expected, found: excerpt(found) }
+    }
+
+    pub(super) fn ambiguous(found: &[u8], readings: &'static str) -> Self {
+        Cause::Ambiguous { found: excerpt(found), readings }
     }
 
     /// `row` and `col` count from 0.
-    pub(super) fn overflow<T>(row: usize, col: usize) -> Self {
-        Cause::Overflow { row: row + 1, col: col + 1, target: std::any::type_name::<T>() }
+    pub(super) fn overflow(row: usize, col: usize, target: Target) -> Self {
+        Cause::Overflow { row: row + 1, col: col + 1, target: target.name }
     }
 
     pub(super) fn on_line(self, line: u64) -> PathlessError {
         PathlessError { line: Some(line), cause: self }
     }
+}
+
+fn excerpt(text: &[u8]) -> String {
+    const SHOWN: usize = 60;
+    let text = text.trim_ascii();
+    let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
+    let more = if text.len() > SHOWN { "..." } else { "" };
+    format!("{start}{more}")
 }
 
 impl From<io::Error> for Cause {
@@ -275,7 +317,7 @@ impl From<io::Error> for Cause {
             Ok(Damage::Gzip(error)) => Self::Gzip(error),
             Ok(damage) => Self::Io(io::Error::other(damage)),
             Err(error) if error.kind() == io::ErrorKind::IsADirectory => Self::NotAFile,
-            Err(error) => Self::Io(error),
+            Err(error) => error.downcast().map_or_else(Self::Io, Self::TooLarge),
         }
     }
 }

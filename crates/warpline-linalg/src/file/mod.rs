@@ -1,4 +1,4 @@
-//! Matrices in NumPy's `.npy` and Matrix Market's `.mtx` files.
+//! Matrices in NumPy's `.npy` files, Matrix Market's `.mtx` files, and delimited text such as CSV.
 //!
 //! [`read`] and [`write()`] do the whole job in one call. [`Reader`] gives the shape before the
 //! values; [`Writer`] checks a path before there is anything to write. Both report progress.
@@ -15,12 +15,18 @@
 //! ```
 
 mod conversion;
+mod destination;
 mod distributed;
 mod error;
+mod lines;
 mod market;
 mod npy;
+mod number;
 mod reader;
+mod rewind;
 mod source;
+mod text;
+mod values;
 mod writer;
 
 use std::path::Path;
@@ -30,14 +36,17 @@ pub use error::{Cause, Error};
 pub use reader::Reader;
 pub use writer::{Staged, Writer};
 
-use crate::{Dense, DenseRef, Real};
+use crate::{Dense, DenseRef, Scalar};
 
-/// Reads a matrix in either format, whatever the file's name.
-pub fn read<T: Real>(path: impl AsRef<Path>) -> Result<Dense<T>, Error> {
+/// The values of a text file between reports of progress.
+const REPORT_EVERY: u64 = 1 << 16;
+
+/// Reads a matrix in any format, whatever the file's name.
+pub fn read<T: Scalar>(path: impl AsRef<Path>) -> Result<Dense<T>, Error> {
     Reader::open(path)?.read(|_, _| {})
 }
 
 /// Writes a matrix in the format that the extension names. The file appears whole or not at all.
-pub fn write<T: Real>(path: impl AsRef<Path>, matrix: DenseRef<'_, T>) -> Result<(), Error> {
+pub fn write<T: Scalar>(path: impl AsRef<Path>, matrix: DenseRef<'_, T>) -> Result<(), Error> {
     Writer::create(path)?.stage(matrix, |_, _| {})?.commit()
 }

@@ -15,7 +15,7 @@ pub(super) struct Source {
     /// The length of `input`, unless it is a pipe or compressed.
     pub len: Option<u64>,
     pub position: Progress,
-    /// The file beneath `input`, if its length is known. A seek in it invalidates `input`.
+    /// The file beneath `input`, unless it is a pipe. A seek in it invalidates `input`.
     pub file: Option<File>,
 }
 
@@ -23,10 +23,9 @@ impl Source {
     pub fn open(path: &Path) -> io::Result<Self> {
         let position = Progress { done: Arc::default(), total: warpline_io::length(path)? };
         let file = File::open(path)?;
-        let input =
-            Input::new(CountingReader(file.try_clone()?, position.done.clone()))?.decompress()?;
+        let input = position.count(&file)?;
         let len = position.total.filter(|_| input.is_plain());
-        Ok(Self { input, len, position, file: len.map(|_| file) })
+        Ok(Self { input, len, file: position.total.map(|_| file), position })
     }
 }
 
@@ -45,12 +44,19 @@ pub(super) fn fill(stream: &mut impl Read, buffer: &mut [u8]) -> io::Result<usiz
 }
 
 /// How far the file has been read. It counts beneath the decoders, where the total is known.
+#[derive(Clone)]
 pub(super) struct Progress {
     done: Arc<AtomicU64>,
     pub total: Option<u64>,
 }
 
 impl Progress {
+    /// The contents of `file`, which is at its start. The count begins at 0.
+    pub fn count(&self, file: &File) -> io::Result<Input<'static>> {
+        self.done.store(0, Ordering::Relaxed);
+        Input::new(CountingReader(file.try_clone()?, self.done.clone()))?.decompress()
+    }
+
     pub fn done(&self) -> u64 {
         self.done.load(Ordering::Relaxed)
     }

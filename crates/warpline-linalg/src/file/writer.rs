@@ -5,9 +5,11 @@ use std::path::Path;
 
 use warpline_io::{Kind, Output};
 
+use super::conversion::Precision;
 use super::error::{Cause, Error, PathlessError};
-use super::{market, npy};
-use crate::{DenseRef, Layout, Real};
+use super::values::Values;
+use super::{market, npy, text};
+use crate::{DenseRef, Layout, Scalar};
 
 /// A path that a matrix can be written to.
 ///
@@ -37,15 +39,32 @@ pub struct Writer {
 pub(super) enum Format {
     Npy,
     Market,
+    /// With this separator.
+    Text(u8),
+}
+
+impl Format {
+    /// The order in the file of the values of a matrix with this layout.
+    pub fn order(self, layout: Layout) -> Layout {
+        match self {
+            Self::Npy => layout,
+            Self::Market => Layout::ColumnMajor,
+            Self::Text(_) => Layout::RowMajor,
+        }
+    }
 }
 
 impl Writer {
-    /// A matrix file in either format.
+    /// A matrix file in any format. Delimited text counts only if it has nothing but numbers and
+    /// comments: with a header it may be a table of anything.
     pub const KIND: Kind = Kind::new("a matrix file", |start| {
-        start.starts_with(npy::MAGIC) || market::starts_with_banner(start)
+        start.starts_with(npy::MAGIC)
+            || market::starts_with_banner(start)
+            || text::is_only_numbers(start)
     });
 
-    /// Checks that `path` ends in `.npy` or `.mtx` and can be written. Changes nothing on disk.
+    /// Checks that `path` ends in `.npy`, `.mtx`, `.csv`, `.tsv` or `.txt` and can be written.
+    /// Changes nothing on disk.
     ///
     /// A [stream](warpline_io::is_stream) with any other name gets Matrix Market.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -54,6 +73,9 @@ impl Writer {
         let format = match path.extension() {
             Some(name) if name.eq_ignore_ascii_case("npy") => Format::Npy,
             Some(name) if name.eq_ignore_ascii_case("mtx") => Format::Market,
+            Some(name) if name.eq_ignore_ascii_case("csv") => Format::Text(b','),
+            Some(name) if name.eq_ignore_ascii_case("tsv") => Format::Text(b'\t'),
+            Some(name) if name.eq_ignore_ascii_case("txt") => Format::Text(b' '),
             _ if warpline_io::is_stream(path) => Format::Market,
             _ => return Err(PathlessError::from(Cause::UnknownExtension).in_file(path)),
         };
@@ -66,7 +88,7 @@ impl Writer {
     }
 
     /// Whether to write a single column as a one-dimensional `.npy` array. This has no effect on
-    /// other shapes or on Matrix Market files.
+    /// other shapes or formats.
     #[must_use]
     pub fn as_vector(self, vector: bool) -> Self {
         Self { vector, ..self }
@@ -75,7 +97,7 @@ impl Writer {
     /// Writes `matrix` to a temporary file beside the target and flushes it to disk.
     ///
     /// `progress` gets the number of values written so far and their total.
-    pub fn stage<T: Real>(
+    pub fn stage<T: Scalar>(
         self,
         matrix: DenseRef<'_, T>,
         mut progress: impl FnMut(u64, Option<u64>),
@@ -86,15 +108,19 @@ impl Writer {
         draft.finish().inspect(|_| progress(total, Some(total)))
     }
 
-    pub(super) fn begin<T: Real>(
+    pub(super) fn begin<T: Scalar>(
         self,
         shape: (usize, usize),
         layout: Layout,
     ) -> Result<Draft, Error> {
+        if matches!(self.format, Format::Text(_)) && shape.0.min(shape.1) == 0 {
+            return Err(PathlessError::from(Cause::NoValues).in_file(self.path()));
+        }
         let mut out = self.output.begin()?;
         let written = match self.format {
             Format::Npy => npy::write_header::<T>(&mut out, shape, layout, self.vector),
-            Format::Market => market::write_header(&mut out, shape),
+            Format::Market => market::write_header(&mut out, shape, T::IS_COMPLEX),
+            Format::Text(_) => Ok(()),
         };
         written.map_err(|error| self.failure(error))?;
         Ok(Draft { writer: self, out })
@@ -112,15 +138,25 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// Takes the next lines of the header's layout, or for Matrix Market the next columns.
-    pub fn append<T: Real>(
+    /// Takes the next rows or columns, as the format [orders](Format::order) them.
+    pub fn append<T: Scalar>(
         &mut self,
         panel: DenseRef<'_, T>,
         report: &mut dyn FnMut(u64),
     ) -> Result<(), Error> {
+        let values = Values {
+            rows: panel.rows,
+            cols: panel.cols,
+            precision: Precision::of::<T>(),
+            is_complex: T::IS_COMPLEX,
+            at: &|row, col| panel[(row, col)].to_c64(),
+        };
         let written = match self.writer.format {
             Format::Npy => npy::write_values(&mut self.out, panel, report),
-            Format::Market => market::write_values(&mut self.out, panel, report),
+            Format::Market => market::write_values(&mut self.out, &values, report),
+            Format::Text(separator) => {
+                text::write_values(&mut self.out, &values, separator, report)
+            }
         };
         written.map_err(|error| self.writer.failure(error))
     }

@@ -27,7 +27,14 @@ fn refusal_of_endless(start: Vec<u8>, again: Vec<u8>) -> file::Error {
 #[test]
 fn an_endless_stream_is_refused_in_every_part_of_the_file() {
     let comment = format!("%{}\n", "x".repeat(999));
-    for start in ["", BANNER, &format!("{BANNER}1 1\n"), &format!("{BANNER}1 1\n1\n")] {
+    for start in [
+        "",
+        "1,2\n",
+        &"1 2\n".repeat(99),
+        BANNER,
+        &format!("{BANNER}1 1\n"),
+        &format!("{BANNER}1 1\n1\n"),
+    ] {
         for (again, words) in [("1", "longer than"), ("\n", "in a row"), (&comment, "in a row")] {
             let (start, again) = (start.as_bytes(), again.repeat((1 << 16) / again.len()));
             let plain = refusal_of_endless(start.into(), again.as_bytes().into());
@@ -38,6 +45,17 @@ fn an_endless_stream_is_refused_in_every_part_of_the_file() {
                 "{packed}"
             );
         }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn endless_text_without_values_is_refused() {
+    for (start, again, words) in
+        [("1;2\n", ";;\n", "in a row"), ("", "word\n", "not a matrix file")]
+    {
+        let error = refusal_of_endless(start.into(), again.repeat(1 << 14).into());
+        assert!(error.to_string().contains(words), "{error}");
     }
 }
 

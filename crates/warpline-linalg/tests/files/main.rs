@@ -1,5 +1,7 @@
 //! Matrix files, through the public interface.
 
+mod complex;
+mod dealt;
 mod limits;
 mod market;
 mod mutation;
@@ -10,4 +12,5 @@ mod rounds;
 mod samples;
 mod spellings;
 mod stored;
+mod text;
 mod writing;

@@ -159,13 +159,6 @@ fn utf16_without_a_mark_is_refused() {
 }
 
 #[test]
-fn complex_values_are_refused_by_name() {
-    for kind in ["coordinate complex general", "array complex hermitian"] {
-        assert_refused(&market(kind, "1 1 0\n"), "complex values");
-    }
-}
-
-#[test]
 fn a_bad_header_is_refused_with_its_line() {
     for (kind, body, words) in [
         ("coordinate real", "1 1 0", "line 1: expected four words"),

@@ -82,9 +82,9 @@ fn a_value_too_large_for_f32_is_refused_with_its_position() {
 }
 
 #[test]
-fn arrays_that_are_not_real_matrices_are_refused_by_name() {
+fn arrays_that_are_not_matrices_are_refused_by_name() {
     for (descr, shape, words) in [
-        ("'<c16'", "(1,)", "complex values"),
+        ("'<c32'", "(1,)", "dtype '<c32' is not supported"),
         ("'|O'", "(1,)", "Python objects"),
         ("[('x', '<f8'), ('y', '<f8', (2,))]", "(1,)", "structured"),
         ("'<U3'", "(1,)", "dtype '<U3' is not supported"),

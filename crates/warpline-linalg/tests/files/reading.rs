@@ -2,17 +2,18 @@ use warpline_linalg::file::{self, Cause, Reader};
 
 use crate::samples::*;
 
-fn columns_of_ones(len: usize) -> [Vec<u8>; 2] {
+fn columns_of_ones(len: usize) -> [Vec<u8>; 3] {
     [
         market("array real general", &format!("{len} 1\n{}", "1\n".repeat(len))),
         npy("'<f8'", &format!("({len},)"), &doubles(&vec![1.; len])),
+        "1\n".repeat(len).into_bytes(),
     ]
 }
 
 #[test]
 fn the_contents_decide_the_format() {
     let folder = tempfile::tempdir().unwrap();
-    for (name, bytes) in ["a.npy", "a.mtx"].into_iter().zip(columns_of_ones(2)) {
+    for (name, bytes) in ["a.npy", "a.csv", "a.mtx"].into_iter().zip(columns_of_ones(2)) {
         let path = folder.path().join(name);
         std::fs::write(&path, bytes).unwrap();
         assert_eq!(file::read::<f64>(path).unwrap().as_slice(), [1., 1.]);
@@ -23,9 +24,9 @@ fn the_contents_decide_the_format() {
 fn other_files_are_refused_for_what_they_are() {
     assert_refused(b"", "empty");
     assert_refused(b"\n \n", "empty");
-    assert_refused(b"1,2\n3,4\n", "neither a .npy file nor a Matrix Market file");
+    assert_refused(b"Dear reader,\nhello.\n", "not a matrix file");
     assert_refused(b"PK\x03\x04", ".npz");
-    assert_refused(&gzip(&[&[0; 257][..], b"ustar"].concat()), "tar archive");
+    assert_refused(&gzip(&[&[0; 257][..], b"ustar\0"].concat()), "tar archive");
 }
 
 #[test]
@@ -50,8 +51,8 @@ fn damaged_gzip_is_refused_even_after_the_last_value() {
 
 #[test]
 fn progress_rises_to_the_length_of_the_file() {
-    let [text, binary] = columns_of_ones(200_000);
-    for bytes in [gzip(&text), text, binary] {
+    let [text, binary, plain] = columns_of_ones(200_000);
+    for bytes in [gzip(&text), text, binary, plain] {
         let (file, len) = (saved(&bytes), bytes.len() as u64);
         let mut seen = Vec::new();
         let reader = Reader::open(&file).unwrap();

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use tempfile::NamedTempFile;
-use warpline_linalg::{Dense, Real, file};
+use warpline_linalg::{Dense, Scalar, file};
 
 /// `kind` is the banner's last three words.
 pub fn market(kind: &str, body: &str) -> Vec<u8> {
@@ -42,11 +42,11 @@ pub fn saved(bytes: &[u8]) -> NamedTempFile {
     file
 }
 
-pub fn read<T: Real>(bytes: &[u8]) -> Result<Dense<T>, file::Error> {
+pub fn read<T: Scalar>(bytes: &[u8]) -> Result<Dense<T>, file::Error> {
     file::read(saved(bytes))
 }
 
-pub fn rows_of<T: Real>(a: &Dense<T>) -> Vec<Vec<T>> {
+pub fn rows_of<T: Scalar>(a: &Dense<T>) -> Vec<Vec<T>> {
     (0..a.rows()).map(|i| (0..a.cols()).map(|j| a[(i, j)]).collect()).collect()
 }
 

@@ -8,7 +8,7 @@ use warpline_linalg::{Dense, DenseRef, Real};
 
 use crate::samples::rows_of;
 
-const NAMES: [&str; 2] = ["a.npy", "a.MTX"];
+const NAMES: [&str; 5] = ["a.npy", "a.MTX", "a.csv", "a.tsv", "a.txt"];
 
 fn one() -> DenseRef<'static, f64> {
     DenseRef::new(&[1.], 1, 1, RowMajor).unwrap()
@@ -69,7 +69,7 @@ fn a_block_is_written_without_its_gaps() {
 
 #[test]
 fn an_empty_matrix_keeps_its_shape() {
-    for name in NAMES {
+    for name in &NAMES[..2] {
         for (rows, cols) in [(0, 0), (0, usize::MAX), (usize::MAX, 0)] {
             let back = round_trip::<f64>(name, DenseRef::new(&[], rows, cols, RowMajor).unwrap());
             assert_eq!((back.rows(), back.cols()), (rows, cols));
@@ -122,7 +122,7 @@ fn a_path_that_cannot_work_is_refused_before_there_is_a_matrix() {
     let folder = tempdir().unwrap();
     fs::create_dir(folder.path().join("folder.npy")).unwrap();
     let refusal = |name| Writer::create(folder.path().join(name)).unwrap_err();
-    assert!(matches!(refusal("a.txt").cause(), Cause::UnknownExtension));
+    assert!(matches!(refusal("a.xlsx").cause(), Cause::UnknownExtension));
     assert!(matches!(refusal("a.mtx.gz").cause(), Cause::UnknownExtension));
     assert!(matches!(refusal("missing/a.npy").cause(), Cause::NoFolder(_)));
     assert!(matches!(refusal("folder.npy").cause(), Cause::NotAFile));

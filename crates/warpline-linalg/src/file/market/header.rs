@@ -1,9 +1,10 @@
 //! Reads the banner and the size line.
 
-use super::lines::{Lines, exact_words, words};
-use super::number::parse_usize;
+use super::words::{LINES, exact_words, parse_usize, words};
 use crate::TooLarge;
 use crate::file::error::{Cause, PathlessError};
+use crate::file::lines::{LineRules, Lines};
+use crate::file::rewind::Rewind;
 
 const TAG: &[u8] = b"matrixmarket";
 
@@ -19,6 +20,8 @@ pub(super) enum Storage {
 pub(super) enum Field {
     Real,
     Integer,
+    /// A real and an imaginary part for each value.
+    Complex,
     /// No values: each entry is 1.
     Pattern,
 }
@@ -28,6 +31,7 @@ pub(super) enum Symmetry {
     General,
     Symmetric,
     Skew,
+    Hermitian,
 }
 
 #[derive(Clone, Copy)]
@@ -54,10 +58,21 @@ pub(in crate::file) fn starts_with_banner(text: &[u8]) -> bool {
     marks > 0 && word.is_some_and(|word| word.eq_ignore_ascii_case(TAG))
 }
 
+/// Whether a banner comes before any data. A file of blank lines, or a bad banner, is an error.
+///
+/// `max_line_bytes` allows for the first line of a file in another format.
+pub(in crate::file) fn has_banner(
+    text: &mut Rewind,
+    max_line_bytes: usize,
+) -> Result<bool, PathlessError> {
+    let rules = LineRules { max_bytes: max_line_bytes, ..LINES };
+    Ok(Banner::find(&mut Lines::new(text.pass()?, rules))?.is_some())
+}
+
 impl Header {
     /// `len` is the length of the file, if known.
-    pub(super) fn read(lines: &mut Lines, len: Option<u64>) -> Result<Self, PathlessError> {
-        let banner = Banner::find(lines)?;
+    pub(super) fn read(lines: &mut Lines<'_>, len: Option<u64>) -> Result<Self, PathlessError> {
+        let banner = Banner::find(lines)?.ok_or(Cause::Changed)?;
         if !lines.advance_to_data()? {
             return Err(lines.error_at_line(Cause::MissingSize));
         }
@@ -95,7 +110,7 @@ impl Header {
         };
         let entries = listed.unwrap_or_else(|| match banner.symmetry {
             Symmetry::General => all,
-            Symmetry::Symmetric => (all - rows) / 2 + rows,
+            Symmetry::Symmetric | Symmetry::Hermitian => (all - rows) / 2 + rows,
             Symmetry::Skew => (all - rows) / 2,
         });
         Ok(Self { rows, cols, entries: entries as u64, banner })
@@ -104,23 +119,23 @@ impl Header {
 
 impl Banner {
     /// Blank lines and comments may come first.
-    fn find(lines: &mut Lines) -> Result<Self, PathlessError> {
-        let mut zeros_with_layout = true;
+    fn find(lines: &mut Lines<'_>) -> Result<Option<Self>, PathlessError> {
+        let mut is_blank = true;
         while lines.advance()? {
             if lines.has_data() {
-                return Err(Cause::UnknownFormat.into());
+                return Ok(None);
             }
             let line = lines.text().trim_ascii().to_ascii_lowercase();
-            zeros_with_layout &= line.is_empty();
+            is_blank &= line.is_empty();
             let marks = line.iter().take_while(|&&byte| byte == b'%').count();
             if let Some(rest) = line[marks..].trim_ascii_start().strip_prefix(TAG) {
                 // After a single `%`, the tag may only be the start of a comment.
                 if marks > 1 || words(rest).next() == Some(b"matrix") {
-                    return Self::parse(rest).map_err(|cause| lines.error_at_line(cause));
+                    return Self::parse(rest).map(Some).map_err(|cause| lines.error_at_line(cause));
                 }
             }
         }
-        Err(if zeros_with_layout { Cause::Empty } else { Cause::UnknownFormat }.into())
+        if is_blank { Err(Cause::Empty.into()) } else { Ok(None) }
     }
 
     /// `line` is what follows the tag, in lower case.
@@ -140,19 +155,24 @@ impl Banner {
         let field = match field {
             b"real" | b"double" => Field::Real,
             b"integer" | b"unsigned-integer" => Field::Integer,
-            b"complex" => return Err(Cause::Complex),
+            b"complex" => Field::Complex,
             b"pattern" if storage == Storage::Coordinate => Field::Pattern,
-            b"pattern" => return Err(Cause::syntax("\"real\" or \"integer\" for an array", field)),
-            other => return Err(Cause::syntax("\"real\", \"integer\" or \"pattern\"", other)),
+            b"pattern" => return Err(Cause::syntax("a field with values for an array", field)),
+            other => {
+                return Err(Cause::syntax(
+                    "\"real\", \"complex\", \"integer\" or \"pattern\"",
+                    other,
+                ));
+            }
         };
         let symmetry = match symmetry {
             b"general" => Symmetry::General,
-            // The values are real by now, and so their own conjugates.
-            b"symmetric" | b"hermitian" => Symmetry::Symmetric,
+            b"symmetric" => Symmetry::Symmetric,
+            b"hermitian" => Symmetry::Hermitian,
             b"skew-symmetric" => Symmetry::Skew,
             other => {
                 return Err(Cause::syntax(
-                    "\"general\", \"symmetric\" or \"skew-symmetric\"",
+                    "\"general\", \"symmetric\", \"skew-symmetric\" or \"hermitian\"",
                     other,
                 ));
             }
@@ -163,7 +183,9 @@ impl Banner {
     /// The fewest bytes in an entry: a digit and a separator for each word.
     fn shortest_entry(self) -> u64 {
         match (self.storage, self.field) {
+            (Storage::Array, Field::Complex) => 4,
             (Storage::Array, _) => 2,
+            (Storage::Coordinate, Field::Complex) => 8,
             (Storage::Coordinate, Field::Pattern) => 4,
             (Storage::Coordinate, _) => 6,
         }

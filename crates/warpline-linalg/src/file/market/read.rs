@@ -1,28 +1,27 @@
 //! Reads the entries into a column-major matrix, filling in the triangle that a symmetry omits.
 
-use warpline_io::Input;
-
 use super::header::{Field, Header, Storage, Symmetry};
-use super::lines::{Lines, exact_words};
-use super::{REPORT_EVERY, number};
-use crate::dealt::LocalTiles;
-use crate::file::conversion::{ConversionError, Underflows};
+use super::words::{LINES, exact_words, parse_usize};
+use crate::file::conversion::{ConversionError, Precision, Target, Underflows};
+use crate::file::destination::Destination;
 use crate::file::error::{Cause, PathlessError};
-use crate::norms::is_f32;
-use crate::{Dense, Layout, Real, TooLarge, memory};
+use crate::file::lines::Lines;
+use crate::file::source::Stream;
+use crate::file::{REPORT_EVERY, number};
+use crate::{TooLarge, c64, memory};
 
 /// A Matrix Market file, read up to its first entry.
 pub(in crate::file) struct Body {
     header: Header,
-    lines: Lines,
+    lines: Lines<'static>,
     /// Whether the file's one row is read as a column.
     is_transposed: bool,
 }
 
 impl Body {
-    /// `len` is the length of `input`, if known.
-    pub fn open(input: Input<'static>, len: Option<u64>) -> Result<Self, PathlessError> {
-        let mut lines = Lines::new(Box::new(input.decode()?));
+    /// `len` is the length of the file, if known.
+    pub fn open(text: Stream, len: Option<u64>) -> Result<Self, PathlessError> {
+        let mut lines = Lines::new(text, LINES);
         let header = Header::read(&mut lines, len)?;
         Ok(Self { header, lines, is_transposed: false })
     }
@@ -33,26 +32,21 @@ impl Body {
     }
 
     pub fn holds_integers(&self) -> bool {
-        self.header.banner.field != Field::Real
+        matches!(self.header.banner.field, Field::Integer | Field::Pattern)
+    }
+
+    pub fn is_complex(&self) -> bool {
+        self.header.banner.field == Field::Complex
     }
 
     pub fn transpose_row(&mut self) {
         self.is_transposed = true;
     }
 
-    pub fn read<T: Real>(
-        self,
-        report: &mut dyn FnMut(),
-    ) -> Result<(Dense<T>, Underflows), PathlessError> {
-        let (rows, cols) = self.shape();
-        let mut matrix = Dense::zeros(rows, cols, Layout::ColumnMajor)?;
-        self.read_into(&mut matrix, report).map(|underflows| (matrix, underflows))
-    }
-
     /// `matrix` holds zeros.
-    pub fn read_into<T: Real>(
+    pub fn read_into(
         self,
-        matrix: &mut impl Destination<Element = T>,
+        matrix: &mut dyn Destination,
         report: &mut dyn FnMut(),
     ) -> Result<Underflows, PathlessError> {
         let Self { header, mut lines, is_transposed } = self;
@@ -78,32 +72,10 @@ impl Body {
     }
 }
 
-/// Where a file's entries go. A rank keeps only those of its own tiles.
-pub(in crate::file) trait Destination {
-    type Element;
-
-    fn slot(&mut self, row: usize, col: usize) -> Option<&mut Self::Element>;
-}
-
-impl<T> Destination for Dense<T> {
-    type Element = T;
-
-    fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
-        Some(&mut self[(row, col)])
-    }
-}
-
-impl<T> Destination for LocalTiles<'_, T> {
-    type Element = T;
-
-    fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
-        self.get_mut(row, col)
-    }
-}
-
 /// A matrix being put together. Rows and columns are the file's, and count from 0.
-struct Assembler<'m, M> {
-    matrix: &'m mut M,
+struct Assembler<'m> {
+    matrix: &'m mut dyn Destination,
+    target: Target,
     is_transposed: bool,
     rows: usize,
     cols: usize,
@@ -116,12 +88,17 @@ struct Assembler<'m, M> {
     underflows: Underflows,
 }
 
-impl<'m, T: Real, M: Destination<Element = T>> Assembler<'m, M> {
-    fn new(header: Header, matrix: &'m mut M, is_transposed: bool) -> Result<Self, TooLarge> {
+impl<'m> Assembler<'m> {
+    fn new(
+        header: Header,
+        matrix: &'m mut dyn Destination,
+        is_transposed: bool,
+    ) -> Result<Self, TooLarge> {
         let Header { rows, cols, banner, .. } = header;
         let tracked = banner.storage == Storage::Coordinate && banner.symmetry != Symmetry::General;
         let bits = if tracked { rows as u128 * cols as u128 } else { 0 };
         Ok(Self {
+            target: matrix.target(),
             matrix,
             is_transposed,
             rows,
@@ -136,55 +113,78 @@ impl<'m, T: Real, M: Destination<Element = T>> Assembler<'m, M> {
 
     /// Several values on a line are refused: if they were a row, they would be read transposed.
     fn array_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
-        let [word] = exact_words(line, "one value on each line")?;
         let (row, col) = self.next;
-        let value = self.value(word, row, col)?;
+        let value = if self.field == Field::Complex {
+            let parts: [_; 2] = exact_words(line, "a real and an imaginary part on each line")?;
+            self.value(&parts, row, col)?
+        } else {
+            self.value(&exact_words::<1>(line, "one value on each line")?, row, col)?
+        };
         self.set(row, col, value);
         self.next = match self.symmetry {
             _ if row + 1 < self.rows => (row + 1, col),
             Symmetry::General => (0, col + 1),
-            Symmetry::Symmetric => (col + 1, col + 1),
+            Symmetry::Symmetric | Symmetry::Hermitian => (col + 1, col + 1),
             Symmetry::Skew => (col + 2, col + 1),
         };
         Ok(())
     }
 
     fn coordinate_entry(&mut self, line: &[u8]) -> Result<(), Cause> {
-        let [row, col, word] = if self.field == Field::Pattern {
-            let [row, col] = exact_words(line, "a row and a column")?;
-            [row, col, b"1"]
-        } else {
-            exact_words(line, "a row, a column and a value")?
-        };
-        let row = number::parse_usize(row, "a row number")?;
-        let col = number::parse_usize(col, "a column number")?;
+        match self.field {
+            Field::Pattern => {
+                let [row, col] = exact_words(line, "a row and a column")?;
+                self.entry_at(row, col, &[b"1"])
+            }
+            Field::Complex => {
+                let [row, col, re, im] =
+                    exact_words(line, "a row, a column, a real and an imaginary part")?;
+                self.entry_at(row, col, &[re, im])
+            }
+            Field::Real | Field::Integer => {
+                let [row, col, word] = exact_words(line, "a row, a column and a value")?;
+                self.entry_at(row, col, &[word])
+            }
+        }
+    }
+
+    fn entry_at(&mut self, row: &[u8], col: &[u8], parts: &[&[u8]]) -> Result<(), Cause> {
+        let row = parse_usize(row, "a row number")?;
+        let col = parse_usize(col, "a column number")?;
         let Self { rows, cols, .. } = *self;
         if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
             return Err(Cause::OutOfRange { row, col, rows, cols });
         }
         let (row, col) = (row - 1, col - 1);
-        let value = self.value(word, row, col)?;
-        if self.symmetry == Symmetry::Skew && row == col && value.to_f64() != 0.0 {
-            return Err(Cause::SkewDiagonal(row + 1));
-        }
+        let value = self.value(parts, row, col)?;
         if self.symmetry != Symmetry::General && row != col {
             self.mark_given(row, col)?;
         }
         self.add(row, col, value)
     }
 
-    fn value(&mut self, word: &[u8], row: usize, col: usize) -> Result<T, Cause> {
-        let (value, loss) = number::real::<T>(word)?;
+    /// Takes the real part and, in a complex file, the imaginary part.
+    fn value(&mut self, parts: &[&[u8]], row: usize, col: usize) -> Result<c64, Cause> {
+        let re = self.part(parts[0], row, col)?;
+        let im = parts.get(1).map_or(Ok(0.0), |word| self.part(word, row, col))?;
+        if self.symmetry == Symmetry::Skew && row == col && (re != 0.0 || im != 0.0) {
+            return Err(Cause::SkewDiagonal(row + 1));
+        }
+        Ok(c64::new(re, im))
+    }
+
+    fn part(&mut self, word: &[u8], row: usize, col: usize) -> Result<f64, Cause> {
+        let (value, loss) = number::real(word, self.target.precision)?;
         let is_inexact = self.field == Field::Integer
-            && !is_f32::<T>()
-            && number::is_rounded(word, value.to_f64());
+            && self.target.precision == Precision::Double
+            && number::is_rounded(word, value);
         if let Some(loss) = loss.or(is_inexact.then_some(ConversionError::Inexact)) {
-            self.underflows.record::<T>((row, col), loss)?;
+            self.underflows.record((row, col), loss, self.target)?;
             if self.symmetry != Symmetry::General {
-                self.underflows.record::<T>((col, row), loss)?;
+                self.underflows.record((col, row), loss, self.target)?;
             }
         }
-        if self.field == Field::Integer && value.to_f64().fract().abs() > 0.0 {
+        if self.field == Field::Integer && value.fract().abs() > 0.0 {
             return Err(Cause::syntax("an integer, as the banner declares", word));
         }
         Ok(value)
@@ -201,39 +201,46 @@ impl<'m, T: Real, M: Destination<Element = T>> Assembler<'m, M> {
         Ok(())
     }
 
-    fn add(&mut self, row: usize, col: usize, value: T) -> Result<(), Cause> {
-        let own = self.slot(row, col).map(|old| old.to_f64());
-        let old = own.or_else(|| self.mirror(row, col).map(|(old, sign)| sign * old.to_f64()));
-        let (old, new) = (old.unwrap_or(0.0), value.to_f64());
-        // Adding to the initial zero would lose the sign of -0.
-        let sum = if old == 0.0 { value } else { T::from_f64(old + new) };
-        if sum.to_f64().is_infinite() && old.is_finite() && new.is_finite() {
-            return Err(Cause::overflow::<T>(row, col));
-        }
+    fn add(&mut self, row: usize, col: usize, value: c64) -> Result<(), Cause> {
+        let own = self.get(row, col);
+        let is_mirrored = own.is_none() && self.symmetry != Symmetry::General;
+        let image = if is_mirrored { self.get(col, row) } else { None };
+        let old = own.or_else(|| self.mirrored(image?)).unwrap_or_default();
+        let sum = |old: f64, new: f64| {
+            // Adding to the initial zero would lose the sign of -0.
+            let sum = if old == 0.0 { new } else { self.target.precision.round(old + new) };
+            if sum.is_infinite() && old.is_finite() && new.is_finite() {
+                return Err(Cause::overflow(row, col, self.target));
+            }
+            Ok(sum)
+        };
+        let sum = c64::new(sum(old.re, value.re)?, sum(old.im, value.im)?);
         self.set(row, col, sum);
         Ok(())
     }
 
-    fn set(&mut self, row: usize, col: usize, value: T) {
-        if let Some((slot, sign)) = self.mirror(row, col) {
-            *slot = T::from_f64(sign * value.to_f64());
-        }
-        if let Some(slot) = self.slot(row, col) {
-            *slot = value;
-        }
+    fn get(&mut self, row: usize, col: usize) -> Option<c64> {
+        let (row, col) = if self.is_transposed { (col, row) } else { (row, col) };
+        self.matrix.get(row, col)
     }
 
-    fn slot(&mut self, row: usize, col: usize) -> Option<&mut T> {
-        if self.is_transposed { self.matrix.slot(col, row) } else { self.matrix.slot(row, col) }
+    fn set(&mut self, row: usize, col: usize, value: c64) {
+        let (row, col) = if self.is_transposed { (col, row) } else { (row, col) };
+        if let Some(image) = self.mirrored(value).filter(|_| row != col) {
+            self.matrix.set(col, row, image);
+        }
+        self.matrix.set(row, col, value);
     }
 
-    /// The element that a symmetry ties to this one, and the factor between them.
-    fn mirror(&mut self, row: usize, col: usize) -> Option<(&mut T, f64)> {
-        let sign = match self.symmetry {
-            Symmetry::General => return None,
-            Symmetry::Symmetric => 1.0,
-            Symmetry::Skew => -1.0,
-        };
-        Some((self.slot(col, row)?, sign))
+    /// The value that a symmetry puts across the diagonal from this one.
+    fn mirrored(&self, value: c64) -> Option<c64> {
+        // The imaginary part of a real value stays +0.
+        let negated_im = 0.0 - value.im;
+        match self.symmetry {
+            Symmetry::General => None,
+            Symmetry::Symmetric => Some(value),
+            Symmetry::Skew => Some(c64::new(-value.re, negated_im)),
+            Symmetry::Hermitian => Some(c64::new(value.re, negated_im)),
+        }
     }
 }

@@ -3,10 +3,10 @@
 use half::f16;
 use npyz::{DType, Endianness, TypeChar};
 
-use crate::Real;
 use crate::file::Cause;
-use crate::file::conversion::ConversionError;
-use crate::norms::{EXACT_INTEGER_LIMIT, is_f32, underflows_in};
+use crate::file::conversion::{ConversionError, Precision};
+use crate::norms::EXACT_INTEGER_LIMIT;
+use crate::{Real, Scalar};
 
 type OnError<'f> = &'f mut dyn FnMut(usize, ConversionError) -> Result<(), Cause>;
 
@@ -28,7 +28,9 @@ enum Kind {
 
 #[derive(Clone, Copy)]
 pub(in crate::file) struct Element {
+    /// Of a complex element, that of each part.
     kind: Kind,
+    pub is_complex: bool,
     pub size: usize,
     /// The byte order is not this machine's.
     swapped: bool,
@@ -50,15 +52,14 @@ impl Element {
             (TypeChar::Uint, 4) => Kind::U32,
             (TypeChar::Uint, 8) => Kind::U64,
             (TypeChar::Float, 2) => Kind::F16,
-            (TypeChar::Float, 4) => Kind::F32,
-            (TypeChar::Float, 8) => Kind::F64,
-            (TypeChar::Complex, _) => return Err(Cause::Complex),
+            (TypeChar::Float, 4) | (TypeChar::Complex, 8) => Kind::F32,
+            (TypeChar::Float, 8) | (TypeChar::Complex, 16) => Kind::F64,
             (TypeChar::Object, _) => return Err(Cause::Objects),
             _ => return Err(Cause::Dtype(plain.to_string())),
         };
         let size = plain.size_field() as usize;
         let swapped = size > 1 && plain.endianness() != Endianness::of_machine();
-        Ok(Self { kind, size, swapped })
+        Ok(Self { kind, is_complex: plain.type_char() == TypeChar::Complex, size, swapped })
     }
 
     pub fn epsilon(self) -> f64 {
@@ -70,8 +71,11 @@ impl Element {
     }
 
     /// Whether the stored bytes are values of `T` as they stand.
-    pub fn is<T: Real>(self) -> bool {
-        matches!(self.kind, Kind::F32 | Kind::F64) && self.size == size_of::<T>() && !self.swapped
+    pub fn is<T: Scalar>(self) -> bool {
+        matches!(self.kind, Kind::F32 | Kind::F64)
+            && self.is_complex == T::IS_COMPLEX
+            && self.size == size_of::<T>()
+            && !self.swapped
     }
 
     pub fn is_integer(self) -> bool {
@@ -79,8 +83,28 @@ impl Element {
     }
 
     /// Fills `values` from `bytes`, and calls `on_error` with the index of each value that `T`
-    /// cannot hold.
-    pub fn convert<T: Real>(
+    /// cannot hold. `T` is complex if the element is.
+    pub fn convert<T: Scalar>(
+        self,
+        bytes: &[u8],
+        values: &mut [T],
+        on_error: OnError<'_>,
+    ) -> Result<(), Cause> {
+        let count = values.len();
+        let parts: &mut [T::Real] = bytemuck::cast_slice_mut(values);
+        if self.is_complex {
+            return self.convert_parts(bytes, parts, &mut |index, loss| on_error(index / 2, loss));
+        }
+        self.convert_parts(bytes, &mut parts[..count], on_error)?;
+        if T::IS_COMPLEX {
+            for index in (0..count).rev() {
+                (parts[2 * index], parts[2 * index + 1]) = (parts[index], Scalar::from_f64(0.0));
+            }
+        }
+        Ok(())
+    }
+
+    fn convert_parts<T: Real>(
         self,
         bytes: &[u8],
         values: &mut [T],
@@ -109,6 +133,7 @@ impl Element {
         (out, on_error): (&mut [T], OnError<'_>),
         decode: impl Fn([u8; N]) -> f64,
     ) -> Result<(), Cause> {
+        let precision = Precision::of::<T>();
         let (elements, _) = bytes.as_chunks::<N>();
         for (index, (slot, mut stored)) in out.iter_mut().zip(elements.iter().copied()).enumerate()
         {
@@ -119,10 +144,10 @@ impl Element {
             *slot = T::from_f64(value);
             if slot.to_f64().is_infinite() && value.is_finite() {
                 on_error(index, ConversionError::Overflow)?;
-            } else if underflows_in::<T>(value) && slot.to_f64() != value {
+            } else if precision.underflows(value) && slot.to_f64() != value {
                 on_error(index, ConversionError::Underflow)?;
             } else if value.abs() >= EXACT_INTEGER_LIMIT
-                && !is_f32::<T>()
+                && precision == Precision::Double
                 && self.rounds(&stored, value)
             {
                 on_error(index, ConversionError::Inexact)?;

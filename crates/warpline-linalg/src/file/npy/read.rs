@@ -6,10 +6,10 @@ use std::io::{self, Read, Seek, SeekFrom};
 use super::CHUNK;
 use super::header::Header;
 use crate::dealt::LocalTiles;
-use crate::file::conversion::Underflows;
+use crate::file::conversion::{Target, Underflows};
 use crate::file::error::{Cause, PathlessError};
 use crate::file::source::{Stream, fill};
-use crate::{Dense, Layout, Real};
+use crate::{Dense, Layout, Scalar};
 
 /// A `.npy` file, read up to its first element.
 pub(in crate::file) struct Body {
@@ -54,7 +54,7 @@ impl Body {
         (header.rows, header.cols, header.layout) = (header.cols, 1, Layout::ColumnMajor);
     }
 
-    pub fn read<T: Real>(
+    pub fn read<T: Scalar>(
         mut self,
         report: &mut dyn FnMut(),
     ) -> Result<(Dense<T>, Underflows), PathlessError> {
@@ -68,7 +68,7 @@ impl Body {
     }
 
     /// `layout` is that of the tiles, which differs from the file's for one column only.
-    pub fn read_local<T: Real>(
+    pub fn read_local<T: Scalar>(
         mut self,
         local: &mut LocalTiles<'_, T>,
         layout: Layout,
@@ -98,7 +98,7 @@ impl Body {
         self.check_has_reached(byte)
     }
 
-    fn next<T: Real>(&mut self, values: &mut [T]) -> Result<(), Cause> {
+    fn next<T: Scalar>(&mut self, values: &mut [T]) -> Result<(), Cause> {
         let Header { rows, cols, layout, element, .. } = self.header;
         let (first, len) = (self.consumed as usize / element.size, values.len() * element.size);
         let bytes = if element.is::<T>() {
@@ -115,7 +115,7 @@ impl Body {
         }
         element.convert(&self.stored, values, &mut |index, loss| {
             let (at, len) = (first + index, layout.major_minor(rows, cols).1);
-            self.underflows.record::<T>(layout.major_minor(at / len, at % len), loss)
+            self.underflows.record(layout.major_minor(at / len, at % len), loss, Target::of::<T>())
         })
     }
 

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use npyz::{AutoSerialize, Order, WriteOptions, WriterBuilder};
+use npyz::{DType, Order, WriteOptions, WriterBuilder};
 
 use super::CHUNK;
-use crate::{DenseRef, Layout, Real};
+use crate::{DenseRef, Layout, Scalar};
 
-pub(in crate::file) fn write_header<T: Real>(
+pub(in crate::file) fn write_header<T: Scalar>(
     out: &mut impl Write,
     (rows, cols): (usize, usize),
     layout: Layout,
@@ -19,10 +19,10 @@ pub(in crate::file) fn write_header<T: Real>(
         Layout::RowMajor => (&shape[..], Order::C),
         Layout::ColumnMajor => (&shape[..], Order::Fortran),
     };
-    let dtype = match size_of::<T>() {
-        4 => f32::default_dtype(),
-        _ => f64::default_dtype(),
-    };
+    let byte_order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let kind = if T::IS_COMPLEX { 'c' } else { 'f' };
+    let name = format!("{byte_order}{kind}{}", size_of::<T>());
+    let dtype = DType::Plain(name.parse().map_err(io::Error::other)?);
     WriteOptions::new_header_only()
         .dtype(dtype)
         .shape(shape)
@@ -32,7 +32,7 @@ pub(in crate::file) fn write_header<T: Real>(
     Ok(())
 }
 
-pub(in crate::file) fn write_values<T: Real>(
+pub(in crate::file) fn write_values<T: Scalar>(
     out: &mut impl Write,
     matrix: DenseRef<'_, T>,
     report: &mut dyn FnMut(u64),

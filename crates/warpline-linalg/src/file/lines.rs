@@ -1,20 +1,30 @@
-//! Splits text into numbered lines and lines into words.
+//! Splits text into numbered lines.
 //!
 //! Bytes that are not UTF-8 are no error, so a comment may be in any encoding that extends ASCII.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 
-use crate::file::error::{Cause, PathlessError};
-use crate::file::source::Stream;
+use super::error::{Cause, PathlessError};
 
-/// Keeps a file without line breaks from filling memory.
-const MAX_LINE_BYTES: usize = 1 << 20;
+/// Ends a text file from DOS.
+pub(super) const CTRL_Z: u8 = 0x1a;
+
 /// The most blank lines and comments in a row, and their bytes, so that an endless stream of them ends.
 const MAX_SKIPPED_LINES: usize = 1_000_000;
 const MAX_SKIPPED_BYTES: usize = 16 << 20;
 
-pub(super) struct Lines {
-    stream: BufReader<Stream>,
+/// What a format says about its lines.
+#[derive(Clone, Copy)]
+pub(super) struct LineRules {
+    /// Keeps a file without line breaks from filling memory.
+    pub max_bytes: usize,
+    /// Tells a line with data from one that is blank or a comment.
+    pub is_data: fn(&[u8]) -> bool,
+}
+
+pub(super) struct Lines<'a> {
+    stream: BufReader<Box<dyn Read + Send + 'a>>,
+    rules: LineRules,
     line: Vec<u8>,
     number: u64,
     /// The last line ended in CR, so an LF that comes next belongs to it.
@@ -24,10 +34,11 @@ pub(super) struct Lines {
     skipped_bytes: usize,
 }
 
-impl Lines {
-    pub fn new(stream: Stream) -> Self {
+impl<'a> Lines<'a> {
+    pub fn new(stream: Box<dyn Read + Send + 'a>, rules: LineRules) -> Self {
         Self {
             stream: BufReader::with_capacity(1 << 16, stream),
+            rules,
             line: Vec::new(),
             number: 0,
             after_cr: false,
@@ -39,6 +50,11 @@ impl Lines {
     /// The current line, without its ending.
     pub fn text(&self) -> &[u8] {
         &self.line
+    }
+
+    /// The number of the current line, from 1.
+    pub fn number(&self) -> u64 {
+        self.number
     }
 
     /// Whether the current line is neither blank nor a comment.
@@ -82,8 +98,8 @@ impl Lines {
             }
             let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
             let len = end.unwrap_or(buffer.len());
-            if self.line.len() + len > MAX_LINE_BYTES {
-                return Err(Cause::LongLine(MAX_LINE_BYTES).on_line(self.number + 1));
+            if self.line.len() + len > self.rules.max_bytes {
+                return Err(Cause::LongLine(self.rules.max_bytes).on_line(self.number + 1));
             }
             self.line.extend_from_slice(&buffer[..len]);
             self.after_cr = buffer.get(len) == Some(&b'\r');
@@ -97,9 +113,10 @@ impl Lines {
             self.line = normalize(&self.line);
         }
         self.number += 1;
-        (self.skipped_lines, self.skipped_bytes) = match words(&self.line).next() {
-            Some(_) => (0, 0),
-            None => (self.skipped_lines + 1, self.skipped_bytes + len),
+        (self.skipped_lines, self.skipped_bytes) = if (self.rules.is_data)(&self.line) {
+            (0, 0)
+        } else {
+            (self.skipped_lines + 1, self.skipped_bytes + len)
         };
         if self.skipped_lines > MAX_SKIPPED_LINES || self.skipped_bytes > MAX_SKIPPED_BYTES {
             return Err(self.error_at_line(Cause::NoData));
@@ -115,27 +132,4 @@ fn normalize(line: &[u8]) -> Vec<u8> {
         .replace(char::is_whitespace, " ")
         .replace('\u{2212}', "-")
         .into_bytes()
-}
-
-/// The words of `line` up to any comment. A comment starts a word, so that `5%` and `1.#INF`
-/// are not taken for 5 and 1.
-pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    /// Ends a text file from DOS.
-    const CTRL_Z: u8 = 0x1a;
-    line.split(|&byte| byte.is_ascii_whitespace() || byte == CTRL_Z)
-        .filter(|word| !word.is_empty())
-        .take_while(|word| !matches!(word[0], b'%' | b'#'))
-}
-
-/// The words of `line`, if there are exactly `N`. `expected` describes them for the error.
-pub(super) fn exact_words<'a, const N: usize>(
-    line: &'a [u8],
-    expected: &'static str,
-) -> Result<[&'a [u8]; N], Cause> {
-    let mut words = words(line);
-    let taken: [&[u8]; N] = std::array::from_fn(|_| words.next().unwrap_or_default());
-    if taken[N - 1].is_empty() || words.next().is_some() {
-        return Err(Cause::syntax(expected, line));
-    }
-    Ok(taken)
 }

@@ -1,23 +1,19 @@
 //! Numbers as C, Python and Fortran print them.
 
-use crate::Real;
-use crate::file::Cause;
-use crate::file::conversion::ConversionError;
-use crate::norms::{EXACT_INTEGER_LIMIT, underflows_in};
+use super::Cause;
+use super::conversion::{ConversionError, Precision};
+use crate::norms::EXACT_INTEGER_LIMIT;
 
-/// Parses a size or an index. `expected` describes it for the error.
-pub(super) fn parse_usize(word: &[u8], expected: &'static str) -> Result<usize, Cause> {
-    let parsed = str::from_utf8(word).ok().and_then(|text| text.parse().ok());
-    parsed.ok_or_else(|| Cause::syntax(expected, word))
-}
-
-/// Parses the nearest value of `T`, and says if that has overflowed or underflowed.
-pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<ConversionError>), Cause> {
-    let parsed = str::from_utf8(word)
-        .ok()
-        .and_then(|text| nearest::<T>(text).or_else(|| nearest::<T>(&fortran_exponent(text)?)));
+/// Parses the nearest value of that precision, and says if that has overflowed or underflowed.
+pub(super) fn real(
+    word: &[u8],
+    precision: Precision,
+) -> Result<(f64, Option<ConversionError>), Cause> {
+    let parsed = str::from_utf8(word).ok().and_then(|text| {
+        nearest(text, precision).or_else(|| nearest(&fortran_exponent(text)?, precision))
+    });
     match parsed {
-        Some(value) => Ok((T::from_f64(value), loss::<T>(word, value))),
+        Some(value) => Ok((value, loss(word, value, precision))),
         None if word.contains(&b',') => {
             Err(Cause::syntax("a number with a decimal point and no commas", word))
         }
@@ -25,7 +21,7 @@ pub(super) fn real<T: Real>(word: &[u8]) -> Result<(T, Option<ConversionError>),
     }
 }
 
-fn loss<T: Real>(word: &[u8], value: f64) -> Option<ConversionError> {
+fn loss(word: &[u8], value: f64, precision: Precision) -> Option<ConversionError> {
     if value.is_infinite() {
         return word.iter().any(u8::is_ascii_digit).then_some(ConversionError::Overflow);
     }
@@ -33,7 +29,7 @@ fn loss<T: Real>(word: &[u8], value: f64) -> Option<ConversionError> {
         let mut digits = word.iter().skip_while(|byte| b"+-".contains(byte));
         !digits.find(|byte| !b"0.".contains(byte)).is_some_and(u8::is_ascii_digit)
     };
-    ((value == 0.0 || underflows_in::<T>(value)) && !is_zero())
+    ((value == 0.0 || precision.underflows(value)) && !is_zero())
         .then_some(ConversionError::Underflow)
 }
 
@@ -44,10 +40,10 @@ pub(super) fn is_rounded(word: &[u8], value: f64) -> bool {
 }
 
 /// Going through `f64` would round twice, and bring some `f32` values back one bit off.
-fn nearest<T: Real>(text: &str) -> Option<f64> {
-    match size_of::<T>() {
-        4 => text.parse::<f32>().ok().map(f64::from),
-        _ => text.parse().ok(),
+fn nearest(text: &str, precision: Precision) -> Option<f64> {
+    match precision {
+        Precision::Single => text.parse::<f32>().ok().map(f64::from),
+        Precision::Double => text.parse().ok(),
     }
 }
 
