@@ -1,5 +1,6 @@
 //! cuSOLVER's factorisation, in one call, of a matrix that is on the GPU already.
 
+use bytemuck::Pod;
 use cudarc::cusolver::sys::{self, cublasFillMode_t::CUBLAS_FILL_MODE_LOWER};
 use warpline::device::{Device, DeviceSlice, Direction, Extent, Pitched, Stream};
 use warpline_linalg::Dense;
@@ -13,7 +14,7 @@ pub struct ResidentPotrf {
     stream: Stream,
     original: DeviceSlice<f64>,
     factor: DeviceSlice<f64>,
-    diagonal: DeviceSlice<f64>,
+
     workspace: DeviceSlice<f64>,
     info: DeviceSlice<i32>,
 }
@@ -36,26 +37,14 @@ impl ResidentPotrf {
                 &mut workspace_len,
             ) as u32
         })?;
-        let (diagonal, workspace, info) =
-            (device.alloc(n)?, device.alloc(usize::try_from(workspace_len)?)?, device.alloc(1)?);
-        Ok(Self { n, stream, original, factor, diagonal, workspace, info })
+        let (workspace, info) = (device.alloc(usize::try_from(workspace_len)?)?, device.alloc(1)?);
+        Ok(Self { n, stream, original, factor, workspace, info })
     }
 
     /// The log-determinant, and the seconds that the factorisation took.
     pub fn factor(&mut self) -> Result<(f64, f64)> {
-        let (n, word) = (self.n, size_of::<f64>());
-        let whole = Extent { width: n * n * word, runs: 1 };
-        // SAFETY: both slices have this size, and outlive the wait.
-        unsafe {
-            self.stream.copy(
-                Direction::Within,
-                whole.packed_at(self.original.address()),
-                whole.packed_at(self.factor.address()),
-                whole,
-            )
-        }?;
-        self.stream.synchronize()?;
-
+        let n = self.n;
+        copy(&self.stream, &self.original, &mut self.factor)?;
         let ((), seconds) = timed(|| {
             let (side, workspace_len) = (n as i32, self.workspace.len() as i32);
             let (a, workspace, info) =
@@ -79,22 +68,35 @@ impl ResidentPotrf {
             return Err("cuSOLVER finds the matrix not positive definite".into());
         }
 
-        let (pivots, from) = (
-            Extent { width: word, runs: n },
-            Pitched { address: self.factor.address(), pitch: (n + 1) * word },
-        );
-        // SAFETY: the matrix's diagonal, and a slice of as many elements. The download waits for it.
-        unsafe {
-            self.stream.copy(
-                Direction::Within,
-                from,
-                pivots.packed_at(self.diagonal.address()),
-                pivots,
-            )
-        }?;
         Ok((
-            self.diagonal.download(&self.stream)?.iter().map(|pivot| 2.0 * pivot.ln()).sum(),
+            diagonal(&self.stream, &self.factor)?.iter().map(|pivot| 2.0 * pivot.ln()).sum(),
             seconds,
         ))
     }
+}
+
+/// Copies a slice to another of its length, and waits for that.
+pub fn copy<T: Pod>(stream: &Stream, from: &DeviceSlice<T>, to: &mut DeviceSlice<T>) -> Result<()> {
+    assert_eq!(from.len(), to.len());
+    let whole = Extent { width: from.len() * size_of::<T>(), runs: 1 };
+    // SAFETY: both slices have this size, and outlive the wait.
+    unsafe {
+        stream.copy(
+            Direction::Within,
+            whole.packed_at(from.address()),
+            whole.packed_at(to.address()),
+            whole,
+        )
+    }?;
+    Ok(stream.synchronize()?)
+}
+
+/// The diagonal of a square matrix.
+pub fn diagonal<T: Pod>(stream: &Stream, matrix: &DeviceSlice<T>) -> Result<Vec<T>> {
+    let (n, word) = (matrix.len().isqrt(), size_of::<T>());
+    let (diagonal, pivots) = (stream.device().alloc::<T>(n)?, Extent { width: word, runs: n });
+    let from = Pitched { address: matrix.address(), pitch: (n + 1) * word };
+    // SAFETY: the matrix's diagonal, and a slice of as many elements. The download waits for it.
+    unsafe { stream.copy(Direction::Within, from, pivots.packed_at(diagonal.address()), pivots) }?;
+    Ok(diagonal.download(stream)?)
 }

@@ -5,6 +5,7 @@ mod cholesky;
 mod cpu_tasks;
 mod cusolver;
 mod load;
+mod lu;
 mod measure;
 mod montgomery;
 mod put;
@@ -23,6 +24,7 @@ use serde_json::{Map, Value, json};
 use warpline::device::Device;
 use warpline::{Devices, Runtime};
 use warpline_chess::{Classic, Psqt};
+use warpline_linalg::c64;
 
 use cpu_tasks::{Graph, conjugate_gradient, empty, parts, sort, stencil};
 use measure::{Effort, Measurement};
@@ -63,6 +65,7 @@ const fn case(name: &'static str, baseline: &'static str, run: Run) -> Case {
 
 const RAW_LAUNCHES: &str = "raw cuLaunchKernel loop";
 const RESIDENT_POTRF: &str = "cuSOLVER potrf, resident";
+const RESIDENT_GETRF: &str = "cuSOLVER getrf, resident";
 const RAYON_SPAWNS: &str = "flat loop of spawns in a rayon scope";
 const OUR_CPU_PATH: &str = "our CPU path on every core";
 const OUR_TAPE: &str = "our tape mode";
@@ -86,6 +89,15 @@ const CASES: &[Case] = &[
     case("gpu/solve-32768", RESIDENT_POTRF, |with| solve::run(32_768, with)),
     case("gpu/solve-mixed", RESIDENT_POTRF, |with| solve::mixed(32_768, with)),
     case("gpu/solve-out-of-core", RESIDENT_POTRF, |with| solve::out_of_core(49_152, 3 << 30, with)),
+    case("gpu/solve-many", bus::BASELINE, |with| solve::many(8000, with)),
+    case("gpu/lu-16384", RESIDENT_GETRF, |with| lu::gpu::solve::<f64>(16_384, with)),
+    case("gpu/lu-32768", RESIDENT_GETRF, |with| lu::gpu::solve::<f64>(32_768, with)),
+    case("gpu/lu-complex", RESIDENT_GETRF, |with| lu::gpu::solve::<c64>(16_384, with)),
+    case("gpu/lu-mixed", RESIDENT_GETRF, |with| lu::gpu::mixed(32_768, with)),
+    case("gpu/lu-out-of-core", RESIDENT_GETRF, |with| lu::gpu::out_of_core(49_152, 6 << 30, with)),
+    case("gpu/inverse", "cuSOLVER getrf and getrs, resident", |with| {
+        lu::gpu::inverse(16_384, with)
+    }),
     case("gpu/upload-small", bus::BASELINE, upload::small),
     case("gpu/load-large", bus::BASELINE, load::large),
     case("gpu/load-small", bus::BASELINE, load::small),
@@ -104,6 +116,7 @@ const CASES: &[Case] = &[
     case("cpu/sort", "the same recursion by rayon::join", |with| sort::run(1 << 25, with)),
     case("cpu/cg", "the same loops by rayon's iterators", conjugate_gradient::run),
     case("cpu/cholesky", "faer's parallel Cholesky", |with| cholesky::run(8192, with.effort)),
+    case("cpu/lu", "the faster of faer and OpenBLAS", |with| lu::cpu::run(8192, with.effort)),
     case("cpu/montgomery", "arkworks with rayon", |with| montgomery::on_cpu(1 << 22, with)),
     case("cpu/tune-psqt", "a plain f64 loop", tune::psqt),
     case("cpu/tune-optimum", "5,000 epochs of a plain f64 loop", tune::optimum),
@@ -132,7 +145,7 @@ struct Arguments {
     #[arg(long)]
     quick: bool,
 
-    /// The threads of the cpu/ cases and their baselines; cpu/cholesky takes every core
+    /// The threads of the cpu/ cases and their baselines; cpu/cholesky and cpu/lu take every core
     #[arg(long, value_name = "N", default_value = "2")]
     threads: NonZero<usize>,
 }
