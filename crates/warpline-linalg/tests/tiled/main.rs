@@ -22,6 +22,7 @@ mod distributed;
 #[allow(dead_code, reason = "the tests of other crates use the rest")]
 mod fake;
 mod faults;
+mod general;
 mod large_tiles;
 #[path = "../../../warpline/tests/ranks/launch.rs"]
 mod launch;

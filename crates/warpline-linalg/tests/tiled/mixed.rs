@@ -73,7 +73,7 @@ fn any_number_of_right_hand_sides_is_refined_in_any_layout(target: &Target) {
     for (n, cols) in SIZES.into_iter().flat_map(|n| [0, 1, 2, 5, TILE + 1].map(|cols| (n, cols))) {
         let (a, x) = (Plain::definite(n, target.seed), Plain::random(n, cols, 9));
         let forms = forms.next().unwrap();
-        let (b, a) = (Stored::new(&a.times(&x), forms.1), Stored::new(&a, forms.0));
+        let (b, a) = (Stored::<f64>::new(&a.times(&x), forms.1), Stored::new(&a, forms.0));
         let solution = solver(TILE).solve_mixed(&rt, a.view(), b.view()).unwrap();
         Plain::of(&solution.x).assert_close::<f64>(&x, (n, cols, forms));
         assert_eq!((solution.fallback, solution.x.layout()), (None, forms.1.layout));
@@ -139,7 +139,7 @@ fn only_the_lower_triangle_counts(target: &Target) {
         // Too little to change a digit that values of this ε have.
         let rounded = Plain::new(n, n, |i, j| a[(i, j)] + if i < j { 1e-8 } else { 0.0 });
         for (solver, given) in [(unchecked, a.lower(f64::NAN)), (lenient, rounded)] {
-            let (given, b) = (Stored::new(&given, form), a.times(&x).dense(RowMajor));
+            let (given, b) = (Stored::<f64>::new(&given, form), a.times(&x).dense(RowMajor));
             let solution = solver.solve_mixed(&rt, given.view(), b.view()).unwrap();
             assert_eq!(solution.fallback, None);
             Plain::of(&solution.x).assert_close::<f64>(&x, form);

@@ -109,14 +109,17 @@ impl<T: Scalar> Probe<'_, T> {
         found: &Determinant,
         threshold: f64,
     ) -> Result<f64> {
-        // The factors' rounding goes by the largest element of `U`, and can hide a singular value that small.
-        let start = Condition { norm: norm.max(found.growth / 2.0), inverse_norm: 1.0 / norm };
         if found.min_scaled_pivot == 0.0 {
             return Ok(0.0);
         }
         let [vectors, images] =
             [vector, image].map(|solved| Iterates { solved, multiplied: vec![1.0] });
-        Ok(start.estimate(self, (vectors, images), threshold, StopWhen::SingularityKnown)?.rcond())
+        // The factors' rounding goes by the largest element of `U`, and can hide a singular value that small.
+        let start = Condition { norm: norm.max(found.growth / 2.0), inverse_norm: 1.0 / norm };
+        let estimate =
+            start.estimate(self, (vectors, images), threshold, StopWhen::SingularityKnown)?;
+        Ok(if estimate.rcond() < threshold { estimate } else { Condition { norm, ..estimate } }
+            .rcond())
     }
 }
 
