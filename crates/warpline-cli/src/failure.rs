@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use warpline_chess::{ExtractError, FileFault, ReadError};
 use warpline_io::{Cause, escaped, is_stdout};
+use warpline_linalg::file::DealtError;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -14,6 +15,10 @@ pub enum Failure {
     /// A computation failed on these inputs.
     #[error("{inputs}: {cause}{hint}", hint = job_hint(cause))]
     Job { inputs: String, cause: warpline_linalg::Error },
+
+    /// The same for a solve, where the way to go on depends on the flags.
+    #[error("{inputs}: {cause}{hint}")]
+    Solve { inputs: String, cause: warpline_linalg::Error, hint: &'static str },
 
     #[error("{0}: the sum of a row overflows, so there is no default right-hand side")]
     RowSumOverflows(String),
@@ -115,6 +120,14 @@ impl Failure {
         move |cause| Self::Job { inputs: inputs.into(), cause }
     }
 
+    /// For `map_err`, where a file may be at fault. Its error names it already.
+    pub fn of_file_or(job: impl Fn(warpline_linalg::Error) -> Self) -> impl Fn(DealtError) -> Self {
+        move |error| match error {
+            DealtError::File(error) => error.into(),
+            DealtError::Tiles(error) => job(error),
+        }
+    }
+
     /// Whether the reader of an output on stdout has seen enough, as `head` does.
     pub fn is_closed_stdout(&self) -> bool {
         let (path, error) = match self {
@@ -144,7 +157,6 @@ impl Failure {
 
 fn job_hint(cause: &warpline_linalg::Error) -> &'static str {
     match cause {
-        warpline_linalg::Error::Singular { .. } => " (--allow-singular solves it regardless)",
         warpline_linalg::Error::Inexact => " (--precision f64 accepts that)",
         _ => "",
     }

@@ -34,6 +34,7 @@ use self::ranks::Distribution;
 enum Command {
     Devices(devices::Devices),
     Solve(solve::Solve),
+    Inv(solve::Inv),
     Matmul(matmul::Matmul),
     Load(load::Load),
     #[command(subcommand)]
@@ -53,13 +54,14 @@ struct Tuner {
 pub fn main() -> ExitCode {
     let command = ranks::parse();
     let is_distributed = match &command {
-        Command::Solve(_) | Command::Matmul(_) => true,
+        Command::Solve(_) | Command::Inv(_) | Command::Matmul(_) => true,
         Command::Tune(command) => command.is_distributed(),
         Command::Devices(_) | Command::Load(_) | Command::Completions(_) => false,
     };
     ranks::run(Distribution { is_distributed, engine: None }, || match command {
         Command::Devices(command) => command.run(),
         Command::Solve(command) => command.run(),
+        Command::Inv(command) => command.run(),
         Command::Matmul(command) => command.run(),
         Command::Load(command) => command.run(),
         Command::Tune(command) => command.run(None),

@@ -89,6 +89,12 @@ impl Options {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Precision {
+    F64,
+    F32,
+}
+
 #[derive(clap::Args)]
 pub struct Tiles {
     /// The size of the tiles [default: what suits the device and the job]
