@@ -72,6 +72,12 @@ impl Exception {
             LinalgError::NotSymmetric { row, col, below, above } => LinAlgError::new_err(format!(
                 "the matrix is not symmetric: a[{row}, {col}] is {below:?}, but a[{col}, {row}] is {above:?}"
             )),
+            LinalgError::NotHermitian { row, col, below, above } => {
+                let [below, above] = [below, above].map(|z| format!("({:?}{:+?}j)", z.re, z.im));
+                LinAlgError::new_err(format!(
+                    "the matrix is not Hermitian: a[{row}, {col}] is {below}, which is not the conjugate of a[{col}, {row}], {above}"
+                ))
+            }
             LinalgError::NotPositiveDefinite { col } => LinAlgError::new_err(format!(
                 "the matrix is not positive definite: its leading minor of order {} is not",
                 col + 1
@@ -80,6 +86,7 @@ impl Exception {
             | LinalgError::Overflow
             | LinalgError::Underflow { .. }
             | LinalgError::Singular { .. }
+            | LinalgError::Unstable { .. }
             | LinalgError::Asymmetry { .. } => LinAlgError::new_err(with_hint(&error)),
             LinalgError::TooLarge(_) => PyMemoryError::new_err(error.to_string()),
             _ => PyValueError::new_err(with_hint(&error)),
@@ -90,8 +97,11 @@ impl Exception {
 /// The message, with the argument that gets past the error, if there is one.
 pub fn with_hint(error: &LinalgError) -> String {
     let hint = match error {
-        LinalgError::Singular { .. } => " (allow_singular=True goes on regardless)",
-        LinalgError::Asymmetry { .. } => " (pass (a + a.T) / 2, or assume_symmetric=True)",
+        // Nothing solves with a pivot of zero.
+        LinalgError::Singular { rcond, .. } if *rcond > 0.0 => {
+            " (allow_singular=True goes on regardless)"
+        }
+        LinalgError::Asymmetry { .. } => " (pass (a + a.conj().T) / 2, or assume_symmetric=True)",
         LinalgError::Inexact => " (precision='f64' accepts that)",
         _ => "",
     };

@@ -22,8 +22,11 @@ mod _core {
     use crate::capture::drop_kept;
     #[pymodule_export]
     use crate::linalg::{
-        Factor, check_exact_product, cholesky, examine, logdet, matmul, solve, solve_factored,
-        widen,
+        convert::{convert, widen},
+        factor::{Factor, factor},
+        host_factor::{apply_cholesky, examine, substitute},
+        product::{check_exact_product, matmul},
+        solve::{determinant, inverse, solve},
     };
     #[pymodule_export]
     use crate::load::{load, upload};

@@ -5,7 +5,7 @@ use numpy::npyffi::NPY_ORDER::{NPY_CORDER, NPY_FORTRANORDER};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray2, PyUntypedArray};
 use pyo3::prelude::*;
-use warpline_linalg::{Dense, DenseRef, Layout, Real};
+use warpline_linalg::{Dense, DenseRef, Layout, Scalar};
 
 /// A matrix of NumPy's, to read.
 pub struct Operand<'py, T: Element> {
@@ -16,7 +16,7 @@ pub struct Operand<'py, T: Element> {
     pitch: usize,
 }
 
-impl<'py, T: Element + Real> Operand<'py, T> {
+impl<'py, T: Element + Scalar> Operand<'py, T> {
     /// Copies the array only if neither its rows nor its columns are runs of memory in rising order.
     pub fn new(array: &Bound<'py, PyAny>) -> PyResult<Self> {
         let array = array.cast::<PyArray2<T>>()?;

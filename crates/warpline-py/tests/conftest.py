@@ -43,6 +43,36 @@ def spd(rng):
     return make
 
 
+@pytest.fixture(params=[np.float32, np.float64, np.complex64, np.complex128])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def normal(rng):
+    """Makes arrays of independent normal values. A square one needs its pivoting."""
+
+    def make(shape, dtype=np.float64):
+        values = rng.standard_normal(shape)
+        if np.dtype(dtype).kind == "c":
+            values = values + 1j * rng.standard_normal(shape)
+        return values.astype(dtype)
+
+    return make
+
+
+@pytest.fixture
+def hpd(normal):
+    """Makes Hermitian positive definite matrices of any type."""
+
+    def make(n, dtype):
+        g = normal((n, n), np.result_type(dtype, float))
+        gram = g @ g.conj().T / n
+        return (gram + gram.conj().T + np.eye(n)).astype(dtype)
+
+    return make
+
+
 @pytest.fixture
 def script(tmp_path):
     """Runs a program in a Python of its own, and returns the lines that it prints."""

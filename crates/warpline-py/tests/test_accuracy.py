@@ -114,8 +114,9 @@ def test_a_factor_bears_the_asymmetry_that_f32_arithmetic_leaves(device, rng):
 
 def test_f16_is_not_half_read(device):
     a = np.float16([[10, 0.9], [0, 10]])
+    assert_allclose(warpline.solve(a, [1, 1], device=device), [0.091, 0.1], rtol=1e-4)
     with pytest.raises(LinAlgError, match="not symmetric"):
-        warpline.solve(a, np.ones(2, np.float16), device=device)
+        warpline.solve(a, np.ones(2, np.float16), assume_a="pos", device=device)
     a[0, 1] = 0.01
     assert_allclose(warpline.solve(a, [1, 1], device=device), [0.0999, 0.1], rtol=1e-6)
 

@@ -2,6 +2,7 @@
 
 import doctest
 import gc
+import operator
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -82,10 +83,33 @@ def test_any_layout_gives_the_same_and_is_left_unchanged(device, layout, spd, rn
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_only_layouts_without_runs_of_memory_are_copied(layout, spd):
-    a, b = LAYOUTS[layout](spd(400)), np.ones(400)
+def test_a_general_matrix_of_any_type_may_have_any_layout(device, layout, dtype, normal):
+    plain = normal((130, 130), dtype), normal((130, 5), np.result_type(dtype, np.complex64))
+    a, b = map(LAYOUTS[layout], plain)
+    x, tolerance = np.linalg.solve(*plain), max(1e-10, 10 * np.finfo(dtype).eps)
+    factor = warpline.lu(a, device=device)
+    close(warpline.solve(a, b, device=device), x, tolerance)
+    close(warpline.solve(a, b[:, 2], device=device), x[:, 2], tolerance)
+    close(factor.solve(b), x, tolerance)
+    close(pickle.loads(pickle.dumps(factor)).solve(b), x, tolerance)
+    close(warpline.inv(a, device=device), np.linalg.inv(plain[0]), tolerance)
+    close(warpline.slogdet(a, device=device), np.array(np.linalg.slogdet(plain[0])), tolerance)
+    close(warpline.matmul(a, b, device=device), plain[0] @ plain[1], tolerance)
+    close(warpline.matmul(b.T, a, device=device), plain[1].T @ plain[0], tolerance)
+    assert_array_equal(a, plain[0])
+    assert_array_equal(b, plain[1])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_only_layouts_without_runs_of_memory_are_copied(layout, dtype, hpd):
+    a, b = LAYOUTS[layout](hpd(400, dtype)), np.ones(400)
     tracemalloc.start()
     warpline.solve(a, b)
+    warpline.solve(a, 1j * b)
+    warpline.solve(a, a, assume_a="gen")
+    warpline.lu(a).solve(a)
+    warpline.inv(a)
     warpline.cholesky(a)
     warpline.logdet(a)
     warpline.matmul(a, a)
@@ -135,6 +159,17 @@ def test_empty_systems_have_empty_solutions(device):
     assert warpline.solve(np.eye(3), np.empty((3, 0)), device=device).shape == (3, 0)
     assert warpline.cholesky(np.empty((0, 0)), device=device).solve([]).shape == (0,)
     assert warpline.logdet(np.empty((0, 0)), device=device) == 0
+    assert warpline.solve(np.eye(3), np.empty((3, 0), complex), device=device).shape == (3, 0)
+    for assume_a in (None, "gen"):
+        assert warpline.inv(np.empty((0, 0)), assume_a=assume_a, device=device).shape == (0, 0)
+        assert warpline.slogdet(np.empty((0, 0)), assume_a=assume_a, device=device) == (1, 0)
+    factor = warpline.lu(np.empty((0, 0)), device=device)
+    for each in (factor, pickle.loads(pickle.dumps(factor))):
+        assert (each.solve([]).shape, each.inv().shape, each.upper().shape) == (
+            (0,),
+            (0, 0),
+            (0, 0),
+        )
 
 
 @pytest.mark.parametrize(
@@ -148,6 +183,18 @@ def test_empty_systems_have_empty_solutions(device):
         (np.float32, np.float32, "f64", np.float64),
         (np.float64, np.float64, "f32", np.float32),
         (np.float32, np.float32, "mixed", np.float64),
+        (np.complex64, np.complex64, None, np.complex64),
+        (np.complex64, np.float16, None, np.complex64),
+        (np.float32, np.complex64, None, np.complex64),
+        (np.float64, np.complex64, None, np.complex128),
+        (np.complex64, np.float64, None, np.complex128),
+        (np.complex64, np.int64, None, np.complex128),
+        (np.float32, np.complex128, None, np.complex128),
+        (np.complex64, np.float32, "f64", np.complex128),
+        (np.complex128, np.float64, "f32", np.complex64),
+        (np.float64, np.complex128, "f32", np.complex64),
+        (np.float32, np.complex64, "mixed", np.complex128),
+        (np.complex64, np.float32, "mixed", np.complex128),
     ],
 )
 def test_the_type_follows_the_inputs_unless_a_precision_is_named(device, a, b, precision, result):
@@ -155,6 +202,9 @@ def test_the_type_follows_the_inputs_unless_a_precision_is_named(device, a, b, p
     x = warpline.solve(a, b, precision=precision, device=device)
     assert x.dtype == result
     assert_allclose(x, [3 / 16, 2 / 16], rtol=1e-6)
+    if precision != "mixed":
+        products = (warpline.matmul(*each, precision=precision) for each in [(a, b), (b, a)])
+        assert [(each.dtype, each.tolist()) for each in products] == [(result, [6, 7])] * 2
 
 
 def test_each_precision_reaches_its_own_accuracy(device, spd, rng):
@@ -248,8 +298,13 @@ def test_threads_share_a_factor_and_keep_their_failures_apart(device, spd):
             close(x, np.full(400, 2.0 * scale))
 
 
-@pytest.mark.parametrize("name", ["solve", "cholesky", "logdet", "matmul", "upload"])
+@pytest.mark.parametrize(
+    "name",
+    ["solve", "inv", "slogdet", "logdet", "cholesky", "lu", "matmul", "upload"]
+    + ["LU.solve_lower", "Cholesky.multiply_lower"],
+)
 def test_the_examples_in_docstrings_hold(name):
-    (examples,) = doctest.DocTestFinder().find(getattr(warpline, name))
+    documented = operator.attrgetter(name)(warpline)
+    (examples,) = doctest.DocTestFinder().find(documented, globs=vars(warpline))
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert (failed, attempted > 0) == (0, True)

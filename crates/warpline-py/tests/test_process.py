@@ -101,6 +101,8 @@ def test_other_threads_run_during_work(device, script):
             lambda: warpline.logdet(a, device=device),
             lambda: warpline.matmul(a, a, device=device),
             lambda: factor.solve(a),
+            lambda: warpline.lu(a, device=device),
+            lambda: warpline.inv(a, device=device),
             lambda: warpline.load(path, device),
             lambda: warpline.upload([a] * 4, device),
         ]:
@@ -108,10 +110,10 @@ def test_other_threads_run_during_work(device, script):
             call()
             print(turns > before)
     """
-    assert script(program, device) == ["True"] * 7
+    assert script(program, device) == ["True"] * 9
 
 
-@pytest.mark.parametrize("call", ["solve", "mixed", "cholesky", "matmul", "factor", "upload"])
+@pytest.mark.parametrize("call", ["solve", "mixed", "cholesky", "lu", "matmul", "factor", "upload"])
 def test_ctrl_c_stops_the_work_and_harms_nothing(accelerator, script, call):
     """The device gets less than it does for the whole job."""
     program = """
@@ -125,6 +127,7 @@ def test_ctrl_c_stops_the_work_and_harms_nothing(accelerator, script, call):
             "solve": (lambda: warpline.solve(a, a[0], device=device), a.nbytes / 2),
             "mixed": (lambda: warpline.solve(a, a[0], device=device, precision="mixed"), a.nbytes / 2),
             "cholesky": (lambda: warpline.cholesky(a, device=device), a.nbytes / 2),
+            "lu": (lambda: warpline.lu(a, device=device), a.nbytes),
             "matmul": (lambda: warpline.matmul(a, a, device=device), 2 * a.nbytes),
             "factor": (lambda: factor.solve(a), a.nbytes),
             "upload": (lambda: warpline.upload([a[:20]] * 10_000, device), a[:20].nbytes * 10_000),
@@ -192,6 +195,31 @@ def test_a_forked_child_works_and_uses_what_the_parent_made(script):
     """
     )
     assert lines == ["0.25 0.25 700.0"] * 3
+
+
+def test_a_forked_child_uses_the_parents_lu(script):
+    program = """
+    factor = warpline.lu(np.roll(a, 1, 0))
+
+    def work():
+        print(factor.solve(np.arange(700))[:2], factor.sign, factor.inv()[0, 1], factor.device)
+
+    work()
+    in_child(lambda: (work(), in_child(work)))
+    work()
+    """
+    assert script(FORKING + program) == ["[0.25 0.5 ] -1.0 0.25 cpu"] * 4
+
+
+def test_a_child_is_told_that_an_lu_is_on_its_parents_device(script, accelerator):
+    program = """
+    factor = warpline.lu(a, device=sys.argv[1])
+    in_child(lambda: factor.solve(b))
+    print(factor.solve(b)[0], factor.device)
+    """
+    refusal, after = script(FORKING + program, accelerator)
+    assert "forked child cannot use" in refusal
+    assert after == f"0.25 {accelerator}"
 
 
 def test_a_forked_child_may_use_a_device_that_the_parent_had_not(script, accelerator):

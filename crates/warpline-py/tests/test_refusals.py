@@ -1,5 +1,7 @@
 """Bad matrices and options."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,12 +9,22 @@ import scipy.sparse
 import warpline
 from numpy.linalg import LinAlgError
 
-CALLS = {
-    "solve": lambda a, **options: warpline.solve(a, np.ones(len(a)), **options),
-    "mixed": lambda a, **options: warpline.solve(a, np.ones(len(a)), precision="mixed", **options),
+
+def solve(a, **options):
+    return warpline.solve(a, np.ones(len(a)), **options)
+
+
+CHOOSING = {
+    "solve": solve,
+    "mixed": partial(solve, precision="mixed"),
+    "inv": warpline.inv,
+    "slogdet": warpline.slogdet,
+}
+DEFINITE = {f"{name}-pos": partial(each, assume_a="pos") for name, each in CHOOSING.items()} | {
     "cholesky": warpline.cholesky,
     "logdet": warpline.logdet,
 }
+CALLS = CHOOSING | DEFINITE | {"solve-gen": partial(solve, assume_a="gen"), "lu": warpline.lu}
 
 
 @pytest.fixture(params=CALLS)
@@ -20,12 +32,17 @@ def call(request):
     return CALLS[request.param]
 
 
-def test_an_indefinite_matrix_fails_at_scipys_minor(device, call, spd):
+@pytest.fixture(params=DEFINITE)
+def definite(request):
+    return DEFINITE[request.param]
+
+
+def test_an_indefinite_matrix_fails_at_scipys_minor(device, definite, spd):
     a = spd(400)
     a[250, 250] = -1
     assert scipy.linalg.lapack.dpotrf(a)[1] == 251
     with pytest.raises(LinAlgError, match="not positive definite.* order 251"):
-        call(a, device=device)
+        definite(a, device=device)
     assert warpline.solve([[4]], [2], device=device) == [0.5]
 
 
@@ -47,9 +64,31 @@ def test_a_right_hand_side_that_is_not_finite_is_blamed(device):
         warpline.cholesky(np.eye(3), device=device).solve(b)
 
 
-def test_an_asymmetric_matrix_is_not_half_read(device, call):
+def test_an_asymmetric_matrix_is_not_half_read(device, definite):
     with pytest.raises(LinAlgError, match=r"not symmetric: a\[1, 0\] is 2.0, but a\[0, 1\] is 1.0"):
-        call(np.array([[4, 1], [2, 5]]), device=device)
+        definite(np.array([[4, 1], [2, 5]]), device=device)
+
+
+def test_a_complex_symmetric_matrix_is_not_hermitian(device, definite):
+    with pytest.raises(LinAlgError, match=r"not Hermitian: a\[1, 0\] is \(1.0\+1.0j\)"):
+        definite(np.array([[4, 1 + 1j], [1 + 1j, 5]]), device=device)
+    for assume_symmetric in (False, True):
+        with pytest.raises(LinAlgError, match=r"not Hermitian.*a\[1, 1\]"):
+            definite(np.diag([4, 5 + 1j]), assume_symmetric=assume_symmetric, device=device)
+
+
+def test_assuming_symmetry_assumes_a_definite_matrix(device):
+    with pytest.raises(LinAlgError, match="not positive definite"):
+        solve(np.diag([1, -1]), assume_symmetric=True, device=device)
+    with pytest.raises(ValueError, match="cannot go with 'gen'"):
+        solve(np.eye(2), assume_symmetric=True, assume_a="gen", device=device)
+
+
+def test_an_unknown_assumption_or_transposition_is_named():
+    with pytest.raises(ValueError, match="assume_a must be None, 'pos' or 'gen', not 'sym'"):
+        solve(np.eye(2), assume_a="sym")
+    with pytest.raises(ValueError, match="trans must be .* not 'X'"):
+        warpline.lu(np.eye(2)).solve([1, 1], trans="X")
 
 
 def test_a_matrix_must_be_square(device, call):
@@ -76,7 +115,7 @@ def test_a_solution_that_overflows_is_an_error(device):
 @pytest.mark.parametrize(
     ("a", "error", "message"),
     [
-        (np.eye(2, dtype=complex), TypeError, "real numbers.* not complex128"),
+        (np.eye(2, dtype=np.clongdouble), TypeError, "complex ones of at most 128"),
         (np.eye(2, dtype=np.longdouble), TypeError, "at most 64 bits"),
         ([["1", "0"], ["0", "1"]], TypeError, "real numbers"),
         (None, TypeError, "not object"),
@@ -86,7 +125,7 @@ def test_a_solution_that_overflows_is_an_error(device):
         (scipy.sparse.eye(2), TypeError, "sparse"),
     ],
 )
-def test_what_is_no_real_dense_matrix_is_refused(a, error, message):
+def test_what_is_no_dense_matrix_of_numbers_is_refused(a, error, message):
     with pytest.raises(error, match=message):
         warpline.solve(a, np.ones(2))
 

@@ -10,11 +10,12 @@ array([1., 2.])
 from ._core import VERSION as __version__
 from ._core import Tensor
 from ._errors import DeviceError, FormatError
-from ._linalg import Cholesky, cholesky, logdet, matmul, solve
+from ._linalg import LU, Cholesky, cholesky, inv, logdet, lu, matmul, slogdet, solve
 from ._runtimes import cuda_libraries, empty_cache, gpus
 from ._tensors import Weights, load, upload
 
 __all__ = [
+    "LU",
     "Cholesky",
     "DeviceError",
     "FormatError",
@@ -25,9 +26,12 @@ __all__ = [
     "cuda_libraries",
     "empty_cache",
     "gpus",
+    "inv",
     "load",
     "logdet",
+    "lu",
     "matmul",
+    "slogdet",
     "solve",
     "upload",
 ]

@@ -24,11 +24,14 @@ def row_major(value: ArrayLike) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
 
 
-def real(value: ArrayLike, name: str, axes: tuple[int, ...]) -> Array:
-    """Return an array of real numbers that has one of these numbers of axes."""
+def numeric(value: ArrayLike, name: str, axes: tuple[int, ...]) -> Array:
+    """Return an array of real or complex numbers that has one of these numbers of axes."""
     array = _as_array(value)
-    if not np.can_cast(array.dtype, np.float64):
-        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
+    if not np.can_cast(array.dtype, np.complex128):
+        raise TypeError(
+            f"{name} must hold real numbers of at most 64 bits, or complex ones of at most 128, "
+            f"not {array.dtype}"
+        )
     if array.ndim not in axes:
         expected = " or ".join(f"{count}-D" for count in axes)
         raise ValueError(f"{name} must be {expected}, and has the shape {array.shape}")

@@ -1,0 +1,52 @@
+"""Products."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arrays import Array, numeric
+from .._runtimes import Device, Size, runtime
+from .precision import Precision, is_single, operand, result_type
+from .system import apply_to_columns
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    device: Device = "auto",
+    device_memory: Size | None = None,
+    precision: Precision | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Return `a @ b` for matrices and vectors, in floating point even for integers.
+
+    The options are those of `solve`. As in NumPy, NaN and infinities pass through, and float32 and
+    complex64 are multiplied in single precision. Unless a `precision` is named, a product of
+    integers is exact or a `ValueError`.
+
+    Examples
+    --------
+    >>> matmul([[1, 2], [3, 4]], [1, 1])
+    array([3., 7.])
+    """
+    a, b = numeric(a, "a", (1, 2)), numeric(b, "b", (1, 2))
+    if a.shape[-1] != b.shape[0]:
+        raise ValueError(f"shapes do not match: a is {a.shape}, and b is {b.shape}")
+    rt, work = runtime(device, device_memory, threads), result_type(precision, a.dtype, b.dtype)
+    if a.size >= b.size:
+        # A real `a` stays real, since it is the larger one to copy.
+        work = result_type("f32" if is_single(work) else "f64", a.dtype)
+    left = operand(rt, a[np.newaxis] if a.ndim == 1 else a, "a", work, precision)
+
+    def multiply(right: Array) -> Array:
+        if precision is None and a.dtype.kind in "biu" and b.dtype.kind in "biu":
+            _core.check_exact_product(rt, left, right)
+        return _core.matmul(rt, left, right)
+
+    columns = apply_to_columns(rt, multiply, work, b, precision)
+    # The index makes a scalar of an array without axes.
+    product: Array = columns.reshape(a.shape[:-1] + b.shape[1:])[()]
+    return product

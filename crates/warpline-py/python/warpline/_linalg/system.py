@@ -1,0 +1,96 @@
+"""What every solve has in common: the checks of its matrix, and the way of its right-hand side."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from .. import _core
+from .._arrays import Array
+from .precision import Scalar, is_complex, operand, result_type
+
+Assumption = Literal["pos", "gen"]
+
+
+class Checks(NamedTuple):
+    """What is assumed of a matrix, and how it is checked. The compiled half reads these names."""
+
+    is_definite: bool | None
+    # The rounding that it has had in its own type, or None to read only the lower triangle.
+    epsilon: float | None
+    allows_singular: bool
+
+
+def checks_of(
+    a: Array, assume_a: str | None, assume_symmetric: bool, allow_singular: bool
+) -> Checks:
+    """Return the checks for these options, or refuse them."""
+    if assume_a not in (None, "pos", "gen"):
+        raise ValueError(f"assume_a must be None, 'pos' or 'gen', not {assume_a!r}")
+    if a.shape[0] != a.shape[1]:
+        raise LinAlgError(f"the matrix is {a.shape[0]} x {a.shape[1]}, not square")
+    is_float = a.dtype.kind in "fc" and a.dtype.isbuiltin < 2
+    epsilon = float(np.finfo(a.dtype).eps) if is_float else 0.0
+    if not assume_symmetric:
+        is_definite = None if assume_a is None else assume_a == "pos"
+        return Checks(is_definite, epsilon, bool(allow_singular))
+    if assume_a == "gen":
+        raise ValueError("assume_symmetric means assume_a='pos', and cannot go with 'gen'")
+    if is_complex(a.dtype):
+        _check_diagonal_is_real(a, epsilon)
+    return Checks(True, None, bool(allow_singular))
+
+
+def _check_diagonal_is_real(a: Array, epsilon: float) -> None:
+    """Catch most complex symmetric matrices, whose lower triangle would be taken for Hermitian."""
+    diagonal = a.diagonal()
+    for i in np.flatnonzero(abs(diagonal.imag) > np.cbrt(epsilon) * abs(diagonal.real))[:1]:
+        raise LinAlgError(
+            f"the matrix is not Hermitian, as assume_symmetric takes it to be: a[{i}, {i}] is "
+            f"{diagonal[i]}"
+        )
+
+
+def check_rows(b: Array, n: int) -> None:
+    """Refuse a right-hand side that does not have n rows."""
+    if len(b) != n:
+        cols = b.shape[1] if b.ndim == 2 else 1
+        raise ValueError(
+            f"shapes do not match: the right-hand side is {len(b)} x {cols}, and must be "
+            f"{n} x {cols}"
+        )
+
+
+def apply_to_columns(
+    rt: _core.Runtime,
+    linear: Callable[[Array], Array],
+    work: Scalar,
+    b: Array,
+    precision: str | None,
+) -> Array:
+    """Apply a linear map that computes in the type `work` to a vector or a matrix.
+
+    A real map takes the real and imaginary parts of a complex `b` as twice the columns.
+    """
+    if is_complex(work) or not is_complex(b.dtype):
+        return linear(operand(rt, b, "b", work, precision))
+    dtype = result_type(None, np.dtype(work), np.dtype(np.complex64))
+    columns = operand(rt, b, "b", dtype, precision, by_rows=True)
+    try:
+        return np.ascontiguousarray(linear(columns.view(work))).view(dtype)
+    except ValueError:
+        # The compiled half counts the columns of the parts.
+        for row, col in np.argwhere(~np.isfinite(columns))[:1]:
+            raise ValueError(
+                f"array must not contain infs or NaNs: b[{row}, {col}] is {columns[row, col]}"
+            ) from None
+        raise
+
+
+def check_determinant(logdet: float, rcond: float, refusal: str | None) -> None:
+    """Refuse a determinant that the compiled half gives as NaN."""
+    if np.isnan(logdet):
+        # The refusal is that of a solve, which nothing gets past a pivot of zero.
+        hint = " (allow_singular=True goes on regardless)" if rcond == 0 else ""
+        raise LinAlgError(f"{refusal}{hint}")
