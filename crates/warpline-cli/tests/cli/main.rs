@@ -7,6 +7,7 @@
 #[macro_use]
 mod folder;
 
+mod complex;
 mod devices;
 #[cfg(unix)]
 mod endless;
@@ -17,7 +18,9 @@ mod extract;
 mod fake;
 mod fit;
 mod formats;
+mod general;
 mod inspect;
+mod inv;
 #[cfg(unix)]
 mod kills;
 mod load;
@@ -36,12 +39,14 @@ mod patience;
 mod ranks;
 mod real_data;
 mod refusals;
+mod reported;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]
 mod rounds;
 mod solve;
 mod stored;
 #[cfg(unix)]
 mod streams;
+mod text;
 mod traces;
 #[cfg(not(feature = "mpi"))]
 mod unlinked;

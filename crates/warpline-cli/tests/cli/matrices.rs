@@ -27,6 +27,25 @@ impl Rows {
         Self::factor(n).times(&Self::factor(n).t())
     }
 
+    /// Symmetric with a positive diagonal, and definite but for its last pivot. Its determinant is
+    /// minus that of [`definite`](Self::definite).
+    pub fn indefinite(n: usize) -> Self {
+        let mut l = Self::factor(n);
+        l.0[n - 1][..n - 1].fill((n / 4 + 2) as f64);
+        l.times(&l.t().with(n, n, -(n as f64)))
+    }
+
+    /// [`definite`](Self::definite) with its first and last row swapped, which negates the determinant.
+    pub fn general(n: usize) -> Self {
+        let mut a = Self::definite(n);
+        a.0.swap(0, n - 1);
+        a
+    }
+
+    pub fn identity(n: usize) -> Self {
+        Self::new(n, n, |i, j| f64::from(i == j))
+    }
+
     /// That of [`definite`](Self::definite).
     pub fn logdet(n: usize) -> f64 {
         2.0 * n as f64 * (n as f64).ln()
@@ -38,6 +57,10 @@ impl Rows {
 
     pub fn t(&self) -> Self {
         Self::new(self.shape().1, self.shape().0, |i, j| self.0[j][i])
+    }
+
+    pub fn scaled(&self, by: f64) -> Self {
+        Self::new(self.shape().0, self.shape().1, |i, j| by * self.0[i][j])
     }
 
     pub fn times(&self, other: &Self) -> Self {
@@ -91,7 +114,7 @@ pub fn npy(descr: &str, fortran: bool, version: u8, shape: &str, values: &[f64])
     let len = &(text.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
     let element = |&value: &f64| {
         let mut bytes = match &descr[1..] {
-            "f8" => value.to_le_bytes().to_vec(),
+            "f8" | "c16" => value.to_le_bytes().to_vec(),
             "f4" => (value as f32).to_le_bytes().to_vec(),
             integer => (value as i64).to_le_bytes()[..integer[1..].parse().unwrap()].to_vec(),
         };

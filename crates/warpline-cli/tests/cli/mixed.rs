@@ -61,12 +61,13 @@ fn a_bad_matrix_is_refused_in_the_words_of_f64(device: &str) {
     let a = || Rows::definite(N);
     for (a, words) in [
         (a().with(3, 20, f64::NAN), "NaN at row 3, column 20"),
-        (a().with(20, 3, a().0[19][2] + 1e-8), "not symmetric"),
+        (a().with(20, 3, a().0[19][2] + 0.1), "not symmetric"),
         (a().with(12, 12, -1.0), "not positive definite at column 12"),
     ] {
         let folder = with_matrix(&a);
         let refusal = |precision| {
-            let line = format!("solve a.npy -o x.npy --tile 8 --precision {precision}");
+            let line =
+                format!("solve a.npy -o x.npy --assume pos --tile 8 --precision {precision}");
             folder.refuses(folder.command(&format!("{line} --device {device}")), 1, &[words])
         };
         assert_eq!(refusal("mixed"), refusal("f64"));

@@ -1,4 +1,4 @@
-//! Public matrices in `$WARPLINE_DATA/matrices`, against LAPACK's Cholesky in `f64`.
+//! Public matrices in `$WARPLINE_DATA/matrices`, against LAPACK in `f64`.
 
 mod engines;
 mod fit;
@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use crate::folder::{Folder, finish, number, result, succeeded};
 
 enum Answer {
-    /// The size, and the logarithm of the determinant to 12 digits.
-    Solved(usize, f64),
+    /// The size, the method, and the determinant's sign and logarithm, to 12 digits.
+    Solved(usize, &'static str, f64, f64),
     /// The size, and words of the message.
     Refused(usize, &'static str),
 }
@@ -20,22 +20,22 @@ enum Answer {
 impl Answer {
     fn small_tile(&self) -> usize {
         match self {
-            Self::Solved(n, _) => n / 16 + 2,
+            Self::Solved(n, ..) => n / 16 + 2,
             Self::Refused(n, _) => n / 16 + 1,
         }
     }
 }
 
 const REFERENCES: [(&str, Answer); 9] = [
-    ("1138_bus.mtx", Answer::Solved(1138, 4240.821184502)),
-    ("LFAT5.mtx", Answer::Solved(14, 73.53277614328)),
-    ("bcsstk13.mtx", Answer::Solved(2003, 38330.0446165)),
-    ("complex_hermitian.mtx", Answer::Refused(3, "complex values")),
-    ("eye3_array.mtx", Answer::Solved(3, 0.0)),
-    ("full_symmetric.mtx", Answer::Refused(4, "not positive definite at column 2\n")),
-    ("ginkgo_int_sym_19.mtx", Answer::Solved(19, 60.57929833842)),
-    ("olm1000.mtx", Answer::Refused(1000, "not symmetric")),
-    ("west0067.mtx", Answer::Refused(67, "not symmetric")),
+    ("1138_bus.mtx", Answer::Solved(1138, "cholesky", 1.0, 4240.821184502)),
+    ("LFAT5.mtx", Answer::Solved(14, "cholesky", 1.0, 73.53277614328)),
+    ("bcsstk13.mtx", Answer::Solved(2003, "cholesky", 1.0, 38330.0446165)),
+    ("complex_hermitian.mtx", Answer::Refused(3, "singular")),
+    ("eye3_array.mtx", Answer::Solved(3, "cholesky", 1.0, 0.0)),
+    ("full_symmetric.mtx", Answer::Solved(4, "lu", -1.0, 11.96062496364)),
+    ("ginkgo_int_sym_19.mtx", Answer::Solved(19, "cholesky", 1.0, 60.57929833842)),
+    ("olm1000.mtx", Answer::Solved(1000, "lu", 1.0, 4728.914741802)),
+    ("west0067.mtx", Answer::Solved(67, "lu", -1.0, -10.10816958015)),
 ];
 
 fn check(path: &Path, answer: &Answer, device: &str, small_tiles: bool) {
@@ -49,10 +49,12 @@ fn check(path: &Path, answer: &Answer, device: &str, small_tiles: bool) {
         Answer::Refused(_, words) => {
             _ = folder.refuses(command, 1, &[path.to_str().unwrap(), words])
         }
-        Answer::Solved(n, logdet) => {
+        Answer::Solved(n, method, sign, logdet) => {
             let result = result(&succeeded(finish(command)));
-            let is_right = (number(&result["logdet"]) - logdet).abs() <= 1e-11 * logdet
-                && number(&result["residual"]) < 1e-14;
+            let is_right = (number(&result["logdet"]) - logdet).abs() <= 1e-11 * logdet.abs()
+                && number(&result["residual"]) < 1e-14
+                && result["method"] == method
+                && result["sign"] == sign;
             assert!(
                 is_right && result["n"] == n && result["device"] == device,
                 "{path:?}: {result}"
@@ -100,6 +102,34 @@ fn every_file_gives_its_reference_on_cuda() {
 }
 
 #[test]
+#[ignore = "needs WARPLINE_DATA"]
+fn files_without_a_cholesky_factor_are_refused_where_one_is_assumed() {
+    let folder = Folder::new();
+    for (name, words) in [
+        ("complex_hermitian.mtx", "not Hermitian"),
+        ("full_symmetric.mtx", "not positive definite at column 2 "),
+        ("olm1000.mtx", "not symmetric"),
+        ("west0067.mtx", "not symmetric"),
+    ] {
+        let mut command = folder.command("solve --assume pos");
+        command.arg(matrices().join(name));
+        folder.refuses(command, 1, &[name, words]);
+    }
+}
+
+#[test]
+#[ignore = "needs WARPLINE_DATA"]
+fn the_inverse_of_a_general_matrix_has_the_opposite_logdet() {
+    let folder = Folder::new();
+    let mut command = folder.command("inv -o x.csv");
+    command.arg(matrices().join("west0067.mtx"));
+    succeeded(finish(command));
+    let result = folder.json("solve x.csv");
+    assert!((number(&result["logdet"]) - 10.10816958015).abs() < 1e-10, "{result}");
+    assert_eq!(result["sign"], -1.0);
+}
+
+#[test]
 #[ignore = "needs a GPU and WARPLINE_DATA"]
 fn small_tiles_on_cuda_take_a_fifth_as_many_launches_as_tasks() {
     let folder = Folder::new();
@@ -111,29 +141,30 @@ fn small_tiles_on_cuda_take_a_fifth_as_many_launches_as_tasks() {
 }
 
 fn check_mixed_precision(device: &str) {
-    let check = |name: &str, n: usize, logdet: f64, tile: Option<usize>| {
+    let check = |name: &str, n: usize, (sign, logdet): (f64, f64), tile: Option<usize>| {
         let folder = Folder::new();
         let mut command =
             folder.command(&format!("solve --precision mixed --json --device {device}"));
         command.arg(matrices().join(name)).args(tile.map(|tile| format!("--tile={tile}")));
         let result = result(&succeeded(finish(command)));
         assert!(number(&result["residual"]) < 1e-14 && result["n"] == n, "{name}: {result}");
+        assert_eq!(result["sign"], sign, "{name}");
         // With many tiles, nearly all of a GPU's products have only the 11 bits of TF32.
         let may_fall_back = tile.is_some() && device.starts_with("cuda");
         assert!(result["precision"] == "mixed" || may_fall_back, "{name}: {result}");
-        let error = result["logdet_error"].as_f64().unwrap_or(1e-11 * logdet);
+        let error = result["logdet_error"].as_f64().unwrap_or(1e-11 * logdet.abs());
         assert!((number(&result["logdet"]) - logdet).abs() <= error, "{name}: {result}");
         if result["precision"] == "mixed" {
             let units = number(&result["logdet"]) / error;
             assert!((units - units.round()).abs() < 1e-6, "{name} has false digits: {result}");
-            assert!(error <= 1e-3 * logdet.max(1.0) || may_fall_back, "{name}: {result}");
+            assert!(error <= 1e-3 * logdet.abs().max(1.0) || may_fall_back, "{name}: {result}");
         }
     };
     std::thread::scope(|threads| {
         for (name, answer) in &REFERENCES {
-            if let &Answer::Solved(n, logdet) = answer {
+            if let &Answer::Solved(n, _, sign, logdet) = answer {
                 threads.spawn(move || {
-                    [None, Some(n / 16 + 2)].map(|tile| check(name, n, logdet, tile))
+                    [None, Some(n / 16 + 2)].map(|tile| check(name, n, (sign, logdet), tile))
                 });
             }
         }

@@ -30,12 +30,13 @@ fn matmul_fails(folder: &Folder, args: &str, words: &[&str]) {
     }
 }
 
-/// The file is refused in each of the four places where it can stand.
+/// The file is refused in each of the places where it can stand.
 #[track_caller]
 fn assert_refused_anywhere(name: &str, contents: impl AsRef<[u8]>, words: &[&str]) {
     let (folder, subject) = (folder_with(name, contents), format!("error: {name}"));
     let words = &[&[subject.as_str()], words].concat();
     solve_fails(&folder, name, words);
+    folder.fails(&format!("inv {name} -o old.npy"), words);
     for args in [format!("{name} a.npy"), format!("a.npy {name}")] {
         solve_fails(&folder, &args, words);
         matmul_fails(&folder, &args, words);
@@ -44,7 +45,7 @@ fn assert_refused_anywhere(name: &str, contents: impl AsRef<[u8]>, words: &[&str
 
 fn a_matrix_that_is_not_positive_definite_is_refused_with_the_column(device: &str) {
     let folder = folder_with("bad.npy", Rows::definite(N).with(12, 12, 0.5).npy());
-    let words = ["bad.npy: ", "not positive definite at column 12\n"];
+    let words = ["bad.npy: ", "not positive definite at column 12 (without --factor"];
     solve_fails(&folder, &format!("bad.npy --tile 8 --device {device}"), &words);
 }
 
@@ -122,9 +123,9 @@ fn a_bad_line_is_named_by_its_number() {
 }
 
 #[test]
-fn files_that_hold_no_real_matrix_are_refused() {
-    assert_refused_anywhere("table.csv", "1,2\n2,5\n", &["Matrix Market"]);
-    assert_refused_anywhere("z.npy", npy("<c8", false, 1, "(1, 1)", &[1.0]), &["complex"]);
+fn files_that_hold_no_matrix_are_refused() {
+    assert_refused_anywhere("table.csv", "1.5,2\n2,five\n", &["line 2", "five"]);
+    assert_refused_anywhere("words.npy", npy("|S8", false, 1, "(1, 1)", &[1.0]), &["dtype"]);
 }
 
 #[test]

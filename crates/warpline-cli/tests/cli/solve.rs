@@ -140,11 +140,12 @@ fn empty_systems_and_single_numbers_are_solved() {
 #[test]
 fn asymmetry_is_measured_by_the_rounding_of_the_files_type() {
     let (folder, a) = (Folder::new(), Rows::definite(N));
-    let a = a.clone().with(2, 9, a.0[1][8] + 1e-3);
+    let a = a.clone().with(2, 9, a.0[1][8] + 0.1);
     folder.write("single.npy", a.npy_as("<f4", false, 1)).write("double.npy", a.npy());
     folder.text("solve single.npy --factor l.npy");
     Rows::read(&folder, "l.npy").assert_within(1e-12, &Rows::factor(N));
-    folder.fails("solve double.npy", &["double.npy", "not symmetric"]);
+    folder.fails("solve double.npy --assume pos", &["double.npy", "not symmetric"]);
+    assert_eq!(folder.json("solve double.npy")["method"], "lu");
 }
 
 #[test]
@@ -152,7 +153,7 @@ fn without_json_the_result_is_a_table() {
     let text = system(1).0.text("solve a.npy --device sim:2");
     let rows: Vec<_> = text.lines().map(|line| line.split_once(' ').unwrap()).collect();
     let (keys, values): (Vec<_>, Vec<_>) = rows.iter().map(|row| (row.0, row.1.trim())).unzip();
-    assert_eq!(keys, ["n", "logdet", "residual", "rcond", "device", "seconds"]);
-    assert_eq!([values[0], values[4]], ["31", "sim:2"]);
-    assert!((values[1].parse::<f64>().unwrap() - Rows::logdet(N)).abs() < 1e-11);
+    assert_eq!(keys, ["n", "method", "sign", "logdet", "residual", "rcond", "device", "seconds"]);
+    assert_eq!([values[0], values[1], values[2], values[6]], ["31", "cholesky", "1", "sim:2"]);
+    assert!((values[3].parse::<f64>().unwrap() - Rows::logdet(N)).abs() < 1e-11);
 }

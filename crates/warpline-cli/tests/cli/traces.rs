@@ -12,7 +12,8 @@ test_on_each_device!(
     a_job_that_fails_in_a_task_leaves_its_trace_and_no_other_file,
 );
 
-const COMMANDS: [&str; 3] = ["devices", "solve a.npy -o x.npy", "matmul a.npy a.npy -o x.npy"];
+const COMMANDS: [&str; 4] =
+    ["devices", "solve a.npy -o x.npy", "inv a.npy -o x.npy", "matmul a.npy a.npy -o x.npy"];
 const EARLIER: &str = r#"{"traceEvents": []}"#;
 
 fn spans(folder: &Folder) -> Vec<Value> {
@@ -39,7 +40,7 @@ fn a_trace_shows_the_tasks_and_the_bytes_of_a_solve(device: &str) {
 fn a_job_that_fails_in_a_task_leaves_its_trace_and_no_other_file(device: &str) {
     let folder = Folder::new();
     folder.write("a.npy", Rows::definite(3).with(1, 1, -1.0).npy());
-    let line = format!("solve a.npy -o x.npy --device {device} --trace t.json");
+    let line = format!("solve a.npy -o x.npy --assume pos --device {device} --trace t.json");
     let output = crate::folder::finish(folder.command(&line));
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("positive definite"), "{output:?}");

@@ -11,6 +11,12 @@ fn missing_and_surplus_arguments_are_wrong_usage() {
         ("solve a.npy b.npy --random 4", "--random"),
         ("solve a.npy --tiles 4", "--tile"),
         ("solve a.npy -o", "--output"),
+        ("solve a.npy --assume symmetric", "auto, pos, general"),
+        ("inv a.npy", "--output"),
+        ("inv -o x.npy", "<A>"),
+        ("inv a.npy b.npy -o x.npy", "b.npy"),
+        ("inv a.npy --random 4 -o x.npy", "--random"),
+        ("inv a.npy -o x.npy --precision mixed", "f64, f32"),
         ("matmul a.npy b.npy", "--output"),
         ("matmul a.npy -o c.npy", "<B>"),
         ("devices all", "all"),
@@ -46,7 +52,7 @@ fn no_arguments_show_the_commands() {
     let help = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
     assert!(
-        ["devices", "solve", "matmul", "load"].iter().all(|command| help.contains(command)),
+        ["devices", "solve", "inv", "matmul", "load"].iter().all(|command| help.contains(command)),
         "{help}"
     );
 }
@@ -56,7 +62,8 @@ fn help_names_every_flag() {
     let shared = ["--device ", "--threads", "--device-memory", "--trace", "--json"];
     for (command, own) in [
         ("devices", &[][..]),
-        ("solve", &["--output", "--factor", "--tile", "--precision", "--random"]),
+        ("solve", &["--output", "--factor", "--tile", "--precision", "--random", "--assume"]),
+        ("inv", &["--output", "--tile", "--precision", "--assume", "--allow-singular"]),
         ("matmul", &["--output", "--tile", "--precision"]),
         ("load", &["--tensor", "--verify"]),
         ("tune fit", &["--model", "--output", "--init", "--k ", "--checkpoint", "--resume"]),
@@ -78,7 +85,8 @@ fn the_version_is_the_packages() {
 fn completions_know_the_commands_and_their_flags() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = Folder::new().text(&format!("completions {shell}"));
-        assert!(["extract", "device-memory", "skip-bad"].iter().all(|word| script.contains(word)));
+        let words = ["inv", "extract", "assume", "device-memory", "skip-bad"];
+        assert!(words.iter().all(|word| script.contains(word)));
     }
     Folder::new().is_misused("completions cmd", &["bash"]);
 }

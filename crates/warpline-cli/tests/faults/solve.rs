@@ -2,7 +2,7 @@
 
 use warpline::device::Call::{Alloc, Download, Launch, Peer, Upload, Wait};
 use warpline::{Error, Runtime};
-use warpline_linalg::{DenseRef, Layout, Solution, Solver};
+use warpline_linalg::{Assume, Dense, DenseRef, Layout, Solution, Solver};
 
 use crate::sweep::Sweep;
 
@@ -27,17 +27,21 @@ pub fn runtime_error(error: warpline_linalg::Error) -> Error {
 
 /// The matrix is `2^-|i - j|`, whose determinant is `(3/4)^(N - 1)`, and the solution is `1..=N`.
 fn sweep(solve: Solve) -> Sweep {
-    let a = Vec::from_iter((0..N * N).map(|at| 0.5f64.powi((at / N).abs_diff(at % N) as i32)));
+    sweep_of(|row| row, Solver::new(), solve)
+}
+
+fn sweep_of(order: fn(usize) -> usize, solver: Solver, solve: Solve) -> Sweep {
+    let a = Vec::from_iter((0..N * N).map(|at| 0.5f64.powi(order(at / N).abs_diff(at % N) as i32)));
     let x = Vec::from_iter((1..=N).map(|at| at as f64));
     let b = Vec::from_iter(a.chunks(N).map(|row| row.iter().zip(&x).map(|(a, x)| a * x).sum()));
     Sweep::new(move |rt| {
         let a = DenseRef::new(&a, N, N, Layout::RowMajor).unwrap();
         let b = DenseRef::new(&b, N, 1, Layout::RowMajor).unwrap();
-        let found = solve(Solver::new().tile(Some(TILE)), rt, a, b).map_err(runtime_error)?;
+        let found = solve(solver.tile(Some(TILE)), rt, a, b).map_err(runtime_error)?;
         assert!(found.x.as_slice().iter().zip(&x).all(|(found, x)| (found - x).abs() < 1e-10));
         let miss = found.logdet - (N - 1) as f64 * 0.75f64.ln();
         assert!(miss.abs() <= found.logdet_error.unwrap_or(1e-12), "{found:?}");
-        assert_eq!(found.fallback, None);
+        assert_eq!((found.sign, found.fallback), (1.0, None));
         assert!(rt.device_memory().is_none() || rt.stats().evictions > 0);
         Ok(())
     })
@@ -49,6 +53,24 @@ fn in_f64() -> Sweep {
 
 fn mixed() -> Sweep {
     sweep(|solver, rt, a, b| solver.solve_mixed(rt, a, b))
+}
+
+/// The matrix of [`sweep`] with its rows in reverse order, so that LU swaps them across tiles. That takes an
+/// even number of swaps.
+fn by_lu(solve: Solve) -> Sweep {
+    sweep_of(|row| N - 1 - row, Solver::new().assume(Assume::General), solve)
+}
+
+fn through_the_inverse(
+    solver: Solver,
+    rt: &Runtime,
+    a: DenseRef<'_, f64>,
+    b: DenseRef<'_, f64>,
+) -> warpline_linalg::Result<Solution<f64>> {
+    let mut found = solver.inverse(rt, a)?;
+    let x = Vec::from_iter((0..N).map(|i| (0..N).map(|j| found.x[(i, j)] * b[(j, 0)]).sum()));
+    found.x = Dense::new(x, N, 1, Layout::ColumnMajor).unwrap();
+    Ok(found)
 }
 
 #[test]
@@ -84,4 +106,36 @@ fn in_mixed_precision() {
 #[test]
 fn in_mixed_precision_within_a_budget() {
     mixed().settings(|builder| builder.device_memory(4 * TILE_BYTES)).run(&[Launch, Download]);
+}
+
+#[test]
+fn by_lu_on_one_device() {
+    by_lu(|solver, rt, a, b| solver.solve(rt, a, b)).run(&[Alloc, Upload, Launch, Wait, Download]);
+}
+
+#[test]
+fn by_lu_on_two_devices() {
+    by_lu(|solver, rt, a, b| solver.solve(rt, a, b)).devices(2).run(&[Peer]);
+}
+
+/// A block column is nearly three tiles, and a task takes two of them.
+#[test]
+fn by_lu_within_a_budget() {
+    let sweep = by_lu(|solver, rt, a, b| solver.solve(rt, a, b));
+    sweep.settings(|builder| builder.device_memory(8 * TILE_BYTES)).run(&[Launch, Download]);
+}
+
+#[test]
+fn by_lu_in_mixed_precision() {
+    by_lu(|solver, rt, a, b| solver.solve_mixed(rt, a, b)).run(&[Launch, Download]);
+}
+
+#[test]
+fn through_the_inverse_by_cholesky() {
+    sweep(through_the_inverse).run(&[Launch, Download]);
+}
+
+#[test]
+fn through_the_inverse_by_lu() {
+    by_lu(through_the_inverse).run(&[Launch, Download]);
 }

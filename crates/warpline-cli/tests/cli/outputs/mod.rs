@@ -38,10 +38,11 @@ fn an_output_that_cannot_be_written_is_refused_before_the_work() {
         ("absent/x.npy", "no folder absent"),
         ("a.npy/x.npy", "no folder a.npy"),
         ("folder.npy", "a folder"),
-        ("x.csv", ".npy or .mtx"),
+        ("x.json", "must end in .npy"),
     ] {
         folder.fails(&format!("solve a.npy -o {path} --factor old.npy"), &[path, cause]);
         folder.fails(&format!("solve a.npy -o old.npy --factor {path}"), &[path, cause]);
+        folder.fails(&format!("inv a.npy -o {path} --assume pos"), &[path, cause]);
         folder.fails(&format!("matmul a.npy a.npy -o {path}"), &[path, cause]);
     }
 }

@@ -15,9 +15,11 @@ pub fn with_inputs() -> Folder {
 }
 
 /// Each is followed by the name of a file with this ending.
-const OUTPUTS: [(&str, &str); 12] = [
+const OUTPUTS: [(&str, &str); 14] = [
     ("solve a.npy -o", "npy"),
     ("solve a.npy --factor", "mtx"),
+    ("inv a.npy -o", "npy"),
+    ("inv a.npy -o", "csv"),
     ("matmul a.npy b.npy -o", "npy"),
     ("devices --device cpu --trace", "json"),
     ("tune inspect b.txt --trace", "json"),
@@ -38,6 +40,7 @@ fn no_output_replaces_an_input_even_by_force() {
         "solve a.npy --factor ./a.npy",
         "solve a.npy b.npy -o b.npy",
         "solve --random 3 b.npy -o b.npy",
+        "inv a.npy -o a.npy",
         "matmul a.npy b.npy -o a.npy",
         "matmul a.npy b.npy -o b.npy",
         "tune extract a.pgn b.pgn -o b.pgn",
@@ -162,7 +165,9 @@ fn a_file_keeps_its_owner_or_is_refused_before_the_work() {
     if is_superuser {
         // Another user may have no way to the binary by its path.
         let mut command = std::process::Command::new("/proc/self/fd/0");
-        command.args(["solve", "bad.npy", "-o", "x.npy", "--force"]).current_dir(folder.path(""));
+        command
+            .args(["solve", "bad.npy", "-o", "x.npy", "--assume=pos", "--force"])
+            .current_dir(folder.path(""));
         command.uid(4321).gid(5678).stdin(File::open(crate::folder::binary()).unwrap());
         let output = command.output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();

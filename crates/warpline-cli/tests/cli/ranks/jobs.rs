@@ -33,7 +33,7 @@ fn a_stale_copy_of_an_input_is_refused_by_every_command() {
             "a.npy",
             identity(2.0),
             identity(5.0),
-            &["solve a.npy --tile 64", "matmul a.npy a.npy -o c.npy"][..],
+            &["solve a.npy --tile 64", "inv a.npy -o x.npy", "matmul a.npy a.npy -o c.npy"][..],
         ),
         ("a.book", book("1.0"), book("0.0"), &["tune fit a.book", "tune inspect a.book"]),
         ("a.pgn", game("e4"), game("d4"), &["tune extract a.pgn -o a.book"]),
@@ -64,6 +64,7 @@ fn options_that_differ_are_refused_by_name() {
     for (line, own, what) in [
         ("solve --random 9", "-o x$rank.npy", "--output"),
         ("solve --random 9", "$([ $rank = 1 ] && echo --allow-singular)", "--allow-singular"),
+        ("inv --random 9 -o x.npy", "$([ $rank = 1 ] && echo --assume general)", "--assume"),
         ("tune fit a.book", "--k 1.$rank", "--k"),
         ("", "$([ $rank = 1 ] && echo devices || echo solve --random 9)", "the command"),
         ("devices", "--trace $rank.json", "--trace"),
@@ -133,13 +134,14 @@ fn ranks_refuse_the_numbers_that_one_process_does() {
     folder.write("skew.npy", skew.npy_as("<f4", false, 1));
     for (line, words) in [
         ("solve singular.npy --tile 1", "singular to working precision"),
-        ("solve skew.npy --tile 1", "not symmetric"),
+        ("solve skew.npy --tile 1 --assume pos", "not symmetric"),
         ("solve tiny.npy --precision f32 --tile 2", "column 7 are too small for f32"),
         ("matmul large.npy large.npy -o c.npy --tile 2", "2^53"),
     ] {
         ranks.fails(line, 1, &[words]);
     }
     assert!(number(&ranks.json("solve singular.npy --tile 1 --allow-singular")["rcond"]) < 1e-16);
+    assert_eq!(ranks.json("solve skew.npy --tile 1")["method"], "lu");
     let rcond = number(&ranks.json("solve hilbert.npy --tile 3")["rcond"]);
     assert!((rcond / 1.68e-13 - 1.0).abs() < 0.05, "{rcond:e}");
 }

@@ -1,6 +1,7 @@
 //! The command under Open MPI's `mpirun`.
 
 mod fit;
+mod general;
 mod jobs;
 #[path = "../../../../warpline-mpi/tests/ranks/mpirun.rs"]
 mod mpirun;

@@ -91,8 +91,8 @@ fn bad_input_gets_one_message() {
     folder.write("huge.npy", Rows::new(20, 20, |_, _| 1e300).npy());
     for (line, status, words) in [
         ("solve nan.npy", 1, "nan.npy: the matrix holds NaN at row 18, column 7"),
-        ("solve skew.npy", 1, "skew.npy: the matrix is not symmetric"),
-        ("solve indefinite.npy -o x.npy", 1, "not positive definite at column 14"),
+        ("solve skew.npy --assume pos", 1, "skew.npy: the matrix is not symmetric"),
+        ("solve indefinite.npy -o x.npy --assume pos", 1, "not positive definite at column 14"),
         ("solve cut.npy", 1, "cut.npy"),
         ("solve /dev/null", 1, "cannot be a pipe or a device"),
         ("solve a.npy -o nowhere/x.npy", 1, "nowhere"),

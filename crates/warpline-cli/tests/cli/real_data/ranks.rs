@@ -13,9 +13,13 @@ fn check_matrices(ranks: usize, device: &str) {
         command.arg(matrices().join(name));
         match answer {
             Answer::Refused(_, words) => _ = folder.refuses(command, 1, &[name, words]),
-            Answer::Solved(n, logdet) => {
+            Answer::Solved(n, method, sign, logdet) => {
                 let result = result(&succeeded(finish(command)));
-                assert!((number(&result["logdet"]) - logdet).abs() <= 1e-11 * logdet, "{result}");
+                assert!(
+                    (number(&result["logdet"]) - logdet).abs() <= 1e-11 * logdet.abs(),
+                    "{result}"
+                );
+                assert!(result["method"] == method && result["sign"] == sign, "{name}: {result}");
                 assert!(number(&result["residual"]) < 1e-14, "{name}: {result}");
                 assert!(result["n"] == n && result["ranks"] == ranks && result["device"] == device);
             }
