@@ -20,7 +20,7 @@ pub enum Error {
     #[error("the matrix is not symmetric: it holds {below:?} at row {}, column {}, but {above:?} at row {1}, column {0}", row + 1, col + 1)]
     NotSymmetric { row: usize, col: usize, below: f64, above: f64 },
 
-    #[error("the matrix is not Hermitian: it holds {below} at row {}, column {}, but {above} at row {1}, column {0}", row + 1, col + 1)]
+    #[error("the matrix is not Hermitian: {}", not_hermitian((*row, *col), below, above))]
     NotHermitian { row: usize, col: usize, below: c64, above: c64 },
 
     #[error("the matrix is not positive definite at column {}", col + 1)]
@@ -33,7 +33,7 @@ pub enum Error {
     Asymmetry { change: f64 },
 
     #[error(
-        "the matrix is singular to working precision: its reciprocal condition number is {rcond:.1e}"
+        "the matrix is singular to working precision: its reciprocal condition number is {}", if *rcond == 0.0 { "0".into() } else { format!("{rcond:.1e}") }
     )]
     #[non_exhaustive]
     Singular { rcond: f64 },
@@ -81,6 +81,17 @@ impl From<warpline::Error> for Error {
             _ => None,
         };
         own.unwrap_or(Self::Runtime(error))
+    }
+}
+
+fn not_hermitian((row, col): (usize, usize), below: &c64, above: &c64) -> String {
+    let ([below, above], row, col) =
+        ([below, above].map(|it| format!("{:?}{:+?}j", it.re, it.im)), row + 1, col + 1);
+    match row == col {
+        true => format!("it holds {below} on its diagonal, in row {row}"),
+        false => format!(
+            "it holds {below} at row {row}, column {col}, but {above} at row {col}, column {row}"
+        ),
     }
 }
 

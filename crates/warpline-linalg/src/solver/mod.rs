@@ -191,7 +191,7 @@ impl Solver {
         })
     }
 
-    /// Whether LU should take over from a factor of the lower triangle, since the upper one differs by
+    /// Whether LU should take over from a Cholesky factor, since the two triangles differ by
     /// enough to change a solution.
     pub(crate) fn is_misled_by<T: Scalar>(self, cholesky: &Cholesky<'_, T>) -> bool {
         self.forced_method().is_none()

@@ -1,7 +1,7 @@
 //! A difference between the triangles that changes the answer is not taken for rounding.
 
 use warpline_linalg::Layout::{ColumnMajor, RowMajor};
-use warpline_linalg::{CholeskyOptions, Error, Fallback, Solver};
+use warpline_linalg::{Assume, CholeskyOptions, Error, Fallback, Solver};
 
 use crate::plain::Plain;
 use crate::site::Site;
@@ -51,7 +51,7 @@ fn a_solution_is_that_of_the_whole_matrix(target: &Target) {
 
 fn a_factor_refuses_what_it_cannot_refine(target: &Target) {
     let site = Site::of(target);
-    for (epsilon, gap, skew) in [(F32, 1e-4, 5e-6), (0.0, 1e-11, 2e-14)] {
+    for (epsilon, gap, skew) in [(F32, 1e-4, 5e-6), (0.0, 1e-11, 2e-13)] {
         let n = if epsilon == 0.0 { 2 } else { N };
         for at in PLACES.into_iter().filter(|_| n == N).chain([(0, 1)]) {
             let a = nearly_flat(gap, at, skew);
@@ -77,7 +77,10 @@ fn a_matrix_that_its_asymmetry_makes_singular_is_refused(target: &Target) {
     // Both columns are the same, so this is in the range.
     let b = Plain::new(2, 1, |i, _| a[(i, 0)]).dense::<f64>(RowMajor);
     let outcome = solver(F32).solve(&target.runtime(), a.view(), b.view());
-    assert!(matches!(outcome, Err(Error::Asymmetry { .. })), "{outcome:?}");
+    assert!(matches!(outcome, Err(Error::Singular { .. })), "{outcome:?}");
+    let outcome =
+        solver(F32).assume(Assume::PositiveDefinite).solve(&target.runtime(), a.view(), b.view());
+    assert!(matches!(outcome, Err(Error::NotPositiveDefinite { col: 1 })), "{outcome:?}");
 }
 
 fn the_last_bits_of_a_well_conditioned_matrix_do_not_matter(target: &Target) {
@@ -85,7 +88,8 @@ fn the_last_bits_of_a_well_conditioned_matrix_do_not_matter(target: &Target) {
     for epsilon in [F32, f64::EPSILON] {
         let a = Plain::new(N, N, |i, j| a[(i, j)] * if i < j { 1.0 + epsilon } else { 1.0 });
         let factor = CholeskyOptions::new().epsilon(epsilon).factor(&site.matrix::<f64>(&a, 19));
-        assert!((factor.unwrap().logdet() - a.cholesky().logdet_of_square()).abs() < 1e-11);
+        let mean = a.combined(0.5, 0.5, &a.t());
+        assert!((factor.unwrap().logdet() - mean.cholesky().logdet_of_square()).abs() < 1e-11);
     }
 }
 

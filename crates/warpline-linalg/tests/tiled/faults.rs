@@ -13,7 +13,7 @@ test_reals_on!([cpu, sim, cuda]:
     an_asymmetry_is_named_by_its_position_below_the_diagonal,
     a_fault_in_a_later_strip_of_a_tile_is_named_by_its_position,
     of_several_faults_the_same_one_is_named,
-    asymmetry_within_rounding_passes_and_the_lower_triangle_counts,
+    asymmetry_within_rounding_passes_and_the_mean_or_the_lower_triangle_counts,
     rounding_is_measured_by_the_two_diagonal_elements,
     without_the_check_a_nan_is_a_pivot_that_is_not_positive,
     a_matrix_that_the_check_refuses_is_not_overwritten,
@@ -167,27 +167,27 @@ fn of_several_faults_the_same_one_is_named<T: Real>(site: &Site) {
 
 /// The difference that rounding explains at one position.
 fn allowed_difference<T: Real>(a: &Plain, i: usize, j: usize) -> f64 {
-    100.0 * T::EPSILON * (a[(i, i)] * a[(j, j)]).sqrt()
+    T::EPSILON.cbrt() * (a[(i, i)] * a[(j, j)]).sqrt()
 }
 
-fn asymmetry_within_rounding_passes_and_the_lower_triangle_counts<T: Real>(site: &Site) {
+fn asymmetry_within_rounding_passes_and_the_mean_or_the_lower_triangle_counts<T: Real>(
+    site: &Site,
+) {
     let a = &Plain::definite(N, site.seed);
     let above = |by: &dyn Fn(usize, usize) -> f64| {
         Plain::new(N, N, |i, j| a[(i, j)] + if i < j { by(i, j) } else { 0.0 })
     };
-    let (rounded, coarse) =
-        (above(&|i, j| 0.9 * allowed_difference::<T>(a, i, j)), above(&|_, _| 0.02));
+    let [rounded, coarse] =
+        [0.9, 1.5].map(|share| above(&|i, j| share * allowed_difference::<T>(a, i, j)));
     for way in Way::all() {
-        let exact = way.factor::<T>(site, a).unwrap();
-        let distance = |l: Plain| l.combined(1.0, -1.0, &exact).norm() / exact.norm();
-        assert!(distance(way.factor::<T>(site, &rounded).unwrap()) < 4.0 * T::EPSILON, "{way:?}");
-
+        let assert_factors = |way: Way, given: &Plain| {
+            let counted =
+                if way.in_place { a.clone() } else { given.combined(0.5, 0.5, &given.t()) };
+            way.factor::<T>(site, given).unwrap().assert_close::<T>(&counted.cholesky(), way);
+        };
+        assert_factors(way, &rounded);
         assert!(matches!(way.factor::<T>(site, &coarse), Err(Error::NotSymmetric { .. })));
-        let lenient = Way { options: CholeskyOptions::new().epsilon(1e-3), ..way };
-        assert!(
-            distance(lenient.factor::<T>(site, &coarse).unwrap()) < 4.0 * T::EPSILON,
-            "{way:?}"
-        );
+        assert_factors(Way { options: CholeskyOptions::new().epsilon(4e-3), ..way }, &coarse);
     }
 }
 

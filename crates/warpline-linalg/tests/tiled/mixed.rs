@@ -14,7 +14,7 @@ test_on!([cpu, sim, cuda]:
     an_ill_conditioned_matrix_is_refined_and_its_logdet_has_only_true_digits,
     values_beyond_the_range_of_f32_are_scaled_into_it,
     right_hand_sides_of_any_size_are_each_refined,
-    only_the_lower_triangle_counts,
+    an_upper_triangle_that_is_unchecked_or_rounded_does_no_harm,
     a_breakdown_falls_back_and_leaves_no_failure_behind,
     a_stall_falls_back,
     a_factor_that_is_asked_for_is_that_of_f64,
@@ -130,7 +130,7 @@ fn right_hand_sides_of_any_size_are_each_refined(target: &Target) {
     }
 }
 
-fn only_the_lower_triangle_counts(target: &Target) {
+fn an_upper_triangle_that_is_unchecked_or_rounded_does_no_harm(target: &Target) {
     let (rt, n) = (target.runtime(), 2 * TILE + 3);
     let unchecked = solver(TILE).checks(CholeskyOptions::new().assume_symmetric());
     let lenient = solver(TILE).checks(CholeskyOptions::new().epsilon(1e-7));
@@ -138,11 +138,13 @@ fn only_the_lower_triangle_counts(target: &Target) {
         let (a, x) = (Plain::definite(n, target.seed), Plain::random(n, cols, 1));
         // Too little to change a digit that values of this ε have.
         let rounded = Plain::new(n, n, |i, j| a[(i, j)] + if i < j { 1e-8 } else { 0.0 });
-        for (solver, given) in [(unchecked, a.lower(f64::NAN)), (lenient, rounded)] {
+        for (solver, given, error) in
+            [(unchecked, a.lower(f64::NAN), 1e-13), (lenient, rounded, 1e-7)]
+        {
             let (given, b) = (Stored::<f64>::new(&given, form), a.times(&x).dense(RowMajor));
             let solution = solver.solve_mixed(&rt, given.view(), b.view()).unwrap();
             assert_eq!(solution.fallback, None);
-            Plain::of(&solution.x).assert_close::<f64>(&x, form);
+            assert!(Plain::of(&solution.x).combined(1.0, -1.0, &x).norm() < error, "{form:?}");
         }
     }
 }
@@ -199,7 +201,7 @@ fn every_error_is_that_of_f64(target: &Target) {
     for (a, b, words) in [
         (with(&a, &[((3, 17), f64::NAN)]), b.clone(), "NaN at row 4, column 18"),
         (with(&a, &[((9, 9), f64::INFINITY)]), b.clone(), "inf at row 10, column 10"),
-        (with(&a, &[((12, 2), a[(12, 2)] + 1e-10)]), b.clone(), "not symmetric"),
+        (with(&a, &[((12, 2), a[(12, 2)] + 1e-3)]), b.clone(), "not symmetric"),
         (with(&a, &[((11, 11), -1.0)]), b.clone(), "definite at column 12"),
         (with(&a, &[((0, 0), 0.0)]), b.clone(), "definite at column 1"),
         (with(&a, &[((19, 1), 1e60), ((1, 19), 1e60)]), b.clone(), "definite at column 20"),
@@ -211,7 +213,9 @@ fn every_error_is_that_of_f64(target: &Target) {
         (a.clone(), with(&b, &[((5, 0), f64::NAN)]), "NaN at row 6, column 1"),
         (a.clone(), Plain::random(n + 1, 1, 1), "shapes do not match"),
     ] {
-        let [mixed, exact] = both(&rt, solver(TILE), &a, &b).map(|o| o.unwrap_err().to_string());
+        let [mixed, exact] =
+            both(&rt, solver(TILE).assume(warpline_linalg::Assume::PositiveDefinite), &a, &b)
+                .map(|o| o.unwrap_err().to_string());
         assert!(mixed == exact && mixed.contains(words), "{mixed}; {exact}; {words}");
     }
 }

@@ -106,7 +106,11 @@ fn small_budgets_on_each_device_are_kept(target: &Target) {
 }
 
 fn a_bad_pivot_is_named_by_its_column_on_any_device(target: &Target) {
-    let (rt, n, solver) = (target.runtime(), 4 * TILE + 3, Solver::new().tile(Some(TILE)));
+    let (rt, n, solver) = (
+        target.runtime(),
+        4 * TILE + 3,
+        Solver::new().tile(Some(TILE)).assume(warpline_linalg::Assume::PositiveDefinite),
+    );
     for bad in (3..n).step_by(TILE) {
         let mut a = Plain::definite(n, target.seed);
         a[(bad, bad)] = -1.0;

@@ -1,7 +1,7 @@
 //! The effect on a solution of the difference between a matrix's two triangles.
 //!
-//! The factor is that of the lower triangle. A difference that is as small as rounding can still
-//! change a solution, by up to its norm times that of the inverse. A solver that has the whole matrix
+//! The factor is that of the mean of the two, or of the lower one if it is made in place. A difference that
+//! is as small as rounding can still change a solution, by up to its norm times that of the inverse. A solver that has the whole matrix
 //! then refines the solution against it. A factor can only refuse, so the change is measured first.
 
 use super::substitute;
@@ -14,6 +14,9 @@ use crate::{Cholesky, Dense, DenseRef, Error, Layout, Matrix, Result, Scalar, So
 const FACTORISATION_ROUNDING: f64 = 4.0;
 /// Refinement ends at a correction of this many ε times the condition number.
 const CORRECTION_TOLERANCE: f64 = 16.0;
+
+/// A factor may ignore a change of this much, which a condition number of 1e10 leaves anyway.
+const IGNORED_CHANGE: f64 = 1e-6;
 
 /// The steps of the power iteration that measures a change.
 const POWER_STEPS: usize = 3;
@@ -63,24 +66,28 @@ impl Perturbation {
         self.bound > 2.0 * self.epsilon
     }
 
-    /// Fails if it can reach half of the input's digits.
+    /// The most that a factor ignores. For a short type, that is half of the input's digits.
+    fn limit(self) -> f64 {
+        self.epsilon.sqrt().max(IGNORED_CHANGE)
+    }
+
     pub fn check(self) -> Result<()> {
-        if self.bound > self.epsilon.sqrt() { Err(self.error()) } else { Ok(()) }
+        if self.bound > self.limit() { Err(self.error()) } else { Ok(()) }
     }
 
     pub fn error(self) -> Error {
         Error::Asymmetry { change: self.bound }
     }
 
-    /// A power of ten that covers the change of the log-determinant, if that can reach half of the
-    /// input's digits in each of its `n` terms.
+    /// A power of ten that covers the change of the log-determinant, if that can reach the
+    /// limit in each of its `n` terms.
     pub fn logdet_error(self, n: usize) -> Option<f64> {
         let error = self.bound * (n as f64).sqrt();
-        (error > n as f64 * self.epsilon.sqrt()).then(|| 10f64.powi(error.log10().ceil() as i32))
+        (error > n as f64 * self.limit()).then(|| 10f64.powi(error.log10().ceil() as i32))
     }
 }
 
-/// A matrix with both its triangles, and the factor of the lower one.
+/// A matrix with both its triangles, and the factor of their mean.
 pub(crate) struct FullSystem<'a, T: 'static> {
     solver: Solver,
     a: DenseRef<'a, T>,
@@ -116,7 +123,7 @@ impl<'a, T: Scalar> FullSystem<'a, T> {
         Ok(Perturbation { bound, ..self.cholesky.change })
     }
 
-    /// Iterative refinement, from the solution for the lower triangle to that for the whole matrix.
+    /// Iterative refinement, from the factor's solution to that for the whole matrix.
     pub fn refine(&self, x: &mut Dense<T>, b: DenseRef<'_, T>) -> Result<()> {
         // The whole matrix may then be singular, which a `b` in its range would not show.
         if self.cholesky.change.bound > 0.5 {

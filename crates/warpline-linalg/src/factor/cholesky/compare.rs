@@ -79,7 +79,7 @@ pub(super) struct TilePair<'a, T> {
     pub copy: Option<CopyTarget<'a, T>>,
 }
 
-/// Where the checked columns of the user's lower triangle go.
+/// Where the checked columns of the lower triangle go, as means of themselves and their mirror images.
 pub(super) struct CopyTarget<'a, T> {
     pub region: RegionMut<'a, T>,
     /// The tile's column that is the region's first.
@@ -133,7 +133,7 @@ impl<T: Scalar> TilePair<'_, T> {
             let [below, above] =
                 [below, above].map(|value| value.conjugate_if(self.form.conjugated));
             if let Some(copy) = &mut self.copy {
-                copy.region[(row, col - copy.first_col)] = below;
+                copy.region[(row, col - copy.first_col)] = mean(below, above.conjugate());
             }
             let difference = (below.to_c64() - above.to_c64().conj()).size();
             let tolerance = self.row_tolerance[row] * self.col_tolerance[col];
@@ -205,8 +205,9 @@ impl<T: Scalar> TilePair<'_, T> {
                     }
                 }
             }
+            let is_uneven = differs != [0; SIDE];
             // These eight columns are in the cache now.
-            for at in 0..if differs == [0; SIDE] { 0 } else { down } {
+            for at in 0..if is_uneven { down } else { 0 } {
                 let (square, row_tolerance) = (&buffer[at * across + strip], row_tolerance[at]);
                 // Beside the diagonal, each pair is seen from both sides.
                 let is_seen_twice =
@@ -227,17 +228,23 @@ impl<T: Scalar> TilePair<'_, T> {
                     if k >= SIDE / 2 {
                         prefetch_next(&lines[k][at], below_pitch);
                     }
-                    let transposed = || buffer[at * across + strip].0[k].map(T::from_f64);
-                    store(
-                        target,
-                        if self.form.transposed { transposed() } else { lines[k][at] },
-                        streams,
-                    );
+                    let mut values = lines[k][at];
+                    if is_uneven {
+                        let mirrored = buffer[at * across + strip].0[k];
+                        values = from_fn(|i| mean(values[i], T::from_f64(mirrored[i])));
+                    }
+                    store(target, values, streams);
                 }
             }
         }
         (all == [u64::MAX; SIDE]).then(|| squares.iter().sum())
     }
+}
+
+/// It is exact for equal values, and the same in either order.
+#[inline(always)]
+fn mean<T: Scalar>(one: T, other: T) -> T {
+    if one == other { one } else { one.times(0.5) + other.times(0.5) }
 }
 
 /// Prefetches the same rows as `values`, eight columns on.

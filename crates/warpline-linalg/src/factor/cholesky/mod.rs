@@ -101,8 +101,8 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
     ///
     /// - with [`Error::Singular`] if [`rcond`](Self::rcond) is below 4 ε, unless that is
     ///   [allowed](CholeskyOptions::allow_singular);
-    /// - with [`Error::Asymmetry`] if the two triangles of `A` differ by enough to change half of the
-    ///   digits that its values had.
+    /// - with [`Error::Asymmetry`] if the two triangles of `A` differ by enough to change a solution
+    ///   in its sixth digit, or for values that were `f32` in its fourth.
     ///
     /// ```
     /// use warpline_linalg::{DenseRef, Error, Layout, Solver};

@@ -22,8 +22,8 @@ use crate::{Error, Matrix, Result, Scalar, Triangle, dealt};
 ///
 /// By default the whole of it is checked on the host, while the factorisation runs. NaN and
 /// infinities are refused, and so is a difference between `a[i][j]` and the conjugate of `a[j][i]` of more
-/// than `∛ε √|a[i][i] a[j][j]|`. With smaller ones the factor is that of the lower triangle, and
-/// [`Cholesky::check`] says whether they can change a solution.
+/// than `∛ε √|a[i][i] a[j][j]|`. With smaller ones the factor is that of `(A + Aᴴ) / 2`, or of the lower
+/// triangle if it is made in place or on ranks. [`Cholesky::check`] says whether they can change a solution.
 ///
 /// ```
 /// use warpline::{Place, Runtime};

@@ -174,8 +174,8 @@ pub(super) fn with_tf32(
         return body(gpu);
     }
     let stream = gpu.stream();
-    // SAFETY: see the top of the file.
     let set = |mode| {
+        // SAFETY: see the top of the file.
         stream.cublas("cublasSetMathMode", |handle| unsafe { SET_MATH()(handle.cast(), mode) })
     };
     set(Math::CUBLAS_TF32_TENSOR_OP_MATH)?;

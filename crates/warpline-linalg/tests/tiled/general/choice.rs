@@ -93,10 +93,18 @@ fn cholesky_takes_the_asymmetry_of_an_inverse_and_of_a_posterior_covariance() {
     for a in [inverse, posterior] {
         assert!(a.minus(&a.op(Op::T)).norm() > 1000.0 * f64::EPSILON * a.norm());
         let (dense, b) = (a.dense::<f64>(LAYOUTS[0]), Wide::random::<f64>(n, 1, 1));
-        let lower = Wide::of(&Solver::new().factor(rt, dense.view()).unwrap().to_dense().unwrap());
+        let cholesky = Solver::new().factor(rt, dense.view()).unwrap();
+        assert!((cholesky.logdet() - a.determinant().1).abs() < 1e-5);
+        let (x, exact) = (
+            cholesky.solve(b.dense(LAYOUTS[0]).view()),
+            general.solve(rt, dense.view(), b.dense(LAYOUTS[0]).view()),
+        );
+        let (x, exact) = (Wide::of(&x.unwrap()), Wide::of(&exact.unwrap().x));
+        assert!(x.minus(&exact).norm() < 1e-6 * exact.norm());
+        let lower = Wide::of(&cholesky.to_dense().unwrap());
         lower
             .times(&lower.op(Op::T))
-            .assert_near::<f64>(&a.map(|i, j, _| a.at(i.max(j), i.min(j))), ());
+            .assert_near::<f64>(&a.map(|i, j, value| (value + a.at(j, i)) / 2.0), ());
         a.assert_solves(
             &Solver::new().solve(rt, dense.view(), b.dense(LAYOUTS[0]).view()).unwrap().x,
             &b,

@@ -48,24 +48,29 @@ struct Copy {
     size_t rows, cols, from_pitch, to_pitch, from_transposed, to_transposed, conjugates;
 };
 
+__device__ size_t offset(size_t row, size_t col, size_t pitch, bool transposed) {
+    return transposed ? row * pitch + col : col * pitch + row;
+}
+
 // A block of 32 by 8 threads for each square of 32. Without `scales`, the rows keep their size.
 template <class T> __device__ void copy_scaled(const T* from, T* to, Copy copy, const double* scales) {
     __shared__ T square[WARP][WARP + 1];
     size_t down = (copy.rows + WARP - 1) / WARP, top = blockIdx.x % down * WARP, left = blockIdx.x / down * WARP;
-    auto visit = [&](bool transposed, size_t pitch, auto act) {
 #pragma unroll
-        for (int line = threadIdx.y; line < WARP; line += WARPS) {
-            int i = transposed ? line : threadIdx.x, j = transposed ? threadIdx.x : line;
-            size_t row = top + i, col = left + j;
-            if (row < copy.rows && col < copy.cols) act(square[j][i], row, transposed ? row * pitch + col : col * pitch + row);
-        }
-    };
-    visit(copy.from_transposed, copy.from_pitch, [&](T& kept, size_t, size_t at) { kept = from[at]; });
+    for (int line = threadIdx.y; line < WARP; line += WARPS) {
+        int i = copy.from_transposed ? line : threadIdx.x, j = copy.from_transposed ? threadIdx.x : line;
+        size_t row = top + i, col = left + j;
+        if (row < copy.rows && col < copy.cols) square[j][i] = from[offset(row, col, copy.from_pitch, copy.from_transposed)];
+    }
     __syncthreads();
-    visit(copy.to_transposed, copy.to_pitch, [&](T& kept, size_t row, size_t at) {
-        Wide value = widen(kept) * (scales ? scales[row] : 1);
-        assign(to[at], {value.re, copy.conjugates ? -value.im : value.im});
-    });
+#pragma unroll
+    for (int line = threadIdx.y; line < WARP; line += WARPS) {
+        int i = copy.to_transposed ? line : threadIdx.x, j = copy.to_transposed ? threadIdx.x : line;
+        size_t row = top + i, col = left + j;
+        if (row >= copy.rows || col >= copy.cols) continue;
+        Wide value = widen(square[j][i]) * (scales ? scales[row] : 1);
+        assign(to[offset(row, col, copy.to_pitch, copy.to_transposed)], {value.re, copy.conjugates ? -value.im : value.im});
+    }
 }
 
 // The structs and the two functions are those of `survey.rs`.

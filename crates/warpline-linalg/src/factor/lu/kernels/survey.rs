@@ -103,29 +103,52 @@ impl Sums {
         if scale == 0.0 {
             values.fill(T::zeroed());
         }
-        let [raw, scaled] = self.largest.each_mut().map(|sizes| &mut sizes[..len]);
-        for (at, value) in values.iter_mut().enumerate() {
-            let size = value.size();
-            (raw[at], scaled[at]) = (raw[at].max(size), scaled[at].max(size * scale));
-            *value = value.times(scale);
-        }
-        let [mut squares, mut re, mut im] = [[0.0; LANES]; 3];
-        let mut take = |values: &[T], probe: &[f64]| {
-            for (lane, (value, probe)) in values.iter().zip(probe).enumerate() {
-                squares[lane] += value.to_c64().norm_sqr();
-                re[lane] += value.real() * probe;
-                im[lane] -= value.to_c64().im * probe;
+        let ([mut squares, mut re, mut im], mut first) = ([[0.0; LANES]; 3], 0);
+        let (whole, rest) = values.as_chunks::<LANES>();
+        for (values, probe) in whole.iter().zip(self.probe.as_chunks::<LANES>().0) {
+            for lane in 0..LANES {
+                let value = values[lane].to_c64() * scale;
+                squares[lane] += value.re * value.re;
+                re[lane] += value.re * probe[lane];
+                if T::IS_COMPLEX {
+                    squares[lane] += value.im * value.im;
+                    im[lane] -= value.im * probe[lane];
+                }
             }
-        };
-        let ((whole, rest), probe) = (values.as_chunks::<LANES>(), self.probe.as_chunks::<LANES>());
-        whole.iter().zip(probe.0).for_each(|(values, probe)| take(values, probe));
-        take(rest, probe.1);
-        let product = c64::new(re.iter().sum(), im.iter().sum());
-        let [re, im] = self.product.each_mut().map(|sums| &mut sums[..len]);
-        for (at, value) in values.iter().enumerate() {
-            let term = value.to_c64() * product;
-            (re[at], im[at]) = (re[at] + term.re, im[at] + term.im);
+            first += LANES;
         }
+        let mut product = c64::new(re.iter().sum(), im.iter().sum());
+        for (value, probe) in rest.iter().zip(&self.probe[first..]) {
+            squares[0] += (value.to_c64() * scale).norm_sqr();
+            product += (value.to_c64() * scale).conj() * probe;
+        }
+        let [raw, scaled] = self.largest.each_mut().map(|sizes| &mut sizes[..len]);
+        let [re, im] = self.product.each_mut().map(|sums| &mut sums[..len]);
+        scale_column(values, (scale, product), raw, scaled, re, im);
         ColumnSurvey { scale, squares: squares.iter().sum(), product }
+    }
+}
+
+#[inline(always)]
+fn scale_column<T: Scalar>(
+    values: &mut [T],
+    (scale, product): (f64, c64),
+    raw: &mut [f64],
+    scaled: &mut [f64],
+    re: &mut [f64],
+    im: &mut [f64],
+) {
+    let larger = |one: f64, other: f64| if one > other { one } else { other };
+    for ((((value, raw), scaled), re), im) in values.iter_mut().zip(raw).zip(scaled).zip(re).zip(im)
+    {
+        let size = larger(value.real().abs(), value.to_c64().im.abs());
+        (*raw, *scaled) = (larger(size, *raw), larger(size * scale, *scaled));
+        *value = value.times(scale);
+        if T::IS_COMPLEX {
+            let term = value.to_c64() * product;
+            (*re, *im) = (*re + term.re, *im + term.im);
+        } else {
+            *re += value.real() * product.re;
+        }
     }
 }
