@@ -47,6 +47,8 @@ struct Grid<'a, T> {
     tiling: Tiling,
     rows: usize,
     cols: usize,
+    /// The rows and columns of a tile. Only [streamed right-hand sides](Matrix::borrow_wide) have oblong ones.
+    sides: (usize, usize),
     tiles: Vec<Region<'a, T>>,
     /// The distribution over ranks, and whether it applies to the transpose of this grid.
     deal: Option<(Deal, bool)>,
@@ -113,14 +115,22 @@ impl<T: Scalar> Matrix<'static, T> {
         };
         let tiles = sizes.map(tile).collect::<Result<_, _>>()?;
         let deal = deal.filter(|_| rt.ranks() > 1).map(|deal| (deal, transposed));
-        let grid = Grid { runtime: rt.clone(), tiling, rows, cols, tiles, deal };
+        let grid = Grid {
+            runtime: rt.clone(),
+            tiling,
+            rows,
+            cols,
+            sides: (tiling.size, tiling.size),
+            tiles,
+            deal,
+        };
         Ok(Self { grid: Arc::new(grid), form: Form { transposed, conjugated: false } })
     }
 
     /// Takes over a matrix, without copying it.
     pub fn from_dense(rt: &Runtime, dense: Dense<T>, tiling: Tiling) -> Result<Self> {
         let stored = Storage::of(dense.view());
-        stored.tiled(rt.region(dense.values, stored.rows, stored.cols)?, tiling)
+        stored.tiled(rt.region(dense.values, stored.rows, stored.cols)?, tiling, tiling.size)
     }
 }
 
@@ -131,10 +141,21 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         dense: DenseRef<'a, T>,
         tiling: Tiling,
     ) -> Result<Self> {
+        Self::borrow_wide(scope, dense, tiling, tiling.size)
+    }
+
+    /// The same with tiles of this many columns, which only a substitution may be given.
+    pub(crate) fn borrow_wide(
+        scope: &'a Scope<'a, '_>,
+        dense: DenseRef<'a, T>,
+        tiling: Tiling,
+        width: usize,
+    ) -> Result<Self> {
         let stored = Storage::of(dense);
         stored.tiled(
             scope.borrow_region(dense.values, stored.rows, stored.cols, stored.pitch)?,
             tiling,
+            width,
         )
     }
 
@@ -144,10 +165,20 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         dense: DenseMut<'a, T>,
         tiling: Tiling,
     ) -> Result<Self> {
+        Self::borrow_wide_mut(scope, dense, tiling, tiling.size)
+    }
+
+    pub(crate) fn borrow_wide_mut(
+        scope: &'a Scope<'a, '_>,
+        dense: DenseMut<'a, T>,
+        tiling: Tiling,
+        width: usize,
+    ) -> Result<Self> {
         let stored = Storage::of(dense.view());
         stored.tiled(
             scope.borrow_region_mut(dense.values, stored.rows, stored.cols, stored.pitch)?,
             tiling,
+            width,
         )
     }
 
@@ -252,33 +283,37 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     }
 
     pub(crate) fn grid_shape(&self) -> (usize, usize) {
-        (self.tiling().count(self.rows()), self.tiling().count(self.cols()))
+        let Grid { rows, cols, sides, .. } = *self.grid;
+        let (down, across) = (rows.div_ceil(sides.0), cols.div_ceil(sides.1));
+        if self.form.transposed { (across, down) } else { (down, across) }
     }
 
     /// Tile `(i, j)` of the grid.
     pub(crate) fn at(&self, i: usize, j: usize) -> Operand<'_, 'a, T> {
         let (down, across) = if self.form.transposed { (j, i) } else { (i, j) };
-        let region = &self.grid.tiles[across * self.tiling().count(self.grid.rows) + down];
+        let region = &self.grid.tiles[across * self.grid.rows.div_ceil(self.grid.sides.0) + down];
         Operand { region, form: self.form }
     }
 
-    /// The pieces of these columns, from the top left.
+    /// The pieces of these columns.
     pub(crate) fn pieces(&self, cols: Range<usize>) -> Result<Vec<Piece<'a, T>>> {
-        let (size, form) = (self.tiling().size, self.form);
-        let piece = |(i, j): (usize, usize)| {
-            let (tile, left) = (self.at(i, j).region, j * size);
-            let width = if form.transposed { tile.rows() } else { tile.cols() };
-            let within = cols.start.saturating_sub(left)..width.min(cols.end - left);
-            let corner = (i * size, left + within.start - cols.start);
-            let region = match form.transposed {
-                _ if within.len() == width => tile.clone(),
-                true => tile.part(within, ..)?,
-                false => tile.part(.., within)?,
-            };
-            Ok(Piece { region, form, corner })
-        };
-        let across = cols.start / size..cols.end.div_ceil(size);
-        across.flat_map(|j| (0..self.grid_shape().0).map(move |i| (i, j))).map(piece).collect()
+        let (size, form, mut pieces) = (self.tiling().size, self.form, Vec::new());
+        let mut left = cols.start;
+        while left < cols.end {
+            let (j, first) = (left / size, left % size);
+            let within = first..size.min(first + cols.end - left);
+            for i in 0..self.grid_shape().0 {
+                let tile = self.at(i, j).region;
+                let region = match form.transposed {
+                    true if within.len() < tile.rows() => tile.part(within.clone(), ..)?,
+                    false if within.len() < tile.cols() => tile.part(.., within.clone())?,
+                    _ => tile.clone(),
+                };
+                pieces.push(Piece { region, form, corner: (i * size, left - cols.start) });
+            }
+            left += within.len();
+        }
+        Ok(pieces)
     }
 
     /// The placement of the tasks that write tile `(i, j)`. It is the same for the transpose's tile
@@ -335,8 +370,9 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     }
 
     fn with_tiles<'b>(&self, tiles: Vec<Region<'b, T>>) -> Matrix<'b, T> {
-        let Grid { ref runtime, tiling, rows, cols, deal, .. } = *self.grid;
-        let grid = Arc::new(Grid { runtime: runtime.clone(), tiling, rows, cols, tiles, deal });
+        let Grid { ref runtime, tiling, rows, cols, sides, deal, .. } = *self.grid;
+        let grid =
+            Arc::new(Grid { runtime: runtime.clone(), tiling, rows, cols, sides, tiles, deal });
         Matrix { grid, form: self.form }
     }
 
@@ -383,11 +419,13 @@ impl Storage {
         }
     }
 
-    fn tiled<T>(self, whole: Region<'_, T>, tiling: Tiling) -> Result<Matrix<'_, T>> {
+    fn tiled<T>(self, whole: Region<'_, T>, tiling: Tiling, width: usize) -> Result<Matrix<'_, T>> {
         let Self { rows, cols, transposed, .. } = self;
         check_tile_count(rows, cols, tiling)?;
-        let tiles = whole.tiles(tiling.size, tiling.size)?;
-        let grid = Grid { runtime: whole.runtime().clone(), tiling, rows, cols, tiles, deal: None };
+        let sides = if transposed { (width, tiling.size) } else { (tiling.size, width) };
+        let tiles = whole.tiles(sides.0, sides.1)?;
+        let grid =
+            Grid { runtime: whole.runtime().clone(), tiling, rows, cols, sides, tiles, deal: None };
         Ok(Matrix { grid: Arc::new(grid), form: Form { transposed, conjugated: false } })
     }
 }

@@ -39,29 +39,38 @@ pub(crate) enum Order {
     /// Left-looking, so that a column can be factored while those to its right are still on their way to
     /// the device.
     Streamed,
-    /// For a matrix that does not fit its devices: by square blocks of tiles of at most this side, each
-    /// of which stays there until it is finished.
-    Blocked(usize),
+    /// For a matrix that does not fit its devices: by square blocks of tiles, each of which stays there until it
+    /// is finished. The first block has a side of its own.
+    Blocked { first: usize, side: usize },
     /// Right-looking, so that a rank needs the others' tiles of one column at a time, and then never
     /// again. The priorities let the next column overtake the updates of the rest.
     Distributed,
 }
 
 impl Order {
-    /// The columns that are on the devices together, of `count` in all.
-    pub fn side(self, count: usize) -> usize {
-        let Self::Blocked(most) = self else { return count.max(1) };
-        count.div_ceil(count.div_ceil(most).max(1)).max(1)
+    /// The ranges of columns that are on the devices together, of `count` in all.
+    fn blocks(self, count: usize) -> Vec<Range<usize>> {
+        let (first, side) =
+            if let Self::Blocked { first, side } = self { (first, side) } else { (count, 1) };
+        let rest = (first..count).step_by(side).map(|at| at..count.min(at + side));
+        std::iter::once(0..first.min(count)).chain(rest).collect()
+    }
+
+    /// Whether columns `k` and `j` are there together, for `k <= j`.
+    pub fn are_together(self, k: usize, j: usize) -> bool {
+        let Self::Blocked { first, side } = self else { return true };
+        (k + side - first) / side == (j + side - first) / side
     }
 
     pub fn submit(self, steps: &dyn Steps, load: LoadTile<'_, '_>) -> Result<()> {
-        let (count, side) = (steps.count(), self.side(steps.count()));
         if self == Self::Distributed {
             return right_looking(steps, load);
         }
-        let blocks = |first: usize| (first..count).step_by(side).map(|at| at..count.min(at + side));
-        for cols in blocks(0) {
-            blocks(cols.start).try_for_each(|rows| block(steps, rows, cols.clone(), load))?;
+        let blocks = self.blocks(steps.count());
+        for (at, cols) in blocks.iter().enumerate() {
+            blocks[at..]
+                .iter()
+                .try_for_each(|rows| block(steps, rows.clone(), cols.clone(), load))?;
         }
         Ok(())
     }

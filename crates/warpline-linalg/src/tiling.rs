@@ -53,6 +53,8 @@ const MIN_TILE_SIZE: usize = 32;
 /// The same for the block columns of LU.
 const MIN_COLUMNS: usize = 12;
 const MIN_WIDTH: usize = 4;
+/// The most square tiles that one of right-hand sides spans.
+const WIDENING: usize = 4;
 /// A thread of a rank gets as many tiles as this many threads of one process would.
 const RANK_OVERSUBSCRIPTION: usize = 3;
 
@@ -143,6 +145,18 @@ impl Tiling {
         let (count, within) = (self.count(n), Self { size: self.size.min(n), ..self });
         let tiles = count.saturating_mul(count.saturating_add(1)) / 2;
         tiles.div_ceil(self.device_grid().0) < within.tiles_that_fit::<T>(rt)
+    }
+
+    /// The columns in a tile of the right-hand sides for an `n` by `n` Cholesky factor. cuBLAS takes the host as long
+    /// to launch a triangular solve as the device takes for thousands of columns, so with room to spare they are wide.
+    pub(crate) fn width_for<T>(self, rt: &Runtime, n: usize, cols: usize) -> usize {
+        let (count, across) = (self.count(n), self.count(cols));
+        let is_roomy = || 4 * count.saturating_mul(count + across) < self.tiles_that_fit::<T>(rt);
+        if across > 1 && self.place != Place::Cpu && self.spread <= 1 && is_roomy() {
+            across.min(WIDENING) * self.size
+        } else {
+            self.size
+        }
     }
 
     /// The side of a square block of result tiles that can stay on the devices while the tiles that
@@ -251,7 +265,7 @@ impl Job {
         while size > if is_lu { MIN_WIDTH } else { MIN_TILE_SIZE }
             && (exceeds_budget(size) || owners > 1 && self.side < 2 * owners * size)
         {
-            size /= 2;
+            size = if is_lu { 1 << (size - 1).ilog2() } else { size / 2 };
         }
         Tiling::new(size, Place::Device(used.start)).spread_over(spread)
     }
@@ -260,6 +274,8 @@ impl Job {
     fn gpu_tile(self) -> usize {
         match (self.method, self.side / self.ranks.isqrt()) {
             (Some(Method::Lu), ..6000) => 512,
+
+            (Some(Method::Lu), 24_000..) => 1536,
             (Some(Method::Lu), _) | (_, ..12_000) => 1024,
             _ => 2048,
         }
@@ -269,7 +285,7 @@ impl Job {
     /// faer's kernels work on 48 rows at a time.
     fn cpu_tile(self, threads: usize) -> usize {
         let (per_side, least, most) =
-            if self.method == Some(Method::Lu) { (11.0, 96, 576) } else { (7.2, 192, 960) };
+            if self.method == Some(Method::Lu) { (11.0, 96, 384) } else { (7.2, 192, 960) };
         (self.side / (per_side * (threads as f64).sqrt()) as usize)
             .next_multiple_of(48)
             .clamp(least, most)

@@ -44,7 +44,7 @@ def test_a_computed_covariance_is_solved_and_factored(device, make, n, noise, rn
     for assume_a in (None, "pos"):
         assert_allclose(warpline.solve(a, b, assume_a, device=device), x, rtol=0, atol=rounding)
     factor = warpline.cholesky(a, device=device)
-    assert_allclose(factor.lower(), np.linalg.cholesky(a), atol=1e-6 * a.max() ** 0.5)
+    assert_allclose(factor.lower(), np.linalg.cholesky((a + a.T) / 2), atol=1e-6 * a.max() ** 0.5)
     assert warpline.logdet(a, device=device) == pytest.approx(log, rel=1e-8)
 
 
@@ -57,10 +57,16 @@ def test_the_factor_of_a_computed_covariance_solves(device, make, n, rng):
     assert factor.logdet == pytest.approx(np.linalg.slogdet(a)[1], rel=1e-8)
 
 
-def test_a_factor_refuses_triangles_that_disagree_until_they_are_averaged(device, rng):
-    a, b = kernel_inverse(rng, 300, 1e-6), rng.standard_normal(300)
+@pytest.mark.parametrize("make", [kernel_inverse, posterior])
+def test_so_does_that_of_an_ill_conditioned_one(device, make, rng):
+    a, b = make(rng, 300, 1e-6), rng.standard_normal(300)
     x = np.linalg.solve(a, b)
+    assert_allclose(warpline.cholesky(a, device=device).solve(b), x, rtol=0, atol=1e-6 * abs(x).max())
+
+
+def test_a_factor_refuses_triangles_that_disagree_until_they_are_averaged(device):
+    a, b = np.array([[1.0, 1.0 + 1e-8], [1.0, 1.0 + 1e-6]]), np.array([1.0, 2.0])
     with pytest.raises(np.linalg.LinAlgError, match=r"pass \(a \+ a.conj\(\).T\) / 2"):
         warpline.cholesky(a, device=device).solve(b)
-    for factor in (warpline.cholesky((a + a.T) / 2, device=device), warpline.lu(a, device=device)):
-        assert_allclose(factor.solve(b), x, rtol=0, atol=1e-6 * abs(x).max())
+    mean = (a + a.T) / 2
+    assert_allclose(warpline.cholesky(mean, device=device).solve(b), np.linalg.solve(mean, b), 1e-8)

@@ -2,7 +2,7 @@
 
 use super::{Deal, column_max_abs, copy, plan, zeros};
 use crate::error::{check_shape, check_square};
-use crate::factor::stream::check_range;
+use crate::factor::stream::{Ends, check_range};
 use crate::{Error, Layout, Lu, Matrix, Method, Result, Scalar, Solution, Solver};
 
 /// Makes the matrix of a system, [dealt symmetrically](Deal::Symmetric).
@@ -78,7 +78,7 @@ fn by_lu<T: Scalar>(
 ) -> Result<Solution<T, Matrix<'static, T>>> {
     let (tiling, given) =
         (plan::plan_lu::<T>(a.runtime(), a.rows(), solver.tile)?, column_max_abs(&x)?);
-    let lu = Lu::factor(a, tiling, solver.checks.allows_singular(), Some((&x, &|_| Ok(()))))?;
+    let lu = Lu::factor(a, tiling, solver.checks.allows_singular(), Some((&x, &Ends::NONE)))?;
     lu.check()?;
     check_range::<T>(&column_max_abs(&x)?, &given, lu.min_pivot())?;
     Ok(Solution::by_lu(x, &lu))

@@ -5,21 +5,33 @@
 use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
 
+use faer::MatMut;
+use faer::reborrow::ReborrowMut;
 use warpline::{RegionRef, Runtime};
 
 use crate::error::check_shape;
-use crate::kernels::cpu::{self, input, output};
+use crate::kernels::cpu::{self, View, column_mut, input, output};
 use crate::kernels::operation::Form;
 use crate::norms::underflows_in;
 use crate::scalar::Arithmetic;
 use crate::simd::vectorised;
 use crate::{Dense, DenseRef, Error, Layout, Matrix, Result, Scalar, Tiling};
 
-/// Call when all tasks on this many columns of tiles have been submitted, to start their download.
-pub(crate) type Finished<'f> = &'f dyn Fn(usize) -> Result<()>;
+/// The two ends of a stream. Both submit their tasks once, however often they are called.
+pub(crate) struct Ends<'e> {
+    /// Call before the first task on the right-hand sides.
+    pub fill: &'e dyn Fn() -> Result<()>,
+    /// Call when all tasks on this many columns of tiles have been submitted, to start their download.
+    pub fetch: &'e dyn Fn(usize) -> Result<()>,
+}
+
+impl Ends<'_> {
+    /// For a matrix that stays where it is.
+    pub const NONE: Self = Self { fill: &|| Ok(()), fetch: &|_| Ok(()) };
+}
 
 /// Submits the tasks that overwrite a matrix with its solution.
-pub(crate) type Solve<'s, T> = &'s mut dyn FnMut(&Matrix<'_, T>, Finished<'_>) -> Result<()>;
+pub(crate) type Solve<'s, T> = &'s mut dyn FnMut(&Matrix<'_, T>, &Ends<'_>) -> Result<()>;
 
 /// A solution that has not been checked yet.
 pub(crate) struct Streamed<T> {
@@ -49,11 +61,11 @@ pub(crate) fn check_range<T: Scalar>(x: &[f64], b: &[f64], min_pivot: f64) -> Re
     })
 }
 
-/// Solves for `b` in its layout, or without one for the identity, column-major.
+/// Solves for `b` in its layout, or without one for the identity, column-major. The tiles have `width` columns.
 #[inline(never)]
 pub(crate) fn solve<T: Scalar>(
     rt: &Runtime,
-    (n, tiling): (usize, Tiling),
+    (n, tiling, width): (usize, Tiling, usize),
     b: Option<DenseRef<'_, T>>,
     solve: Solve<'_, T>,
 ) -> Result<Streamed<T>> {
@@ -64,44 +76,68 @@ pub(crate) fn solve<T: Scalar>(
     let sizes = [(); 2].map(|()| Mutex::new(vec![0.0; if n == 0 { 0 } else { cols }]));
     let [of_b, of_x] = &sizes;
     rt.scope(|scope| {
-        let x = Matrix::borrow_mut(scope, x.view_mut(), tiling)?;
-        let b = b.map(|b| Matrix::borrow(scope, b, tiling)).transpose()?;
-        for (i, j) in x.positions() {
-            let (to, from) = (x.at(i, j), b.as_ref().map(|b| b.at(i, j)));
-            let (form, of_source) = (to.form, from.map_or(Form::PLAIN, |from| from.form));
-            let accesses = (from.map(|from| from.region.read()), to.region.write());
-            let task =
-                scope.task(accesses).name("right-hand side").cpu(
-                    move |(from, mut to)| match from {
-                        Some(from) => {
-                            measure(from, of_source, j * tiling.size, of_b);
-                            cpu::copy(input(from, of_source.after(form)), output(to, false));
-                        }
-                        None => to.columns_mut().enumerate().for_each(|(col, values)| {
-                            values.fill(T::zeroed());
-                            if i == j {
-                                values[col] = T::from_f64(1.0);
-                            }
-                        }),
-                    },
-                );
-            task.submit()?;
-        }
-        let ((down, across), done) = (x.grid_shape(), Cell::new(0));
-        let finished = |count: usize| {
+        let x = Matrix::borrow_wide_mut(scope, x.view_mut(), tiling, width)?;
+        let b = b.map(|b| Matrix::borrow_wide(scope, b, tiling, width)).transpose()?;
+        let ((down, across), is_filled, done) = (x.grid_shape(), Cell::new(false), Cell::new(0));
+        let fill = || {
+            // In the order of memory, so that the first tiles do not wait for all its pages.
+            let mut tiles = Vec::from_iter(x.positions().filter(|_| !is_filled.get()));
+            tiles.sort_by_key(|&(i, j)| layout.major_minor(i, j));
+            is_filled.set(true);
+            for (i, j) in tiles {
+                let (to, from) = (x.at(i, j), b.as_ref().map(|b| b.at(i, j)));
+                let (form, of_source) = (to.form, from.map_or(Form::PLAIN, |from| from.form));
+                let accesses = (from.map(|from| from.region.read()), to.region.write());
+                let task = scope.task(accesses).name("right-hand side").cpu(move |(from, to)| {
+                    from.into_iter().for_each(|from| measure(from, of_source, j * width, of_b));
+                    let (from, to) =
+                        (from.map(|from| input(from, of_source.after(form))), output(to, false));
+                    let (within, along) =
+                        (layout.major_minor(i, j).1, layout.major_minor(down, across).1);
+                    fill_tile(from, within * to.ncols() / along, (i * tiling.size, j * width), to);
+                });
+                task.submit()?;
+            }
+            Ok(())
+        };
+        let fetch = |count: usize| {
             let cols = done.replace(count)..if down == 0 { 0 } else { count };
             for (i, j) in cols.flat_map(|j| (0..down).map(move |i| (i, j))) {
                 let (tile, form) = (x.at(i, j).region, x.at(i, j).form);
                 let task = scope.task(tile.read()).name("fetch");
-                task.cpu(move |tile| measure(tile, form, j * tiling.size, of_x)).submit()?;
+                task.cpu(move |tile| measure(tile, form, j * width, of_x)).submit()?;
             }
             Ok(())
         };
-        solve(&x, &finished).and_then(|()| finished(across))
+        solve(&x, &Ends { fill: &fill, fetch: &fetch }).and_then(|()| fetch(across))
     })?;
     let sizes = sizes.map(|sizes| sizes.into_inner().unwrap_or_else(PoisonError::into_inner));
     b.filter(|_| sizes[0].contains(&f64::INFINITY)).map_or(Ok(()), DenseRef::check_finite)?;
     Ok(Streamed { x, sizes })
+}
+
+/// Fills a tile from another, or with its part of the identity. It starts at the line `first` and wraps around.
+/// Tiles that share their fresh huge pages start at different lines, or each core would clear each page.
+fn fill_tile<T: Scalar>(
+    from: Option<View<'_, T>>,
+    first: usize,
+    (top, left): (usize, usize),
+    mut to: MatMut<'_, T>,
+) {
+    for lines in [first..to.ncols(), 0..first] {
+        let Some(from) = from else {
+            lines.for_each(|line| column_mut(to.rb_mut(), line).fill(T::zeroed()));
+            continue;
+        };
+        cpu::copy(
+            from.block((0, lines.start), (to.nrows(), lines.len())),
+            to.rb_mut().subcols_mut(lines.start, lines.len()),
+        );
+    }
+    if from.is_none() {
+        let diagonal = top.max(left)..(top + to.nrows()).min(left + to.ncols());
+        diagonal.for_each(|at| to[(at - top, at - left)] = T::from_f64(1.0));
+    }
 }
 
 /// Raises the sizes of the columns from `first` on to those of a tile.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use faer::reborrow::ReborrowMut;
 use warpline::access::Access;
-use warpline::{BodyError, Data, Place, Region, TaskBuilder};
+use warpline::{BodyError, Data, Place, Region, Runtime, TaskBuilder};
 
 pub use cpu::CpuKernels;
 pub use cuda::CudaKernels;
@@ -215,6 +215,36 @@ impl TileTasks {
             .cpu(move |(a, b)| T::trmm(lower, input(a, form), output(b, tb)))
             .gpu(move |gpu, views| cuda::trmm(&params, gpu, &views));
         Ok(task.submit()?)
+    }
+
+    /// `b = a b`, for the result of [`invert_lower`](Self::invert_lower).
+    pub fn multiply_by_inverse<T: Scalar>(
+        self,
+        a: &Region<'_, T>,
+        b: Operand<'_, '_, T>,
+    ) -> Result<()> {
+        let params @ Trsm { a: form, tb, .. } = triangular(true, c64::ONE, Form::PLAIN, b.form);
+        let task = self.begin(b.region, (a.read(), b.region.update())).name("trmm");
+        let task = task
+            .cpu(move |(a, b)| T::trmm(true, input(a, form), output(b, tb)))
+            .gpu(move |gpu, views| cuda::trmm_by_gemm(&params, gpu, views));
+        Ok(task.submit()?)
+    }
+
+    /// The inverse of a tile's lower triangle, with zeros above it.
+    pub fn invert_lower<T: Scalar>(self, a: Operand<'_, '_, T>) -> Result<Region<'static, T>> {
+        let inverse = self.identity(a.region.runtime(), a.region.rows())?;
+        self.trsm(true, 1.0, a, Operand::plain(&inverse)).map(|()| inverse)
+    }
+
+    pub fn identity<T: Scalar>(self, rt: &Runtime, side: usize) -> Result<Region<'static, T>> {
+        let identity = rt.zeros_region(side, side)?;
+        let task = self.begin(&identity, identity.update()).name("identity");
+        let task = task
+            .cpu(move |mut a| (0..side).for_each(|i| a[(i, i)] = T::from_f64(1.0)))
+            .gpu(|gpu, a| cuda::set_ones(gpu, a));
+        task.submit()?;
+        Ok(identity)
     }
 
     /// Copies a square tile's diagonal out.

@@ -207,15 +207,24 @@ impl Solver {
         tiling: Tiling,
     ) -> Result<Solution<T>> {
         let mut found = None;
-        let x = stream::solve(rt, (a.rows, tiling), Some(b), &mut |x, _| {
-            // One column of tiles shares the condition estimate's pass over the factor.
-            let beside = Some(x).filter(|x| x.grid_shape().1 <= 1);
-            let factor = rt.scope(|scope| {
-                self.checks.factor_and_solve(&Matrix::borrow(scope, a, tiling)?, beside)
-            })?;
-            found.insert(factor).check_nonsingular()?;
-            found.iter().filter(|_| beside.is_none()).try_for_each(|factor| factor.substitute(x))
-        })?;
+        let x = stream::solve(
+            rt,
+            (a.rows, tiling, tiling.width_for::<T>(rt, a.rows, b.cols)),
+            Some(b),
+            &mut |x, ends| {
+                (ends.fill)()?;
+                // One column of tiles shares the condition estimate's pass over the factor.
+                let beside = Some(x).filter(|x| x.cols() <= tiling.size);
+                let factor = rt.scope(|scope| {
+                    self.checks.factor_and_solve(&Matrix::borrow(scope, a, tiling)?, beside)
+                })?;
+                found.insert(factor).check_nonsingular()?;
+                found
+                    .iter()
+                    .filter(|_| beside.is_none())
+                    .try_for_each(|factor| factor.substitute(x))
+            },
+        )?;
         let mut cholesky = found.expect("the solve has made it");
         let mut x = x.check(cholesky.min_pivot)?;
         if cholesky.change.needs_refinement() {
@@ -238,8 +247,8 @@ impl Solver {
         tiling: Tiling,
     ) -> Result<Solution<T>> {
         let mut found = None;
-        let x = stream::solve(rt, (a.rows, tiling), b, &mut |x, finished| {
-            found.insert(self.factor_lu(rt, a, tiling, Some((x, finished)))?).check()
+        let x = stream::solve(rt, (a.rows, tiling, tiling.size), b, &mut |x, ends| {
+            found.insert(self.factor_lu(rt, a, tiling, Some((x, ends)))?).check()
         })?;
         let lu = found.expect("the solve has made it");
         Ok(Solution::by_lu(x.check(lu.min_pivot())?, &lu))
@@ -250,7 +259,7 @@ impl Solver {
         rt: &Runtime,
         a: DenseRef<'_, T>,
         tiling: Tiling,
-        b: Option<(&Matrix<'_, T>, stream::Finished<'_>)>,
+        b: Option<(&Matrix<'_, T>, &stream::Ends<'_>)>,
     ) -> Result<Lu<T>> {
         // As one tile, each block column of the matrix is one transfer.
         let whole = tiling.or_size(Some(if tiling.size == 0 { 0 } else { a.rows.max(1) }));

@@ -14,7 +14,7 @@ use warpline::{RegionMut, RegionRef};
 
 use crate::kernels::operation::Form;
 use crate::scalar::Arithmetic;
-use crate::simd::vectorised;
+use crate::simd::{prefetch, vectorised};
 use crate::{Scalar, c64};
 
 pub(super) const BLOCK_COLS: usize = 256;
@@ -250,13 +250,7 @@ fn mean<T: Scalar>(one: T, other: T) -> T {
 /// Prefetches the same rows as `values`, eight columns on.
 #[inline(always)]
 fn prefetch_next<T>(values: &[T; SIDE], pitch: usize) {
-    let next = values.as_ptr().wrapping_add(SIDE * pitch);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has this instruction, which takes any address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(next.cast())
-    };
-    let _ = next;
+    prefetch(values.as_ptr().wrapping_add(SIDE * pitch));
 }
 
 /// A streaming store does not fetch the line that it replaces. It must be followed by

@@ -1,16 +1,20 @@
 //! The factorisation's tasks.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use warpline::{Data, Place};
+use warpline::{Data, Place, Region};
 
 use crate::kernels::TileTasks;
 use crate::matrix::zeros_with_owner_of;
 use crate::schedule::{LoadTile, Order, Steps};
 use crate::triangular::Visit;
 use crate::{Error, Matrix, Result, Scalar, memory};
+
+/// With fewer tiles in a column, inverting the diagonal one saves nothing.
+const MIN_ROWS_TO_INVERT: usize = 4;
 
 /// How a device computes the updates.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +23,8 @@ pub(super) enum UpdatePrecision {
     Exact,
     /// From `f32` factors that are rounded to TF32, except for the first column of tiles. In an
     /// ill-conditioned matrix that column tends to cancel nearly all of every element, and its
-    /// rounding would swamp what is left.
+    /// rounding would swamp what is left. Later columns are also solved by a product with the inverse of
+    /// their diagonal tile, whose error is smaller than that of TF32.
     Tf32,
 }
 
@@ -39,7 +44,11 @@ pub(super) fn submit<T: Scalar>(
     let order = match a.is_distributed() {
         true => Order::Distributed,
         false if tiling.triangle_fits::<T>(rt, a.rows()) => Order::Streamed,
-        false => Order::Blocked(tiling.block_side::<T>(rt)),
+        false => {
+            let count = a.grid_shape().0;
+            let side = count.div_ceil(count.div_ceil(tiling.block_side::<T>(rt)).max(1)).max(1);
+            Order::Blocked { first: side, side }
+        }
     };
     let tiles = (0..a.grid_shape().0).map(|j| a.at(j, j).region);
     let diagonal =
@@ -48,7 +57,15 @@ pub(super) fn submit<T: Scalar>(
         .filter(|_| a.is_distributed())
         .map(|tile| zeros_with_owner_of(tile, 1))
         .collect::<Result<_>>()?;
-    let factor = Factorization { a, finished, precision, stop, diagonal, failures };
+    let factor = Factorization {
+        a,
+        finished,
+        precision,
+        stop,
+        diagonal,
+        failures,
+        inverses: RefCell::default(),
+    };
     order.submit(&factor, load_tile)?;
     factor.check_pivots(factor.failures.len()).map(|()| factor.diagonal)
 }
@@ -62,6 +79,8 @@ struct Factorization<'f, 'a, T: 'static> {
     /// On ranks, each diagonal tile's first column whose pivot is not positive, from 1. A task that failed
     /// instead would end the runtime, and LU could not take over.
     failures: Vec<Data<'static, i32>>,
+    /// Kept until the end, since a submitter waits for large data that it has dropped.
+    inverses: RefCell<Vec<Region<'static, T>>>,
 }
 
 impl<T: Scalar> Factorization<'_, '_, T> {
@@ -113,10 +132,21 @@ impl<T: Scalar> Steps for Factorization<'_, '_, T> {
 
     fn finish(&self, j: usize, rows: Range<usize>) -> Result<()> {
         let a = self.a;
+        let is_rough =
+            self.precision == UpdatePrecision::Tf32 && j > 0 && a.tiling().place != Place::Cpu;
+        let inverts = is_rough
+            && rows == self.rows_of(j)
+            && rows.len() >= MIN_ROWS_TO_INVERT
+            && a.tiling().triangle_fits::<T>(a.runtime(), a.rows());
+        let inverse = inverts.then(|| a.tasks_for(j, j).invert_lower(a.at(j, j))).transpose()?;
         for i in rows.clone().filter(|&i| i > j) {
             let tasks = with_priority(a.tasks_for(i, j), 3 * j, i == j + 1 || a.is_distributed());
-            tasks.trsm(true, 1.0, a.at(j, j), a.at(i, j).adjoint())?;
+            match inverse.as_ref().filter(|_| i > j + 1) {
+                Some(inverse) => tasks.multiply_by_inverse(inverse, a.at(i, j).adjoint())?,
+                None => tasks.trsm(true, 1.0, a.at(j, j), a.at(i, j).adjoint())?,
+            }
         }
+        self.inverses.borrow_mut().extend(inverse);
         rows.into_iter().try_for_each(|i| (self.finished)(i, j))
     }
 

@@ -10,7 +10,7 @@ mod symmetry;
 mod upload;
 
 use crate::condition::check_nonsingular;
-use crate::factor::stream::{self, Solve};
+use crate::factor::stream;
 use crate::factor::{Op, Sweeps};
 use crate::kernels::operation::Form;
 use crate::scalar::Arithmetic;
@@ -185,7 +185,7 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
     /// `L B`, in the layout of `b`. For independent normal values in `b`, its columns are samples with the
     /// covariance `A`. It works even if `A` is singular.
     pub fn multiply_lower(&self, b: DenseRef<'_, T>) -> Result<Dense<T>> {
-        self.stream(Some(b), f64::INFINITY, &mut |x, _| multiply_lower(&self.lower, x))
+        self.stream(Some(b), f64::INFINITY, &|x| multiply_lower(&self.lower, x))
     }
 
     fn sweep(
@@ -199,7 +199,7 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
         let (lower, one) =
             (self.lower.in_form(Form { transposed: false, conjugated }), T::from_f64(1.0));
         let min_pivot = if forward && backward { self.min_pivot } else { self.min_pivot.sqrt() };
-        self.stream(b, min_pivot, &mut |x, _| {
+        self.stream(b, min_pivot, &|x| {
             forward.then(|| solve_triangular(Triangle::Lower, one, &lower, x)).transpose()?;
             backward
                 .then(|| solve_triangular(Triangle::Upper, one, &lower.adjoint(), x))
@@ -213,10 +213,16 @@ impl<'a, T: Scalar> Cholesky<'a, T> {
         &self,
         b: Option<DenseRef<'_, T>>,
         min_pivot: f64,
-        solve: Solve<'_, T>,
+        solve: &dyn Fn(&Matrix<'_, T>) -> Result<()>,
     ) -> Result<Dense<T>> {
-        stream::solve(self.lower.runtime(), (self.lower.rows(), self.lower.tiling()), b, solve)?
-            .check(min_pivot)
+        let (rt, n, tiling) = (self.lower.runtime(), self.lower.rows(), self.lower.tiling());
+        stream::solve(
+            rt,
+            (n, tiling, tiling.width_for::<T>(rt, n, b.map_or(n, |b| b.cols))),
+            b,
+            &mut |x, ends| (ends.fill)().and_then(|()| solve(x)),
+        )?
+        .check(min_pivot)
     }
 
     /// A matrix whose lower triangle is `L`. What lies above the diagonal is arbitrary.

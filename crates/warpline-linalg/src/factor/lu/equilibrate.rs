@@ -77,10 +77,12 @@ impl Pass {
         block: &Region<'_, T>,
     ) -> Result<()> {
         let first = j * self.width;
-        for piece in a.in_form(self.form).pieces(first..first + block.cols())? {
-            copy_in(tasks, &piece, self.row_scales.as_ref(), block)?;
-            piece.region.drop_copies()?;
-        }
+        copy_in(
+            tasks,
+            &a.in_form(self.form).pieces(first..first + block.cols())?,
+            self.row_scales.as_ref(),
+            block,
+        )?;
         let (columns, rows) =
             (zeros_with_owner_of(block, block.cols())?, zeros_with_owner_of(block, a.rows())?);
         survey(tasks, block, &columns, &rows)?;

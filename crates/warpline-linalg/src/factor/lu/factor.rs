@@ -1,13 +1,16 @@
 //! The factorisation's tasks.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use warpline::{Data, Place, Region};
 
-use super::kernels::{Block, Pivot, factor_panel, split_panel, subtract_split};
+use super::kernels::{
+    Block, Panel, Pivot, factor_panel, permute, solve_diagonal, split_panel, subtract_split,
+};
 use super::panels::Panels;
 use crate::kernels::TileTasks;
+use crate::kernels::operation::Triangular;
 use crate::matrix::zeros_with_owner_of;
 use crate::schedule::{Order, Steps};
 use crate::{Result, Scalar, memory};
@@ -36,14 +39,19 @@ pub(super) fn submit<T: Scalar>(
         pivots: pivots.collect::<Result<_>>()?,
         splits,
         halves: RefCell::default(),
+        lower: vec![OnceCell::new(); panels.count()],
     };
-    panels.order.submit(&steps, &mut |_, j| {
-        // A matrix that needs other scales is found out once all of it is loaded.
+    let mut load = |j: usize| {
         let (tasks, first) =
             (panels.tasks(j), if j < 2 { i32::MAX } else { steps.chain_behind(0, j) + 1 });
         load(j, TileTasks { priority: if tasks.place == Place::Cpu { first } else { 0 }, ..tasks })
-            .map(|()| None)
-    })?;
+    };
+    // A matrix that needs other scales is found out once all of it is loaded, so that goes first if it can.
+    let is_streamed = panels.order == Order::Streamed;
+    (0..panels.count()).filter(|_| is_streamed).try_for_each(&mut load)?;
+    panels
+        .order
+        .submit(&steps, &mut |_, j| if is_streamed { Ok(None) } else { load(j).map(|()| None) })?;
     Ok(Submitted { pivots: steps.pivots, _halves: steps.halves.into_inner() })
 }
 
@@ -52,6 +60,8 @@ struct Factorization<'p, T: 'static> {
     pivots: Vec<Data<'static, Pivot>>,
     splits: bool,
     halves: RefCell<Vec<Region<'static, u16>>>,
+    /// Each panel from its diagonal down, which is all that an update needs of one that has to move.
+    lower: Vec<OnceCell<Region<'static, T>>>,
 }
 
 impl<T: Scalar> Factorization<'_, T> {
@@ -69,6 +79,17 @@ impl<T: Scalar> Factorization<'_, T> {
         let priority =
             if tasks.place == Place::Cpu { self.chain_behind(k, j) } else { i32::from(k + 1 >= j) };
         TileTasks { priority, ..tasks }
+    }
+
+    /// What panel `j` gets of panel `k`. All ranks must decide alike, whatever their devices.
+    fn panel_for(&self, k: usize, j: usize) -> Result<Panel<'_, T>> {
+        let (panel, Panels { order, tiling, .. }) = (self.panels.panel(k), self.panels);
+        if *order != Order::Distributed && order.are_together(k, j) && tiling.spread <= 1 {
+            return Ok(panel);
+        }
+        let lower =
+            self.lower[k].get().cloned().map_or_else(|| panel.region.part(panel.top.., ..), Ok)?;
+        Ok(Panel { region: self.lower[k].get_or_init(|| lower), skipped: panel.top, ..panel })
     }
 
     fn below(&self, k: usize) -> Range<usize> {
@@ -94,9 +115,10 @@ impl<T: Scalar> Steps for Factorization<'_, T> {
         // The next panel waits for this update, so all cores take part.
         let shares = if k + 1 == j { panels.shares(tasks.place, 2) } else { 1 };
         let block = Block { region: &panels.regions[j], tasks, shares };
-        let halves = self.halves.borrow();
-        let Some(halves) = halves.get(k) else { return panels.step(k, (true, false), block) };
-        panels.swap_and_solve(k, block)?;
+        let (halves, panel) = (self.halves.borrow(), self.panel_for(k, j)?);
+        let Some(halves) = halves.get(k) else { return panels.step(panel, (true, false), block) };
+        permute(block, panel, false)?;
+        solve_diagonal(block, panel, Triangular::UNIT_LOWER, false)?;
         subtract_split(block, halves, self.below(k))
     }
 

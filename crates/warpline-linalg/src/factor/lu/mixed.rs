@@ -29,7 +29,10 @@ pub(crate) fn attempt<T: Scalar>(
     rt.scope(|scope| {
         let feed = Narrowing::new(Matrix::borrow(scope, a, tiling.or_size(Some(n)))?, tiling)?;
         let mut attempts = Attempts::new(&feed, rt, (n, tiling), false, feed.a.form());
-        let attempt = attempts.next()?;
+        let mut attempt = attempts.next()?;
+        if feed.is_resident {
+            attempt.panels.invert_diagonal()?;
+        }
         let (found, panels, scaled) = (attempt.determinant()?, &attempt.panels, &attempt.scaled);
         if found.min_scaled_pivot == 0.0 {
             return Ok(Fallback::IllConditioned.into());
@@ -83,9 +86,10 @@ impl<'a, T: Scalar> Narrowing<'a, T> {
     fn new(a: Matrix<'a, T>, tiling: Tiling) -> Result<Self> {
         let (rt, n, count, owners) =
             (a.runtime(), a.rows(), tiling.count(a.rows()), tiling.spread.max(1));
-        // The factors and their halves take as much as the matrix, and some columns are on their way.
+        // The factors and their halves take as much as the matrix. Two columns stand for the inverses, and some are
+        // on their way.
         let is_resident = tiling.place != Place::Cpu
-            && count.div_ceil(owners) + count + 4 < tiling.columns_that_fit::<T>(rt, n);
+            && count.div_ceil(owners) + count + 6 < tiling.columns_that_fit::<T>(rt, n);
         let spares = if tiling.place == Place::Cpu { rt.threads() } else { owners };
         let mut blocks: Vec<Region<'static, T>> = Vec::new();
         for (j, width) in
@@ -132,16 +136,6 @@ struct LuSystem<'s, 'a, T: Scalar> {
 }
 
 impl<T: Scalar> LuSystem<'_, '_, T> {
-    /// A region for each group of the columns that are taken together.
-    fn regions<U: Scalar>(&self, vectors: Dense<U>) -> Result<Vec<Region<'static, U>>> {
-        let (n, width) = (vectors.rows, if vectors.cols <= FEW_VECTORS { 1 } else { vectors.cols });
-        let regions = vectors
-            .values
-            .chunks(n * width)
-            .map(|values| self.panels.rt.region(values.to_vec(), n, width));
-        Ok(regions.collect::<Result<_, _>>()?)
-    }
-
     fn fetch<U: Scalar>(&self, regions: &[Region<'_, U>]) -> Result<Dense<U>> {
         let values =
             self.panels.rt.host(Vec::from_iter(regions.iter().map(Region::read)), |views| {
@@ -181,7 +175,12 @@ impl<T: Scalar> System<T> for LuSystem<'_, '_, T> {
     }
 
     fn substitute(&self, vectors: Dense<T::Single>) -> Result<Dense<T::Single>> {
-        let blocks = self.regions(vectors)?;
+        let (n, width) = (vectors.rows, if vectors.cols <= FEW_VECTORS { 1 } else { vectors.cols });
+        let blocks = vectors
+            .values
+            .chunks(n * width)
+            .map(|values| self.panels.rt.region(values.to_vec(), n, width));
+        let blocks = blocks.collect::<Result<Vec<_>, _>>()?;
         self.panels.solve_few(self.transposed, &blocks)?;
         self.fetch(&blocks)
     }
@@ -195,21 +194,19 @@ impl<T: Scalar> System<T> for LuSystem<'_, '_, T> {
             pairs.for_each(|(value, scale)| *value = value.times(scale.recip()));
         };
         unscale(&mut vectors, &self.scaling.cols);
-        let (panels, mut products) = (self.panels, Vec::new());
-        for x in self.regions(vectors)? {
-            let y = panels.rt.zeros_region(x.rows(), x.cols())?;
-            let parts =
-                if self.transposed { &y } else { &x }.tiles(panels.tiling.size, x.cols())?;
-            for (j, (block, part)) in self.feed.blocks.iter().zip(&parts).enumerate() {
-                let [block, part, x, y] = [block, part, &x, &y].map(Operand::plain);
-                match self.transposed {
-                    true => panels.tasks(j).gemm(1.0, block.t(), x, 0.0, part)?,
-                    false => panels.tasks(j).gemm(1.0, block, part, f64::from(j > 0), y)?,
-                }
+        let (panels, Dense { values, rows, cols, .. }) = (self.panels, vectors);
+        let x = panels.rt.region(values, rows, cols)?;
+        let y = panels.rt.zeros_region(x.rows(), x.cols())?;
+        let parts = if self.transposed { &y } else { &x }.tiles(panels.tiling.size, x.cols())?;
+        for (j, (block, part)) in self.feed.blocks.iter().zip(&parts).enumerate() {
+            let [block, part, x, y] = [block, part, &x, &y].map(Operand::plain);
+            match self.transposed {
+                true => panels.tasks(j).gemm(1.0, block.t(), x, 0.0, part)?,
+                false => panels.tasks(j).gemm(1.0, block, part, f64::from(j > 0), y)?,
             }
-            products.push(y);
         }
-        let mut products = self.fetch(&products)?;
+
+        let mut products = self.fetch(&[y])?;
         unscale(&mut products, &self.scaling.rows);
         Ok(products)
     }

@@ -15,7 +15,7 @@ use std::fmt;
 
 use warpline::Runtime;
 
-use super::stream::{self, Finished};
+use super::stream::{self, Ends};
 use super::{Op, Sweeps};
 use crate::condition::{Iterates, check_nonsingular, min_rcond};
 use crate::error::{check_shape, check_square};
@@ -78,13 +78,15 @@ impl<T: Scalar> Lu<T> {
         a: &Matrix<'_, T>,
         tiling: Tiling,
         allows_singular: bool,
-        b: Option<(&Matrix<'_, T>, Finished<'_>)>,
+        b: Option<(&Matrix<'_, T>, &Ends<'_>)>,
     ) -> Result<Self> {
         check_square(a.shape())?;
         let (n, mut is_transposed) = (a.rows(), false);
         let mut attempts = Attempts::new(a, a.runtime(), (n, tiling), a.is_distributed(), a.form());
         loop {
             let attempt = attempts.next()?;
+            // Until now, the matrix has needed the bandwidth of memory.
+            b.iter().try_for_each(|(_, ends)| (ends.fill)())?;
             let (panels, scaled) = (&attempt.panels, &attempt.scaled);
             let solve = b.map(|(b, _)| Substitution::new(panels, scaled, Sweeps::SOLVE, b));
             let are_few = b.is_some_and(|(b, _)| n > 0 && b.cols() > 0 && panels.are_few(b.cols()));
@@ -121,7 +123,7 @@ impl<T: Scalar> Lu<T> {
             };
             match solve.zip(b).filter(|_| lu.check().is_ok()) {
                 Some((solve, _)) if are_few => solve.store_few(&blocks[1])?,
-                Some((solve, (_, finished))) => solve.submit(finished)?,
+                Some((solve, (_, ends))) => solve.submit(ends)?,
                 None => {}
             }
             return Ok(lu);
@@ -180,7 +182,7 @@ impl<T: Scalar> Lu<T> {
     pub fn solve_in_place(&self, b: &Matrix<'_, T>) -> Result<()> {
         check_shape("the right-hand side", b.shape(), (self.panels.n, b.cols()))?;
         self.check()?;
-        Substitution::new(&self.panels, &self.scaled, Sweeps::SOLVE, b).submit(&|_| Ok(()))
+        Substitution::new(&self.panels, &self.scaled, Sweeps::SOLVE, b).submit(&Ends::NONE)
     }
 
     /// The solution of `A X = B`, in the layout of `b`, which is only read.
@@ -210,11 +212,16 @@ impl<T: Scalar> Lu<T> {
 
     fn stream(&self, sweeps: Sweeps, b: Option<DenseRef<'_, T>>) -> Result<Dense<T>> {
         self.check()?;
-        let mut solve = |x: &Matrix<'_, T>, finished: Finished<'_>| {
-            Substitution::new(&self.panels, &self.scaled, sweeps, x).submit(finished)
+        let mut solve = |x: &Matrix<'_, T>, ends: &Ends<'_>| {
+            Substitution::new(&self.panels, &self.scaled, sweeps, x).submit(ends)
         };
-        stream::solve(self.runtime(), (self.panels.n, self.tiling()), b, &mut solve)?
-            .check(self.min_pivot())
+        stream::solve(
+            self.runtime(),
+            (self.panels.n, self.tiling(), self.tiling().size),
+            b,
+            &mut solve,
+        )?
+        .check(self.min_pivot())
     }
 
     pub(crate) fn min_pivot(&self) -> f64 {

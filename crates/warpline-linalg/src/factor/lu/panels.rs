@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 
 use warpline::{Data, Place, Region, Runtime};
 
-use super::kernels::{Block, Move, permute, solve_diagonal, subtract};
+use super::kernels::{Block, Move, Panel, invert_diagonal, permute, solve_diagonal, subtract};
 use crate::kernels::TileTasks;
 use crate::kernels::operation::Triangular;
 use crate::matrix::zeros_with_owner_of;
@@ -18,9 +18,9 @@ use crate::schedule::Order;
 use crate::{Result, Scalar, Tiling};
 
 /// The widest panel. A GPU moves a column's rows through shared memory.
-pub(super) const MAX_WIDTH: usize = 1536;
+pub(super) const MAX_WIDTH: usize = 2048;
 /// Beside the panels that stay on a device, there must be room for this many that pass through.
-const PASSING: usize = 4;
+const PASSING: usize = 3;
 /// Up to this many right-hand sides go to the panels, and not the panels to them.
 const FEW_COLUMNS: usize = 32;
 
@@ -32,6 +32,8 @@ pub(super) struct Panels<T: 'static> {
     pub order: Order,
     pub regions: Vec<Region<'static, T>>,
     pub moves: Vec<Data<'static, Move>>,
+    /// Empty, or for each panel the inverses of its two triangles.
+    inverses: Vec<[Region<'static, T>; 2]>,
     /// Once this is set, tasks skip their arithmetic.
     pub stop: Arc<AtomicBool>,
 }
@@ -43,10 +45,14 @@ impl<T: Scalar> Panels<T> {
         let order = match tiling.columns_that_fit::<T>(rt, pitch_for(n)) {
             _ if is_distributed => Order::Distributed,
             room if tiling.count(n) + PASSING <= room => Order::Streamed,
-            room => Order::Blocked(room.saturating_sub(PASSING).max(1)),
+            // Earlier panels are uploaded again for each block, so the small block comes first.
+            room => {
+                let side = room.saturating_sub(PASSING).max(1);
+                Order::Blocked { first: tiling.count(n).saturating_sub(1) % side + 1, side }
+            }
         };
-        let (regions, moves, stop) = Default::default();
-        let mut panels = Self { rt: rt.clone(), n, tiling, order, regions, moves, stop };
+        let (regions, moves, inverses, stop) = Default::default();
+        let mut panels = Self { rt: rt.clone(), n, tiling, order, regions, moves, inverses, stop };
         for k in 0..tiling.count(n) {
             let region = panels.new_block(k, panels.cols(k).len())?;
             panels.moves.push(zeros_with_owner_of(&region, 2 * region.cols())?);
@@ -102,35 +108,50 @@ impl<T: Scalar> Panels<T> {
     /// A block of few right-hand sides, at panel `k`. Reading a panel that was evicted takes the host less time
     /// than uploading it.
     pub fn at_panel<'r>(&self, region: &'r Region<'static, T>, k: usize) -> Block<'r, T> {
-        let side = self.order.side(self.count());
-        let is_evicted = k / side < (self.count() - 1) / side;
+        let is_evicted = !self.order.are_together(k, self.count() - 1);
         let tasks = if is_evicted { TileTasks::at(Place::Cpu) } else { self.tasks(k) };
         Block { region, tasks, shares: self.shares(tasks.place, 1) }
     }
 
-    /// The first two thirds of a step with `L`, after which the panel's own rows of `b` are solved.
-    pub fn swap_and_solve(&self, k: usize, b: Block<'_, T>) -> Result<()> {
-        let top = self.cols(k).start;
-        permute(b, &self.moves[k], top, false)?;
-        solve_diagonal(b, (&self.regions[k], top), Triangular::UNIT_LOWER, false)
+    pub fn panel(&self, k: usize) -> Panel<'_, T> {
+        Panel {
+            region: &self.regions[k],
+            moves: &self.moves[k],
+            top: self.cols(k).start,
+            skipped: 0,
+            inverses: self.inverses.get(k),
+        }
     }
 
-    /// Panel `k`'s step in a substitution with `L` or `U`, or with the transpose of either.
-    pub fn step(&self, k: usize, (lower, transposed): (bool, bool), b: Block<'_, T>) -> Result<()> {
-        let (own, shape) =
-            (self.cols(k), if lower { Triangular::UNIT_LOWER } else { Triangular::UPPER });
-        let (panel, other) =
-            ((&self.regions[k], own.start), if lower { own.end..self.n } else { 0..own.start });
-        match (lower, transposed) {
-            (true, false) => self.swap_and_solve(k, b)?,
-            (false, false) => solve_diagonal(b, panel, shape, false)?,
-            (_, true) => {}
-        }
-        subtract(b, panel, (other, transposed), &self.stop)?;
+    /// Lets later substitutions multiply by the inverses of the diagonal blocks. For a vector on a GPU that is
+    /// several times as fast. It is not backward stable, so it suits only a preconditioner.
+    pub fn invert_diagonal(&mut self) -> Result<()> {
+        let invert = |k, shape| invert_diagonal(self.tasks(k), self.panel(k), shape);
+        let inverses = (0..self.count())
+            .map(|k| Ok([invert(k, Triangular::UNIT_LOWER)?, invert(k, Triangular::UPPER)?]));
+        self.inverses = inverses.collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    /// A panel's step in a substitution with `L` or `U`, or with the transpose of either.
+    pub fn step(
+        &self,
+        panel: Panel<'_, T>,
+        (lower, transposed): (bool, bool),
+        b: Block<'_, T>,
+    ) -> Result<()> {
+        let (shape, other) = match lower {
+            true => (Triangular::UNIT_LOWER, panel.own().end..self.n),
+            false => (Triangular::UPPER, 0..panel.top),
+        };
         if transposed {
+            subtract(b, panel, (other, true), &self.stop)?;
             solve_diagonal(b, panel, shape, true)?;
+            return if lower { permute(b, panel, true) } else { Ok(()) };
         }
-        if transposed && lower { permute(b, &self.moves[k], own.start, true) } else { Ok(()) }
+        lower.then(|| permute(b, panel, false)).transpose()?;
+        solve_diagonal(b, panel, shape, false)?;
+        subtract(b, panel, (other, false), &self.stop)
     }
 
     /// Submits the forward substitution, the backward one, or both. `block(index, k)` is one of `blocks`
@@ -144,7 +165,9 @@ impl<T: Scalar> Panels<T> {
         let forward = (0..self.count()).filter(|_| forward).map(|k| (k, !transposed));
         let backward = (0..self.count()).rev().filter(|_| backward).map(|k| (k, transposed));
         for (k, lower) in forward.chain(backward) {
-            (0..blocks).try_for_each(|index| self.step(k, (lower, transposed), block(index, k)))?;
+            (0..blocks).try_for_each(|index| {
+                self.step(self.panel(k), (lower, transposed), block(index, k))
+            })?;
             if self.order == Order::Distributed {
                 self.regions[k].drop_copies()?;
             }

@@ -8,14 +8,25 @@ use super::equilibrate::Scaled;
 use super::kernels::{Block, copy_in, copy_out};
 use super::panels::Panels;
 use crate::factor::Sweeps;
-use crate::factor::stream::Finished;
+use crate::factor::stream::Ends;
 use crate::kernels::TileTasks;
 use crate::kernels::operation::Form;
 use crate::schedule::Order;
 use crate::{Matrix, Result, Scalar};
 
-/// Blocks in flight on a device: one for each stream, and one for each direction of the bus.
-const BLOCKS_PER_DEVICE: usize = 6;
+/// A triangular solve leaves most of a GPU idle, so the products of this many blocks run beside each other's.
+const BLOCKS_TOGETHER: usize = 2;
+/// It also takes hardly longer for more columns, so a block is as wide as this many panels.
+const WIDENING: usize = 2;
+
+/// The division of many right-hand sides.
+struct Groups {
+    /// The columns of a block.
+    width: usize,
+    /// The blocks that take their steps together, and those that are in memory at once.
+    together: usize,
+    in_flight: usize,
+}
 
 /// A solve in terms of the scaled matrix.
 pub(super) struct Substitution<'s, 'b, T: 'static> {
@@ -61,10 +72,7 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
     }
 
     fn load(&self, tasks: TileTasks, cols: Range<usize>, block: &Region<'_, T>) -> Result<()> {
-        self.b
-            .pieces(cols)?
-            .iter()
-            .try_for_each(|piece| copy_in(tasks, piece, self.scales[0].as_ref(), block))
+        copy_in(tasks, &self.b.pieces(cols)?, self.scales[0].as_ref(), block)
     }
 
     fn store(&self, tasks: TileTasks, cols: Range<usize>, block: &Region<'_, T>) -> Result<()> {
@@ -76,7 +84,8 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
     }
 
     #[inline(never)]
-    pub fn submit(&self, finished: Finished<'_>) -> Result<()> {
+    pub fn submit(&self, ends: &Ends<'_>) -> Result<()> {
+        (ends.fill)()?;
         let (panels, cols, how) = (self.panels, self.b.cols(), (self.transposed, self.sweeps));
         if cols == 0 || panels.n == 0 {
             return Ok(());
@@ -85,8 +94,8 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
             panels.substitute(how, 1, &|_, k| panels.at_panel(&block, k))?;
             return self.store_few(&block);
         }
-        let (width, count, (together, in_flight)) =
-            (panels.tiling.size, panels.tiling.count(cols), self.group_sizes());
+        let Groups { width, together, in_flight } = self.groups();
+        let count = cols.div_ceil(width);
         let span = |index: usize| index * width..cols.min((index + 1) * width);
         // The blocks are used again, which bounds their memory.
         let mut blocks: Vec<Region<'static, T>> = Vec::new();
@@ -109,22 +118,27 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
             group.clone().try_for_each(|index| {
                 self.store(panels.tasks(index), span(index), &blocks[index])
             })?;
-            finished(span(group.end - 1).end / self.b.tiling().size)?;
+            (ends.fetch)(span(group.end - 1).end / self.b.tiling().size)?;
         }
         Ok(())
     }
 
-    /// How many blocks take their steps together, and how many are in memory at once. Where the panels have to
-    /// move, each should serve as many blocks as there is room for.
-    fn group_sizes(&self) -> (usize, usize) {
+    /// Where the panels have to move, each should serve as many blocks as there is room for.
+    fn groups(&self) -> Groups {
         let Panels { rt, tiling, order, regions, .. } = self.panels;
-        let room = tiling.columns_that_fit::<T>(rt, regions[0].rows());
-        let (spare, owners) = (room.saturating_sub(regions.len() + 2), tiling.spread.max(1));
-        match *order {
-            Order::Distributed => (4 * rt.ranks(), 4 * rt.ranks()),
-            Order::Blocked(side) => (side * owners, side * owners),
-            Order::Streamed if tiling.place == Place::Cpu => (1, 2 * rt.threads()),
-            Order::Streamed => (1, spare.clamp(1, BLOCKS_PER_DEVICE) * owners),
-        }
+        let spare =
+            tiling.columns_that_fit::<T>(rt, regions[0].rows()).saturating_sub(regions.len());
+        let owners = tiling.spread.max(1);
+        let (widening, together, in_flight) = match *order {
+            Order::Distributed => (1, 4 * rt.ranks(), 4 * rt.ranks()),
+            Order::Blocked { side, .. } => (1, side * owners, side * owners),
+            Order::Streamed if tiling.place == Place::Cpu => (1, 1, 2 * rt.threads()),
+            // A block's tiles take as much again, on their way in and on their way out.
+            Order::Streamed if spare >= 4 * WIDENING * BLOCKS_TOGETHER => {
+                (WIDENING, BLOCKS_TOGETHER * owners, 2 * BLOCKS_TOGETHER * owners)
+            }
+            Order::Streamed => (1, owners, (spare / 2).max(1) * owners),
+        };
+        Groups { width: widening * tiling.size, together, in_flight }
     }
 }

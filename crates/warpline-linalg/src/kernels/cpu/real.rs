@@ -20,6 +20,8 @@ use crate::kernels::operation::Triangular;
 
 /// faer's Cholesky uses up to this many diagonals above the main one as scratch.
 const CLOBBERED_DIAGONALS: usize = 64;
+/// faer multiplies a taller matrix a few percent faster in bands of this many rows.
+const MAX_HEIGHT: usize = 1536;
 
 /// faer maps a thread's scratch at its first product that is not tiny. Knowing when keeps the account
 /// of address space right.
@@ -128,7 +130,10 @@ macro_rules! kernels {
                 }
                 if !Packed::gemm(alpha, (a, b), accumulate, c.rb_mut()) {
                     let mode = if accumulate { Accum::Add } else { Accum::Replace };
-                    with_column_major(b, c.nrows(), |b| matmul(c, mode, a, b, alpha as Self, Par::Seq));
+                    with_column_major(b, c.nrows(), |b| for top in (0..c.nrows()).step_by(MAX_HEIGHT) {
+                        let height = MAX_HEIGHT.min(c.nrows() - top);
+                        matmul(c.rb_mut().subrows_mut(top, height), mode, a.subrows(top, height), b, alpha as Self, Par::Seq);
+                    });
                 }
             }
 

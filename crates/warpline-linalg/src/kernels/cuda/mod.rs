@@ -266,6 +266,34 @@ pub(super) fn trmm<T: Scalar>(
     }
 }
 
+/// `trmm` for a triangle whose other half is zeros. A general product from a copy of `b` is several times as fast.
+pub(crate) fn trmm_by_gemm<T: Scalar>(
+    params: &Trsm,
+    gpu: &mut Gpu<'_>,
+    (a, mut b): (In<'_, T>, Out<'_, T>),
+) -> BodyResult {
+    let (form, (rows, cols)) = (params.form(), (b.rows(), b.cols()));
+    assert!(is_known_to_blas(form), "the product would replace the workspace");
+    let workspace = gpu.workspace(rows * cols * size_of::<T>())? as u64;
+    add(
+        &Add { a: Form::PLAIN, accumulate: false },
+        gpu,
+        &(b.view(), Out::new(b.device(), workspace, rows, cols, rows)),
+    )?;
+    let mut factors = [(a, form), (In::new(b.device(), workspace, rows, cols, rows), Form::PLAIN)];
+    factors.rotate_left(params.tb.into());
+    let [(left, a), (right, of_right)] = factors;
+    let product = Gemm { alpha: params.alpha, a, b: of_right, beta: c64::ZERO, tf32: false };
+    gemm(&product, gpu, &(left, right, b.block_mut(.., ..)?))
+}
+
+/// Sets the diagonal of a square matrix to ones.
+pub(super) fn set_ones<T: Scalar>(gpu: &mut Gpu<'_>, a: Out<'_, T>) -> BodyResult {
+    let ((n, _, lda), ones) =
+        (sizes!(a), gpu.table(std::iter::repeat_n(T::from_f64(1.0), a.rows()))?);
+    cublas!(gpu, copy(n, ones.ptr(), 1, a.ptr(), lda + 1))
+}
+
 pub(super) fn diagonal<T: Scalar>(
     gpu: &mut Gpu<'_>,
     a: In<'_, T>,

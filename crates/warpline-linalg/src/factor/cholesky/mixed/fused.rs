@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use warpline::device::{DeviceRef, DeviceRegionRef};
 use warpline::{BodyError, CudaKernel, Data, Gpu, Launch, Region, RegionRef};
 
-use crate::kernels::{Operand, TileTasks};
+use crate::kernels::TileTasks;
 use crate::{Dense, Matrix, Real, Result};
 
 /// Beyond this many, cuBLAS's products of whole tiles are faster.
@@ -23,7 +23,6 @@ const BAND: usize = 64;
 const STRIP: usize = 2;
 
 const SOURCE: &str = include_str!("kernels.cu");
-static IDENTITY: CudaKernel = CudaKernel::from_source("identity", SOURCE);
 static GEMV: CudaKernel = CudaKernel::from_source("gemv", SOURCE);
 static GEMV_TRANSPOSED: CudaKernel = CudaKernel::from_source("gemv_transposed", SOURCE);
 static SYMMETRIC_PARTS: CudaKernel = CudaKernel::from_source("symmetric_parts", SOURCE);
@@ -95,7 +94,7 @@ impl Fused {
         let (triangle, tasks) =
             (PackedTriangle { n, size: a.tiling().size.min(n) }, TileTasks::at(place));
         let factor = triangle.tiles().map(|(i, j)| match lower.at(i, j) {
-            tile if i == j => inverse(tasks, tile),
+            tile if i == j => tasks.invert_lower(tile),
             tile => Ok(tile.region.clone()),
         });
         let matrix: Vec<_> = triangle.tiles().map(|(i, j)| a.at(i, j).region.clone()).collect();
@@ -155,25 +154,6 @@ impl Fused {
             Ok(task.submit()?)
         })
     }
-}
-
-fn inverse(tasks: TileTasks, tile: Operand<'_, '_, f32>) -> Result<Region<'static, f32>> {
-    let side = tile.region.rows();
-    let inverse = tile.region.runtime().zeros_region(side, side)?;
-    let task = tasks.begin(&inverse, inverse.write()).name("identity").cpu(|mut tile| {
-        for (index, column) in tile.columns_mut().enumerate() {
-            column.fill(0.0);
-            column[index] = 1.0;
-        }
-    });
-    let task = task.gpu(move |gpu, tile| {
-        let pitch = tile.pitch();
-        // SAFETY: the tile is a square of this side.
-        unsafe { gpu.launch(&IDENTITY, side * side, (tile, side, pitch)) }
-    });
-    task.submit()?;
-    tasks.trsm(true, 1.0, tile, Operand::plain(&inverse))?;
-    Ok(inverse)
 }
 
 /// Applies an operator to the columns of `vectors`, two at a time. `submit` submits the task that

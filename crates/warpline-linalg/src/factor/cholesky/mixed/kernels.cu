@@ -66,11 +66,6 @@ extern "C" __global__ void demote(const double* __restrict__ source, float* __re
     if (threadIdx.x == 0) squares[2 * col] = sums.first, squares[2 * col + 1] = sums.second;
 }
 
-extern "C" __global__ void identity(float* tile, size_t side, size_t pitch) {
-    size_t at = blockIdx.x * size_t(blockDim.x) + threadIdx.x, row = at % side, col = at / side;
-    if (col < side) tile[col * pitch + row] = row == col;
-}
-
 // y = A x, or y -= A x, for the tile blockIdx.y. A block takes a band of its rows, and each warp a
 // share of the columns. A thread starts all the loads of a round before it uses one.
 constexpr int BAND_EACH = 2, BAND = BAND_EACH * WARP, BAND_ROUND = 8;

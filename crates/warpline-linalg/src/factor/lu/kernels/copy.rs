@@ -20,37 +20,42 @@ static NARROW: CudaKernel = CudaKernel::from_source("narrow", SOURCE);
 
 type Scales<'s> = Option<&'s Data<'static, f64>>;
 
-/// Copies a piece to its place in a block column, with each row times its scale. The piece at the top left
-/// comes first.
+/// Fills a block column from its pieces, with each row times its scale.
 #[inline(never)]
 pub fn copy_in<T: Scalar>(
     tasks: TileTasks,
-    piece: &Piece<'_, T>,
+    pieces: &[Piece<'_, T>],
     scales: Scales<'_>,
     block: &Region<'_, T>,
 ) -> Result<()> {
-    let (form, (rows, cols)) = (piece.form, piece.span());
-    let target = if (rows.start, cols.start) == (0, 0) { block.write() } else { block.update() };
-    let task = tasks.begin(block, (piece.region.read_once(), scales.map(Data::read), target));
-    let span = (rows.clone(), cols.clone());
-    let task = task.name("copy").cpu(move |(from, scales, to)| {
-        let to = output(to, false).submatrix_mut(rows.start, cols.start, rows.len(), cols.len());
-        on_cpu(input(from, form), scales.map(|scales| &scales[rows]), to);
+    let sources = Vec::from_iter(pieces.iter().map(|piece| piece.region.read_once()));
+    let [for_cpu, for_gpu] =
+        [(); 2].map(|()| Vec::from_iter(pieces.iter().map(|piece| (piece.form, piece.span()))));
+    let task = tasks.begin(block, (sources, scales.map(Data::read), block.write())).name("copy");
+    let task = task.cpu(move |(sources, scales, to)| {
+        let mut to = output(to, false);
+        for (from, (form, (rows, cols))) in sources.into_iter().zip(for_cpu) {
+            let to = to.rb_mut().submatrix_mut(rows.start, cols.start, rows.len(), cols.len());
+            on_cpu(input(from, form), scales.map(|scales| &scales[rows]), to);
+        }
     });
-    let task = task.gpu(move |gpu, (from, scales, mut to)| {
-        let scales = scales.map(|scales| scales.ptr().wrapping_add(span.0.start));
-        on_gpu(
-            gpu,
-            (from, form),
-            scales,
-            (to.block_mut(span.0.clone(), span.1.clone())?, false),
-            span,
-        )
+    let task = task.gpu(move |gpu, (sources, scales, mut to)| {
+        sources.into_iter().zip(for_gpu).try_for_each(|(from, (form, span))| {
+            let scales = scales.map(|scales| scales.ptr().wrapping_add(span.0.start));
+            on_gpu(
+                gpu,
+                (from, form),
+                scales,
+                (to.block_mut(span.0.clone(), span.1.clone())?, false),
+                span,
+            )
+        })
     });
-    Ok(task.submit()?)
+    task.submit()?;
+    Ok(pieces.iter().try_for_each(|piece| piece.region.drop_copies())?)
 }
 
-/// The reverse of [`copy_in`].
+/// The reverse of [`copy_in`], for one piece.
 #[inline(never)]
 pub fn copy_out<T: Scalar>(
     tasks: TileTasks,

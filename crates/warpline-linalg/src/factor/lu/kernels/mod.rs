@@ -12,7 +12,7 @@ use warpline::CudaKernel;
 
 pub(super) use copy::{copy_in, copy_out, narrow};
 pub(super) use panel::factor_panel;
-pub(super) use rows::{Block, permute, solve_diagonal, subtract};
+pub(super) use rows::{Block, Panel, invert_diagonal, permute, solve_diagonal, subtract};
 pub(super) use split::{split_panel, subtract_split};
 pub(super) use survey::{ColumnSurvey, RowSurvey, scale_for, survey};
 

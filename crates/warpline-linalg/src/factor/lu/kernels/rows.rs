@@ -12,6 +12,7 @@ use crate::kernels::cpu::{View, input, output, subtract_product};
 use crate::kernels::cuda::In;
 use crate::kernels::operation::{Form, Gemm, Triangular, Trsm};
 use crate::kernels::{TileTasks, cuda};
+use crate::simd::prefetch;
 use crate::{Result, Scalar, c64};
 
 static PERMUTE: Typed = typed!("permute");
@@ -30,12 +31,30 @@ pub struct Block<'r, T: 'static> {
     pub shares: usize,
 }
 
-/// Makes the moves, or undoes them, in the rows from `top` on.
+/// A factored panel, or its part from some row on.
+#[derive(Clone, Copy)]
+pub struct Panel<'r, T: 'static> {
+    pub region: &'r Region<'static, T>,
+    pub moves: &'r Data<'static, Move>,
+    /// The row of the matrix at which its diagonal starts, and that at which the region does.
+    pub top: usize,
+    pub skipped: usize,
+    /// The results of [`invert_diagonal`] for `L` and `U`, if they are to replace the triangular solves.
+    pub inverses: Option<&'r [Region<'static, T>; 2]>,
+}
+
+impl<T> Panel<'_, T> {
+    /// The rows of its diagonal block.
+    pub fn own(&self) -> Range<usize> {
+        self.top..self.top + self.region.cols()
+    }
+}
+
+/// Makes the panel's moves, or undoes them.
 #[inline(never)]
 pub fn permute<T: Scalar>(
     b: Block<'_, T>,
-    moves: &Data<'_, Move>,
-    top: usize,
+    Panel { moves, top, .. }: Panel<'_, T>,
     undoes: bool,
 ) -> Result<()> {
     let task = b.tasks.begin(b.region, (moves.read(), b.region.update())).name("laswp");
@@ -43,9 +62,14 @@ pub fn permute<T: Scalar>(
         let moves = moves.iter().filter(|each| each.to != each.from).map(|&Move { to, from }| {
             (if undoes { [from, to] } else { [to, from] }).map(|row| top + row as usize)
         });
-        let (moves, mut kept) = (Vec::from_iter(moves), Vec::new());
+        let (mut moves, mut kept, pitch) = (Vec::from_iter(moves), Vec::new(), b.pitch());
+        moves.sort_unstable_by_key(|&[_, from]| from);
+        moves.dedup();
         for values in b.columns_mut() {
-            kept.extend(moves.iter().map(|&[_, from]| values[from]));
+            kept.extend(moves.iter().map(|&[_, from]| {
+                prefetch(values.as_ptr().wrapping_add(pitch + from));
+                values[from]
+            }));
             moves.iter().zip(kept.drain(..)).for_each(|(&[to, _], value)| values[to] = value);
         }
     });
@@ -66,23 +90,71 @@ pub fn permute<T: Scalar>(
 }
 
 /// Solves the panel's own rows of `b` with a triangle of its diagonal block, or with that triangle's transpose.
-#[inline(never)]
 pub fn solve_diagonal<T: Scalar>(
     b: Block<'_, T>,
-    (panel, top): (&Region<'_, T>, usize),
+    panel: Panel<'_, T>,
     shape: Triangular,
     transposed: bool,
 ) -> Result<()> {
+    match panel.inverses {
+        Some(inverses) => apply_triangle(
+            b,
+            panel.top,
+            (&inverses[usize::from(!shape.lower)], 0),
+            (shape, transposed),
+            false,
+        ),
+        None => apply_triangle(
+            b,
+            panel.top,
+            (panel.region, panel.top - panel.skipped),
+            (shape, transposed),
+            true,
+        ),
+    }
+}
+
+/// The inverse of a triangle of the panel's diagonal block.
+pub fn invert_diagonal<T: Scalar>(
+    tasks: TileTasks,
+    panel: Panel<'_, T>,
+    shape: Triangular,
+) -> Result<Region<'static, T>> {
+    let inverse = tasks.identity(panel.region.runtime(), panel.region.cols())?;
+    let triangle = (panel.region, panel.top - panel.skipped);
+    apply_triangle(Block { region: &inverse, tasks, shares: 1 }, 0, triangle, (shape, false), true)
+        .map(|()| inverse)
+}
+
+/// Divides or multiplies the rows of `b` from `top` on by a triangle, which starts at the row `first` of its region.
+#[inline(never)]
+fn apply_triangle<T: Scalar>(
+    b: Block<'_, T>,
+    top: usize,
+    (triangle, first): (&Region<'_, T>, usize),
+    (shape, transposed): (Triangular, bool),
+    divides: bool,
+) -> Result<()> {
     let (shape, form, width) =
-        (shape.transposed_if(transposed), Form { transposed, ..Form::PLAIN }, panel.cols());
-    let task = b.tasks.begin(b.region, (panel.read(), b.region.update())).name("trsm");
-    let task = task.cpu(move |(panel, b)| {
-        let diagonal = input(panel, Form::PLAIN).block((top, 0), (width, width)).in_form(form);
-        T::trsm(shape, diagonal, output(b, false).subrows_mut(top, width));
+        (shape.transposed_if(transposed), Form { transposed, ..Form::PLAIN }, triangle.cols());
+    let task = b.tasks.begin(b.region, (triangle.read(), b.region.update())).name(if divides {
+        "trsm"
+    } else {
+        "trmm"
     });
-    let task = task.gpu(move |gpu, (panel, mut b)| {
-        let views = (panel.block(top..top + width, ..)?, b.block_mut(top..top + width, ..)?);
-        cuda::trsm(&Trsm { shape, alpha: c64::ONE, a: form, tb: false }, gpu, &views)
+    let task = task.cpu(move |(triangle, b)| {
+        let triangle = input(triangle, Form::PLAIN).block((first, 0), (width, width)).in_form(form);
+        let b = output(b, false).subrows_mut(top, width);
+        if divides { T::trsm(shape, triangle, b) } else { T::trmm(shape.lower, triangle, b) }
+    });
+    let task = task.gpu(move |gpu, (triangle, mut b)| {
+        let views = (triangle.block(first..first + width, ..)?, b.block_mut(top..top + width, ..)?);
+        let params = Trsm { shape, alpha: c64::ONE, a: form, tb: false };
+        if divides {
+            cuda::trsm(&params, gpu, &views)
+        } else {
+            cuda::trmm_by_gemm(&params, gpu, views)
+        }
     });
     Ok(task.submit()?)
 }
@@ -92,7 +164,7 @@ pub fn solve_diagonal<T: Scalar>(
 #[inline(never)]
 pub fn subtract<T: Scalar>(
     b: Block<'_, T>,
-    (panel, top): (&Region<'_, T>, usize),
+    Panel { region: panel, top, skipped, .. }: Panel<'_, T>,
     (other, transposed): (Range<usize>, bool),
     stop: &Arc<AtomicBool>,
 ) -> Result<()> {
@@ -101,7 +173,7 @@ pub fn subtract<T: Scalar>(
     }
     let (own, form) = (top..top + panel.cols(), Form { transposed, ..Form::PLAIN });
     let (source, target) = if transposed { (other.clone(), own) } else { (own, other.clone()) };
-    let (corner, shape) = ((other.start, 0), (other.len(), panel.cols()));
+    let (corner, shape) = ((other.start - skipped, 0), (other.len(), panel.cols()));
     let shares = b.shares.min(shape.0 * shape.1 * b.region.cols() / MIN_SHARE);
     if shares > 1 {
         let (each, source) =
@@ -147,7 +219,8 @@ pub fn subtract<T: Scalar>(
         // The two ranges of rows do not overlap.
         let from =
             In::new(b.device(), b.ptr() as u64, b.rows(), b.cols(), b.pitch()).block(rows.0, ..)?;
-        let views = (panel.block(other, ..)?, from, b.block_mut(rows.1, ..)?);
+        let views =
+            (panel.block(corner.0..corner.0 + shape.0, ..)?, from, b.block_mut(rows.1, ..)?);
         cuda::gemm(&Gemm::subtracting(form, Form::PLAIN), gpu, &views)
     });
     Ok(task.submit()?)

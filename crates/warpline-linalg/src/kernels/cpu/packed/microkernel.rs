@@ -1,9 +1,10 @@
 //! The microkernel: the product of two packed panels, accumulated in registers.
 
 use std::arch::asm;
-use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 
 use faer::MatMut;
+
+use crate::simd::prefetch;
 
 pub(super) const ROWS: usize = 24;
 pub(super) const COLS: usize = 8;
@@ -12,12 +13,6 @@ pub(super) const LINE: usize = 8;
 
 pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
-}
-
-#[inline(always)]
-pub(super) fn prefetch(at: *const f64) {
-    // SAFETY: every x86-64 processor has this instruction, and it changes nothing at any address.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) };
 }
 
 /// Makes the instructions for each column of a block, from its number and its three registers.

@@ -12,9 +12,9 @@ use std::cell::RefCell;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-use self::microkernel::{COLS, LINE, ROWS, multiply, prefetch};
+use self::microkernel::{COLS, LINE, ROWS, multiply};
 use super::transpose;
-use crate::simd::vectorised;
+use crate::simd::{prefetch, vectorised};
 
 /// The most that is packed at once.
 const DEPTH: usize = 288;
