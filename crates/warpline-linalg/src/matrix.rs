@@ -8,6 +8,7 @@ use warpline::{Data, Region, Runtime, Scope};
 use crate::distribution::{Deal, rank_grid};
 use crate::kernels::operation::Form;
 use crate::kernels::{Operand, TileTasks};
+use crate::norms::first_non_finite;
 use crate::{Dense, DenseMut, DenseRef, Error, Layout, Result, Scalar, Tiling, memory};
 
 /// Beyond this, the tiles' own records would take gigabytes.
@@ -272,6 +273,27 @@ impl<'a, T: Scalar> Matrix<'a, T> {
             dense.values.iter_mut().for_each(|value| *value = value.conjugate());
         }
         Ok(dense)
+    }
+
+    /// Fails with the first NaN or infinity in the order of the layout. No other rank takes part.
+    pub(crate) fn check_finite(&self) -> Result<()> {
+        let (tiles, layout) = (Vec::from_iter(self.tiles()), self.layout());
+        let first = self.runtime().host(
+            Vec::from_iter(tiles.iter().map(|tile| tile.region.read())),
+            |views| {
+                let found = tiles.iter().zip(views).filter_map(|(tile, view)| {
+                    let (line, within) = layout.major_minor(tile.row, tile.col);
+                    let mut lines = (line..).zip(view.columns());
+                    lines.find_map(|(line, values)| {
+                        first_non_finite(values).map(|(at, value)| ((line, within + at), value))
+                    })
+                });
+                found.min_by_key(|&(at, _)| at)
+            },
+        )?;
+        let Some(((line, within), value)) = first else { return Ok(()) };
+        let (row, col) = layout.major_minor(line, within);
+        Err(Error::NotFinite { row, col, value })
     }
 
     pub(crate) fn shape(&self) -> (usize, usize) {

@@ -12,6 +12,7 @@ pub use solution::Solution;
 
 use crate::error::{check_shape, check_square};
 use crate::factor::cholesky::FullSystem;
+use crate::factor::lu;
 use crate::factor::stream::{self, check_range};
 use crate::memory::{self, elements};
 use crate::norms::norm;
@@ -122,7 +123,10 @@ impl Solver {
         let tiling = job.tiling(rt, rt.is_auto()).or_size(self.tile);
         let factor =
             if method == Method::Lu { a } else { (a.0, a.0.midpoint(tiling.size.min(a.0))) };
-        let with_tiles = fits(elements(&[b, factor, if self.keep_factor { a } else { (0, 0) }]));
+        let blocks =
+            (a.0, if method == Method::Lu { lu::columns_in_flight(rt, tiling, b.1) } else { 0 });
+        let with_tiles =
+            fits(elements(&[b, factor, if self.keep_factor { a } else { (0, 0) }, blocks]));
         // Devices that cannot hold the factor evict it to the host. Asking opens their contexts.
         let stays_on_devices = || match method {
             _ if tiling.place == Place::Cpu || self.keep_factor => false,

@@ -10,6 +10,9 @@ use crate::norms::min_normal;
 use crate::scalar::Arithmetic;
 use crate::{Result, Scalar, c64};
 
+/// Growth beyond this many times the norm lowers `rcond`, since it costs a solution as many digits.
+const ORDINARY_GROWTH: f64 = 32.0;
+
 /// What the pivots say.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Determinant {
@@ -118,6 +121,7 @@ impl<T: Scalar> Probe<'_, T> {
         let start = Condition { norm: norm.max(found.growth / 2.0), inverse_norm: 1.0 / norm };
         let estimate =
             start.estimate(self, (vectors, images), threshold, StopWhen::SingularityKnown)?;
+        let norm = norm.max(found.growth / ORDINARY_GROWTH);
         Ok(if estimate.rcond() < threshold { estimate } else { Condition { norm, ..estimate } }
             .rcond())
     }

@@ -52,7 +52,9 @@ impl<T: Scalar> Feed<T> for Matrix<'_, T> {
     }
 
     fn not_finite(&self) -> Error {
-        dealt::check_finite(self).err().unwrap_or(Error::Overflow)
+        let checked =
+            if self.is_distributed() { dealt::check_finite(self) } else { self.check_finite() };
+        checked.err().unwrap_or(Error::Overflow)
     }
 }
 
@@ -225,7 +227,10 @@ impl<'a, F: Scalar> Attempts<'a, F> {
                 .fold((f64::INFINITY, 0.0), |(least, most), size| {
                     (size.min(least), size.max(most))
                 });
-            (Vec::from_iter(sizes.map(scale_for)), most / least)
+            // No row is scaled down, which could cost its small elements their digits.
+            let scale =
+                |size| (scale_for(size) / scale_for(most)).clamp(1.0, scale_for(f64::MIN_POSITIVE));
+            (Vec::from_iter(sizes.map(scale)), most / least)
         });
         let (spread, least) =
             (after.1, columns.iter().map(|column| column.scale).fold(f64::INFINITY, f64::min));

@@ -90,7 +90,8 @@ impl<'a, T: Scalar> Narrowing<'a, T> {
         // on their way.
         let is_resident = tiling.place != Place::Cpu
             && count.div_ceil(owners) + count + 6 < tiling.columns_that_fit::<T>(rt, n);
-        let spares = if tiling.place == Place::Cpu { rt.threads() } else { owners };
+        let spares =
+            if tiling.place == Place::Cpu { rt.threads().min(count / 2).max(1) } else { owners };
         let mut blocks: Vec<Region<'static, T>> = Vec::new();
         for (j, width) in
             (0..n).step_by(tiling.size).map(|first| tiling.size.min(n - first)).enumerate()

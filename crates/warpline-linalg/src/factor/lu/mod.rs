@@ -25,6 +25,7 @@ use condition::{Determinant, Probe};
 use equilibrate::{Attempts, Scaled};
 use panels::Panels;
 use solve::Substitution;
+pub(crate) use solve::columns_in_flight;
 
 /// The factors of a square `A = L U`. They stay where they were computed, for any number of solves.
 ///
@@ -89,7 +90,7 @@ impl<T: Scalar> Lu<T> {
             b.iter().try_for_each(|(_, ends)| (ends.fill)())?;
             let (panels, scaled) = (&attempt.panels, &attempt.scaled);
             let solve = b.map(|(b, _)| Substitution::new(panels, scaled, Sweeps::SOLVE, b));
-            let are_few = b.is_some_and(|(b, _)| n > 0 && b.cols() > 0 && panels.are_few(b.cols()));
+            let are_few = solve.as_ref().is_some_and(Substitution::are_few);
             let (probe, vector) = (
                 Probe { panels, transposed: scaled.form.transposed },
                 Iterates::probe(n * T::PARTS).solved,
@@ -212,6 +213,9 @@ impl<T: Scalar> Lu<T> {
 
     fn stream(&self, sweeps: Sweeps, b: Option<DenseRef<'_, T>>) -> Result<Dense<T>> {
         self.check()?;
+        let (n, cols) = (self.panels.n, b.map_or(self.panels.n, |b| b.cols));
+        let held = [(n, cols), (n, columns_in_flight(self.runtime(), self.tiling(), cols))];
+        memory::check_fits(memory::elements(&held).saturating_mul(size_of::<T>() as u128))?;
         let mut solve = |x: &Matrix<'_, T>, ends: &Ends<'_>| {
             Substitution::new(&self.panels, &self.scaled, sweeps, x).submit(ends)
         };

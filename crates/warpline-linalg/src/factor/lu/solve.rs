@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpline::{Data, Place, Region};
+use warpline::{Data, Place, Region, Runtime};
 
 use super::equilibrate::Scaled;
 use super::kernels::{Block, copy_in, copy_out};
@@ -12,12 +12,20 @@ use crate::factor::stream::Ends;
 use crate::kernels::TileTasks;
 use crate::kernels::operation::Form;
 use crate::schedule::Order;
-use crate::{Matrix, Result, Scalar};
+use crate::{Matrix, Result, Scalar, Tiling};
 
 /// A triangular solve leaves most of a GPU idle, so the products of this many blocks run beside each other's.
 const BLOCKS_TOGETHER: usize = 2;
 /// It also takes hardly longer for more columns, so a block is as wide as this many panels.
 const WIDENING: usize = 2;
+
+const BLOCKS_PER_THREAD: usize = 2;
+
+/// How many of `cols` right-hand sides have a second copy in host memory at once.
+pub(crate) fn columns_in_flight(rt: &Runtime, tiling: Tiling, cols: usize) -> usize {
+    let blocks = if tiling.place == Place::Cpu { BLOCKS_PER_THREAD * rt.threads() } else { 0 };
+    cols.min(blocks.saturating_mul(tiling.size))
+}
 
 /// The division of many right-hand sides.
 struct Groups {
@@ -43,10 +51,15 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
     pub fn new(panels: &'s Panels<T>, scaled: &Scaled, sweeps: Sweeps, b: &Matrix<'b, T>) -> Self {
         let (Form { transposed, conjugated }, sweeps) =
             (sweeps.form.after(scaled.form), [sweeps.forward, sweeps.backward]);
-        let scales = [0, 1].map(|end| {
-            sweeps[end]
-                .then(|| panels.rt.data(scaled.scales[end ^ usize::from(transposed)].clone()))
-        });
+        let [into, out_of] = [0, 1].map(|end| &scaled.scales[end ^ usize::from(transposed)]);
+        // With no scale above 1 on the way out, nothing underflows in between unless the solution does.
+        let shift =
+            if sweeps == [true; 2] { out_of.iter().copied().fold(0.0, f64::max) } else { 1.0 };
+        let scales = [(sweeps[0], into, shift), (sweeps[1], out_of, shift.recip())].map(
+            |(is_used, scales, shift)| {
+                is_used.then(|| panels.rt.data(scales.iter().map(|scale| scale * shift).collect()))
+            },
+        );
         Self {
             panels,
             transposed,
@@ -54,6 +67,19 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
             b: b.in_form(Form { transposed: false, conjugated }),
             scales,
         }
+    }
+
+    /// Whether each rank has factors of its own, which may differ in their tiles, for one distributed matrix. The
+    /// ranks must still take its tiles in the same order.
+    fn is_led_by_b(&self) -> bool {
+        self.b.is_distributed() && self.panels.order != Order::Distributed
+    }
+
+    pub fn are_few(&self) -> bool {
+        self.panels.n > 0
+            && self.b.cols() > 0
+            && self.panels.are_few(self.b.cols())
+            && !self.is_led_by_b()
     }
 
     /// Where few right-hand sides are copied. The host makes one transfer of all their tiles.
@@ -89,7 +115,7 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
         let (panels, cols, how) = (self.panels, self.b.cols(), (self.transposed, self.sweeps));
         if cols == 0 || panels.n == 0 {
             return Ok(());
-        } else if panels.are_few(cols) {
+        } else if self.are_few() {
             let block = self.load_few()?;
             panels.substitute(how, 1, &|_, k| panels.at_panel(&block, k))?;
             return self.store_few(&block);
@@ -125,6 +151,9 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
 
     /// Where the panels have to move, each should serve as many blocks as there is room for.
     fn groups(&self) -> Groups {
+        if self.is_led_by_b() {
+            return Groups { width: self.b.tiling().size, together: 1, in_flight: 1 };
+        }
         let Panels { rt, tiling, order, regions, .. } = self.panels;
         let spare =
             tiling.columns_that_fit::<T>(rt, regions[0].rows()).saturating_sub(regions.len());
@@ -132,7 +161,9 @@ impl<'s, 'b, T: Scalar> Substitution<'s, 'b, T> {
         let (widening, together, in_flight) = match *order {
             Order::Distributed => (1, 4 * rt.ranks(), 4 * rt.ranks()),
             Order::Blocked { side, .. } => (1, side * owners, side * owners),
-            Order::Streamed if tiling.place == Place::Cpu => (1, 1, 2 * rt.threads()),
+            Order::Streamed if tiling.place == Place::Cpu => {
+                (1, 1, BLOCKS_PER_THREAD * rt.threads())
+            }
             // A block's tiles take as much again, on their way in and on their way out.
             Order::Streamed if spare >= 4 * WIDENING * BLOCKS_TOGETHER => {
                 (WIDENING, BLOCKS_TOGETHER * owners, 2 * BLOCKS_TOGETHER * owners)

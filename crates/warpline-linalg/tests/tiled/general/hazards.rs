@@ -158,6 +158,25 @@ fn the_condition_estimate_is_near<T: Scalar>(target: &Target) {
     }
 }
 
+test_on!([cpu, sim, cuda]: scaling_takes_no_value_out_of_range);
+
+fn scaling_takes_no_value_out_of_range(target: &Target) {
+    fn check<T: Scalar>(target: &Target, a: [[f64; 2]; 2], b: [f64; 2], x: [f64; 2]) {
+        let (a, b) = (Wide::new(2, 2, |i, j| a[i][j]), Wide::new(2, 1, |i, _| b[i]));
+        for layout in LAYOUTS {
+            let found = solver()
+                .solve(&target.runtime(), a.dense::<T>(layout).view(), b.dense(layout).view())
+                .unwrap()
+                .x;
+            let errors = [0, 1].map(|i| (found[(i, 0)].to_c64() - x[i]).norm());
+            assert!((0..2).all(|i| errors[i] < 100.0 * T::EPSILON * if x[i] == 0.0 { x[1] } else { x[i] }), "{found:?}");
+        }
+    }
+    check::<f32>(target, [[1e22, 3e-23], [1e26, -5e-19]], [2.0, 1e4], [1.625e-22, 1.25e22]);
+    check::<f32>(target, [[1e15, 1e-15], [1e19, -1e-11]], [1e-29, -1e-25], [0.0, 1e-14]);
+    check::<f64>(target, [[1e100, 1e-100], [1e104, -1e-96]], [1e-230, -1e-226], [0.0, 1e-130]);
+}
+
 #[test]
 fn a_singular_matrix_is_solved_on_request_unless_a_pivot_is_zero() {
     let solver = solver().assume(Assume::General).checks(CholeskyOptions::new().allow_singular());

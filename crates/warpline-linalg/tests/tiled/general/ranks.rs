@@ -2,7 +2,7 @@
 
 use warpline::{Devices, Place, Runtime};
 use warpline_linalg::dealt::{self, Deal};
-use warpline_linalg::{Assume, Error, Layout, Matrix, Method, Scalar, Tiling, c32, c64};
+use warpline_linalg::{Assume, Error, Layout, Lu, Matrix, Method, Scalar, Tiling, c32, c64};
 
 use super::wide::Wide;
 use super::{LAYOUTS, solver};
@@ -107,4 +107,33 @@ fn one_to_four_ranks_choose_their_method_and_solve_in_all_types() {
             rt.barrier().unwrap();
         });
     }
+}
+
+#[test]
+fn factors_and_right_hand_sides_may_each_be_distributed_or_a_ranks_own() {
+    on_ranks(3, |rank| {
+        let devices = if rank.number == 1 { Devices::Sim(1) } else { Devices::Cpu };
+        let rt = &rank.build(Runtime::builder().devices(devices), false).unwrap();
+        let (tiling, a) = (
+            dealt::plan_solve::<f64>(rt, (N, N), (N, 1), Some(TILE)).unwrap(),
+            Wide::random::<f64>(N, N, 1),
+        );
+        let shared = Lu::new(&distribute::<f64>(rt, tiling, &a, LAYOUTS[0], Deal::Cyclic)).unwrap();
+        let own =
+            solver().tile(Some(4 + rank.number)).lu(rt, a.dense::<f64>(LAYOUTS[0]).view()).unwrap();
+        for b in [1, 5, 3 * TILE].map(|width| Wide::random::<f64>(N, width, 2)) {
+            a.assert_solves(&shared.solve(b.dense(LAYOUTS[0]).view()).unwrap(), &b, rank.number);
+            let x = distribute(rt, tiling, &b, LAYOUTS[0], Deal::Cyclic);
+            own.solve_in_place(&x).unwrap();
+            a.assert_solves(&x.to_dense().unwrap(), &b, rank.number);
+        }
+        let damaged =
+            a.map(|i, j, value| if rank.number == 1 && i == j { f64::NAN.into() } else { value });
+        let outcome = solver().lu(rt, damaged.dense::<f64>(LAYOUTS[0]).view());
+        assert_eq!(
+            matches!(outcome, Err(Error::NotFinite { row: 0, col: 0, .. })),
+            rank.number == 1
+        );
+        rt.barrier().unwrap();
+    });
 }

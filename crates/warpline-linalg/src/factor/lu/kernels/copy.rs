@@ -64,6 +64,8 @@ pub fn copy_out<T: Scalar>(
     piece: &Piece<'_, T>,
 ) -> Result<()> {
     let (Form { transposed, conjugated }, (rows, cols)) = (piece.form, piece.span());
+    // Each rank has its own copy of a matrix without owners, and must get the result.
+    let tasks = TileTasks { rank: tasks.rank.filter(|_| piece.region.owner().is_some()), ..tasks };
     let task = tasks.begin(block, (block.read(), scales.map(Data::read), piece.region.write()));
     let (span, form) = ((rows.clone(), cols.clone()), Form { transposed: false, conjugated });
     let task = task.name("copy").cpu(move |(from, scales, to)| {
