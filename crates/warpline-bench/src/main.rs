@@ -59,6 +59,16 @@ struct Case {
     run: Run,
 }
 
+impl Case {
+    fn can_run(&self) -> Result<()> {
+        match self.name {
+            "cpu/lu" => lu::cpu::openblas().map(drop),
+            name if name.starts_with("gpu/") => Ok(Device::cuda(0).map(drop)?),
+            _ => Ok(()),
+        }
+    }
+}
+
 const fn case(name: &'static str, baseline: &'static str, run: Run) -> Case {
     Case { name, baseline, run }
 }
@@ -171,7 +181,7 @@ fn main() -> ExitCode {
             eprintln!("{} is skipped: it needs --positions", case.name);
             continue;
         }
-        if let Some(Err(reason)) = case.name.starts_with("gpu/").then(|| Device::cuda(0)) {
+        if let Err(reason) = case.can_run() {
             eprintln!("{} is skipped: {reason}", case.name);
             continue;
         }

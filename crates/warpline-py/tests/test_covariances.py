@@ -61,7 +61,9 @@ def test_the_factor_of_a_computed_covariance_solves(device, make, n, rng):
 def test_so_does_that_of_an_ill_conditioned_one(device, make, rng):
     a, b = make(rng, 300, 1e-6), rng.standard_normal(300)
     x = np.linalg.solve(a, b)
-    assert_allclose(warpline.cholesky(a, device=device).solve(b), x, rtol=0, atol=1e-6 * abs(x).max())
+    assert_allclose(
+        warpline.cholesky(a, device=device).solve(b), x, rtol=0, atol=1e-6 * abs(x).max()
+    )
 
 
 def test_a_factor_refuses_triangles_that_disagree_until_they_are_averaged(device):

@@ -16,16 +16,19 @@ type Getrf = unsafe extern "C" fn(&i32, &i32, *mut f64, &i32, *mut i32, &mut i32
 /// OpenBLAS's threads spin for about this long after a call, and would take our cores.
 const SPIN: std::time::Duration = std::time::Duration::from_millis(200);
 
+pub fn openblas() -> Result<Getrf> {
+    // SAFETY: loading OpenBLAS only starts its threads. It stays loaded, since they do not end.
+    let library = unsafe { libloading::Library::new("libopenblas.so.0") };
+    let library =
+        Box::leak(Box::new(library.map_err(|_| "it needs OpenBLAS, as libopenblas.so.0")?));
+    // SAFETY: this is LAPACK's signature.
+    Ok(unsafe { *library.get::<Getrf>("dgetrf_")? })
+}
+
 pub fn run(n: usize, effort: Effort) -> Result<Measurement> {
     let (rt, a) =
         (Runtime::builder().devices(Devices::Cpu).build()?, random::<f64>(n, Layout::ColumnMajor)?);
-    // SAFETY: loading OpenBLAS only starts its threads. It stays loaded, since they do not end.
-    let library = Box::leak(Box::new(
-        unsafe { libloading::Library::new("libopenblas.so.0") }
-            .map_err(|error| format!("OpenBLAS is needed: {error}"))?,
-    ));
-    // SAFETY: this is LAPACK's signature.
-    let getrf = unsafe { *library.get::<Getrf>("dgetrf_")? };
+    let getrf = openblas()?;
 
     let (mut theirs, parallel) = (Mat::zeros(n, n), Par::rayon(rt.threads()));
     let mut scratch =

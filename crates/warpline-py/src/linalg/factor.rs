@@ -100,7 +100,7 @@ pub fn factor(rt: &Runtime, a: &Object<'_>, checks: Checks) -> Result<(Factor, S
             } else {
                 let factor = solver.lu(rt, a)?;
                 let summary = summarise_lu(&factor);
-                (Kept::Lu(factor, n), summary)
+                (Kept::Lu(Box::new(factor), n), summary)
             })
         })?;
         (Box::new(kept) as Box<dyn AnyFactor>, summary)
@@ -140,7 +140,7 @@ impl Factor {
 enum Kept<T: 'static> {
     Cholesky(Cholesky<'static, T>),
     /// With the order of the matrix.
-    Lu(Lu<T>, usize),
+    Lu(Box<Lu<T>>, usize),
 }
 
 /// [`Kept`] for any type.
