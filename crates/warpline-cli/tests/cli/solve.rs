@@ -140,10 +140,12 @@ fn empty_systems_and_single_numbers_are_solved() {
 #[test]
 fn asymmetry_is_measured_by_the_rounding_of_the_files_type() {
     let (folder, a) = (Folder::new(), Rows::definite(N));
-    let a = a.clone().with(2, 9, a.0[1][8] + 0.1);
+    let (mean, a) = (a.0[1][8] + 0.0625, a.clone().with(2, 9, a.0[1][8] + 0.125));
+    folder.write("mean.npy", a.clone().with(2, 9, mean).with(9, 2, mean).npy());
+    folder.text("solve mean.npy --factor of-mean.npy");
     folder.write("single.npy", a.npy_as("<f4", false, 1)).write("double.npy", a.npy());
     folder.text("solve single.npy --factor l.npy");
-    Rows::read(&folder, "l.npy").assert_within(1e-12, &Rows::factor(N));
+    Rows::read(&folder, "l.npy").assert_within(1e-12, &Rows::read(&folder, "of-mean.npy"));
     folder.fails("solve double.npy --assume pos", &["double.npy", "not symmetric"]);
     assert_eq!(folder.json("solve double.npy")["method"], "lu");
 }
