@@ -8,7 +8,7 @@ use warpline::{Data, Region, Runtime, Scope};
 use crate::distribution::{Deal, rank_grid};
 use crate::kernels::operation::Form;
 use crate::kernels::{Operand, TileTasks};
-use crate::norms::first_non_finite;
+use crate::norms::{first_non_finite, refuse_non_finite};
 use crate::{Dense, DenseMut, DenseRef, Error, Layout, Result, Scalar, Tiling, memory};
 
 /// Beyond this, the tiles' own records would take gigabytes.
@@ -282,18 +282,12 @@ impl<'a, T: Scalar> Matrix<'a, T> {
             Vec::from_iter(tiles.iter().map(|tile| tile.region.read())),
             |views| {
                 let found = tiles.iter().zip(views).filter_map(|(tile, view)| {
-                    let (line, within) = layout.major_minor(tile.row, tile.col);
-                    let mut lines = (line..).zip(view.columns());
-                    lines.find_map(|(line, values)| {
-                        first_non_finite(values).map(|(at, value)| ((line, within + at), value))
-                    })
+                    first_non_finite(view.columns(), layout.major_minor(tile.row, tile.col))
                 });
                 found.min_by_key(|&(at, _)| at)
             },
         )?;
-        let Some(((line, within), value)) = first else { return Ok(()) };
-        let (row, col) = layout.major_minor(line, within);
-        Err(Error::NotFinite { row, col, value })
+        refuse_non_finite(layout, first)
     }
 
     pub(crate) fn shape(&self) -> (usize, usize) {

@@ -9,13 +9,7 @@ pub(crate) const EXACT_INTEGER_LIMIT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f6
 impl<T: Scalar> DenseRef<'_, T> {
     /// Fails with the first NaN or infinity in memory.
     pub fn check_finite(self) -> Result<()> {
-        for (line, values) in self.lines().enumerate() {
-            if let Some((within, value)) = first_non_finite(values) {
-                let (row, col) = self.layout.major_minor(line, within);
-                return Err(Error::NotFinite { row, col, value });
-            }
-        }
-        Ok(())
+        refuse_non_finite(self.layout, first_non_finite(self.lines(), (0, 0)))
     }
 
     /// The largest magnitude of a real or imaginary part in each column.
@@ -49,9 +43,25 @@ impl<T: Scalar> DenseRef<'_, T> {
     }
 }
 
-/// The index of the first value that is not finite, and the part of it that is not.
-pub(crate) fn first_non_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
-    values.iter().enumerate().find_map(|(at, value)| Some((at, value.non_finite()?)))
+/// The first value that is not finite, as its line and its offset in that, and the part of it that is not. The
+/// lines start at `corner`.
+pub(crate) fn first_non_finite<'v, T: Scalar>(
+    lines: impl Iterator<Item = &'v [T]>,
+    (line, within): (usize, usize),
+) -> Option<((usize, usize), f64)> {
+    (line..).zip(lines).find_map(|(line, values)| {
+        (within..).zip(values).find_map(|(at, value)| Some(((line, at), value.non_finite()?)))
+    })
+}
+
+/// The error for a result of [`first_non_finite`] in a matrix of this layout.
+pub(crate) fn refuse_non_finite(
+    layout: Layout,
+    found: Option<((usize, usize), f64)>,
+) -> Result<()> {
+    let Some(((line, within), value)) = found else { return Ok(()) };
+    let (row, col) = layout.major_minor(line, within);
+    Err(Error::NotFinite { row, col, value })
 }
 
 /// The Frobenius norm, also where the squares of the values would overflow or vanish.

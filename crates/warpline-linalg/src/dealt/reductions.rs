@@ -4,28 +4,25 @@ use warpline::Reduction;
 
 use super::constructors::zeros;
 use crate::distribution::Deal;
-use crate::norms::{first_non_finite, norm2};
+use crate::norms::{first_non_finite, norm2, refuse_non_finite};
 use crate::scalar::Arithmetic;
-use crate::{Error, Layout, Matrix, Result, Scalar, c64, gemm, memory};
+use crate::{Layout, Matrix, Result, Scalar, c64, gemm, memory};
 
 /// Fails on all ranks with the first NaN or infinity in the order of the layout.
 pub fn check_finite<T: Scalar>(a: &Matrix<'_, T>) -> Result<()> {
     const NONE: [u64; 3] = [u64::MAX; 3];
     let mut first = NONE;
-    a.visit_local(|(line, within), tile| {
-        let found = (line..).zip(tile.columns()).find_map(|(line, values)| {
-            let (at, value) = first_non_finite(values)?;
-            Some([line as u64, (within + at) as u64, value.to_bits()])
-        });
-        first = first.min(found.unwrap_or(NONE));
+    a.visit_local(|corner, tile| {
+        let found = first_non_finite(tile.columns(), corner);
+        first =
+            first.min(found.map_or(NONE, |((line, within), value)| {
+                [line as u64, within as u64, value.to_bits()]
+            }));
     })?;
-    match a.runtime().all_gather(first)?.into_iter().min().filter(|&first| first != NONE) {
-        None => Ok(()),
-        Some([line, within, bits]) => {
-            let (row, col) = a.layout().major_minor(line as usize, within as usize);
-            Err(Error::NotFinite { row, col, value: f64::from_bits(bits) })
-        }
-    }
+    let first = a.runtime().all_gather(first)?.into_iter().min().filter(|&first| first != NONE);
+    let found =
+        first.map(|[line, within, bits]| ((line as usize, within as usize), f64::from_bits(bits)));
+    refuse_non_finite(a.layout(), found)
 }
 
 /// Folds each row, starting from 0, with `step(value so far, column, element)`. The ranks' partial

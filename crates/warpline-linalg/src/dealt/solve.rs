@@ -50,23 +50,23 @@ fn solve_for<T: Scalar, E: From<Error>>(
     new_b: &dyn Fn() -> Result<Matrix<'static, T>>,
 ) -> Result<Solution<T, Matrix<'static, T>>, E> {
     if solver.forced_method() != Some(Method::Lu) {
-        let refusal = match solver.checks.check(&a) {
+        let unless_left_to_lu =
+            |error| if solver.leaves_to_lu(&error) { Ok(()) } else { Err(error) };
+        match solver.checks.check(&a) {
             Ok(asymmetry) => {
                 let x = new_b()?;
-                let refusal = match solver.checks.solve_checked(asymmetry, a, &x) {
-                    Ok(cholesky) if !solver.is_misled_by(&cholesky) => {
+                match solver.checks.solve_checked(asymmetry, a, &x) {
+                    Ok(cholesky) if solver.is_misled_by(&cholesky) => {}
+                    Ok(cholesky) => {
                         let factor = solver.keep_factor.then(|| cholesky.lower().clone());
                         return Ok(Solution { factor, ..Solution::by_cholesky(x, &cholesky) });
                     }
-                    Err(error) if !solver.leaves_to_lu(&error) => return Err(error.into()),
-                    _ => None,
-                };
+                    Err(error) => unless_left_to_lu(error)?,
+                }
                 a = load()?;
-                refusal
             }
-            Err(error) => Some(error),
-        };
-        refusal.filter(|error| !solver.leaves_to_lu(error)).map_or(Ok(()), Err)?;
+            Err(error) => unless_left_to_lu(error)?,
+        }
     }
     Ok(by_lu(solver, &a, new_b()?)?)
 }
