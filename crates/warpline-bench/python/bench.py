@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Times the Python package beside PyTorch and other loaders, on a GPU.
+"""Times the Python package beside PyTorch, CuPy, nvmath-python and other loaders, on a GPU.
 
     bench.py [CASE-PREFIX...] [--runs N] [--json]
 
-It needs warpline, torch, safetensors, fastsafetensors and instanttensor. All contenders take turns in
+It needs warpline and torch. The baselines also use cupy, nvmath-python, scikit-learn, safetensors,
+fastsafetensors and instanttensor, and a note names any that is left out. All contenders take turns in
 one process, first once to warm up and to have their results checked. Times are medians, and each
 ends when the GPU is idle.
 """
@@ -12,138 +13,58 @@ import argparse
 import gc
 import json
 import statistics
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import sys
+import traceback
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import fastsafetensors
-import instanttensor
-import numpy as np
-import safetensors.torch
+import linear_algebra
+import loading
+import peers
 import torch
 import warpline
-import warpline.torch
-from numpy.typing import NDArray
-
-T = TypeVar("T")
-Tensors = dict[str, torch.Tensor]
-Times = dict[str, list[float]]
-Floats = NDArray[np.floating[Any]]
-
-OURS = "warpline"
-GPU = "cuda:0"
-
-
-def race(contenders: Mapping[str, Callable[[], T]], check: Callable[[T], bool], runs: int) -> Times:
-    times: Times = {name: [] for name in contenders}
-    for run in range(runs + 1):
-        for name, contender in contenders.items():
-            gc.collect()
-            torch.cuda.synchronize()
-            began = time.perf_counter()
-            result = contender()
-            torch.cuda.synchronize()
-            if run > 0:
-                times[name].append(time.perf_counter() - began)
-            elif not check(result):
-                raise SystemExit(f"error: {name} gave a wrong result")
-            del result
-    return times
-
-
-def system(n: int) -> tuple[Floats, Floats]:
-    """A dense matrix with a condition number of about 40,000, in NumPy's own memory."""
-    random = torch.Generator(GPU).manual_seed(1)
-    factor = torch.randn(n, n, dtype=torch.float64, device=GPU, generator=random)
-    product = factor @ factor.T / n
-    product.diagonal().add_(1e-4)
-    a = np.empty((n, n))
-    torch.from_numpy(a).copy_(product)
-    return a, np.random.default_rng(1).standard_normal(n)
-
-
-def solve(runs: int) -> Times:
-    a, b = system(32_768)
-    torch.cuda.empty_cache()
-    norm = np.linalg.norm(a)
-
-    def pytorch() -> Floats:
-        factor = torch.linalg.cholesky(torch.from_numpy(a).to(GPU))
-        x = torch.cholesky_solve(torch.from_numpy(b).to(GPU)[:, None], factor)
-        return x[:, 0].cpu().numpy()
-
-    def check(x: Floats) -> bool:
-        return bool(np.linalg.norm(a @ x - b) < 1e-14 * norm * np.linalg.norm(x))
-
-    return race({OURS: lambda: warpline.solve(a, b), "PyTorch": pytorch}, check, runs)
-
-
-@contextmanager
-def random_file(shapes: list[tuple[int, int]]) -> Iterator[tuple[str, torch.Tensor, list[str]]]:
-    """A file of F16 tensors in memory, its data on the GPU, and the names in that order."""
-    header, end = {}, 0
-    for index, (rows, cols) in enumerate(shapes):
-        offsets = [end, end := end + 2 * rows * cols]
-        name = f"model.layers.{index // 256}.experts.{index % 256}.weight"
-        header[name] = {"dtype": "F16", "shape": [rows, cols], "data_offsets": offsets}
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    data = torch.randint(256, (end,), dtype=torch.uint8, device=GPU)
-    folder = "/dev/shm" if Path("/dev/shm").is_dir() else None
-    with tempfile.NamedTemporaryFile(suffix=".safetensors", dir=folder) as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        data.cpu().numpy().tofile(file)
-        file.flush()
-        yield file.name, data, list(header)
-
-
-def with_fastsafetensors(path: str) -> Tensors:
-    with fastsafetensors.fastsafe_open(path, device=GPU, nogds=True) as file:
-        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-
-
-def with_instanttensor(path: str) -> Tensors:
-    with instanttensor.safe_open(path, framework="pt", device=0) as file:
-        return dict(file.tensors())
-
-
-def load(shapes: list[tuple[int, int]], runs: int) -> Times:
-    with random_file(shapes) as (path, data, names):
-
-        def check(tensors: Tensors) -> bool:
-            found = [tensors[name] for name in names]
-            joined = torch.cat([tensor.reshape(-1) for tensor in found]).view(torch.uint8)
-            return [tensor.shape for tensor in found] == shapes and torch.equal(joined, data)
-
-        contenders = {
-            OURS: partial(warpline.torch.load_file, path, GPU),
-            "safetensors": partial(safetensors.torch.load_file, path, GPU),
-            "safetensors, pread": partial(safetensors.torch.load_file, path, GPU, backend="pread"),
-            "fastsafetensors": partial(with_fastsafetensors, path),
-            "InstantTensor": partial(with_instanttensor, path),
-        }
-        return race(contenders, check, runs)
-
-
-def load_large(runs: int) -> Times:
-    return load([(4096, 4096)] * 128, runs)
-
-
-def load_small(runs: int) -> Times:
-    """Sizes differ, so that few tensors end on a round address."""
-    return load([(int(n), 44) for n in np.random.default_rng(2).integers(32, 65, 106_702)], runs)
-
+from race import OURS, Times
 
 # Each with the most that our time may be of the fastest baseline's.
-CASES = {
-    "python/solve-32768": (solve, 0.30),
-    "python/load-large": (load_large, 1.0),
-    "python/load-small": (load_small, 0.25),
+CASES: dict[str, tuple[Callable[[int], Times], float | None]] = {
+    "python/solve-32768": (partial(linear_algebra.cholesky_solve, 32_768), 0.30),
+    "python/lu-32768": (partial(linear_algebra.solve, 32_768), 0.42),
+    "python/lstsq": (partial(linear_algebra.lstsq, 1_048_576, 512), 0.20),
+    "python/eigh": (partial(linear_algebra.eigh, (), 8192), 0.65),
+    "python/svd": (partial(linear_algebra.svd, 4096), 0.50),
+    "python/stack-solve": (partial(linear_algebra.stack_solve, 100_000, 32), 0.30),
+    "python/stack-eigh": (partial(linear_algebra.eigh, (200,), 128), 0.25),
+    "python/resident-solve": (partial(linear_algebra.resident_solve, 16_384), 1.0),
+    **{
+        f"python/small-{name}-{n}": (partial(linear_algebra.small, name, n), 1.5)
+        for name in ("solve", "matmul")
+        for n in (8, 64)
+    },
+    "python/sklearn": (partial(linear_algebra.kernel_ridge, 30_000), None),
+    "python/load-large": (loading.load_large, 1.0),
+    "python/load-small": (loading.load_small, 0.25),
 }
+
+
+def row_of(case: str, times: Times) -> dict[str, Any]:
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    ours = medians.pop(OURS)
+    if not medians:
+        raise RuntimeError(f"no baseline ran, and {OURS} took {ours:.3f} s")
+    baseline = min(medians, key=medians.__getitem__)
+    row = {"case": case, "seconds": ours, "baseline": baseline}
+    return row | {"baseline_seconds": medians[baseline], "runs": times}
+
+
+def show(row: dict[str, Any], target: float | None) -> None:
+    ratio = row["seconds"] / row["baseline_seconds"]
+    goal = "" if target is None else f" (target {target})"
+    print(f"{row['case']}: {ratio:.3f} of {row['baseline']}{goal}")
+    scale, unit = (1e3, "ms") if row["seconds"] > 1e-3 else (1e6, "µs")
+    for name, each in row["runs"].items():
+        spread = f"{scale * min(each):.1f} to {scale * max(each):.1f}" if each[1:] else "one run"
+        print(f"  {name:<20}{scale * statistics.median(each):8.1f} {unit}  ({spread})", flush=True)
 
 
 def main() -> None:
@@ -152,25 +73,28 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    rows = []
+    # The collection before each run need not visit what the imports made.
+    gc.freeze()
+    rows, failed = [], []
     for case, (measure, target) in CASES.items():
         if not case.startswith(tuple(options.prefixes)):
             continue
-        times = measure(options.runs)
-        medians = {name: statistics.median(each) for name, each in times.items()}
-        ours = medians.pop(OURS)
-        baseline = min(medians, key=medians.__getitem__)
-        row = {"case": case, "seconds": ours, "baseline": baseline}
-        rows.append(row | {"baseline_seconds": medians[baseline], "runs": times})
-        if not options.json:
-            print(f"{case}: {ours / medians[baseline]:.3f} of {baseline} (target {target})")
-            for name, each in times.items():
-                spread = f"{1e3 * min(each):.0f} to {1e3 * max(each):.0f}"
-                print(
-                    f"  {name:<20}{1e3 * statistics.median(each):6.0f} ms  ({spread})", flush=True
-                )
+        torch.manual_seed(1)
+        try:
+            rows.append(row_of(case, measure(options.runs)))
+        except Exception:  # noqa: BLE001
+            traceback.print_exc()
+            failed.append(case)
+        else:
+            if not options.json:
+                show(rows[-1], target)
+        gc.collect()
+        peers.empty_caches()
+        warpline.empty_cache()
     if options.json:
         print(json.dumps(rows))
+    if failed:
+        sys.exit(f"error: {', '.join(failed)} failed")
 
 
 if __name__ == "__main__":
