@@ -120,7 +120,7 @@ def test_a_solution_that_overflows_is_an_error(device):
         ([["1", "0"], ["0", "1"]], TypeError, "real numbers"),
         (None, TypeError, "not object"),
         (np.ones(2), ValueError, r"must be 2-D, and has the shape \(2,\)"),
-        (np.ones((2, 2, 2)), ValueError, "must be 2-D"),
+        (np.ones((2, 2, 3)), LinAlgError, "2 x 3, not square"),
         (np.ma.masked_equal(np.eye(2), 0), ValueError, "masked"),
         (scipy.sparse.eye(2), TypeError, "sparse"),
     ],

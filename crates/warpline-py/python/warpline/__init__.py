@@ -4,9 +4,11 @@
 >>> warpline.solve([[4.0, 2.0], [2.0, 5.0]], [8.0, 12.0])
 array([1., 2.])
 
-`warpline.torch` loads files into PyTorch. Importing either touches no GPU.
+`warpline.linalg` stands in for `numpy.linalg`, and `warpline.torch` loads files into PyTorch.
+Importing any of them touches no GPU.
 """
 
+from . import linalg
 from ._core import VERSION as __version__
 from ._core import Tensor
 from ._errors import DeviceError, FormatError
@@ -27,6 +29,7 @@ __all__ = [
     "empty_cache",
     "gpus",
     "inv",
+    "linalg",
     "load",
     "logdet",
     "lu",

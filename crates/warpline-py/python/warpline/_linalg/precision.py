@@ -35,6 +35,17 @@ def is_single(dtype: Scalar | np.dtype[Any]) -> bool:
     return dtype.itemsize <= {"f": 4, "c": 8}.get(dtype.kind, 0)
 
 
+def epsilon(dtype: Scalar | np.dtype[Any]) -> float:
+    """Return the spacing of the type's values at 1, or 0 if it is not one of NumPy's floats."""
+    dtype = np.dtype(dtype)
+    return float(np.finfo(dtype).eps) if dtype.kind in "fc" and dtype.isbuiltin < 2 else 0.0
+
+
+def real_type(dtype: Scalar) -> Scalar:
+    """Return the type of the real part."""
+    return _TYPES[is_single(dtype), False]
+
+
 def result_type(precision: str | None, *types: np.dtype[Any]) -> Scalar:
     """Return the type of the result for inputs of these types."""
     if precision not in (None, "f64", "f32"):
@@ -71,7 +82,7 @@ def operand(
         return array
     order: Literal["C", "K"] = "C" if by_rows else "K"
     if is_single(dtype) and not np.can_cast(array.dtype, dtype):
-        return _narrow(array, name, dtype, ValueError, order)
+        return narrow(array, name, dtype, ValueError, order)
     if array.size < _CONVERT_ON_THREADS or array.dtype not in _TYPES.values():
         return array.astype(dtype, order)
     if dtype is np.float64:
@@ -80,14 +91,14 @@ def operand(
 
 
 def result(rt: _core.Runtime, columns: Array, dtype: Scalar, name: str = "the solution") -> Array:
-    """Return a matrix that was computed, in the type of the result."""
+    """Return a matrix or a stack that was computed, in the type of the result."""
     if columns.dtype == dtype:
         return columns
-    if columns.size >= _CONVERT_ON_THREADS:
-        narrow, sizes = _core.convert(rt, columns, np.empty((0, 0), dtype), False)
+    if columns.ndim == 2 and columns.size >= _CONVERT_ON_THREADS:
+        single, sizes = _core.convert(rt, columns, np.empty((0, 0), dtype), False)
         if np.all((sizes == 0) | (sizes >= _LEAST_F32) & (sizes <= _MOST_F32)):
-            return narrow
-    return _narrow(columns, name, dtype, LinAlgError, axes=(0,))
+            return single
+    return narrow(columns, name, dtype, LinAlgError, axes=(-2,))
 
 
 def _check_exact(array: Array, name: str) -> None:
@@ -103,7 +114,7 @@ def _check_exact(array: Array, name: str) -> None:
         )
 
 
-def _narrow(
+def narrow(
     array: Array,
     name: str,
     dtype: Scalar,
@@ -114,12 +125,12 @@ def _narrow(
     """Return a matrix in a single type. Tiny values may vanish, but no whole row or column."""
     faults: set[str] = set()
     with np.errstate(over="call", under="call", call=lambda fault, _: faults.add(fault)):
-        narrow = array.astype(dtype, order)
+        single = array.astype(dtype, order)
     if "overflow" in faults:
-        raise error(f"{name} holds values beyond the range of {narrow.dtype}")
+        raise error(f"{name} holds values beyond the range of {single.dtype}")
     if "underflow" in faults:
-        for axis in [axis for axis in axes if array.shape[axis] > 1] or [0]:
+        for axis in [axis for axis in axes if array.shape[axis] > 1] or axes[:1]:
             sizes = np.abs(array).max(axis)
             if np.any((sizes > 0) & (sizes < _LEAST_F32)):
                 raise error(f"{name} is too small for f32")
-    return narrow
+    return single

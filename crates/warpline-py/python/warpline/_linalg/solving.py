@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._arrays import Array, numeric
 from .._runtimes import Device, Size, runtime
+from . import checked_stacks, small, tensors
+from .checked_stacks import Options
 from .precision import Precision, is_complex, operand, result, result_type, solving_type
-from .system import Assumption, apply_to_columns, check_determinant, check_rows, checks_of
+from .system import Assumption, Checks, apply_to_columns, check_determinant, check_rows, checks_of
 
 
 def solve(
@@ -24,13 +26,16 @@ def solve(
     precision: Precision | Literal["mixed"] | None = None,
     assume_symmetric: bool = False,
     threads: int | None = None,
-) -> Array:
+) -> Any:
     """Solve `a @ x == b` for a square `a`, real or complex.
 
     Parameters
     ----------
     a, b
         An n x n matrix, and n values or an n x k matrix. They may have any layout, and are only read.
+        Either may be a stack of matrices, and the leading axes broadcast. The arrays of PyTorch, CuPy
+        and JAX give one of their kind on their device, and PyTorch's carry gradients. Those on a GPU
+        are solved there, in their own precision.
     assume_a
         By default it uses Cholesky if `a` proves symmetric (Hermitian, if complex) and positive
         definite, and LU otherwise. "pos" refuses any other matrix. "gen" goes straight to LU.
@@ -47,7 +52,7 @@ def solve(
         "f64", "f32", or "mixed", which factors in f32, refines to an f64 residual and falls back to
         f64 where that fails. By default it computes in f64, as NumPy does, and returns f32 if no
         input is longer than that. "f32" is faster, and less accurate. For complex numbers, this is
-        the type of each part.
+        the type of each part. "mixed" is for one matrix on the host.
     assume_symmetric
         Read only the lower triangle of `a`, and do not check it. A NaN there then shows as a matrix
         that is not positive definite. It implies "pos", so a complex `a` is taken to be Hermitian.
@@ -56,7 +61,7 @@ def solve(
 
     Returns
     -------
-    A new array of `b`'s shape, which is complex if `a` or `b` is.
+    A new array of `b`'s shape with the leading axes of both, which is complex if `a` or `b` is.
 
     Raises
     ------
@@ -78,15 +83,14 @@ def solve(
     >>> solve([[0, 2], [1, 1]], [2 + 2j, 4 + 3j])
     array([3.+2.j, 1.+1.j])
     """
-    a, b = numeric(a, "a", (2,)), numeric(b, "b", (1, 2))
-    is_mixed = precision == "mixed"
-    named = "f64" if is_mixed else precision
-    rt, work = runtime(device, device_memory, threads), solving_type(named, a)
-    checks = checks_of(a, assume_a, assume_symmetric, allow_singular)
-    check_rows(b, len(a))
-    square = operand(rt, a, "a", work, named)
-    x = apply_to_columns(rt, lambda b: _core.solve(rt, square, b, checks, is_mixed), work, b, named)
-    return result(rt, x, result_type(named, a.dtype, b.dtype)).reshape(b.shape)
+    is_default = device == "auto" and device_memory is threads is None is precision
+    is_plain = is_default and assume_a in (None, "gen") and not assume_symmetric
+    if is_plain and b is not None and (x := small.solve(a, b)) is not None:
+        return x
+    options = _options(
+        assume_a, allow_singular, assume_symmetric, device, device_memory, precision, threads
+    )
+    return tensors.dispatch("solve", _solve, checked_stacks.solve, [a, b], options)
 
 
 def inv(
@@ -99,7 +103,7 @@ def inv(
     precision: Precision | None = None,
     assume_symmetric: bool = False,
     threads: int | None = None,
-) -> Array:
+) -> Any:
     """Return the inverse of a square `a`.
 
     The options and the errors are those of `solve`, except that there is no mixed precision.
@@ -110,11 +114,14 @@ def inv(
     array([[-1. ,  1. ],
            [ 1. , -0.5]])
     """
-    a = numeric(a, "a", (2,))
-    rt, work = runtime(device, device_memory, threads), solving_type(precision, a)
-    checks = checks_of(a, assume_a, assume_symmetric, allow_singular)
-    inverse = _core.inverse(rt, operand(rt, a, "a", work, precision), checks)
-    return result(rt, inverse, result_type(precision, a.dtype), "the inverse")
+    is_default = device == "auto" and device_memory is threads is None is precision
+    is_plain = is_default and assume_a in (None, "gen") and not assume_symmetric
+    if is_plain and (inverse := small.solve(a, None)) is not None:
+        return inverse
+    options = _options(
+        assume_a, allow_singular, assume_symmetric, device, device_memory, precision, threads
+    )
+    return tensors.dispatch("inv", _inv, checked_stacks.inv, [a], options)
 
 
 def slogdet(
@@ -127,7 +134,7 @@ def slogdet(
     precision: Precision | None = None,
     assume_symmetric: bool = False,
     threads: int | None = None,
-) -> tuple[Any, float]:
+) -> tuple[Any, Any]:
     """Return the sign of the determinant of a square `a`, and the logarithm of its magnitude.
 
     The sign is 1.0 or -1.0 for a real `a`, and a complex number of magnitude 1 otherwise. The
@@ -140,12 +147,15 @@ def slogdet(
     >>> sign, round(log, 4)
     (-1.0, 0.6931)
     """
-    a = numeric(a, "a", (2,))
-    rt, work = runtime(device, device_memory, threads), solving_type(precision, a)
-    checks = checks_of(a, assume_a, assume_symmetric, allow_singular)
-    sign, log, rcond, refusal = _core.determinant(rt, operand(rt, a, "a", work, precision), checks)
-    check_determinant(log, rcond, refusal)
-    return complex(*sign) if is_complex(work) else sign[0], log
+    is_default = device == "auto" and device_memory is threads is None is precision
+    is_plain = is_default and assume_a in (None, "pos", "gen") and not assume_symmetric
+    if is_plain and (found := small.slogdet(a, assume_a == "pos")):
+        return found
+    options = _options(
+        assume_a, allow_singular, assume_symmetric, device, device_memory, precision, threads
+    )
+    sign, log = tensors.dispatch("slogdet", _slogdet, checked_stacks.slogdet, [a], options)
+    return sign, log
 
 
 def logdet(
@@ -157,7 +167,7 @@ def logdet(
     assume_symmetric: bool = False,
     allow_singular: bool = False,
     threads: int | None = None,
-) -> float:
+) -> Any:
     """Return the natural logarithm of the determinant of a positive definite `a`.
 
     It refuses any other matrix: `slogdet` takes those. The options and the errors are those of
@@ -178,3 +188,44 @@ def logdet(
         assume_symmetric=assume_symmetric,
         threads=threads,
     )[1]
+
+
+def _options(*values: object) -> Options:
+    names = "assume_a allow_singular assume_symmetric device device_memory precision threads"
+    return dict(zip(names.split(), values, strict=True))
+
+
+def _begin(
+    a: Array, options: Options, precision: str | None
+) -> tuple[_core.Runtime, Array, Checks]:
+    """Return the runtime, one matrix on the host in the working type, and its checks."""
+    a = numeric(a, "a", (2,))
+    rt = runtime(options["device"], options["device_memory"], options["threads"])
+    work = solving_type(precision, a)
+    checks = checks_of(
+        a, options["assume_a"], options["assume_symmetric"], options["allow_singular"]
+    )
+    return rt, operand(rt, a, "a", work, precision), checks
+
+
+def _solve(a: Array, b: Array, options: Options) -> Array:
+    is_mixed = options["precision"] == "mixed"
+    named = "f64" if is_mixed else options["precision"]
+    rt, square, checks = _begin(a, options, named)
+    check_rows(numeric(b, "b", (1, 2)), len(a))
+    x = apply_to_columns(
+        rt, lambda b: _core.solve(rt, square, b, checks, is_mixed), square.dtype.type, b, named
+    )
+    return result(rt, x, result_type(named, a.dtype, b.dtype)).reshape(b.shape)
+
+
+def _inv(a: Array, options: Options) -> Array:
+    rt, square, checks = _begin(a, options, options["precision"])
+    dtype = result_type(options["precision"], a.dtype)
+    return result(rt, _core.inverse(rt, square, checks), dtype, "the inverse")
+
+
+def _slogdet(a: Array, options: Options) -> tuple[Any, float]:
+    sign, log, rcond, refusal = _core.determinant(*_begin(a, options, options["precision"]))
+    check_determinant(log, rcond, refusal)
+    return complex(*sign) if is_complex(a.dtype) else sign[0], log

@@ -1,14 +1,14 @@
 """What every solve has in common: the checks of its matrix, and the way of its right-hand side."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from .. import _core
 from .._arrays import Array
-from .precision import Scalar, is_complex, operand, result_type
+from .precision import Scalar, epsilon, is_complex, operand, result_type
 
 Assumption = Literal["pos", "gen"]
 
@@ -25,27 +25,37 @@ class Checks(NamedTuple):
 def checks_of(
     a: Array, assume_a: str | None, assume_symmetric: bool, allow_singular: bool
 ) -> Checks:
-    """Return the checks for these options, or refuse them."""
+    """Return the checks of one matrix for these options, or refuse them."""
+    checks = checks_for(a.shape, a.dtype, assume_a, assume_symmetric, allow_singular)
+    if assume_symmetric and is_complex(a.dtype):
+        _check_diagonal_is_real(a)
+    return checks
+
+
+def checks_for(
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    assume_a: str | None,
+    assume_symmetric: bool,
+    allow_singular: bool,
+) -> Checks:
+    """Return the checks of matrices of this shape and type for these options, or refuse them."""
     if assume_a not in (None, "pos", "gen"):
         raise ValueError(f"assume_a must be None, 'pos' or 'gen', not {assume_a!r}")
-    if a.shape[0] != a.shape[1]:
-        raise LinAlgError(f"the matrix is {a.shape[0]} x {a.shape[1]}, not square")
-    is_float = a.dtype.kind in "fc" and a.dtype.isbuiltin < 2
-    epsilon = float(np.finfo(a.dtype).eps) if is_float else 0.0
+    if shape[0] != shape[1]:
+        raise LinAlgError(f"the matrix is {shape[0]} x {shape[1]}, not square")
     if not assume_symmetric:
         is_definite = None if assume_a is None else assume_a == "pos"
-        return Checks(is_definite, epsilon, bool(allow_singular))
+        return Checks(is_definite, epsilon(dtype), bool(allow_singular))
     if assume_a == "gen":
         raise ValueError("assume_symmetric means assume_a='pos', and cannot go with 'gen'")
-    if is_complex(a.dtype):
-        _check_diagonal_is_real(a, epsilon)
     return Checks(True, None, bool(allow_singular))
 
 
-def _check_diagonal_is_real(a: Array, epsilon: float) -> None:
+def _check_diagonal_is_real(a: Array) -> None:
     """Catch most complex symmetric matrices, whose lower triangle would be taken for Hermitian."""
-    diagonal = a.diagonal()
-    for i in np.flatnonzero(abs(diagonal.imag) > np.cbrt(epsilon) * abs(diagonal.real))[:1]:
+    diagonal, tolerance = a.diagonal(), np.cbrt(epsilon(a.dtype))
+    for i in np.flatnonzero(abs(diagonal.imag) > tolerance * abs(diagonal.real))[:1]:
         raise LinAlgError(
             f"the matrix is not Hermitian, as assume_symmetric takes it to be: a[{i}, {i}] is "
             f"{diagonal[i]}"
