@@ -44,6 +44,20 @@ pub enum Error {
     #[non_exhaustive]
     Unstable { growth: f64 },
 
+    #[error("the iteration did not converge")]
+    NoConvergence,
+
+    #[error("matrix {} of the stack: {cause}", index + 1)]
+    InStack { index: usize, cause: Box<Error> },
+
+    #[error("stacks of {} and of {} matrices cannot be used together", counts.0, counts.1)]
+    #[non_exhaustive]
+    Counts { counts: (usize, usize) },
+
+    #[error("{lines} rows or columns do not make {count} matrices of one shape")]
+    #[non_exhaustive]
+    Uneven { lines: usize, count: usize },
+
     #[error("the result overflows its element type")]
     Overflow,
 

@@ -1,6 +1,7 @@
 //! Tiled dense linear algebra on the Warpline runtime.
 //!
-//! [`Solver`] and [`matmul`] take matrices in host memory and do a whole job:
+//! [`Solver`], [`matmul`], [`lstsq`], [`qr`], [`eigh`] and [`svd`] take matrices in host memory and do a
+//! whole job:
 //!
 //! ```
 //! use warpline::Runtime;
@@ -14,6 +15,8 @@
 //! assert_eq!(solution.logdet, 16f64.ln());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Stack`] does the same for many matrices at once, and for those in a device's memory.
 //!
 //! Below them, a [`Matrix`] is a grid of the runtime's regions. [`gemm`], [`solve_triangular`],
 //! [`Cholesky`] and [`Lu`] submit tasks on its tiles, which mix freely with the user's own, and leave their
@@ -42,6 +45,8 @@ mod scalar;
 mod schedule;
 mod simd;
 mod solver;
+mod spectral;
+mod stack;
 mod tiling;
 mod triangular;
 mod widen;
@@ -50,6 +55,8 @@ pub use dense::{Dense, DenseMut, DenseRef, Layout, ShapeError};
 pub use error::Error;
 pub use factor::cholesky::{Cholesky, CholeskyOptions};
 pub use factor::lu::Lu;
+pub use factor::lu::small::solve_small;
+pub use factor::qr::{LeastSquares, Qr, lstsq, plan_lstsq, qr};
 pub use factor::{Method, Op};
 pub use matrix::{Matrix, Tile};
 pub use memory::TooLarge;
@@ -58,6 +65,8 @@ pub use random::random_spd;
 pub use refine::Fallback;
 pub use scalar::{Real, Scalar, c32, c64};
 pub use solver::{Assume, Double, Solution, Solver};
+pub use spectral::{Eigh, Svd, eigh, eigvalsh, plan_spectrum, rank, svd, svdvals};
+pub use stack::Stack;
 pub use tiling::Tiling;
 pub use triangular::{Triangle, solve_triangular};
 

@@ -183,6 +183,13 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         )
     }
 
+    /// The matrix that a region holds in this form.
+    pub(crate) fn of_region(region: Region<'a, T>, form: Form, tiling: Tiling) -> Result<Self> {
+        let (rows, cols) = (region.rows(), region.cols());
+        let stored = Storage { rows, cols, pitch: rows, transposed: false };
+        Ok(stored.tiled(region, tiling, tiling.size)?.in_form(form))
+    }
+
     /// The transpose. Nothing moves.
     #[must_use]
     pub fn t(&self) -> Self {

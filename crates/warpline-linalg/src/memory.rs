@@ -89,6 +89,11 @@ pub(crate) fn elements(shapes: &[(usize, usize)]) -> u128 {
     shapes.iter().map(|&(rows, cols)| rows as u128 * cols as u128).fold(0, u128::saturating_add)
 }
 
+/// [`check_fits`] for matrices of these shapes together.
+pub(crate) fn check_matrices<T>(shapes: &[(usize, usize)]) -> Result<(), TooLarge> {
+    check_fits(elements(shapes).saturating_mul(size_of::<T>() as u128))
+}
+
 /// `len` zeros, from pages that the system supplies when they are first touched.
 pub(crate) fn zeroed<T: Zeroable>(len: u128) -> Result<Vec<T>, TooLarge> {
     let bytes = len.saturating_mul(size_of::<T>() as u128);

@@ -108,3 +108,18 @@ pub(crate) fn min_normal<T: Scalar>() -> f64 {
 pub(crate) fn underflows_in<T: Scalar>(value: f64) -> bool {
     is_f32::<T>() && value.abs() < min_normal::<T>()
 }
+
+/// The power of two that takes a size to between 1 and 2, as far as `f64` has one.
+pub(crate) fn scale_for(size: f64) -> f64 {
+    match size {
+        0.0 => 1.0,
+        f64::INFINITY => 0.0,
+        _ => f64::from_bits((2046 - (size.to_bits() >> 52).clamp(1, 2045)) << 52),
+    }
+}
+
+/// A vector of ones, plus twice a sign that looks random.
+pub(crate) fn probe(row: usize) -> f64 {
+    let row = row as u32;
+    if row.wrapping_mul(row).wrapping_mul(0x9e37_79b9) >> 31 == 1 { 3.0 } else { -1.0 }
+}

@@ -124,6 +124,19 @@ impl Tiling {
         all.into_iter().skip(first).take(self.spread.max(1))
     }
 
+    /// About how many bytes a job may take on each of its devices. Opens their contexts.
+    pub(crate) fn room(self, rt: &Runtime) -> f64 {
+        self.devices(rt).map(|device| available_bytes(rt, &device)).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The place of one of many independent pieces of work, which the devices get in turn.
+    pub(crate) fn place_in_turn(self, index: usize) -> Place {
+        match self.place {
+            Place::Device(first) => Place::Device(first + index % self.spread.max(1)),
+            _ => Place::Cpu,
+        }
+    }
+
     /// How many tiles of `T` each of its devices has room for. Opens their contexts.
     pub(crate) fn tiles_that_fit<T>(self, rt: &Runtime) -> usize {
         self.columns_that_fit::<T>(rt, self.size)
@@ -131,10 +144,7 @@ impl Tiling {
 
     /// The same for block columns of this height.
     pub(crate) fn columns_that_fit<T>(self, rt: &Runtime, rows: usize) -> usize {
-        let room = self
-            .devices(rt)
-            .map(|device| available_bytes(rt, &device))
-            .fold(f64::INFINITY, f64::min);
+        let room = self.room(rt);
         let bytes = self.size.min(rows) as f64 * rows as f64 * size_of::<T>() as f64;
         (room / ((bytes / ALLOCATION_GRANULARITY).ceil() * ALLOCATION_GRANULARITY)) as usize
     }
@@ -190,6 +200,11 @@ impl Tiling {
         Job::product::<T>(m, n, k).tiling(rt, rt.is_auto())
     }
 
+    /// The same for any work of this many operations on this many bytes. Only its place means anything.
+    pub fn for_work<T: Scalar>(rt: &Runtime, flops: f64, bytes: f64) -> Self {
+        Job::of_size::<T>(flops, bytes).tiling(rt, rt.is_auto())
+    }
+
     /// The same place, with another size if one is given.
     #[must_use]
     pub fn or_size(self, size: Option<usize>) -> Self {
@@ -215,6 +230,12 @@ impl Job {
             method: Some(method),
             ranks: 1,
         }
+    }
+
+    /// A job that needs all that LU does of a GPU, with operations as they would be on large tiles.
+    pub fn of_size<T: Scalar>(flops: f64, bytes: f64) -> Self {
+        let side = (bytes / size_of::<T>() as f64).sqrt() as usize;
+        Self { flops, bytes, ..Self::factorisation::<T>(Method::Lu, side) }
     }
 
     /// The same job in mixed precision.
@@ -243,6 +264,11 @@ impl Job {
 
     pub fn tiling(self, rt: &Runtime, only_if_faster: bool) -> Tiling {
         let used = if only_if_faster { self.worthwhile_gpus(rt) } else { 0..rt.devices().len() };
+        self.tiling_on(rt, used)
+    }
+
+    /// The tiling for these devices, or without any for the CPU.
+    pub fn tiling_on(self, rt: &Runtime, used: Range<usize>) -> Tiling {
         // Ranks cannot take work from each other, so they need more tiles than threads do.
         let workers =
             rt.threads() * if self.ranks > 1 { RANK_OVERSUBSCRIPTION * self.ranks } else { 1 };
@@ -346,7 +372,7 @@ impl Job {
 }
 
 /// The real operations in adding one product to a sum.
-fn flops_per_term<T: Scalar>() -> f64 {
+pub(crate) fn flops_per_term<T: Scalar>() -> f64 {
     if T::IS_COMPLEX { 8.0 } else { 2.0 }
 }
 

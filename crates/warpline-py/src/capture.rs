@@ -14,7 +14,7 @@ static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
 /// Drops `memory` and all that was deferred before. If this thread is capturing, defers it instead.
 pub fn drop_after_capture(memory: Deferred) {
-    if Python::try_attach(is_capturing).unwrap_or(false) {
+    if is_open() {
         return deferred().push(memory);
     }
     drop(memory);
@@ -31,6 +31,11 @@ pub fn drop_kept() {
 
 fn deferred() -> MutexGuard<'static, Vec<Deferred>> {
     DEFERRED.lock().expect("nothing panics under the lock")
+}
+
+/// Whether this thread is capturing.
+pub fn is_open() -> bool {
+    Python::try_attach(is_capturing).unwrap_or(false)
 }
 
 fn is_capturing(py: Python<'_>) -> bool {

@@ -52,6 +52,10 @@ impl Dtype {
         ALL.iter().find(|each| each.name == name && !each.is_packed())
     }
 
+    pub fn from_dlpack(DLDataType { code, bits, lanes }: DLDataType) -> Option<&'static Self> {
+        ALL.iter().find(|each| (each.dlpack.code, each.dlpack.bits, 1) == (code, bits, lanes))
+    }
+
     pub fn is_packed(&self) -> bool {
         self.dlpack.bits < 8
     }

@@ -1,9 +1,10 @@
-//! Which exception each error becomes. Making one needs no GIL.
+//! Which exception each error becomes. Making one needs no GIL to be held.
 
 use std::io;
 
 use pyo3::exceptions::{PyKeyError, PyMemoryError, PyOSError, PyValueError};
-use pyo3::{PyErr, import_exception};
+use pyo3::import_exception;
+use pyo3::prelude::*;
 use warpline::device::DeviceError as BackendError;
 use warpline::{Cause, Error};
 use warpline_linalg::Error as LinalgError;
@@ -66,6 +67,9 @@ impl Exception {
     pub fn from_linalg(error: LinalgError, operand: &str) -> Self {
         Self(match error {
             LinalgError::Runtime(error) => return error.into(),
+            LinalgError::InStack { index, cause } => {
+                return Self::from_linalg(*cause, operand).in_stack(index);
+            }
             LinalgError::NotFinite { row, col, value } => PyValueError::new_err(format!(
                 "array must not contain infs or NaNs: {operand}[{row}, {col}] is {value}"
             )),
@@ -84,6 +88,7 @@ impl Exception {
             )),
             LinalgError::NotSquare { .. }
             | LinalgError::Overflow
+            | LinalgError::NoConvergence
             | LinalgError::Underflow { .. }
             | LinalgError::Singular { .. }
             | LinalgError::Unstable { .. }
@@ -91,6 +96,16 @@ impl Exception {
             LinalgError::TooLarge(_) => PyMemoryError::new_err(error.to_string()),
             _ => PyValueError::new_err(with_hint(&error)),
         })
+    }
+
+    /// The same exception for one matrix of a stack.
+    fn in_stack(self, index: usize) -> Self {
+        let described = Python::attach(|py| {
+            let value = self.0.value(py);
+            value.setattr("args", (format!("matrix {index} of the stack: {value}"),))?;
+            value.setattr("index", index)
+        });
+        described.map_or_else(Self, |()| self)
     }
 }
 

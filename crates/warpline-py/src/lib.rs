@@ -26,14 +26,18 @@ mod _core {
         factor::{Factor, factor},
         host_factor::{apply_cholesky, examine, substitute},
         product::{check_exact_product, matmul},
-        solve::{determinant, inverse, solve},
+        solve::{determinant, inverse, solve, solve_small},
+        stack::{
+            stack_cholesky, stack_eigh, stack_lstsq, stack_matmul, stack_qr, stack_slogdet,
+            stack_solve, stack_svd,
+        },
     };
     #[pymodule_export]
     use crate::load::{load, upload};
     #[pymodule_export]
     use crate::runtime::{Runtime, cuda_libraries, gpus, prefer_wheels};
     #[pymodule_export]
-    use crate::tensor::Tensor;
+    use crate::tensor::{Tensor, empty};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -60,10 +60,7 @@ impl Memory {
     /// A copy on the host, or else where this is.
     pub fn copy(&self, is_for_host: bool) -> Result<Arc<Self>> {
         let copy = match self.locate()?.1.filter(|_| !is_for_host) {
-            Some(device) => {
-                let slice = device.alloc_workspace::<u8>(self.bytes)?.lent();
-                Self::new(slice.address(), self.bytes, Some(device), Box::new(slice))
-            }
+            Some(device) => Self::on_device(device, self.bytes)?,
             None => Self::on_host(self.bytes)?,
         };
         // SAFETY: the copy has as many bytes, and nobody else has it.
@@ -95,6 +92,12 @@ impl Memory {
             }
         }
         Ok(())
+    }
+
+    /// Its contents are arbitrary.
+    pub fn on_device(device: &Device, bytes: usize) -> Result<Arc<Self>> {
+        let slice = device.alloc_workspace::<u8>(bytes)?.lent();
+        Ok(Self::new(slice.address(), bytes, Some(device), Box::new(slice)))
     }
 
     fn on_host(bytes: usize) -> Result<Arc<Self>> {

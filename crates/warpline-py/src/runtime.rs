@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpline::Interrupt;
 use warpline::device::{Bytes, Device, DeviceId, Library};
+use warpline::{Interrupt, Place};
+use warpline_linalg::Tiling;
 
 use crate::error::Result;
 use crate::fork::ProcessLocal;
@@ -20,6 +21,9 @@ const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
 
 /// A job of fewer operations or bytes is over within that period, and is not worth a thread.
 const MIN_INTERRUPTIBLE_SIZE: f64 = 1e7;
+
+/// The most device memory that is kept for later calls. Giving a GiB back takes about a millisecond.
+pub const MAX_SPARE_BYTES: usize = 256 << 20;
 
 /// Threads and devices.
 #[pyclass(frozen, module = "warpline._core")]
@@ -52,6 +56,13 @@ impl Runtime {
         Ok(())
     }
 
+    /// Whether a job of this size would go to a device.
+    fn uses_gpu(&self, py: Python<'_>, flops: f64, bytes: f64, is_single: bool) -> Result<bool> {
+        let tiling = if is_single { Tiling::for_work::<f32> } else { Tiling::for_work::<f64> };
+        let rt = self.0.get()?;
+        Ok(py.detach(|| tiling(rt, flops, bytes)).place != Place::Cpu)
+    }
+
     /// The bytes that have gone to the devices so far.
     fn bytes_to_device(&self) -> Result<u64> {
         Ok(self.0.get()?.stats().bytes_to_device)
@@ -59,6 +70,10 @@ impl Runtime {
 }
 
 impl Runtime {
+    pub fn get(&self) -> Result<&warpline::Runtime> {
+        self.0.get()
+    }
+
     /// [`run`] on this runtime.
     pub fn run<T: Send>(
         &self,
@@ -79,6 +94,11 @@ pub fn run<T: Send>(
     size: f64,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
+    let job = || {
+        let result = job();
+        rt.release_spare(MAX_SPARE_BYTES);
+        result
+    };
     // The check itself fails while Python shuts down.
     if size < MIN_INTERRUPTIBLE_SIZE || !handles_signals(py).unwrap_or(false) {
         return py.detach(job);

@@ -12,7 +12,7 @@ use crate::dtype::{BYTE, Dtype};
 use crate::error::Result;
 use crate::matrix::address_of;
 use crate::memory::Memory;
-use crate::runtime::name_of;
+use crate::runtime::{Runtime, name_of};
 
 /// A contiguous, row-major tensor, from `load` or `upload`.
 ///
@@ -126,6 +126,19 @@ impl Tensor {
         let device = self.device().unwrap_or_else(|_| "the parent's".into());
         Ok(format!("<warpline.Tensor {} {} on {device}>", self.dtype.name, self.shape(py)?))
     }
+}
+
+/// A tensor on the runtime's first device, for a result to be written to.
+#[pyfunction]
+pub fn empty(rt: &Runtime, shape: Vec<usize>, dtype: &str) -> Result<Tensor> {
+    let refuse =
+        || PyValueError::new_err(format!("there can be no {dtype} tensor of {shape:?} here"));
+    let dtype = Dtype::from_numpy(dtype).ok_or_else(refuse)?;
+    let size = usize::from(dtype.dlpack.bits / 8);
+    let bytes =
+        shape.iter().try_fold(size, |bytes, &len| bytes.checked_mul(len)).ok_or_else(refuse)?;
+    let memory = Memory::on_device(rt.get()?.devices().first().ok_or_else(refuse)?, bytes)?;
+    Ok(Tensor { memory, dtype, shape: shape.into() })
 }
 
 fn as_pair(device: DLDevice) -> (u32, i32) {

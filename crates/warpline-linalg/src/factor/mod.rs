@@ -2,6 +2,7 @@
 
 pub(crate) mod cholesky;
 pub(crate) mod lu;
+pub(crate) mod qr;
 pub(crate) mod stream;
 
 use std::fmt;

@@ -171,9 +171,7 @@ pub fn matmul<T: Scalar>(
     tiling: Option<Tiling>,
 ) -> Result<Dense<T>> {
     check_shape("the second factor", (b.rows, b.cols), (a.cols, b.cols))?;
-    memory::check_fits(
-        memory::elements(&[(a.rows, b.cols)]).saturating_mul(size_of::<T>() as u128),
-    )?;
+    memory::check_matrices::<T>(&[(a.rows, b.cols)])?;
     let tiling = tiling.unwrap_or_else(|| Tiling::for_product::<T>(rt, a.rows, b.cols, a.cols));
     if !T::IS_COMPLEX && tiling.place == Place::Cpu && a.rows.min(b.cols) == 1 && a.cols > 0 {
         let values = bytemuck::cast_vec(matvec::multiply(rt, a.as_real(), b.as_real())?);
@@ -202,6 +200,5 @@ pub fn matmul<T: Scalar>(
 /// ```
 pub fn plan_matmul<T: Scalar>(a: (usize, usize), b: (usize, usize)) -> Result<()> {
     check_shape("the second factor", b, (a.1, b.1))?;
-    let elements = memory::elements(&[a, b, (a.0, b.1)]);
-    Ok(memory::check_fits(elements.saturating_mul(size_of::<T>() as u128))?)
+    Ok(memory::check_matrices::<T>(&[a, b, (a.0, b.1)])?)
 }

@@ -8,6 +8,8 @@ from typing_extensions import CapsuleType
 from ._linalg.system import Checks
 
 _Matrix: TypeAlias = NDArray[np.inexact[Any]]
+# A NumPy array with three axes, or an array on a GPU with `__dlpack__`.
+_Stack: TypeAlias = Any
 _Summary: TypeAlias = tuple[tuple[float, float], float, float, str | None]
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "cuda_libraries",
     "determinant",
     "drop_kept",
+    "empty",
     "examine",
     "factor",
     "gpus",
@@ -29,6 +32,15 @@ __all__ = [
     "matmul",
     "prefer_wheels",
     "solve",
+    "solve_small",
+    "stack_cholesky",
+    "stack_eigh",
+    "stack_lstsq",
+    "stack_matmul",
+    "stack_qr",
+    "stack_slogdet",
+    "stack_solve",
+    "stack_svd",
     "substitute",
     "upload",
     "widen",
@@ -65,6 +77,7 @@ class Tensor:
 class Runtime:
     def __new__(cls, device: str, device_memory: str | None, threads: int | None) -> Runtime: ...
     def trim(self) -> None: ...
+    def uses_gpu(self, flops: float, bytes: float, is_single: bool) -> bool: ...
     def bytes_to_device(self) -> int: ...
 
 @final
@@ -74,6 +87,22 @@ class Factor:
     def device(self) -> str: ...
 
 def solve(rt: Runtime, a: _Matrix, b: _Matrix, checks: Checks, is_mixed: bool) -> _Matrix: ...
+def solve_small(a: object, b: object) -> _Matrix | None: ...
+def stack_solve(
+    rt: Runtime, a: _Stack, b: _Stack | None, x: _Stack, allows_singular: bool
+) -> None: ...
+def stack_slogdet(
+    rt: Runtime, a: _Stack, sign: _Stack, log: _Stack, allows_singular: bool
+) -> None: ...
+def stack_cholesky(rt: Runtime, a: _Stack, lower: _Stack) -> None: ...
+def stack_qr(rt: Runtime, a: _Stack, q: _Stack | None, r: _Stack) -> None: ...
+def stack_eigh(rt: Runtime, a: _Stack, is_upper: bool, w: _Stack, v: _Stack | None) -> None: ...
+def stack_svd(rt: Runtime, a: _Stack, s: _Stack, u: _Stack | None, vt: _Stack | None) -> None: ...
+def stack_lstsq(
+    rt: Runtime, a: _Stack, b: _Stack, rcond: float, x: _Stack, residuals: _Stack, s: _Stack
+) -> list[int]: ...
+def stack_matmul(rt: Runtime, a: _Stack, b: _Stack, c: _Stack) -> None: ...
+def empty(rt: Runtime, shape: Sequence[int], dtype: str) -> Tensor: ...
 def inverse(rt: Runtime, a: _Matrix, checks: Checks) -> _Matrix: ...
 def determinant(rt: Runtime, a: _Matrix, checks: Checks) -> _Summary: ...
 def factor(rt: Runtime, a: _Matrix, checks: Checks) -> tuple[Factor, _Summary]: ...

@@ -7,10 +7,11 @@ use warpline::Place;
 use warpline_linalg::{Cholesky, Dense, DenseRef, Error, Lu, Op, Scalar, Tiling, Triangle, c64};
 
 use super::{Checks, Object, operand_error, typed_as, work};
+use crate::capture;
 use crate::error::{Result, with_hint};
 use crate::fork::ProcessLocal;
 use crate::matrix::{Operand, into_array};
-use crate::runtime::{Runtime, name_of, run};
+use crate::runtime::{MAX_SPARE_BYTES, Runtime, name_of, run};
 
 /// The two parts of the determinant's sign, the logarithm of its magnitude, `rcond`, and why the
 /// factor gives no solutions, if it does not.
@@ -105,12 +106,23 @@ pub fn factor(rt: &Runtime, a: &Object<'_>, checks: Checks) -> Result<(Factor, S
         })?;
         (Box::new(kept) as Box<dyn AnyFactor>, summary)
     });
-    Ok((Factor(ProcessLocal::new(kept)), summary))
+    Ok((Factor(ProcessLocal::new(kept), ProcessLocal::new(Release(rt.get()?.clone()))), summary))
 }
 
 /// Factors in the tiles of a runtime.
 #[pyclass(frozen, module = "warpline._core")]
-pub struct Factor(ProcessLocal<Box<dyn AnyFactor>>);
+pub struct Factor(ProcessLocal<Box<dyn AnyFactor>>, #[expect(dead_code)] ProcessLocal<Release>);
+
+/// Gives the device memory back, once the tiles before it have been dropped.
+struct Release(warpline::Runtime);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        if !capture::is_open() {
+            self.0.release_spare(MAX_SPARE_BYTES);
+        }
+    }
+}
 
 #[pymethods]
 impl Factor {

@@ -2,6 +2,7 @@
 
 use numpy::Element;
 use pyo3::prelude::*;
+use warpline::Place;
 use warpline_linalg::{
     Cholesky, CholeskyOptions, Dense, DenseRef, Error, Matrix, Op, Scalar, Tiling, Triangle,
     solve_triangular,
@@ -105,7 +106,12 @@ fn solve_in_place<T: Scalar>(
     op: Op,
     x: &mut Dense<T>,
 ) -> Result<(), Error> {
-    let tiling = Tiling::for_cholesky::<T>(rt, x.rows());
+    let tiling = match Tiling::for_product::<T>(rt, x.rows(), x.cols(), x.rows() / 2) {
+        Tiling { place: Place::Cpu, .. } => {
+            Tiling::new(Tiling::for_product::<T>(rt, x.rows(), x.rows(), 0).size, Place::Cpu)
+        }
+        on_devices => on_devices,
+    };
     rt.scope(|scope| {
         let x = Matrix::borrow_mut(scope, x.view_mut(), tiling)?;
         triangles.iter().try_for_each(|&(a, is_lower)| {

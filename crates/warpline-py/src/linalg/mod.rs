@@ -7,6 +7,7 @@ pub mod factor;
 pub mod host_factor;
 pub mod product;
 pub mod solve;
+pub mod stack;
 
 use pyo3::prelude::*;
 use warpline_linalg::{Assume, CholeskyOptions, DenseRef, Error, Scalar, Solver};

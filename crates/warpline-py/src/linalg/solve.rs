@@ -1,8 +1,9 @@
 //! Solutions, inverses and determinants, each in one call.
 
-use numpy::{Element, PyArray2};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyArrayDyn};
 use pyo3::prelude::*;
-use warpline_linalg::{DenseRef, Error, Method, Scalar, Solution, Solver, c64};
+use warpline_linalg::{Dense, DenseRef, Error, Layout, Method, Scalar, Solution, Solver, c64};
 
 use super::factor::{Summary, summarise_cholesky, summarise_lu};
 use super::{Checks, Object, operand_error, typed_as, work};
@@ -43,6 +44,39 @@ fn solve_by<'py, T: Scalar + Element>(
     let job =
         |rt: &_| solve(checks.solver(), rt, a, b).map_err(|error| operand_error(error, Some(b)));
     Ok(into_array(py, rt.run(py, work(a, a.cols() + b.cols()), job)?.x)?)
+}
+
+/// The solution, or without a `b` the inverse, if the arguments make a small and clear case of one.
+#[pyfunction]
+pub fn solve_small<'py>(a: &Object<'py>, b: Option<&Object<'py>>) -> Option<Object<'py>> {
+    small_as::<f64>(a, b).or_else(|| small_as::<c64>(a, b))
+}
+
+fn small_as<'py, T: Scalar + Element>(
+    a: &Object<'py>,
+    b: Option<&Object<'py>>,
+) -> Option<Object<'py>> {
+    const MAX_SIDE: usize = 96;
+    let small = |array: &Object<'py>| {
+        let array = array.cast_exact::<PyArrayDyn<T>>().ok()?;
+        let (rows, cols) = match *array.shape() {
+            [rows] => (rows, 1),
+            [rows, cols] => (rows, cols),
+            _ => return None,
+        };
+        let layout = if array.is_c_contiguous() { Layout::RowMajor } else { Layout::ColumnMajor };
+        (rows.max(cols) <= MAX_SIDE && array.is_aligned()).then_some(())?;
+        // SAFETY: the GIL is held throughout.
+        let values = unsafe { array.as_slice() }.ok()?;
+        Dense::new(values.to_vec(), rows, cols, layout).ok().zip(Some(array.ndim()))
+    };
+    let (matrix, _) = small(a).filter(|(_, axes)| *axes == 2)?;
+    let b = b.map_or(Some(None), |b| small(b).map(Some))?;
+    let x = warpline_linalg::solve_small(matrix.view(), b.as_ref().map(|(b, _)| b.view()))?;
+    match b {
+        Some((_, 1)) => Some(PyArray1::from_slice(a.py(), x.as_slice()).into_any()),
+        _ => into_array(a.py(), x).ok(),
+    }
 }
 
 /// The inverse.

@@ -129,22 +129,38 @@ impl Runtime {
         len: usize,
         stream: &Stream,
     ) -> Result<Data<'static, T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.adopt_region(pointer, len, 1, stream) }.map(|region| Data::new(region.handle))
+    }
+
+    /// The same for a column-major region whose columns have no gaps between them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`adopt`](Self::adopt), with `rows * cols` elements.
+    pub unsafe fn adopt_region<T: Pod + Send + Sync>(
+        &self,
+        pointer: *mut T,
+        rows: usize,
+        cols: usize,
+        stream: &Stream,
+    ) -> Result<Region<'static, T>> {
         let scheduler = self.scheduler();
         let (storage, device) =
-            (Storage::blank(Layout::new::<T>(), len, 1, None)?, scheduler.device_of(stream)?);
-        let extent = Extent { width: len * size_of::<T>(), runs: 1 };
-        if extent.width == 0 {
-            return self.zeros(len);
+            (Storage::blank(Layout::new::<T>(), rows, cols, None)?, scheduler.device_of(stream)?);
+        let extent = Extent { width: rows * size_of::<T>(), runs: cols };
+        if extent.bytes() == 0 {
+            return self.zeros_region(rows, cols);
         }
         scheduler.allow_wait()?;
-        stream.device().check_holds(pointer, len)?;
-        let block = Arc::new(Block::foreign(pointer as u64, extent.width));
+        stream.device().check_holds(pointer, rows * cols)?;
+        let block = Arc::new(Block::foreign(pointer as u64, extent.bytes()));
         let allocation = DeviceAllocation { at: extent.packed_at(block.address), block, slack: 0 };
-        let mut handle = Handle::new(self, storage, Rect::of_size(len, 1));
+        let mut handle = Handle::new(self, storage, Rect::of_size(rows, cols));
         let copy = DeviceCopy { allocation, device, is_only: true };
         scheduler.dependencies.lock().tree.add_copy(&KeptLeaf::Root(handle.part.root()), copy);
         handle.return_to(device);
-        let data = Data::new(handle);
-        self.lease(data.update(), stream).map(drop).map(|()| data)
+        let region = Region::new(handle);
+        self.lease(region.update(), stream).map(drop).map(|()| region)
     }
 }

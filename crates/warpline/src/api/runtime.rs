@@ -273,6 +273,13 @@ impl Runtime {
         memory::trim(self.scheduler())
     }
 
+    /// The same as [`trim`](Self::trim) for the device memory of dropped data alone, on each device
+    /// that has more than `most` bytes of it. Otherwise it costs next to nothing, so a library may
+    /// call it after every job.
+    pub fn release_spare(&self, most: usize) -> usize {
+        memory::release_spare(self.scheduler(), most)
+    }
+
     /// Records the tasks that `f` submits from this thread, without running them.
     ///
     /// These are the tasks begun with the [`Recorder`], and all tasks that have a

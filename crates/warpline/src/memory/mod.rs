@@ -33,4 +33,4 @@ pub(crate) use pool::{ALIGNMENT, AllocError, Block, BlockOptions, Pool, Usage};
 pub(crate) use prefetch::{Prefetcher, UpcomingUse, UpcomingUses};
 pub(crate) use pressure::{Change, DeviceMemory, MemoryPressure};
 pub(crate) use storage::Storage;
-pub(crate) use trim::{drop_spare_copies, trim};
+pub(crate) use trim::{drop_spare_copies, release_spare, trim};

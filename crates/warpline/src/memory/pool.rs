@@ -145,6 +145,11 @@ impl Pool {
         Usage { budget: state.budget.unwrap_or(0), in_use: state.in_use, changes }
     }
 
+    /// The bytes of all chunks.
+    pub fn reserved(&self) -> usize {
+        self.state.lock().reserved
+    }
+
     /// See [`Usage::changes`].
     pub fn note_change(&self) {
         self.changes.fetch_add(1, Release);

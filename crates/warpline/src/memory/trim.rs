@@ -27,6 +27,16 @@ pub(crate) fn trim(scheduler: &Scheduler) -> usize {
     devices.iter().map(|device| device.pool.shrink() + device.pinned.shrink()).sum()
 }
 
+/// Returns the bytes that went back from the pools that had more than `most` to spare.
+pub(crate) fn release_spare(scheduler: &Scheduler, most: usize) -> usize {
+    let pools = scheduler.known_devices().iter().map(|device| &device.pool);
+    let large = pools.filter(|pool| pool.reserved() > most).inspect(|_| scheduler.free_dropped());
+    large
+        .filter(|pool| pool.reserved() > most + pool.usage().in_use)
+        .map(|pool| pool.shrink())
+        .sum()
+}
+
 /// The cells whose copy on the device is stale or has no task. The copies of idle lazy cells are
 /// freed here.
 fn idle_cells(scheduler: &Scheduler, device: usize) -> Vec<Arc<Cell>> {

@@ -70,11 +70,15 @@ impl Determinant {
         }
     }
 
-    /// Whether rounding in the factors is within what the scaled matrix's own entries allow. Random, orthogonal
-    /// and Hadamard matrices grow by up to `n`.
+    /// Whether rounding in the factors is within what the scaled matrix's own entries allow.
     pub fn is_stable(&self, n: usize) -> bool {
-        self.growth <= 8.0 * n.max(8) as f64
+        self.growth <= max_growth(n)
     }
+}
+
+/// The largest element that `U` may have. Random, orthogonal and Hadamard matrices grow by up to `n`.
+pub(super) fn max_growth(n: usize) -> f64 {
+    8.0 * n.max(8) as f64
 }
 
 /// The power iteration with the inverse. The norm of the matrix itself is known from its survey.

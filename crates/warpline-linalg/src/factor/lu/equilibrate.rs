@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use warpline::{Data, Place, Region, Runtime};
 
 use super::factor::{self, Submitted};
-use super::kernels::{ColumnSurvey, RowSurvey, copy_in, scale_for, survey};
+use super::kernels::{ColumnSurvey, RowSurvey, copy_in, survey};
 use super::panels::Panels;
 use crate::kernels::TileTasks;
 use crate::kernels::operation::Form;
 use crate::matrix::zeros_with_owner_of;
-use crate::norms::norm2;
+use crate::norms::{norm2, scale_for};
 use crate::{Error, Matrix, Result, Scalar, Tiling, dealt};
 
 /// Rows whose sizes differ by at most this factor are left as they are, unless the matrix then seems singular.

@@ -9,6 +9,7 @@ mod factor;
 mod kernels;
 pub(crate) mod mixed;
 mod panels;
+pub(crate) mod small;
 mod solve;
 
 use std::fmt;

@@ -73,10 +73,7 @@ impl<T: Scalar> Panels<T> {
     /// Where the tasks on panel `k` run, and those on block `k` of many right-hand sides.
     pub fn tasks(&self, k: usize) -> TileTasks {
         let ranks = if self.order == Order::Distributed { self.rt.ranks() } else { 1 };
-        let place = match self.tiling.place {
-            Place::Device(first) => Place::Device(first + k / ranks % self.tiling.spread.max(1)),
-            _ => Place::Cpu,
-        };
+        let place = self.tiling.place_in_turn(k / ranks);
         TileTasks {
             rank: (self.order == Order::Distributed).then_some(k % ranks),
             ..TileTasks::at(place)

@@ -10,6 +10,7 @@ mod packed;
 mod real;
 mod recursive;
 mod transpose;
+pub(crate) mod vector;
 
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
@@ -20,7 +21,7 @@ pub(crate) use transpose::{column, column_mut};
 
 use super::operation::{Form, Triangular};
 use crate::scalar::Arithmetic;
-use crate::{Scalar, c64};
+use crate::{DenseRef, Layout, Scalar, c64};
 
 /// A row- or column-major matrix to read, which may stand for its conjugate.
 #[derive(Clone, Copy)]
@@ -34,6 +35,12 @@ impl<'a, T: Scalar> View<'a, T> {
         Self { values, conjugated: false }
     }
 
+    pub fn of_dense(a: DenseRef<'a, T>) -> Self {
+        let (lines, len) = a.layout.major_minor(a.rows, a.cols);
+        let stored = MatRef::from_column_major_slice_with_stride(a.values, len, lines, a.pitch);
+        Self::of(if a.layout == Layout::RowMajor { stored.transpose() } else { stored })
+    }
+
     pub fn in_form(self, form: Form) -> Self {
         let values = if form.transposed { self.values.transpose() } else { self.values };
         Self { values, conjugated: self.conjugated != form.conjugated }
@@ -43,7 +50,7 @@ impl<'a, T: Scalar> View<'a, T> {
         self.in_form(Form::PLAIN.t())
     }
 
-    fn adjoint(self) -> Self {
+    pub fn adjoint(self) -> Self {
         self.in_form(Form { transposed: true, conjugated: T::IS_COMPLEX })
     }
 
@@ -52,7 +59,7 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 
     #[inline]
-    fn at(self, row: usize, col: usize) -> T {
+    pub fn at(self, row: usize, col: usize) -> T {
         self.values[(row, col)].conjugate_if(self.conjugated)
     }
 }
@@ -87,7 +94,7 @@ pub(crate) fn output<T>(mut a: RegionMut<'_, T>, transposed: bool) -> MatMut<'_,
 }
 
 /// Changes each element of a row- or column-major matrix.
-fn map<T: Copy>(a: MatMut<'_, T>, change: impl Fn(T) -> T) {
+pub(crate) fn map<T: Copy>(a: MatMut<'_, T>, change: impl Fn(T) -> T) {
     let mut a = if a.row_stride() == 1 { a } else { a.transpose_mut() };
     for col in 0..a.ncols() {
         column_mut(a.rb_mut(), col).iter_mut().for_each(|value| *value = change(*value));
@@ -109,6 +116,11 @@ pub(crate) fn copy<T: Scalar>(a: View<'_, T>, mut b: MatMut<'_, T>) {
     if a.conjugated {
         map(b, T::conjugate);
     }
+}
+
+/// `b = a`, for a row- or column-major `b`.
+pub(crate) fn copy_any<T: Scalar>(a: View<'_, T>, b: MatMut<'_, T>) {
+    if b.row_stride() == 1 { copy(a, b) } else { copy(a.t(), b.transpose_mut()) }
 }
 
 /// `b += a`, for column-major matrices.

@@ -17,6 +17,7 @@ pub struct Functions<T, A = *const T, C = *mut T> {
     pub(super) geam: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, A, A, i32, A, A, i32, C, i32) -> u32,
     pub(super) gemm: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     pub(super) gemm_batched: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, *const A, i32, *const A, i32, A, *const C, i32, i32) -> u32,
+    pub(super) gemm_strided: fn() -> unsafe extern "C" fn(Blas, Trans, Trans, i32, i32, i32, A, A, i32, i64, A, i32, i64, A, C, i32, i64, i32) -> u32,
     pub(super) gemv: fn() -> unsafe extern "C" fn(Blas, Trans, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     /// For a real type, `syrk`. Its two factors are real.
     pub(super) herk: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, i32, i32, A, A, i32, A, C, i32) -> u32,
@@ -60,6 +61,7 @@ macro_rules! functions {
                 geam: function!(Cublas, "cublas", $letter, "geam"),
                 gemm: function!(Cublas, "cublas", $letter, "gemm_v2"),
                 gemm_batched: function!(Cublas, "cublas", $letter, "gemmBatched"),
+                gemm_strided: function!(Cublas, "cublas", $letter, "gemmStridedBatched"),
                 gemv: function!(Cublas, "cublas", $letter, "gemv_v2"),
                 herk: function!(Cublas, "cublas", $letter, $herk, "_v2"),
                 trmm: function!(Cublas, "cublas", $letter, "trmm_v2"),

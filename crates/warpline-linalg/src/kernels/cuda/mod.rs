@@ -6,6 +6,7 @@
 pub(super) mod batch;
 mod functions;
 mod hopper;
+mod typed;
 
 use cudarc::cublas::sys::{
     cublasDiagType_t as Diag, cublasFillMode_t as Fill, cublasHandle_t as Blas,
@@ -17,8 +18,10 @@ use warpline::{BodyError, Gpu};
 
 pub use functions::CudaKernels;
 pub(crate) use functions::function;
+pub(crate) use typed::Typed;
 
 use super::operation::{Add, Form, Gemm, Herk, Trsm};
+use crate::stack::DeviceStack;
 use crate::{Scalar, c64};
 
 pub(crate) type In<'a, T> = DeviceRegionRef<'a, T>;
@@ -182,6 +185,22 @@ pub(super) fn with_tf32(
     let result = body(gpu);
     set(Math::CUBLAS_DEFAULT_MATH)?;
     result
+}
+
+/// `c = a b` for each matrix of three stacks, of which `c` is column-major.
+pub(crate) fn gemm_strided<T: Scalar>(gpu: &mut Gpu<'_>, stacks: [DeviceStack; 3]) -> BodyResult {
+    let ([a, b, c], int) = (stacks, i32::try_from);
+    let (m, n, k, count) = (int(c.rows)?, int(c.cols)?, int(a.cols)?, int(c.count)?);
+    let (lda, ldb, ldc) = (int(a.pitch)?, int(b.pitch)?, int(c.pitch)?);
+    let ([of_a, of_b], [one, zero]) =
+        ([a, b].map(|each| trans(each.form())), [1.0, 0.0].map(Aligned::<T>::new));
+    let [(a, sa), (b, sb), (c, sc)] = stacks.map(|each| (each.address as *mut T, each.step as i64));
+    cublas!(
+        gpu,
+        gemm_strided(
+            of_a, of_b, m, n, k, &one.0, a, lda, sa, b, ldb, sb, &zero.0, c, ldc, sc, count
+        )
+    )
 }
 
 pub(super) fn symm(

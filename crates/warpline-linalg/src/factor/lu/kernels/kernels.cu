@@ -1,21 +1,6 @@
 // The kernels of LU. Each sum has a fixed order, so results are the same in every run.
 
-constexpr int WARP = 32, THREADS = 256, WARPS = THREADS / WARP;
-#define INFINITE __longlong_as_double(0x7ff0000000000000ll)
-
-template <class R> struct alignas(2 * sizeof(R)) Complex {
-    R re, im;
-};
-using Wide = Complex<double>;
-
-template <class R> __device__ Wide widen(R x) { return {x, 0}; }
-template <class R> __device__ Wide widen(Complex<R> x) { return {x.re, x.im}; }
-template <class R> __device__ void assign(R& to, Wide x) { to = x.re; }
-template <class R> __device__ void assign(Complex<R>& to, Wide x) { to = {R(x.re), R(x.im)}; }
-__device__ Wide operator*(Wide x, double factor) { return {x.re * factor, x.im * factor}; }
-
-// The magnitude of the larger part. NaN counts as infinite.
-__device__ double size_of(Wide x) { return x.re == x.re && x.im == x.im ? fmax(fabs(x.re), fabs(x.im)) : INFINITE; }
+constexpr int THREADS = 256, WARPS = THREADS / WARP;
 
 template <class Combine> __device__ double over_block(double x, Combine combine) {
     __shared__ double by_warp[WARPS];
@@ -73,7 +58,7 @@ template <class T> __device__ void copy_scaled(const T* from, T* to, Copy copy, 
     }
 }
 
-// The structs and the two functions are those of `survey.rs`.
+// The structs are those of `survey.rs`.
 struct ColumnSurvey {
     double scale, squares, product[2];
 };
@@ -81,13 +66,6 @@ struct ColumnSurvey {
 struct RowSurvey {
     double largest, largest_scaled, product[2];
 };
-
-__device__ double scale_for(double size) {
-    long long exponent = min(max(__double_as_longlong(size) >> 52, 1ll), 2045ll);
-    return size == 0 ? 1 : size == INFINITE ? 0 : __longlong_as_double((2046 - exponent) << 52);
-}
-
-__device__ double probe(size_t row) { return unsigned(row * row) * 0x9e3779b9u >> 31 ? 3 : -1; }
 
 // A block for each column.
 template <class T> __device__ void survey_columns(const T* a, Shape shape, ColumnSurvey* columns) {

@@ -8,18 +8,17 @@ mod split;
 mod survey;
 
 use bytemuck::{Pod, Zeroable};
-use warpline::CudaKernel;
 
 pub(super) use copy::{copy_in, copy_out, narrow};
-pub(super) use panel::factor_panel;
+pub(super) use panel::{factor, factor_panel};
 pub(super) use rows::{Block, Panel, invert_diagonal, permute, solve_diagonal, subtract};
 pub(super) use split::{split_panel, subtract_split};
-pub(super) use survey::{ColumnSurvey, RowSurvey, scale_for, survey};
+pub(super) use survey::{ColumnSurvey, RowSurvey, survey};
 
-use crate::Scalar;
-use crate::norms::is_f32;
+use crate::kernels::cuda::Typed;
 
-const SOURCE: &str = include_str!("kernels.cu");
+const SOURCE: &str =
+    concat!(include_str!("../../../kernels/cuda/scalar.cu"), include_str!("kernels.cu"));
 const THREADS: u32 = 256;
 
 /// A row's move in a panel's permutation, counted from the panel's diagonal. A panel has two for each
@@ -39,15 +38,6 @@ pub(super) struct Pivot {
     pub value: crate::c64,
     /// The largest size in the column of `U`.
     pub largest: f64,
-}
-
-/// A kernel for each element type.
-struct Typed([CudaKernel; 4]);
-
-impl Typed {
-    fn of<T: Scalar>(&self) -> &CudaKernel {
-        &self.0[2 * usize::from(T::IS_COMPLEX) + usize::from(!is_f32::<T>())]
-    }
 }
 
 macro_rules! typed {

@@ -80,7 +80,7 @@ fn to_moves(swaps: &[usize], moves: &mut [Move]) {
 }
 
 /// The recursion of Gustavson and Toledo: the left half, its update of the right half, and the right half.
-fn factor<T: Scalar>(mut a: MatMut<'_, T>, swaps: &mut [usize]) {
+pub fn factor<T: Scalar>(mut a: MatMut<'_, T>, swaps: &mut [usize]) {
     if a.ncols() <= NARROW {
         return vectorised(
             #[inline(always)]

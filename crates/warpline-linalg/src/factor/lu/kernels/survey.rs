@@ -6,6 +6,7 @@ use warpline::{Data, Launch, Region};
 use super::{THREADS, Typed, typed};
 use crate::kernels::TileTasks;
 use crate::kernels::cpu::largest;
+use crate::norms::{probe, scale_for};
 use crate::scalar::Arithmetic;
 use crate::simd::vectorised;
 use crate::{Result, Scalar, c64};
@@ -30,21 +31,6 @@ pub struct RowSurvey {
     /// The largest size before the columns were scaled, and after.
     pub largest: [f64; 2],
     pub product: c64,
-}
-
-/// The power of two that takes a size to between 1 and 2, as far as `f64` has one.
-pub fn scale_for(size: f64) -> f64 {
-    match size {
-        0.0 => 1.0,
-        f64::INFINITY => 0.0,
-        _ => f64::from_bits((2046 - (size.to_bits() >> 52).clamp(1, 2045)) << 52),
-    }
-}
-
-/// A vector of ones, plus twice a sign that looks random.
-fn probe(row: usize) -> f64 {
-    let row = row as u32;
-    if row.wrapping_mul(row).wrapping_mul(0x9e37_79b9) >> 31 == 1 { 3.0 } else { -1.0 }
 }
 
 /// Takes as many rows of the block as there are `rows`.

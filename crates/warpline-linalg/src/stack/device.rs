@@ -1,0 +1,292 @@
+//! What the GPU bodies of stacks are written with.
+//!
+//! Kernels and libraries get only the task's own views and its workspace, in shapes that the
+//! operation has checked. That is the reason for every `unsafe` call that refers to this file.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use warpline::device::{KernelArgs, Library};
+use warpline::{BodyError, Gpu, Launch};
+
+use crate::kernels::cuda::{BodyResult, Typed};
+use crate::kernels::operation::Form;
+use crate::norms::is_f32;
+use crate::{Scalar, Stack};
+
+/// cuSOLVER's workspaces need this.
+const ALIGNMENT: usize = 256;
+/// The shared memory that a block may have without asking.
+const SHARED_BYTES: usize = 47 << 10;
+
+/// A source for each type, so that only the one in use is compiled.
+pub(crate) static SOURCES: [&str; 4] = {
+    macro_rules! sources {
+        ($($scalar:literal $real:literal),*) => {[$(concat!(
+            include_str!("../kernels/cuda/scalar.cu"),
+            "using T = ", $scalar, ";\nusing Real = ", $real, ";\n",
+            include_str!("kernels.cu"),
+            include_str!("factor.cu"),
+        )),*]};
+    }
+    sources!("float" "float", "double" "double", "Complex<float>" "float", "Complex<double>" "double")
+};
+
+/// A kernel of those sources.
+macro_rules! kernel {
+    ($name:literal) => {
+        kernel!($name, 0 1 2 3)
+    };
+    ($name:literal, $($index:literal)*) => {{
+        static KERNEL: $crate::kernels::cuda::Typed = $crate::kernels::cuda::Typed([$(
+            warpline::CudaKernel::from_source($name, $crate::stack::device::SOURCES[$index])
+        ),*]);
+        &KERNEL
+    }};
+}
+
+/// Calls a function of cuSOLVER with the stream's handle. The arguments have its exact types.
+macro_rules! cusolver {
+    (@inferred $arg:expr) => { _ };
+    ($queue:expr, $prefix:expr, $name:expr, $($arg:expr),*) => {{
+        let address = $crate::stack::device::cusolver_function($prefix, $name)?;
+        let call = |handle: *mut std::ffi::c_void| {
+            // SAFETY: see the top of the file.
+            unsafe {
+                let function: unsafe extern "C" fn(_, $(cusolver!(@inferred $arg)),*) -> u32 =
+                    std::mem::transmute(address);
+                function(handle, $($arg),*)
+            }
+        };
+        $queue.gpu.stream().cusolver(concat!("cuSOLVER ", $name), call)?
+    }};
+}
+
+/// The same for its 64-bit API, with workspaces. `last` follow the status in the call, and `batch`
+/// ends both the call and the query.
+macro_rules! cusolver_x {
+    ($queue:expr, $name:literal($($arg:expr),*), $info:expr $(, last $last:expr)? $(, batch $batch:expr)?) => {{
+        let (params, mut device, mut host) = ($queue.settings()?.params, 0usize, 0usize);
+        let sizes = (&raw mut device, &raw mut host);
+        cusolver!($queue, "X", concat!($name, "_bufferSize"), params, $($arg,)* sizes.0, sizes.1 $(, $batch)?);
+        if let Some(workspace) = $queue.library_workspace(device)? {
+            let mut on_host = vec![0u8; host];
+            let at = on_host.as_mut_ptr();
+            cusolver!($queue, "X", $name, params, $($arg,)* workspace, device, at, host, $info $(, $last)? $(, $batch)?);
+            if host > 0 {
+                $queue.gpu.stream().synchronize()?;
+            }
+        }
+    }};
+}
+
+pub(crate) use {cusolver, cusolver_x, kernel};
+
+pub(crate) fn cusolver_function(prefix: &str, name: &str) -> Result<*const c_void, BodyError> {
+    Ok(Library::Cusolver.function(&format!("cusolverDn{prefix}{name}"))?)
+}
+
+/// The letter of BLAS for a type.
+pub(crate) fn letter<T: Scalar>() -> &'static str {
+    [["D", "S"], ["Z", "C"]][usize::from(T::IS_COMPLEX)][usize::from(is_f32::<T>())]
+}
+
+/// Its `cudaDataType`.
+pub(crate) fn data_type<T: Scalar>() -> i32 {
+    4 * i32::from(T::IS_COMPLEX) + i32::from(!is_f32::<T>())
+}
+
+/// A stack as a kernel gets it. Distances are in elements.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceStack {
+    pub address: u64,
+    pub count: usize,
+    pub rows: usize,
+    pub cols: usize,
+    pub pitch: usize,
+    /// From one matrix to the next.
+    pub step: usize,
+    pub transposed: u32,
+    pub conjugated: u32,
+}
+
+impl DeviceStack {
+    /// The shape and the form, without memory.
+    pub fn like<T: Scalar>(stack: &Stack<'_, T>) -> Self {
+        let ((rows, cols), Form { transposed, conjugated }) = (stack.shape(), stack.form);
+        let (transposed, conjugated) = (transposed.into(), conjugated.into());
+        Self { count: stack.count, rows, cols, transposed, conjugated, ..Self::default() }
+    }
+
+    pub fn at(self, address: u64, pitch: usize) -> Self {
+        // The libraries check the pitch of a single line too.
+        let pitch = pitch.max(self.stored().0).max(1);
+        Self { address, pitch, step: pitch * self.stored().1, ..self }
+    }
+
+    pub fn form(self) -> Form {
+        Form { transposed: self.transposed != 0, conjugated: self.conjugated != 0 }
+    }
+
+    /// The length and the number of a matrix's lines.
+    pub fn stored(self) -> (usize, usize) {
+        if self.transposed != 0 { (self.cols, self.rows) } else { (self.rows, self.cols) }
+    }
+
+    pub fn t(self) -> Self {
+        Self { rows: self.cols, cols: self.rows, transposed: self.transposed ^ 1, ..self }
+    }
+
+    pub fn adjoint(self) -> Self {
+        Self { conjugated: self.conjugated ^ 1, ..self.t() }
+    }
+
+    pub fn get<T>(self, index: usize) -> Self {
+        let address = self.address + (index * self.step * size_of::<T>()) as u64;
+        Self { address, count: 1, ..self }
+    }
+
+    pub fn block<T>(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        let (within, line) =
+            if self.transposed != 0 { (cols.start, rows.start) } else { (rows.start, cols.start) };
+        let address = self.address + ((line * self.pitch + within) * size_of::<T>()) as u64;
+        Self { address, rows: rows.len(), cols: cols.len(), ..self }
+    }
+}
+
+/// cuSOLVER's default settings, as the objects that its calls ask for.
+pub(crate) struct Settings {
+    pub params: *mut c_void,
+    pub jacobi: *mut c_void,
+}
+
+impl Drop for Settings {
+    fn drop(&mut self) {
+        for (name, object) in [("Params", self.params), ("GesvdjInfo", self.jacobi)] {
+            let _ = with_object("Destroy", name, object);
+        }
+    }
+}
+
+fn with_object(verb: &str, name: &str, argument: *mut c_void) -> BodyResult {
+    type Function = unsafe extern "C" fn(*mut c_void) -> u32;
+    let address = cusolver_function(verb, name)?;
+    // SAFETY: `Create` takes the place for an object, and `Destroy` an object or null.
+    match unsafe { std::mem::transmute::<*const c_void, Function>(address)(argument) } {
+        0 => Ok(()),
+        code => Err(format!("cusolverDn{verb}{name} failed with status {code}").into()),
+    }
+}
+
+/// A body's stream and workspace. One that is *measuring* queues nothing, and only adds up the
+/// workspace that the body asks for.
+pub(crate) struct Queue<'q, 'g, T> {
+    pub gpu: &'q mut Gpu<'g>,
+    /// Its address and bytes.
+    workspace: Option<(u64, usize)>,
+    reserved: usize,
+    for_library: usize,
+    element: PhantomData<T>,
+}
+
+impl<'q, 'g, T: Scalar> Queue<'q, 'g, T> {
+    pub fn measuring(gpu: &'q mut Gpu<'g>) -> Self {
+        Self { gpu, workspace: None, reserved: 0, for_library: 0, element: PhantomData }
+    }
+
+    pub fn new(gpu: &'q mut Gpu<'g>, address: u64, bytes: usize) -> Self {
+        Self { workspace: Some((address, bytes)), ..Self::measuring(gpu) }
+    }
+
+    pub fn is_measuring(&self) -> bool {
+        self.workspace.is_none()
+    }
+
+    pub fn needed(&self) -> usize {
+        self.reserved + self.for_library
+    }
+
+    /// The address of `len` elements. They are all reserved before a library is called.
+    pub fn reserve<U>(&mut self, len: usize) -> u64 {
+        let (start, (address, bytes)) = (self.reserved, self.workspace.unwrap_or((0, usize::MAX)));
+        self.reserved += (len * size_of::<U>()).next_multiple_of(ALIGNMENT);
+        assert!(self.reserved <= bytes, "no chunk is larger than the one that was measured");
+        address + start as u64
+    }
+
+    /// Column-major matrices without gaps.
+    pub fn reserve_stack(&mut self, count: usize, (rows, cols): (usize, usize)) -> DeviceStack {
+        let stack = DeviceStack { count, rows, cols, ..DeviceStack::default() };
+        stack.at(self.reserve::<T>(count * rows * cols), rows)
+    }
+
+    /// What is not reserved, or the stream's own workspace if that is too little.
+    pub fn library_workspace(&mut self, bytes: usize) -> Result<Option<u64>, BodyError> {
+        self.for_library = self.for_library.max(bytes + ALIGNMENT);
+        Ok(match self.workspace {
+            Some((address, all)) if self.reserved + bytes < all => {
+                Some(address + self.reserved as u64)
+            }
+            Some(_) => Some(self.gpu.workspace(bytes)? as u64),
+            None => None,
+        })
+    }
+
+    pub fn settings(&mut self) -> Result<&mut Settings, BodyError> {
+        Library::Cusolver.load_for(self.gpu.device())?;
+        self.gpu.state(|_| {
+            let mut made = Settings { params: std::ptr::null_mut(), jacobi: std::ptr::null_mut() };
+            with_object("Create", "Params", (&raw mut made.params).cast())?;
+            with_object("Create", "GesvdjInfo", (&raw mut made.jacobi).cast()).map(|()| made)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Gpu::launch`].
+    pub unsafe fn launch(
+        &mut self,
+        kernel: &Typed,
+        launch: Launch,
+        args: impl KernelArgs,
+    ) -> BodyResult {
+        if self.is_measuring() {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.gpu.launch(kernel.of::<T>(), launch, args) }
+    }
+
+    /// The launch of a block for each matrix, which works in `bytes(warps)` of memory. If shared
+    /// memory is too small for that, this also gives the address and the step of a reserved one.
+    pub fn block_for_each(
+        &mut self,
+        a: DeviceStack,
+        bytes: impl Fn(usize) -> usize,
+    ) -> (Launch, [u64; 2]) {
+        let warps = (a.rows * a.cols).div_ceil(1024).min(16);
+        let (launch, bytes) = (
+            Launch::new([a.count, 1, 1], [32, warps as u32, 1]),
+            bytes(warps).next_multiple_of(16),
+        );
+        match bytes {
+            ..=SHARED_BYTES => (launch.shared_bytes(bytes as u32), [0, 0]),
+            _ => (launch, [self.reserve::<u8>(a.count * bytes), bytes as u64]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod nvrtc {
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn the_kernels_compile_with_nvrtc() {
+        for (source, capability) in super::SOURCES.into_iter().zip([(7, 5), (9, 0)].repeat(2)) {
+            let kernel = warpline::CudaKernel::from_source("copy", source);
+            assert!(kernel.compile(capability).unwrap().starts_with(b"\x7fELF"));
+        }
+    }
+}
