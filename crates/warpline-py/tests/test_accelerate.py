@@ -33,7 +33,7 @@ CALLS = {
         "eigh(up, 'U')[0]",
         "eigvalsh(low)",
         "svd(tall, False)[1]",
-        "cond(a)",
+        "norm(a, 2)",
         "solve(np.stack([a, h]), b)",
     ],
     "scipy.linalg": [

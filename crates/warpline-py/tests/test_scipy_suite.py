@@ -36,8 +36,16 @@ EXPECTED = {
         "TestSolve::test_overwrite_args TestDet::test_overwrite_a TestLstsq::test_overwrite[ "
         "TestSVD_GESDD::test_overwrite[ TestSVD_GESVD::test_overwrite[ TestQR::test_overwrite_args"
     ),
+    "A small eigenvalue is accurate relative to the largest, even in a diagonal matrix": (
+        "test_auto_rcond[pinvh"
+    ),
     "A stack with `b` stays with SciPy, whose eigenvectors have other signs than ours": (
         "TestBatch::test_eigh["
+    ),
+}
+EXPECTED_ON_GPU = {
+    "A stack takes another method than one matrix does, whose vectors have other signs": (
+        "TestBatch::test_svd["
     ),
 }
 
@@ -75,11 +83,13 @@ PROGRAM = """
 """
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
 def test_scipys_tests_pass_but_for_those_listed(script, device):
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     lines = script(PROGRAM, device, json.dumps(CHOSEN), **environment)
     passed, failed, rows = json.loads(lines[-1])
-    expected = tuple(" ".join(EXPECTED.values()).split())
+    listed = EXPECTED if device == "cpu" else EXPECTED | EXPECTED_ON_GPU
+    expected = tuple(" ".join(listed.values()).split())
     unexpected = [
         f"{name}\n{text}" for name, text in failed.items() if not name.startswith(expected)
     ]

@@ -12,7 +12,7 @@ from ._route import Declined, Route
 
 
 class NumpyRoute(Route):
-    """Others, such as `cond` and `tensorsolve`, gain because they call these."""
+    """Others, such as `norm` and `tensorsolve`, gain because they call these."""
 
     module = "numpy.linalg"
     names = (

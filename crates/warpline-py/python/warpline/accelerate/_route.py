@@ -32,6 +32,8 @@ _STARTUP_SECONDS = 1.0
 _LEAST_SECONDS = 0.01
 _FIRST_GPU = "cuda:0"
 
+_REFUSALS = "Singular matrix|is singular|not positive definite"
+
 
 class Declined(Exception):
     """The call stays with the original, for this reason."""
@@ -185,7 +187,7 @@ def _verdict(error: Exception, arrays: list[Array]) -> Exception:
         return Declined(NOT_FINITE)
     # The hints name options of ours.
     message = re.sub(r" \(allow_singular=.*\)", "", str(error))
-    if isinstance(error, LinAlgError) and re.search("[Ss]ingular|not positive definite", message):
+    if isinstance(error, LinAlgError) and re.search(_REFUSALS, message):
         # Programs look for NumPy's words.
         is_worded = "singular" not in message or "Singular matrix" in message
         error.args = (message if is_worded else f"Singular matrix: {message}",)

@@ -122,7 +122,7 @@ def lstsq(
     x, residuals, rank, s = linalg.lstsq(a, b, cond, **options)
     if rank < a.shape[1] < len(a):
         # Some versions give none then, and others NaN.
-        residuals = original(np.zeros((2, 1)), np.zeros((2, *b.shape[1:])))[1]
+        residuals = original(np.zeros((2, 1), x.dtype), np.zeros((2, *b.shape[1:]), x.dtype))[1]
     elif b.ndim == 1 and residuals.size:
         residuals = residuals[0]
     return x, residuals, rank, s
