@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod completions;
+mod decompose;
 mod devices;
 mod failure;
 mod interrupt;
@@ -28,7 +29,7 @@ use warpline_eval::Engine;
 use self::failure::Result;
 use self::ranks::Distribution;
 
-/// Dense solves, products, model loading and chess tuning on CPUs and NVIDIA GPUs.
+/// Dense linear algebra, model loading and chess tuning on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
 #[command(name = "warpline", version)]
 enum Command {
@@ -36,6 +37,9 @@ enum Command {
     Solve(solve::Solve),
     Inv(solve::Inv),
     Matmul(matmul::Matmul),
+    Lstsq(decompose::Lstsq),
+    Eigh(decompose::Eigh),
+    Svd(decompose::Svd),
     Load(load::Load),
     #[command(subcommand)]
     Tune(tune::Tune),
@@ -56,6 +60,7 @@ pub fn main() -> ExitCode {
     let is_distributed = match &command {
         Command::Solve(_) | Command::Inv(_) | Command::Matmul(_) => true,
         Command::Tune(command) => command.is_distributed(),
+        Command::Lstsq(_) | Command::Eigh(_) | Command::Svd(_) => false,
         Command::Devices(_) | Command::Load(_) | Command::Completions(_) => false,
     };
     ranks::run(Distribution { is_distributed, engine: None }, || match command {
@@ -63,6 +68,9 @@ pub fn main() -> ExitCode {
         Command::Solve(command) => command.run(),
         Command::Inv(command) => command.run(),
         Command::Matmul(command) => command.run(),
+        Command::Lstsq(command) => command.run(),
+        Command::Eigh(command) => command.run(),
+        Command::Svd(command) => command.run(),
         Command::Load(command) => command.run(),
         Command::Tune(command) => command.run(None),
         Command::Completions(command) => command.run(Command::command()),

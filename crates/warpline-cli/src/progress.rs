@@ -88,8 +88,23 @@ pub fn with_polling<R>(
     count: impl Fn() -> (u64, u64) + Sync,
     job: impl FnOnce() -> R,
 ) -> R {
+    let update = |bar: &mut Bar| {
+        let (done, total) = count();
+        bar.set(done, Some(total.max(1)));
+    };
+    with_updates(label, &update, job)
+}
+
+/// Runs a `job` that cannot tell how far it is, and shows the time that it has taken.
+pub fn with_clock<R>(label: &str, job: impl FnOnce() -> R) -> R {
+    with_updates(label, &|bar| bar.set_labelled(label.into(), 0, None), job)
+}
+
+type Update<'a> = &'a (dyn Fn(&mut Bar) + Sync);
+
+fn with_updates<R>(label: &str, update: Update<'_>, job: impl FnOnce() -> R) -> R {
     std::thread::scope(|threads| {
-        let _running = poll(threads, label, &count);
+        let _running = poll(threads, label, update);
         job()
     })
 }
@@ -98,14 +113,13 @@ pub fn with_polling<R>(
 fn poll<'scope>(
     threads: &'scope Scope<'scope, '_>,
     label: &str,
-    count: &'scope (dyn Fn() -> (u64, u64) + Sync),
+    update: Update<'scope>,
 ) -> Sender<()> {
     let (mut bar, (running, ended)) = (Bar::new(label.into()), mpsc::channel());
     // If no thread can be had, the job goes without its bar.
     let _ = std::thread::Builder::new().spawn_scoped(threads, move || {
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            let (done, total) = count();
-            bar.set(done, Some(total.max(1)));
+            update(&mut bar);
         }
     });
     running

@@ -25,7 +25,20 @@ pub struct Report<'a> {
     pub time: Duration,
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    /// For a job that chose its own place: it ran on the devices that were sent data.
+    pub fn of_used_devices(rt: &'a Runtime, time: Duration) -> Self {
+        // Listing the devices would start the driver.
+        let devices = if rt.stats().bytes_to_device > 0 { rt.devices() } else { Vec::new() };
+        let is_used = |device: &Device| device.stats().bytes_to_device > 0;
+        match devices.iter().position(is_used).zip(devices.iter().rposition(is_used)) {
+            Some((first, last)) => {
+                Self { rt, place: Place::Device(first), spread: last + 1 - first, time }
+            }
+            None => Self { rt, place: Place::Cpu, spread: 1, time },
+        }
+    }
+
     /// Where the job ran, as `--device` names it.
     fn device(&self) -> String {
         let Place::Device(first) = self.place else { return "cpu".into() };

@@ -11,9 +11,8 @@ use warpline_linalg::{
 };
 
 use super::{Element, Origin, Output, Shape, Solved, Source, Storage, Strategy};
-use crate::failure::{self, name};
 use crate::outputs::Outputs;
-use crate::progress::{self, Bar};
+use crate::{failure, progress};
 
 pub struct Host {
     rt: Runtime,
@@ -47,10 +46,7 @@ impl<T: Element> Storage<T> for Host {
 
     fn load(&self, source: Source, _: Deal) -> Result<Dense<T>, DealtError> {
         Ok(match source {
-            Source::File(input) => {
-                let mut bar = Bar::new(format!("reading {}", input.name));
-                input.reader.read(|done, total| bar.set(done, total))?
-            }
+            Source::File(input) => input.read()?,
             Source::Random(n) => {
                 progress::with_task_count(&self.rt, "making A", 0, || random_spd(&self.rt, n, 0))?
             }
@@ -118,16 +114,11 @@ impl<T: Element> Storage<T> for Host {
     fn write(
         &self,
         outputs: &mut Outputs,
-        Output { path, writer }: Output,
+        output: Output,
         matrix: &Dense<T>,
         _: Option<Triangle>,
     ) -> failure::Result<()> {
-        let Some(writer) = writer else { return Ok(()) };
-        outputs.write(|| {
-            let mut bar = Bar::new(format!("writing {}", name(&path)));
-            writer.stage(matrix.view(), |done, total| bar.set(done, total))?.commit()?;
-            Ok(path)
-        });
+        output.write(outputs, matrix.view());
         Ok(())
     }
 }

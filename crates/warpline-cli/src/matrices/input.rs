@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use warpline_linalg::file::{Error, Reader};
+use warpline_linalg::{Dense, Scalar};
 
 use super::Shape;
 use crate::failure::name;
+use crate::progress::Bar;
 
 /// A file whose header has been read.
 pub struct Input {
@@ -16,6 +18,13 @@ pub struct Input {
 impl Input {
     pub fn open(path: &Path) -> Result<Self, Error> {
         Ok(Self { name: name(path), reader: Reader::open(path)? })
+    }
+
+    /// For a matrix that should be square.
+    pub fn open_square(path: &Path) -> Result<Self, Error> {
+        let input = Self::open(path)?;
+        let cols = input.reader.cols();
+        Ok(input.expect_rows(cols))
     }
 
     /// In delimited text, the rows that are needed tell a header of `0,1,2` from values.
@@ -36,6 +45,12 @@ impl Input {
     pub fn shape(&self) -> Shape {
         (self.reader.rows(), self.reader.cols())
     }
+
+    /// Reads all of it into host memory.
+    pub fn read<T: Scalar>(self) -> Result<Dense<T>, Error> {
+        let mut bar = Bar::new(format!("reading {}", self.name));
+        self.reader.read(|done, total| bar.set(done, total))
+    }
 }
 
 /// Where the matrix of a system comes from. Ranks load it more than once.
@@ -49,11 +64,7 @@ pub enum Origin<'a> {
 impl Origin<'_> {
     pub fn open(self) -> Result<Source, Error> {
         Ok(match self {
-            Self::File(path) => {
-                let input = Input::open(path)?;
-                let cols = input.reader.cols();
-                input.expect_rows(cols).into()
-            }
+            Self::File(path) => Input::open_square(path)?.into(),
             Self::Random(n) => Source::Random(n),
         })
     }

@@ -1,36 +1,19 @@
-//! Which file a failure of the solver is about, and how to go on from it.
+//! How to go on from a failure of the solver.
 
 use warpline_linalg::Error;
 
 use super::flags::{Assume, Flags};
 use crate::failure::Failure;
+use crate::matrices::Names;
 
 pub struct Messages<'a> {
-    /// What they call A and B.
-    pub a: String,
-    pub b: String,
+    pub names: Names,
     pub flags: &'a Flags,
 }
 
 impl Messages<'_> {
     pub fn failure(&self, cause: Error) -> Failure {
-        let inputs = match cause {
-            Error::Mismatch { .. } => self.b.clone(),
-            Error::TooLarge(_)
-            | Error::TilesTooSmall { .. }
-            | Error::Overflow
-            | Error::Underflow { .. } => self.both(),
-            _ => self.a.clone(),
-        };
-        Failure::Solve { inputs, hint: self.hint(&cause), cause }
-    }
-
-    pub fn out_of_range(&self, precision: &'static str) -> Failure {
-        Failure::OutOfRange { inputs: self.both(), precision }
-    }
-
-    fn both(&self) -> String {
-        if self.a == self.b { self.a.clone() } else { format!("{} and {}", self.a, self.b) }
+        Failure::Solve { inputs: self.names.at_fault(&cause), hint: self.hint(&cause), cause }
     }
 
     fn hint(&self, cause: &Error) -> &'static str {

@@ -13,7 +13,7 @@ use super::flags::{Flags, Precision};
 use super::messages::Messages;
 use crate::failure::{Failure, Result};
 use crate::matrices::{
-    self, Element, ElementType, Input, Job, Origin, Output, Shape, Solved, Source, Storage,
+    self, Element, ElementType, Input, Job, Names, Origin, Output, Shape, Solved, Source, Storage,
     Strategy,
 };
 use crate::options::Options;
@@ -70,15 +70,12 @@ impl Request<'_> {
             RightHandSide::Identity => (RightHandSide::Identity, (n, n.div_ceil(2)), false),
         };
         let b_file = if let RightHandSide::File(b) = &b { Some(b) } else { None };
-        let create = |path: Option<&Path>, is_vector| {
-            path.map(|path| Output::create(rt, path, is_vector)).transpose()
-        };
         let is_complex = a.reader().is_some_and(Reader::is_complex);
         let is_mixed = self.precision == Precision::Mixed;
         let solver = self.flags.solver(a.reader().map_or(0.0, Reader::epsilon));
         Ok(System {
-            x_file: create(self.output, is_vector)?,
-            factor_file: create(self.flags.factor.as_deref(), false)?,
+            x_file: Output::optional(rt, self.output, is_vector)?,
+            factor_file: Output::optional(rt, self.flags.factor.as_deref(), false)?,
             subject: Subject { n, is_complex, is_mixed },
             element: ElementType {
                 is_single: self.precision == Precision::F32,
@@ -88,8 +85,10 @@ impl Request<'_> {
             strategy: Strategy { solver, is_mixed },
             tile: self.flags.tiles.size(),
             messages: Messages {
-                a: a.name(),
-                b: b_file.map_or_else(|| a.name(), |b| b.name.clone()),
+                names: Names {
+                    a: a.name(),
+                    b: b_file.map_or_else(|| a.name(), |b| b.name.clone()),
+                },
                 flags: self.flags,
             },
             origin: self.a,
@@ -132,7 +131,7 @@ impl Job for System<'_> {
             RightHandSide::RowSums | RightHandSide::Identity => None,
         };
         let a = storage.load(self.a, Deal::Symmetric).map_err(Failure::of_file_or(failure))?;
-        let b = if has_default { Some(default_b(&storage, &a, n, &messages.a)?) } else { b };
+        let b = if has_default { Some(default_b(&storage, &a, n, &messages.names.a)?) } else { b };
 
         let Solved { solution, a, time } = storage
             .solve(strategy, a, self.origin, b.as_ref())
@@ -143,7 +142,7 @@ impl Job for System<'_> {
         };
         let residual = residual.map_err(failure)?;
         if !residual.is_finite() {
-            return Err(messages.out_of_range(T::Real::NAME));
+            return Err(messages.names.out_of_range(T::Real::NAME));
         }
 
         if let Some(file) = self.x_file {

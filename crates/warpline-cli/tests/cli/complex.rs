@@ -41,8 +41,7 @@ impl Parts {
 
     /// Positive definite, with the determinant of [`Rows::definite`].
     pub fn hermitian(n: usize) -> Self {
-        let Self(re, im) = Self::factor(n);
-        Self::factor(n).times(&Self(re.t(), im.t().scaled(-1.0)))
+        Self::factor(n).times(&Self::factor(n).adjoint())
     }
 
     /// Its determinant is that of [`Rows::definite`] times `0.6 + 0.8i`.
@@ -53,6 +52,10 @@ impl Parts {
 
     fn at(&self, i: usize, j: usize) -> c64 {
         c64::new(self.0.0[i][j], self.1.0[i][j])
+    }
+
+    pub fn adjoint(&self) -> Self {
+        Self(self.0.t(), self.1.t().scaled(-1.0))
     }
 
     pub fn times(&self, other: &Self) -> Self {
@@ -189,7 +192,7 @@ fn the_table_shows_a_complex_sign_as_a_complex_number() {
 fn a_nan_in_an_imaginary_part_is_refused() {
     let (folder, Parts(re, im)) = (Folder::new(), Parts::general(N));
     folder.write("a.npy", Parts(re, im.with(3, 7, f64::NAN)).npy());
-    for command in ["solve", "inv", "matmul a.npy"] {
+    for command in ["solve", "inv", "matmul a.npy", "lstsq a.npy", "eigh", "svd"] {
         folder.fails(&format!("{command} a.npy -o x.npy"), &["a.npy: ", "NaN at row 3, column 7"]);
     }
 }

@@ -8,6 +8,7 @@
 mod folder;
 
 mod complex;
+mod decompose;
 mod devices;
 #[cfg(unix)]
 mod endless;

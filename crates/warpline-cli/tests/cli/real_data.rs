@@ -9,6 +9,7 @@ mod ranks;
 use std::path::{Path, PathBuf};
 
 use crate::folder::{Folder, finish, number, result, succeeded};
+use crate::matrices::Rows;
 
 enum Answer {
     /// The size, the method, and the determinant's sign and logarithm, to 12 digits.
@@ -127,6 +128,22 @@ fn the_inverse_of_a_general_matrix_has_the_opposite_logdet() {
     let result = folder.json("solve x.csv");
     assert!((number(&result["logdet"]) - 10.10816958015).abs() < 1e-10, "{result}");
     assert_eq!(result["sign"], -1.0);
+}
+
+/// The magnitude of a determinant is the product of the eigenvalues, and of the singular values.
+#[test]
+#[ignore = "needs WARPLINE_DATA"]
+fn eigenvalues_and_singular_values_multiply_to_the_determinant() {
+    let folder = Folder::new();
+    for (name, answer) in &REFERENCES {
+        let &Answer::Solved(..1200, method, _, logdet) = answer else { continue };
+        let kind = if method == "cholesky" { "eigh" } else { "svd" };
+        let mut command = folder.command(&format!("{kind} -o values.npy"));
+        command.arg(matrices().join(name));
+        succeeded(finish(command));
+        let sum: f64 = Rows::read(&folder, "values.npy").0.iter().map(|row| row[0].ln()).sum();
+        assert!((sum - logdet).abs() < 1e-6, "{name}: {sum}");
+    }
 }
 
 #[test]

@@ -36,10 +36,13 @@ fn assert_refused_anywhere(name: &str, contents: impl AsRef<[u8]>, words: &[&str
     let (folder, subject) = (folder_with(name, contents), format!("error: {name}"));
     let words = &[&[subject.as_str()], words].concat();
     solve_fails(&folder, name, words);
-    folder.fails(&format!("inv {name} -o old.npy"), words);
+    for command in ["inv", "eigh", "svd"] {
+        folder.fails(&format!("{command} {name} -o old.npy"), words);
+    }
     for args in [format!("{name} a.npy"), format!("a.npy {name}")] {
         solve_fails(&folder, &args, words);
         matmul_fails(&folder, &args, words);
+        folder.fails(&format!("lstsq {args} -o old.npy"), words);
     }
 }
 

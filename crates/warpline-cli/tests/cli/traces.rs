@@ -12,8 +12,15 @@ test_on_each_device!(
     a_job_that_fails_in_a_task_leaves_its_trace_and_no_other_file,
 );
 
-const COMMANDS: [&str; 4] =
-    ["devices", "solve a.npy -o x.npy", "inv a.npy -o x.npy", "matmul a.npy a.npy -o x.npy"];
+const COMMANDS: [&str; 7] = [
+    "devices",
+    "solve a.npy -o x.npy",
+    "inv a.npy -o x.npy",
+    "matmul a.npy a.npy -o x.npy",
+    "lstsq a.npy a.npy -o x.npy",
+    "eigh a.npy",
+    "svd a.npy",
+];
 const EARLIER: &str = r#"{"traceEvents": []}"#;
 
 fn spans(folder: &Folder) -> Vec<Value> {

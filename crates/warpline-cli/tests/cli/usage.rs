@@ -19,6 +19,11 @@ fn missing_and_surplus_arguments_are_wrong_usage() {
         ("inv a.npy -o x.npy --precision mixed", "f64, f32"),
         ("matmul a.npy b.npy", "--output"),
         ("matmul a.npy -o c.npy", "<B>"),
+        ("lstsq a.npy b.npy", "--output"),
+        ("lstsq a.npy -o x.npy", "<B>"),
+        ("eigh a.npy b.npy", "b.npy"),
+        ("eigh a.npy --precision mixed", "f64, f32"),
+        ("svd -o s.npy", "<A>"),
         ("devices all", "all"),
         ("load", "<PATH>"),
         ("load a.safetensors --tensor", "--tensor"),
@@ -52,7 +57,9 @@ fn no_arguments_show_the_commands() {
     let help = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
     assert!(
-        ["devices", "solve", "inv", "matmul", "load"].iter().all(|command| help.contains(command)),
+        ["devices", "solve", "inv", "matmul", "lstsq", "eigh", "svd", "load"]
+            .iter()
+            .all(|command| help.contains(command)),
         "{help}"
     );
 }
@@ -65,6 +72,9 @@ fn help_names_every_flag() {
         ("solve", &["--output", "--factor", "--tile", "--precision", "--random", "--assume"]),
         ("inv", &["--output", "--tile", "--precision", "--assume", "--allow-singular"]),
         ("matmul", &["--output", "--tile", "--precision"]),
+        ("lstsq", &["--output", "--rcond", "--precision"]),
+        ("eigh", &["--output", "--vectors", "--precision"]),
+        ("svd", &["--output", "--u ", "--vt", "--rcond", "--precision"]),
         ("load", &["--tensor", "--verify"]),
         ("tune fit", &["--model", "--output", "--init", "--k ", "--checkpoint", "--resume"]),
     ] {
@@ -85,7 +95,7 @@ fn the_version_is_the_packages() {
 fn completions_know_the_commands_and_their_flags() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = Folder::new().text(&format!("completions {shell}"));
-        let words = ["inv", "extract", "assume", "device-memory", "skip-bad"];
+        let words = ["inv", "lstsq", "vectors", "extract", "assume", "device-memory", "skip-bad"];
         assert!(words.iter().all(|word| script.contains(word)));
     }
     Folder::new().is_misused("completions cmd", &["bash"]);

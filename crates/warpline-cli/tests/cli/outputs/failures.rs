@@ -30,6 +30,13 @@ fn a_solve_keeps_its_report_and_whichever_file_has_room() {
 }
 
 #[test]
+fn a_decomposition_keeps_its_report_and_whichever_files_have_room() {
+    let (report, message) =
+        without_room(&with_inputs(), "svd a.npy -o s.npy --u /dev/full --vt v.npy");
+    assert!(report["rank"] == 3 && message.ends_with("written: s.npy, v.npy\n"), "{message}");
+}
+
+#[test]
 fn a_trace_without_room_costs_nothing_else() {
     let folder = with_inputs();
     without_room(&folder, "matmul a.npy b.npy -o c.npy --trace /dev/full");

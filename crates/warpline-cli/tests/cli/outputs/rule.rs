@@ -15,12 +15,16 @@ pub fn with_inputs() -> Folder {
 }
 
 /// Each is followed by the name of a file with this ending.
-const OUTPUTS: [(&str, &str); 14] = [
+const OUTPUTS: [(&str, &str); 18] = [
     ("solve a.npy -o", "npy"),
     ("solve a.npy --factor", "mtx"),
     ("inv a.npy -o", "npy"),
     ("inv a.npy -o", "csv"),
     ("matmul a.npy b.npy -o", "npy"),
+    ("lstsq a.npy b.npy -o", "npy"),
+    ("eigh a.npy -o", "txt"),
+    ("eigh a.npy --vectors", "npy"),
+    ("svd b.npy --vt", "mtx"),
     ("devices --device cpu --trace", "json"),
     ("tune inspect b.txt --trace", "json"),
     ("tune extract b.pgn -o", "book"),
@@ -43,6 +47,12 @@ fn no_output_replaces_an_input_even_by_force() {
         "inv a.npy -o a.npy",
         "matmul a.npy b.npy -o a.npy",
         "matmul a.npy b.npy -o b.npy",
+        "lstsq a.npy b.npy -o a.npy",
+        "lstsq a.npy b.npy -o b.npy",
+        "eigh a.npy -o a.npy",
+        "eigh a.npy --vectors a.npy",
+        "svd a.npy --u a.npy",
+        "svd a.npy --vt a.npy",
         "tune extract a.pgn b.pgn -o b.pgn",
         "tune inspect b.txt --trace b.txt",
         "tune fit a.txt b.txt --checkpoint b.txt",

@@ -6,10 +6,13 @@ use super::rule::with_inputs;
 use crate::folder::{finish, result};
 
 /// Each is followed by the output, and gives the same as in a file with this ending.
-const COMMANDS: [(&str, &str); 6] = [
+const COMMANDS: [(&str, &str); 9] = [
     ("solve a.npy b.npy --device cpu -o", "mtx"),
     ("inv a.npy --device cpu -o", "mtx"),
     ("matmul a.npy b.npy --device cpu -o", "mtx"),
+    ("lstsq a.npy b.npy --device cpu -o", "mtx"),
+    ("eigh a.npy --device cpu -o", "mtx"),
+    ("svd b.npy --device cpu --u", "mtx"),
     ("tune extract a.pgn -o", "book"),
     ("tune fit b.txt --epochs 1 -o", "json"),
     ("tune fit b.txt --epochs 1 --report", "html"),

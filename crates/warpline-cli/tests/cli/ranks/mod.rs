@@ -1,5 +1,6 @@
 //! The command under Open MPI's `mpirun`.
 
+mod decompose;
 mod fit;
 mod general;
 mod jobs;
