@@ -127,6 +127,12 @@ def test_errors_are_those_for_numpys_arrays(library):
         warpline.logdet(library.put(-np.eye(2)))
 
 
+@pytest.mark.parametrize(("precision", "dtype"), [(None, np.float32), ("f64", np.float64)])
+def test_a_determinant_has_the_precision_of_the_call(library, precision, dtype):
+    log = warpline.logdet(library.put(np.eye(2, dtype=np.float32)), precision=precision)
+    assert library.get(log).dtype == dtype
+
+
 def test_jax_without_doubles_gets_singles(torch_device):
     place = jax.devices("cpu" if torch_device == "cpu" else "gpu")[0]
     x = linalg.solve(jax.device_put(np.array([[2, 0], [0, 4]]), place), np.array([2.0, 8]))

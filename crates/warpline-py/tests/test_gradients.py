@@ -83,6 +83,12 @@ def test_a_nan_in_a_gradient_passes_through(leaf):
     assert b.grad.isnan().tolist() == [[False, True]] * 3
 
 
+def test_a_gradient_may_vanish(torch_device):
+    b = torch.ones(2, device=torch_device, requires_grad=True)
+    (1e-30 * warpline.solve(1e18 * torch.eye(2, device=torch_device), b)).sum().backward()
+    assert b.grad.tolist() == [0, 0]
+
+
 def test_a_singular_matrix_has_no_gradient_of_its_determinant(torch_device):
     det = linalg.det(torch.ones(2, 2, device=torch_device, requires_grad=True))
     with pytest.raises(LinAlgError, match="singular"):

@@ -143,10 +143,21 @@ def test_a_singular_matrix_is_refused_at_every_size(n, dtype, rng):
     a = rng.integers(1, 99, (n, n)).astype(dtype)
     a[:, -1] = 3 * a[:, :-1].sum(1)
     for each in (a, a.tolist(), a[None]):
-        with pytest.raises(LinAlgError, match="singular"):
+        with pytest.raises(LinAlgError, match="Singular matrix"):
             linalg.solve(each, np.ones(n, dtype))
-        with pytest.raises(LinAlgError, match="singular"):
+        with pytest.raises(LinAlgError, match="Singular matrix"):
             linalg.inv(each)
+
+
+def test_refusals_have_numpys_words_and_no_option_that_it_lacks():
+    with pytest.raises(LinAlgError, match="^Matrix is not positive definite"):
+        linalg.cholesky(-np.eye(2), device="cpu")
+    with pytest.raises(LinAlgError, match=r"^Singular matrix[^(]*$"):
+        linalg.inv([[1, 1], [1, 1 + 2**-52]])
+
+
+def test_a_large_inverse_is_stored_by_rows(normal):
+    assert linalg.inv(normal((200, 200))).flags.c_contiguous
 
 
 @pytest.mark.parametrize("axes", [(), (3,)])
@@ -176,7 +187,8 @@ def test_large_stacks_and_tall_systems_are_ours_even_without_a_gpu():
     stack, tall = np.empty((5000, 16, 16)), np.empty((200_000, 64))
     assert all(_routing.is_ours(name, stack) for name in ("inv", "eigh", "svd"))
     assert _routing.is_ours("lstsq", tall, tall[:, 0])
-    assert not _routing.is_ours("eigh", np.empty((300, 300)))
+    assert _routing.is_ours("solve", np.empty((200, 200)), np.empty((3, 200, 1)))
+    assert not _routing.is_ours("eigh", np.empty((200, 200)))
     assert not _routing.is_ours("eigh", np.ma.array(stack))
     assert not _routing.is_ours("matmul", *[np.empty((20_000, 20_000), np.int8)] * 2)
 

@@ -3,7 +3,9 @@
 import json
 
 # The tests that fail, and why.
-EXPECTED = {}
+EXPECTED = {
+    "TestLstsq::test_rcond": "it expects rank 4 of a matrix of rank 3, from LAPACK's own rounding",
+}
 
 PROGRAM = """
     import json, os, sys
@@ -23,8 +25,7 @@ PROGRAM = """
     arguments = [
         os.path.join(os.path.dirname(np.linalg.__file__), "tests", "test_linalg.py"),
         *("-q", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider", "--tb=short"),
-        # These start other processes, or take gigabytes, for the sake of NumPy's own BLAS.
-        *("-k", "not xerbla and not sdot_bug and not blas64"),
+        *("-k", f"not ({sys.argv[2]})"),
     ]
     with _routing.forcing(sys.argv[1]):
         pytest.main(arguments, [outcomes := Outcomes()])
@@ -34,7 +35,12 @@ PROGRAM = """
 
 
 def test_numpys_tests_pass_but_for_those_listed(script, device):
-    lines = script(PROGRAM, device, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
+    # These start other processes, or take gigabytes, for the sake of NumPy's own BLAS.
+    left_out = "xerbla or sdot_bug or blas64"
+    if device == "sim:1":
+        # These take most of the time, and repeat the calls of the others.
+        left_out += " or generalized and (TestCond or TestDet or TestPinv)"
+    lines = script(PROGRAM, device, left_out, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
     passed, failed, sent = json.loads(lines[-1])
     unexpected = [text for name, text in failed.items() if name not in EXPECTED]
     assert not unexpected, "\n".join(unexpected)

@@ -36,6 +36,15 @@ def test_leading_axes_broadcast(device, module, name, normal):
                 assert_allclose(found, expected, 1e-9, strict=True)
 
 
+def test_short_stacks_start_no_runtime(module, dtype, normal):
+    a = normal((2, 3, 4, 4), dtype)
+    warpline.empty_cache()
+    assert_allclose(module.inv(a), np.linalg.inv(a), 1e-6, strict=True)
+    for b in (normal(4, dtype), normal((4, 2), dtype), normal((2, 3, 4, 1), dtype)):
+        assert_allclose(module.solve(a, b), np.linalg.solve(a, b), 1e-6, strict=True)
+    assert not warpline._runtimes._kept
+
+
 def test_a_vector_multiplies_from_either_side(device, module, normal):
     v, stack = normal(4), normal((2, 4, 4))
     for a, b in [(v, stack), (stack, v), (v, v), (v, stack[:1]), (stack[:, :, :0], v[:0])]:
@@ -75,7 +84,7 @@ def test_an_error_has_the_index_in_its_own_operand(device, module, normal):
     a[1] = 1
     with pytest.raises(LinAlgError, match=r"^matrix \(1, 0\) of the stack: .*singular"):
         module.solve(a, b[:4], device=device)
-    with pytest.raises(LinAlgError, match="^the matrix is singular"):
+    with pytest.raises(LinAlgError, match="^(the|Singular) matrix"):
         module.solve(a[1, 0], b[:4], device=device)
 
 

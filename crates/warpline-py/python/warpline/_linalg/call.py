@@ -63,23 +63,21 @@ class Call:
         arguments is allocated, and returned with those axes.
         """
         library, axes = self.library, tuple(inputs[0].shape[:-2])
-        count = math.prod(axes)
 
         def stack(x: Any, name: str) -> Any:
-            matrix = tuple(x.shape[-2:])
             x = self.cast(x, name)
-            if math.prod(x.shape[:-2]) != count:
-                x = library.xp.broadcast_to(x, axes + matrix)
-            return library.operand(x.reshape((count, *matrix)))
+            if math.prod(x.shape[:-2]) != math.prod(axes):
+                x = library.xp.broadcast_to(x, axes + tuple(x.shape[-2:]))
+            return library.operand(x)
 
         def allocate(output: Output) -> Any:
             dtype = real_type(self.work) if output.is_real else self.work
-            return library.empty(self.rt, (count, *(1, 1, *output.shape)[-2:]), dtype)
+            return library.empty(self.rt, (*axes, *(1, 1, *output.shape)[-2:]), dtype)
 
         stacks = [x if x is None else stack(x, name) for x, name in zip(inputs, "ab", strict=False)]
         arguments = [allocate(each) if isinstance(each, Output) else each for each in others]
         try:
-            value = routine(self.rt, *stacks, *arguments)
+            value = routine(self.rt, *stacks, *arguments) if math.prod(axes) else None
         except ValueError as error:
             raise in_stack(error, getattr(error, "index", 0), axes) from None
         outputs = [

@@ -37,11 +37,9 @@ def slogdet(a: Any, options: Options) -> tuple[Any, Any]:
     call, dtype = _begin(options, a)
     library, xp = call.library, call.library.xp
     a, lower = _as_assumed(call, a, options)
-    if not options["allow_singular"]:
-        # Only a solve estimates the condition number, and one for zeros cannot overflow.
-        stacks.solve(call, a, xp.zeros_like(a[..., :1]))
-    if lower is None:
-        sign, log = stacks.slogdet(call, a)
+    # Only LU tells whether a matrix is singular.
+    if lower is None or not options["allow_singular"]:
+        sign, log = stacks.slogdet(call, a, bool(options["allow_singular"]))
     else:
         log = 2 * xp.log(lower.diagonal(0, -2, -1).real).sum(-1)
         sign = xp.ones_like(log)

@@ -72,7 +72,9 @@ def _solve(options: Any, a: Tensor, b: Tensor, x: Tensor, grad: Tensor) -> _Lazy
         columns, x, grad = b[:, None], x[..., None], grad[..., None]
     # A NaN or an infinity in a gradient must pass through, as loss scaling expects.
     is_finite = grad.isfinite()
-    for_b = solve(a.mH, grad.where(is_finite, 0), **options)
+    # Nor may one that vanishes be refused, as a single result on the host would be.
+    wide = grad.to(torch.promote_types(grad.dtype, torch.float64)) if a.is_cpu else grad
+    for_b = solve(a.mH, wide.where(is_finite, 0), **options).to(grad.dtype)
     for_b = for_b.where(is_finite.all(-2, keepdim=True), torch.nan)
     return [lambda: _summed(-for_b, x.mH, a), lambda: for_b.sum_to_size(columns.shape)]
 

@@ -47,7 +47,8 @@ def matmul(
             and b.dtype.char in "dfDF"
         ):
             try:
-                return _numpy_matmul(a, b)
+                # `dot` starts sooner. It drops a NaN beside a zero if it takes one for a scalar.
+                return a.dot(b) if a.ndim == 2 == b.ndim and len(b) > 1 else _numpy_matmul(a, b)
             except (ValueError, MemoryError, FloatingPointError, RuntimeWarning):
                 # The usual way has its own messages, and takes no notice of an overflow.
                 pass

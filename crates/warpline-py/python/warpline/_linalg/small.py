@@ -5,6 +5,7 @@ Each function returns None unless all is clearly well. The usual way then gives 
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .precision import narrow
 SMALL = 1 << 15
 
 _MOST_ROWS = 96
+_MOST_MATRICES = 100
 _EXACT = 2.0**53
 
 
@@ -32,13 +34,35 @@ def solve(a: object, b: object) -> Array | None:
         return None
     dtype = np.promote_types(left.dtype, right.dtype)
     work = np.complex128 if dtype.kind == "c" else np.float64
-    x = _core.solve_small(np.asarray(left, work), None if b is None else np.asarray(right, work))
+    x = _solve_each(np.asarray(left, work), None if b is None else np.asarray(right, work))
     if x is None or dtype == work:
         return x
     try:
-        return narrow(x, "the solution", dtype.type, LinAlgError, axes=(0,))
+        return narrow(
+            x, "the solution", dtype.type, LinAlgError, axes=(-1 if right.ndim == 1 else -2,)
+        )
     except LinAlgError:
         return None
+
+
+def _solve_each(a: Array, b: Array | None) -> Array | None:
+    """Solve one system or a short stack, with one right-hand side for all or one for each."""
+    if a.ndim <= 2:
+        return _core.solve_small(a, b)
+    count, solutions = math.prod(a.shape[:-2]), []
+    if count > _MOST_MATRICES:
+        return None
+    if b is None or b.ndim <= 2:
+        sides: Any = [b] * count
+    elif b.shape[:-2] == a.shape[:-2]:
+        sides = b.reshape(count, *b.shape[-2:])
+    else:
+        return None
+    for matrix, side in zip(a.reshape(count, *a.shape[-2:]), sides, strict=True):
+        if (x := _core.solve_small(matrix, side)) is None:
+            return None
+        solutions.append(x)
+    return np.array(solutions).reshape(a.shape[:-2] + solutions[0].shape)
 
 
 def slogdet(a: object, is_definite: bool) -> tuple[Any, float] | None:
@@ -75,10 +99,10 @@ def matmul(a: object, b: object) -> Array | None:
 
 
 def _plain(x: object) -> Array | None:
-    """Return a small vector or matrix of single or double values, which integers become."""
+    """Return a small array of single or double values, which integers become."""
     if type(x) is list and len(x) <= _MOST_ROWS:
         x = np.asarray(x)
-    if type(x) is not np.ndarray or not 0 < x.size < SMALL or not 0 < x.ndim <= 2:
+    if type(x) is not np.ndarray or not 0 < x.size < SMALL or x.ndim == 0:
         return None
     if x.dtype.char in "fdFD":
         return x

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _core
 from .call import Call, Output, Shape, in_stack
 from .precision import epsilon, is_complex
-from .system import Checks
+from .system import Checks, check_determinant
 
 NOT_FINITE = "array must not contain infs or NaNs"
 
@@ -39,15 +39,19 @@ def solve(call: Call, a: Any, b: Any, allows_singular: bool = False) -> Any:
 def inv(call: Call, a: Any, allows_singular: bool = False) -> Any:
     """Return the inverses."""
     if _is_tiled(call, a):
-        return _tiled(call, _core.inverse, [a], _checks(allows_singular))
+        # The inverse comes by columns, and NumPy's is by rows.
+        with locating(call, lambda: {"a": a}):
+            return _tiled(call, _core.inverse, [a.T], _checks(allows_singular)).T
     return call.run(_core.stack_solve, [a, None], Output(tuple(a.shape[-2:])), allows_singular)[0]
 
 
-def slogdet(call: Call, a: Any) -> list[Any]:
-    """Return the signs and the logarithms, also of singular matrices."""
+def slogdet(call: Call, a: Any, allows_singular: bool = True) -> list[Any]:
+    """Return the signs and the logarithms."""
     if not _is_tiled(call, a):
-        return call.run(_core.stack_slogdet, [a], Output(()), Output((), is_real=True))
-    sign, log, *_ = _core.determinant(call.rt, call.cast(a, "a"), _checks(True))
+        outputs = Output(()), Output((), is_real=True)
+        return call.run(_core.stack_slogdet, [a], *outputs, allows_singular)
+    sign, log, rcond, refusal = _tiled(call, _core.determinant, [a], _checks(allows_singular))
+    check_determinant(log, rcond, refusal)
     return [np.asarray(complex(*sign) if is_complex(call.work) else sign[0]), np.asarray(log)]
 
 

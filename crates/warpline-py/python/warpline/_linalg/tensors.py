@@ -48,7 +48,8 @@ def apply(
             with library.current():
                 return function(*operands)
         views = [library.view(x) for x in operands]
-        return _from_host(library, function(*views), all(is_single(x.dtype) for x in views))
+        result = function(*views)
+        return _from_host(library, result, options.get("precision"), views[0].dtype)
 
     with library.current():
         operands = [adopt(library, x) for x in operands]
@@ -60,11 +61,12 @@ def apply(
     return compute(*operands)
 
 
-def _from_host(library: Library, result: Any, single: bool) -> Any:
+def _from_host(library: Library, result: Any, precision: str | None, dtype: np.dtype[Any]) -> Any:
     if isinstance(result, tuple):
-        parts = [_from_host(library, each, single) for each in result]
+        parts = [_from_host(library, each, precision, dtype) for each in result]
         return getattr(result, "_make", tuple)(parts)
     array = np.asarray(result)
-    if single and type(result) in (float, complex):
+    # One matrix's determinant is made of Python's numbers, which have lost its precision.
+    if type(result) in (float, complex) and is_single(result_type(precision, dtype)):
         array = array.astype(result_type("f32", array.dtype))
     return library.from_host(array)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -23,6 +24,7 @@ from ._routing import Options
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+_OPTIONS = frozenset(Options.__annotations__)
 _OPTIONS_HELP = """
 
     The arguments, results and errors are those of `numpy.linalg.{}`. It also takes the arrays
@@ -44,12 +46,7 @@ def routed(operands: int = 1, is_always_ours: bool = False) -> Callable[[_F], _F
             try:
                 return ours(*arrays, *args, **kwargs, **options)
             except ValueError as error:
-                if NOT_FINITE not in str(error):
-                    raise
-                # This is what NumPy raises, where it notices.
-                refusal = LinAlgError(*error.args)
-                vars(refusal).update(vars(error))
-                raise refusal from None
+                raise _as_numpys(error) from None
 
         def is_ours(arrays: Any, kwargs: Any, options: Options) -> bool:
             if is_always_ours and all(map(_routing.is_plain, arrays)):
@@ -87,7 +84,15 @@ def routed(operands: int = 1, is_always_ours: bool = False) -> Callable[[_F], _F
     return decorate
 
 
-_OPTIONS = frozenset(Options.__annotations__)
+def _as_numpys(error: ValueError) -> ValueError:
+    """Give an error the class and the words that programs look for."""
+    if not isinstance(error, LinAlgError) and NOT_FINITE not in str(error):
+        return error
+    message = re.sub(r" \(allow_singular=.*\)", "", str(error))
+    message = message.replace("the matrix is singular", "Singular matrix: it is singular")
+    worded = LinAlgError(message.replace("the matrix is not positive", "Matrix is not positive"))
+    vars(worded).update(vars(error))
+    return worded
 
 
 @dataclass(frozen=True)

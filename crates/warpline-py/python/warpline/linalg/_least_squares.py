@@ -42,10 +42,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None, **options: Unpack[Options]
         # LAPACK takes these to mean the unit roundoff.
         rcond = epsilon(call.work) / 2
     outputs = Output((n, k)), Output((k,), is_real=True), Output((min(m, n),), is_real=True)
-    x, residuals, s, (rank,) = call.run(_core.stack_lstsq, [a, columns], float(rcond), *outputs)
+    x, norms, s, (rank,) = call.run(_core.stack_lstsq, [a, columns], float(rcond), *outputs)
     return (
         call.result(x[:, 0] if b.ndim == 1 else x),
-        call.result(residuals if rank == n < m else residuals[:0]),
+        call.result(norms**2 if rank == n < m else norms[:0]),
         np.int32(rank) if call.library is NUMPY else adopt(call.library, np.int32(rank)),
         call.result(s, is_matrix=False),
     )

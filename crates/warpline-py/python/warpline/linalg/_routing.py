@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypedDict
@@ -10,6 +11,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .. import _core
+from .._arrays import Array
 from .._errors import DeviceError
 from .._linalg.small import SMALL
 from .._runtimes import Device, Size, name_of, runtime
@@ -26,21 +28,20 @@ class Options(TypedDict, total=False):
 # The device that stands for "auto" while `forcing` is in effect.
 forced: Device | None = None
 
-# The operations for an m x n matrix with m >= n, in units of m n², and of n³ beside them.
-_OPERATIONS = {
-    "solve": (2 / 3, 0),
-    "inv": (2, 0),
-    "cholesky": (1 / 3, 0),
-    "det": (2 / 3, 0),
-    "slogdet": (2 / 3, 0),
-    "qr": (4, 0),
-    "lstsq": (2, 8),
-    "eigh": (9, 0),
-    "eigvalsh": (4, 0),
-    "svd": (6, 16),
-    "svdvals": (2, 6),
-    "pinv": (8, 16),
-    "matrix_rank": (2, 6),
+_TYPES = "?" + np.typecodes["AllInteger"] + "fdFD"
+
+# What LAPACK takes on one core for an m x n matrix with m >= n, as the operations that a large
+# product does in that time: a multiple of m n², and one of n³.
+_SQUARE = {"solve": 2 / 3, "inv": 2, "cholesky": 1 / 3, "det": 2 / 3, "slogdet": 2 / 3, "matmul": 0}
+_ORTHOGONAL = {
+    "qr": (5, 0),
+    "lstsq": (4, 5),
+    "eigh": (8, 0),
+    "eigvalsh": (3, 0),
+    "svd": (10, 10),
+    "svdvals": (4, 3),
+    "pinv": (12, 10),
+    "matrix_rank": (4, 3),
 }
 
 
@@ -92,29 +93,21 @@ def is_ours(name: str, *operands: Any, options: Options | None = None) -> bool:
         return True
     if not all(map(is_plain, operands)):
         return False
-    a, *rest = arrays = [np.asarray(x) for x in operands]
+    a, *_ = arrays = [np.asarray(x) for x in operands]
     if sum(x.size for x in arrays) < SMALL and options.get("device_memory") is None:
         return False
     rt = runtime_of(options)
     if a.ndim < 2 or any(x.ndim == 0 or x.dtype.char not in _TYPES for x in arrays):
         return False
-    count, (m, n) = max(math.prod(x.shape[:-2]) for x in arrays), a.shape[-2:]
-    columns = rest[0].shape[-1] if rest and rest[0].ndim > 1 else len(rest)
-    first, second = _OPERATIONS.get(name, (0, 0))
-    each = (first * max(m, n) + second * min(m, n)) * min(m, n) ** 2 + 2 * m * n * columns
     dtype = np.result_type(*arrays)
-    flops = count * each * (4 if dtype.kind == "c" else 1)
-    if name == "matmul" and (
-        dtype.kind not in "fc" or any(_overrides(x, "__array_ufunc__") for x in operands)
-    ):
+    is_special = any(_overrides(x, "__array_ufunc__") for x in operands)
+    if name == "matmul" and (is_special or dtype.kind not in "fc"):
         return False
-    is_single = name == "matmul" and dtype.char in "fF"
-    if rt.uses_gpu(flops, 2.0 * sum(x.nbytes for x in arrays), is_single):
+    if _gains_on_cpu(name, *arrays):
         return True
-    return _gains_on_cpu(name, count, m, n, flops)
-
-
-_TYPES = "?" + np.typecodes["AllInteger"] + "fdFD"
+    flops = _operations(name, *arrays) * (4 if dtype.kind == "c" else 1)
+    is_single = name == "matmul" and dtype.char in "fF"
+    return rt.uses_gpu(flops, 2.0 * sum(x.nbytes for x in arrays), is_single)
 
 
 def _overrides(x: object, protocol: str) -> bool:
@@ -122,8 +115,38 @@ def _overrides(x: object, protocol: str) -> bool:
     return getattr(type(x), protocol, usual) is not usual
 
 
-def _gains_on_cpu(name: str, count: int, m: int, n: int, flops: float) -> bool:
-    """NumPy goes through a stack on one core, and its least squares are not blocked by rows."""
-    if name == "lstsq":
-        return m >= 16 * n and flops >= 1e8
-    return name != "matmul" and count >= 16 and min(m, n) <= 256
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+
+
+def _count(x: Array) -> int:
+    return math.prod(x.shape[:-2])
+
+
+def _gains_on_cpu(name: str, a: Array, b: Array | None = None) -> bool:
+    """Our code does about as much on a core as LAPACK, so it gains where NumPy leaves cores idle."""
+    short, long = sorted(a.shape[-2:])
+    is_stack = _count(a) >= 16 and a.size >= 4 * SMALL
+    if name == "matmul":
+        return is_stack and b is not None and max(long, *b.shape[-2:]) <= 64
+    # NumPy factors a matrix again for each right-hand side of a stack.
+    if name == "solve" and b is not None and _count(b) > _count(a):
+        return True
+    # It goes through a stack on one core, and reads a long matrix once for each panel.
+    is_long = name in _ORTHOGONAL and long >= 16 * short and a.size >= 8 * SMALL
+    return (is_stack and short <= 256) or is_long
+
+
+def _operations(name: str, a: Array, b: Array | None = None) -> float:
+    """Return the operations that all cores would do in a large product while NumPy does this."""
+    short, long = map(float, sorted(a.shape[-2:]))
+    if name in _ORTHOGONAL:
+        # These gain much less from more cores than a product does.
+        first, second = _ORTHOGONAL[name]
+        each = (first * long + second * short) * short**2 * math.sqrt(_cores())
+    else:
+        each = _SQUARE[name] * short**3
+    if b is None:
+        return _count(a) * each
+    columns: int = b.shape[-1] if b.ndim > 1 else 1
+    return _count(a) * each + max(_count(a), _count(b)) * 2 * short * long * columns
