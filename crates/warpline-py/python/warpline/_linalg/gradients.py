@@ -70,12 +70,11 @@ def _solve(options: Any, a: Tensor, b: Tensor, x: Tensor, grad: Tensor) -> _Lazy
     columns = b
     if b.ndim == 1:
         columns, x, grad = b[:, None], x[..., None], grad[..., None]
-    # A NaN or an infinity in a gradient must pass through, as loss scaling expects.
-    is_finite = grad.isfinite()
-    # Nor may one that vanishes be refused, as a single result on the host would be.
-    wide = grad.to(torch.promote_types(grad.dtype, torch.float64)) if a.is_cpu else grad
-    for_b = solve(a.mH, wide.where(is_finite, 0), **options).to(grad.dtype)
-    for_b = for_b.where(is_finite.all(-2, keepdim=True), torch.nan)
+    # `solve` refuses values that vanish or are not finite, and in a gradient these must pass
+    # through. So it gets columns of size 1, and their sizes carry the rest.
+    sizes = grad.detach().abs().sum(-2, keepdim=True)
+    sizes = sizes.where(sizes != 0, 1).clamp(min=torch.finfo(sizes.dtype).tiny)
+    for_b = solve(a.mH, (grad / sizes).where(sizes.isfinite(), 0), **options) * sizes
     return [lambda: _summed(-for_b, x.mH, a), lambda: for_b.sum_to_size(columns.shape)]
 
 

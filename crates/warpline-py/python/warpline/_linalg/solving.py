@@ -32,10 +32,10 @@ def solve(
     Parameters
     ----------
     a, b
-        An n x n matrix, and n values or an n x k matrix. They may have any layout, and are only read.
-        Either may be a stack of matrices, and the leading axes broadcast. The arrays of PyTorch, CuPy
-        and JAX give one of their kind on their device, and PyTorch's carry gradients. Those on a GPU
-        are solved there, in their own precision.
+        An n x n matrix, and n values or an n x k matrix. They may have any layout, and are only
+        read. Either may be a stack of matrices, and the leading axes broadcast. The arrays of
+        PyTorch, CuPy and JAX give one of their kind on their device, and PyTorch's carry gradients.
+        Those on a GPU are solved there, in their own precision.
     assume_a
         By default it uses Cholesky if `a` proves symmetric (Hermitian, if complex) and positive
         definite, and LU otherwise. "pos" refuses any other matrix. "gen" goes straight to LU.

@@ -27,7 +27,7 @@ _UNSET: Any = vars(np)["_NoValue"]
 
 @routed(operands=2)
 def lstsq(a: Any, b: Any, rcond: float | None = None, **options: Unpack[Options]) -> Any:
-    """Return the shortest `x` that minimises `|a @ x - b|`, the residuals, rank and singular values."""
+    """Return the shortest `x` with the least `|a @ x - b|`, residuals, rank and singular values."""
     call, (a, b) = begin(options, a, b)
     columns = b[:, None] if b.ndim == 1 else b
     for each in (a, columns):

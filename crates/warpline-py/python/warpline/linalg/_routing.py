@@ -124,7 +124,7 @@ def _count(x: Array) -> int:
 
 
 def _gains_on_cpu(name: str, a: Array, b: Array | None = None) -> bool:
-    """Our code does about as much on a core as LAPACK, so it gains where NumPy leaves cores idle."""
+    """Our code is about as fast on a core as LAPACK, so it gains where NumPy wastes cores."""
     short, long = sorted(a.shape[-2:])
     is_stack = _count(a) >= 16 and a.size >= 4 * SMALL
     if name == "matmul":
