@@ -118,6 +118,11 @@ pub(crate) fn scale_for(size: f64) -> f64 {
     }
 }
 
+/// [`probe`] with elements that all differ, so that no simple combination of them is zero.
+pub(crate) fn uneven_probe<T: Scalar>(len: usize) -> Vec<T> {
+    (0..len).map(|row| T::from_f64(probe(row) + 1.0 / (row + 3) as f64)).collect()
+}
+
 /// A vector of ones, plus twice a sign that looks random.
 pub(crate) fn probe(row: usize) -> f64 {
     let row = row as u32;

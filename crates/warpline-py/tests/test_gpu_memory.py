@@ -1,4 +1,4 @@
-"""Arrays of more than 2³¹ elements, and giving memory back. These need 40 GB on the GPU."""
+"""Arrays of more than 2³¹ elements, and giving memory back. These need 60 GB on the GPU."""
 
 import numpy as np
 import pytest
@@ -24,6 +24,17 @@ def test_a_square_matrix_may_have_more_than_2_to_the_31_elements():
     assert a.numel() > 2**31
     assert (b[-100:] - a[-100:] @ x).abs().max() < 0.05
     assert (linalg.solve(a, b) - x).abs().max() < 1e-2
+
+
+def test_eigenvectors_may_have_more_than_2_to_the_31_elements():
+    n = 46_400
+    a, z = torch.rand(n, n, device="cuda:0").sub_(0.5), torch.randn(n, device="cuda:0")
+    a = a + a.T
+    torch.cuda.empty_cache()
+    w, v = linalg.eigh(a)
+    y = v @ z
+    assert (a @ y - v @ (w * z)).norm() < 1e-4 * w[-1] * z.norm()
+    assert (y @ v - z).norm() < 1e-4 * z.norm()
 
 
 def test_a_tall_matrix_may_have_more_than_2_to_the_31_elements():
@@ -57,3 +68,12 @@ def test_the_memory_of_a_large_product_is_back_at_once(matmul):
     product = matmul(a, a, device="cuda:0")
     assert free - torch.cuda.mem_get_info(0)[0] < 600 * 2**20
     assert product[-1, -1] == len(a)
+
+
+@pytest.mark.parametrize("decompose", [linalg.qr, linalg.eigh, linalg.svdvals])
+def test_the_memory_of_a_large_decomposition_is_back_at_once(decompose, rng):
+    a = rng.random((6000, 6000) if decompose is linalg.eigh else (400_000, 500))
+    decompose(a[:2000, :2000], device="cuda:0")
+    free, _ = torch.cuda.mem_get_info(0)
+    decompose(a, device="cuda:0")
+    assert free - torch.cuda.mem_get_info(0)[0] < 600 * 2**20

@@ -4,16 +4,13 @@ use std::sync::Arc;
 
 use warpline::Runtime;
 
-use super::{Scaled, cpu, refuse};
+use super::{cpu, gpu, refuse};
 use crate::error::check_square;
 use crate::kernels::cuda::BodyResult;
 use crate::stack::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
 use crate::stack::copy::Part;
-use crate::stack::device::{Queue, cusolver, cusolver_function, cusolver_x, data_type};
+use crate::stack::device::Queue;
 use crate::{Dense, DenseRef, Layout, Result, Scalar, Stack, Triangle};
-
-/// Beyond this order, cuSOLVER's batched routine is slower than a call for each matrix.
-const MAX_BATCHED: usize = 512;
 
 /// The decomposition `A = V diag(values) Vᴴ`.
 #[derive(Clone, Debug)]
@@ -69,7 +66,7 @@ impl<T: Scalar> Stack<'_, T> {
         values: &Stack<'_, T::Real>,
         vectors: Option<&Stack<'_, T>>,
     ) -> Result<()> {
-        check_square(self.shape())?;
+        self.check_square()?;
         let n = self.shape().0;
         self.check("the eigenvalues", values, (1, n))?;
         vectors.map(|vectors| self.check("the eigenvectors", vectors, (n, n))).transpose()?;
@@ -84,7 +81,7 @@ impl<T: Scalar> Stack<'_, T> {
         let stacks = Stacks::of(&[&a], vectors.as_slice(), &[values]);
         let plan =
             Plan::new(&stacks, (n as f64).powi(3) * if vectors.is_some() { 2.0 } else { 0.7 });
-        let plan = plan.within_memory(&stacks, 5.0)?;
+        let plan = plan.within_memory(&stacks, 4.5)?;
         let verdicts = plan.run(Arc::new(Decompose(part)), &stacks)?;
         self.each(&mut |index| match verdicts[index] {
             verdict::DONE => Ok(()),
@@ -105,22 +102,6 @@ impl<T: Scalar> Batched<T> for Decompose {
     }
 
     fn on_gpu(&self, queue: &mut Queue<'_, '_, T>, chunk: &OnGpu, verdicts: u64) -> BodyResult {
-        const LOWER: i32 = 0;
-        let all = Scaled::new(queue, (chunk.inputs[0], self.0))?;
-        let (job, n, count) = (chunk.outputs.len() as i32, all.a.rows as i64, all.a.count);
-        let (kind, real) = (data_type::<T>(), data_type::<T::Real>());
-        queue.settings()?;
-        // It is new in CUDA 12.6.
-        if count > 1 && all.a.rows <= MAX_BATCHED && cusolver_function("X", "syevBatched").is_ok() {
-            let (a, w) = (all.a.address, all.values);
-            cusolver_x!(queue, "syevBatched"(job, LOWER, n, kind, a, n, real, w, kind), all.infos, batch count as i64);
-        } else {
-            for one in (0..count).map(|index| all.get::<T>(index)) {
-                let (a, w) = (one.a.address, one.values);
-                cusolver_x!(queue, "syevd"(job, LOWER, n, kind, a, n, real, w, kind), one.infos);
-            }
-        }
-        chunk.outputs.iter().try_for_each(|&to| queue.copy((all.a, Part::All), to, [0, 0]))?;
-        all.finish(queue, chunk.reals[0], verdicts)
+        gpu::eigh(queue, self.0, chunk, verdicts)
     }
 }

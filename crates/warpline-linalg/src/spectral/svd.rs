@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use warpline::Runtime;
+use warpline::{Place, Runtime};
 
-use super::{Scaled, cpu, refuse};
+use super::gpu::{self, Method};
+use super::{cpu, refuse};
 use crate::factor::qr::{Keep, Tree};
 use crate::kernels::cuda::BodyResult;
+use crate::norms::is_f32;
 use crate::stack::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
 use crate::stack::copy::Part;
-use crate::stack::device::{DeviceStack, Queue, cusolver, cusolver_x, data_type, letter};
+use crate::stack::device::Queue;
 use crate::{Dense, DenseRef, Error, Layout, Real, Result, Scalar, Stack};
 
 /// The longest side that cuSOLVER's batched Jacobi method takes.
@@ -51,13 +53,17 @@ pub fn svdvals<T: Scalar>(rt: &Runtime, a: DenseRef<'_, T>) -> Result<Vec<T::Rea
 }
 
 /// How many of the singular values of a matrix of this shape exceed `rcond` times the largest. The
-/// default is ε times the longer side.
+/// default is NumPy's, ε times the longer side. In `f32` that would drop real values of a long matrix, so
+/// there it is at most ε times the sum of 32, the shorter side and the root of the longer.
 ///
 /// ```
 /// assert_eq!(warpline_linalg::rank(&[3.0, 1.0, 1e-17], (5, 3), None), 2);
+/// assert_eq!(warpline_linalg::rank(&[1f32, 0.01], (1 << 20, 2), None), 2);
 /// ```
 pub fn rank<R: Real>(singular_values: &[R], shape: (usize, usize), rcond: Option<f64>) -> usize {
-    let rcond = rcond.unwrap_or(R::EPSILON * shape.0.max(shape.1) as f64).max(0.0);
+    let (short, long) = (shape.0.min(shape.1) as f64, shape.0.max(shape.1) as f64);
+    let roundings = if is_f32::<R>() { long.min(short + 32.0 + long.sqrt()) } else { long };
+    let rcond = rcond.unwrap_or(R::EPSILON * roundings).max(0.0);
     singular_values.partition_point(|value| value.to_f64() > rcond * singular_values[0].to_f64())
 }
 
@@ -98,10 +104,10 @@ impl<T: Scalar> Stack<'_, T> {
         let plan = plan(&stacks);
         // cuSOLVER would take larger matrices one by one, which all cores do sooner.
         let verdicts = match m.max(n) {
-            _ if self.bytes() == 0 => plan.on_cpu().run(Arc::new(Decompose::Whole), &stacks)?,
-            ..=MAX_JACOBI => plan.run(Arc::new(Decompose::Jacobi), &stacks)?,
+            _ if self.bytes() == 0 => plan.on_cpu().run(Arc::new(Method::QrIterations), &stacks)?,
+            ..=MAX_JACOBI => plan.run(Arc::new(Method::Jacobi), &stacks)?,
             _ if plan.is_batched && self.count > 2 => {
-                plan.on_cpu().run(Arc::new(Decompose::Whole), &stacks)?
+                plan.on_cpu().run(Arc::new(Method::QrIterations), &stacks)?
             }
             _ => vec![verdict::DOUBTFUL; self.count],
         };
@@ -129,7 +135,12 @@ fn decompose_alone<T: Scalar>(one: &Stacks<'_, T>) -> Result<()> {
     let (rt, (m, n)) = (a.runtime(), a.shape());
     if (m as f64) < TALL * n as f64 {
         let plan = plan(one).within_memory(one, 8.0)?;
-        return refuse(plan.run(Arc::new(Decompose::Whole), one)?[0], a, Part::All);
+        let run = |method| plan.run(Arc::new(method), one).map(|verdicts| verdicts[0]);
+        let is_polar = n > MAX_JACOBI && plan.tiling.place != Place::Cpu;
+        return match if is_polar { run(Method::Polar)? } else { verdict::NO_CONVERGENCE } {
+            verdict::NO_CONVERGENCE => refuse(run(Method::QrIterations)?, a, Part::All),
+            found => refuse(found, a, Part::All),
+        };
     }
     let is_full = u.is_some_and(|u| u.shape().1 > n);
     let keep = u.map_or(Keep::Nothing, |_| if is_full { Keep::Complete } else { Keep::Thin });
@@ -145,13 +156,8 @@ fn decompose_alone<T: Scalar>(one: &Stacks<'_, T>) -> Result<()> {
     tree.check()
 }
 
-/// The matrices are not wide. The outputs are `U` and `Vᴴ`, or none.
-enum Decompose {
-    Jacobi,
-    Whole,
-}
-
-impl<T: Scalar> Batched<T> for Decompose {
+/// The matrices are not wide. The outputs are `U` and `Vᴴ`, or none. A core has only one method.
+impl<T: Scalar> Batched<T> for Method {
     fn name(&self) -> &'static str {
         "gesvd"
     }
@@ -162,101 +168,6 @@ impl<T: Scalar> Batched<T> for Decompose {
     }
 
     fn on_gpu(&self, queue: &mut Queue<'_, '_, T>, chunk: &OnGpu, verdicts: u64) -> BodyResult {
-        let all = Scaled::new(queue, (chunk.inputs[0], Part::All))?;
-        let DeviceStack { count, rows, cols, .. } = all.a;
-        let wanted = chunk.outputs.first().map_or(cols, |u| u.cols);
-        let u = queue
-            .reserve_stack(count, (rows, if matches!(self, Self::Jacobi) { rows } else { wanted }));
-        let (v, has_vectors) =
-            (queue.reserve_stack(count, (cols, cols)), !chunk.outputs.is_empty());
-        let vt = match self {
-            Self::Jacobi => jacobi(queue, &all, has_vectors, [u, v]),
-            Self::Whole => polar(queue, (chunk.inputs[0], &all), has_vectors, [u, v]),
-        }?;
-        let mut vectors = [u, vt].into_iter().zip(&chunk.outputs);
-        vectors.try_for_each(|(from, &to)| queue.copy((from, Part::All), to, [0, 0]))?;
-        all.finish(queue, chunk.reals[0], verdicts)
+        gpu::svd(queue, *self, chunk, verdicts)
     }
-}
-
-/// Returns `Vᴴ`.
-fn jacobi<T: Scalar>(
-    queue: &mut Queue<'_, '_, T>,
-    all: &Scaled,
-    has_vectors: bool,
-    [u, v]: [DeviceStack; 2],
-) -> Result<DeviceStack, warpline::BodyError> {
-    let (job, settings, mut len) = (i32::from(has_vectors), queue.settings()?.jacobi, 0i32);
-    let [m, n, count] = [all.a.rows, all.a.cols, all.a.count].map(|size| size as i32);
-    let (prefix, a, s, u, at) = (letter::<T>(), all.a.address, all.values, u.address, v.address);
-    cusolver!(
-        queue,
-        prefix,
-        "gesvdjBatched_bufferSize",
-        job,
-        m,
-        n,
-        a,
-        m,
-        s,
-        u,
-        m,
-        at,
-        n,
-        &raw mut len,
-        settings,
-        count
-    );
-    if let Some(work) = queue.library_workspace(usize::try_from(len)? * size_of::<T>())? {
-        cusolver!(
-            queue,
-            prefix,
-            "gesvdjBatched",
-            job,
-            m,
-            n,
-            a,
-            m,
-            s,
-            u,
-            m,
-            at,
-            n,
-            work,
-            len,
-            all.infos,
-            settings,
-            count
-        );
-    }
-    Ok(v.adjoint())
-}
-
-/// The same for one matrix, by its polar decomposition. That perturbs a singular matrix by up to 1e-6
-/// of its norm, and says so. Such a one is done again by QR iterations, which are several times slower.
-fn polar<T: Scalar>(
-    queue: &mut Queue<'_, '_, T>,
-    (from, one): (DeviceStack, &Scaled),
-    has_vectors: bool,
-    [u, v]: [DeviceStack; 2],
-) -> Result<DeviceStack, warpline::BodyError> {
-    let (kind, real, m, n) =
-        (data_type::<T>(), data_type::<T::Real>(), u.rows as i64, v.rows as i64);
-    let (job, thin, mut perturbation) = (i32::from(has_vectors), i32::from(u.cols == v.rows), 0f64);
-    let (a, s, u, at) = (one.a.address, one.values, u.address, v.address);
-    if v.rows > MAX_JACOBI {
-        cusolver_x!(queue, "gesvdp"(job, thin, m, n, kind, a, m, real, s, kind, u, m, kind, at, n, kind), one.infos, last &raw mut perturbation);
-        queue.gpu.stream().synchronize()?;
-        if perturbation == 0.0 && !queue.is_measuring() {
-            return Ok(v.adjoint());
-        }
-        queue.copy((from, Part::All), one.a, [0, one.surveys])?;
-    }
-    let job = [[b'N'; 2], *b"AS"][usize::from(has_vectors)][thin as usize] as std::ffi::c_schar;
-    cusolver_x!(
-        queue,
-        "gesvd"(job, job, m, n, kind, a, m, real, s, kind, u, m, kind, at, n, kind),
-        one.infos
-    );
-    Ok(v)
 }

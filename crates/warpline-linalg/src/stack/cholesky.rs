@@ -7,7 +7,6 @@ use faer::reborrow::ReborrowMut;
 use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
 use super::copy::{self, Part};
 use super::device::{Queue, kernel};
-use crate::error::check_square;
 use crate::kernels::cuda::BodyResult;
 use crate::tiling::Job;
 use crate::{CholeskyOptions, Error, Method, Result, Scalar, Stack};
@@ -16,7 +15,7 @@ impl<T: Scalar> Stack<'_, T> {
     /// The Cholesky factor of each matrix, of which only the lower triangle is read.
     #[inline(never)]
     pub fn cholesky(&self, lower: &Stack<'_, T>) -> Result<()> {
-        check_square(self.shape())?;
+        self.check_square()?;
         self.check("the factor", lower, self.shape())?;
         if self.bytes() == 0 {
             return Ok(());

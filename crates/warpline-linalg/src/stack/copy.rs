@@ -6,7 +6,6 @@ use bytemuck::{Pod, Zeroable};
 use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use warpline::access::ReadRegion;
-use warpline::device::Extent;
 use warpline::{Data, Launch, Place, Runtime};
 
 use super::device::{DeviceStack, Queue, kernel};
@@ -100,17 +99,6 @@ pub(crate) fn on_cpu<T: Scalar>(from: View<'_, T>, part: Part, mut to: MatMut<'_
 }
 
 impl<T: Scalar> Queue<'_, '_, T> {
-    /// Zeroed surveys for `count` matrices.
-    pub fn reserve_surveys(&mut self, count: usize) -> Result<u64, warpline::BodyError> {
-        let extent = Extent { width: count * size_of::<Survey>(), runs: 1 };
-        let address = self.reserve::<Survey>(count);
-        if !self.is_measuring() {
-            // SAFETY: they have just been reserved.
-            unsafe { self.gpu.stream().zero(extent.packed_at(address), extent) }?;
-        }
-        Ok(address)
-    }
-
     /// `to = from`. Either address may be 0. It raises the surveys at the first, and scales each
     /// matrix to a size of about 1 by those at the second.
     pub fn copy(

@@ -8,40 +8,54 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use warpline::device::{KernelArgs, Library};
+use warpline::device::{Extent, KernelArgs, Library};
 use warpline::{BodyError, Gpu, Launch};
 
-use crate::kernels::cuda::{BodyResult, Typed};
+use crate::kernels::cuda::{BodyResult, Typed, gemm_strided};
 use crate::kernels::operation::Form;
 use crate::norms::is_f32;
 use crate::{Scalar, Stack};
 
 /// cuSOLVER's workspaces need this.
 const ALIGNMENT: usize = 256;
+/// The most elements of an operand of [`Queue::reflect`], since cuSOLVER counts them in 32 bits.
+pub(crate) const MAX_PANEL: usize = 1 << 30;
 /// The shared memory that a block may have without asking.
 const SHARED_BYTES: usize = 47 << 10;
 
-/// A source for each type, so that only the one in use is compiled.
-pub(crate) static SOURCES: [&str; 4] = {
-    macro_rules! sources {
-        ($($scalar:literal $real:literal),*) => {[$(concat!(
-            include_str!("../kernels/cuda/scalar.cu"),
+/// The kernels of stacks and these further sources, for each type, so that only the one in use is
+/// compiled.
+macro_rules! sources {
+    (@for $scalar:literal $real:literal $($more:expr),*) => {
+        concat!(
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernels/cuda/scalar.cu")),
             "using T = ", $scalar, ";\nusing Real = ", $real, ";\n",
-            include_str!("kernels.cu"),
-            include_str!("factor.cu"),
-        )),*]};
-    }
-    sources!("float" "float", "double" "double", "Complex<float>" "float", "Complex<double>" "double")
-};
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/kernels.cu")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/factor.cu")),
+            $($more),*
+        )
+    };
+    ($($more:expr),*) => {[
+        sources!(@for "float" "float" $($more),*),
+        sources!(@for "double" "double" $($more),*),
+        sources!(@for "Complex<float>" "float" $($more),*),
+        sources!(@for "Complex<double>" "double" $($more),*),
+    ]};
+}
 
-/// A kernel of those sources.
+pub(crate) static SOURCES: [&str; 4] = sources!();
+
+/// A kernel of those sources, or of others.
 macro_rules! kernel {
     ($name:literal) => {
-        kernel!($name, 0 1 2 3)
+        kernel!($name in $crate::stack::device::SOURCES)
     };
-    ($name:literal, $($index:literal)*) => {{
+    ($name:literal in $sources:expr) => {
+        kernel!($name, $sources, 0 1 2 3)
+    };
+    ($name:literal, $sources:expr, $($index:literal)*) => {{
         static KERNEL: $crate::kernels::cuda::Typed = $crate::kernels::cuda::Typed([$(
-            warpline::CudaKernel::from_source($name, $crate::stack::device::SOURCES[$index])
+            warpline::CudaKernel::from_source($name, $sources[$index])
         ),*]);
         &KERNEL
     }};
@@ -64,17 +78,16 @@ macro_rules! cusolver {
     }};
 }
 
-/// The same for its 64-bit API, with workspaces. `last` follow the status in the call, and `batch`
-/// ends both the call and the query.
+/// The same for its 64-bit API, with workspaces. `last` follows the status.
 macro_rules! cusolver_x {
-    ($queue:expr, $name:literal($($arg:expr),*), $info:expr $(, last $last:expr)? $(, batch $batch:expr)?) => {{
+    ($queue:expr, $name:literal($($arg:expr),*), $info:expr $(, last $last:expr)?) => {{
         let (params, mut device, mut host) = ($queue.settings()?.params, 0usize, 0usize);
         let sizes = (&raw mut device, &raw mut host);
-        cusolver!($queue, "X", concat!($name, "_bufferSize"), params, $($arg,)* sizes.0, sizes.1 $(, $batch)?);
+        cusolver!($queue, "X", concat!($name, "_bufferSize"), params, $($arg,)* sizes.0, sizes.1);
         if let Some(workspace) = $queue.library_workspace(device)? {
             let mut on_host = vec![0u8; host];
             let at = on_host.as_mut_ptr();
-            cusolver!($queue, "X", $name, params, $($arg,)* workspace, device, at, host, $info $(, $last)? $(, $batch)?);
+            cusolver!($queue, "X", $name, params, $($arg,)* workspace, device, at, host, $info $(, $last)?);
             if host > 0 {
                 $queue.gpu.stream().synchronize()?;
             }
@@ -82,7 +95,7 @@ macro_rules! cusolver_x {
     }};
 }
 
-pub(crate) use {cusolver, cusolver_x, kernel};
+pub(crate) use {cusolver, cusolver_x, kernel, sources};
 
 pub(crate) fn cusolver_function(prefix: &str, name: &str) -> Result<*const c_void, BodyError> {
     Ok(Library::Cusolver.function(&format!("cusolverDn{prefix}{name}"))?)
@@ -134,6 +147,11 @@ impl DeviceStack {
     /// The length and the number of a matrix's lines.
     pub fn stored(self) -> (usize, usize) {
         if self.transposed != 0 { (self.cols, self.rows) } else { (self.rows, self.cols) }
+    }
+
+    /// How many suit a block that works on one of these matrices.
+    pub fn warps(self) -> usize {
+        (self.rows * self.cols).div_ceil(1024).min(16)
     }
 
     pub fn t(self) -> Self {
@@ -217,6 +235,16 @@ impl<'q, 'g, T: Scalar> Queue<'q, 'g, T> {
         address + start as u64
     }
 
+    pub fn reserve_zeros<U>(&mut self, len: usize) -> Result<u64, BodyError> {
+        let (address, extent) =
+            (self.reserve::<U>(len), Extent { width: len * size_of::<U>(), runs: 1 });
+        if !self.is_measuring() {
+            // SAFETY: they have just been reserved.
+            unsafe { self.gpu.stream().zero(extent.packed_at(address), extent) }?;
+        }
+        Ok(address)
+    }
+
     /// Column-major matrices without gaps.
     pub fn reserve_stack(&mut self, count: usize, (rows, cols): (usize, usize)) -> DeviceStack {
         let stack = DeviceStack { count, rows, cols, ..DeviceStack::default() };
@@ -260,6 +288,52 @@ impl<'q, 'g, T: Scalar> Queue<'q, 'g, T> {
         unsafe { self.gpu.launch(kernel.of::<T>(), launch, args) }
     }
 
+    /// `c = a b`
+    pub fn multiply(&mut self, a: DeviceStack, b: DeviceStack, c: DeviceStack) -> BodyResult {
+        match c.form().transposed {
+            _ if self.is_measuring() => Ok(()),
+            true => gemm_strided::<T>(self.gpu, [b.t(), a.t(), c.t()]),
+            false => gemm_strided::<T>(self.gpu, [a, b, c]),
+        }
+    }
+
+    /// `c = Q c`, or `Qᴴ c`, for the reflectors in the columns of `v`. Both are column-major.
+    pub fn reflect(
+        &mut self,
+        (v, taus): (DeviceStack, u64),
+        adjoint: bool,
+        c: DeviceStack,
+        info: u64,
+    ) -> BodyResult {
+        const LEFT: i32 = 0;
+        let prefix = &format!("{}{}", letter::<T>(), if T::IS_COMPLEX { "un" } else { "or" });
+        let (op, int) = (i32::from(adjoint) * (1 + i32::from(T::IS_COMPLEX)), i32::try_from);
+        let (m, n, k, mut len) = (int(c.rows)?, int(c.cols)?, int(v.cols)?, 0i32);
+        let ((v, ldv), (c, ldc)) = ((v.address, int(v.pitch)?), (c.address, int(c.pitch)?));
+        cusolver!(
+            self,
+            prefix,
+            "mqr_bufferSize",
+            LEFT,
+            op,
+            m,
+            n,
+            k,
+            v,
+            ldv,
+            taus,
+            c,
+            ldc,
+            &raw mut len
+        );
+        if let Some(work) = self.library_workspace(usize::try_from(len)? * size_of::<T>())? {
+            cusolver!(
+                self, prefix, "mqr", LEFT, op, m, n, k, v, ldv, taus, c, ldc, work, len, info
+            );
+        }
+        Ok(())
+    }
+
     /// The launch of a block for each matrix, which works in `bytes(warps)` of memory. If shared
     /// memory is too small for that, this also gives the address and the step of a reserved one.
     pub fn block_for_each(
@@ -267,7 +341,7 @@ impl<'q, 'g, T: Scalar> Queue<'q, 'g, T> {
         a: DeviceStack,
         bytes: impl Fn(usize) -> usize,
     ) -> (Launch, [u64; 2]) {
-        let warps = (a.rows * a.cols).div_ceil(1024).min(16);
+        let warps = a.warps();
         let (launch, bytes) = (
             Launch::new([a.count, 1, 1], [32, warps as u32, 1]),
             bytes(warps).next_multiple_of(16),
@@ -275,18 +349,6 @@ impl<'q, 'g, T: Scalar> Queue<'q, 'g, T> {
         match bytes {
             ..=SHARED_BYTES => (launch.shared_bytes(bytes as u32), [0, 0]),
             _ => (launch, [self.reserve::<u8>(a.count * bytes), bytes as u64]),
-        }
-    }
-}
-
-#[cfg(test)]
-mod nvrtc {
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn the_kernels_compile_with_nvrtc() {
-        for (source, capability) in super::SOURCES.into_iter().zip([(7, 5), (9, 0)].repeat(2)) {
-            let kernel = warpline::CudaKernel::from_source("copy", source);
-            assert!(kernel.compile(capability).unwrap().starts_with(b"\x7fELF"));
         }
     }
 }

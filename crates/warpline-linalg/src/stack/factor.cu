@@ -58,7 +58,7 @@ __device__ double sum_of_squares(const T* x, int n, double scale) {
 
 // `lu` follows `factor/lu/small.rs`, whose struct this is.
 struct Limits {
-    double growth, condition, scale, pivot;
+    double growth, condition, scale, least;
 
     __device__ bool is_in_range(double size) const { return size >= scale && size * scale < 1; }
 };
@@ -71,7 +71,10 @@ __device__ bool equilibrate(Matrix a, int n, Limits limits, double* scales) {
         for (int j = 0; j < n; j++) most = fmax(most, size(a(i, j)));
         double scale = scales[i] = scale_for(most);
         is_clear &= limits.is_in_range(scale);
-        for (int j = 0; j < n && scale != 1; j++) a(i, j) = scaled(a(i, j), scale);
+        for (int j = 0; j < n && scale != 1; j++) {
+            T value = scaled(a(i, j), scale);
+            a(i, j) = size(value) == 0 && size(a(i, j)) != 0 ? narrow({limits.least, 0}) : value;
+        }
     }
     return __syncthreads_and(is_clear);
 }
@@ -127,7 +130,7 @@ extern "C" __global__ __launch_bounds__(512) void lu(Stack<T> from, Stack<T> b, 
     if (!equilibrate(a, n, limits, of_rows) || !equilibrate(a.t(), n, limits, of_cols)) return void(verdict = DOUBTFUL);
     double norm = 0, growth = 0;
     for (int j = 0; j < n && threadIdx.y == 0; j++) OVER_LANES(i, 0, n) norm += squared(widen(a(i, j)));
-    int sign = eliminate(a, n, limits.pivot, order);
+    int sign = eliminate(a, n, limits.least, order);
     if (threadIdx.y == 0) {
         for (int j = 0; j < n; j++) OVER_LANES(i, 0, j + 1) growth = fmax(growth, size(a(i, j)));
         growth = warp_max(growth), norm = fmax(sqrt(warp_sum(norm)), growth);
@@ -135,7 +138,7 @@ extern "C" __global__ __launch_bounds__(512) void lu(Stack<T> from, Stack<T> b, 
     }
     if (sign == 0 && (limits.condition < INFINITE || !log_to.first)) return void(verdict = DOUBTFUL);
     if (threadIdx.y == 0 && limits.condition < INFINITE) {
-        OVER_LANES(i, 0, n) vector[i] = narrow({probe(i) + 1.0 / (i + 3), 0});
+        OVER_LANES(i, 0, n) vector[i] = narrow({uneven_probe(i), 0});
         sweep(a, n, true, true, vector), sweep(a, n, false, false, vector);
         double first = sum_of_squares(vector, n, 1);
         OVER_LANES(i, 0, n) vector[i] = conjugate(vector[i]);
@@ -156,15 +159,17 @@ extern "C" __global__ __launch_bounds__(512) void lu(Stack<T> from, Stack<T> b, 
         return;
     }
     OVER_WARPS(j, 0, x.cols) {
-        double most = 0;
+        double given = 0, shift = 0, found = 0;
         OVER_LANES(i, 0, n) {
-            T value = b.first ? b.get(order[i], j) : narrow({order[i] == j ? 1.0 : 0.0, 0});
-            most = fmax(most, size(value)), vector[i] = scaled(value, of_rows[order[i]]);
+            vector[i] = b.first ? b.get(order[i], j) : narrow({order[i] == j ? 1.0 : 0.0, 0});
+            given = fmax(given, size(vector[i])), shift = fmax(shift, size(vector[i]) * of_rows[order[i]]);
         }
-        most = warp_max(most);
-        if (most != 0 && !limits.is_in_range(most)) verdict = DOUBTFUL;
+        given = warp_max(given), shift = scale_for(warp_max(shift));
+        OVER_LANES(i, 0, n) vector[i] = scaled(vector[i], of_rows[order[i]] * shift);
         sweep(a, n, true, true, vector), sweep(a, n, false, false, vector);
-        OVER_LANES(i, 0, n) if (size(x.at(i, j) = scaled(vector[i], of_cols[i])) == INFINITE) verdict = DOUBTFUL;
+        OVER_LANES(i, 0, n) found = fmax(found, size(x.at(i, j) = scaled(vector[i], of_cols[i] / shift)));
+        found = warp_max(found);
+        if ((given != 0 && !(limits.is_in_range(given) && found >= limits.least)) || found == INFINITE) verdict = DOUBTFUL;
     }
 }
 
@@ -186,11 +191,36 @@ extern "C" __global__ __launch_bounds__(512) void cholesky(Stack<T> from, Stack<
     visit(to, [&](int i, int j) { return to.at(i, j) = a(i, j); });
 }
 
+// The reflector that takes a vector to `beta` times the first axis, given its first element and the squares of the
+// others. `factor` turns those into the reflector's vector.
+struct Reflector {
+    double beta;
+    Wide tau = {}, factor = {};
+
+    __device__ Reflector(Wide alpha, double below) : beta(alpha.re) {
+        if (below == 0 && alpha.im == 0) return;
+        beta = -copysign(sqrt(squared(alpha) + below), alpha.re);
+        tau = {1 - alpha.re / beta, -alpha.im / beta}, factor = Wide{1, 0} / Wide{alpha.re - beta, alpha.im};
+    }
+};
+
+// The block replaces `x` by its image and the reflector's vector, and gets `tau`.
+__device__ T make_reflector(T* x, int len) {
+    double most = 0;
+    OVER_LANES(i, 0, len) most = fmax(most, size(x[i]));
+    double scale = scale_for(warp_max(most));
+    Reflector made(widen(x[0]) * scale, sum_of_squares(x + 1, len - 1, scale));
+    __syncthreads();
+    OVER_THREADS(i, 0, len) x[i] = narrow(i == 0 ? Wide{made.beta / scale, 0} : widen(x[i]) * scale * made.factor);
+    __syncthreads();
+    return narrow(made.tau);
+}
+
 // A warp's `x -= tau v vᴴ x`, where `v` starts with a one that is not stored.
 __device__ void reflect(const T* v, int len, T tau, T* x) {
     Wide sum = {};
     OVER_LANES(i, 0, len) sum = sum + widen(i == 0 ? x[0] : conjugate(v[i]) * x[i]);
-    T factor = tau * narrow({warp_sum(sum.re), sizeof(T) > sizeof(Real) ? warp_sum(sum.im) : 0});
+    T factor = tau * narrow({warp_sum(sum.re), IS_COMPLEX ? warp_sum(sum.im) : 0});
     OVER_LANES(i, 0, len) x[i] = x[i] - (i == 0 ? factor : v[i] * factor);
     __syncwarp();
 }
@@ -202,18 +232,8 @@ extern "C" __global__ __launch_bounds__(512) void qr(Stack<T> from, Stack<T> r, 
     T *vector = &a(0, n + threadIdx.y), *taus = &a(0, n + blockDim.y);
     if (!visit(from, [&](int i, int j) { return a(i, j) = from.get(i, j); })) return void(verdicts[blockIdx.x] = NOT_FINITE);
     for (int k = 0; k < steps; k++) {
-        double most = 0;
-        OVER_LANES(i, k, m) most = fmax(most, size(a(i, k)));
-        double scale = scale_for(warp_max(most)), below = sum_of_squares(&a(k + 1, k), m - k - 1, scale);
-        Wide alpha = widen(a(k, k)) * scale;
-        double beta = -copysign(sqrt(squared(alpha) + below), alpha.re);
-        bool is_needed = below != 0 || alpha.im != 0;
-        T tau = narrow(is_needed ? Wide{1 - alpha.re / beta, -alpha.im / beta} : Wide{});
-        Wide factor = Wide{1, 0} / Wide{alpha.re - beta, alpha.im};
-        __syncthreads();
+        T tau = make_reflector(&a(k, k), m - k);
         if (threadIdx.x + threadIdx.y == 0) taus[k] = tau;
-        if (is_needed) OVER_THREADS(i, k, m) a(i, k) = narrow(i == k ? Wide{beta / scale, 0} : widen(a(i, k)) * scale * factor);
-        __syncthreads();
         OVER_WARPS(j, k + 1, n) reflect(&a(k, k), m - k, conjugate(tau), &a(k, j));
         __syncthreads();
     }

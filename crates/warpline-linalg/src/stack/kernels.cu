@@ -1,5 +1,8 @@
 // Copies and checks of stacks whose elements are `T`, with parts of the type `Real`.
 
+constexpr bool IS_COMPLEX = sizeof(T) > sizeof(Real);
+constexpr double EPSILON = sizeof(Real) == sizeof(float) ? 0x1p-23 : 0x1p-52;
+
 template <class R> __device__ Complex<R> operator+(Complex<R> a, Complex<R> b) { return {a.re + b.re, a.im + b.im}; }
 template <class R> __device__ Complex<R> operator-(Complex<R> a, Complex<R> b) { return {a.re - b.re, a.im - b.im}; }
 template <class R> __device__ Complex<R> operator*(Complex<R> a, Complex<R> b) {
@@ -88,23 +91,4 @@ extern "C" __global__ void copy(Stack<T> from, Stack<T> to, Part part, Survey* r
         to.at(row, col) = narrow(size_of(value) == INFINITE ? Wide{} : value * scale);
     }
     if (raised) raise_to(&raised[blockIdx.x].largest, found.largest), raise_to(&raised[blockIdx.x].asymmetry, found.asymmetry);
-}
-
-// Takes the eigenvalues or singular values of scaled matrices back to their size. A warp for each matrix.
-extern "C" __global__ void finish_spectrum(const Real* values, Stack<Real> to, const Survey* surveys, const int* infos,
-                                           double tolerance, int* verdicts) {
-    Survey survey = surveys[blockIdx.x];
-    double scale = scale_for(survey.largest), before = 0, after = 0;
-    for (size_t col = threadIdx.x; col < to.cols; col += WARP) {
-        Real value = values[blockIdx.x * to.cols + col], unscaled = value == 0 ? 0 : value / scale;
-        to.at(0, col) = unscaled;
-        before = fmax(before, size_of(widen(value))), after = fmax(after, size_of(widen(unscaled)));
-    }
-    before = warp_max(before), after = warp_max(after);
-    if (threadIdx.x > 0) return;
-    verdicts[blockIdx.x] = survey.largest == INFINITE                      ? NOT_FINITE
-                           : survey.asymmetry > tolerance * survey.largest ? ASYMMETRIC
-                           : infos[blockIdx.x] != 0 || before == INFINITE  ? NO_CONVERGENCE
-                           : after == INFINITE                             ? OVERFLOWS
-                                                                           : DONE;
 }

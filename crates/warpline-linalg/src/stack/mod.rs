@@ -17,7 +17,7 @@ use warpline::{Place, Region, Runtime, Scope};
 
 pub(crate) use device::DeviceStack;
 
-use crate::error::check_shape;
+use crate::error::{check_shape, check_square};
 use crate::kernels::operation::Form;
 use crate::tiling::Job;
 use crate::{DenseMut, DenseRef, Error, Layout, Result, Scalar, Tiling};
@@ -84,7 +84,7 @@ impl<'a, T: Scalar> Stack<'a, T> {
         Self::new(rt.zeros_region(shape.0, shape.1)?, 1, Layout::ColumnMajor, home)
     }
 
-    /// The rows and columns of each matrix.
+    /// The rows and columns of each matrix. They mean nothing if there is none.
     pub fn shape(&self) -> (usize, usize) {
         let (len, lines) = (self.region.rows(), self.region.cols() / self.count.max(1));
         if self.form.transposed { (lines, len) } else { (len, lines) }
@@ -143,6 +143,10 @@ impl<'a, T: Scalar> Stack<'a, T> {
             0 => Ok(()),
             _ => check_shape(what, other.shape(), shape),
         }
+    }
+
+    pub(crate) fn check_square(&self) -> Result<()> {
+        if self.count == 0 { Ok(()) } else { check_square(self.shape()) }
     }
 
     /// Where a job on these matrices runs.

@@ -6,7 +6,7 @@ use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
 use super::copy::Part;
 use super::device::Queue;
 use crate::kernels::cpu;
-use crate::kernels::cuda::{BodyResult, gemm_strided};
+use crate::kernels::cuda::BodyResult;
 use crate::tiling::Job;
 use crate::{Result, Scalar, Stack, c64, gemm};
 
@@ -50,12 +50,6 @@ impl<T: Scalar> Batched<T> for Product {
 
     fn on_gpu(&self, queue: &mut Queue<'_, '_, T>, chunk: &OnGpu, _: u64) -> BodyResult {
         let (a, b, c) = (chunk.inputs[0], chunk.inputs[1], chunk.outputs[0]);
-        if a.cols == 0 || queue.is_measuring() {
-            return queue.copy((c, Part::ZEROS), c, [0, 0]);
-        }
-        gemm_strided::<T>(
-            queue.gpu,
-            if c.form().transposed { [b.t(), a.t(), c.t()] } else { [a, b, c] },
-        )
+        if a.cols == 0 { queue.copy((c, Part::ZEROS), c, [0, 0]) } else { queue.multiply(a, b, c) }
     }
 }

@@ -6,7 +6,6 @@ use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
 use super::copy::{self, Part};
 use super::device::{DeviceStack, Queue, kernel};
 use super::tiles;
-use crate::error::check_square;
 use crate::factor::lu::small::{Limits, SmallLu};
 use crate::factor::stream::{Ends, check_range};
 use crate::kernels::cuda::BodyResult;
@@ -23,7 +22,7 @@ impl<T: Scalar> Stack<'_, T> {
         x: &Stack<'_, T>,
         allows_singular: bool,
     ) -> Result<()> {
-        check_square(self.shape())?;
+        self.check_square()?;
         let (n, cols) = (self.shape().0, b.unwrap_or(self).shape().1);
         b.map(|b| self.check("the right-hand side", b, (n, cols))).transpose()?;
         self.check("the solution", x, (n, cols))?;
@@ -45,7 +44,7 @@ impl<T: Scalar> Stack<'_, T> {
         log: &Stack<'_, T::Real>,
         allows_singular: bool,
     ) -> Result<()> {
-        check_square(self.shape())?;
+        self.check_square()?;
         self.check("the sign", sign, (1, 1))?;
         self.check("the logarithm", log, (1, 1))?;
         self.by_lu(&Stacks::of(&[self], &[sign], &[log]), 0, allows_singular, &|one| {

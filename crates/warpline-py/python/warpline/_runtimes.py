@@ -28,6 +28,8 @@ _kept: dict[_Key, _core.Runtime] = {}
 
 def name_of(device: Device) -> str:
     """Return the text for a device."""
+    if isinstance(device, str):
+        return device
     if isinstance(device, SupportsIndex):
         return f"cuda:{operator.index(device)}"
     torch = sys.modules.get("torch")

@@ -56,7 +56,7 @@ fn small_as<'py, T: Scalar + Element>(
     a: &Object<'py>,
     b: Option<&Object<'py>>,
 ) -> Option<Object<'py>> {
-    const MAX_SIDE: usize = 96;
+    const MAX_SIDE: usize = 256;
     let small = |array: &Object<'py>| {
         let array = array.cast_exact::<PyArrayDyn<T>>().ok()?;
         let (rows, cols) = match *array.shape() {

@@ -276,6 +276,17 @@ impl Runtime {
     /// The same as [`trim`](Self::trim) for the device memory of dropped data alone, on each device
     /// that has more than `most` bytes of it. Otherwise it costs next to nothing, so a library may
     /// call it after every job.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let x = rt.zeros::<u8>(4 << 20)?;
+    /// rt.task(x.write()).place(warpline::Place::Device(0)).cpu(|x| x.fill(7)).submit()?;
+    /// rt.wait()?;
+    /// assert_eq!(rt.release_spare(0), 0);
+    /// drop(x);
+    /// assert_eq!([8 << 20, 1 << 20].map(|most| rt.release_spare(most)), [0, 4 << 20]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
     pub fn release_spare(&self, most: usize) -> usize {
         memory::release_spare(self.scheduler(), most)
     }

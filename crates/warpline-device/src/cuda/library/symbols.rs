@@ -12,7 +12,7 @@ pub(super) fn of(library: Library) -> impl Iterator<Item = &'static str> {
         }
         Library::Cublas => {
             "cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSetWorkspace_v2 cublasSetMathMode
-             cublasDsymm_v2 cublasGemmEx
+             cublasDsymm_v2 cublasGemmEx cublasSsyr2k_v2 cublasDsyr2k_v2 cublasCher2k_v2 cublasZher2k_v2
              cublasSgemmStridedBatched cublasDgemmStridedBatched cublasCgemmStridedBatched cublasZgemmStridedBatched
              cublasScopy_v2 cublasSgeam cublasSgemm_v2 cublasSgemmBatched cublasSgemv_v2 cublasSsyrk_v2
              cublasStrmm_v2 cublasStrmv_v2 cublasStrsm_v2 cublasStrsmBatched cublasStrsv_v2

@@ -11,7 +11,7 @@ use super::kernels::factor;
 use crate::condition::min_rcond;
 use crate::kernels::cpu::{self, View, largest, vector};
 use crate::kernels::operation::Triangular;
-use crate::norms::{is_f32, min_normal, probe, scale_for};
+use crate::norms::{is_f32, min_normal, scale_for, uneven_probe};
 use crate::scalar::Arithmetic;
 use crate::simd::vectorised;
 use crate::{Dense, DenseRef, Layout, Scalar, c64};
@@ -55,7 +55,8 @@ pub(crate) struct Limits {
     condition: f64,
     /// Scales and right-hand sides are between this and its reciprocal, far from any underflow.
     scale: f64,
-    pivot: f64,
+    /// The smallest normal value.
+    least: f64,
 }
 
 impl Limits {
@@ -67,8 +68,8 @@ impl Limits {
             } else {
                 (MARGIN * min_rcond::<T>()).recip()
             },
-            scale: if is_f32::<T>() { 1e-12 } else { 1e-100 },
-            pivot: min_normal::<T>(),
+            scale: if is_f32::<T>() { 1e-30 } else { 1e-140 },
+            least: min_normal::<T>(),
         }
     }
 
@@ -158,7 +159,8 @@ impl<T: Scalar> SmallLu<T> {
         self.pivots().all(|pivot| pivot.size() > 0.0).then_some(())?;
         let reciprocals = self.reciprocals();
         self.check(&reciprocals)?;
-        let mut values = vec![T::zeroed(); n * cols];
+        // Each right-hand side is scaled to a size of about 1 too.
+        let (mut values, mut shifts) = (vec![T::zeroed(); n * cols], vec![1.0; cols]);
         match b {
             Some(b) => cpu::copy(b, MatMut::from_column_major_slice_mut(&mut values, n, cols)),
             None => values.iter_mut().step_by(n + 1).for_each(|one| *one = T::from_f64(1.0)),
@@ -166,10 +168,12 @@ impl<T: Scalar> SmallLu<T> {
         vectorised(
             #[inline(always)]
             || {
-                for b in values.chunks_exact_mut(n) {
+                for (b, shift) in values.chunks_exact_mut(n).zip(&mut shifts) {
                     let size = largest(b);
                     (size == 0.0 || limits.is_in_range(size)).then_some(())?;
-                    scale(b, of_rows);
+                    let sizes = b.iter().zip(of_rows).map(|(value, scale)| value.size() * scale);
+                    *shift = scale_for(sizes.fold(0.0, f64::max));
+                    scale(b, of_rows, *shift);
                     self.swaps.iter().enumerate().for_each(|(row, &partner)| b.swap(row, partner));
                     if cols < MANY {
                         self.substitute(&reciprocals, b);
@@ -185,10 +189,11 @@ impl<T: Scalar> SmallLu<T> {
                         MatMut::from_column_major_slice_mut(&mut values, n, cols),
                     );
                 }
-                for x in values.chunks_exact_mut(n) {
-                    scale(x, of_cols);
-                }
-                (largest(&values) < f64::INFINITY).then_some(())
+                values.chunks_exact_mut(n).zip(&shifts).try_for_each(|(x, shift)| {
+                    let is_zero = largest(x) == 0.0;
+                    scale(x, of_cols, shift.recip());
+                    (is_zero || (limits.least..f64::INFINITY).contains(&largest(x))).then_some(())
+                })
             },
         )?;
         cpu::copy_any(View::of(MatRef::from_column_major_slice(&values, n, cols)), x);
@@ -215,9 +220,7 @@ impl<T: Scalar> SmallLu<T> {
     /// singular, the first gives its null vector, and the second then the norm itself.
     #[inline(always)]
     fn inverse_norm(&self, reciprocals: &[T]) -> f64 {
-        let mut x = Vec::from_iter(
-            (0..reciprocals.len()).map(|row| T::from_f64(probe(row) + 1.0 / (row + 3) as f64)),
-        );
+        let mut x = uneven_probe::<T>(reciprocals.len());
         self.substitute(reciprocals, &mut x);
         let (first, columns) =
             (vector::dot(&x, &x).real(), self.factors.chunks_exact(x.len()).enumerate());
@@ -232,9 +235,9 @@ impl<T: Scalar> SmallLu<T> {
 }
 
 #[inline(always)]
-fn scale<T: Scalar>(values: &mut [T], scales: &[f64]) {
+fn scale<T: Scalar>(values: &mut [T], scales: &[f64], shift: f64) {
     for (value, &scale) in values.iter_mut().zip(scales) {
-        *value = value.times(scale);
+        *value = value.times(scale * shift);
     }
 }
 
@@ -249,7 +252,15 @@ fn equilibrate<T: Scalar>(a: &mut [T], scales: &mut [f64]) -> f64 {
     }
     of_rows.iter_mut().for_each(|size| *size = scale_for(*size));
     for (column, factor) in a.chunks_exact_mut(of_rows.len().max(1)).zip(of_cols) {
-        scale(column, of_rows);
+        for (value, &scale) in column.iter_mut().zip(&*of_rows) {
+            // A column that underflows must not pass for zeros.
+            let (scaled, zero) = (value.times(scale), T::zeroed());
+            *value = if scaled == zero && *value != zero {
+                T::from_f64(min_normal::<T>())
+            } else {
+                scaled
+            };
+        }
         *factor = scale_for(largest(column));
         if *factor != 1.0 {
             column.iter_mut().for_each(|value| *value = value.times(*factor));

@@ -16,6 +16,8 @@ use crate::{Scalar, c64};
 
 /// The most columns that are factored, or updated, one reflector at a time.
 const NARROW: usize = 8;
+/// The most products that are added in their own type. Long sums in `f32` would blur the rank.
+const MAX_TERMS: usize = 512;
 /// The most reflectors that are applied as one product.
 const BLOCK: usize = 48;
 
@@ -30,14 +32,14 @@ pub fn factor<T: Scalar>(mut a: MatMut<'_, T>, taus: &mut [T]) {
         apply(left.rb(), first, true, right.rb_mut());
         return factor(right.split_at_row_mut(half).1, second);
     }
-    for k in 0..taus.len() {
+    for (k, tau) in taus.iter_mut().enumerate() {
         let (mut left, right) = a.rb_mut().split_at_row_mut(k).1.split_at_col_mut(k + 1);
         let v = column_mut(left.rb_mut(), k);
-        taus[k] = vectorised(
+        *tau = vectorised(
             #[inline(always)]
             || make_reflector(v),
         );
-        reflect(&v[1..], taus[k].conjugate(), right);
+        reflect(&v[1..], tau.conjugate(), right);
     }
 }
 
@@ -64,7 +66,11 @@ fn reflect<T: Scalar>(v: &[T], tau: T, mut c: MatMut<'_, T>) {
         || {
             for col in 0..c.ncols() {
                 let (first, rest) = column_mut(c.rb_mut(), col).split_at_mut(1);
-                let factor = tau * (first[0] + vector::dot(v, rest));
+                let mut sum = first[0].to_c64();
+                for (v, rest) in v.chunks(MAX_TERMS).zip(rest.chunks(MAX_TERMS)) {
+                    sum += vector::dot(v, rest).to_c64();
+                }
+                let factor = tau * T::from_c64(sum);
                 first[0] = first[0] - factor;
                 vector::subtract(factor, v, rest);
             }

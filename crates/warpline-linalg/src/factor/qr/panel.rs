@@ -5,7 +5,7 @@ use warpline::{Data, Place};
 use super::householder;
 use crate::kernels::cpu::{input, output};
 use crate::kernels::operation::Form;
-use crate::stack::device::{Queue, cusolver, cusolver_x, data_type, letter};
+use crate::stack::device::{DeviceStack, Queue, cusolver, cusolver_x, data_type};
 use crate::{Result, Scalar, Stack};
 
 /// A block column that is factored from row `top` down.
@@ -49,49 +49,13 @@ impl<T: Scalar> Reflectors<T> {
             householder::apply(v.split_at_row(top).1, taus, adjoint, c.split_at_row_mut(top).1);
         });
         let task = task.gpu(move |gpu, (v, taus, c, info)| {
-            const LEFT: i32 = 0;
-            let (queue, int) = (Queue::<T>::new(gpu, 0, 0), i32::try_from);
-            let prefix = &format!("{}{}", letter::<T>(), if T::IS_COMPLEX { "un" } else { "or" });
-            let op = i32::from(adjoint) * (1 + i32::from(T::IS_COMPLEX));
-            let (m, n, k) = (int(rows - top)?, int(cols)?, int(taus.len())?);
-            let (ldv, ldc, mut len) = (int(v.pitch())?, int(c.pitch())?, 0i32);
-            let (v, tau, c) = (v.ptr().wrapping_add(top), taus.ptr(), c.ptr().wrapping_add(top));
-            cusolver!(
-                queue,
-                prefix,
-                "mqr_bufferSize",
-                LEFT,
-                op,
-                m,
-                n,
-                k,
-                v,
-                ldv,
-                tau,
-                c,
-                ldc,
-                &raw mut len
-            );
-            let work = queue.gpu.workspace(usize::try_from(len)? * size_of::<T>())?;
-            cusolver!(
-                queue,
-                prefix,
-                "mqr",
-                LEFT,
-                op,
-                m,
-                n,
-                k,
-                v,
-                ldv,
-                tau,
-                c,
-                ldc,
-                work,
-                len,
-                info.ptr()
-            );
-            Ok(())
+            let below = |address: u64, pitch, cols| {
+                let whole = DeviceStack { count: 1, rows, cols, ..DeviceStack::default() };
+                whole.at(address, pitch).block::<T>(top..rows, 0..cols)
+            };
+            let v = (below(v.ptr() as u64, v.pitch(), taus.len()), taus.ptr() as u64);
+            let c = below(c.ptr() as u64, c.pitch(), cols);
+            Queue::<T>::new(gpu, 0, 0).reflect(v, adjoint, c, info.ptr() as u64)
         });
         Ok(task.submit()?)
     }

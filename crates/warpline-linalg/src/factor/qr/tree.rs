@@ -12,6 +12,7 @@ use warpline::{Data, Place, Runtime};
 use super::panel::Reflectors;
 use crate::norms::norm2;
 use crate::stack::copy::{self, Part, Survey, Window};
+use crate::stack::device::MAX_PANEL;
 use crate::tiling::{Job, flops_per_term};
 use crate::{Error, Result, Scalar, Stack, Tiling, memory};
 
@@ -24,8 +25,6 @@ const CPU_LEAF: f64 = 1e6;
 const SLENDERNESS: usize = 8;
 /// This many block columns fit a device's budget.
 const PANELS_IN_FLIGHT: f64 = 8.0;
-/// cuSOLVER's `ormqr` counts in 32 bits.
-const MAX_PANEL: usize = 1 << 30;
 /// Cores share a wider matrix by block columns.
 const CPU_WIDTH: usize = 192;
 
@@ -307,7 +306,6 @@ fn sizes<T: Scalar>(
     }
     let room = tiling.room(rt);
     let wanted = if home == Place::Cpu { UPLOADED_LEAF } else { RESIDENT_LEAF };
-    let wanted = std::env::var("LEAF").map_or(wanted, |it| it.parse().unwrap());
     let height = rows_in(wanted.min(room / PANELS_IN_FLIGHT)).min(MAX_PANEL / n);
     let height = height.max(rows_in(room / 2.0).min(SLENDERNESS * n)).max(least).max(2 * n);
     let panel = (room / PANELS_IN_FLIGHT) as usize / size_of::<T>();

@@ -21,6 +21,8 @@ pub struct Functions<T, A = *const T, C = *mut T> {
     pub(super) gemv: fn() -> unsafe extern "C" fn(Blas, Trans, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     /// For a real type, `syrk`. Its two factors are real.
     pub(super) herk: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, i32, i32, A, A, i32, A, C, i32) -> u32,
+    /// The same for `syr2k`, of which only the second factor is real.
+    pub(super) her2k: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, i32, i32, A, A, i32, A, i32, A, C, i32) -> u32,
     pub(super) trmm: fn() -> unsafe extern "C" fn(Blas, Side, Fill, Trans, Diag, i32, i32, A, A, i32, A, i32, C, i32) -> u32,
     pub(super) trmv: fn() -> unsafe extern "C" fn(Blas, Fill, Trans, Diag, i32, A, i32, C, i32) -> u32,
     pub(super) trsm: fn() -> unsafe extern "C" fn(Blas, Side, Fill, Trans, Diag, i32, i32, A, A, i32, C, i32) -> u32,
@@ -54,7 +56,7 @@ macro_rules! function {
 pub(crate) use function;
 
 macro_rules! functions {
-    ($($scalar:ty: $letter:literal $herk:literal),*) => {$(
+    ($($scalar:ty: $letter:literal $her:literal),*) => {$(
         impl CudaKernels for $scalar {
             const GPU: Functions<Self> = Functions {
                 copy: function!(Cublas, "cublas", $letter, "copy_v2"),
@@ -63,7 +65,8 @@ macro_rules! functions {
                 gemm_batched: function!(Cublas, "cublas", $letter, "gemmBatched"),
                 gemm_strided: function!(Cublas, "cublas", $letter, "gemmStridedBatched"),
                 gemv: function!(Cublas, "cublas", $letter, "gemv_v2"),
-                herk: function!(Cublas, "cublas", $letter, $herk, "_v2"),
+                herk: function!(Cublas, "cublas", $letter, $her, "k_v2"),
+                her2k: function!(Cublas, "cublas", $letter, $her, "2k_v2"),
                 trmm: function!(Cublas, "cublas", $letter, "trmm_v2"),
                 trmv: function!(Cublas, "cublas", $letter, "trmv_v2"),
                 trsm: function!(Cublas, "cublas", $letter, "trsm_v2"),
@@ -78,4 +81,4 @@ macro_rules! functions {
     )*};
 }
 
-functions!(f32: "S" "syrk", f64: "D" "syrk", c32: "C" "herk", c64: "Z" "herk");
+functions!(f32: "S" "syr", f64: "D" "syr", c32: "C" "her", c64: "Z" "her");

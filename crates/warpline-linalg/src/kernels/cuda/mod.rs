@@ -203,6 +203,19 @@ pub(crate) fn gemm_strided<T: Scalar>(gpu: &mut Gpu<'_>, stacks: [DeviceStack; 3
     )
 }
 
+/// `c -= a bᴴ + b aᴴ` in the lower triangle, for three column-major matrices.
+pub(crate) fn her2k<T: Scalar>(gpu: &mut Gpu<'_>, stacks: [DeviceStack; 3]) -> BodyResult {
+    let ([a, b, c], int) = (stacks, i32::try_from);
+    let (n, k, lda, ldb, ldc) =
+        (int(a.rows)?, int(a.cols)?, int(a.pitch)?, int(b.pitch)?, int(c.pitch)?);
+    let ([alpha, beta], [a, b, c]) =
+        ([-1.0, 1.0].map(Aligned::<T>::new), stacks.map(|each| each.address as *mut T));
+    cublas!(
+        gpu,
+        her2k(fill_mode(true), Trans::CUBLAS_OP_N, n, k, &alpha.0, a, lda, b, ldb, &beta.0, c, ldc)
+    )
+}
+
 pub(super) fn symm(
     gpu: &mut Gpu<'_>,
     lower: bool,

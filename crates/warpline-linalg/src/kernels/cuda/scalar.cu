@@ -17,10 +17,11 @@ __device__ Wide operator*(Wide x, double factor) { return {x.re * factor, x.im *
 // The magnitude of the larger part. NaN counts as infinite.
 __device__ double size_of(Wide x) { return x.re == x.re && x.im == x.im ? fmax(fabs(x.re), fabs(x.im)) : INFINITE; }
 
-// These two have twins in `norms.rs`.
+// These three have twins in `norms.rs`.
 __device__ double scale_for(double size) {
     long long exponent = min(max(__double_as_longlong(size) >> 52, 1ll), 2045ll);
     return size == 0 ? 1 : size == INFINITE ? 0 : __longlong_as_double((2046 - exponent) << 52);
 }
 
 __device__ double probe(size_t row) { return unsigned(row * row) * 0x9e3779b9u >> 31 ? 3 : -1; }
+__device__ double uneven_probe(size_t row) { return probe(row) + 1.0 / (row + 3); }

@@ -22,9 +22,14 @@ mod accuracy;
 mod choice;
 mod factors;
 mod hazards;
+mod least_squares;
 mod mixed;
 mod products;
+mod qr;
 mod ranks;
+mod spectra;
+mod stacked;
+mod stacks;
 mod wide;
 
 use warpline_linalg::{Layout, Solver};

@@ -36,13 +36,11 @@ def lstsq(a: Any, b: Any, rcond: float | None = None, **options: Unpack[Options]
     (m, n), (rows, k) = a.shape, columns.shape
     if rows != m:
         raise LinAlgError("Incompatible dimensions")
-    if rcond is None:
-        rcond = epsilon(call.work) * max(m, n)
-    elif not 0 < rcond < 1:
-        # LAPACK takes these to mean the unit roundoff.
-        rcond = epsilon(call.work) / 2
+    if rcond is not None:
+        # LAPACK takes any other to mean the unit roundoff.
+        rcond = float(rcond) if 0 < rcond < 1 else epsilon(call.work) / 2
     outputs = Output((n, k)), Output((k,), is_real=True), Output((min(m, n),), is_real=True)
-    x, norms, s, (rank,) = call.run(_core.stack_lstsq, [a, columns], float(rcond), *outputs)
+    x, norms, s, (rank,) = call.run(_core.stack_lstsq, [a, columns], rcond, *outputs)
     return (
         call.result(x[:, 0] if b.ndim == 1 else x),
         call.result(norms**2 if rank == n < m else norms[:0]),
@@ -73,7 +71,10 @@ def pinv(
         rcond = 1e-15 * epsilon(call.work) / epsilon(np.float64)
     s, u, vh = decompose(call, a, hermitian, is_full=False)
     is_kept = s > _for_each(call, rcond) * s[..., :1]
-    reciprocals = is_kept / call.library.xp.where(is_kept, s, 1)
+    with np.errstate(over="ignore"):
+        reciprocals = is_kept / call.library.xp.where(is_kept, s, 1)
+    if call.library.xp.isinf(reciprocals).any():
+        raise LinAlgError("the result overflows its element type")
     # Conjugating the scaled Vh and the product spares a copy of U, which may be tall.
     transposed = stacks.matmul(call, u, reciprocals[..., None] * vh)
     return call.result(call.library.contiguous(transposed.conj().swapaxes(-1, -2)))

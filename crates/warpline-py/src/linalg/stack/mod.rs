@@ -24,7 +24,7 @@ enum Operation {
     Qr,
     Eigh(Triangle),
     Svd,
-    Lstsq { rcond: f64 },
+    Lstsq { rcond: Option<f64> },
     Matmul,
 }
 
@@ -91,7 +91,7 @@ pub fn stack_lstsq(
     rt: &Runtime,
     a: Object,
     b: Object,
-    rcond: f64,
+    rcond: Option<f64>,
     x: Object,
     residuals: Object,
     s: Object,
@@ -187,8 +187,7 @@ unsafe fn run<T: Scalar>(
             }
         })
     });
-    let returned =
-        stream.map_or(Ok(()), |stream| give_back(rt, (&adopted, &adopted_reals), stream));
+    let returned = stream.map_or(Ok(()), |stream| give_back(rt, (adopted, adopted_reals), stream));
     result
         .and_then(|ranks| Ok(returned.map(|()| ranks)?))
         .map_err(|error| Exception::from_linalg(error, culprit))
@@ -215,15 +214,17 @@ unsafe fn stacks<'s, T: Scalar>(
 /// Waits until no task uses the GPU's arrays, and they hold what was written.
 fn give_back<T: Scalar>(
     rt: &warpline::Runtime,
-    (regions, reals): (&[Region<'_, T>], &[Region<'_, T::Real>]),
+    (regions, reals): (Vec<Region<'_, T>>, Vec<Region<'_, T::Real>>),
     stream: &Stream,
 ) -> warpline::Result<()> {
     let accesses = (
         Vec::from_iter(regions.iter().map(Region::update)),
         Vec::from_iter(reals.iter().map(Region::update)),
     );
-    // A lease is refused at once after a failure, when other tasks may still run.
-    let leased = rt.lease(accesses, stream).map(drop).inspect_err(|_| drop(rt.wait()));
+    let leased = rt.lease(accesses, stream).map(drop);
+    // After a failure, other tasks may still run, and dropping the handles starts their write-back.
+    drop((regions, reals));
+    let leased = leased.inspect_err(|_| drop(rt.wait()));
     leased.and(stream.synchronize().map_err(DeviceError::into))
 }
 
@@ -247,7 +248,7 @@ fn compute<T: Scalar>(
         Operation::Svd => a.svd(&reals[0], outputs.first().zip(outputs.get(1))),
         Operation::Matmul => a.matmul(&inputs[1], &outputs[0]),
         Operation::Lstsq { rcond } => {
-            return a.lstsq(&inputs[1], Some(rcond), &outputs[0], &reals[0], &reals[1]);
+            return a.lstsq(&inputs[1], rcond, &outputs[0], &reals[0], &reals[1]);
         }
     }
     .map(|()| Vec::new())
