@@ -73,12 +73,12 @@ def cholesky_solve(n: int, runs: int) -> Times:
 
 def solve(n: int, runs: int) -> Times:
     a, b = random(n, n), random(n)
-    return race(SOLVERS, partial(solves, a, b), runs, (a, b), (random(512, 512), random(512)))
+    return race(SOLVERS, partial(solves, a, b), runs, (a, b))
 
 
 def stack_solve(count: int, n: int, runs: int) -> Times:
     a, b = random(count, n, n), random(count, n, 1)
-    return race(SOLVERS, partial(solves, a, b), runs, (a, b), (a[:100], b[:100]))
+    return race(SOLVERS, partial(solves, a, b), runs, (a, b))
 
 
 def resident_solve(n: int, runs: int) -> Times:
@@ -99,15 +99,12 @@ def lstsq(m: int, n: int, runs: int) -> Times:
     def check(result: tuple[Floats, ...]) -> bool:
         return agree(a.T @ (a @ result[0]), moments)
 
-    return race(contenders, check, runs, (a, b), (a[: 4 * n], b[: 4 * n]))
+    return race(contenders, check, runs, (a, b))
 
 
 def eigh(stack: tuple[int, ...], n: int, runs: int) -> Times:
-    def symmetric(n: int) -> Floats:
-        g = normal(*stack, n, n)
-        return on_host(g + g.mT)
-
-    a, z = symmetric(n), random(*stack, n, 1)
+    g = normal(*stack, n, n)
+    a, z = on_host(g + g.mT), random(*stack, n, 1)
     contenders: Functions = {
         OURS: warpline.linalg.eigh,
         "PyTorch": pytorch(torch.linalg.eigh),
@@ -119,7 +116,7 @@ def eigh(stack: tuple[int, ...], n: int, runs: int) -> Times:
         y = v @ z
         return agree(a @ y, v @ (w[..., None] * z)) and agree(v.swapaxes(-1, -2) @ y, z)
 
-    return race(contenders, check, runs, (a,), (symmetric(64),))
+    return race(contenders, check, runs, (a,))
 
 
 def svd(n: int, runs: int) -> Times:
@@ -136,7 +133,7 @@ def svd(n: int, runs: int) -> Times:
         is_orthogonal = agree(u.T @ (u @ z), z) and agree(vt.T @ (vt @ z), z)
         return is_orthogonal and agree(u @ (s * (vt @ z)), a @ z)
 
-    return race(contenders, check, runs, (a,), (random(256, 256),))
+    return race(contenders, check, runs, (a,))
 
 
 def small(name: str, n: int, runs: int) -> Times:

@@ -44,8 +44,8 @@ EXPECTED = {
     ),
 }
 EXPECTED_ON_GPU = {
-    "A stack takes another method than one matrix does, whose vectors have other signs": (
-        "TestBatch::test_svd["
+    "The tolerance is that of LAPACK's own rounding, which Jacobi's method exceeds by a few ε": (
+        "TestPinv::test_atol_rtol test_subspace_angles"
     ),
 }
 

@@ -7,9 +7,10 @@ use warpline::Runtime;
 use super::{cpu, gpu, refuse};
 use crate::error::check_square;
 use crate::kernels::cuda::BodyResult;
-use crate::stack::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use crate::stack::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use crate::stack::copy::Part;
 use crate::stack::device::Queue;
+use crate::stack::plan::Plan;
 use crate::{Dense, DenseRef, Layout, Result, Scalar, Stack, Triangle};
 
 /// The decomposition `A = V diag(values) Vᴴ`.

@@ -9,9 +9,10 @@ use super::{cpu, refuse};
 use crate::factor::qr::{Keep, Tree};
 use crate::kernels::cuda::BodyResult;
 use crate::norms::is_f32;
-use crate::stack::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use crate::stack::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use crate::stack::copy::Part;
 use crate::stack::device::Queue;
+use crate::stack::plan::Plan;
 use crate::{Dense, DenseRef, Error, Layout, Real, Result, Scalar, Stack};
 
 /// The longest side that cuSOLVER's batched Jacobi method takes.
@@ -146,8 +147,8 @@ fn decompose_alone<T: Scalar>(one: &Stacks<'_, T>) -> Result<()> {
     let keep = u.map_or(Keep::Nothing, |_| if is_full { Keep::Complete } else { Keep::Thin });
     let (mut tree, root) = Tree::new(a, None, keep)?;
     let (r, of_r) = (
-        Stack::temporary(rt, (n, n), tree.tiling.place)?,
-        Stack::temporary(rt, (n, n), tree.tiling.place)?,
+        Stack::temporary(rt, (n, n), tree.blocking.tiling.place)?,
+        Stack::temporary(rt, (n, n), tree.blocking.tiling.place)?,
     );
     tree.store(&root, 0, &r)?;
     tree.check()?;

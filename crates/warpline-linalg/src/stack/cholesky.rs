@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use faer::reborrow::ReborrowMut;
 
-use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use super::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use super::copy::{self, Part};
 use super::device::{Queue, kernel};
+use super::plan::Plan;
 use crate::kernels::cuda::BodyResult;
 use crate::tiling::Job;
 use crate::{CholeskyOptions, Error, Method, Result, Scalar, Stack};

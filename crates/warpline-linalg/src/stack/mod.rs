@@ -6,7 +6,9 @@
 pub(crate) mod batch;
 mod cholesky;
 pub(crate) mod copy;
+pub(crate) mod cusolver;
 pub(crate) mod device;
+pub(crate) mod plan;
 mod product;
 mod solve;
 pub(crate) mod tiles;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use super::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use super::copy::Part;
 use super::device::Queue;
+use super::plan::Plan;
 use crate::kernels::cpu;
 use crate::kernels::cuda::BodyResult;
 use crate::tiling::Job;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use super::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use super::copy::{self, Part};
 use super::device::{DeviceStack, Queue, kernel};
+use super::plan::Plan;
 use super::tiles;
 use crate::factor::lu::small::{Limits, SmallLu};
 use crate::factor::stream::{Ends, check_range};

@@ -12,8 +12,9 @@ use crate::error::check_shape;
 use crate::kernels::cpu::{View, column_mut, gemm, output, subtract_product};
 use crate::norms::{norm2, underflows_in};
 use crate::spectral::{cpu, rank, refuse};
-use crate::stack::batch::{Batched, OnCpu, Plan, Stacks, verdict};
+use crate::stack::batch::{Batched, OnCpu, Stacks, verdict};
 use crate::stack::copy::{self, Part};
+use crate::stack::plan::Plan;
 use crate::stack::tiles;
 use crate::tiling::Job;
 use crate::{
@@ -130,7 +131,7 @@ fn solve_alone<T: Scalar>(one: &Stacks<'_, T>, rcond: Option<f64>) -> Result<()>
     let mut tiling = a.tiling(Job::product::<T>(n, k, m.min(n)));
     if m >= n {
         let (mut tree, root) = Tree::new(&a, Some(&b), Keep::Nothing)?;
-        let home = tree.tiling.place;
+        let home = tree.blocking.tiling.place;
         (a, b) = (Stack::temporary(rt, (n, n), home)?, Stack::temporary(rt, (n, k), home)?);
         tree.store(&root, 0, &a)?;
         tree.store(&root, n, &b)?;

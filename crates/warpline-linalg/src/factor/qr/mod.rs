@@ -1,5 +1,6 @@
 //! The QR factorisation by Householder reflectors, and least squares.
 
+mod blocking;
 mod householder;
 mod least_squares;
 mod panel;
@@ -11,14 +12,16 @@ use faer::MatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use warpline::Runtime;
 
+pub(crate) use blocking::Keep;
 pub use least_squares::{LeastSquares, lstsq, plan_lstsq};
-pub(crate) use tree::{Keep, Tree};
+pub(crate) use tree::Tree;
 
 use crate::kernels::cpu::{self, View};
 use crate::kernels::cuda::BodyResult;
-use crate::stack::batch::{Batched, OnCpu, OnGpu, Plan, Stacks, verdict};
+use crate::stack::batch::{Batched, OnCpu, OnGpu, Stacks, verdict};
 use crate::stack::copy::{self, Part};
 use crate::stack::device::{Queue, kernel};
+use crate::stack::plan::Plan;
 use crate::{Dense, DenseRef, Error, Layout, Result, Scalar, Stack};
 
 /// The thin factors of `A = Q R`. Both are row-major.

@@ -5,7 +5,8 @@ use warpline::{Data, Place};
 use super::householder;
 use crate::kernels::cpu::{input, output};
 use crate::kernels::operation::Form;
-use crate::stack::device::{DeviceStack, Queue, cusolver, cusolver_x, data_type};
+use crate::stack::cusolver::{cusolver, cusolver_x, data_type};
+use crate::stack::device::{DeviceStack, Queue};
 use crate::{Result, Scalar, Stack};
 
 /// A block column that is factored from row `top` down.

@@ -7,46 +7,20 @@
 
 use std::ops::Range;
 
-use warpline::{Data, Place, Runtime};
+use warpline::{Data, Place};
 
+use super::blocking::{Blocking, Keep, divide};
 use super::panel::Reflectors;
 use crate::norms::norm2;
 use crate::stack::copy::{self, Part, Survey, Window};
-use crate::stack::device::MAX_PANEL;
-use crate::tiling::{Job, flops_per_term};
-use crate::{Error, Result, Scalar, Stack, Tiling, memory};
-
-/// The bytes of a leaf. cuSOLVER takes 9 ms for 512 columns however short they are, so a GPU's are
-/// large, but no upload overlaps the first. A core's stays in its cache.
-const UPLOADED_LEAF: f64 = 6e8;
-const RESIDENT_LEAF: f64 = 4e9;
-const CPU_LEAF: f64 = 1e6;
-/// A leaf should be this many times as tall as wide, so that the other nodes add little work.
-const SLENDERNESS: usize = 8;
-/// This many block columns fit a device's budget.
-const PANELS_IN_FLIGHT: f64 = 8.0;
-/// Cores share a wider matrix by block columns.
-const CPU_WIDTH: usize = 192;
-
-/// Which `Q` can be had of a tree.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Keep {
-    Nothing,
-    Thin,
-    /// The tree is then one leaf.
-    Complete,
-}
+use crate::{Error, Result, Scalar, Stack, memory};
 
 pub(crate) struct Tree<'a, T: 'static> {
     /// `A`, and perhaps `B`.
     sources: Vec<Stack<'a, T>>,
-    pub tiling: Tiling,
+    pub blocking: Blocking,
     keep: Keep,
-    /// The most rows of a leaf, and the most columns of a panel.
-    height: usize,
-    width: usize,
-    /// The columns that are factored: those of `A`, and of a `B` that shares its only panel.
-    factored: usize,
+    /// The columns of each panel.
     spans: Vec<Range<usize>>,
     leaves: usize,
     /// Of all copies, which find what is not finite.
@@ -63,44 +37,22 @@ pub(crate) struct Node<T: 'static> {
     children: Vec<Node<T>>,
 }
 
-/// A range in `count` parts of about one size.
-fn divide(all: Range<usize>, count: usize) -> impl Iterator<Item = Range<usize>> {
-    let at = move |index: usize| {
-        all.start + (all.len() as u128 * index as u128 / count as u128) as usize
-    };
-    (0..count).map(move |index| at(index)..at(index + 1))
-}
-
 impl<'a, T: Scalar> Tree<'a, T> {
     /// Submits the factorisation of one matrix that is not empty, and returns its root too.
     #[inline(never)]
     pub fn new(a: &Stack<'a, T>, b: Option<&Stack<'a, T>>, keep: Keep) -> Result<(Self, Node<T>)> {
         memory::check_scratch()?;
         let (rt, (m, n), k) = (a.runtime(), a.shape(), b.map_or(0, |b| b.shape().1));
-        let terms = m as f64
-            * m.min(n) as f64
-            * (n + 2 * k + if keep == Keep::Nothing { 0 } else { 2 * n }) as f64;
-        // A core does these at half its rate for large products.
-        let tiling =
-            a.tiling(Job::of_size::<T>(2.0 * flops_per_term::<T>() * terms, a.bytes() as f64));
-        let shared = if k <= (n / 4).max(16) { n + k } else { n };
-        let least = if keep == Keep::Complete { m } else { 2 * shared };
-        let (height, width) = sizes::<T>(rt, (tiling, a.home), (m, shared), least);
-        let factored = if shared <= width { shared } else { n };
-        let spans = [0..factored, factored..n + k]
-            .map(|all| divide(all.clone(), all.len().div_ceil(width)));
+        let blocking @ Blocking { tiling, factored, .. } = Blocking::new(a, k, keep);
         let is_on_host = tiling.place == Place::Cpu || tiling.room(rt) < a.bytes() as f64;
         if keep != Keep::Nothing && is_on_host {
             memory::check_fits(a.bytes() as u128)?;
         }
         let mut tree = Self {
             sources: [a].into_iter().chain(b).cloned().collect(),
-            tiling,
+            blocking,
             keep,
-            height,
-            width,
-            factored,
-            spans: spans.into_iter().flatten().collect(),
+            spans: blocking.split(0..factored).chain(blocking.split(factored..n + k)).collect(),
             leaves: 0,
             surveys: Vec::new(),
             residuals: rt.zeros(k)?,
@@ -117,8 +69,8 @@ impl<'a, T: Scalar> Tree<'a, T> {
     }
 
     fn node(&mut self, rows: Range<usize>) -> Result<Node<T>> {
-        let (place, leaves) =
-            (self.tiling.place_in_turn(self.leaves), rows.len().div_ceil(self.height));
+        let Blocking { tiling, height: most, factored, .. } = self.blocking;
+        let (place, leaves) = (tiling.place_in_turn(self.leaves), rows.len().div_ceil(most));
         let (mut windows, mut children) = (vec![Vec::new(); self.spans.len()], Vec::new());
         let mut height = rows.len();
         if leaves == 1 {
@@ -129,17 +81,15 @@ impl<'a, T: Scalar> Tree<'a, T> {
                 .map(|span| self.source(rows.clone(), span))
                 .collect::<Result<_>>()?;
         } else {
-            let fan_in = self.height / self.factored;
+            let fan_in = most / factored;
             let count = leaves.div_ceil(fan_in.pow((leaves - 1).ilog(fan_in)));
-            height = count * self.factored;
+            height = count * factored;
             for (index, rows) in divide(rows.clone(), count).enumerate() {
                 let child = self.node(rows)?;
-                for (windows, triangle) in
-                    windows.iter_mut().zip(self.triangle(&child, self.factored))
-                {
-                    let (home, shape) = (triangle.of.home, (self.factored, triangle.cols.len()));
+                for (windows, triangle) in windows.iter_mut().zip(self.triangle(&child, factored)) {
+                    let (home, shape) = (triangle.of.home, (factored, triangle.cols.len()));
                     let copy = self.copy(shape, home, &[triangle], Part::ZEROS)?;
-                    windows.push(Window { corner: (index * self.factored, 0), ..copy.window() });
+                    windows.push(Window { corner: (index * factored, 0), ..copy.window() });
                 }
                 children.extend((self.keep != Keep::Nothing).then_some(child));
             }
@@ -148,11 +98,11 @@ impl<'a, T: Scalar> Tree<'a, T> {
         for (span, windows) in self.spans.clone().into_iter().zip(windows) {
             let panel = self.copy((height, span.len()), place, &windows, Part::ZEROS)?;
             node.reflectors.iter().try_for_each(|earlier| earlier.apply(true, &panel))?;
-            if span.start < self.factored.min(height) {
+            if span.start < factored.min(height) {
                 node.reflectors.push(Reflectors::new(&panel, span.start)?);
-            } else if span.start >= self.factored {
-                let below = Window { rows: self.factored.min(height)..height, ..panel.window() };
-                self.add_residuals(below, span.start - self.factored)?;
+            } else if span.start >= factored {
+                let below = Window { rows: factored.min(height)..height, ..panel.window() };
+                self.add_residuals(below, span.start - factored)?;
             }
             node.panels.push(panel);
         }
@@ -238,14 +188,9 @@ impl<'a, T: Scalar> Tree<'a, T> {
     ) -> Result<()> {
         let given = c.map_or(0, |c| c.shape().1);
         let groups = [0..given, given..to.shape().1].into_iter();
-        let groups = groups
-            .flat_map(|all| divide(all.clone(), all.len().div_ceil(self.width)))
-            .map(|cols| {
-                (
-                    cols.clone(),
-                    c.filter(|_| cols.start < given).map(|c| Window { cols, ..c.window() }),
-                )
-            });
+        let groups = groups.flat_map(|all| self.blocking.split(all)).map(|cols| {
+            (cols.clone(), c.filter(|_| cols.start < given).map(|c| Window { cols, ..c.window() }))
+        });
         self.descend(root, &Vec::from_iter(groups), c.is_none(), to)
     }
 
@@ -273,7 +218,7 @@ impl<'a, T: Scalar> Tree<'a, T> {
             }
         }
         for (index, child) in node.children.iter().enumerate() {
-            let rows = index * self.factored..(index + 1) * self.factored;
+            let rows = index * self.blocking.factored..(index + 1) * self.blocking.factored;
             let own = products.iter().map(|(cols, product)| {
                 (cols.clone(), Some(Window { rows: rows.clone(), ..product.window() }))
             });
@@ -291,23 +236,4 @@ impl<'a, T: Scalar> Tree<'a, T> {
         }
         self.sources.iter().rev().try_for_each(Stack::check_finite).and(Err(Error::Overflow))
     }
-}
-
-/// The most rows of a leaf, which are at least `least`, and the most columns of a panel.
-fn sizes<T: Scalar>(
-    rt: &Runtime,
-    (tiling, home): (Tiling, Place),
-    (m, n): (usize, usize),
-    least: usize,
-) -> (usize, usize) {
-    let rows_in = |bytes: f64| (bytes / (n * size_of::<T>()) as f64) as usize;
-    if tiling.place == Place::Cpu {
-        return (rows_in(CPU_LEAF).max(SLENDERNESS * n).max(least).max(2 * n), CPU_WIDTH);
-    }
-    let room = tiling.room(rt);
-    let wanted = if home == Place::Cpu { UPLOADED_LEAF } else { RESIDENT_LEAF };
-    let height = rows_in(wanted.min(room / PANELS_IN_FLIGHT)).min(MAX_PANEL / n);
-    let height = height.max(rows_in(room / 2.0).min(SLENDERNESS * n)).max(least).max(2 * n);
-    let panel = (room / PANELS_IN_FLIGHT) as usize / size_of::<T>();
-    (height, (panel.min(MAX_PANEL) / height.min(m)).max(1))
 }

@@ -8,7 +8,8 @@ use crate::kernels::cuda::BodyResult;
 use crate::spectral::probe_tolerance;
 use crate::stack::batch::OnGpu;
 use crate::stack::copy::Part;
-use crate::stack::device::{DeviceStack, Queue, cusolver, cusolver_x, data_type, kernel, letter};
+use crate::stack::cusolver::{cusolver, cusolver_x, data_type, letter};
+use crate::stack::device::{DeviceStack, Queue, kernel};
 
 /// If one of the first two fails its check, the verdict is that it did not converge.
 #[derive(Clone, Copy, PartialEq)]

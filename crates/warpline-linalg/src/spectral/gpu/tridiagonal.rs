@@ -6,7 +6,8 @@ use warpline::{BodyError, Launch};
 use super::SOURCES;
 use crate::Scalar;
 use crate::kernels::cuda::{BodyResult, her2k};
-use crate::stack::device::{DeviceStack, MAX_PANEL, Queue, kernel};
+use crate::stack::cusolver::MAX_PANEL;
+use crate::stack::device::{DeviceStack, Queue, kernel};
 
 const TILE: usize = 128;
 const PANEL: usize = 64;
