@@ -87,18 +87,17 @@ impl<'a, T: Scalar> Stacks<'a, T> {
 }
 
 /// Asks the device's libraries, so that the workspace can be data, and count against the budget.
-pub(super) fn workspace<T: Scalar>(
+pub(crate) fn workspace<T: Scalar>(
     rt: &Runtime,
-    operation: &Arc<dyn Batched<T>>,
     place: Place,
-    outline: OnGpu,
+    body: &(dyn Fn(&mut Queue<'_, '_, T>) -> BodyResult + Sync),
 ) -> Result<usize> {
-    let (operation, mut bytes) = (operation.clone(), 0);
+    let mut bytes = 0;
     rt.scope(|scope| {
         let task = scope.task(()).name("workspace").place(place).cpu(|()| ());
         task.gpu(|gpu, ()| {
             let mut queue = Queue::measuring(gpu);
-            operation.on_gpu(&mut queue, &outline, 0).map(|()| bytes = queue.needed())
+            body(&mut queue).map(|()| bytes = queue.needed())
         })
         .submit()
     })?;

@@ -113,7 +113,9 @@ impl Plan {
         let mut each = ((wanted / self.bytes) as usize).clamp(1, MAX_LIBRARY_BATCH);
         loop {
             each = count.div_ceil(count.div_ceil(each));
-            let workspace = workspace(rt, operation, self.tiling.place, stacks.outline(each))?;
+            let outline = stacks.outline(each);
+            let workspace =
+                workspace(rt, self.tiling.place, &|queue| operation.on_gpu(queue, &outline, 0))?;
             let share = most / (each as f64 * self.bytes + workspace as f64);
             if each == 1 || share >= 1.0 {
                 return Ok((each, workspace));

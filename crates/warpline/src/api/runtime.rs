@@ -249,7 +249,8 @@ impl Runtime {
     /// Idle memory is that of dropped data, of stale copies, and of copies of data that the host
     /// also has and that no unfinished task uses. Nothing is downloaded: data that only a device
     /// has stays there, and so does the data of a [`Graph`](crate::Graph), or of a
-    /// [`Collection`](crate::Collection) that a task on the device has used.
+    /// [`Collection`](crate::Collection) that a task on the device has used. The
+    /// [workspaces](crate::Gpu::workspace) of idle streams go back too.
     ///
     /// Memory is freed in the chunks that it was allocated in, of about 2 MiB or more, so a chunk
     /// stays while it contains any data.

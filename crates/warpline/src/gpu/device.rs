@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
-use warpline_device::{Device, Sim};
+use warpline_device::{Device, DeviceSlice, Sim};
 
 use super::launcher::Launcher;
 use crate::copy::{CellRefs, CopyEngine, CopyResult};
@@ -54,6 +54,8 @@ pub(crate) enum Message {
     /// Free these cells' spare copies on the device. The cells are sent back to the caller, because
     /// dropping the last reference to a cell frees its host memory.
     Trim(Vec<Arc<Cell>>, Sender<Vec<Arc<Cell>>>),
+    /// Hand over the workspaces of the idle streams. The caller frees them, which may wait for the device.
+    TakeWorkspaces(Sender<Vec<DeviceSlice<u8>>>),
     Stop,
 }
 

@@ -191,6 +191,9 @@ impl<'a> Launcher<'a> {
                         .for_each(|cell| cell.drop_spare_copy(self.device, &self.streams.done));
                     done.send(cells).expect("a caller waits for its trim");
                 }
+                Message::TakeWorkspaces(reply) => {
+                    reply.send(self.streams.take_workspaces()).expect("a caller waits for them")
+                }
                 Message::Stop => self.is_stopping = true,
             }
         }

@@ -24,17 +24,28 @@ pub(crate) fn trim(scheduler: &Scheduler) -> usize {
             drop_spare_copies(device, idle_cells(scheduler, index));
         }
     }
-    devices.iter().map(|device| device.pool.shrink() + device.pinned.shrink()).sum()
+    devices.iter().map(|device| shrink(scheduler, device) + device.pinned.shrink()).sum()
 }
 
 /// Returns the bytes that went back from the pools that had more than `most` to spare.
 pub(crate) fn release_spare(scheduler: &Scheduler, most: usize) -> usize {
-    let pools = scheduler.known_devices().iter().map(|device| &device.pool);
-    let large = pools.filter(|pool| pool.reserved() > most).inspect(|_| scheduler.free_dropped());
+    let large = scheduler.known_devices().iter().filter(|device| device.pool.reserved() > most);
     large
-        .filter(|pool| pool.reserved() > most + pool.usage().in_use)
-        .map(|pool| pool.shrink())
+        .inspect(|_| scheduler.free_dropped())
+        .filter(|device| device.pool.reserved() > most + device.pool.usage().in_use)
+        .map(|device| shrink(scheduler, device))
         .sum()
+}
+
+/// Frees a device's empty chunks and the workspaces of its idle streams. Returns their bytes.
+fn shrink(scheduler: &Scheduler, device: &DeviceState) -> usize {
+    let mut workspaces = Vec::new();
+    if device.pool.reserved() > 0 && !RuntimeThread::is(scheduler.id) {
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        device.send(Message::TakeWorkspaces(reply));
+        workspaces = answer.recv().expect("a launcher answers every trim");
+    }
+    workspaces.into_iter().map(|workspace| workspace.len()).sum::<usize>() + device.pool.shrink()
 }
 
 /// The cells whose copy on the device is stale or has no task. The copies of idle lazy cells are

@@ -26,6 +26,7 @@ test_on!([sim, cuda]:
 test_on!([sim]:
     the_free_memory_of_every_device_returns,
     a_copy_that_is_arriving_stays,
+    the_workspace_of_an_idle_stream_is_given_back,
 );
 
 #[track_caller]
@@ -201,4 +202,16 @@ fn results_and_the_budget_hold_while_another_thread_trims(target: &Target) {
         ended.unwrap();
     });
     assert!(rt.stats().peak_device_bytes <= BUDGET as u64);
+}
+
+fn the_workspace_of_an_idle_stream_is_given_back(target: &Target) {
+    target.simulator().unwrap().run_gpu_bodies();
+    let rt = target.runtime();
+    for release in [Runtime::trim, |rt: &Runtime| rt.release_spare(0)] {
+        let x = rt.zeros::<u32>(LEN).unwrap();
+        rt.task(x.write()).gpu(|gpu, _| gpu.workspace(3 * BYTES).map(drop)).submit().unwrap();
+        rt.wait().unwrap();
+        drop(x);
+        assert_eq!(release(&rt), 4 * BYTES);
+    }
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use warpline::{Place, Runtime};
 
+use super::panel::Reflectors;
 use crate::stack::cusolver::MAX_PANEL;
 use crate::tiling::{Job, flops_per_term};
-use crate::{Scalar, Stack, Tiling};
+use crate::{Result, Scalar, Stack, Tiling};
 
 /// The bytes of a leaf. cuSOLVER takes 9 ms for 512 columns however short they are, so a GPU's are
 /// large, but no upload overlaps the first. A core's stays in its cache.
@@ -52,6 +53,14 @@ impl Blocking {
         let least = if keep == Keep::Complete { m.max(2 * shared) } else { 2 * shared };
         let (height, width) = sizes::<T>(a.runtime(), (tiling, a.home), (m, shared), least);
         Self { tiling, height, width, factored: if shared <= width { shared } else { n } }
+    }
+
+    /// The bytes of workspace for the panels of a matrix of this shape on a device. If cuSOLVER wants
+    /// more than the room of two panels, it gets the stream's own workspace instead.
+    pub fn workspace<T: Scalar>(self, rt: &Runtime, (m, n): (usize, usize)) -> Result<usize> {
+        let panel = (self.height.min(m), self.width.min(n));
+        let wanted = Reflectors::<T>::workspace(rt, self.tiling.place, panel)?;
+        Ok(if wanted as f64 <= 2.0 * self.tiling.room(rt) / PANELS_IN_FLIGHT { wanted } else { 0 })
     }
 
     /// These columns as panels.

@@ -23,6 +23,8 @@ pub(crate) struct Tree<'a, T: 'static> {
     /// The columns of each panel.
     spans: Vec<Range<usize>>,
     leaves: usize,
+    /// The bytes that each application of reflectors gets.
+    workspace: usize,
     /// Of all copies, which find what is not finite.
     surveys: Vec<Data<'static, Survey>>,
     /// The norm of each column of `Qᴴ B`, below the rows of `R`.
@@ -54,9 +56,14 @@ impl<'a, T: Scalar> Tree<'a, T> {
             keep,
             spans: blocking.split(0..factored).chain(blocking.split(factored..n + k)).collect(),
             leaves: 0,
+            workspace: 0,
             surveys: Vec::new(),
             residuals: rt.zeros(k)?,
         };
+        if tiling.place != Place::Cpu && (keep != Keep::Nothing || tree.spans.len() > 1) {
+            tree.workspace = blocking
+                .workspace::<T>(rt, (m, if keep == Keep::Complete { m.max(n) } else { n + k }))?;
+        }
         let root = tree.node(0..m)?;
         if factored > n && k > 0 {
             let rows = n.min(m)..factored.min(root.panels[0].shape().0);
@@ -97,7 +104,9 @@ impl<'a, T: Scalar> Tree<'a, T> {
         let mut node = Node { panels: Vec::new(), reflectors: Vec::new(), rows, children };
         for (span, windows) in self.spans.clone().into_iter().zip(windows) {
             let panel = self.copy((height, span.len()), place, &windows, Part::ZEROS)?;
-            node.reflectors.iter().try_for_each(|earlier| earlier.apply(true, &panel))?;
+            node.reflectors
+                .iter()
+                .try_for_each(|earlier| earlier.apply(true, &panel, self.workspace))?;
             if span.start < factored.min(height) {
                 node.reflectors.push(Reflectors::new(&panel, span.start)?);
             } else if span.start >= factored {
@@ -209,7 +218,7 @@ impl<'a, T: Scalar> Tree<'a, T> {
             let product = self.copy((height, cols.len()), place, c.as_slice(), identity)?;
             let reflectors = node.reflectors.iter().rev();
             let mut reflectors = reflectors.filter(|each| !is_triangular || each.top < cols.end);
-            reflectors.try_for_each(|each| each.apply(false, &product))?;
+            reflectors.try_for_each(|each| each.apply(false, &product, self.workspace))?;
             if node.children.is_empty() {
                 let to = to.block(node.rows.clone(), cols.clone())?;
                 self.surveys.push(to.assemble(place, &[product.window()], Part::ZEROS)?);

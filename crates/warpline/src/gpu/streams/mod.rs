@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use warpline_device::{Device, DeviceError, Event, Stream};
+use warpline_device::{Device, DeviceError, DeviceSlice, Event, Stream};
 
 use super::deferred::LaunchList;
 use super::resources::StreamResources;
@@ -366,6 +366,14 @@ impl Streams {
         }
         self.done = self.tails();
         self.death.get_or_insert(error);
+    }
+
+    /// Those of the streams that have no work.
+    pub fn take_workspaces(&mut self) -> Vec<DeviceSlice<u8>> {
+        let all = self.timelines.iter_mut().zip(self.done.0).enumerate();
+        all.filter(|(id, (timeline, done))| timeline.clock.0[*id] == *done)
+            .flat_map(|(_, (timeline, _))| timeline.resources.workspaces.drain(..))
+            .collect()
     }
 
     /// Moves the tasks that have run to `completed`, in the order of their launches.
