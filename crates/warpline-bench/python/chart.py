@@ -14,6 +14,8 @@ from pathlib import Path
 GROUPS = {
     "From Python": {
         "python/solve-32768": ("Solve from NumPy, n = 32,768", "PyTorch"),
+        "python/lstsq": ("Least squares, 1,048,576 × 512", "PyTorch"),
+        "python/svd": ("SVD, n = 4096", "PyTorch"),
         "python/load-large": ("Load 4.3 GB into PyTorch", "the fastest other loader"),
         "python/load-small": ("Load 106,702 tensors into PyTorch", "the fastest other loader"),
     },
