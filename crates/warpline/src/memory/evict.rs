@@ -123,7 +123,13 @@ impl<'a> Evictor<'a> {
         done: &VectorClock,
         prefetcher: &mut Prefetcher,
     ) -> Evicted {
-        let limit = self.scheduler.devices()[self.device].pool.limit();
+        let pool = &self.scheduler.devices()[self.device].pool;
+        let (limit, in_use) = (pool.limit(), pool.usage().in_use);
+        // If the workers are slow to free dropped data, it would be written back for nobody.
+        self.scheduler.free_dropped();
+        if pool.usage().in_use < in_use {
+            return Evicted::Freed;
+        }
         let to_free = bytes.max(limit / MIN_SHARE);
         // The front of the order: what is to be freed, and a margin in which clean blocks overtake.
         let (front_bytes, mut so_far) = (to_free.saturating_add(limit / FRONT_SHARE), 0);
