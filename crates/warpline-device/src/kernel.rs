@@ -68,6 +68,11 @@ impl CudaKernel {
         &self.name
     }
 
+    /// The CUDA C that it is compiled from, if any.
+    pub fn source(&self) -> Option<&str> {
+        if let Code::Source(source) = &self.code { Some(source) } else { None }
+    }
+
     /// What the driver would load on a GPU of this compute capability, such as `(9, 0)`.
     ///
     /// Source goes through NVRTC and the disk cache, and needs no GPU.
@@ -180,6 +185,19 @@ impl<T: bytemuck::Pod> KernelArg for T {}
 impl<T: bytemuck::Pod> sealed::Arg for T {
     fn describe(&self) -> ArgBytes<'_> {
         ArgBytes { bytes: bytemuck::bytes_of(self), device: None }
+    }
+}
+
+/// An argument whose size is known only at run time.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct RawArg<'a>(pub &'a [u64]);
+
+impl KernelArg for RawArg<'_> {}
+impl sealed::Arg for RawArg<'_> {
+    #[inline]
+    fn describe(&self) -> ArgBytes<'_> {
+        ArgBytes { bytes: bytemuck::cast_slice(self.0), device: None }
     }
 }
 

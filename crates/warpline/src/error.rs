@@ -85,8 +85,50 @@ pub enum Error {
     #[error("the range {range:?} is not within 0..{len}")]
     OutOfBounds { range: Range<usize>, len: usize },
 
+    #[error("the range {range:?} is not within the array's {bounds:?}")]
+    OutsideArray { range: Range<usize>, bounds: Range<usize> },
+
+    #[error("{len} elements cannot have the shape {shape:?}")]
+    Reshape { len: usize, shape: Box<[usize]> },
+
+    #[error("kernel `{kernel}` cannot run: {cause}")]
+    Kernel { kernel: &'static str, cause: Box<Refusal> },
+
     #[error("{setting} must be {expected}")]
     Setting { setting: &'static str, expected: &'static str },
+}
+
+/// Why a [kernel](mod@crate::kernel) cannot run, or not with these arguments.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Refusal {
+    #[error(
+        "`{}` has the indices {}, and `{}` has {}: pass equal parts, or choose with `over`",
+        first.0, first.1, second.0, second.1
+    )]
+    Differ { first: (&'static str, String), second: (&'static str, String) },
+
+    #[error("it is to run over {needs}, and its output `{parameter}` has only {has}")]
+    Outside { parameter: &'static str, has: String, needs: String },
+
+    #[error("no argument has its indices: give them with `over`")]
+    NoIndices,
+
+    #[error("its indices, and their number, must be less than 2^63")]
+    TooManyIndices,
+
+    #[error("`{parameter}` must have one element, and has {len}")]
+    NotOneElement { parameter: &'static str, len: usize },
+
+    #[error("`{function}` calls itself through other functions: write a loop")]
+    Recursion { function: &'static str },
+
+    #[error("another item hides the function `{function}`: rename one of them")]
+    Shadowed { function: &'static str },
+
+    #[error("it stores a `{name}`, which has no size")]
+    NoSize { name: &'static str },
 }
 
 /// Why a body may not submit a task on its own task's data. [`Runtime::detached`] submits it all the
@@ -157,7 +199,8 @@ pub enum Cause {
     #[error(transparent)]
     Body(BodyError),
 
-    /// Its body panicked with this message.
+    /// Its body panicked with this message, or its [kernel](mod@crate::kernel) failed on a GPU where it would
+    /// have.
     #[error("it panicked: {0}")]
     Panic(String),
 
@@ -239,9 +282,17 @@ impl std::error::Error for TaskError {}
 /// What unwinds out of an access to a value that is not there. It is no panic to the user.
 pub(crate) struct MissingValue;
 
+/// What a status word makes of a kernel's fault. On the CPU that would have been a panic.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct KernelFault(pub &'static str);
+
 impl Cause {
     pub(crate) fn of_error(error: BodyError) -> Self {
-        error.downcast().map_or_else(Self::Body, |device| Self::Device(*device))
+        match error.downcast_ref() {
+            Some(KernelFault(message)) => Self::Panic((*message).into()),
+            None => error.downcast().map_or_else(Self::Body, |device| Self::Device(*device)),
+        }
     }
 
     pub(crate) fn of_panic(payload: &(dyn Any + Send)) -> Self {

@@ -4,32 +4,24 @@
 //! and picks the streams. The result is that of running the tasks one by one, as submitted.
 //!
 //! ```
-//! use warpline::{CudaKernel, Runtime};
+//! #[warpline::kernel]
+//! fn axpy(i: usize, a: f32, x: &[f32], y: &mut f32) {
+//!     *y += a * x[i];
+//! }
 //!
-//! static AXPY: CudaKernel = CudaKernel::from_source(
-//!     "axpy",
-//!     r#"extern "C" __global__ void axpy(float a, const float* x, float* y, size_t n) {
-//!         size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
-//!         if (i < n) y[i] += a * x[i];
-//!     }"#,
-//! );
-//!
-//! let rt = Runtime::new()?; // touches no GPU
+//! let rt = warpline::Runtime::new()?; // touches no GPU
 //! let n = 1000;
-//! let x = rt.data(vec![1.0f32; n]);
-//! let y = rt.data(vec![2.0f32; n]);
+//! let (x, y) = (rt.data(vec![1.0; n]), rt.data(vec![2.0; n]));
 //!
-//! rt.task((x.read(), y.update()))
-//!     .cpu(|(x, y)| y.iter_mut().zip(x).for_each(|(y, x)| *y += 3.0 * x))
-//!     .gpu(move |gpu, (x, y)| unsafe { gpu.launch(&AXPY, n, (3.0f32, x, y, n)) })
-//!     .submit()?;
+//! rt.for_each(axpy(3.0, &x, &y))?; // on a GPU if there is one
+//! rt.task(y.update()).cpu(|y| y.reverse()).submit()?; // any closure, on the CPU
 //!
 //! assert_eq!(y.to_vec()?, vec![5.0; n]); // waits for y's writers only
 //! # Ok::<(), warpline::Error>(())
 //! ```
 //!
-//! Start at [`Runtime`], then [`Data`], [`Region`] and [`TaskBuilder`]. For several machines, see
-//! [`cluster`].
+//! Start at [`Runtime`], then [`Data`], [`Region`] and [`TaskBuilder`]. For code that runs on both
+//! CPUs and GPUs, see [`kernel`](mod@kernel), and for several machines, [`cluster`].
 
 mod api;
 mod bulk;
@@ -41,6 +33,7 @@ mod error;
 mod exclusion;
 mod gpu;
 mod graph;
+pub mod kernel;
 mod memory;
 mod nested;
 mod reduction;
@@ -56,9 +49,10 @@ pub use bulk::{Buffer, Packing, Stored};
 pub use collection::{Collection, CollectionMut, CollectionRef, Span};
 #[doc(hidden)]
 pub use cpu::{address_space_left, map_scratch_once};
-pub use error::{BodyError, Cause, Error, Nested, TaskError, Unrecordable};
+pub use error::{BodyError, Cause, Error, Nested, Refusal, TaskError, Unrecordable};
 pub use gpu::Gpu;
 pub use graph::Outcome;
+pub use kernel::Array;
 #[doc(hidden)]
 pub use memory::advise_huge_pages;
 pub use reduction::{Number, Reduction};
@@ -66,6 +60,7 @@ pub use replay::{Graph, Recorder};
 pub use trace::Trace;
 pub use warpline_device as device;
 pub use warpline_device::{CudaKernel, Launch, Stats};
+pub use warpline_macros::{function, kernel};
 
 pub mod access {
     //! Declaring which data a task reads and writes.

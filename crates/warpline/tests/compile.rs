@@ -1,29 +1,16 @@
 //! Misuse that must not compile. Each case differs from its twin, which runs, by that misuse alone.
 
-use std::env::{current_exe, var_os};
+#[path = "compile/rustc.rs"]
+mod rustc;
+
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
-/// The library that cargo built for these tests. It is up to date, and so is any newer one.
-fn newest_library(folder: &Path) -> PathBuf {
-    let is_library = |name: &str| name.starts_with("libwarpline-") && name.ends_with(".rlib");
-    let entries = folder.read_dir().unwrap().map(Result::unwrap);
-    let libraries = entries.filter(|entry| is_library(&entry.file_name().to_string_lossy()));
-    libraries.max_by_key(|entry| entry.metadata().unwrap().modified().unwrap()).unwrap().path()
-}
-
-/// Calls `rustc` itself, since cargo would build all dependencies again for another package.
 fn assert_refused(case: &str) {
     let source = PathBuf::from(format!("tests/compile/{case}_refused.rs"));
-    let (test, scratch) = (current_exe().unwrap(), tempfile::tempdir().unwrap());
-    let libraries = test.parent().unwrap();
-    let output = Command::new(var_os("RUSTC").unwrap_or("rustc".into()))
-        .args(["--edition=2024", "--emit=metadata", "--verbose"])
-        .arg(format!("--out-dir={}", scratch.path().display()))
-        .arg(format!("-Ldependency={}", libraries.display()))
-        .arg(format!("--extern=warpline={}", newest_library(libraries).display()))
-        .arg(&source)
+    let scratch = tempfile::tempdir().unwrap();
+    let output = rustc::command(&source, scratch.path())
+        .args(["--emit=metadata", "--verbose"])
         .output()
         .unwrap();
     let report = String::from_utf8(output.stderr).unwrap();
@@ -54,3 +41,4 @@ macro_rules! cases {
 }
 
 cases!(writing, escaping_view, escaping_data, short_borrow, outcome, unsubmitted);
+cases!(kernel_signature, kernel_syntax, kernel_types);

@@ -15,8 +15,8 @@ use crate::backend::{AnyBackend, Backend, RawEvent, RawGraph, RawNode, RawStream
 use crate::kernel::{Function, KernelLaunch, check_launch};
 use crate::stream::Callee;
 use crate::{
-    DeferredLaunch, DeviceError, DeviceId, Direction, Extent, Launch, LoopLimit, MemoryInfo,
-    MemoryKind, Pitched, Result,
+    CudaKernel, DeferredLaunch, DeviceError, DeviceId, Direction, Extent, Launch, LoopLimit,
+    MemoryInfo, MemoryKind, Pitched, Result,
 };
 
 const CAPTURING: &str = "a `Capture` keeps its streams in it";
@@ -70,6 +70,12 @@ impl Simulator {
     fn emulation(&self, kernel: u64) -> Result<Arc<Emulation>> {
         let known = self.controls.0.update(|state| state.emulated.get(&kernel).cloned());
         known.ok_or(DeviceError::Unsupported { device: self.id, what: "CUDA kernels" })
+    }
+
+    fn load(&self, kernel: &CudaKernel) -> Result<Arc<Emulation>> {
+        let loader = self.controls.0.update(|state| state.loader.clone());
+        loader.inspect(|load| load(&self.controls, kernel));
+        self.emulation(kernel.key())
     }
 
     fn emulated<'a>(
@@ -246,7 +252,7 @@ impl Backend for Simulator {
         let (call, work) = match launch.function {
             Function::Host(code) => (KernelCall::new(None, shape, args), code),
             Function::Cuda(kernel) => {
-                let emulation = self.emulation(kernel.key())?;
+                let emulation = self.emulation(kernel.key()).or_else(|_| self.load(kernel))?;
                 check_launch(kernel, &emulation.parameter_bytes, shape, launch.args)?;
                 self.emulated(emulation, shape, args)?
             }

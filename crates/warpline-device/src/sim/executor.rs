@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::faults::Faults;
 use super::graph::{Graph, OpenCapture, Position, Work};
 use super::heap::Heap;
-use super::launch::Emulation;
+use super::launch::{Emulation, Loader};
 use super::{Call, Fault, KernelCall, Launched, Peers};
 use crate::backend::{RawEvent, RawGraph, RawStream};
 use crate::{DeviceError, LoopLimit, Result};
@@ -31,6 +31,7 @@ pub(super) struct State {
     pub graphs: BTreeMap<usize, Graph>,
     /// By the key of the kernel.
     pub emulated: BTreeMap<u64, Arc<Emulation>>,
+    pub loader: Option<Loader>,
     pub watchers: Vec<Sender<Launched>>,
     pub heap: Heap,
     pub faults: Faults,
@@ -80,6 +81,7 @@ impl Executor {
             captures: Vec::new(),
             graphs: BTreeMap::new(),
             emulated: BTreeMap::new(),
+            loader: None,
             watchers: Vec::new(),
             heap: Heap::default(),
             faults: Faults::default(),

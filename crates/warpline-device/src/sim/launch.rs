@@ -78,6 +78,8 @@ pub(super) struct Emulation {
     pub body: Box<dyn Fn(&KernelCall) + Send + Sync>,
 }
 
+pub(super) type Loader = Arc<dyn Fn(&Sim, &CudaKernel) + Send + Sync>;
+
 impl Sim {
     /// Makes the device accept `kernel`, whose parameters have these sizes, and call `body` once
     /// for each launch of it. Device addresses are host addresses there.
@@ -112,6 +114,12 @@ impl Sim {
             body: Box::new(body),
         };
         self.0.update(|state| state.emulated.insert(kernel.key(), Arc::new(emulation)));
+    }
+
+    /// Calls `load` before the launch of a kernel that has no emulation. It may [give](Self::emulate) it one,
+    /// even if the kernel is private to a library.
+    pub fn on_unknown_kernel(&self, load: impl Fn(&Sim, &CudaKernel) + Send + Sync + 'static) {
+        self.0.update(|state| state.loader = Some(Arc::new(load)));
     }
 
     /// Makes a runtime that starts from now on run GPU bodies here, as on a GPU. Their kernels need

@@ -40,7 +40,7 @@ pub use lease::Lease;
 pub use nested::CurrentTask;
 pub use runtime::Runtime;
 pub use scope::Scope;
-pub(crate) use slot::Recorded;
+pub(crate) use slot::{Plain, Recorded, Slot};
 pub use task::{Submitter, TaskBuilder};
 pub use value::{ReadValue, Value, WriteValue};
 pub use view::{RegionMut, RegionRef};

@@ -15,6 +15,7 @@ use super::slot::{
 use super::value::Value;
 use crate::cluster::{RunOn, Runs};
 use crate::graph::{Bodies, Job, Mode, Report, Request, Scheduler, TaskGroup, WhenFull};
+use crate::kernel::Call;
 use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
 
 const UNNAMED: &str = "unnamed";
@@ -80,6 +81,22 @@ impl<'a, A> TaskBuilder<'a, '_, A> {
 impl<'a, A> TaskBuilder<'a, 'static, A> {
     pub(crate) fn recorded(self) -> TaskBuilder<'a, 'static, A, Recorded, Recorded> {
         self.with(|_, _| (Recorded, Recorded))
+    }
+}
+
+impl<'a, 'body> TaskBuilder<'a, 'body, ()> {
+    pub(crate) fn runtime(&self) -> &'a Runtime {
+        self.options.runtime
+    }
+
+    /// The same task with these accesses, and a slot that has all its bodies.
+    #[inline(always)]
+    pub(crate) fn with_bodies<A, S>(
+        self,
+        accesses: A,
+        bodies: S,
+    ) -> TaskBuilder<'a, 'body, A, S, Closed> {
+        TaskBuilder { options: self.options, accesses, cpu: bodies, gpu: Closed, body: PhantomData }
     }
 }
 
@@ -409,6 +426,11 @@ pub trait Submitter {
     /// Begins a task with these [accesses](crate::access).
     fn task<A: Access>(&self, accesses: A) -> TaskBuilder<'_, 'static, A, Recorded, Recorded> {
         self.runtime().task(accesses).recorded()
+    }
+
+    /// See [`Runtime::for_each`].
+    fn for_each<const D: usize>(&self, call: Call<'_, D>) -> Result<()> {
+        self.runtime().for_each(call)
     }
 }
 

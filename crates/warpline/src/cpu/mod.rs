@@ -2,10 +2,11 @@
 //!
 //! A ready task goes into the [`queues`] of the [`WorkerPool`]. A [`worker`] takes it,
 //! [stages](stage()) it, runs its body and finishes it. Large tasks have an [`affinity`] to a worker.
-//! Idle workers [sleep](crate::sync::Sleep).
+//! Idle workers [`help`] with long kernels, or [sleep](crate::sync::Sleep).
 
 mod address_space;
 mod affinity;
+mod help;
 mod injector;
 mod queues;
 mod stage;
@@ -23,6 +24,7 @@ pub(crate) use address_space::affordable_workers;
 pub use address_space::{address_space_left, map_scratch_once};
 use affinity::Affinity;
 pub(crate) use affinity::{LastUse, is_large};
+pub(crate) use help::{with_helpers, workers_here};
 use queues::{Item, Queues};
 pub(crate) use stage::stage;
 use worker::Worker;

@@ -16,6 +16,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::affinity::Affinity;
+use super::help::Help;
 use super::injector::Injector;
 use crate::graph::{QueueKey, Queued, Task};
 use crate::replay::Step;
@@ -24,6 +25,7 @@ use crate::replay::Step;
 pub(super) enum Item {
     Task(Task),
     Step(Step),
+    Help(Help),
 }
 
 impl Item {
@@ -31,6 +33,7 @@ impl Item {
         match self {
             Self::Task(task) => task.queue_key(),
             Self::Step(step) => step.queue_key(),
+            Self::Help(_) => (0, Reverse(0)),
         }
     }
 }

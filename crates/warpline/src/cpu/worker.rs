@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -39,8 +39,12 @@ const FAN_OUT: usize = 3;
 const MAX_UNCOUNTED: u64 = 64;
 
 thread_local! {
-    /// For a worker: the id of its runtime, and its deque.
-    static OWN: OnceCell<(u64, Rc<Deque<Item>>)> = const { OnceCell::new() };
+    /// For a worker: the id of its runtime, its deque and its scheduler.
+    static OWN: OnceCell<(u64, Rc<Deque<Item>>, Weak<Scheduler>)> = const { OnceCell::new() };
+}
+
+pub(super) fn this_worker() -> Option<(Arc<Scheduler>, Rc<Deque<Item>>)> {
+    OWN.try_with(|own| own.get().and_then(|own| Some((own.2.upgrade()?, own.1.clone())))).ok()?
 }
 
 pub(super) fn with_own_deque<R>(runtime: u64, f: impl FnOnce(Option<&Deque<Item>>) -> R) -> R {
@@ -75,7 +79,7 @@ impl Worker {
         let most_uncounted = share.clamp(1, MAX_UNCOUNTED) as usize;
         let (stole_at, uncounted) = (Instant::now(), Vec::with_capacity(most_uncounted));
         let deque = Rc::new(deque);
-        OWN.with(|own| _ = own.set((scheduler.id, deque.clone())));
+        OWN.with(|own| _ = own.set((scheduler.id, deque.clone(), Arc::downgrade(&scheduler))));
         Self {
             scheduler,
             deque,
@@ -162,6 +166,11 @@ impl Worker {
         let next = match item {
             Item::Task(task) => self.run_task(task),
             Item::Step(step) => self.run_step(step),
+            Item::Help(help) => {
+                help.give(&self.scheduler, &self.deque);
+                self.has_run_large = true;
+                None
+            }
         }?;
         if next.queue_key().0 == 0 && !self.scheduler.workers.queues.has_urgent() {
             return Some(next);

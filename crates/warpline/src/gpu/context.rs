@@ -6,12 +6,14 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 use warpline_device::{
     CudaKernel, DeferredLaunch, Device, DeviceError, DeviceMut, DeviceRef, Direction, Extent,
-    KernelArgs, Launch, LaunchKind, Stream,
+    KernelArgs, Launch, LaunchKind, RawArg, Stream,
 };
 
 use super::deferred::LaunchList;
 use super::resources::{CaptureStream, MirroredBuffer, StreamProgress, StreamResources};
 use super::status::{StatusCheck, StatusWord};
+use crate::error::KernelFault;
+use crate::kernel::Program;
 use crate::{BodyError, Cause};
 
 const WORD: Extent = Extent { width: size_of::<i32>(), runs: 1 };
@@ -35,6 +37,8 @@ pub struct Gpu<'a> {
     status: Option<StatusWord>,
     /// The status words of the bodies that have returned.
     words: Vec<StatusWord>,
+    /// The check of a [kernel](mod@crate::kernel), which then has no status word.
+    fault: Option<StatusCheck>,
 }
 
 impl<'a> Gpu<'a> {
@@ -44,8 +48,8 @@ impl<'a> Gpu<'a> {
         progress: StreamProgress,
         list: Option<&'a mut LaunchList>,
     ) -> Self {
-        let (list, words) = (Cell::new(list), Vec::new());
-        Self { stream, resources, progress, list, capture_stream: None, status: None, words }
+        let (list, words, fault) = (Cell::new(list), Vec::new(), None);
+        Self { stream, resources, progress, list, capture_stream: None, status: None, words, fault }
     }
 
     pub(crate) fn capturing(
@@ -112,6 +116,37 @@ impl<'a> Gpu<'a> {
         // SAFETY: the list defers only kinds that its device has accepted.
         let deferred = |args| unsafe { DeferredLaunch::new(kernel, shape, &args) };
         Ok(list.launch((stream, kind), args, deferred, direct)?)
+    }
+
+    /// [`launch`](Self::launch) for a small task of a kernel, which may share its launch with others.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch`, with the program's small entry. The task makes no other launch.
+    #[inline]
+    pub(crate) unsafe fn launch_mergeable(
+        &mut self,
+        program: &'static Program,
+        frame: &[u64],
+        blocks: usize,
+    ) -> Result<(), BodyError> {
+        let (stream, (kernel, shape), args) =
+            (self.stream, program.alone(blocks), (RawArg(frame),));
+        // SAFETY: the caller's promise.
+        let direct = || unsafe { stream.launch(kernel, shape, args) };
+        match self.list.get_mut().as_mut().zip(LaunchKind::of(
+            stream.device(),
+            kernel,
+            shape,
+            &args,
+        )) {
+            // SAFETY: as above.
+            Some((list, kind)) => unsafe {
+                list.launch_mergeable((stream, kind), (program, frame, blocks), direct)?
+            },
+            None => direct()?,
+        }
+        Ok(())
     }
 
     /// [`launch`](Self::launch) for host code, on a simulated device.
@@ -186,6 +221,30 @@ impl<'a> Gpu<'a> {
         self.resources.mirrored(self.device(), (bytes, align), self.progress)
     }
 
+    /// The address of memory on the device that is the task's until it retires.
+    pub(crate) fn scratch(&mut self, bytes: usize) -> Result<u64, DeviceError> {
+        Ok(self.mirrored(bytes, 1)?.on_device)
+    }
+
+    /// The address of a zeroed word, in which a kernel leaves the code of a fault.
+    ///
+    /// It lies in pinned memory, which a GPU reaches by the host's address, so it costs no work on the stream.
+    /// Only a graph needs a status word, since it runs many times.
+    #[inline]
+    pub(crate) fn fault_word(&mut self, program: &'static Program) -> Result<u64, BodyError> {
+        if self.capture_stream.is_some() {
+            let explain =
+                |code: i32| KernelFault(program.fault(code as u32).unwrap_or_default()).into();
+            let word = self.status.as_ref().map(|status| Ok(status.word.on_device));
+            return word.unwrap_or_else(|| Ok(self.status(explain)?.ptr() as u64));
+        }
+        let word = self.mirrored(WORD.width, WORD.width)?.on_host;
+        // SAFETY: the word is the task's until it retires.
+        unsafe { (word as *mut u32).write_volatile(0) };
+        self.fault = Some(StatusCheck::Fault(word, program));
+        Ok(word)
+    }
+
     /// A word on the device that starts at zero. If the task leaves anything else in it, the task
     /// fails with `explain` of that value. Dependents that were launched by then are poisoned too.
     ///
@@ -218,7 +277,11 @@ impl<'a> Gpu<'a> {
 
     #[inline]
     pub(crate) fn finish(self) -> Result<Option<StatusCheck>, Cause> {
-        if self.status.is_none() && self.words.is_empty() { Ok(None) } else { self.finish_words() }
+        if self.status.is_none() && self.words.is_empty() {
+            Ok(self.fault)
+        } else {
+            self.finish_words()
+        }
     }
 
     #[cold]

@@ -12,6 +12,7 @@ use warpline_device::{DeviceError, Sim};
 use super::context::Gpu;
 use super::resources::MirroredBuffer;
 use crate::graph::{Job, RuntimeThread, Task, catch_panic, drop_quietly};
+use crate::kernel::Program;
 use crate::nested::{self, Family, Kin, Nesting};
 use crate::{BodyError, Cause};
 
@@ -19,6 +20,8 @@ use crate::{BodyError, Cause};
 pub(crate) enum StatusCheck {
     /// One for each call of a body that asked for one.
     Words(Arc<[StatusWord]>),
+    /// The address in pinned memory of the word to which a kernel writes the code of a fault.
+    Fault(u64, &'static Program),
     Simulated(Arc<SimulatedRuns>),
     /// The checks of a graph's steps, with their names.
     Steps {
@@ -94,7 +97,12 @@ impl StatusCheck {
             Self::Words(words) if ran => {
                 words.iter().try_for_each(StatusWord::read).map_err(|cause| (cause, None))
             }
-            Self::Words(_) => Ok(()),
+            Self::Fault(word, program) if ran => {
+                // SAFETY: the kernel has run, and the stream's resources outlive its tasks.
+                let code = unsafe { (*word as *const u32).read_volatile() };
+                program.fault(code).map_or(Ok(()), |it| Err((Cause::Panic(it.into()), None)))
+            }
+            Self::Words(_) | Self::Fault(..) => Ok(()),
             Self::Simulated(runs) => runs.read(is_loop).map_err(|cause| (cause, None)),
             Self::Steps { steps, is_loop } => {
                 let results = steps.iter().map(|(name, check)| {
@@ -113,7 +121,7 @@ impl StatusCheck {
         match self {
             Self::Words(words) => words.iter().map(|each| each.word.on_device).collect(),
             Self::Simulated(runs) => vec![runs.has_failed.as_ptr() as u64],
-            Self::Steps { .. } => Vec::new(),
+            Self::Fault(..) | Self::Steps { .. } => Vec::new(),
         }
     }
 

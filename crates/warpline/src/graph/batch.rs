@@ -14,6 +14,7 @@ use super::claim::Arg;
 use super::task::{Task, TaskRef};
 use crate::Builder;
 use crate::gpu::urgency;
+use crate::kernel::Program;
 use crate::memory::Pool;
 
 /// A task with more data than this fills a device alone, and a batch would only delay its
@@ -32,6 +33,9 @@ pub(crate) struct Batchable<'a> {
     pub device: Option<usize>,
     pub priority: i32,
     pub args: &'a [Arg],
+    /// For a recorded task of a [kernel](mod@crate::kernel): what those that share its launch have in common.
+    /// That includes the name, since they share a status word.
+    pub merges_as: Option<(*const Program, &'a str)>,
 }
 
 impl Batchable<'_> {
@@ -41,11 +45,15 @@ impl Batchable<'_> {
     }
 
     pub fn gains_from_batching(self) -> bool {
-        self.device.is_some() && self.body.is_batched() && self.bytes() <= MAX_TASK_BYTES
+        self.merges_as.is_some()
+            || self.device.is_some() && self.body.is_batched() && self.bytes() <= MAX_TASK_BYTES
     }
 
     /// Whether the two may share a batch. Urgent tasks never wait in one for ordinary tasks.
     pub fn goes_with(self, other: Self) -> bool {
+        if self.merges_as.is_some() {
+            return self.merges_as == other.merges_as;
+        }
         // Byte accesses have the same type whatever their elements, so element sizes are compared
         // too.
         let size = |arg: &Arg| (arg.rows, arg.cols, arg.element);

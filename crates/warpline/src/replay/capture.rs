@@ -4,6 +4,7 @@
 //! bodies run once, on streams of the graph's own.
 
 use std::borrow::Cow;
+use std::ptr;
 use std::sync::Arc;
 
 use warpline_device::{DeviceGraph, Direction, Nodes, Stream};
@@ -14,6 +15,7 @@ use crate::gpu::{
     StreamResources, call_by_pitch,
 };
 use crate::graph::{Arg, Batchable, CellUse, Scheduler, TaskData, cut_into_batches};
+use crate::kernel::{KernelBody, Program, launch_together};
 use crate::nested::{self, Family, Nesting};
 use crate::{Cause, Gpu};
 
@@ -130,11 +132,14 @@ impl<'a> StagedSteps<'a> {
             levels.push(step.after.iter().map(|&earlier| levels[earlier] + 1).max().unwrap_or(0));
         }
         let batchable = |index: usize| match &self.steps[index] {
-            NodeSpec { op: NodeOp::Run(body), priority, .. } => Some(Batchable {
+            NodeSpec { op: NodeOp::Run(body), priority, name, .. } => Some(Batchable {
                 body: body.as_repeatable(),
                 device: Some(self.device),
                 priority: *priority,
                 args: &self.args[index],
+                merges_as: self
+                    .mergeable(index)
+                    .map(|(program, _)| (ptr::from_ref(program), &**name)),
             }),
             _ => None,
         };
@@ -142,6 +147,12 @@ impl<'a> StagedSteps<'a> {
         let by_level = batches.chunk_by(|a, b| levels[a[0]] == levels[b[0]]);
         let width = by_level.map(<[_]>::len).max().unwrap_or(1).min(MAX_STREAMS);
         (batches, width)
+    }
+
+    fn mergeable(&self, step: usize) -> Option<(&'static Program, &KernelBody)> {
+        let NodeOp::Run(body) = &self.steps[step].op else { return None };
+        let body = KernelBody::of(body.as_repeatable())?;
+        Some((body.mergeable_with()?, body))
     }
 
     /// Returns the batch's last nodes.
@@ -181,6 +192,16 @@ impl<'a> StagedSteps<'a> {
                 kernel
                     .launch(&mut Gpu::capturing(capture_stream, resources))
                     .map_err(Cause::Device)?;
+            }
+            NodeOp::Run(_)
+                if let (Some((program, _)), [_, _, ..]) = (self.mergeable(first), batch) =>
+            {
+                let task = |&step: &usize| Some((self.mergeable(step)?.1, &self.args[step][..]));
+                let tasks = Vec::from_iter(batch.iter().filter_map(task));
+                let mut gpu = Gpu::capturing(capture_stream, resources);
+                // SAFETY: as for any other body, below.
+                unsafe { launch_together(program, &tasks, &mut gpu) }.map_err(Cause::of_error)?;
+                checks.extend(gpu.finish()?.map(|check| (first, check)));
             }
             NodeOp::Run(body) => {
                 let mut args: Vec<_> = batch.iter().map(|&step| &self.args[step][..]).collect();

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use super::Graph;
 use crate::api::{Access, Claims, Handle, Recorded};
 use crate::graph::{Job, Mode, Request, Scheduler, SharedBody, WhenFull};
+use crate::kernel::Call;
 use crate::reduction::Reducer;
 use crate::{Error, Result, Runtime, Submitter, TaskBuilder, Unrecordable};
 
@@ -42,6 +43,11 @@ impl<'a> Recorder<'a> {
     /// The same as [`Runtime::task`], for bodies that are `Fn`.
     pub fn task<A: Access>(&self, accesses: A) -> TaskBuilder<'_, 'static, A, Recorded, Recorded> {
         self.runtime.task(accesses).recorded()
+    }
+
+    /// The same as [`Runtime::for_each`]. Each replay runs the kernel with these values.
+    pub fn for_each<const D: usize>(&self, call: Call<'_, D>) -> Result<()> {
+        self.runtime.for_each(call)
     }
 }
 

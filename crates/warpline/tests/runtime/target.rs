@@ -9,7 +9,8 @@ use warpline::{Builder, Data, Devices, Place, Runtime};
 
 use crate::patience::patience;
 
-/// Makes a test of each function for each of the kinds `cpu`, `sim` and `cuda` that is named.
+/// Makes a test of each function for each of the kinds `cpu`, `sim` and `cuda` that is named. The tests of
+/// `for_each` also have `host`, a simulator that runs CUDA C++.
 macro_rules! test_on {
     ($kinds:tt: $($test:ident),+ $(,)?) => {$(
         mod $test {
@@ -31,6 +32,13 @@ macro_rules! test_on {
             for seed in 0..4 {
                 $crate::target::watched(move || super::$test(&$crate::target::Target::sim(seed).paced()));
             }
+        }
+    };
+    (@host $test:ident) => {
+        #[test]
+        #[ignore = "needs a C++ compiler and NVRTC"]
+        fn host() {
+            $crate::target::watched(|| super::$test(&$crate::on_host()));
         }
     };
     (@cuda $test:ident) => {

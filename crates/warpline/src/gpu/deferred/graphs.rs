@@ -9,6 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpline_device::{DeferredLaunch, DeviceError, KernelGraph, Stream};
 
+use super::merge::merge;
 use super::sender::Launches;
 use super::shape::{Form, Listed, Shape, Step};
 use crate::gpu::streams::{STREAMS, StreamPoint, VectorClock};
@@ -71,21 +72,25 @@ pub(super) struct Graphs {
 
 impl Graphs {
     /// Queues a list's launches, and empties it. Those that no graph takes go one by one, and if the driver
-    /// refuses one of them, its task is added to `refusals`.
+    /// refuses one of them, its tasks are added to `refusals`.
     pub fn send(
         &mut self,
         list: &mut Launches,
         stream: &Stream,
         refusals: &mut Vec<(u64, DeviceError)>,
     ) {
+        self.debt = self.debt.saturating_sub(list.len());
+        let members = if list.frames.len() > 0 { merge(list) } else { Vec::new() };
         let Launches { each: launches, shape, end, done, .. } = list;
         let on = On { stream, end: *end, done };
         let mut launch_alone = |(launch, task): &(DeferredLaunch, u64)| {
             // SAFETY: the body has vouched for the launch, and its task has not retired.
-            let launched = unsafe { stream.launch_deferred(launch) };
-            refusals.extend(launched.err().map(|error| (*task, error)));
+            if let Err(error) = unsafe { stream.launch_deferred(launch) } {
+                let others =
+                    members.iter().filter(|(first, _)| first == task).map(|(_, other)| other);
+                refusals.extend(others.chain([task]).map(|task| (*task, error.clone())));
+            }
         };
-        self.debt = self.debt.saturating_sub(launches.len());
         let is_few = launches.len() < WORTH_A_GRAPH;
         // SAFETY: as above. The graph has the edges of the tasks, and a task's launches form a chain.
         let has_recurred =

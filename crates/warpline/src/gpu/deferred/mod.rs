@@ -6,21 +6,26 @@
 //! anything else is queued on its stream.
 //!
 //! The list knows the edges between its tasks ([`shape`]). A shape that recurs gets a graph with exactly
-//! those edges. Any other is cut into pieces that ready-made graphs can take.
+//! those edges. Any other is cut into pieces that ready-made graphs can take. Before that,
+//! independent tasks of one kernel [`merge`].
 
 mod graphs;
+mod merge;
 mod pace;
 mod sender;
 mod shape;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{iter, ptr};
 
+use rustc_hash::FxHashSet;
 use warpline_device::{
-    DeferredLaunch, Device, DeviceError, Event, LaunchKind, Stream, UnsentLaunches,
+    DeferredLaunch, Device, DeviceError, Event, LaunchKind, RawArg, Stream, UnsentLaunches,
 };
 
 use super::streams::{StreamPoint, VectorClock};
+use crate::kernel::Program;
 use crate::memory::push_ahead;
 pub(crate) use pace::Pace;
 use pace::{Paces, Probe};
@@ -50,6 +55,8 @@ pub(crate) struct LaunchList {
 
     paces: Paces,
     sender: Sender,
+    /// The addresses of the programs whose entry for several tasks the device has accepted.
+    merging: FxHashSet<usize>,
 }
 
 /// What is known of the body that is running.
@@ -70,13 +77,13 @@ pub(super) struct Body {
 impl LaunchList {
     /// `runtime` is given if the sender may have a thread of its own.
     pub(super) fn new(runtime: Option<u64>) -> Self {
-        let (launches, body, paces) = Default::default();
+        let (launches, body, paces, merging) = Default::default();
         let sender = Sender::new(runtime);
-        Self { launches, body, waiting_since: None, paces, sender }
+        Self { launches, body, waiting_since: None, paces, sender, merging }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.launches.each.is_empty()
+        self.launches.len() == 0
     }
 
     /// Whether the driver has been given all launches, and the event after them.
@@ -90,7 +97,7 @@ impl LaunchList {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.launches.shape.tasks() == MAX_TASKS || self.launches.each.len() >= ENOUGH_LAUNCHES
+        self.launches.shape.tasks() == MAX_TASKS || self.launches.len() >= ENOUGH_LAUNCHES
     }
 
     pub(super) fn stream_id(&self) -> usize {
@@ -146,15 +153,65 @@ impl LaunchList {
         deferred: impl FnOnce(P) -> DeferredLaunch,
         direct: impl FnOnce(P) -> Result<(), DeviceError>,
     ) -> Result<(), DeviceError> {
+        let defer = |list: &mut Self, parts| {
+            push_ahead(&mut list.launches.each, (deferred(parts), list.body.task));
+            Ok(())
+        };
+        self.defer_if_short((stream, kind), parts, defer, direct)
+    }
+
+    /// [`launch`](Self::launch) for a task of a kernel, given by its program, its frame and its blocks.
+    ///
+    /// # Safety
+    ///
+    /// That is a valid launch of the program's small entry, of this kind, and the body's only one.
+    #[inline]
+    pub(super) unsafe fn launch_mergeable(
+        &mut self,
+        (stream, kind): (&Stream, LaunchKind),
+        launch: (&'static Program, &[u64], usize),
+        direct: impl FnOnce() -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
+        let defer = |list: &mut Self, ()| {
+            if !list.merging.contains(&ptr::from_ref(launch.0).addr()) {
+                list.prepare_to_merge(launch.0, stream)?;
+            }
+            let task = (list.launches.shape.tasks() - 1, list.body.task);
+            // SAFETY: the caller's promise. A kind is deferred only once the device has accepted it.
+            unsafe { list.launches.frames.push(launch, task) };
+            Ok(())
+        };
+        self.defer_if_short((stream, kind), (), defer, |()| direct())
+    }
+
+    /// Loads the entry for several tasks, by a launch of none.
+    #[cold]
+    fn prepare_to_merge(&mut self, program: &Program, stream: &Stream) -> Result<(), DeviceError> {
+        let mut table = Vec::new();
+        let (kernel, shape) = program.together(iter::empty(), &mut table);
+        // SAFETY: it touches no memory.
+        unsafe { stream.launch(kernel, shape, (RawArg(&table),)) }?;
+        self.merging.insert(ptr::from_ref(program).addr());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn defer_if_short<P>(
+        &mut self,
+        (stream, kind): (&Stream, LaunchKind),
+        parts: P,
+        defer: impl FnOnce(&mut Self, P) -> Result<(), DeviceError>,
+        direct: impl FnOnce(P) -> Result<(), DeviceError>,
+    ) -> Result<(), DeviceError> {
         let (pace, is_probe_due) = self.paces.look_up(&kind);
         self.body.pace = self.body.pace.max(pace);
         let is_short = pace <= Pace::Small || pace == Pace::Brief && self.body.has_company;
         if is_short && !is_probe_due {
-            if self.launches.each.len() == MAX_LAUNCHES {
+            if self.launches.len() == MAX_LAUNCHES {
                 self.give_way(stream);
             }
+            defer(self, parts)?;
             self.launches.unsent.get_or_insert_with(|| UnsentLaunches::new(stream.device()));
-            push_ahead(&mut self.launches.each, (deferred(parts), self.body.task));
             self.launches.shape.add_launch(pace);
             return Ok(());
         }
@@ -190,7 +247,7 @@ impl LaunchList {
     }
 
     pub(super) fn can_send_ahead(&mut self, device: &Device) -> bool {
-        self.launches.each.len() >= WORTH_A_THREAD && self.sender.has_thread(device)
+        self.launches.len() >= WORTH_A_THREAD && self.sender.has_thread(device)
     }
 
     /// Has another thread queue the launches, and record `event` after them. The event must not be used

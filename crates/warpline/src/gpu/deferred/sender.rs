@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use warpline_device::{DeferredLaunch, Device, DeviceError, Event, Stream, UnsentLaunches};
 
 use super::graphs::Graphs;
+use super::merge::Frames;
 use super::shape::Shape;
 use crate::gpu::{Backoff, StreamPoint, VectorClock};
 use crate::graph::spawn;
@@ -25,14 +26,22 @@ pub(super) struct Launches {
     pub done: VectorClock,
     /// Each with the id of its task.
     pub each: Vec<(DeferredLaunch, u64)>,
+    /// Those that are not in `each` yet.
+    pub frames: Frames,
     pub shape: Shape,
     /// Set while there are any.
     pub unsent: Option<UnsentLaunches>,
 }
 
 impl Launches {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.each.len() + self.frames.len()
+    }
+
     pub fn clear(&mut self) {
         self.each.clear();
+        self.frames.clear();
         self.unsent = None;
     }
 }

@@ -39,6 +39,12 @@ pub(super) struct Step {
     launches: u32,
 }
 
+impl Step {
+    pub fn launches(&self) -> usize {
+        self.launches as usize
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Shape {
     steps: Vec<Step>,
@@ -158,15 +164,44 @@ impl Shape {
         edges
     }
 
+    /// For each task, the most launches on a path to it.
+    fn starts(&self) -> [usize; MAX_TASKS] {
+        let mut starts = [0; MAX_TASKS];
+        for (task, step) in self.steps.iter().enumerate() {
+            let end = |earlier: usize| starts[earlier] + self.steps[earlier].launches();
+            starts[task] = members(step.after).map(end).max().unwrap_or(0);
+        }
+        starts
+    }
+
+    /// Each task after its level, in an order that respects the edges. Tasks of one level that have launches
+    /// are independent.
+    pub fn levels(&self) -> Vec<(usize, usize)> {
+        let starts = self.starts();
+        let level = |task: usize| 2 * starts[task] + usize::from(self.steps[task].launches > 0);
+        let mut levels = Vec::from_iter((0..self.tasks()).map(|task| (level(task), task)));
+        levels.sort_unstable();
+        levels
+    }
+
+    /// Makes each task part of a new one, which has as many launches and the edges of all its parts.
+    pub fn regroup(&mut self, group_of: &[usize], groups: usize) {
+        let regrouped = |tasks: u128| members(tasks).fold(0, |set, task| set | 1 << group_of[task]);
+        let mut steps = vec![Step::default(); groups];
+        for (step, &group) in self.steps.iter().zip(group_of) {
+            steps[group].after |= regrouped(step.after);
+            steps[group].launches = step.launches;
+        }
+        (self.small, self.brief) = (regrouped(self.small), regrouped(self.brief));
+        self.steps.clone_from(&steps);
+    }
+
     /// The launches, in pieces of at most [`MAX_TASKS`] that may run one after another. A level is a fan if
     /// that pays, and the levels between two fans run straight.
     pub fn pieces(&self) -> Vec<(Form, Vec<Listed>)> {
-        let (mut launches, mut ends) = (Vec::with_capacity(MAX_TASKS), [0; MAX_TASKS]);
-        for (task, (step, own)) in self.spans().enumerate() {
-            let first = members(step.after).map(|earlier| ends[earlier]).max().unwrap_or(0);
-
-            ends[task] = first + own.len();
-            launches.extend((first..).zip(own).map(|(level, index)| Listed {
+        let (mut launches, starts) = (Vec::with_capacity(MAX_TASKS), self.starts());
+        for (task, (_, own)) in self.spans().enumerate() {
+            launches.extend((starts[task]..).zip(own).map(|(level, index)| Listed {
                 index,
                 level: level as u32,
                 task: task as u32,

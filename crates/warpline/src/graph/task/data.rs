@@ -143,7 +143,7 @@ impl TaskData {
 
     pub fn batchable(&self) -> Option<Batchable<'_>> {
         let Self { device, priority, ref args, .. } = *self;
-        Some(Batchable { body: self.repeatable_body()?, device, priority, args })
+        Some(Batchable { body: self.repeatable_body()?, device, priority, args, merges_as: None })
     }
 
     /// Each access with its cells.

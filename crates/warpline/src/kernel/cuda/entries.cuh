@@ -1,0 +1,117 @@
+// The loops over a task's indices. `K` is the struct that `glue.rs` writes.
+
+// A parameter of an entry, which is never copied.
+#define GIVEN const __grid_constant__
+
+template <class K>
+INLINE void run_checked(const typename K::Frame& frame, const typename K::Index& index,
+                        typename K::Totals& totals, u32& fault) {
+    typename K::Own own;
+    K::load(frame, index, own);
+    K::template run<true>(frame, index, own, totals, fault);
+    K::store(frame, index, own);
+}
+
+template <class K>
+INLINE void end_thread(const typename K::Frame& frame, typename K::Totals& totals, u32 block, u32 fault) {
+    if (fault) *(volatile u32*)frame.fault = fault;
+    K::end(frame, totals, block);
+}
+
+template <class K>
+INLINE void run_small(const typename K::Frame& frame, u32 block) {
+    typename K::Totals totals;
+    K::template begin<false>(frame, totals);
+    typename K::Index index;
+    u32 rest = block * blockDim.x + threadIdx.x, fault = 0;
+#pragma unroll
+    for (int axis = K::AXES - 1; axis > 0; axis--) {
+        index.at[axis] = frame.start[axis] + rest % (u32)frame.len[axis];
+        rest /= (u32)frame.len[axis];
+    }
+    index.at[0] = frame.start[0] + rest;
+    if (rest < frame.len[0]) run_checked<K>(frame, index, totals, fault);
+    end_thread<K>(frame, totals, block, fault);
+}
+
+template <class K, int CAPACITY>
+struct Table {
+    // The block after the last of each task. Those that are not used repeat the last.
+    u32 ends[32];
+    typename K::Frame frames[CAPACITY];
+};
+
+template <class K, int CAPACITY>
+INLINE void run_together(const Table<K, CAPACITY>& table) {
+    u32 task = 0, first = 0;
+#pragma unroll
+    for (int earlier = 0; earlier < CAPACITY; earlier++) {
+        if (blockIdx.x >= table.ends[earlier]) task = earlier + 1, first = table.ends[earlier];
+    }
+    if (task < CAPACITY) run_small<K>(table.frames[task], blockIdx.x - first);
+}
+
+// Positions count from the task's first index. A kernel with under three axes has the last of them.
+struct Tiling {
+    // How far the tiles start before the first index, along the last axis.
+    usize skew;
+    usize safe_start[3], safe_len[3], tiles[3];
+};
+
+// Runs a thread's indices in one tile: the one at `position`, and those that are `step` apart from it.
+template <class K, int UNROLL>
+INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, const usize* position, usize step,
+                       typename K::Totals& totals, u32& fault) {
+    const int PADDING = 3 - K::AXES;
+    typename K::Index first;
+    bool is_safe = true, is_inside = true;
+#pragma unroll
+    for (int axis = 0; axis < K::AXES; axis++) {
+        usize at = position[PADDING + axis], in_safe = at - tiling.safe_start[PADDING + axis];
+        first.at[axis] = frame.start[axis] + at;
+        is_safe &= in_safe < tiling.safe_len[PADDING + axis];
+        if (axis == 0) is_safe &= in_safe + (UNROLL - 1) * step < tiling.safe_len[PADDING];
+        else is_inside &= at < frame.len[axis];
+    }
+    auto index = [&](int k) {
+        typename K::Index moved = first;
+        moved.at[0] += k * step;
+        return moved;
+    };
+    if (is_safe) {
+        // No store comes before a load, so all loads can be under way at once.
+        typename K::Own own[UNROLL];
+#pragma unroll
+        for (int k = 0; k < UNROLL; k++) K::load(frame, index(k), own[k]);
+#pragma unroll
+        for (int k = 0; k < UNROLL; k++) K::template run<false>(frame, index(k), own[k], totals, fault);
+#pragma unroll
+        for (int k = 0; k < UNROLL; k++) K::store(frame, index(k), own[k]);
+    } else if (is_inside) {
+#pragma unroll 1
+        for (int k = 0; k < UNROLL; k++) {
+            if (position[PADDING] + k * step < frame.len[0]) run_checked<K>(frame, index(k), totals, fault);
+        }
+    }
+}
+
+template <class K, int UNROLL>
+INLINE void run_tiled(const typename K::Frame& frame, const Tiling& tiling) {
+    typename K::Totals totals;
+    K::template begin<true>(frame, totals);
+    u32 fault = 0;
+    for (usize z = blockIdx.z; K::AXES < 3 || z < tiling.tiles[0]; z += gridDim.z) {
+        for (usize y = blockIdx.y; K::AXES < 2 || y < tiling.tiles[1]; y += gridDim.y) {
+#pragma unroll 1
+            for (usize x = blockIdx.x; x < tiling.tiles[2] && !fault; x += gridDim.x) {
+                usize position[3] = {(z * blockDim.z + threadIdx.z) * UNROLL,
+                                     (y * blockDim.y + threadIdx.y) * (K::AXES == 2 ? UNROLL : 1),
+                                     x * blockDim.x * (K::AXES == 1 ? UNROLL : 1) + threadIdx.x - tiling.skew};
+                run_thread<K, UNROLL>(frame, tiling, position, K::AXES == 1 ? 256 : 1, totals, fault);
+            }
+            if (K::AXES < 2) break;
+        }
+        if (K::AXES < 3) break;
+    }
+    end_thread<K>(frame, totals, blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z), fault);
+}

@@ -1,0 +1,118 @@
+//! Launching tasks of a kernel.
+
+use warpline_device::{CudaKernel, Launch, RawArg};
+
+use super::tiling::tile;
+use super::{Entry, MANY_POINTS, Program, THREADS, knob};
+use crate::error::BodyResult;
+use crate::graph::Arg;
+use crate::kernel::body::KernelBody;
+use crate::kernel::bounds::Bounds;
+use crate::kernel::definition::Kind;
+use crate::kernel::frame::FrameWords;
+use crate::{BodyError, Gpu};
+
+static FOLD: CudaKernel = CudaKernel::from_source("fold", include_str!("fold.cu"));
+
+/// Each block ends with work on the sums and histograms, so there are only a few for each multiprocessor.
+const MAX_ADDING_BLOCKS: usize = 4096;
+
+/// # Safety
+///
+/// As for `Body::run`, and the task has indices.
+#[inline]
+pub(in crate::kernel) unsafe fn launch(
+    body: &KernelBody,
+    args: &[Arg],
+    gpu: &mut Gpu<'_>,
+) -> BodyResult {
+    let (program, domain, mut frame) = (body.program(), body.domain(), FrameWords::new());
+    let safe = prepare(body, args, &mut frame, gpu)?;
+    let blocks = domain.points().div_ceil(THREADS);
+    if program.merges(body) {
+        // SAFETY: the caller's promise, and the frame is the task's.
+        return unsafe { gpu.launch_mergeable(program, &frame, blocks) };
+    }
+    let is_adding = program.has_totals || program.has_histograms;
+    let tiled = (domain.points() >= MANY_POINTS).then(|| {
+        let most_blocks =
+            if is_adding { knob("WL_ADD", MAX_ADDING_BLOCKS) } else { knob("WL_MOST", usize::MAX) };
+        tile([domain, safe], (body.definition.axes, program.unroll), most_blocks)
+    });
+    let blocks = tiled.map_or(blocks, |(.., blocks)| blocks);
+    let sums = body.definition.layout().filter(|(parameter, _)| {
+        matches!(parameter.kind, Kind::Total { rounds: true, .. })
+            && program.needs_partials(body, blocks)
+    });
+    let sums = Vec::from_iter(sums);
+    for (_, word) in &sums {
+        frame[word + 1] = gpu.scratch(blocks * size_of::<f64>())?;
+    }
+    // SAFETY: as above. Each entry takes these arguments, and each block writes one partial sum.
+    unsafe {
+        match (tiled, program.alone(blocks)) {
+            (Some((shape, tiling, _)), _) => {
+                gpu.launch(program.entry(Entry::Tiled), shape, (RawArg(&frame), tiling))?
+            }
+            (None, (kernel, shape)) => gpu.launch(kernel, shape, (RawArg(&frame),))?,
+        }
+        sums.into_iter().try_for_each(|(parameter, word)| {
+            let args = (frame[word], parameter.size as u32, frame[word + 1], blocks as u32);
+            gpu.launch(&FOLD, Launch::new([1; 3], [1024, 1, 1]), args)
+        })
+    }
+}
+
+/// Launches independent tasks that are [mergeable](KernelBody::mergeable_with) with `program`.
+///
+/// # Safety
+///
+/// As for `Body::run`, for each.
+pub(crate) unsafe fn launch_together(
+    program: &Program,
+    tasks: &[(&KernelBody, &[Arg])],
+    gpu: &mut Gpu<'_>,
+) -> BodyResult {
+    let (mut frames, mut table) = (Vec::with_capacity(tasks.len()), Vec::new());
+    for (body, args) in tasks {
+        let mut frame = FrameWords::new();
+        prepare(body, args, &mut frame, gpu)?;
+        frames.push((frame, body.domain().points().div_ceil(THREADS)));
+    }
+    frames.chunks(program.capacity).try_for_each(|frames| {
+        let frames = frames.iter().map(|(frame, blocks)| (&frame[..], *blocks));
+        let (kernel, shape) = program.together(frames, &mut table);
+        // SAFETY: the caller's promise, and the table has the tasks' frames.
+        unsafe { gpu.launch(kernel, shape, (RawArg(&table),)) }
+    })
+}
+
+/// Fills an empty frame, with a fault word if the task can fail. Returns the safe bounds.
+#[inline]
+fn prepare(
+    body: &KernelBody,
+    args: &[Arg],
+    frame: &mut FrameWords,
+    gpu: &mut Gpu<'_>,
+) -> Result<Bounds, BodyError> {
+    let (program, domain) = (body.program(), body.domain());
+    body.fill(frame, args);
+    // SAFETY: the frame is this kernel's.
+    let safe = unsafe { body.definition.safe_bounds(frame, domain) };
+    if !program.can_fail && safe == domain {
+        return Ok(safe);
+    }
+    frame[0] = gpu.fault_word(program)?;
+    // A thread that has failed reads an input's first element instead, so an empty one needs memory too.
+    for (parameter, first) in body.definition.layout() {
+        match (parameter.kind, &mut frame[first..]) {
+            (Kind::Slice, [address, 0, ..]) => *address = gpu.scratch(parameter.size)?,
+            (Kind::View { axes }, own) if own[2 * axes..3 * axes].contains(&0) => {
+                own[..2 * axes].fill(0);
+                own[axes - 1] = gpu.scratch(parameter.size)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(safe)
+}

@@ -1,0 +1,51 @@
+//! How the blocks of a large task cover its indices.
+//!
+//! A block takes a tile at a time. Each of its threads has several indices along the first axis. So with more
+//! axes it marches through rows or planes, and can keep their shared neighbours in registers.
+
+use std::array;
+
+use warpline_device::Launch;
+
+use super::{THREADS, knob};
+use crate::kernel::bounds::Bounds;
+
+const WARP: usize = 32;
+
+/// The most blocks in each direction.
+const MAX_GRID: [usize; 3] = [65_535, 65_535, 1 << 30];
+
+/// The `Tiling` of `entries.cuh`: the skew, the safe starts and lengths, and the tiles along each axis.
+pub(super) type Tiling = [usize; 10];
+
+/// Also returns the number of blocks, which is at most `most_blocks`.
+pub(super) fn tile(
+    [domain, safe]: [Bounds; 2],
+    (axes, unroll): (usize, usize),
+    most_blocks: usize,
+) -> (Launch, Tiling, usize) {
+    let (first_axis, mut len) = (3 - axes, domain.len);
+    // Threads start early if that aligns their warps with memory.
+    let skew = if len[2] >= 4 * WARP { domain.start[2] % WARP } else { 0 };
+    len[2] += skew;
+    len[first_axis] = len[first_axis].div_ceil(unroll);
+
+    let [_, height, width] = len.map(|len| len.min(THREADS).next_power_of_two());
+    let x =
+        if axes == 3 { width.min((THREADS / height).max(knob("WL_BX", 2 * WARP))) } else { width };
+    let y = height.min(THREADS / x);
+    let block = [(THREADS / (x * y)).min(64), y, x];
+    let tiles: [usize; 3] = array::from_fn(|axis| len[axis].div_ceil(block[axis]));
+
+    let (mut grid, mut blocks) = ([1; 3], 1);
+    for axis in (0..3).rev() {
+        let most = MAX_GRID[axis].min(most_blocks / blocks);
+        grid[axis] = tiles[axis].div_ceil(tiles[axis].div_ceil(most));
+        blocks *= grid[axis];
+    }
+    let safe_start: [usize; 3] = array::from_fn(|axis| safe.start[axis] - domain.start[axis]);
+    let tiling = [&[skew][..], &safe_start, &safe.len, &tiles].concat();
+    grid.reverse();
+    let launch = Launch::new(grid, [x, y, block[0]].map(|threads| threads as u32));
+    (launch, tiling.try_into().expect("there are ten words"), blocks)
+}
