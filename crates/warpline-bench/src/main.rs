@@ -4,6 +4,7 @@ mod bus;
 mod cholesky;
 mod cpu_tasks;
 mod cusolver;
+mod kernels;
 mod load;
 mod lu;
 mod measure;
@@ -30,7 +31,7 @@ use cpu_tasks::{Graph, conjugate_gradient, empty, parts, sort, stencil};
 use measure::{Effort, Measurement};
 use small_tasks::conjugate_gradient::{self as gpu_cg, Iteration};
 use small_tasks::regular::Shape::{Chains, Stencil};
-use small_tasks::regular::Submission::{Replayed, Submitted};
+use small_tasks::regular::Submission::{Replayed, Submitted, WrittenOnce};
 use small_tasks::{irregular, regular, round_trip, wavefront};
 use tune::engine::Example;
 
@@ -74,6 +75,7 @@ const fn case(name: &'static str, baseline: &'static str, run: Run) -> Case {
 }
 
 const RAW_LAUNCHES: &str = "raw cuLaunchKernel loop";
+const CUDA_BY_HAND: &str = "hand-written CUDA";
 const RESIDENT_POTRF: &str = "cuSOLVER potrf, resident";
 const RESIDENT_GETRF: &str = "cuSOLVER getrf, resident";
 const RAYON_SPAWNS: &str = "flat loop of spawns in a rayon scope";
@@ -93,6 +95,11 @@ const CASES: &[Case] = &[
     case("gpu/cg-loop", "a while node by hand", |with| gpu_cg::run(Iteration::OnDevice, with)),
     case("gpu/wavefront", "one graph by hand, built beforehand", wavefront::run),
     case("gpu/round-trip", "a raw launch, copy and synchronise", round_trip::run),
+    case("gpu/kernel-axpy", CUDA_BY_HAND, kernels::vectors::axpy),
+    case("gpu/kernel-stencil3d", CUDA_BY_HAND, kernels::stencil::on_gpu),
+    case("gpu/kernel-dot", "cuBLAS dot", kernels::vectors::dot),
+    case("gpu/kernel-tiny", RAW_LAUNCHES, |with| regular::run(Stencil(16), WrittenOnce, with)),
+    case("gpu/kernel-cg", "plain launches by hand", gpu_cg::written_once),
     case("gpu/cholesky-tile256", RESIDENT_POTRF, |with| small_tiles::cholesky(16_384, with)),
     case("gpu/gemm-tile256", "cuBLAS gemm, resident", |with| small_tiles::product(8192, with)),
     case("gpu/solve-16384", RESIDENT_POTRF, |with| solve::run(16_384, with)),
@@ -125,6 +132,7 @@ const CASES: &[Case] = &[
     case("cpu/parts", "as many chunks", |with| parts::run(100_000, with)),
     case("cpu/sort", "the same recursion by rayon::join", |with| sort::run(1 << 25, with)),
     case("cpu/cg", "the same loops by rayon's iterators", conjugate_gradient::run),
+    case("cpu/kernel-stencil3d", "a rayon loop over slices", kernels::stencil::on_cpu),
     case("cpu/cholesky", "faer's parallel Cholesky", |with| cholesky::run(8192, with.effort)),
     case("cpu/lu", "the faster of faer and OpenBLAS", |with| lu::cpu::run(8192, with.effort)),
     case("cpu/montgomery", "arkworks with rayon", |with| montgomery::on_cpu(1 << 22, with)),

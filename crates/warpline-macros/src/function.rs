@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use syn::{ItemFn, Result, ReturnType, Type};
 
-use crate::body::{Role, translate};
+use crate::body::{Role, Translated, translate};
 use crate::names::{ascii, at, hidden, refuse, support};
 use crate::signature::{bare_type, parameters};
 
@@ -20,7 +20,10 @@ pub fn expand(item: &ItemFn) -> Result<TokenStream> {
     }
     let (name, span) = (&sig.ident, at(&sig.ident));
     let (rust, describe) = match translate(item, &parameters(sig)?, Role::Function) {
-        Ok(body) => (body.rust, body.describe),
+        Ok(Translated { rust, describe, items, outer_items, .. }) => {
+            let in_scope = |code| quote_spanned!(span=> #outer_items { #items #code });
+            (in_scope(rust), in_scope(describe))
+        }
         // The callers still compile, so that this is the only error.
         Err(error) => (error.to_compile_error(), error.into_compile_error()),
     };
@@ -36,7 +39,7 @@ pub fn expand(item: &ItemFn) -> Result<TokenStream> {
         #[allow(non_camel_case_types, dead_code, missing_debug_implementations)]
         #vis struct #name {}
 
-        impl #support::Function for #name {
+        unsafe impl #support::Function for #name {
             const NAME: &'static str = #in_cuda;
 
             fn id() -> ::core::any::TypeId {

@@ -1,7 +1,8 @@
 //! `#[kernel]`.
 //!
 //! The function becomes one that takes handles and returns a `Call`. Inside it are the body, the loop over a
-//! row of indices, and the `Definition` that the runtime sees.
+//! row of indices, and the `Definition` that the runtime sees. Whatever safety rests on is called by its path,
+//! since a user's trait could take over a method call.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -42,7 +43,7 @@ pub fn expand(item: &ItemFn) -> Result<TokenStream> {
             quote_spanned! {span=>
                 #items
                 let mut #call = unsafe { #support::Arguments::new(&#definition) };
-                #(#call.#passes;)*
+                #(#support::Arguments::#passes;)*
                 #call.into_call()
             }
         }
@@ -114,14 +115,11 @@ impl<'a> Operand<'a> {
                 return refuse(declared, "write to any element of a slice", instead);
             }
         };
-        let public = parameter.name().cloned().unwrap_or(format_ident!("argument_{number}"));
-        let public = {
-            let mut public = public;
-            public.set_span(at(&public));
-            public
-        };
-        let method = Ident::new(method, span);
-        let (input, pass) = (quote!(#public: #handle), quote_spanned!(span=> #method(#public)));
+        let mut public = parameter.name().cloned().unwrap_or(format_ident!("argument_{number}"));
+        public.set_span(at(&public));
+        let (method, call) = (Ident::new(method, span), hidden("call"));
+        let (input, pass) =
+            (quote!(#public: #handle), quote_spanned!(span=> #method(&mut #call, #public)));
         Ok(Self { parameter, name, input, pass, framed })
     }
 
@@ -149,13 +147,15 @@ fn define(item: &ItemFn, axes: usize, operands: &[Operand<'_>], body: &Translate
     let [frame, safe, source] = ["frame", "safe", "source"].map(hidden);
     let (support, name) = (support(span), &item.sig.ident);
     let (name, in_cuda) = (name.unraw().to_string(), ascii(name));
-    let Translated { rust, describe: description, items, reaches, reads, .. } = body;
+    let Translated { rust, describe: description, items, outer_items, reaches, reads, .. } = body;
     let descriptions = (1..).zip(operands).map(|(n, it)| it.description(reads >> n & 1 == 1));
     let (names, framed) =
         (operands.iter().map(|it| &it.name), operands.iter().map(|it| &it.framed));
-    let unpack = quote_spanned!(span=> #(let mut #names: #framed = unsafe { #frame.take() };)*);
+    let unpack = quote_spanned!(span=> #(let mut #names: #framed = unsafe { #support::Frame::take(&mut #frame) };)*);
     let loops = loops(axes, operands, &unpack);
-    quote_spanned! {span=>
+    let inside = quote_spanned! {span=>
+        #items
+
         #[inline(always)]
         #[allow(non_upper_case_globals, clippy::too_many_arguments)]
         fn #point<const #checks: bool>(#inputs) {
@@ -166,9 +166,8 @@ fn define(item: &ItemFn, axes: usize, operands: &[Operand<'_>], body: &Translate
 
         #[allow(unused)]
         unsafe fn #reach(mut #frame: #support::Frame<'_>, #safe: &mut #support::SafeBounds) {
-            #items
             #unpack
-            #(#safe.#reaches;)*
+            #(#support::SafeBounds::admit(#safe, #reaches);)*
         }
 
         #[allow(warnings, clippy::all, clippy::pedantic)]
@@ -177,10 +176,15 @@ fn define(item: &ItemFn, axes: usize, operands: &[Operand<'_>], body: &Translate
             #description
         }
 
-        #[allow(non_upper_case_globals)]
-        static #definition: #support::Definition = unsafe {
+        unsafe {
             #support::Definition::new((#name, #in_cuda), #axes, &[#(#descriptions),*], #run, #reach, #describe)
-        };
+        }
+    };
+    quote_spanned! {span=>
+        #outer_items
+
+        #[allow(non_upper_case_globals)]
+        static #definition: #support::Definition = { #inside };
     }
 }
 
@@ -194,18 +198,22 @@ fn loops(axes: usize, operands: &[Operand<'_>], unpack: &TokenStream) -> TokenSt
     let (mut inputs, mut for_row, mut for_point) = (Vec::new(), Vec::new(), Vec::new());
     for Operand { parameter, name, .. } in operands {
         let (declared, element) = (parameter.declared, parameter.element);
-        let own = quote_spanned!(span=> unsafe { #name.get_unchecked_mut(#step) });
+        let own = quote_spanned!(span=> unsafe { <[_]>::get_unchecked_mut(#name, #step) });
         let (input, of_row, of_point) = match parameter.kind {
             Kind::Value => (quote!(#declared), quote!(#name), quote!(#name)),
-            Kind::Slice { .. } => (quote!(#declared), quote!(#name.as_slice()), quote!(#name)),
+            Kind::Slice { .. } => {
+                (quote!(#declared), quote!(#support::Slice::as_slice(&#name)), quote!(#name))
+            }
             Kind::View(_) => (quote!(#declared), quote!(&#name), quote!(#name)),
             Kind::Histogram => (quote!(#declared), quote!(&mut #name), quote!(#name)),
-            Kind::Reference { .. } => (quote!(&mut [#element]), quote!(#name.row(#row)), own),
+            Kind::Reference { .. } => {
+                (quote!(&mut [#element]), quote!(#support::Placement::row(&mut #name, #row)), own)
+            }
             Kind::Total(total) => {
                 let total = quote!(::warpline::kernel::#total<#element>);
                 before.push(quote!(let mut #name = #support::Lanes::<#total>::new(#name)));
                 after.push(quote_spanned!(span=> unsafe { #name.finish() }));
-                (quote!(&mut [#total]), quote!(#name.row(#row)), own)
+                (quote!(&mut [#total]), quote!(#support::Lanes::row(&mut #name, #row)), own)
             }
         };
         inputs.push(quote!(#name: #input));

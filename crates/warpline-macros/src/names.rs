@@ -40,6 +40,20 @@ pub fn field(member: &Member) -> String {
     }
 }
 
+/// The innermost of the `declared` that `name` refers to. A `macro_rules!` can declare two of one spelling, and
+/// only the `Debug` of their spans tells those apart.
+pub fn resolve<'a, T>(
+    name: &Ident,
+    declared: &'a [T],
+    name_of: fn(&T) -> Option<&Ident>,
+) -> Option<&'a T> {
+    let hygiene = |of: &Ident| format!("{:?}", of.span().located_at(name.span()));
+    let namesakes = declared
+        .iter()
+        .filter_map(|it| Some((it, name_of(it).filter(|own| own.unraw() == name.unraw())?)));
+    namesakes.max_by_key(|(_, own)| hygiene(own) == hygiene(name)).map(|(it, _)| it)
+}
+
 pub fn is_capitalized(name: &Ident) -> bool {
     name.unraw().to_string().starts_with(char::is_uppercase)
 }

@@ -17,7 +17,7 @@ fn assert_refused(case: &str) {
     let (errors, _) = report.split_once("\nerror: aborting").expect("the misuse was accepted");
     // Positions in the library change with every edit.
     let errors =
-        Vec::from_iter(errors.split('\n').filter(|line| !line.contains("--> crates/"))).join("\n");
+        Vec::from_iter(errors.split('\n').filter(|line| !line.contains(" crates/"))).join("\n");
     let expected = fs::read_to_string(source.with_extension("stderr")).unwrap();
     assert!(errors == expected, "expected:\n{expected}\nfound:\n{errors}");
 }

@@ -1,7 +1,7 @@
 //! Jobs of many small GPU tasks, each against the same kernels run by hand through the [`driver`].
 
 pub mod conjugate_gradient;
-mod driver;
+pub mod driver;
 pub mod irregular;
 pub mod regular;
 pub mod round_trip;

@@ -2,7 +2,7 @@
 //! kernels.
 
 use warpline::device::DeviceMut;
-use warpline::{CudaKernel, Data, Gpu, Graph, Runtime};
+use warpline::{CudaKernel, Data, Gpu, Graph, Runtime, kernel};
 
 use super::driver::{Call, Driver};
 use super::vectors::{ONE_RAW_WARP, ONE_WARP, Vector, Vectors, combine};
@@ -29,6 +29,8 @@ pub enum Submission {
     Submitted,
     /// Recorded before the clock starts.
     Replayed,
+    /// Submitted as kernels that are written once.
+    WrittenOnce,
 }
 
 /// The vector that a task updates, and those that it reads.
@@ -85,6 +87,7 @@ pub fn run(shape: Shape, submission: Submission, settings: Settings) -> Result<M
         let ((), seconds) = timed(|| {
             match &graph {
                 Some(graph) => (0..rounds).for_each(|_| graph.replay()),
+                None if submission == Submission::WrittenOnce => for_each(&rt, data, &steps)?,
                 None => submit(&rt, data, &steps)?,
             }
             Ok(rt.wait()?)
@@ -116,6 +119,18 @@ fn submit(rt: &Runtime, vectors: &[Data<'_, u32>], steps: &[Step]) -> warpline::
                 task.gpu(|gpu, args| unsafe { gpu.launch(&STENCIL, ONE_WARP, args) }).submit()
             }
         }
+    })
+}
+
+#[kernel]
+fn stencil(i: usize, left: &[u32], middle: &[u32], right: &[u32], x: &mut u32) {
+    *x = 3 * *x + 5 * left[i] + 7 * middle[i] + 11 * right[i] + 1;
+}
+
+fn for_each(rt: &Runtime, x: &[Data<'_, u32>], steps: &[Step]) -> warpline::Result<()> {
+    steps.iter().try_for_each(|&(target, inputs)| {
+        let [left, middle, right] = inputs.expect("the steps are those of a stencil");
+        rt.for_each(stencil(&x[left], &x[middle], &x[right], &x[target]))
     })
 }
 

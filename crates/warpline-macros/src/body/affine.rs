@@ -65,7 +65,10 @@ impl Translator<'_> {
                     _ => return None,
                 };
                 let (left, right) = (left.offset, right.offset);
-                Some(vec![Affine { axis, offset: quote!(usize::#method(#left, #right)) }])
+                Some(vec![Affine {
+                    axis,
+                    offset: quote!(::core::primitive::usize::#method(#left, #right)),
+                }])
             }
             _ => None,
         }

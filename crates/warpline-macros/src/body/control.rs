@@ -13,7 +13,7 @@ use syn::{
 use super::expression::operation;
 use super::pattern::in_arm;
 use super::{Translator, Value, bare, refusal, text};
-use crate::names::{ascii, at, refuse, support};
+use crate::names::{at, refuse, resolve, support};
 
 /// A loop or a labelled block.
 pub struct Target {
@@ -158,7 +158,7 @@ impl Translator<'_> {
         let arms = arms.collect::<Result<TokenStream>>()?;
         self.line(format!("{end}:;"));
         self.written = after;
-        Ok(quote_spanned!(span=> match (#subject) { #arms }))
+        Ok(quote_spanned!(span=> match ({ #subject }) { #arms }))
     }
 
     /// Translates what `break` can leave. `inside` gets the label of a loop's next pass.
@@ -185,14 +185,13 @@ impl Translator<'_> {
         label: &Option<Lifetime>,
         value: Option<&Expr>,
     ) -> Result<TokenStream> {
-        let is_meant = |target: &&Target| match label {
+        let target = match label {
             Some(label) => {
-                target.label.as_ref().is_some_and(|it| ascii(&it.ident) == ascii(&label.ident))
+                resolve(&label.ident, &self.targets, |it| Some(&it.label.as_ref()?.ident))
             }
-            None => target.is_loop,
+            None => self.targets.iter().rfind(|it| it.is_loop),
         };
-        let Some(Target { label: own, name, result, .. }) = self.targets.iter().rfind(is_meant)
-        else {
+        let Some(Target { label: own, name, result, .. }) = target else {
             return refuse(jump, "jump there", "use `return` to end the work for this index");
         };
         let (label, name, result) =
@@ -217,6 +216,7 @@ impl Translator<'_> {
         result: Option<&str>,
     ) -> Result<TokenStream> {
         let span = at(block);
+        self.may_spin = true;
         self.target((label, true), result, |body, next| {
             body.scope("while (!fault)", |body| {
                 let condition = condition.map(|condition| body.value(condition)).transpose()?;

@@ -25,7 +25,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Item, ItemFn, Pat, Result, ReturnType, Stmt};
 
-use crate::names::{ascii, at, hidden, refuse, support};
+use crate::names::{ascii, at, hidden, refuse, resolve, support};
 use crate::signature::{Kind, Parameter};
 use affine::Affine;
 use control::Target;
@@ -44,9 +44,11 @@ pub struct Translated {
     pub rust: TokenStream,
     /// Statements that add the function to a `Source`, and give its name there.
     pub describe: TokenStream,
-    /// The constants and imports that the body declares.
+    /// The constants and imports that the body declares. Both of the above need them in scope.
     pub items: TokenStream,
-    /// A call of `SafeBounds::admit` for each [affine] access.
+    /// What must stand outside their scope.
+    pub outer_items: TokenStream,
+    /// The arguments of a call of `SafeBounds::admit` for each [affine] access.
     pub reaches: Vec<TokenStream>,
     /// The parameters whose old contents may be read or kept.
     pub reads: u64,
@@ -87,6 +89,8 @@ struct Translator<'a> {
     targets: Vec<Target>,
     names: usize,
     has_loops: bool,
+    /// Whether it has a `while` or a `loop`.
+    may_spin: bool,
     reaches: Vec<TokenStream>,
     /// The parameters that have been overwritten on every path to here.
     written: u64,
@@ -115,16 +119,22 @@ pub fn translate<'a>(
     let statements = body.statements(&statements, Some("result"))?;
     body.leave();
 
-    let Translator { cuda, holes, prelude, has_loops, reaches, reads, .. } = body;
+    let Translator { cuda, holes, prelude, has_loops, may_spin, reaches, reads, .. } = body;
     let head = if role == Role::Function { "" } else { "template <bool CHECKS>\n" };
     let inlining = if role == Role::Function { "__device__ inline" } else { "INLINE" };
     let cuda = format!(
         "{head}{inlining} {result_in_cuda} $name$(u32& fault{declarations}) {{\n{cuda}}}\n"
     );
-    let (items, inputs) = (quote!(#(#items)*), &item.sig.inputs);
+    let (inputs, types, signature) =
+        (&item.sig.inputs, parameters.iter().map(|it| it.declared), hidden("Signature"));
+    // The items must not give the types of the signature another meaning.
+    let declared = quote_spanned!(span=> fn(#(#types),*) -> #result);
+    let outer_items =
+        quote_spanned!(span=> #[allow(warnings, clippy::all)] type #signature = #declared;);
+    let items = quote_spanned!(span=> #(#items)* #[allow(clippy::all)] const _: fn(#signature) -> #declared = |same| same;);
     let (name, strings) = (ascii(&item.sig.ident), hidden("holes"));
     let start =
-        quote_spanned!(span=> #[allow(unused_imports)] use #support::Indexed as _; #items #prelude);
+        quote_spanned!(span=> #[allow(unused_imports)] use #support::Indexed as _; #prelude);
     Ok(Translated {
         rust: quote!(#start #statements),
         // The closure never runs. It gives the literals and the probes their types.
@@ -132,9 +142,10 @@ pub fn translate<'a>(
             #start
             let _ = |#inputs| -> #result { #statements };
             let #strings = [#(#holes),*];
-            #source.define(#name, #cuda, &#strings, #has_loops)
+            #source.define(#name, #cuda, &#strings, (#has_loops, #may_spin))
         },
         items,
+        outer_items,
         reaches,
         reads,
     })
@@ -154,6 +165,7 @@ impl<'a> Translator<'a> {
             targets,
             names,
             has_loops,
+            may_spin: false,
             reaches,
             written,
             reads,
@@ -286,7 +298,7 @@ impl<'a> Translator<'a> {
     fn variable(&self, expression: &Expr) -> Option<(&Variable<'a>, Ident)> {
         let Expr::Path(path) = bare(expression) else { return None };
         let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
-        let found = self.variables.iter().rfind(|it| ascii(&it.name) == ascii(name))?;
+        let found = resolve(name, &self.variables, |it| Some(&it.name))?;
         let mut name = name.clone();
         name.set_span(name.span().resolved_at(found.name.span()));
         Some((found, name))
@@ -305,5 +317,6 @@ fn bare(expression: &Expr) -> &Expr {
 /// The user's code, for a message.
 fn text(tokens: &impl ToTokens) -> String {
     let text = tokens.to_token_stream().to_string();
-    text.split_whitespace().collect::<Vec<_>>().join(" ").replace(" [", "[")
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ").replace(" [", "[");
+    text.strip_prefix("* ").map_or(text.clone(), |reference| format!("*{reference}"))
 }

@@ -51,11 +51,10 @@ pub fn in_arm(pattern: &Pat) -> Pat {
             Pat::Paren(it) => rewrite(&mut it.pat),
             Pat::Tuple(it) => it.elems.iter_mut().for_each(rewrite),
             Pat::Slice(it) => it.elems.iter_mut().for_each(rewrite),
-            Pat::Struct(it) => it
-                .fields
-                .iter_mut()
-                .filter(|it| it.colon_token.is_some())
-                .for_each(|it| rewrite(&mut it.pat)),
+            Pat::Struct(it) => it.fields.iter_mut().for_each(|field| {
+                field.colon_token.get_or_insert_default();
+                rewrite(&mut field.pat);
+            }),
             _ => {}
         }
     }
@@ -93,7 +92,7 @@ impl Translator<'_> {
                 let cuda = self.declare(&it.ident, affine, None);
                 self.line(format!("auto {cuda} = {value};"));
             }
-            Pat::Or(it) if it.cases.iter().any(has_variables) => {
+            Pat::Or(it) if !is_arm || it.cases.iter().any(has_variables) => {
                 return refuse(pattern, "bind variables in alternatives", "write an arm for each");
             }
             _ => {}

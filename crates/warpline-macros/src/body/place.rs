@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprBinary, ExprIndex, ExprUnary, Result, UnOp};
 
 use super::{Translator, Value, bare, text};
-use crate::names::{at, field, hidden, refuse};
+use crate::names::{at, field, hidden, refuse, support};
 use crate::signature::Kind;
 
 /// Something that can be borrowed. A parameter that is a reference stands for what it refers to.
@@ -88,11 +88,11 @@ impl Translator<'_> {
         let checked = format!("offset({array}, {in_cuda}, fault, {code})");
         let (rust, offset) = match affine {
             Some((number, coordinates)) => {
-                let input = hidden(number);
-                self.reaches
-                    .push(quote_spanned!(span=> admit(#input.extents(), [#(#coordinates),*])));
-                let rust =
-                    quote_spanned!(span=> unsafe { #base.element_if::<#checks>(#index, #message) });
+                let (input, support) = (hidden(number), support(span));
+                self.reaches.push(quote_spanned!(span=> #support::Extended::extents(&#input), [#(#coordinates),*]));
+                let rust = quote_spanned! {span=>
+                    unsafe { #support::Indexed::element_if::<#checks>(&#base, #index, #message) }
+                };
                 (rust, format!("CHECKS ? {checked} : offset({array}, {in_cuda})"))
             }
             None if is_mut => (quote_spanned!(span=> #base.element_mut(#index, #message)), checked),

@@ -3,6 +3,7 @@
 //! A request goes into that worker's deque, from which only idle workers steal. Whoever takes it passes it on,
 //! so sleepers wake as a tree. The worker waits only for those that have begun.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,12 +18,15 @@ use crate::graph::Scheduler;
 /// How many workers each one asks.
 const FAN_OUT: usize = 3;
 
+/// What a helper does. It stops early if its argument says so, and must not unwind.
+type Work<'a> = dyn Fn(&dyn Fn() -> bool) + Sync + 'a;
+
 #[derive(Clone)]
 pub(super) struct Help(Arc<Request>);
 
 struct Request {
     /// Helpers hold the lock while they work. It is `None` once the borrow may end.
-    work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
+    work: RwLock<Option<&'static Work<'static>>>,
     unasked: AtomicUsize,
 }
 
@@ -40,12 +44,11 @@ pub(crate) fn workers_here() -> usize {
     worker::this_worker().map_or(1, |(scheduler, _)| scheduler.settings.threads)
 }
 
-/// Runs `own` here, and meanwhile `work` on up to `helpers` workers that are idle. `work` must not unwind.
-pub(crate) fn with_helpers(helpers: usize, own: impl FnOnce(), work: &(dyn Fn() + Sync)) {
+/// Runs `own` here, and meanwhile `work` on up to `helpers` workers that are idle.
+pub(crate) fn with_helpers(helpers: usize, own: impl FnOnce(), work: &Work<'_>) {
     let Some((scheduler, deque)) = worker::this_worker() else { return own() };
     // SAFETY: only the lifetime changes. `Open` takes the reference back, and waits for its users.
-    let work =
-        unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(work) };
+    let work = unsafe { std::mem::transmute::<&Work<'_>, &'static Work<'static>>(work) };
     let open = Open(Help(Arc::new(Request { work: Some(work).into(), unasked: helpers.into() })));
     open.0.ask(&scheduler, &deque);
     own();
@@ -74,7 +77,15 @@ impl Help {
             && let Some(work) = *guard
         {
             self.ask(scheduler, own);
-            work();
+            let has_left = Cell::new(false);
+            work(&|| {
+                has_left.set(scheduler.workers.queues.has_urgent());
+                has_left.get()
+            });
+            // It comes back after the urgent tasks.
+            if has_left.get() {
+                own.push(Item::Help(self.clone()));
+            }
         }
     }
 }

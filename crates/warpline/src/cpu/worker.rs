@@ -230,7 +230,7 @@ impl Worker {
                 Acquired::on_host(&self.scheduler, task);
                 None
             }
-            Job::Replay(Replay { of: Executable::Host(schedule), repeat })
+            Job::Replay(Replay { of: Executable::Host(schedule), repeat, .. })
                 if task.failure.is_none() =>
             {
                 let ready = |step| self.queue(Item::Step(step));

@@ -47,16 +47,23 @@ impl Launcher<'_> {
             return self.retire([task]);
         }
         let (must_wait, sharing) = match &task.job {
+            // It must not get the output of a task that may yet turn out to have failed.
+            _ if self.late_failures.are_possible(&self.streams)
+                && task.needs_valid_inputs()
+                && !follows_nothing() =>
+            {
+                (true, Sharing::Never)
+            }
             Job::Run(_) if task.failure.is_none() && !fills_much(&task) => {
                 (false, Sharing::IfShort)
             }
             Job::Fetch(_) => return self.start_fetch(task, &needs),
-            // Outside code must not get the output of a task that may yet turn out to have failed.
+            // Nor must outside code.
             Job::Acquire(_) if !follows_nothing() => {
                 self.streams.send_list();
                 (self.late_failures.are_possible(&self.streams), Sharing::Never)
             }
-            Job::Replay(Replay { of: Executable::Device(graph), repeat }) => {
+            Job::Replay(Replay { of: Executable::Device(graph), repeat, .. }) => {
                 (self.graphs.is_busy(graph, repeat.is_some(), &self.streams.done), Sharing::Never)
             }
             _ => (false, Sharing::Never),
@@ -301,7 +308,7 @@ impl Launcher<'_> {
                 );
                 Ok(None)
             }
-            Job::Replay(Replay { of: Executable::Device(graph), repeat }) => {
+            Job::Replay(Replay { of: Executable::Device(graph), repeat, .. }) => {
                 let limit = repeat.as_ref().map(|repeat| repeat.limit(&task.args));
                 self.graphs
                     .launch((graph, limit), self.streams.stream(point.stream_id), point)

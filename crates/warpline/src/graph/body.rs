@@ -52,6 +52,12 @@ pub(crate) trait RepeatableBody: Any + Send + Sync {
     /// As for [`Body::run`].
     unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError>;
 
+    /// Whether it might never end on the output of a task that turns out to have failed. A GPU is otherwise
+    /// given a task as soon as it has its predecessors.
+    fn needs_valid_inputs(&self) -> bool {
+        false
+    }
+
     fn is_batched(&self) -> bool {
         false
     }

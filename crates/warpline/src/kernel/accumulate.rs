@@ -13,8 +13,8 @@ use crate::{Number, Reduction};
 /// compiler may vectorise them. This is the longest row of such a kernel.
 pub(super) const LANES: usize = 128;
 
-/// A sum that is added to a vector of one element, as by [`Reduction::sum`]. Integers wrap, and one task's
-/// `f32`s are added up in `f64`.
+/// A sum that is added to a vector of one element, as by [`Reduction::sum`]. Integers wrap. Long runs of
+/// `f32`s are added up in `f64`, and only their sums are rounded.
 #[derive(Clone, Copy)]
 pub struct Sum<T: Summand>(T::Wide);
 

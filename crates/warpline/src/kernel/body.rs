@@ -156,4 +156,8 @@ impl RepeatableBody for KernelBody {
             }
         }
     }
+
+    fn needs_valid_inputs(&self) -> bool {
+        self.program().may_spin
+    }
 }

@@ -106,8 +106,10 @@ impl Work<'_> {
             wanted = helpers(seconds_left);
         }
         if wanted >= 2 {
-            let own = || self.take_all(size, workers, false);
-            with_helpers(wanted - 1, own, &|| self.take_all(size, workers, true));
+            let own = || self.take_all(size, workers, None);
+            with_helpers(wanted - 1, own, &|must_leave| {
+                self.take_all(size, workers, Some(must_leave))
+            });
         }
         if let Some(panic) = self.panic.get_mut().take() {
             resume_unwind(panic);
@@ -134,11 +136,14 @@ impl Work<'_> {
         self.taken.fetch_update(Relaxed, Relaxed, advance).ok().map(|start| start..end(start))
     }
 
-    /// Runs pieces until there are none. It does not unwind.
-    fn take_all(&self, mut size: usize, workers: usize, is_helper: bool) {
+    /// Runs pieces until there are none, or until this thread is a helper and `must_leave`. It does not unwind.
+    fn take_all(&self, mut size: usize, workers: usize, must_leave: Option<&dyn Fn() -> bool>) {
+        let is_helper = must_leave.is_some();
         let taken = catch_unwind(AssertUnwindSafe(|| {
             let mut buffers = None;
-            while let Some(piece) = self.take(size) {
+            while !must_leave.is_some_and(|test| test())
+                && let Some(piece) = self.take(size)
+            {
                 let frame = match is_helper && self.fixed_piece.is_none() {
                     true => {
                         &buffers.get_or_insert_with(|| (piece.start, self.buffers())).1.frame[..]

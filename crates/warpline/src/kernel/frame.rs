@@ -10,7 +10,6 @@
 //! | output | `D` − 1 strides, the address that index 0 would have |
 //! | view | the same, then its `D` starts, `D` lengths and shape |
 
-use std::ops::Range;
 use std::{array, slice};
 
 use smallvec::SmallVec;
@@ -93,11 +92,6 @@ impl<T> Slice<T> {
     pub unsafe fn as_slice(&self) -> &[T] {
         // SAFETY: the task reads these elements.
         unsafe { slice::from_raw_parts(self.first, self.len) }
-    }
-
-    #[inline(always)]
-    pub fn extents(&self) -> [Range<usize>; 1] {
-        [Range { start: 0, end: self.len }]
     }
 }
 

@@ -74,5 +74,5 @@ pub mod support {
     pub use super::definition::{Definition, Parameter};
     pub use super::frame::{Frame, Placement, Slice, Total};
     pub use super::operators::*;
-    pub use super::view::{Indexed, len};
+    pub use super::view::{Extended, Indexed, len};
 }

@@ -4,7 +4,7 @@ use std::array;
 use std::fmt::Debug;
 use std::ops::Range;
 
-use super::frame::{Frame, Framed, Placement};
+use super::frame::{Frame, Framed, Placement, Slice};
 
 /// An [`Array`](super::Array) as a kernel reads it: `view[i]`, `view[[y, x]]` or `view[[z, y, x]]`.
 ///
@@ -24,12 +24,6 @@ impl<T, const D: usize> View<T, D> {
         self.shape
     }
 
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn extents(&self) -> [Range<usize>; D] {
-        array::from_fn(|axis| self.start[axis]..self.start[axis] + self.len[axis])
-    }
-
     /// # Safety
     ///
     /// As for [`Indexed::element_if`].
@@ -44,6 +38,25 @@ impl<T, const D: usize> View<T, D> {
         }
         // SAFETY: a body has a view only while its task reads those elements.
         unsafe { &*self.placement.address(index) }
+    }
+}
+
+/// An input, with the indices that it has.
+pub trait Extended<const D: usize> {
+    fn extents(&self) -> [Range<usize>; D];
+}
+
+impl<T, const D: usize> Extended<D> for View<T, D> {
+    #[inline(always)]
+    fn extents(&self) -> [Range<usize>; D] {
+        array::from_fn(|axis| self.start[axis]..self.start[axis] + self.len[axis])
+    }
+}
+
+impl<T> Extended<1> for Slice<T> {
+    #[inline(always)]
+    fn extents(&self) -> [Range<usize>; 1] {
+        [Range { start: 0, end: self.len }]
     }
 }
 

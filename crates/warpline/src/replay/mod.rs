@@ -42,6 +42,8 @@ pub(crate) struct Replay {
     pub of: Executable,
     /// Set for a loop.
     pub repeat: Option<Box<Repeat>>,
+    /// Whether any of its steps does.
+    pub needs_valid_inputs: bool,
 }
 
 #[derive(Clone)]

@@ -25,7 +25,7 @@ pub(super) struct PlannedStep {
     /// Its predecessors, by index.
     pub after: Vec<usize>,
     /// Greater than the phase of any predecessor at another place, and of any step in an earlier
-    /// round.
+    /// round. On a device, a step that needs valid inputs has a greater phase than all its predecessors.
     pub phase: usize,
 }
 
@@ -40,6 +40,12 @@ pub(super) enum Action {
     /// One half of the upload with this index: on the host, the copy into pinned memory; on a
     /// device, the copy out of it.
     Upload(usize),
+}
+
+impl Action {
+    pub fn needs_valid_inputs(&self) -> bool {
+        matches!(self, Self::Run(body) if body.as_repeatable().needs_valid_inputs())
+    }
 }
 
 #[derive(Default)]
@@ -176,7 +182,9 @@ impl Plan {
         after.sort_unstable();
         after.dedup();
         let phases = after.iter().map(|&index| &self.steps[index]);
-        let phase = phases.map(|step| step.phase + usize::from(step.device != device)).max();
+        let waits = device.is_some() && action.needs_valid_inputs();
+        let must_end_first = |step: &PlannedStep| step.device != device || waits;
+        let phase = phases.map(|step| step.phase + usize::from(must_end_first(step))).max();
         let phase = phase.unwrap_or(0).max(self.min_phase);
         if device.is_some() && after.len() <= FEW_PREDECESSORS {
             // Drop the edges that other edges imply, so that the driver sees a sequence of steps as

@@ -22,13 +22,18 @@ pub(super) struct Segment {
     pub priority: i32,
     pub claims: Vec<(Part, Mode)>,
     pub executable: Executable,
+    needs_valid_inputs: bool,
 }
 
 impl Segment {
     /// For the task that replays it, once unless it is to `repeat`.
     pub fn request(&self, repeat: Option<Repeat>) -> Request<'static> {
-        let replay = Replay { of: self.executable.clone(), repeat: repeat.map(Box::new) };
-        let Self { device, priority, .. } = *self;
+        let Self { device, priority, needs_valid_inputs, .. } = *self;
+        let replay = Replay {
+            of: self.executable.clone(),
+            repeat: repeat.map(Box::new),
+            needs_valid_inputs,
+        };
         Request {
             name: "replay".into(),
             priority,
@@ -137,7 +142,8 @@ impl Plan {
         let priority = steps.iter().map(|(step, _)| step.priority).max().unwrap_or(0);
         let mut claims = self.claims(steps.iter().map(|(step, _)| *step));
         claims.push((token, Mode::Write));
-        Ok(Segment { device, priority, claims, executable })
+        let needs_valid_inputs = steps.iter().any(|(step, _)| step.action.needs_valid_inputs());
+        Ok(Segment { device, priority, claims, executable, needs_valid_inputs })
     }
 
     /// The combined claims of the steps, one for each cell.

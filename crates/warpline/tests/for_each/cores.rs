@@ -10,6 +10,7 @@ test_on!([cpu]:
     helpers_leave_the_result_of_one_thread,
     a_fault_on_any_worker_fails_the_task,
     a_kernel_does_not_wait_for_a_busy_worker,
+    helpers_that_leave_for_urgent_tasks_lose_no_index,
     a_scope_lends_its_slices_to_a_kernel,
 );
 
@@ -66,6 +67,19 @@ fn a_kernel_does_not_wait_for_a_busy_worker(target: &Target) {
     let (y, sum, bins) = (rt.zeros(N).unwrap(), rt.zeros(1).unwrap(), rt.zeros(5).unwrap());
     rt.for_each(work(N, &y, &sum, &bins)).unwrap();
     assert_eq!(y.to_vec().unwrap()[N - 1], churn(N - 1));
+}
+
+fn helpers_that_leave_for_urgent_tasks_lose_no_index(target: &Target) {
+    let (rt, len) = (target.runtime(), 4 * N);
+    let (y, sum, bins) = (rt.zeros(len).unwrap(), rt.zeros(1).unwrap(), rt.zeros(5).unwrap());
+    rt.for_each(work(len, &y, &sum, &bins)).unwrap();
+    let count = rt.data(vec![0]);
+    for expected in 1..200 {
+        rt.task(count.update()).priority(1).cpu(|count| count[0] += 1).submit().unwrap();
+        assert_eq!(count.to_vec().unwrap(), [expected]);
+    }
+    assert!(y.to_vec().unwrap().into_iter().eq((0..len).map(churn)));
+    assert_eq!(bins.to_vec().unwrap().iter().sum::<u64>(), len as u64);
 }
 
 fn a_scope_lends_its_slices_to_a_kernel(target: &Target) {

@@ -11,7 +11,12 @@ test_on!([cpu, sim, host, cuda]:
     a_read_beyond_the_halo_fails,
     a_replay_fails_only_when_its_data_is_bad,
 );
-test_on!([cpu, host, cuda]: each_kind_of_fault_names_its_place, an_empty_input_is_never_read);
+test_on!([cpu, host, cuda]:
+    each_kind_of_fault_names_its_place,
+    an_empty_input_is_never_read,
+    a_fault_ends_a_long_loop,
+    a_loop_does_not_spin_on_the_output_of_a_task_that_failed,
+);
 
 /// The name of the task, and its message.
 pub fn fault<T>(result: Result<T>) -> (String, String) {
@@ -135,4 +140,52 @@ fn an_empty_input_is_never_read(target: &Target) {
     let (at, nothing, y) = (rt.data(vec![0]), rt.data(Vec::new()), rt.zeros(1).unwrap());
     rt.for_each(gather(&at, &nothing, &y).place(target.place())).unwrap();
     assert_eq!(fault(rt.wait()).0, "gather");
+}
+
+fn a_fault_ends_a_long_loop(target: &Target) {
+    #[kernel]
+    fn add_all_but_the_last(_: usize, n: usize, x: &[u32], y: &mut u32) {
+        for j in 0..n - 1 {
+            *y += x[j];
+        }
+    }
+    let rt = target.runtime();
+    let (x, y) = (rt.data(vec![1]), rt.zeros(10_000).unwrap());
+    rt.for_each(add_all_but_the_last(0, &x, &y).place(target.place())).unwrap();
+    assert_eq!(fault(rt.wait()).0, "add_all_but_the_last");
+}
+
+fn a_loop_does_not_spin_on_the_output_of_a_task_that_failed(target: &Target) {
+    /// It never ends for 0.
+    #[kernel]
+    fn collatz(i: usize, starts: &[u32], steps: &mut u32) {
+        let mut n = starts[i];
+        *steps = 0;
+        while n != 1 {
+            n = if n & 1 == 0 { n / 2 } else { 3 * n + 1 };
+            *steps += 1;
+        }
+    }
+    let (rt, place) = (target.runtime(), target.place());
+    let (x, [at, y, z, steps]) = (rt.data(vec![0, 6]), [(); 4].map(|()| rt.zeros(1).unwrap()));
+    let first = || rt.for_each(gather(&at, &x, &y).place(place));
+    let rest = || {
+        rt.for_each(shift(0, &y, &z).place(place))?;
+        rt.for_each(collatz(&z, &steps).place(place))
+    };
+    let (all, last) =
+        (rt.record(|_| first().and_then(|()| rest())).unwrap(), rt.record(|_| rest()).unwrap());
+    for round in 0..24 {
+        let is_bad = round % 2 == 1;
+        rt.host(at.write(), |at| at[0] = if is_bad { 2 } else { 1 }).unwrap();
+        match round % 3 {
+            0 => first().and_then(|()| rest()).unwrap(),
+            1 => first().map(|()| last.replay()).unwrap(),
+            _ => all.replay(),
+        }
+        match is_bad {
+            true => assert_eq!(fault(rt.wait()).0, "gather"),
+            false => assert_eq!(steps.to_vec().unwrap(), [8]),
+        }
+    }
 }

@@ -19,6 +19,7 @@ test_on!([cpu, host, cuda]:
     structs_arrays_constants_and_functions_work,
     an_output_that_is_not_always_written_keeps_its_other_elements,
     names_are_the_users_own,
+    a_macro_keeps_its_own_variables_and_labels,
 );
 
 #[kernel]
@@ -300,4 +301,26 @@ fn names_are_the_users_own(target: &Target) {
     let (sizes, result) = (rt.data(vec![2, 3, 4]), rt.zeros(2).unwrap());
     rt.for_each(double(10, &sizes, &result).place(target.place())).unwrap();
     assert_eq!(result.to_vec().unwrap(), [26, 42]);
+}
+
+fn a_macro_keeps_its_own_variables_and_labels(target: &Target) {
+    macro_rules! doubled {
+        ($name:ident, $label:tt, $value:expr) => {
+            evaluate!(target, é: u32 = 5 => u32 {
+                let ($name, _ue9_) = (é, 100);
+                let (scale, mut sum) = (2, _ue9_ - é);
+                $label: for _ in 0..3 {
+                    'pass: loop {
+                        sum += $value * scale;
+                        if sum > 0 {
+                            break $label;
+                        }
+                        break 'pass;
+                    }
+                }
+                sum
+            })
+        };
+    }
+    assert_eq!(doubled!(scale, 'pass, scale + 1), 95 + 12);
 }

@@ -1,12 +1,10 @@
 //! The solver as tasks, with overlapping parts for the halos and reductions for the sums.
 
-use std::slice;
-
 use warpline::{CudaKernel, Data, Launch, Reduction, Runtime};
 
 use super::{
     ADVANCE, APPLY, Iteration, MAX_ITERATIONS, POINTS, ROLL, SIDE, SLAB, SLABS, START_SCALARS,
-    START_VECTORS, Solution, TARGET, TURN, halo, test_on_host,
+    START_VECTORS, Solution, TARGET, TURN, halo, make_parts_resident, test_on_host,
 };
 use crate::Result;
 use crate::measure::timed;
@@ -77,11 +75,7 @@ pub fn solve(rt: &Runtime, iteration: Iteration) -> Result<Solution> {
         halos: (0..SLABS).map(|slab| whole[2].part(halo(slab))).collect::<warpline::Result<_>>()?,
         scalars: START_SCALARS.map(|value| rt.data(vec![value])),
     };
-    // Part by part, as the first iteration would. A task on a whole vector could give the runtime a
-    // better layout than an ordinary program does.
-    for part in state.halos.iter().chain(state.slabs.iter().flatten()).chain(&state.scalars) {
-        make_resident(rt, slice::from_ref(part))?;
-    }
+    make_parts_resident(rt, &whole, &state.scalars)?;
 
     let read_rr = || Ok(state.scalars[0].to_vec()?[0]);
     let (iterations, seconds) = match iteration {

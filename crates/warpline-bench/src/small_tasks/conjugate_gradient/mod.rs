@@ -1,15 +1,17 @@
-//! A conjugate gradient for Poisson's equation on a square, in slabs of rows, with the kernels of the
-//! example of that name. An iteration is three kernels for each slab, and one for the scalars.
+//! A conjugate gradient for Poisson's equation on a square, in slabs of rows, as in the example of that
+//! name. An iteration is three kernels for each slab, and one for the scalars.
 
 mod by_hand;
+mod by_kernels;
 mod by_tasks;
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use warpline::CudaKernel;
+use warpline::{CudaKernel, Data, Runtime};
 
 use super::driver::Driver;
+use super::make_resident;
 use crate::measure::{Measurement, compare};
 use crate::{Result, Settings};
 
@@ -26,7 +28,7 @@ const START_VECTORS: [f64; 4] = [0.0, 1.0, 1.0, 0.0];
 /// r·r, the next r·r and p·q at the start.
 const START_SCALARS: [f64; 3] = [POINTS as f64, 0.0, 0.0];
 
-const SOURCE: &str = include_str!("../../../../warpline/examples/conjugate_gradient.cu");
+const SOURCE: &str = include_str!("kernels.cu");
 static APPLY: CudaKernel = CudaKernel::from_source("apply", SOURCE);
 static ADVANCE: CudaKernel = CudaKernel::from_source("advance", SOURCE);
 static TURN: CudaKernel = CudaKernel::from_source("turn", SOURCE);
@@ -49,7 +51,20 @@ struct Solution {
     seconds: f64,
 }
 
+/// By tasks that launch the baseline's kernels.
 pub fn run(iteration: Iteration, settings: Settings) -> Result<Measurement> {
+    against_hand(iteration, settings, |rt| by_tasks::solve(rt, iteration))
+}
+
+pub fn written_once(settings: Settings) -> Result<Measurement> {
+    against_hand(Iteration::Submitted, settings, by_kernels::solve)
+}
+
+fn against_hand(
+    iteration: Iteration,
+    settings: Settings,
+    solve: impl Fn(&Runtime) -> Result<Solution>,
+) -> Result<Measurement> {
     let (rt, driver) = (settings.gpu_runtime()?, Driver::new()?);
     let by_hand = by_hand::Solver::new(&driver)?;
     let (ours, theirs) = (Cell::new(0.0), Cell::new(0.0));
@@ -57,7 +72,7 @@ pub fn run(iteration: Iteration, settings: Settings) -> Result<Measurement> {
         &rt,
         settings.effort,
         || {
-            let solution = by_tasks::solve(&rt, iteration)?.checked("our")?;
+            let solution = solve(&rt)?.checked("our")?;
             ours.set(solution.iterations.into());
             check_iterations(ours.get(), theirs.get()).map(|()| solution.seconds)
         },
@@ -78,6 +93,21 @@ pub fn run(iteration: Iteration, settings: Settings) -> Result<Measurement> {
 /// The points that a slab's rows of the Laplacian read.
 fn halo(slab: usize) -> Range<usize> {
     (slab * SLAB).saturating_sub(SIDE)..POINTS.min((slab + 1) * SLAB + SIDE)
+}
+
+/// Uploads x, r, p and q part by part, as the first iteration would. A task on a whole vector could give the
+/// runtime a better layout than an ordinary program does.
+fn make_parts_resident(
+    rt: &Runtime,
+    vectors: &[Data<'_, f64>; 4],
+    scalars: &[Data<'_, f64>],
+) -> Result<()> {
+    let halos = (0..SLABS).map(|slab| vectors[2].part(halo(slab)));
+    let slabs = vectors
+        .iter()
+        .flat_map(|it| (0..SLABS).map(|slab| it.part(slab * SLAB..(slab + 1) * SLAB)));
+    let scalars = scalars.iter().map(|scalar| scalar.part(..));
+    halos.chain(slabs).chain(scalars).try_for_each(|part| make_resident(rt, &[part?]))
 }
 
 /// Calls `iterate`, which returns r·r, until that meets the target. Returns how often.

@@ -141,6 +141,14 @@ impl TaskData {
         if let Job::Run(body) = &self.job { body.as_repeatable() } else { None }
     }
 
+    /// See [`RepeatableBody::needs_valid_inputs`].
+    pub fn needs_valid_inputs(&self) -> bool {
+        match &self.job {
+            Job::Replay(replay) => replay.needs_valid_inputs,
+            _ => self.repeatable_body().is_some_and(RepeatableBody::needs_valid_inputs),
+        }
+    }
+
     pub fn batchable(&self) -> Option<Batchable<'_>> {
         let Self { device, priority, ref args, .. } = *self;
         Some(Batchable { body: self.repeatable_body()?, device, priority, args, merges_as: None })

@@ -42,7 +42,7 @@ struct Table {
 };
 
 template <class K, int CAPACITY>
-INLINE void run_together(const Table<K, CAPACITY>& table) {
+INLINE void run_table(const Table<K, CAPACITY>& table) {
     u32 task = 0, first = 0;
 #pragma unroll
     for (int earlier = 0; earlier < CAPACITY; earlier++) {
@@ -96,7 +96,7 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
 }
 
 template <class K, int UNROLL>
-INLINE void run_tiled(const typename K::Frame& frame, const Tiling& tiling) {
+INLINE void run_tiles(const typename K::Frame& frame, const Tiling& tiling) {
     typename K::Totals totals;
     K::template begin<true>(frame, totals);
     u32 fault = 0;

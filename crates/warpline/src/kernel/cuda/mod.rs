@@ -63,6 +63,7 @@ pub(crate) struct Program {
     /// The most tasks in a table.
     pub capacity: usize,
     pub(super) has_loops: bool,
+    pub(super) may_spin: bool,
     pub(super) has_totals: bool,
     has_histograms: bool,
     /// Whether it adds floats to a sum or a histogram.
@@ -85,7 +86,7 @@ impl Program {
         let mut source = Source::default();
         let body = (definition.describe)(&mut source);
         let glue = glue::write(definition, &body, &mut source);
-        let Source { text, faults, can_fail, has_loops, refusal, .. } = source;
+        let Source { text, faults, can_fail, has_loops, may_spin, refusal, .. } = source;
         let any = |test: fn(Kind) -> bool| definition.parameters.iter().any(|it| test(it.kind));
         let outputs =
             definition.parameters.iter().filter(|it| matches!(it.kind, Kind::Output { .. }));
@@ -101,6 +102,7 @@ impl Program {
                 .min((MAX_TABLE_WORDS - END_WORDS) / definition.frame_words)
                 .min(knob("WL_CAP", 32)),
             has_loops,
+            may_spin,
             has_totals: any(|it| matches!(it, Kind::Total { .. })),
             has_histograms: any(|it| matches!(it, Kind::Histogram { .. })),
             rounds: any(|it| {
@@ -121,23 +123,19 @@ impl Program {
     /// With the entry's name.
     #[cold]
     fn source_of(&self, entry: Entry) -> (String, String) {
+        let Self { text, capacity, unroll, .. } = self;
         let (suffix, inputs, call) = match entry {
-            Entry::Alone => {
-                ("alone", "Kernel::Frame in".into(), "run_small<Kernel>(in, blockIdx.x)".into())
+            Entry::Alone => ("alone", "Kernel::Frame in", "run_small<Kernel>(in, blockIdx.x)"),
+            Entry::Together => {
+                ("together", &*format!("Table<Kernel, {capacity}> in"), "run_table(in)")
             }
-            Entry::Together => (
-                "together",
-                format!("Table<Kernel, {}> in", self.capacity),
-                "run_together(in)".into(),
-            ),
             Entry::Tiled => (
                 "tiled",
-                "Kernel::Frame in, GIVEN Tiling tiling".into(),
-                format!("run_tiled<Kernel, {}>(in, tiling)", self.unroll),
+                "Kernel::Frame in, GIVEN Tiling tiling",
+                &*format!("run_tiles<Kernel, {unroll}>(in, tiling)"),
             ),
         };
-        let (name, text) = (format!("{}_{suffix}", self.definition.ascii_name), &self.text);
-        let (inputs, call): (String, String) = (inputs, call);
+        let name = format!("{}_{suffix}", self.definition.ascii_name);
         let entry = format!(
             "extern \"C\" __global__ void __launch_bounds__({THREADS}) {name}(GIVEN {inputs})"
         );

@@ -17,6 +17,8 @@ pub struct Source {
     /// Whether any can happen within the safe bounds.
     pub(super) can_fail: bool,
     pub(super) has_loops: bool,
+    /// Whether it has a `while` or a `loop`.
+    pub(super) may_spin: bool,
     pub(super) refusal: Option<Refusal>,
     /// Of structs and functions. A function has `None` while it is being described.
     names: HashMap<TypeId, Option<String>>,
@@ -26,11 +28,15 @@ pub struct Source {
 }
 
 /// What `#[function]` implements for a struct of the function's name.
+///
+/// # Safety
+///
+/// Only that macro may implement it.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot call this function: mark it `#[warpline::function]`",
     label = "a GPU has no code for it"
 )]
-pub trait Function {
+pub unsafe trait Function {
     const NAME: &'static str;
 
     /// That of the function itself.
@@ -150,7 +156,7 @@ impl Source {
         name: &str,
         template: &str,
         holes: &[String],
-        has_loops: bool,
+        (has_loops, may_spin): (bool, bool),
     ) -> String {
         let name = self.fresh(name);
         for (index, piece) in template.split('$').enumerate() {
@@ -160,6 +166,7 @@ impl Source {
             };
         }
         self.has_loops |= has_loops;
+        self.may_spin |= may_spin;
         name
     }
 }

@@ -114,9 +114,9 @@ struct Range {
         return {first, step * every, others / every, any};
     }
 
-    // How many times `next` is to be called.
+    // How many times `next` is to be called before the loop looks for a fault.
     INLINE u32 take_some() {
-        const u32 MOST = 1u << 30;
+        const u32 MOST = 1024;
         any = others >= MOST;
         u32 count = any ? MOST : (u32)others + 1;
         others -= count;

@@ -2,6 +2,7 @@
 
 mod divergence;
 mod failure;
+mod kernels;
 mod random;
 mod reductions;
 mod transfers;
