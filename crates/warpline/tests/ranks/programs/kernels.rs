@@ -1,7 +1,7 @@
 //! Kernels across ranks.
 
+use warpline::kernel;
 use warpline::kernel::{Sum, View};
-use warpline::{Error, kernel};
 
 use super::with_runtimes;
 
@@ -54,8 +54,8 @@ fn a_fault_on_one_rank_reaches_all() {
     with_runtimes(2, |rt| {
         let [old, new] =
             [0, 1].map(|rank| rt.data_on(rank, 4, || vec![1; 4]).unwrap().reshape([2, 2]).unwrap());
-        rt.for_each(smear(&old, &new)).unwrap();
-        let Err(Error::Task(error)) = new.to_vec() else { panic!("the task has not failed") };
-        assert!(error.task() == "smear" && error.to_string().contains("out of range"), "{error}");
+        let error =
+            rt.for_each(smear(&old, &new)).and_then(|()| rt.barrier()).unwrap_err().to_string();
+        assert!(error.contains("task `smear` failed") && error.contains("out of range"), "{error}");
     });
 }
