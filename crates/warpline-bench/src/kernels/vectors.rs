@@ -59,7 +59,7 @@ pub fn dot(settings: Settings) -> Result<Measurement> {
         let ([x, y], mut sum) = (raw.each_ref().map(|it| it.address() as *const f32), 0.0);
         // SAFETY: the vectors have this length, and the call returns once it has written the sum.
         driver.stream.cublas("dot", |handle| unsafe {
-            sys::cublasSdot_v2(handle, LEN as i32, x, 1, y, 1, &mut sum)
+            sys::cublasSdot_v2(handle.cast(), LEN as i32, x, 1, y, 1, &mut sum) as u32
         })?;
         check("the baseline's", is_right(sum))
     };

@@ -85,21 +85,21 @@ impl Translator<'_> {
             (self.value(&access.index)?, affine.is_none());
         let what = format!("`{}` is out of range", text(access));
         let (message, code) = self.fault(access, what, quote!(#can_happen));
-        let checked = format!("offset({array}, {in_cuda}, fault, {code})");
-        let (rust, offset) = match affine {
+        let checked = format!("{array}.at + offset({array}, {in_cuda}, fault, {code})");
+        let (rust, address) = match affine {
             Some((number, coordinates)) => {
                 let (input, support) = (hidden(number), support(span));
                 self.reaches.push(quote_spanned!(span=> #support::Extended::extents(&#input), [#(#coordinates),*]));
                 let rust = quote_spanned! {span=>
                     unsafe { #support::Indexed::element_if::<#checks>(&#base, #index, #message) }
                 };
-                (rust, format!("CHECKS ? {checked} : offset({array}, {in_cuda})"))
+                (rust, format!("CHECKS ? {checked} : unchecked({array}, {in_cuda})"))
             }
             None if is_mut => (quote_spanned!(span=> #base.element_mut(#index, #message)), checked),
             None => (quote_spanned!(span=> #base.element(#index, #message)), checked),
         };
-        let offset = self.temporary(offset);
-        Ok(Place { rust: quote_spanned!(span=> (*#rust)), cuda: format!("{array}.at[{offset}]") })
+        let address = self.temporary(address);
+        Ok(Place { rust: quote_spanned!(span=> (*#rust)), cuda: format!("(*{address})") })
     }
 
     /// Assigns a value that has been evaluated. `target` may be a tuple or an array of places.

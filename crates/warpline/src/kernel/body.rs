@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::array::{PITCH, Window};
 use super::bounds::Bounds;
@@ -24,12 +24,22 @@ use crate::graph::{Arg, RepeatableBody};
 /// | output | `D` − 1 strides, the `D` coordinates of the first element that is claimed |
 /// | view | the same, then its `D` starts, `D` lengths and shape |
 #[derive(Default)]
-pub(super) struct Words(SmallVec<[u64; 6]>);
+pub(super) struct Words(SmallVec<[u64; INLINE_WORDS]>);
+
+const INLINE_WORDS: usize = 6;
 
 impl Words {
     #[inline(always)]
-    pub fn new(axes: usize) -> Self {
-        Self(smallvec![0; header_words(axes)])
+    pub fn new(definition: &Definition) -> Self {
+        let mut words = SmallVec::from_buf_and_len(
+            [0; INLINE_WORDS],
+            header_words(definition.axes).min(INLINE_WORDS),
+        );
+        if definition.known_words > INLINE_WORDS {
+            words.grow(definition.known_words);
+            words.resize(header_words(definition.axes), 0);
+        }
+        Self(words)
     }
 
     #[inline]
@@ -78,7 +88,7 @@ impl KernelBody {
 
     /// The same for all tasks that can share a launch with this one, if any can.
     pub fn mergeable_with(&self) -> Option<&'static Program> {
-        Some(self.program()).filter(|program| program.merges(self))
+        Some(self.program()).filter(|program| program.merges(self, self.domain().points()))
     }
 
     #[inline]
@@ -147,12 +157,13 @@ fn place(placement: &mut [u64], layout: &[u64], arg: &Arg, size: usize) {
 
 impl RepeatableBody for KernelBody {
     unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> BodyResult {
+        let domain = self.domain();
         // SAFETY: the caller's promise.
         unsafe {
             match gpu {
-                _ if self.domain().points() == 0 => Ok(()),
-                Some(gpu) => cuda::launch(self, args, gpu),
-                None => cpu::run(self, args),
+                _ if domain.points() == 0 => Ok(()),
+                Some(gpu) => cuda::launch((self, &domain), args, gpu),
+                None => cpu::run((self, domain), args),
             }
         }
     }

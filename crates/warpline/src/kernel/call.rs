@@ -82,7 +82,7 @@ impl<'data> Arguments<'data> {
     /// The arguments that follow have the kinds and the types of the definition's parameters.
     #[inline(always)]
     pub unsafe fn new(definition: &'static Definition) -> Self {
-        let (words, operands) = (Words::new(definition.axes), SmallVec::new());
+        let (words, operands) = (Words::new(definition), SmallVec::new());
         let (over, name, priority, place, rank) = Default::default();
         Self { definition, words, operands, over, name, priority, place, rank }
     }
@@ -149,7 +149,7 @@ impl<const D: usize> Call<'_, D> {
 
     /// The CUDA C++ that has been generated for the kernel.
     pub fn cuda_source(&self) -> Result<String> {
-        Ok(self.0.definition.program().map_err(|cause| self.0.refuse(cause))?.source())
+        Ok(self.0.definition.program().map_err(|cause| self.0.refuse(cause.clone()))?.source())
     }
 }
 
@@ -172,7 +172,7 @@ impl<'scope> Scope<'scope, '_> {
 impl<'data> Arguments<'data> {
     fn submit(&mut self, mut task: TaskBuilder<'_, '_, ()>) -> Result<()> {
         let definition = self.definition;
-        let program = definition.program().map_err(|cause| self.refuse(cause))?;
+        let program = definition.program().map_err(|cause| self.refuse(cause.clone()))?;
         let domain = self.domain().map_err(|cause| self.refuse(cause))?;
         let is_deterministic = task.runtime().scheduler().settings.deterministic;
         let mut words = std::mem::take(&mut self.words);

@@ -42,8 +42,8 @@ const FIXED_PIECES: usize = 32;
 /// # Safety
 ///
 /// As for `Body::run`, and the task has indices.
-pub(super) unsafe fn run(body: &KernelBody, args: &[Arg]) -> BodyResult {
-    let (definition, domain, mut frame) = (body.definition, body.domain(), FrameWords::new());
+pub(super) unsafe fn run((body, domain): (&KernelBody, Bounds), args: &[Arg]) -> BodyResult {
+    let (definition, mut frame) = (body.definition, FrameWords::new());
     body.fill(&mut frame, args);
     // SAFETY: the frame is this kernel's.
     let bounds = [domain, unsafe { definition.safe_bounds(&frame, domain) }];

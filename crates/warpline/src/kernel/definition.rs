@@ -18,6 +18,7 @@ pub struct Definition {
     /// Those after the index.
     pub(super) parameters: &'static [Parameter],
     pub(super) frame_words: usize,
+    pub(super) known_words: usize,
     has_outputs: bool,
     /// Runs the body for some indices, on the CPU.
     pub(super) run: unsafe fn(Frame<'_>, Rows),
@@ -100,6 +101,16 @@ impl Parameter {
             Kind::Output { .. } => axes,
         }
     }
+
+    /// The same in a task's [`Words`](super::body::Words).
+    const fn known_words(&self, axes: usize) -> usize {
+        match self.kind {
+            Kind::Value => self.words(axes),
+            Kind::Slice | Kind::Total { .. } | Kind::Histogram { .. } => 0,
+            Kind::View { axes } => 5 * axes - 1,
+            Kind::Output { .. } => 2 * axes - 1,
+        }
+    }
 }
 
 impl Definition {
@@ -116,7 +127,9 @@ impl Definition {
         describe: fn(&mut Source) -> String,
     ) -> Self {
         let (mut frame_words, mut has_outputs, mut rest) = (header_words(axes), false, parameters);
+        let mut known_words = frame_words;
         while let [parameter, others @ ..] = rest {
+            known_words += parameter.known_words(axes);
             frame_words += parameter.words(axes);
             has_outputs |= matches!(parameter.kind, Kind::Output { .. });
             rest = others;
@@ -132,6 +145,7 @@ impl Definition {
             axes,
             parameters,
             frame_words,
+            known_words,
             has_outputs,
             run,
             reach,
@@ -141,9 +155,9 @@ impl Definition {
     }
 
     /// It is made for the CPU too, so that a kernel is refused everywhere or nowhere.
-    #[inline]
-    pub(super) fn program(&'static self) -> Result<&'static Program, Refusal> {
-        self.program.get_or_init(|| Program::new(self)).as_ref().map_err(Refusal::clone)
+    #[inline(always)]
+    pub(super) fn program(&'static self) -> Result<&'static Program, &'static Refusal> {
+        self.program.get_or_init(|| Program::new(self)).as_ref()
     }
 
     /// Whether a call runs over the indices of this argument, unless it names others.

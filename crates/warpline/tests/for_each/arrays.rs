@@ -4,7 +4,7 @@ use std::array;
 use std::ops::Range;
 
 use fastrand::Rng;
-use warpline::kernel::View;
+use warpline::kernel::{Sum, View};
 use warpline::{Array, Place, Runtime, kernel};
 
 use crate::MANY;
@@ -18,6 +18,7 @@ test_on!([cpu, sim, host, cuda]:
     slabs_with_halos_give_the_result_of_the_whole,
     tiles_of_a_region_are_indexed_by_column_and_row,
 );
+test_on!([cuda]: rows_may_be_over_four_gibibytes_apart);
 test_on!([sim, host, cuda]: slabs_run_across_devices_and_the_cpu);
 
 #[kernel]
@@ -159,6 +160,23 @@ fn tiles_of_a_region_are_indexed_by_column_and_row(target: &Target) {
         _ => 0,
     };
     assert_eq!(regions[1].to_vec().unwrap(), Vec::from_iter((0..140).map(expected)));
+}
+
+fn rows_may_be_over_four_gibibytes_apart(target: &Target) {
+    #[kernel]
+    fn number([y, _]: [usize; 2], to: &mut u32) {
+        *to = y as u32 + 1;
+    }
+    #[kernel]
+    fn add_up(at: [usize; 2], from: &View<u32, 2>, sum: &mut Sum<u64>) {
+        sum.add(from[at] as u64);
+    }
+    let (rt, width) = (target.runtime(), (1 << 30) + 1);
+    let (rows, sum) =
+        (rt.zeros(2 * width).unwrap().reshape([2, width]).unwrap(), rt.zeros(1).unwrap());
+    rt.for_each(number(&rows)).unwrap();
+    rt.for_each(add_up(&rows, &sum)).unwrap();
+    assert_eq!(sum.to_vec().unwrap(), [3 * width as u64]);
 }
 
 #[test]

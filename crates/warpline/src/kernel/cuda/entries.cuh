@@ -3,13 +3,19 @@
 // A parameter of an entry, which is never copied.
 #define GIVEN const __grid_constant__
 
+// An output's element. Without `CHECKS`, it is within the safe bounds.
+template <bool CHECKS, class P, class Index>
+INLINE auto element(const P& output, const Index& index) {
+    return CHECKS ? output.at + output.offset(index) : output.narrow(index);
+}
+
 template <class K>
 INLINE void run_checked(const typename K::Frame& frame, const typename K::Index& index,
                         typename K::Totals& totals, u32& fault) {
     typename K::Own own;
-    K::load(frame, index, own);
+    K::template load<true>(frame, index, own);
     K::template run<true>(frame, index, own, totals, fault);
-    K::store(frame, index, own);
+    K::template store<true>(frame, index, own);
 }
 
 template <class K>
@@ -82,11 +88,11 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
         // No store comes before a load, so all loads can be under way at once.
         typename K::Own own[UNROLL];
 #pragma unroll
-        for (int k = 0; k < UNROLL; k++) K::load(frame, index(k), own[k]);
+        for (int k = 0; k < UNROLL; k++) K::template load<false>(frame, index(k), own[k]);
 #pragma unroll
         for (int k = 0; k < UNROLL; k++) K::template run<false>(frame, index(k), own[k], totals, fault);
 #pragma unroll
-        for (int k = 0; k < UNROLL; k++) K::store(frame, index(k), own[k]);
+        for (int k = 0; k < UNROLL; k++) K::template store<false>(frame, index(k), own[k]);
     } else if (is_inside) {
 #pragma unroll 1
         for (int k = 0; k < UNROLL; k++) {
@@ -95,23 +101,25 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
     }
 }
 
-template <class K, int UNROLL>
+// Unless it `STRIDES`, each block has one tile.
+template <class K, int UNROLL, bool STRIDES>
 INLINE void run_tiles(const typename K::Frame& frame, const Tiling& tiling) {
     typename K::Totals totals;
     K::template begin<true>(frame, totals);
     u32 fault = 0;
-    for (usize z = blockIdx.z; K::AXES < 3 || z < tiling.tiles[0]; z += gridDim.z) {
-        for (usize y = blockIdx.y; K::AXES < 2 || y < tiling.tiles[1]; y += gridDim.y) {
+    usize z = K::AXES < 3 ? 0 : blockIdx.z;
+    do {
+        usize y = K::AXES < 2 ? 0 : blockIdx.y;
+        do {
+            usize x = blockIdx.x;
 #pragma unroll 1
-            for (usize x = blockIdx.x; x < tiling.tiles[2] && !fault; x += gridDim.x) {
+            do {
                 usize position[3] = {(z * blockDim.z + threadIdx.z) * UNROLL,
                                      (y * blockDim.y + threadIdx.y) * (K::AXES == 2 ? UNROLL : 1),
                                      x * blockDim.x * (K::AXES == 1 ? UNROLL : 1) + threadIdx.x - tiling.skew};
                 run_thread<K, UNROLL>(frame, tiling, position, K::AXES == 1 ? 256 : 1, totals, fault);
-            }
-            if (K::AXES < 2) break;
-        }
-        if (K::AXES < 3) break;
-    }
+            } while (STRIDES && !fault && (x += gridDim.x) < tiling.tiles[2]);
+        } while (STRIDES && !fault && K::AXES > 1 && (y += gridDim.y) < tiling.tiles[1]);
+    } while (STRIDES && !fault && K::AXES > 2 && (z += gridDim.z) < tiling.tiles[0]);
     end_thread<K>(frame, totals, blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z), fault);
 }

@@ -21,7 +21,7 @@ pub(super) fn write(definition: &Definition, body: &str, source: &mut Source) ->
             Kind::View { axes } => (format!("View<{element}, {axes}>"), "frame"),
             Kind::Output { is_read } => {
                 own += &format!(" {element} {p};");
-                let in_memory = format!("frame.{p}.at[frame.{p}.offset(index)]");
+                let in_memory = format!("*element<CHECKS>(frame.{p}, index)");
                 let start = if is_read { in_memory.clone() } else { format!("{element}{{}}") };
                 load += &format!(" own.{p} = {start};");
                 store += &format!(" {in_memory} = own.{p};");
@@ -59,11 +59,13 @@ pub(super) fn write(definition: &Definition, body: &str, source: &mut Source) ->
 
     template <bool IS_LARGE>
     static INLINE void begin(const Frame& frame, Totals& totals) {{{begin} }}
+    template <bool CHECKS>
     static INLINE void load(const Frame& frame, const Index& index, Own& own) {{{load} }}
     template <bool CHECKS>
     static INLINE void run(const Frame& frame, const Index& index, Own& own, Totals& totals, u32& fault) {{
         {body}<CHECKS>(fault, {index}{pass});
     }}
+    template <bool CHECKS>
     static INLINE void store(const Frame& frame, const Index& index, const Own& own) {{{store} }}
     static INLINE void end(const Frame& frame, Totals& totals, u32 block) {{{end} }}
 }};

@@ -2,13 +2,13 @@
 
 use warpline_device::{CudaKernel, Launch, RawArg};
 
-use super::tiling::tile;
-use super::{Entry, MANY_POINTS, Program, THREADS, knob};
+use super::tiling::{Tiling, tile};
+use super::{MANY_POINTS, Program, THREADS, knob};
 use crate::error::BodyResult;
 use crate::graph::Arg;
 use crate::kernel::body::KernelBody;
 use crate::kernel::bounds::Bounds;
-use crate::kernel::definition::Kind;
+use crate::kernel::definition::{Definition, Kind};
 use crate::kernel::frame::FrameWords;
 use crate::{BodyError, Gpu};
 
@@ -22,24 +22,39 @@ const MAX_ADDING_BLOCKS: usize = 4096;
 /// As for `Body::run`, and the task has indices.
 #[inline]
 pub(in crate::kernel) unsafe fn launch(
-    body: &KernelBody,
+    (body, domain): (&KernelBody, &Bounds),
     args: &[Arg],
     gpu: &mut Gpu<'_>,
 ) -> BodyResult {
-    let (program, domain, mut frame) = (body.program(), body.domain(), FrameWords::new());
-    let safe = prepare(body, args, &mut frame, gpu)?;
-    let blocks = domain.points().div_ceil(THREADS);
-    if program.merges(body) {
+    let (program, points, mut frame) = (body.program(), domain.points(), FrameWords::new());
+    let safe = prepare((program, body, domain), args, &mut frame, gpu)?;
+    if program.merges(body, points) {
         // SAFETY: the caller's promise, and the frame is the task's.
-        return unsafe { gpu.launch_mergeable(program, &frame, blocks) };
+        return unsafe { gpu.launch_mergeable(program, &frame, points.div_ceil(THREADS)) };
     }
+    // SAFETY: as above.
+    unsafe { launch_large(body, [*domain, safe], &mut frame, gpu) }
+}
+
+/// # Safety
+///
+/// As for [`launch`], and the frame is the task's.
+#[inline(never)]
+unsafe fn launch_large(
+    body: &KernelBody,
+    [domain, mut safe]: [Bounds; 2],
+    frame: &mut [u64],
+    gpu: &mut Gpu<'_>,
+) -> BodyResult {
+    let program = body.program();
     let is_adding = program.has_totals || program.has_histograms;
     let tiled = (domain.points() >= MANY_POINTS).then(|| {
+        safe.len[2] *= usize::from(is_narrow(body.definition, frame, &domain));
         let most_blocks =
             if is_adding { knob("WL_ADD", MAX_ADDING_BLOCKS) } else { knob("WL_MOST", usize::MAX) };
         tile([domain, safe], (body.definition.axes, program.unroll), most_blocks)
     });
-    let blocks = tiled.map_or(blocks, |(.., blocks)| blocks);
+    let blocks = tiled.as_ref().map_or(domain.points().div_ceil(THREADS), |it| it.blocks);
     let sums = body.definition.layout().filter(|(parameter, _)| {
         matches!(parameter.kind, Kind::Total { rounds: true, .. })
             && program.needs_partials(body, blocks)
@@ -48,13 +63,13 @@ pub(in crate::kernel) unsafe fn launch(
     for (_, word) in &sums {
         frame[word + 1] = gpu.scratch(blocks * size_of::<f64>())?;
     }
-    // SAFETY: as above. Each entry takes these arguments, and each block writes one partial sum.
+    // SAFETY: the caller's promise. Each entry takes these arguments, and each block writes one partial sum.
     unsafe {
         match (tiled, program.alone(blocks)) {
-            (Some((shape, tiling, _)), _) => {
-                gpu.launch(program.entry(Entry::Tiled), shape, (RawArg(&frame), tiling))?
+            (Some(Tiling { entry, shape, argument, .. }), _) => {
+                gpu.launch(program.entry(entry), shape, (RawArg(frame), argument))?
             }
-            (None, (kernel, shape)) => gpu.launch(kernel, shape, (RawArg(&frame),))?,
+            (None, (kernel, shape)) => gpu.launch(kernel, shape, (RawArg(frame),))?,
         }
         sums.into_iter().try_for_each(|(parameter, word)| {
             let args = (frame[word], parameter.size as u32, frame[word + 1], blocks as u32);
@@ -63,21 +78,37 @@ pub(in crate::kernel) unsafe fn launch(
     }
 }
 
+/// Whether all arrays suit `Placement::narrow` of `types.cuh`, which unchecked code uses.
+fn is_narrow(definition: &Definition, frame: &[u64], domain: &Bounds) -> bool {
+    let fit = |words: &[u64], scale: usize| {
+        words.iter().all(|it| it.saturating_mul(scale as u64) < 1 << 32)
+    };
+    let are_narrow =
+        definition.layout().all(|(parameter, first)| match (parameter.kind, &frame[first..]) {
+            (Kind::Output { .. }, own) => fit(&own[..definition.axes - 1], parameter.size),
+            (Kind::View { axes }, own) => {
+                fit(&own[..axes - 1], parameter.size) && fit(&own[3 * axes..4 * axes - 1], 1)
+            }
+            _ => true,
+        });
+    are_narrow && fit(&[0, 1].map(|axis| domain.range(axis).end as u64), 1)
+}
+
 /// Launches independent tasks that are [mergeable](KernelBody::mergeable_with) with `program`.
 ///
 /// # Safety
 ///
 /// As for `Body::run`, for each.
 pub(crate) unsafe fn launch_together(
-    program: &Program,
+    program: &'static Program,
     tasks: &[(&KernelBody, &[Arg])],
     gpu: &mut Gpu<'_>,
 ) -> BodyResult {
     let (mut frames, mut table) = (Vec::with_capacity(tasks.len()), Vec::new());
     for (body, args) in tasks {
-        let mut frame = FrameWords::new();
-        prepare(body, args, &mut frame, gpu)?;
-        frames.push((frame, body.domain().points().div_ceil(THREADS)));
+        let (domain, mut frame) = (body.domain(), FrameWords::new());
+        prepare((program, body, &domain), args, &mut frame, gpu)?;
+        frames.push((frame, domain.points().div_ceil(THREADS)));
     }
     frames.chunks(program.capacity).try_for_each(|frames| {
         let frames = frames.iter().map(|(frame, blocks)| (&frame[..], *blocks));
@@ -88,14 +119,13 @@ pub(crate) unsafe fn launch_together(
 }
 
 /// Fills an empty frame, with a fault word if the task can fail. Returns the safe bounds.
-#[inline]
+#[inline(always)]
 fn prepare(
-    body: &KernelBody,
+    (program, body, &domain): (&'static Program, &KernelBody, &Bounds),
     args: &[Arg],
     frame: &mut FrameWords,
     gpu: &mut Gpu<'_>,
 ) -> Result<Bounds, BodyError> {
-    let (program, domain) = (body.program(), body.domain());
     body.fill(frame, args);
     // SAFETY: the frame is this kernel's.
     let safe = unsafe { body.definition.safe_bounds(frame, domain) };

@@ -1,7 +1,7 @@
 //! Running a task on a GPU.
 //!
 //! A [`Program`] is the C++ of one kernel: the fixed `types.cuh`, `operators.cuh` and `accumulate.cuh`, the
-//! [`source`] of its functions, and the [`glue`] between those and the loops of `entries.cuh`. It has three
+//! [`source`] of its functions, and the [`glue`] between those and the loops of `entries.cuh`. It has four
 //! entries, which are compiled when they are first needed:
 //!
 //! | Entry | Runs | A thread has |
@@ -9,6 +9,7 @@
 //! | `alone` | a small task | one index |
 //! | `together` | several small tasks, from a table of their frames | one index |
 //! | `tiled` | a large task, by its [`tiling`] | a few indices, and no checks within the safe bounds |
+//! | `strided` | the same, with several tiles for each block | the same |
 
 mod glue;
 mod launch;
@@ -70,7 +71,7 @@ pub(crate) struct Program {
     pub(super) rounds: bool,
     /// Whether a GPU can give the same bits in every run.
     pub(super) is_reproducible: bool,
-    entries: [OnceLock<CudaKernel>; 3],
+    entries: [OnceLock<CudaKernel>; 4],
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +79,7 @@ enum Entry {
     Alone,
     Together,
     Tiled,
+    Strided,
 }
 
 impl Program {
@@ -124,16 +126,18 @@ impl Program {
     #[cold]
     fn source_of(&self, entry: Entry) -> (String, String) {
         let Self { text, capacity, unroll, .. } = self;
+        let tiled = "Kernel::Frame in, GIVEN Tiling tiling";
         let (suffix, inputs, call) = match entry {
             Entry::Alone => ("alone", "Kernel::Frame in", "run_small<Kernel>(in, blockIdx.x)"),
             Entry::Together => {
                 ("together", &*format!("Table<Kernel, {capacity}> in"), "run_table(in)")
             }
-            Entry::Tiled => (
-                "tiled",
-                "Kernel::Frame in, GIVEN Tiling tiling",
-                &*format!("run_tiles<Kernel, {unroll}>(in, tiling)"),
-            ),
+            Entry::Tiled => {
+                ("tiled", tiled, &*format!("run_tiles<Kernel, {unroll}, false>(in, tiling)"))
+            }
+            Entry::Strided => {
+                ("strided", tiled, &*format!("run_tiles<Kernel, {unroll}, true>(in, tiling)"))
+            }
         };
         let name = format!("{}_{suffix}", self.definition.ascii_name);
         let entry = format!(
@@ -158,8 +162,7 @@ impl Program {
 
     /// Whether the task is one launch of the small entry, and a table has room for others.
     #[inline]
-    pub(super) fn merges(&self, body: &KernelBody) -> bool {
-        let points = body.domain().points();
+    pub(super) fn merges(&self, body: &KernelBody, points: usize) -> bool {
         (1..MANY_POINTS).contains(&points)
             && self.capacity > 1
             && !self.needs_partials(body, points.div_ceil(THREADS))

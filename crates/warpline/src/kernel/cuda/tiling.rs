@@ -7,7 +7,7 @@ use std::array;
 
 use warpline_device::Launch;
 
-use super::{THREADS, knob};
+use super::{Entry, THREADS, knob};
 use crate::kernel::bounds::Bounds;
 
 const WARP: usize = 32;
@@ -15,15 +15,19 @@ const WARP: usize = 32;
 /// The most blocks in each direction.
 const MAX_GRID: [usize; 3] = [65_535, 65_535, 1 << 30];
 
-/// The `Tiling` of `entries.cuh`: the skew, the safe starts and lengths, and the tiles along each axis.
-pub(super) type Tiling = [usize; 10];
+pub(super) struct Tiling {
+    pub entry: Entry,
+    pub shape: Launch,
+    /// The `Tiling` of `entries.cuh`: the skew, the safe starts and lengths, and the tiles along each axis.
+    pub argument: [usize; 10],
+    pub blocks: usize,
+}
 
-/// Also returns the number of blocks, which is at most `most_blocks`.
 pub(super) fn tile(
     [domain, safe]: [Bounds; 2],
     (axes, unroll): (usize, usize),
     most_blocks: usize,
-) -> (Launch, Tiling, usize) {
+) -> Tiling {
     let (first_axis, mut len) = (3 - axes, domain.len);
     // Threads start early if that aligns their warps with memory.
     let skew = if len[2] >= 4 * WARP { domain.start[2] % WARP } else { 0 };
@@ -44,8 +48,12 @@ pub(super) fn tile(
         blocks *= grid[axis];
     }
     let safe_start: [usize; 3] = array::from_fn(|axis| safe.start[axis] - domain.start[axis]);
-    let tiling = [&[skew][..], &safe_start, &safe.len, &tiles].concat();
+    let argument = [&[skew][..], &safe_start, &safe.len, &tiles]
+        .concat()
+        .try_into()
+        .expect("there are ten words");
+    let entry = if grid == tiles { Entry::Tiled } else { Entry::Strided };
     grid.reverse();
-    let launch = Launch::new(grid, [x, y, block[0]].map(|threads| threads as u32));
-    (launch, tiling.try_into().expect("there are ten words"), blocks)
+    let shape = Launch::new(grid, [x, y, block[0]].map(|threads| threads as u32));
+    Tiling { entry, shape, argument, blocks }
 }

@@ -60,6 +60,14 @@ struct Placement {
         for (int axis = 0; axis < D - 1; axis++) sum += index.at[axis] * strides[axis];
         return sum;
     }
+
+    // The same in one instruction for each axis. The strides in bytes, and their coordinates, must fit 32 bits.
+    INLINE T* narrow(const Array<usize, D>& index) const {
+        const char* address = (const char*)(at + index.at[D - 1]);
+#pragma unroll
+        for (int axis = D - 2; axis >= 0; axis--) address += (u64)(u32)index.at[axis] * (u32)(strides[axis] * sizeof(T));
+        return (T*)address;
+    }
 };
 
 template <class T>
@@ -67,6 +75,7 @@ struct Placement<T, 1> {
     T* at;
 
     INLINE usize offset(const Array<usize, 1>& index) const { return index.at[0]; }
+    INLINE T* narrow(const Array<usize, 1>& index) const { return at + index.at[0]; }
 };
 
 template <class T, int D>
@@ -76,12 +85,14 @@ struct View : Placement<const T, D> {
     INLINE Array<usize, D> shape() const { return whole; }
 };
 
-// Where an element lies from `at`, without a check and with one.
+// The address of an element within the safe bounds.
 
 template <class A>
-INLINE usize offset(const A&, usize index) { return index; }
+INLINE auto unchecked(const A& input, usize index) { return input.at + index; }
 template <class T, int D>
-INLINE usize offset(const View<T, D>& view, const Array<usize, (usize)D>& index) { return view.offset(index); }
+INLINE const T* unchecked(const View<T, D>& view, const Array<usize, (usize)D>& index) { return view.narrow(index); }
+
+// Where an element lies from `at`, with a check.
 
 template <class A>
 INLINE usize offset(const A& array, usize index, u32& fault, u32 code) {
