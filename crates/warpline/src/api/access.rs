@@ -21,7 +21,7 @@ pub struct Claims<'h> {
     list: SmallVec<[(&'h Handle, Mode); 8]>,
     /// The reductions, by index in `list`. There they appear as updates, which give the same result
     /// but run one at a time.
-    pub(crate) reducers: Vec<(usize, &'h dyn Reducer)>,
+    pub(crate) reducers: SmallVec<[(usize, &'h dyn Reducer); 2]>,
     /// The indices of the updates that may run in any order.
     pub(crate) commuting: Vec<usize>,
     /// Where the task runs. `None` is the host.
@@ -45,7 +45,7 @@ impl<'h> Claims<'h> {
 
     #[inline]
     pub(crate) fn at(device: Option<usize>) -> Self {
-        let (list, reducers, commuting) = (SmallVec::new(), Vec::new(), Vec::new());
+        let (list, reducers, commuting) = (SmallVec::new(), SmallVec::new(), Vec::new());
         Self { list, reducers, commuting, device, is_for_placement: false }
     }
 

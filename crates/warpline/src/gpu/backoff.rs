@@ -7,21 +7,33 @@ use warpline_device::{DeviceError, Event, Stream};
 /// Spins through short waits. In a long wait it sleeps for a fraction of the time waited so far.
 pub(crate) struct Backoff {
     began: Option<Instant>,
+    spin: Duration,
 }
 
 const SPIN: Duration = Duration::from_micros(200);
+
+/// A sleep and its wake-up take about 100 µs, which would show in a round trip that is shorter than this.
+const ROUND_TRIP_SPIN: Duration = Duration::from_millis(2);
+
+/// The end of a wait is seen late by at most its length divided by this.
+const NAPS: u32 = 64;
 
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 impl Backoff {
     pub fn new() -> Self {
-        Self { began: None }
+        Self { began: None, spin: SPIN }
+    }
+
+    /// For a wait after which the host goes on with a device's result.
+    pub fn for_round_trip() -> Self {
+        Self { began: None, spin: ROUND_TRIP_SPIN }
     }
 
     /// How long to sleep before the next poll, if at all.
     pub fn nap(&mut self) -> Option<Duration> {
         let waited = self.began.get_or_insert_with(Instant::now).elapsed();
-        (waited > SPIN).then(|| LONGEST_NAP.min(waited / 8))
+        (waited > self.spin).then(|| LONGEST_NAP.min(waited / NAPS))
     }
 
     /// Returns `false` if it is time to sleep before the condition has come true.

@@ -84,6 +84,7 @@ impl Launcher<'_> {
 
     /// Runs the job. The host waits for it, so nothing is left in the list.
     pub fn queue_fetch(&mut self, task: &TaskData, fetch: &mut Fetch, point: StreamPoint) {
+        self.last_fetch = point;
         let joins_list = !self.streams.list.is_empty() && self.state.device.is_cuda();
         let mut gpu = self.streams.begin_body(point, task.id, false);
         let _ = fetch.queue(task, (self.device, &mut gpu), joins_list);

@@ -14,7 +14,7 @@ use super::device::{DeviceState, Message};
 use super::ready::{Next, ReadyQueue};
 use super::retire::LateFailures;
 use super::stage::{Staged, Stager};
-use super::streams::{LAUNCHES_PER_EVENT, Streams, UPLOADS, VectorClock};
+use super::streams::{LAUNCHES_PER_EVENT, StreamPoint, Streams, UPLOADS, VectorClock};
 use crate::graph::{Scheduler, Task};
 use crate::memory::{Change, MemoryPressure};
 use crate::replay::GraphCache;
@@ -37,6 +37,7 @@ pub(super) struct Launcher<'a> {
     pub stager: Stager<'a>,
     pub pressure: MemoryPressure<Task>,
     pub late_failures: LateFailures,
+    pub last_fetch: StreamPoint,
     /// Scratch space for the tasks that are being retired, with the numbers of their launches.
     pub completed: Vec<(u64, Task)>,
     is_stopping: bool,
@@ -65,6 +66,7 @@ impl<'a> Launcher<'a> {
             stager: Stager::new(scheduler, device),
             pressure: MemoryPressure::default(),
             late_failures: LateFailures::default(),
+            last_fetch: StreamPoint::default(),
             completed: Vec::new(),
             is_stopping: false,
         };
@@ -138,7 +140,8 @@ impl<'a> Launcher<'a> {
         if self.ready.is_empty() && !self.ready.has_deferred() {
             self.chooser.end_burst();
         }
-        let mut backoff = Backoff::new();
+        let has_fetched = self.streams.done.has(self.last_fetch);
+        let mut backoff = if has_fetched { Backoff::new() } else { Backoff::for_round_trip() };
         while !self.is_stopping && !self.poll(true) && !self.has_memory_news() {
             self.state.set_busy(!self.streams.are_idle());
             let has_nothing_to_poll = self.streams.are_idle() && self.pressure.is_empty();

@@ -248,7 +248,7 @@ impl AcquireChannel {
     /// spins first.
     pub fn wait_until_staged(&self, scheduler: &Scheduler) -> Acquired {
         if !scheduler.known_devices().iter().all(DeviceState::is_at_rest) {
-            Backoff::new().spin_until(|| !self.1.is_empty());
+            Backoff::for_round_trip().spin_until(|| !self.1.is_empty());
         }
         loop {
             if let Some(staged) = self.wait().stage(self.acquire()) {

@@ -58,6 +58,12 @@ pub(crate) trait RepeatableBody: Any + Send + Sync {
         false
     }
 
+    /// Whether it owns nothing but a little memory. It then stays in its task's record, so that the submitter
+    /// that reuses the record frees it. Freeing on another thread would contend for the allocator's lock.
+    fn may_linger(&self) -> bool {
+        false
+    }
+
     fn is_batched(&self) -> bool {
         false
     }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::rect::{Axis, Grid, Rect};
 
-pub(crate) type Leaves = SmallVec<[usize; 4]>;
+pub(crate) type Leaves = SmallVec<[usize; 6]>;
 
 /// Every method takes the rectangle that the partition covers, as `bounds`.
 pub(crate) enum Partition {

@@ -134,6 +134,7 @@ impl Scheduler {
         match &task.job {
             Job::Done => {}
             Job::Run(body) if body.is_used_up() => std::mem::forget(std::mem::take(&mut task.job)),
+            Job::Run(body) if body.as_repeatable().is_some_and(|it| it.may_linger()) => {}
             Job::Run(_) => drop_quietly(std::mem::take(&mut task.job)),
             _ => {
                 if let Job::Capture(spec) = std::mem::take(&mut task.job) {

@@ -171,4 +171,8 @@ impl RepeatableBody for KernelBody {
     fn needs_valid_inputs(&self) -> bool {
         self.program().may_spin
     }
+
+    fn may_linger(&self) -> bool {
+        true
+    }
 }

@@ -11,6 +11,7 @@ use crate::target::Target;
 test_on!([cpu, sim, host, cuda]: a_kernel_runs_once_for_each_index);
 test_on!([cpu, host, cuda]:
     integers_wrap_and_shifts_are_masked,
+    the_least_narrow_integers_are_their_own_magnitudes,
     casts_saturate,
     floats_round_each_operation_and_keep_subnormals,
     min_and_max_ignore_nan,
@@ -61,6 +62,16 @@ fn integers_wrap_and_shifts_are_masked(target: &Target) {
     });
     let least = i64::from(i32::MIN);
     assert_eq!(found, [-least - 1, least, least, least, 0, 144, 1, 2, least / 2, 144, 55, 1]);
+}
+
+fn the_least_narrow_integers_are_their_own_magnitudes(target: &Target) {
+    let found = evaluate!(target, short: i16 = i16::MIN, byte: i8 = i8::MIN => [i32; 8] {
+        [
+            short.abs() as i32, (short.abs() < 0) as i32, (-short) as i32, (if short < 0 { -short } else { short }) as i32,
+            short.max(0 - short) as i32, byte.abs() as i32, (byte.abs() < 0) as i32, (-byte) as i32,
+        ]
+    });
+    assert_eq!(found, [-32768, 1, -32768, -32768, -32768, -128, 1, -128]);
 }
 
 fn casts_saturate(target: &Target) {

@@ -149,7 +149,11 @@ impl Task {
             data.interrupt = Some(interrupt.clone());
         }
         std::mem::swap(&mut data.name, &mut request.name);
-        // A reused record has the job `Done`, whose drop would still cost a call.
+        if !matches!(data.job, Job::Done) {
+            std::hint::cold_path();
+            data.job = Job::Done;
+        }
+        // Dropping `Done` would still cost a call.
         std::mem::forget(std::mem::replace(&mut data.job, std::mem::take(&mut request.job)));
         self.set_device(request.device);
         self.is_batched = self.device.is_some()

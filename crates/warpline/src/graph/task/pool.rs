@@ -67,7 +67,7 @@ pub(crate) struct RecordPool {
 }
 
 impl RecordPool {
-    /// A task with no job, whose other fields are still to be set.
+    /// A task whose fields are still to be set. Its job is `Done`, or a body that has been left to linger.
     #[inline(always)]
     pub fn take(&mut self, returned: &ReturnedRecords, id: u64, accesses: usize) -> Task {
         if self.free.len() <= LOOK_AHEAD {

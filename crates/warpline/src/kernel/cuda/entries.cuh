@@ -96,7 +96,13 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
     } else if (is_inside) {
 #pragma unroll 1
         for (int k = 0; k < UNROLL; k++) {
-            if (position[PADDING] + k * step < frame.len[0]) run_checked<K>(frame, index(k), totals, fault);
+            typename K::Index own = index(k);
+#ifdef __CUDA_ARCH__
+            // Otherwise the compiler moves work out of this rare loop, into registers that all threads pay for.
+#pragma unroll
+            for (int axis = 0; axis < K::AXES; axis++) asm volatile("" : "+l"(own.at[axis]));
+#endif
+            if (own.at[0] - frame.start[0] < frame.len[0]) run_checked<K>(frame, own, totals, fault);
         }
     }
 }

@@ -99,7 +99,7 @@ impl Program {
             text: text + &glue,
             faults,
             can_fail,
-            unroll: if is_light { knob("WL_UNROLL", 8) } else { 1 },
+            unroll: if is_light { knob("WL_UNROLL", 4) } else { 1 },
             capacity: MAX_TOGETHER
                 .min((MAX_TABLE_WORDS - END_WORDS) / definition.frame_words)
                 .min(knob("WL_CAP", 32)),
@@ -140,8 +140,12 @@ impl Program {
             }
         };
         let name = format!("{}_{suffix}", self.definition.ascii_name);
+        let minb = match knob("WL_MINB", 0) {
+            0 => String::new(),
+            n => format!(",{n}"),
+        };
         let entry = format!(
-            "extern \"C\" __global__ void __launch_bounds__({THREADS}) {name}(GIVEN {inputs})"
+            "extern \"C\" __global__ void __launch_bounds__({THREADS}{minb}) {name}(GIVEN {inputs})"
         );
         (name, format!("{PRELUDE}\n{text}\n{entry} {{\n    {call};\n}}\n"))
     }

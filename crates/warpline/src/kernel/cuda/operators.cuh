@@ -61,9 +61,16 @@ INLINE bool bit_not(bool a) { return !a; }
 template <class T, class U> INLINE T shl(T a, U count) { return (T)(bits(a) << (u32)count % BITS<T>); }
 template <class T, class U> INLINE T shr(T a, U count) { return (T)(a >> (u32)count % BITS<T>); }
 
-GENERIC T add(T a, T b) { return (T)(bits(a) + bits(b)); }
-GENERIC T sub(T a, T b) { return (T)(bits(a) - bits(b)); }
-GENERIC T mul(T a, T b) { return (T)(bits(a) * bits(b)); }
+// NVRTC 13.0 does not wrap the magnitude of -32768 if it uses its instruction for 16 bits. So it must not see how
+// such a value came about.
+GENERIC T wrapped(Wide<T> a) {
+    if constexpr (sizeof(T) == 2) asm("" : "+r"(a));
+    return (T)a;
+}
+
+GENERIC T add(T a, T b) { return wrapped<T>(bits(a) + bits(b)); }
+GENERIC T sub(T a, T b) { return wrapped<T>(bits(a) - bits(b)); }
+GENERIC T mul(T a, T b) { return wrapped<T>(bits(a) * bits(b)); }
 GENERIC T neg(T a) { return sub((T)0, a); }
 GENERIC bool is_negative(T a) { return IS_SIGNED<T> && (i64)a < 0; }
 GENERIC T abs(T a) { return is_negative(a) ? neg(a) : a; }

@@ -36,7 +36,7 @@ pub(super) fn tile(
 
     let [_, height, width] = len.map(|len| len.min(THREADS).next_power_of_two());
     let x =
-        if axes == 3 { width.min((THREADS / height).max(knob("WL_BX", 2 * WARP))) } else { width };
+        if axes == 3 { width.min((THREADS / height).max(knob("WL_BX", 4 * WARP))) } else { width };
     let y = height.min(THREADS / x);
     let block = [(THREADS / (x * y)).min(64), y, x];
     let tiles: [usize; 3] = array::from_fn(|axis| len[axis].div_ceil(block[axis]));
