@@ -124,14 +124,14 @@ impl<'a> Operand<'a> {
     }
 
     /// A constant `Parameter`.
-    fn description(&self, is_read: bool) -> TokenStream {
+    fn description(&self, [is_read, is_streamed]: [bool; 2]) -> TokenStream {
         let Parameter { declared, element, kind, .. } = *self.parameter;
         let (span, name) = (at(declared), self.parameter.name());
         let (support, name) = (support(span), name.map_or("_".into(), |it| it.unraw().to_string()));
         let constructor = match kind {
             Kind::Value => quote!(value::<#element>(#name)),
             Kind::Slice { .. } => quote!(slice::<#element>(#name)),
-            Kind::View(axes) => quote!(view::<#element, #axes>(#name)),
+            Kind::View(axes) => quote!(view::<#element, #axes>(#name, #is_streamed)),
             Kind::Reference { .. } => quote!(output::<#element>(#name, #is_read)),
             Kind::Histogram => quote!(histogram::<#element>(#name)),
             Kind::Total(total) => quote!(total::<::warpline::kernel::#total<#element>>(#name)),
@@ -147,8 +147,19 @@ fn define(item: &ItemFn, axes: usize, operands: &[Operand<'_>], body: &Translate
     let [frame, safe, source] = ["frame", "safe", "source"].map(hidden);
     let (support, name) = (support(span), &item.sig.ident);
     let (name, in_cuda) = (name.unraw().to_string(), ascii(name));
-    let Translated { rust, describe: description, items, outer_items, reaches, reads, .. } = body;
-    let descriptions = (1..).zip(operands).map(|(n, it)| it.description(reads >> n & 1 == 1));
+    let Translated {
+        rust,
+        describe: description,
+        items,
+        outer_items,
+        reaches,
+        reads,
+        streamed,
+        ..
+    } = body;
+    let descriptions = (1..)
+        .zip(operands)
+        .map(|(n, it)| it.description([reads, streamed].map(|set| set >> n & 1 == 1)));
     let (names, framed) =
         (operands.iter().map(|it| &it.name), operands.iter().map(|it| &it.framed));
     let unpack = quote_spanned!(span=> #(let mut #names: #framed = unsafe { #support::Frame::take(&mut #frame) };)*);

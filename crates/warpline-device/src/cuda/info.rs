@@ -15,6 +15,8 @@ pub struct CudaInfo {
     pub name: String,
     /// Its memory, in bytes.
     pub memory: usize,
+    /// Its L2 cache, in bytes.
+    pub l2_cache: usize,
     /// Its compute capability, as major and minor.
     pub capability: (u32, u32),
     /// Whether its memory is the host's.
@@ -47,7 +49,8 @@ impl CudaInfo {
         let ratio = ask(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?;
         let f64_flops = f32_flops / f64::from(ratio.max(1));
         let is_integrated = ask(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
-        Ok(Self { name, memory, capability, is_integrated, f32_flops, f64_flops })
+        let l2_cache = ask(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize;
+        Ok(Self { name, memory, l2_cache, capability, is_integrated, f32_flops, f64_flops })
     }
 }
 

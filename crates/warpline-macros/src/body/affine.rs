@@ -21,6 +21,11 @@ impl Affine {
         Self { axis: Some(axis), offset: quote!(0) }
     }
 
+    /// Whether an access at these coordinates stays near the index of a kernel.
+    pub fn is_near_index(coordinates: &[Self]) -> bool {
+        coordinates.iter().enumerate().all(|(axis, it)| it.axis == Some(axis))
+    }
+
     pub fn uniform(value: impl ToTokens) -> Self {
         Self { axis: None, offset: value.into_token_stream() }
     }

@@ -52,6 +52,8 @@ pub struct Translated {
     pub reaches: Vec<TokenStream>,
     /// The parameters whose old contents may be read or kept.
     pub reads: u64,
+    /// The inputs that are read near the index.
+    pub streamed: u64,
 }
 
 /// An expression that has been evaluated.
@@ -95,6 +97,7 @@ struct Translator<'a> {
     /// The parameters that have been overwritten on every path to here.
     written: u64,
     reads: u64,
+    streamed: u64,
 }
 
 pub fn translate<'a>(
@@ -119,7 +122,8 @@ pub fn translate<'a>(
     let statements = body.statements(&statements, Some("result"))?;
     body.leave();
 
-    let Translator { cuda, holes, prelude, has_loops, may_spin, reaches, reads, .. } = body;
+    let Translator { cuda, holes, prelude, has_loops, may_spin, reaches, reads, streamed, .. } =
+        body;
     let head = if role == Role::Function { "" } else { "template <bool CHECKS>\n" };
     let inlining = if role == Role::Function { "__device__ inline" } else { "INLINE" };
     let cuda = format!(
@@ -148,6 +152,7 @@ pub fn translate<'a>(
         outer_items,
         reaches,
         reads,
+        streamed,
     })
 }
 
@@ -169,6 +174,7 @@ impl<'a> Translator<'a> {
             reaches,
             written,
             reads,
+            streamed: 0,
         }
     }
 

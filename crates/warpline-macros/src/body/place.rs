@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprBinary, ExprIndex, ExprUnary, Result, UnOp};
 
+use super::affine::Affine;
 use super::{Translator, Value, bare, text};
 use crate::names::{at, field, hidden, refuse, support};
 use crate::signature::Kind;
@@ -88,6 +89,7 @@ impl Translator<'_> {
         let checked = format!("{array}.at + offset({array}, {in_cuda}, fault, {code})");
         let (rust, address) = match affine {
             Some((number, coordinates)) => {
+                self.streamed |= u64::from(Affine::is_near_index(&coordinates)) << number;
                 let (input, support) = (hidden(number), support(span));
                 self.reaches.push(quote_spanned!(span=> #support::Extended::extents(&#input), [#(#coordinates),*]));
                 let rust = quote_spanned! {span=>

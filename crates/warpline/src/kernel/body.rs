@@ -134,7 +134,7 @@ impl KernelBody {
                     (own[0], own[1]) = (arg.at.address, arg.rows as u64);
                 }
                 Kind::Output { .. } => place(own, take(2 * definition.axes - 1), next(), size),
-                Kind::View { axes } => {
+                Kind::View { axes, .. } => {
                     place(own, take(2 * axes - 1), next(), size);
                     own[axes..4 * axes].copy_from_slice(take(3 * axes));
                 }

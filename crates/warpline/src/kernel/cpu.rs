@@ -173,7 +173,7 @@ impl Work<'_> {
         let (rate, left) = (size as f64 / began.elapsed().as_secs_f64().max(1e-9), self.left());
         // Long pieces keep neighbours in one cache, and short ones at the end let all finish together.
         let [least, most] = [PIECE_TIME.start, PIECE_TIME.end].map(|time| (rate * time) as usize);
-        let share = (left / (4 * workers)).clamp(least, most);
+        let share = (left / (2 * workers)).clamp(least, most);
         (share.clamp(1, size.saturating_mul(MAX_GROWTH)), left as f64 / rate)
     }
 

@@ -41,8 +41,10 @@ pub struct Parameter {
 pub(super) enum Kind {
     Value,
     Slice,
+    /// It `is_streamed` if the body reads it near its own index.
     View {
         axes: usize,
+        is_streamed: bool,
     },
     /// It `is_read` unless every path through the body first overwrites it.
     Output {
@@ -74,8 +76,8 @@ impl Parameter {
         Self::new::<T>(name, Kind::Slice)
     }
 
-    pub const fn view<T: Portable, const N: usize>(name: &'static str) -> Self {
-        Self::new::<T>(name, Kind::View { axes: N })
+    pub const fn view<T: Portable, const N: usize>(name: &'static str, is_streamed: bool) -> Self {
+        Self::new::<T>(name, Kind::View { axes: N, is_streamed })
     }
 
     pub const fn output<T: Portable>(name: &'static str, is_read: bool) -> Self {
@@ -97,7 +99,7 @@ impl Parameter {
         match self.kind {
             Kind::Value => self.size.div_ceil(size_of::<u64>()),
             Kind::Slice | Kind::Total { .. } | Kind::Histogram { .. } => 2,
-            Kind::View { axes } => 4 * axes,
+            Kind::View { axes, .. } => 4 * axes,
             Kind::Output { .. } => axes,
         }
     }
@@ -107,7 +109,7 @@ impl Parameter {
         match self.kind {
             Kind::Value => self.words(axes),
             Kind::Slice | Kind::Total { .. } | Kind::Histogram { .. } => 0,
-            Kind::View { axes } => 5 * axes - 1,
+            Kind::View { axes, .. } => 5 * axes - 1,
             Kind::Output { .. } => 2 * axes - 1,
         }
     }
@@ -166,7 +168,7 @@ impl Definition {
         match parameter.kind {
             Kind::Output { .. } => true,
             Kind::Slice => !self.has_outputs && self.axes == 1,
-            Kind::View { axes } => !self.has_outputs && self.axes == axes,
+            Kind::View { axes, .. } => !self.has_outputs && self.axes == axes,
             _ => false,
         }
     }

@@ -9,6 +9,19 @@ INLINE auto element(const P& output, const Index& index) {
     return CHECKS ? output.at + output.offset(index) : output.narrow(index);
 }
 
+// Asks the L2 cache for the element at `index` and those after it along the first axis, if the view has them.
+template <int COUNT, class T, int D>
+INLINE void prefetch_rows(const View<T, D>& view, const Array<usize, (usize)D>& index) {
+    bool is_inside = index.at[0] + COUNT - 1 - view.start.at[0] < view.count.at[0];
+#pragma unroll
+    for (int axis = 0; axis < D; axis++) is_inside &= index.at[axis] - view.start.at[axis] < view.count.at[axis];
+#ifdef __CUDA_ARCH__
+    const T* first = view.narrow(index);
+#pragma unroll
+    for (int k = 0; k < COUNT && is_inside; k++) asm volatile("prefetch.global.L2 [%0];" ::"l"(first + k * view.strides[0]));
+#endif
+}
+
 template <class K>
 INLINE void run_checked(const typename K::Frame& frame, const typename K::Index& index,
                         typename K::Totals& totals, u32& fault) {
@@ -61,11 +74,13 @@ INLINE void run_table(const Table<K, CAPACITY>& table) {
 struct Tiling {
     // How far the tiles start before the first index, along the last axis.
     usize skew;
+    // How far ahead along the first axis inputs are prefetched.
+    usize ahead;
     usize safe_start[3], safe_len[3], tiles[3];
 };
 
 // Runs a thread's indices in one tile: the one at `position`, and those that are `step` apart from it.
-template <class K, int UNROLL>
+template <class K, int UNROLL, bool PREFETCHES>
 INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, const usize* position, usize step,
                        typename K::Totals& totals, u32& fault) {
     const int PADDING = 3 - K::AXES;
@@ -85,6 +100,9 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
         return moved;
     };
     if (is_safe) {
+        typename K::Index later = first;
+        later.at[0] += tiling.ahead;
+        if (PREFETCHES) K::template prefetch<UNROLL>(frame, later);
         // No store comes before a load, so all loads can be under way at once.
         typename K::Own own[UNROLL];
 #pragma unroll
@@ -97,17 +115,12 @@ INLINE void run_thread(const typename K::Frame& frame, const Tiling& tiling, con
 #pragma unroll 1
         for (int k = 0; k < UNROLL; k++) {
             typename K::Index own = index(k);
-#ifdef __CUDA_ARCH__
-            // Otherwise the compiler moves work out of this rare loop, into registers that all threads pay for.
-#pragma unroll
-            for (int axis = 0; axis < K::AXES; axis++) asm volatile("" : "+l"(own.at[axis]));
-#endif
             if (own.at[0] - frame.start[0] < frame.len[0]) run_checked<K>(frame, own, totals, fault);
         }
     }
 }
 
-// Unless it `STRIDES`, each block has one tile.
+// Unless it `STRIDES`, each block has one tile. Only then do tiles run in order, which prefetching needs.
 template <class K, int UNROLL, bool STRIDES>
 INLINE void run_tiles(const typename K::Frame& frame, const Tiling& tiling) {
     typename K::Totals totals;
@@ -123,7 +136,7 @@ INLINE void run_tiles(const typename K::Frame& frame, const Tiling& tiling) {
                 usize position[3] = {(z * blockDim.z + threadIdx.z) * UNROLL,
                                      (y * blockDim.y + threadIdx.y) * (K::AXES == 2 ? UNROLL : 1),
                                      x * blockDim.x * (K::AXES == 1 ? UNROLL : 1) + threadIdx.x - tiling.skew};
-                run_thread<K, UNROLL>(frame, tiling, position, K::AXES == 1 ? 256 : 1, totals, fault);
+                run_thread<K, UNROLL, !STRIDES>(frame, tiling, position, K::AXES == 1 ? 256 : 1, totals, fault);
             } while (STRIDES && !fault && (x += gridDim.x) < tiling.tiles[2]);
         } while (STRIDES && !fault && K::AXES > 1 && (y += gridDim.y) < tiling.tiles[1]);
     } while (STRIDES && !fault && K::AXES > 2 && (z += gridDim.z) < tiling.tiles[0]);

@@ -10,6 +10,7 @@ const SHARED_BYTES: usize = 32 << 10;
 pub(super) fn write(definition: &Definition, body: &str, source: &mut Source) -> String {
     let [mut frame, mut own, mut totals, mut begin, mut load, mut pass, mut store, mut end] =
         std::array::from_fn(|_| String::new());
+    let mut prefetch = String::new();
     let (axes, parameters) = (definition.axes, definition.parameters);
     let histograms =
         parameters.iter().filter(|it| matches!(it.kind, Kind::Histogram { .. })).count();
@@ -18,7 +19,12 @@ pub(super) fn write(definition: &Definition, body: &str, source: &mut Source) ->
         let (framed, holder) = match parameter.kind {
             Kind::Value => (element, "frame"),
             Kind::Slice => (format!("Slice<const {element}>"), "frame"),
-            Kind::View { axes } => (format!("View<{element}, {axes}>"), "frame"),
+            Kind::View { axes: own, is_streamed } => {
+                if is_streamed && own == axes && axes > 1 {
+                    prefetch += &format!(" prefetch_rows<COUNT>(frame.{p}, index);");
+                }
+                (format!("View<{element}, {own}>"), "frame")
+            }
             Kind::Output { is_read } => {
                 own += &format!(" {element} {p};");
                 let in_memory = format!("*element<CHECKS>(frame.{p}, index)");
@@ -59,6 +65,8 @@ pub(super) fn write(definition: &Definition, body: &str, source: &mut Source) ->
 
     template <bool IS_LARGE>
     static INLINE void begin(const Frame& frame, Totals& totals) {{{begin} }}
+    template <int COUNT>
+    static INLINE void prefetch(const Frame& frame, const Index& index) {{{prefetch} }}
     template <bool CHECKS>
     static INLINE void load(const Frame& frame, const Index& index, Own& own) {{{load} }}
     template <bool CHECKS>

@@ -1,9 +1,9 @@
 //! Launching tasks of a kernel.
 
-use warpline_device::{CudaKernel, Launch, RawArg};
+use warpline_device::{CudaKernel, Device, Launch, RawArg};
 
 use super::tiling::{Tiling, tile};
-use super::{MANY_POINTS, Program, THREADS, knob};
+use super::{MANY_POINTS, Program, THREADS};
 use crate::error::BodyResult;
 use crate::graph::Arg;
 use crate::kernel::body::KernelBody;
@@ -14,8 +14,14 @@ use crate::{BodyError, Gpu};
 
 static FOLD: CudaKernel = CudaKernel::from_source("fold", include_str!("fold.cu"));
 
-/// Each block ends with work on the sums and histograms, so there are only a few for each multiprocessor.
-const MAX_ADDING_BLOCKS: usize = 4096;
+/// Each block ends with work on the totals, and with much more on a histogram. So there are at most this many.
+const MAX_BLOCKS_WITH_TOTALS: usize = 16_384;
+const MAX_BLOCKS_WITH_HISTOGRAMS: usize = 2048;
+
+/// Inputs are prefetched this far ahead, or by this share of a smaller L2 cache. At four times the distance,
+/// they are evicted before they are read.
+const PREFETCH_BYTES: usize = 4 << 20;
+const PREFETCH_SHARE: usize = 12;
 
 /// # Safety
 ///
@@ -47,12 +53,15 @@ unsafe fn launch_large(
     gpu: &mut Gpu<'_>,
 ) -> BodyResult {
     let program = body.program();
-    let is_adding = program.has_totals || program.has_histograms;
     let tiled = (domain.points() >= MANY_POINTS).then(|| {
         safe.len[2] *= usize::from(is_narrow(body.definition, frame, &domain));
-        let most_blocks =
-            if is_adding { knob("WL_ADD", MAX_ADDING_BLOCKS) } else { knob("WL_MOST", usize::MAX) };
-        tile([domain, safe], (body.definition.axes, program.unroll), most_blocks)
+        let most_blocks = match (program.has_histograms, program.has_totals) {
+            (true, _) => MAX_BLOCKS_WITH_HISTOGRAMS,
+            (false, true) => MAX_BLOCKS_WITH_TOTALS,
+            (false, false) => usize::MAX,
+        };
+        let ahead = prefetched_points(body.definition, gpu.device());
+        tile([domain, safe], (body.definition.axes, program.unroll), most_blocks, ahead)
     });
     let blocks = tiled.as_ref().map_or(domain.points().div_ceil(THREADS), |it| it.blocks);
     let sums = body.definition.layout().filter(|(parameter, _)| {
@@ -78,6 +87,15 @@ unsafe fn launch_large(
     }
 }
 
+fn prefetched_points(definition: &Definition, device: &Device) -> usize {
+    let cache = device.cuda_info().map_or(0, |info| info.l2_cache);
+    let streamed = definition
+        .parameters
+        .iter()
+        .filter(|it| matches!(it.kind, Kind::View { is_streamed: true, .. }));
+    PREFETCH_BYTES.min(cache / PREFETCH_SHARE) / streamed.map(|it| it.size).sum::<usize>().max(1)
+}
+
 /// Whether all arrays suit `Placement::narrow` of `types.cuh`, which unchecked code uses.
 fn is_narrow(definition: &Definition, frame: &[u64], domain: &Bounds) -> bool {
     let fit = |words: &[u64], scale: usize| {
@@ -86,7 +104,7 @@ fn is_narrow(definition: &Definition, frame: &[u64], domain: &Bounds) -> bool {
     let are_narrow =
         definition.layout().all(|(parameter, first)| match (parameter.kind, &frame[first..]) {
             (Kind::Output { .. }, own) => fit(&own[..definition.axes - 1], parameter.size),
-            (Kind::View { axes }, own) => {
+            (Kind::View { axes, .. }, own) => {
                 fit(&own[..axes - 1], parameter.size) && fit(&own[3 * axes..4 * axes - 1], 1)
             }
             _ => true,
@@ -137,7 +155,7 @@ fn prepare(
     for (parameter, first) in body.definition.layout() {
         match (parameter.kind, &mut frame[first..]) {
             (Kind::Slice, [address, 0, ..]) => *address = gpu.scratch(parameter.size)?,
-            (Kind::View { axes }, own) if own[2 * axes..3 * axes].contains(&0) => {
+            (Kind::View { axes, .. }, own) if own[2 * axes..3 * axes].contains(&0) => {
                 own[..2 * axes].fill(0);
                 own[axes - 1] = gpu.scratch(parameter.size)?;
             }

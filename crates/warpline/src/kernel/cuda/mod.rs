@@ -37,6 +37,9 @@ const PRELUDE: &str = concat!(
 
 const THREADS: usize = 256;
 
+/// The indices of a thread in a tile, unless the body has loops or large outputs.
+const UNROLL: usize = 4;
+
 /// A task with fewer indices is small: a GPU has about as many threads.
 const MANY_POINTS: usize = 1 << 19;
 
@@ -59,7 +62,7 @@ pub(crate) struct Program {
     faults: Vec<&'static str>,
     /// Whether it can fail within the safe bounds.
     can_fail: bool,
-    /// The indices of a thread of the tiled entry.
+    /// The indices of a thread in a tile.
     unroll: usize,
     /// The most tasks in a table.
     pub capacity: usize,
@@ -99,10 +102,8 @@ impl Program {
             text: text + &glue,
             faults,
             can_fail,
-            unroll: if is_light { knob("WL_UNROLL", 4) } else { 1 },
-            capacity: MAX_TOGETHER
-                .min((MAX_TABLE_WORDS - END_WORDS) / definition.frame_words)
-                .min(knob("WL_CAP", 32)),
+            unroll: if is_light { UNROLL } else { 1 },
+            capacity: MAX_TOGETHER.min((MAX_TABLE_WORDS - END_WORDS) / definition.frame_words),
             has_loops,
             may_spin,
             has_totals: any(|it| matches!(it, Kind::Total { .. })),
@@ -140,12 +141,8 @@ impl Program {
             }
         };
         let name = format!("{}_{suffix}", self.definition.ascii_name);
-        let minb = match knob("WL_MINB", 0) {
-            0 => String::new(),
-            n => format!(",{n}"),
-        };
         let entry = format!(
-            "extern \"C\" __global__ void __launch_bounds__({THREADS}{minb}) {name}(GIVEN {inputs})"
+            "extern \"C\" __global__ void __launch_bounds__({THREADS}) {name}(GIVEN {inputs})"
         );
         (name, format!("{PRELUDE}\n{text}\n{entry} {{\n    {call};\n}}\n"))
     }
@@ -202,9 +199,4 @@ impl Program {
     pub fn fault(&self, code: u32) -> Option<&'static str> {
         Some(self.faults[code.checked_sub(1)? as usize])
     }
-}
-
-// TEMPORARY
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
