@@ -154,7 +154,7 @@ twins!(wander plain_wander(start: u32) -> u32 {
         1 | 2 => 1,
         SPECIAL => 2,
         small @ 3..10 if small > 5 => small,
-        ..=20 => 3,
+        1000.. => 3,
         other => other % 7,
     };
     'rows: for row in (0..start % 9).rev() {
