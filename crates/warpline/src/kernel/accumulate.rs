@@ -192,7 +192,7 @@ extremes! {
     Max: max, LEAST, MAX;
 }
 
-/// The accumulators of one thread. See [`LANES`].
+/// The accumulators of one thread. `LANES` says why it has several.
 pub struct Lanes<A: Accumulator> {
     lanes: [A; LANES],
     used: usize,
