@@ -13,7 +13,7 @@ use crate::kernels::cuda::BodyResult;
 use crate::kernels::operation::Form;
 use crate::{Result, Scalar, Stack};
 
-/// What became of a matrix. `kernels.cu` has the same numbers.
+/// What became of a matrix. `kernels.cuh` has the same numbers.
 pub(crate) mod verdict {
     pub const DONE: i32 = 0;
     /// It has to be done again alone, by a more careful algorithm.

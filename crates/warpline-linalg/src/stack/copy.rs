@@ -43,7 +43,7 @@ impl Part {
         }
     }
 
-    /// As in `kernels.cu`.
+    /// As in `kernels.cuh`.
     fn encoded(self) -> [isize; 2] {
         match self {
             Self::All => [0, 0],

@@ -24,10 +24,10 @@ const SHARED_BYTES: usize = 47 << 10;
 macro_rules! sources {
     (@for $scalar:literal $real:literal $($more:expr),*) => {
         concat!(
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernels/cuda/scalar.cu")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernels/cuda/scalar.cuh")),
             "using T = ", $scalar, ";\nusing Real = ", $real, ";\n",
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/kernels.cu")),
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/factor.cu")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/kernels.cuh")),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/stack/factor.cuh")),
             $($more),*
         )
     };

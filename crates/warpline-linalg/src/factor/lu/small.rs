@@ -1,7 +1,7 @@
 //! LU for a matrix that one core factors sooner than a task starts.
 //!
 //! It takes only the clear cases. Whatever is near a limit is left to [`Lu`](super::Lu), which also
-//! gives the errors. `stack/factor.cu` does the same on a GPU.
+//! gives the errors. `stack/factor.cuh` does the same on a GPU.
 
 use bytemuck::{Pod, Zeroable};
 use faer::{MatMut, MatRef};

@@ -1,4 +1,4 @@
-//! The launches of `merge.cu`, which has the method.
+//! The launches of `merge.cuh`, which has the method.
 
 use bytemuck::{Pod, Zeroable};
 use warpline::{BodyError, Launch};

@@ -21,7 +21,7 @@ use crate::stack::device::{DeviceStack, Queue, kernel, sources};
 use tridiagonal::Reduction;
 
 static SOURCES: [&str; 4] =
-    sources!(include_str!("check.cu"), include_str!("tridiagonal.cu"), include_str!("merge.cu"));
+    sources!(include_str!("check.cuh"), include_str!("tridiagonal.cuh"), include_str!("merge.cuh"));
 
 pub(super) fn eigh<T: Scalar>(
     queue: &mut Queue<'_, '_, T>,

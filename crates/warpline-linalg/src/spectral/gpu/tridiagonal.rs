@@ -1,4 +1,4 @@
-//! The launches of `tridiagonal.cu`, which has the method.
+//! The launches of `tridiagonal.cuh`, which has the method.
 
 use bytemuck::{Pod, Zeroable};
 use warpline::{BodyError, Launch};

@@ -18,7 +18,7 @@ pub(super) use survey::{ColumnSurvey, RowSurvey, survey};
 use crate::kernels::cuda::Typed;
 
 const SOURCE: &str =
-    concat!(include_str!("../../../kernels/cuda/scalar.cu"), include_str!("kernels.cu"));
+    concat!(include_str!("../../../kernels/cuda/scalar.cuh"), include_str!("kernels.cuh"));
 const THREADS: u32 = 256;
 
 /// A row's move in a panel's permutation, counted from the panel's diagonal. A panel has two for each
