@@ -125,7 +125,9 @@ impl SubmitGuard<'_> {
             if root.is_some_and(|root| root.serial == place.serial)
                 && self.merge(place.root, (&place.rect, place.released_at), SpareCopies::Stay)
             {
-                self.state.loose.places.push_back(place);
+                // The places that it falls behind may leave their cuts to it, since its cells are in their way.
+                let released_at = place.released_at.max(self.state.loose.now);
+                self.state.loose.places.push_back(Place { released_at, ..place });
             }
         }
     }
