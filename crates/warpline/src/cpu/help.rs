@@ -12,11 +12,8 @@ use crossbeam_deque::Worker as Deque;
 use parking_lot::RwLock;
 
 use super::queues::Item;
-use super::worker;
+use super::worker::{self, FAN_OUT};
 use crate::graph::Scheduler;
-
-/// How many workers each one asks.
-const FAN_OUT: usize = 3;
 
 /// What a helper does. It stops early if its argument says so, and must not unwind.
 type Work<'a> = dyn Fn(&dyn Fn() -> bool) + Sync + 'a;

@@ -33,7 +33,7 @@ const STEAL_PAUSE: Duration = Duration::from_micros(5);
 const MAIL_PAUSE: Duration = Duration::from_micros(5);
 
 /// The most workers that one worker wakes for a batch. Waking only one would form a slow chain.
-const FAN_OUT: usize = 3;
+pub(super) const FAN_OUT: usize = 3;
 
 /// The most finished tasks that a worker collects before it passes them to `count_out`.
 const MAX_UNCOUNTED: u64 = 64;

@@ -86,8 +86,6 @@ pub struct Erased(pub(super) &'static dyn Reducer);
 )]
 pub trait Summand: Number + Numeric {
     type Wide: Numeric;
-    const LEAST: Self;
-    const GREATEST: Self;
     const SUM: Erased;
     const MIN: Erased;
     const MAX: Erased;
@@ -97,11 +95,9 @@ pub trait Summand: Number + Numeric {
 }
 
 macro_rules! summands {
-    ($($type:ident: $wide:ident, $least:ident, $greatest:ident;)*) => {$(
+    ($($type:ident: $wide:ident),*) => {$(
         impl Summand for $type {
             type Wide = $wide;
-            const LEAST: Self = $type::$least;
-            const GREATEST: Self = $type::$greatest;
             const SUM: Erased = Erased(&Reduction::<Self>::sum());
             const MIN: Erased = Erased(&Reduction::<Self>::min());
             const MAX: Erased = Erased(&Reduction::<Self>::max());
@@ -119,14 +115,7 @@ macro_rules! summands {
     )*};
 }
 
-summands! {
-    f32: f64, NEG_INFINITY, INFINITY;
-    f64: f64, NEG_INFINITY, INFINITY;
-    i32: i32, MIN, MAX;
-    u32: u32, MIN, MAX;
-    i64: i64, MIN, MAX;
-    u64: u64, MIN, MAX;
-}
+summands!(f32: f64, f64: f64, i32: i32, u32: u32, i64: i64, u64: u64);
 
 pub trait Accumulator: Copy {
     type Element: Summand;
@@ -159,7 +148,7 @@ impl<T: Summand> Accumulator for Sum<T> {
 }
 
 macro_rules! extremes {
-    ($($class:ident: $function:ident, $empty:ident, $reducer:ident;)*) => {$(
+    ($($class:ident: $function:ident, $reducer:ident;)*) => {$(
         impl<T: Summand> $class<T> {
             /// Takes a value into account.
             #[inline(always)]
@@ -172,7 +161,7 @@ macro_rules! extremes {
         impl<T: Summand> Accumulator for $class<T> {
             type Element = T;
             const CLASS: &'static str = stringify!($class);
-            const EMPTY: Self = Self(T::$empty);
+            const EMPTY: Self = Self(Reduction::<T>::$function().identity);
             const REDUCER: Erased = T::$reducer;
 
             #[inline(always)]
@@ -188,8 +177,8 @@ macro_rules! extremes {
 }
 
 extremes! {
-    Min: min, GREATEST, MIN;
-    Max: max, LEAST, MAX;
+    Min: min, MIN;
+    Max: max, MAX;
 }
 
 /// The accumulators of one thread. `LANES` says why it has several.

@@ -24,21 +24,13 @@ use crate::graph::{Arg, RepeatableBody};
 /// | output | `D` − 1 strides, the `D` coordinates of the first element that is claimed |
 /// | view | the same, then its `D` starts, `D` lengths and shape |
 #[derive(Default)]
-pub(super) struct Words(SmallVec<[u64; INLINE_WORDS]>);
-
-const INLINE_WORDS: usize = 6;
+pub(super) struct Words(SmallVec<[u64; 6]>);
 
 impl Words {
     #[inline(always)]
     pub fn new(definition: &Definition) -> Self {
-        let mut words = SmallVec::from_buf_and_len(
-            [0; INLINE_WORDS],
-            header_words(definition.axes).min(INLINE_WORDS),
-        );
-        if definition.known_words > INLINE_WORDS {
-            words.grow(definition.known_words);
-            words.resize(header_words(definition.axes), 0);
-        }
+        let mut words = SmallVec::with_capacity(definition.known_words);
+        words.resize(header_words(definition.axes), 0);
         Self(words)
     }
 

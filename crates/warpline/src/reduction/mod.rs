@@ -63,7 +63,7 @@ enum OnGpu<T> {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Reduction<T> {
-    identity: T,
+    pub(crate) identity: T,
     cpu: fn(&mut [T], &[T]),
     gpu: Option<OnGpu<T>>,
 }

@@ -74,11 +74,14 @@ unsafe fn launch_large(
     }
     // SAFETY: the caller's promise. Each entry takes these arguments, and each block writes one partial sum.
     unsafe {
-        match (tiled, program.alone(blocks)) {
-            (Some(Tiling { entry, shape, argument, .. }), _) => {
+        match tiled {
+            Some(Tiling { entry, shape, argument, .. }) => {
                 gpu.launch(program.entry(entry), shape, (RawArg(frame), argument))?
             }
-            (None, (kernel, shape)) => gpu.launch(kernel, shape, (RawArg(frame),))?,
+            None => {
+                let (kernel, shape) = program.alone(blocks);
+                gpu.launch(kernel, shape, (RawArg(frame),))?
+            }
         }
         sums.into_iter().try_for_each(|(parameter, word)| {
             let args = (frame[word], parameter.size as u32, frame[word + 1], blocks as u32);
