@@ -201,6 +201,26 @@ impl sealed::Arg for RawArg<'_> {
     }
 }
 
+/// Arguments whose number is known only at run time. A launch panics if it gets more than [`MAX`](Self::MAX).
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct ByteArgs<'a>(pub &'a [&'a [u8]]);
+
+impl ByteArgs<'_> {
+    pub const MAX: usize = MAX_ARGS;
+}
+
+impl KernelArgs for ByteArgs<'_> {}
+impl sealed::Args for ByteArgs<'_> {
+    #[inline]
+    fn with<R>(&self, f: impl FnOnce(&[ArgBytes<'_>]) -> R) -> R {
+        let bytes = |index| self.0.get(index).copied().unwrap_or_default();
+        let args: [_; MAX_ARGS] =
+            std::array::from_fn(|index| ArgBytes { bytes: bytes(index), device: None });
+        f(&args[..self.0.len()])
+    }
+}
+
 macro_rules! tuples {
     ($($first:ident $($rest:ident)*)?) => {
         impl<$($first: KernelArg, $($rest: KernelArg),*)?> KernelArgs for ($($first, $($rest),*)?) {}

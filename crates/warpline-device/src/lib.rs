@@ -38,7 +38,7 @@ pub use cuda::{CudaInfo, Library};
 pub use device::{Current, Device, DeviceId, ToDevice, run_on_device, spawn_on_device};
 pub use endpoint::{Completion, Endpoint, Part, Piece, Source, Target};
 pub use error::DeviceError;
-pub use kernel::{CudaKernel, KernelArg, KernelArgs, Launch, RawArg};
+pub use kernel::{ByteArgs, CudaKernel, KernelArg, KernelArgs, Launch, RawArg};
 #[doc(hidden)]
 pub use memory::available_host_memory;
 pub use memory::{

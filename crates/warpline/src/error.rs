@@ -40,6 +40,12 @@ pub enum Error {
     #[error("task `{task}` uses data of another runtime")]
     ForeignData { task: String },
 
+    #[error("task `{task}` uses memory that has been given back to its owner")]
+    GivenBack { task: String },
+
+    #[error("a graph still uses the memory: drop the graph before the memory is given back")]
+    InGraph,
+
     #[error("task `{task}` has no body that can run on {place}")]
     NoBody { task: String, place: Place },
 
@@ -152,7 +158,9 @@ pub enum Nested {
     #[error("the parent's body has returned")]
     TooLate,
 
-    #[error("the parent is recorded or batched, or a simulated device has launched ahead of it")]
+    #[error(
+        "the parent is recorded, batched or blocking, or a simulated device has launched ahead of it"
+    )]
     Unsupported,
 }
 

@@ -42,20 +42,20 @@ mod sync;
 mod trace;
 
 pub use api::{
-    AnyData, Builder, CurrentTask, Data, Devices, Interrupt, Kernel, Lease, Place, Region,
-    RegionMut, RegionRef, Runtime, Scope, Submitter, TaskBuilder, Value,
+    AnyData, AnyRegion, Builder, CurrentTask, Data, Devices, Interrupt, Kernel, Lease, Memory,
+    Place, Region, RegionMut, RegionRef, Runtime, Scope, Submitter, TaskBuilder, Value,
 };
 pub use bulk::{Buffer, Packing, Stored};
 pub use collection::{Collection, CollectionMut, CollectionRef, Span};
 #[doc(hidden)]
 pub use cpu::{address_space_left, map_scratch_once};
 pub use error::{BodyError, Cause, Error, Nested, Refusal, TaskError, Unrecordable};
-pub use gpu::Gpu;
+pub use gpu::{Argument, CudaCall, Gpu};
 pub use graph::Outcome;
 pub use kernel::Array;
 #[doc(hidden)]
 pub use memory::advise_huge_pages;
-pub use reduction::{Number, Reduction};
+pub use reduction::{AnyReduction, Number, Reduction};
 pub use replay::{Graph, Recorder};
 pub use trace::Trace;
 pub use warpline_device as device;
@@ -67,13 +67,14 @@ pub mod access {
     //!
     //! `read`, `write`, `update`, `commute` and `reduce` on a [`Data`](crate::Data) or a
     //! [`Region`](crate::Region) each give one access. A task takes one, or any nesting of tuples,
-    //! `Vec`s and `Option`s of them, and its body gets views in the same shape. A
+    //! slices, `Vec`s and `Option`s of them, and its body gets views in the same shape. A
     //! [`Value`](crate::Value), an [`AnyData`](crate::AnyData) and a
-    //! [`Collection`](crate::Collection) have accesses too.
+    //! [`Collection`](crate::Collection) have accesses too. Those of an [`AnyRegion`](crate::AnyRegion)
+    //! have a [`Mode`] that is chosen at run time.
 
     pub use crate::api::{
-        Access, Commute, InBytes, Read, ReadRegion, ReadValue, Reduce, Write, WriteRegion,
-        WriteValue,
+        Access, AnyAccess, AnyView, Commute, InBytes, Mode, Read, ReadRegion, ReadValue, Reduce,
+        Views, Write, WriteRegion, WriteValue,
     };
     pub use crate::collection::{ReadAll, UpdateAll};
 }

@@ -130,7 +130,15 @@ impl Device {
     }
 
     /// A handle to the device `id`, unless that is gone.
-    pub(crate) fn with_id(id: DeviceId) -> Result<Option<Self>> {
+    ///
+    /// ```
+    /// use warpline_device::Device;
+    ///
+    /// let id = Device::sim(7).id();
+    /// assert!(Device::with_id(id)?.is_none());
+    /// # Ok::<(), warpline_device::DeviceError>(())
+    /// ```
+    pub fn with_id(id: DeviceId) -> Result<Option<Self>> {
         if let DeviceId::Cuda(ordinal) = id {
             return Self::cuda(ordinal as usize).map(Some);
         }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use smallvec::SmallVec;
 
+use super::any::Loan;
 use super::runtime::Runtime;
 use crate::cluster::Planner;
 use crate::graph::{Grid, NodeId, Part, Rect, SubmitGuard};
@@ -19,10 +20,12 @@ use crate::{Error, Result, nested};
 pub struct Handle {
     pub(crate) owner: Arc<Owner>,
     pub(crate) part: Part,
-    /// The id of the runtime's scheduler. Every submission checks this and `read_only`, so both are
-    /// stored inline.
+    /// The id of the runtime's scheduler. Every submission checks this and the next fields, so they
+    /// are stored inline.
     pub(crate) scheduler: u64,
     pub(crate) read_only: bool,
+    /// Whether its owner has a loan.
+    is_lent: bool,
     /// Whether a body made the datum or this part. See [`publish`](Self::publish).
     pub(crate) is_from_body: bool,
     /// `None` for a whole datum.
@@ -44,11 +47,11 @@ struct Cuts {
 pub(crate) struct Owner {
     pub runtime: Runtime,
     pub is_borrowed: bool,
-    /// The device on which it was adopted.
-    adopted_on: Option<u16>,
+    /// Set for memory that is adopted, or borrowed with no scope.
+    pub loan: Option<Box<Loan>>,
     /// One more than the rank that owns it. `None` for private data.
     rank: Option<NonZero<u32>>,
-    root: NodeId,
+    root: u32,
     /// What it counts as in the window, rounded up.
     kibibytes: u32,
     /// The task whose body made the datum, as long as nothing outside that body can have ordered
@@ -80,20 +83,41 @@ impl Handle {
         let owner = Arc::new(Owner {
             runtime,
             is_borrowed,
-            adopted_on: None,
+            loan: None,
             rank: None,
-            root,
+            root: root as u32,
             kibibytes: kibibytes(part.bytes()),
             maker: maker.into(),
         });
         // Allocators tend to place the next `Owner`s right after this one.
         prefetch_all(Arc::as_ptr(&owner).wrapping_add(16));
-        Self { owner, part, scheduler, read_only, is_from_body: maker != 0, cuts: None }
+        Self {
+            owner,
+            part,
+            scheduler,
+            read_only,
+            is_lent: false,
+            is_from_body: maker != 0,
+            cuts: None,
+        }
     }
 
-    /// Makes a new datum write its final contents back to `device`.
-    pub(crate) fn return_to(&mut self, device: usize) {
-        Arc::get_mut(&mut self.owner).expect("the datum is new").adopted_on = Some(device as u16);
+    /// Makes a new datum a loan. That of a device gets the final contents back.
+    pub(crate) fn lend(&mut self, device: Option<usize>) {
+        let loan = Loan::new(self.part.clone(), device);
+        Arc::get_mut(&mut self.owner).expect("the datum is new").loan = Some(Box::new(loan));
+        self.is_lent = true;
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_given_back(&self) -> bool {
+        self.is_lent && self.owner.loan.as_ref().is_some_and(|loan| loan.is_over.load(Relaxed))
+    }
+
+    /// A handle to all of a loan, which is accepted even when that is over.
+    pub(crate) fn whole(&self, loan: &Loan) -> Self {
+        let (owner, part) = (self.owner.clone(), loan.whole.clone());
+        Self { owner, part, is_lent: false, cuts: None, ..*self }
     }
 
     /// Makes a new datum count as this many bytes in the window.
@@ -227,7 +251,9 @@ impl Drop for Cuts {
     fn drop(&mut self) {
         if *self.are_made.get_mut() {
             let Owner { runtime, root, .. } = &*self.owner;
-            runtime.scheduler().with_submit_guard(|guard| guard.release_cuts(*root, &self.grid));
+            runtime
+                .scheduler()
+                .with_submit_guard(|guard| guard.release_cuts(*root as NodeId, &self.grid));
         }
     }
 }
@@ -240,12 +266,12 @@ impl Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let scheduler = self.runtime.scheduler();
-        if let Some(device) = self.adopted_on {
-            scheduler.write_back_to_device(self.root, device as usize);
+        let (scheduler, root) = (self.runtime.scheduler(), self.root as NodeId);
+        if let Some(device) = self.loan.take().and_then(|loan| loan.device_to_return_to()) {
+            scheduler.write_back_to_device(root, device);
         }
         if self.rank.is_some() {
-            scheduler.with_submit_guard(|guard| Planner(guard).unregister(self.root));
+            scheduler.with_submit_guard(|guard| Planner(guard).unregister(root));
         }
         let is_here = self.rank().is_none_or(|rank| rank == self.runtime.rank());
         let (bytes, maker) = (
@@ -255,6 +281,6 @@ impl Drop for Owner {
         let is_in_body = bytes > 0 && nested::current_task(scheduler.id) != 0;
         let family = is_in_body.then(|| nested::current_family(scheduler.id)).flatten();
         let family = family.filter(|family| family.may_wait_for(scheduler, maker));
-        scheduler.release(self.root, bytes, family.as_deref());
+        scheduler.release(root, bytes, family.as_deref());
     }
 }

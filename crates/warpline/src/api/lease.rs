@@ -166,10 +166,7 @@ impl<'a, A: Access> Lease<'a, A> {
 
 impl<A: Access> Drop for Lease<'_, A> {
     fn drop(&mut self) {
-        if self.stream.record(self.open.acquired.event()).is_err() {
-            // Without the event, only the host can order what follows. A dead device needs none.
-            let _ = self.stream.synchronize();
-        }
+        self.open.acquired.release_after(self.stream);
     }
 }
 

@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use warpline_device::{Extent, Stream};
+use warpline_device::{DeviceError, Extent, Stream};
 
 use super::builder::Place;
 use super::data::{Data, Region};
@@ -145,22 +145,40 @@ impl Runtime {
         cols: usize,
         stream: &Stream,
     ) -> Result<Region<'static, T>> {
-        let scheduler = self.scheduler();
+        let (element, rect) = (Layout::new::<T>(), Rect::of_size(rows, cols));
+        // SAFETY: the caller's promise.
+        unsafe { self.adopt_handle(pointer as u64, element, rect, stream) }.map(Region::new)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`adopt_region`](Self::adopt_region).
+    pub(super) unsafe fn adopt_handle(
+        &self,
+        address: u64,
+        element: Layout,
+        rect: Rect,
+        stream: &Stream,
+    ) -> Result<Handle> {
+        let (scheduler, rows, cols) = (self.scheduler(), rect.rows.len(), rect.cols.len());
         let (storage, device) =
-            (Storage::blank(Layout::new::<T>(), rows, cols, None)?, scheduler.device_of(stream)?);
-        let extent = Extent { width: rows * size_of::<T>(), runs: cols };
+            (Storage::blank(element, rows, cols, None)?, scheduler.device_of(stream)?);
+        let extent = Extent { width: rows * element.size(), runs: cols };
         if extent.bytes() == 0 {
-            return self.zeros_region(rows, cols);
+            return Ok(Handle::new(self, storage, rect));
         }
         scheduler.allow_wait()?;
-        stream.device().check_holds(pointer, rows * cols)?;
-        let block = Arc::new(Block::foreign(pointer as u64, extent.bytes()));
+        stream.device().check_holds(address as *const u8, extent.bytes())?;
+        if !address.is_multiple_of(element.align() as u64) {
+            return Err(DeviceError::Misaligned { address, align: element.align() }.into());
+        }
+        let block = Arc::new(Block::foreign(address, extent.bytes()));
         let allocation = DeviceAllocation { at: extent.packed_at(block.address), block, slack: 0 };
-        let mut handle = Handle::new(self, storage, Rect::of_size(rows, cols));
+        let mut handle = Handle::new(self, storage, rect);
         let copy = DeviceCopy { allocation, device, is_only: true };
         scheduler.dependencies.lock().tree.add_copy(&KeptLeaf::Root(handle.part.root()), copy);
-        handle.return_to(device);
-        let region = Region::new(handle);
-        self.lease(region.update(), stream).map(drop).map(|()| region)
+        handle.lend(Some(device));
+        let region = Region::<u8>::new(handle);
+        self.lease(region.update(), stream).map(drop).map(|()| region.handle)
     }
 }

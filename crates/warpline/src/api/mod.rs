@@ -5,11 +5,13 @@
 //! - [`data`] has vectors and regions, [`make`] their constructors, [`value`] all other types, and
 //!   [`handle`] what they share.
 //! - [`access`] has `read`, `write` and `update`, and [`view`] what a CPU body gets for a region.
+//! - [`any`] has the same for types and modes that are chosen at run time.
 //! - [`task`] is the task builder, [`slot`] its typestate, and [`kernel`] named bodies.
 //! - [`host`] and [`lease`] give data to the user's own code, on the host and on a device.
 //! - [`bulk`], [`cluster`] and [`nested`] have the runtime's methods for the features of those names.
 
 mod access;
+mod any;
 mod builder;
 mod bulk;
 mod cluster;
@@ -30,6 +32,8 @@ mod view;
 
 pub use access::{Access, Commute, InBytes, Read, ReadRegion, Reduce, Write, WriteRegion};
 pub(crate) use access::{Claims, sealed};
+pub use any::{AnyAccess, AnyRegion, AnyView, Memory, Mode, Views};
+pub(crate) use any::{Loan, element_of};
 pub use builder::{Builder, Devices, Place};
 pub use data::{AnyData, Data, Region};
 pub(crate) use handle::Handle;

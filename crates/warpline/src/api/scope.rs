@@ -1,11 +1,13 @@
 //! Scopes, in which tasks may use borrowed memory and closures.
 
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
+use warpline_device::Pitched;
 
 use super::access::Access;
 use super::data::{Data, Region};
@@ -121,9 +123,10 @@ impl<'scope> Scope<'scope, '_> {
     fn lend<T: Pod>(&self, first: *const T, rect: Rect, pitch: usize, read_only: bool) -> Handle {
         // The pitch of a single column may be anything, and must not overflow.
         let pitch = if rect.cols.len() > 1 { pitch } else { rect.rows.len() };
+        let at = Pitched { address: first as u64, pitch: pitch.saturating_mul(size_of::<T>()) };
         // SAFETY: each caller borrowed the memory for `'scope`, which its handles cannot outlive,
         // and `close` waits for their tasks.
-        let storage = unsafe { Storage::borrowed(first, pitch, read_only) };
+        let storage = unsafe { Storage::borrowed(Layout::new::<T>(), at, read_only) };
         let handle = Handle::new(&self.runtime, storage, rect);
         self.borrowed.lock().push(handle.clone());
         handle
@@ -149,7 +152,7 @@ fn checked_rect(len: usize, rows: usize, cols: usize, pitch: usize) -> Result<Re
 }
 
 /// Waits for every task on a scope's data, and leaves their results in the host's memory.
-fn return_borrowed(scheduler: &Arc<Scheduler>, borrowed: &[Handle]) -> Result<()> {
+pub(super) fn return_borrowed(scheduler: &Arc<Scheduler>, borrowed: &[Handle]) -> Result<()> {
     // Readers must be waited for too, so even read-only data is claimed as if to write it.
     let claims: Vec<_> = borrowed.iter().map(|handle| (handle, Mode::Update)).collect();
     let channel = AcquireChannel::new();

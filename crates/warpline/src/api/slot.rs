@@ -1,9 +1,12 @@
 //! The states of a task builder's two slots, one for the CPU body and one for the GPU body.
 
+use warpline_device::Stream;
+
 use super::access::Access;
 use super::handle::Handle;
 use super::value::Value;
-use crate::graph::{Arg, Body};
+use crate::gpu::BlockingThread;
+use crate::graph::{Arg, Body, Job};
 use crate::{BodyError, Gpu, Outcome};
 
 /// Lets a body's error type be anything, and yet [`BodyError`] where the body does not say, as in a
@@ -59,7 +62,19 @@ pub trait Slot<A: Access>: Sized {
     unsafe fn erase(self, _shape: A::Shape) -> Option<Body> {
         None
     }
+
+    /// # Safety
+    ///
+    /// As for `Body::new`.
+    #[inline(always)]
+    unsafe fn into_job(self, shape: A::Shape) -> Erased {
+        // SAFETY: the caller's promise.
+        Erased(unsafe { self.erase(shape) }.map_or(Job::Done, Job::Run))
+    }
 }
+
+/// Keeps a private type out of [`Slot`].
+pub struct Erased(pub(super) Job);
 
 /// Empty, and takes a body that runs once.
 pub struct Absent;
@@ -86,6 +101,8 @@ impl Empty for Recorded {}
 pub struct OnCpu<F, D>(pub(super) F, pub(super) D);
 
 pub struct OnGpu<F, D>(pub(super) F, pub(super) D);
+
+pub struct Blocking<F, D>(pub(super) F, pub(super) D);
 
 pub struct Repeated<S>(pub(super) S);
 
@@ -169,6 +186,23 @@ where
         Some(unsafe {
             Body::new(move |args, gpu| on_gpu::<A, _>(shape, args, gpu, self.0).into_result())
         })
+    }
+}
+
+impl<A: Access, F, D: DefaultError<E>, E: Into<BodyError>> Slot<A> for Blocking<F, D>
+where
+    F: for<'v> FnOnce(&Stream, A::Gpu<'v>) -> Result<(), E> + Send,
+{
+    fn runs(&self, on_gpu: bool) -> bool {
+        on_gpu
+    }
+
+    unsafe fn into_job(self, shape: A::Shape) -> Erased {
+        let body = move |stream: &Stream, args: &[Arg]| {
+            self.0(stream, A::gpu(shape, stream.device().id(), &mut args.iter())).into_result()
+        };
+        // SAFETY: the caller's promise.
+        Erased(unsafe { BlockingThread::job(Box::new(body)) })
     }
 }
 

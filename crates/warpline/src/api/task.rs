@@ -4,17 +4,19 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use warpline_device::Stream;
+
 use super::access::{Access, Claims};
 use super::builder::Place;
 use super::kernel::{Bound, Kernel};
 use super::runtime::Runtime;
 use super::slot::{
-    Absent, Closed, DefaultError, Empty, FirstSlot, OnCpu, OnGpu, Output, Recorded, Repeated,
-    Returning, Slot,
+    Absent, Blocking, Closed, DefaultError, Empty, FirstSlot, OnCpu, OnGpu, Output, Recorded,
+    Repeated, Returning, Slot,
 };
 use super::value::Value;
 use crate::cluster::{RunOn, Runs};
-use crate::graph::{Bodies, Job, Mode, Report, Request, Scheduler, TaskGroup, WhenFull};
+use crate::graph::{Bodies, Mode, Report, Request, Scheduler, TaskGroup, WhenFull};
 use crate::kernel::Call;
 use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
 
@@ -163,6 +165,31 @@ impl<'a, 'body, A: Access, C> TaskBuilder<'a, 'body, A, C, Absent> {
         Result<(), E>: Outcome,
     {
         self.with(|cpu, _| (cpu, OnGpu(body, ())))
+    }
+
+    /// A GPU body that may block, as on an interpreter's lock or on its own stream, while the device's other
+    /// tasks go on being launched.
+    ///
+    /// A device runs such bodies one at a time, on another thread and stream than its other bodies. The device
+    /// is current, and the task ends with the last work that the body queues on the stream. Each costs a few
+    /// launches more than a [`gpu`](Self::gpu) body. It cannot be recorded, or have children.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::new()?;
+    /// let x = rt.zeros::<u32>(4)?;
+    /// rt.task(x.read()).gpu_blocking(|stream, _x| stream.synchronize()).cpu(|_| ()).submit()?;
+    /// rt.wait()?;
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn gpu_blocking<F, E>(
+        self,
+        body: F,
+    ) -> TaskBuilder<'a, 'body, A, C, Blocking<F, impl DefaultError<BodyError> + use<A, C, F, E>>>
+    where
+        F: for<'v> FnOnce(&Stream, A::Gpu<'v>) -> Result<(), E> + Send + 'body,
+        Result<(), E>: Outcome,
+    {
+        self.with(|cpu, _| (cpu, Blocking(body, ())))
     }
 }
 
@@ -326,13 +353,14 @@ impl<A: Access, C: Slot<A> + FirstSlot, G: Slot<A>> TaskBuilder<'_, '_, A, C, G>
         let shape = accesses.declare(&mut claims);
         result.handle().into_iter().for_each(|value| claims.push(value, Mode::Write));
         // SAFETY: the bodies borrow for `'body`, which the caller of `new` promised is long enough.
-        let body = unsafe { if cpu.runs(on_gpu) { cpu.erase(shape) } else { gpu.erase(shape) } };
+        let job =
+            unsafe { if cpu.runs(on_gpu) { cpu.into_job(shape) } else { gpu.into_job(shape) } };
         let mut request = Request {
             name: name.unwrap_or(Cow::Borrowed(UNNAMED)),
             priority,
             device,
             scope,
-            job: body.map_or(Job::Done, Job::Run),
+            job: job.0,
             report: Report::AtWait,
             is_distributed,
             interrupt,

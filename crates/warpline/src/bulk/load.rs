@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
-use crate::api::Handle;
+use crate::api::{Handle, element_of};
 use crate::copy::{HostSide, Source};
 use crate::graph::{KeptLeaf, Mode, Rect};
 use crate::memory::{AllocError, Block, BlockOptions, DeviceAllocation, Storage};
@@ -34,6 +34,12 @@ impl Stored {
     /// `len` elements of type `T`, from byte `offset` on.
     pub fn new<T: Pod + Send + Sync>(offset: u64, len: usize) -> Self {
         Self { offset, len, element: Layout::new::<T>() }
+    }
+
+    /// The same for elements that are known only by their size, as those of an
+    /// [`AnyRegion`](crate::AnyRegion) are.
+    pub fn any(offset: u64, len: usize, element_size: usize) -> Result<Self> {
+        Ok(Self { offset, len, element: element_of(element_size)? })
     }
 
     /// Fails if the size exceeds the address space, or the end overflows an offset.

@@ -21,6 +21,7 @@ pub(crate) fn upload<'a>(
     let scheduler = runtime.scheduler();
     let mut tensors = tensors.map(|tensor| match tensor.handle.scheduler == scheduler.id {
         true if tensor.handle.rank().is_some() => Err(Error::OwnedData { task: NAME.into() }),
+        true if tensor.handle.is_given_back() => Err(Error::GivenBack { task: NAME.into() }),
         true => {
             tensor.handle.publish_if_from_body();
             Ok(tensor.handle)

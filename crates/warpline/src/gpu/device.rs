@@ -9,6 +9,7 @@ use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use warpline_device::{Device, DeviceSlice, Sim};
 
+use super::blocking::BlockingThread;
 use super::launcher::Launcher;
 use crate::copy::{CellRefs, CopyEngine, CopyResult};
 use crate::graph::{Grant, Scheduler, Task, spawn};
@@ -28,6 +29,7 @@ pub(crate) struct DeviceState {
     pub has_started: OnceLock<bool>,
     /// How many [`Acquired`](crate::graph::Acquired) on this device are active.
     pub active_holders: AtomicUsize,
+    pub(super) blocking: BlockingThread,
     inbox: (Sender<Message>, Receiver<Message>),
     /// Whether the launcher and a copy thread are running. The device gets no task until they are.
     has_threads: AtomicBool,
@@ -72,6 +74,7 @@ impl DeviceState {
             device,
             has_started: OnceLock::new(),
             active_holders: AtomicUsize::new(0),
+            blocking: BlockingThread::default(),
             inbox: crossbeam_channel::unbounded(),
             has_threads: AtomicBool::new(false),
             is_busy: AtomicBool::new(false),
@@ -122,6 +125,7 @@ impl DeviceState {
     }
 
     pub fn stop(&self) {
+        self.blocking.stop();
         let launcher = self.launcher.lock().take();
         if let Some(launcher) = launcher {
             self.send(Message::Stop);

@@ -356,16 +356,18 @@ impl Launcher<'_> {
         self.end_launch(task, point, Pace::Long);
     }
 
-    /// Tells outside code that the task it was to acquire has failed. The task has written nothing,
-    /// so it must poison nothing.
+    /// Tells outside code that the task it was to acquire has failed. Unless that was to run a body, the
+    /// task has written nothing and its caller knows, so it must poison nothing.
     ///
     /// Call after `note_uses`: later readers still follow the task as a writer, and so finish after
     /// it.
     fn refuse_if_acquired(&self, task: &mut TaskData) {
-        if let (Job::Acquire(_), Some(failure)) = (&task.job, &task.failure) {
-            let failure = failure.clone();
+        if let (Job::Acquire(job), Some(failure)) = (&task.job, &task.failure) {
+            let (is_body, failure) = (job.is_body, failure.clone());
             Acquired::refuse(self.scheduler, task, failure);
-            task.uses.iter_mut().for_each(|each| each.mode = Mode::Read);
+            if !is_body {
+                task.uses.iter_mut().for_each(|each| each.mode = Mode::Read);
+            }
         }
     }
 

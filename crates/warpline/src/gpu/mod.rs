@@ -13,11 +13,14 @@
 //!
 //! Ready tasks of one kernel gather in [`groups`], and go through the same phases as a [`batch`].
 //! Short kernels are [`deferred`], and go out together through graphs. A [`fetch`] brings a few bytes
-//! back to a waiting host.
+//! back to a waiting host. Bodies that are [`blocking`] run on another thread. A [`call`] is a body
+//! that is only data.
 
 mod allocate;
 mod backoff;
 mod batch;
+mod blocking;
+mod call;
 mod chooser;
 mod context;
 mod deferred;
@@ -37,6 +40,8 @@ mod streams;
 
 pub(crate) use backoff::{Backoff, wait_for_event};
 pub(crate) use batch::call_by_pitch;
+pub(crate) use blocking::BlockingThread;
+pub use call::{Argument, CudaCall};
 pub use context::Gpu;
 pub(crate) use deferred::TaskSet;
 pub(crate) use device::{DeviceState, Message};

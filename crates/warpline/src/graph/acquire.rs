@@ -1,14 +1,14 @@
 //! Handing a task's data to code outside the workers and launchers, like StarPU's `data_acquire`.
 //!
-//! Host accesses, leases, transfers to other ranks and bulk uploads all use this job. When its task
-//! is ready, a callback gets an [`Acquired`], and the task finishes when that is dropped.
+//! Host accesses, leases, blocking GPU bodies, transfers to other ranks and bulk uploads all use this job. When
+//! its task is ready, a callback gets an [`Acquired`], and the task finishes when that is dropped.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crossbeam_channel::{Receiver, Sender};
-use warpline_device::Event;
+use warpline_device::{Event, Stream};
 
 use super::scheduler::Scheduler;
 use super::task::{FinishedTask, Job, Task, TaskData};
@@ -26,16 +26,22 @@ use crate::{Cause, TaskError, cpu};
 pub(crate) struct AcquireJob {
     callback: Box<dyn FnOnce(Acquired) + Send>,
     pub(super) needs_worker: bool,
+    /// Whether the callback stands for a task's body. If that is skipped, its outputs are poisoned.
+    pub is_body: bool,
 }
 
 impl AcquireJob {
     pub fn new(callback: impl FnOnce(Acquired) + Send + 'static) -> Self {
-        Self { callback: Box::new(callback), needs_worker: false }
+        Self { callback: Box::new(callback), needs_worker: false, is_body: false }
     }
 
     /// For a callback that runs the user's code.
     pub fn on_worker(callback: impl FnOnce(Acquired) + Send + 'static) -> Self {
         Self { needs_worker: true, ..Self::new(callback) }
+    }
+
+    pub fn for_body(callback: impl FnOnce(Acquired) + Send + 'static) -> Self {
+        Self { is_body: true, ..Self::new(callback) }
     }
 
     fn take_from(task: &mut TaskData) -> Self {
@@ -166,6 +172,14 @@ impl Acquired {
     pub fn event(&self) -> &Event {
         let State::Device(grant) = &self.state else { unreachable!("the task is on the host") };
         &grant.event
+    }
+
+    /// For a task on a device: orders later tasks after all that is queued on `stream` by now.
+    pub fn release_after(&self, stream: &Stream) {
+        if stream.record(self.event()).is_err() {
+            // Without the event, only the host can order what follows. A dead device needs none.
+            let _ = stream.synchronize();
+        }
     }
 
     /// Fails the task, unless it has already failed, and poisons what it writes. Returns its

@@ -121,6 +121,9 @@ impl Scheduler {
             if handle.read_only && mode.writes() {
                 return Err(Error::ReadOnly { task: name.into() });
             }
+            if handle.is_given_back() {
+                return Err(Error::GivenBack { task: name.into() });
+            }
             is_from_body |= handle.is_from_body;
         }
         Ok(is_from_body)

@@ -5,12 +5,12 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
-use warpline_device::Pitched;
+use warpline_device::{Extent, Pitched};
 
 use super::host::{CACHE_LINE, HUGE_PAGE, MappedPool, Mapping, PinnedBuffer, PinnedPool, Zeroed};
 use crate::graph::drop_quietly;
 use crate::reduction::{Target, WorkerBuffers};
-use crate::{Cause, Error, Result};
+use crate::{Cause, Error, Result, TaskError};
 
 /// Accessed only through raw addresses, since tasks on different cells write it at the same time.
 pub(crate) struct Storage {
@@ -51,7 +51,7 @@ impl Drop for UserValue {
     }
 }
 
-/// The memory of a `Vec` whose elements need no drop.
+/// Memory from the global allocator, such as that of a `Vec` whose elements need no drop.
 struct Allocation {
     address: u64,
     layout: Layout,
@@ -60,7 +60,7 @@ struct Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if self.layout.size() > 0 {
-            // SAFETY: a `Vec` gets its memory from the global allocator, with this layout.
+            // SAFETY: the memory is the global allocator's, with this layout.
             unsafe { std::alloc::dealloc(self.address as *mut u8, self.layout) };
         }
     }
@@ -94,8 +94,35 @@ impl Storage {
     /// # Safety
     ///
     /// The memory stays borrowed until the datum's last task has finished.
-    pub unsafe fn borrowed<T: Pod>(first: *const T, pitch: usize, read_only: bool) -> Self {
-        Self::new(Layout::new::<T>(), pitch, Kind::Borrowed { address: first as u64, read_only })
+    pub unsafe fn borrowed(element: Layout, at: Pitched, read_only: bool) -> Self {
+        Self { element, pitch: at.pitch, kind: Kind::Borrowed { address: at.address, read_only } }
+    }
+
+    /// # Safety
+    ///
+    /// The extent may be read at `from`. Its runs have `rows` elements each, unless it is empty.
+    pub unsafe fn copy_of(
+        element: Layout,
+        rows: usize,
+        extent: Extent,
+        from: Pitched,
+    ) -> Result<Self> {
+        let too_large = || Error::TooLarge { rows, cols: extent.runs };
+        let layout =
+            Layout::from_size_align(extent.bytes(), element.align()).map_err(|_| too_large())?;
+        let mut address = element.align() as u64;
+        if layout.size() > 0 {
+            // SAFETY: the size is not zero.
+            address = unsafe { std::alloc::alloc(layout) } as u64;
+            if address == 0 {
+                return Err(
+                    TaskError::new(0, "copy".into(), Cause::HostMemory(layout.size())).into()
+                );
+            }
+            // SAFETY: the caller's promise, and the allocation is new.
+            unsafe { extent.copy_on_host(from, extent.packed_at(address)) };
+        }
+        Ok(Self::new(element, rows, Kind::Owned(Allocation { address, layout })))
     }
 
     /// Zeros that have no memory yet, and will get it from `pinned` if that is given.

@@ -7,6 +7,7 @@
 //! The state is [`Reductions`]. The graph calls [`before_task`] or [`join_in_place`], [`before_split`] and
 //! [`before_release`].
 
+mod any;
 mod buffers;
 mod number;
 mod reducer;
@@ -15,6 +16,7 @@ mod workers;
 use smallvec::SmallVec;
 use warpline_device::{DeviceRegionMut, DeviceRegionRef};
 
+pub use any::AnyReduction;
 pub(crate) use buffers::{BufferTask, Reductions, Target};
 pub use number::Number;
 pub(crate) use reducer::Reducer;

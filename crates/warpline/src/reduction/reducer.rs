@@ -51,7 +51,7 @@ fn addresses(buffers: &[Arg]) -> [u64; MAX_BUFFERS] {
 /// # Safety
 ///
 /// As for [`Reducer::start`].
-unsafe fn fill_on_gpu(
+pub(super) unsafe fn fill_on_gpu(
     gpu: &mut Gpu<'_>,
     buffers: &[Arg],
     element: Layout,

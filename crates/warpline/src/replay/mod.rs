@@ -20,6 +20,7 @@ mod segment;
 use std::io;
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use graphs::GraphHandle;
 pub(crate) use graphs::{GraphCache, GraphSpec};
@@ -32,6 +33,7 @@ use schedule::Schedule;
 pub(crate) use schedule::{AfterStep, Step};
 use segment::Segment;
 
+use crate::api::Loan;
 use crate::graph::{Grid, Internal, Mode, NodeId, Part, Request};
 use crate::memory::Cell;
 use crate::trace::{DotNode, write_dot};
@@ -89,6 +91,7 @@ impl Graph {
         let (outline, runtime) = (plan.outline(), runtime.clone());
         let mut graph =
             Self { segments: Vec::new(), tasks, internal_data, cells, outline, runtime };
+        graph.loans().for_each(|loan| _ = loan.recorded_uses.fetch_add(1, Relaxed));
         let sources = plan.sources(scheduler)?;
         if segments.iter().filter(|(steps, _)| plan.steps[steps[0]].device.is_some()).count() > 1 {
             plan.lay_out(scheduler);
@@ -102,6 +105,12 @@ impl Graph {
             claims.retain(|(part, _)| !plan.cells.get(&part.leaf()).is_some_and(is_buffer));
         }
         Ok(graph)
+    }
+
+    /// One for each access to lent memory.
+    fn loans(&self) -> impl Iterator<Item = &Loan> {
+        let claims = self.tasks.iter().flat_map(|task| &task.claims);
+        claims.filter_map(|(handle, _)| handle.owner.loan.as_deref())
     }
 
     /// Submits the recorded tasks again, with no other thread's task in between. Like
@@ -174,6 +183,7 @@ impl Drop for Graph {
         scheduler.with_submit_guard(|guard| {
             self.cells.iter().for_each(|(root, grid)| guard.release_cuts(*root, grid));
         });
+        self.loans().for_each(|loan| _ = loan.recorded_uses.fetch_sub(1, Relaxed));
         self.internal_data.iter().for_each(|&root| scheduler.release(root, 0, None));
     }
 }

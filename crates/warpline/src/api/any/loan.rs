@@ -1,0 +1,205 @@
+//! Data that is made from other code's memory: by a copy, or by a loan that has no scope.
+
+use std::alloc::Layout;
+use std::slice;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use warpline_device::{DeviceError, Extent, Pitched, Stream};
+
+use super::{AnyRegion, Mode, element_of};
+use crate::api::handle::Handle;
+use crate::api::scope::return_borrowed;
+use crate::graph::{Part, Rect};
+use crate::memory::Storage;
+use crate::{Error, Result, Runtime};
+
+/// Column-major elements at an address. Row-major memory is that of its transpose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    /// The first element.
+    pub first: *mut u8,
+    /// The bytes of one element.
+    pub element_size: usize,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of columns.
+    pub cols: usize,
+    /// The number of elements from the start of one column to the start of the next. That of a single column
+    /// is ignored.
+    pub pitch: usize,
+}
+
+impl Memory {
+    /// Copies the elements of `from`, which must have the same shape.
+    ///
+    /// # Safety
+    ///
+    /// Both are on the host and do not overlap. `from` may be read, and `self` written.
+    pub unsafe fn copy_from(self, from: Self) -> Result<()> {
+        let ((_, extent, to), (_, _, source)) = (self.checked()?, from.checked()?);
+        if (self.element_size, self.rows, self.cols) != (from.element_size, from.rows, from.cols) {
+            let expected = "of the same shape, with elements of the same size";
+            return Err(Error::Setting { setting: "the two sides of a copy", expected });
+        }
+        if extent.bytes() > 0 {
+            // SAFETY: the caller's promise.
+            unsafe { extent.copy_on_host(source, to) };
+        }
+        Ok(())
+    }
+
+    /// Refuses what no memory can be. The element has no more alignment than the address.
+    fn checked(self) -> Result<(Layout, Extent, Pitched)> {
+        let Self { first, element_size, rows, cols, pitch } = self;
+        let natural = element_of(element_size)?;
+        if rows == 0 || cols == 0 {
+            let nowhere = Pitched { address: natural.align() as u64, pitch: 0 };
+            return Ok((natural, Extent { width: 0, runs: 0 }, nowhere));
+        }
+        let pitch = if cols > 1 { pitch } else { rows };
+        if pitch < rows {
+            return Err(Error::Setting { setting: "the pitch", expected: "at least the rows" });
+        }
+        let bytes = pitch.checked_mul(cols).and_then(|len| len.checked_mul(element_size));
+        bytes
+            .filter(|&bytes| isize::try_from(bytes).is_ok())
+            .ok_or(Error::TooLarge { rows, cols })?;
+        if first.is_null() {
+            return Err(DeviceError::NullPointer.into());
+        }
+        let align = natural.align().min(1 << first.addr().trailing_zeros());
+        Ok((
+            Layout::from_size_align(element_size, align).expect("it needs less than a valid one"),
+            Extent { width: rows * element_size, runs: cols },
+            Pitched { address: first as u64, pitch: pitch * element_size },
+        ))
+    }
+}
+
+/// The state of a datum whose memory other code has lent.
+pub(crate) struct Loan {
+    pub whole: Part,
+    /// The device on which it was adopted, or `None` if it is the host's.
+    device: Option<usize>,
+    /// How many accesses of graphs use it. Their replays are not checked, so they must end first.
+    pub recorded_uses: AtomicUsize,
+    pub is_over: AtomicBool,
+}
+
+impl Loan {
+    pub fn new(whole: Part, device: Option<usize>) -> Self {
+        Self { whole, device, recorded_uses: 0.into(), is_over: false.into() }
+    }
+
+    /// For a datum that has no handle left.
+    pub fn device_to_return_to(&self) -> Option<usize> {
+        self.device.filter(|_| !self.is_over.load(Relaxed))
+    }
+}
+
+impl AnyRegion<'static> {
+    /// A region with its own copy of the elements.
+    ///
+    /// # Safety
+    ///
+    /// `memory` is on the host, and may be read.
+    pub unsafe fn copy_of(rt: &Runtime, memory: Memory) -> Result<Self> {
+        let (element, (_, extent, from)) = (element_of(memory.element_size)?, memory.checked()?);
+        // SAFETY: the caller's promise.
+        let storage = unsafe { Storage::copy_of(element, memory.rows, extent, from) }?;
+        Ok(Self::new(Handle::new(rt, storage, Rect::of_size(memory.rows, memory.cols))))
+    }
+
+    /// [`Scope::borrow_region`](crate::Scope::borrow_region) and its `_mut` form, with
+    /// [`give_back`](Self::give_back) in place of the end of a scope.
+    ///
+    /// ```
+    /// use warpline::{AnyRegion, Memory, Runtime};
+    ///
+    /// let (rt, mut values) = (Runtime::new()?, [1u8, 2, 3]);
+    /// let memory = Memory { first: values.as_mut_ptr(), element_size: 1, rows: 3, cols: 1, pitch: 3 };
+    /// // SAFETY: the values are left alone until they are given back.
+    /// let region = unsafe { AnyRegion::borrow(&rt, memory, true) }?;
+    /// rt.task(region.typed_vector::<u8>().unwrap().update()).cpu(|x| x.reverse()).submit()?;
+    /// region.give_back()?;
+    /// assert_eq!(values, [3, 2, 1]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// `memory` is on the host, and stays allocated until it [has been given back](Self::is_given_back). Until
+    /// then other code does not write it, nor read it if it `is_writable`. While it is being given back, only
+    /// bodies may submit tasks on it.
+    pub unsafe fn borrow(rt: &Runtime, memory: Memory, is_writable: bool) -> Result<Self> {
+        let (element, _, at) = memory.checked()?;
+        // SAFETY: the caller's promise, and no task is accepted once the loan is over.
+        let storage = unsafe { Storage::borrowed(element, at, !is_writable) };
+        let mut handle = Handle::new(rt, storage, Rect::of_size(memory.rows, memory.cols));
+        handle.lend(None);
+        Ok(Self::new(handle))
+    }
+
+    /// [`Runtime::adopt_region`], which [`give_back`](Self::give_back) can end early. The columns must have no
+    /// gaps between them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Runtime::adopt`], or until it [has been given back](Self::is_given_back). While it is being
+    /// given back, only bodies may submit tasks on it.
+    pub unsafe fn adopt(rt: &Runtime, memory: Memory, stream: &Stream) -> Result<Self> {
+        let (element, extent, at) = memory.checked()?;
+        if at.pitch != extent.width {
+            let (setting, expected) = ("the pitch of adopted memory", "the number of rows");
+            return Err(Error::Setting { setting, expected });
+        }
+        let rect = Rect::of_size(memory.rows, memory.cols);
+        // SAFETY: the caller's promise.
+        unsafe { rt.adopt_handle(at.address, element, rect, stream) }.map(Self::new)
+    }
+}
+
+impl AnyRegion<'_> {
+    /// Ends the loan of [borrowed](Self::borrow) or [adopted](Self::adopt) memory, all of it, even if this is
+    /// a part. It waits for the tasks on the data, and leaves their results in that memory. Later tasks are
+    /// refused. For other data it does nothing.
+    ///
+    /// If the data is poisoned, the memory is given back with arbitrary values, and the failure is returned.
+    /// Nothing is given back where a wait is refused, or while a [`Graph`](crate::Graph) uses the data.
+    pub fn give_back(&self) -> Result<()> {
+        let Some(loan) = self.handle.owner.loan.as_deref().filter(|_| !self.is_given_back()) else {
+            return Ok(());
+        };
+        let scheduler = self.runtime().scheduler();
+        scheduler.allow_wait()?;
+        if loan.recorded_uses.load(Relaxed) > 0 {
+            return Err(Error::InGraph);
+        }
+        let (whole, _flush) = (Self::new(self.handle.whole(loan)), scheduler.flush());
+        let stream = loan.device.map(|index| scheduler.devices()[index].device.stream());
+        let stream = stream.transpose()?;
+        let bring_back = || match &stream {
+            Some(stream) => whole.return_to(stream),
+            None => return_borrowed(scheduler, slice::from_ref(&whole.handle)),
+        };
+        // Bodies may submit until their tasks have finished, and their detached tasks come after that wait.
+        let first = bring_back();
+        loan.is_over.store(true, Relaxed);
+        first.and(bring_back())
+    }
+
+    /// Whether [`give_back`](Self::give_back) has ended a loan.
+    pub fn is_given_back(&self) -> bool {
+        self.handle.is_given_back()
+    }
+
+    fn return_to(&self, stream: &Stream) -> Result<()> {
+        let acquire = |mode| {
+            drop(self.runtime().lease(self.access(mode), stream)?);
+            Ok(stream.synchronize()?)
+        };
+        // A lease that finds poison does not wait for the earlier readers.
+        acquire(Mode::Update).inspect_err(|_| _ = acquire(Mode::Write))
+    }
+}
