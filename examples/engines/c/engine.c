@@ -10,7 +10,7 @@
 #include <string.h>
 
 #ifdef TUNE
-#include "warpline.h"
+#include "warpline_tune.h"
 #endif
 
 // A middlegame and an endgame value, which one addition adds.

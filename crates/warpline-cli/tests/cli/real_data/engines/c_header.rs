@@ -1,4 +1,4 @@
-//! `warpline.h`, through small programs that each use a part of it.
+//! `warpline_tune.h`, through small programs that each use a part of it.
 
 use std::process::{Command, Output};
 
@@ -25,7 +25,7 @@ impl Tuner<'_> {
     fn folder(self) -> Folder {
         let (folder, Self { new, head, record }) = (Folder::new(), self);
         let source = format!(
-            r#"#include "warpline.h"
+            r#"#include "warpline_tune.h"
             int main(void) {{
                 Warpline *w = warpline_new("case", {new});
                 WarplineSum *s = warpline_sum(w, "s");

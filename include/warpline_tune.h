@@ -9,8 +9,8 @@
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
 
-#ifndef WARPLINE_H
-#define WARPLINE_H
+#ifndef WARPLINE_TUNE_H
+#define WARPLINE_TUNE_H
 
 #include <stdarg.h>
 #include <stdint.h>
