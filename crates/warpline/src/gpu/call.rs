@@ -87,6 +87,11 @@ impl CudaCall {
         Ok(Self { kernel, shape: shape.into(), arguments, values })
     }
 
+    /// The kernel that it launches.
+    pub fn kernel(&self) -> &CudaKernel {
+        &self.kernel
+    }
+
     /// [`Gpu::launch`], with the task's views. It fails if an argument names a view that is not there.
     ///
     /// # Safety

@@ -49,7 +49,12 @@ impl Memory {
         Ok(())
     }
 
-    /// Refuses what no memory can be. The element has no more alignment than the address.
+    /// Refuses what no memory can be: a null address, columns that overlap, or sizes that overflow.
+    pub fn check(self) -> Result<()> {
+        self.checked().map(drop)
+    }
+
+    /// The element has no more alignment than the address.
     fn checked(self) -> Result<(Layout, Extent, Pitched)> {
         let Self { first, element_size, rows, cols, pitch } = self;
         let natural = element_of(element_size)?;

@@ -1,0 +1,164 @@
+//! Moving many vectors with one call.
+
+use std::ptr;
+
+use warpline::{AnyData, AnyRegion, Collection, Memory, Packing, Stored};
+
+use crate::argument::{array, output};
+use crate::data::{DATA, warpline_data, warpline_view};
+use crate::handle::Table;
+use crate::runtime::{RUNTIMES, place_of, warpline_place, warpline_runtime};
+use crate::status::{Failure, Result, guard, warpline_status};
+
+static COLLECTIONS: Table<Collection<'static>> = Table::new("collection");
+
+/// The vectors from one `warpline_upload_arrays`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct warpline_collection {
+    pub id: u64,
+}
+
+fn packing(place: warpline_place) -> Result<Packing> {
+    Ok(place_of(place)?.into_iter().fold(Packing::default(), Packing::place))
+}
+
+/// Arrays in host memory, as one run of bytes.
+struct Joined<'a> {
+    arrays: &'a [warpline_view],
+    /// Where each ends in the run.
+    ends: Vec<u64>,
+}
+
+// SAFETY: the memory is only read.
+unsafe impl Sync for Joined<'_> {}
+
+impl Joined<'_> {
+    /// # Safety
+    ///
+    /// The arrays may be read, and have no gaps.
+    unsafe fn read(&self, mut offset: u64, mut buffer: &mut [u8]) {
+        let first = self.ends.partition_point(|&end| end <= offset);
+        for (array, &end) in self.arrays[first..].iter().zip(&self.ends[first..]) {
+            let left = (end - offset) as usize;
+            let piece = buffer.split_off_mut(..left.min(buffer.len())).expect("it is no longer");
+            if !piece.is_empty() {
+                let skipped = array.rows * array.cols * array.element_size - left;
+                // SAFETY: the caller's promise.
+                unsafe {
+                    ptr::copy_nonoverlapping(
+                        array.data.cast::<u8>().add(skipped),
+                        piece.as_mut_ptr(),
+                        piece.len(),
+                    )
+                };
+            }
+            if buffer.is_empty() {
+                return;
+            }
+            offset = end;
+        }
+    }
+}
+
+/// Copies many arrays from host memory to a device, at the speed of the bus, and waits for that. Each becomes a
+/// vector, so its columns must have no gaps between them. `WARPLINE_ANYWHERE` is the first device, or else the
+/// CPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpline_upload_arrays(
+    runtime: warpline_runtime,
+    arrays: *const warpline_view,
+    count: usize,
+    place: warpline_place,
+    collection: *mut warpline_collection,
+) -> warpline_status {
+    guard(|| {
+        // SAFETY: the crate's contract.
+        let (collection, arrays) =
+            unsafe { (output(collection)?, array(arrays, count, "the list of arrays")?) };
+        let (mut stored, mut ends, mut end) =
+            (Vec::with_capacity(count), Vec::with_capacity(count), 0u64);
+        for (index, &array) in arrays.iter().enumerate() {
+            let refuse =
+                |why: &dyn std::fmt::Display| Failure::invalid(format!("array {index}: {why}"));
+            Memory::from(array).check().map_err(|error| refuse(&error))?;
+            if array.cols > 1 && array.rows > 0 && array.pitch != array.rows {
+                return Err(refuse(&"its columns have gaps between them"));
+            }
+            let len = array.rows * array.cols;
+            stored.push(Stored::any(end, len, array.element_size)?);
+            end = end.saturating_add((len * array.element_size) as u64);
+            ends.push(end);
+        }
+        let joined = &Joined { arrays, ends };
+        let loaded =
+            RUNTIMES.get(runtime.id)?.load(stored, packing(place)?, |offset, buffer| {
+                // SAFETY: the crate's contract, and the check above.
+                unsafe { joined.read(offset, buffer) };
+                Ok::<_, Failure>(())
+            })?;
+        collection.id = COLLECTIONS.insert(loaded);
+        Ok(())
+    })
+}
+
+/// A new handle to one of the vectors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpline_collection_get(
+    collection: warpline_collection,
+    index: usize,
+    data: *mut warpline_data,
+) -> warpline_status {
+    guard(|| {
+        // SAFETY: the crate's contract.
+        let (data, all) = (unsafe { output(data) }?, COLLECTIONS.get(collection.id)?);
+        let refusal =
+            || Failure::invalid(format!("a collection of {} has no vector {index}", all.len()));
+        *data = warpline_data::new(AnyRegion::from(all.get(index).ok_or_else(refusal)?));
+        Ok(())
+    })
+}
+
+/// Handles to its vectors stay valid.
+#[unsafe(no_mangle)]
+pub extern "C" fn warpline_collection_release(collection: warpline_collection) -> warpline_status {
+    guard(|| COLLECTIONS.release(collection.id))
+}
+
+/// # Safety
+///
+/// The crate's contract.
+unsafe fn vectors(data: *const warpline_data, count: usize) -> Result<Vec<AnyData<'static>>> {
+    let vector = |(index, data): (usize, &warpline_data)| {
+        let vector = DATA.get(data.id)?.region.vector();
+        vector.ok_or_else(|| Failure::invalid(format!("data {index} is not a vector")))
+    };
+    // SAFETY: the crate's contract.
+    unsafe { array(data, count, "the list of data") }?.iter().enumerate().map(vector).collect()
+}
+
+/// Makes many vectors resident on a device, packed into a few copies, and waits for that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpline_upload(
+    runtime: warpline_runtime,
+    data: *const warpline_data,
+    count: usize,
+    place: warpline_place,
+) -> warpline_status {
+    guard(|| {
+        // SAFETY: the crate's contract.
+        let vectors = unsafe { vectors(data, count) }?;
+        Ok(RUNTIMES.get(runtime.id)?.upload_with(vectors, packing(place)?).map(drop)?)
+    })
+}
+
+/// Brings many vectors to the host in the same way, so that reading them makes no further copy from a device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpline_download(
+    runtime: warpline_runtime,
+    data: *const warpline_data,
+    count: usize,
+) -> warpline_status {
+    // SAFETY: the crate's contract.
+    guard(|| Ok(RUNTIMES.get(runtime.id)?.download(unsafe { vectors(data, count) }?)?))
+}
