@@ -22,6 +22,7 @@ from typing import Any
 import linear_algebra
 import loading
 import peers
+import small_tasks
 import torch
 import warpline
 from race import OURS, Times
@@ -44,6 +45,7 @@ CASES: dict[str, tuple[Callable[[int], Times], float | None]] = {
     "python/sklearn": (partial(linear_algebra.kernel_ridge, 30_000), None),
     "python/load-large": (loading.load_large, 1.0),
     "python/load-small": (loading.load_small, 0.25),
+    "python/chain": (partial(small_tasks.chain, 100_000), 0.5),
 }
 
 

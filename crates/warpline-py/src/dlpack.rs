@@ -1,4 +1,4 @@
-//! Exporting a tensor to another library, as a DLPack capsule.
+//! Exchanging tensors with other libraries, as DLPack capsules.
 //!
 //! A consumer renames the capsule, and calls the deleter when it is done: on any thread, with the
 //! GIL or without, perhaps after Python has ended. So an export holds no Python object.
@@ -12,9 +12,10 @@ use dlpk::sys::{
     DLPACK_FLAG_BITMASK_IS_COPIED, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION, DLPackVersion,
     DLTensor,
 };
-use pyo3::exceptions::PyBufferError;
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyCapsule};
 use warpline::device::{Device, DeviceId};
 
 use crate::dtype::Dtype;
@@ -140,5 +141,62 @@ unsafe extern "C" fn drop_capsule<M: Managed>(capsule: *mut ffi::PyObject) {
         if ffi::PyCapsule_IsValid(capsule, M::NAME.as_ptr()) != 0 {
             delete(ffi::PyCapsule_GetPointer(capsule, M::NAME.as_ptr()).cast::<M>());
         }
+    }
+}
+
+/// Another library's array on a GPU.
+pub struct Imported {
+    pub address: u64,
+    /// NumPy's name for the type.
+    pub dtype: &'static str,
+    /// The size of an element.
+    pub bytes: u64,
+    /// The length and the stride of each axis.
+    pub axes: Vec<(usize, i64)>,
+}
+
+impl Imported {
+    /// Orders the array before a stream of its device. The capsule keeps the memory alive.
+    pub fn from_gpu<'py>(
+        array: &Bound<'py, PyAny>,
+        (stream, device): (u64, DeviceId),
+    ) -> Result<(Self, Bound<'py, PyAny>)> {
+        let options = [("stream", stream)].into_py_dict(array.py())?;
+        let capsule = array.call_method("__dlpack__", (), Some(&options))?;
+        let managed =
+            capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(c"dltensor"))?;
+        // SAFETY: a capsule of that name holds this, and it is valid until the capsule is dropped.
+        let tensor = unsafe { &managed.cast::<DLManagedTensor>().as_ref().dl_tensor };
+        let (mut axes, mut packed) = (vec![(0, 0); tensor.ndim as usize], 1);
+        for (axis, to) in axes.iter_mut().enumerate().rev() {
+            // SAFETY: there is a length for each axis, and a stride unless the tensor is row-major.
+            let (len, stride) = unsafe {
+                (
+                    *tensor.shape.add(axis),
+                    if tensor.strides.is_null() { packed } else { *tensor.strides.add(axis) },
+                )
+            };
+            (*to, packed) = ((len as usize, stride), packed * len);
+        }
+        let is_cuda = matches!(
+            tensor.device.device_type,
+            DLDeviceType::kDLCUDA | DLDeviceType::kDLCUDAManaged
+        );
+        if !is_cuda || device != DeviceId::Cuda(tensor.device.device_id as u32) {
+            return Err(PyTypeError::new_err(format!("an array is not on {device}")).into());
+        }
+        let dtype = Dtype::from_dlpack(tensor.dtype).map_or("an unknown type", |dtype| dtype.name);
+        let address = tensor.data as u64 + tensor.byte_offset;
+        Ok((Self { address, dtype, bytes: u64::from(tensor.dtype.bits / 8), axes }, capsule))
+    }
+
+    /// The number of elements, if they follow each other by rows.
+    pub fn row_major_len(&self) -> Option<usize> {
+        if self.axes.iter().any(|axis| axis.0 == 0) {
+            return Some(0);
+        }
+        self.axes.iter().rev().try_fold(1, |before: usize, &(len, stride)| {
+            before.checked_mul(len).filter(|_| len == 1 || stride == before as i64)
+        })
     }
 }

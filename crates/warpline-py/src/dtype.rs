@@ -56,6 +56,11 @@ impl Dtype {
         ALL.iter().find(|each| (each.dlpack.code, each.dlpack.bits, 1) == (code, bits, lanes))
     }
 
+    /// The size of an element that is not packed.
+    pub fn bytes(&self) -> usize {
+        usize::from(self.dlpack.bits / 8)
+    }
+
     pub fn is_packed(&self) -> bool {
         self.dlpack.bits < 8
     }

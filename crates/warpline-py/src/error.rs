@@ -2,13 +2,15 @@
 
 use std::io;
 
-use pyo3::exceptions::{PyKeyError, PyMemoryError, PyOSError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use warpline::device::DeviceError as BackendError;
 use warpline::{Cause, Error};
 use warpline_linalg::Error as LinalgError;
 use warpline_weights::Cause as WeightsCause;
+
+use crate::tasks::body::Raised;
 
 import_exception!(numpy.linalg, LinAlgError);
 import_exception!(warpline._errors, DeviceError);
@@ -43,9 +45,23 @@ fn is_out_of_memory(error: &Error) -> bool {
 }
 
 fn from_runtime(error: &Error, message: String) -> Exception {
+    if let Error::Task(task) = error
+        && let Some(raised) = task.downcast_ref::<Raised>()
+    {
+        return Exception(raised.again(task.task()));
+    }
     Exception(match error {
         _ if is_out_of_memory(error) => PyMemoryError::new_err(message),
-        Error::Setting { .. } | Error::TooLarge { .. } => PyValueError::new_err(message),
+        Error::Setting { .. }
+        | Error::TooLarge { .. }
+        | Error::Overlap { .. }
+        | Error::ReadOnly { .. }
+        | Error::ForeignData { .. }
+        | Error::ForeignStream
+        | Error::GivenBack { .. } => PyValueError::new_err(message),
+        Error::WaitInsideTask | Error::Nested { .. } | Error::Unrecordable(_) => {
+            PyRuntimeError::new_err(message)
+        }
         _ => DeviceError::new_err(message),
     })
 }

@@ -14,6 +14,7 @@ mod load;
 mod matrix;
 mod memory;
 mod runtime;
+mod tasks;
 mod tensor;
 
 #[pyo3::pymodule]
@@ -36,6 +37,17 @@ mod _core {
     use crate::load::{load, upload};
     #[pymodule_export]
     use crate::runtime::{Runtime, cuda_libraries, gpus, prefer_wheels};
+    #[pymodule_export]
+    use crate::tasks::{
+        body::in_body,
+        function::submit_function,
+        graph::TaskGraph,
+        interpreter::{fail_at_exit, forget_bodies, stop_bodies},
+        kernel::{KernelCode, KernelTask},
+        loan::{adopt_array, borrow_array, copy_from_gpu, give_back},
+        region::Region,
+        runtime::TaskRuntime,
+    };
     #[pymodule_export]
     use crate::tensor::{Tensor, empty};
 

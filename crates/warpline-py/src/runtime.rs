@@ -10,20 +10,37 @@ use std::time::Duration;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use warpline::device::{Bytes, Device, DeviceId, Library};
-use warpline::{Interrupt, Place};
+use warpline::{Builder, Interrupt, Place};
 use warpline_linalg::Tiling;
 
 use crate::error::Result;
 use crate::fork::ProcessLocal;
 
 /// How often the main thread lets Python handle signals.
-const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
+pub const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
 
 /// A job of fewer operations or bytes is over within that period, and is not worth a thread.
 const MIN_INTERRUPTIBLE_SIZE: f64 = 1e7;
 
 /// The most device memory that is kept for later calls. Giving a GiB back takes about a millisecond.
 pub const MAX_SPARE_BYTES: usize = 256 << 20;
+
+/// The settings that every runtime has.
+pub fn builder(
+    device: &str,
+    device_memory: Option<&str>,
+    threads: Option<usize>,
+) -> Result<Builder> {
+    let mut builder = warpline::Runtime::builder().devices(device.parse()?);
+    if let Some(text) = device_memory {
+        let refuse = |why| PyValueError::new_err(format!("device_memory is {text:?}: {why}"));
+        builder = builder.device_memory(text.parse::<Bytes>().map_err(refuse)?.0);
+    }
+    if let Some(threads) = threads {
+        builder = builder.threads(threads);
+    }
+    Ok(builder)
+}
 
 /// Threads and devices.
 #[pyclass(frozen, module = "warpline._core")]
@@ -38,14 +55,7 @@ impl Runtime {
         device_memory: Option<&str>,
         threads: Option<usize>,
     ) -> Result<Self> {
-        let mut builder = warpline::Runtime::builder().devices(device.parse()?);
-        if let Some(text) = device_memory {
-            let refuse = |why| PyValueError::new_err(format!("device_memory is {text:?}: {why}"));
-            builder = builder.device_memory(text.parse::<Bytes>().map_err(refuse)?.0);
-        }
-        if let Some(threads) = threads {
-            builder = builder.threads(threads);
-        }
+        let builder = builder(device, device_memory, threads)?;
         Ok(Self(ProcessLocal::new(py.detach(|| builder.build())?)))
     }
 

@@ -134,7 +134,7 @@ pub fn empty(rt: &Runtime, shape: Vec<usize>, dtype: &str) -> Result<Tensor> {
     let refuse =
         || PyValueError::new_err(format!("there can be no {dtype} tensor of {shape:?} here"));
     let dtype = Dtype::from_numpy(dtype).ok_or_else(refuse)?;
-    let size = usize::from(dtype.dlpack.bits / 8);
+    let size = dtype.bytes();
     let bytes =
         shape.iter().try_fold(size, |bytes, &len| bytes.checked_mul(len)).ok_or_else(refuse)?;
     let memory = Memory::on_device(rt.get()?.devices().first().ok_or_else(refuse)?, bytes)?;

@@ -4,8 +4,8 @@
 >>> warpline.solve([[4.0, 2.0], [2.0, 5.0]], [8.0, 12.0])
 array([1., 2.])
 
-`warpline.linalg` stands in for `numpy.linalg`, and `warpline.torch` loads files into PyTorch.
-Importing any of them touches no GPU.
+`warpline.linalg` stands in for `numpy.linalg`, `warpline.torch` loads files into PyTorch, and
+`warpline.tasks` runs functions and kernels as tasks. Importing any of them touches no GPU.
 """
 
 from . import linalg

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 import numpy as np
@@ -11,22 +11,38 @@ _Matrix: TypeAlias = NDArray[np.inexact[Any]]
 # A NumPy array with three axes, or an array on a GPU with `__dlpack__`.
 _Stack: TypeAlias = Any
 _Summary: TypeAlias = tuple[tuple[float, float], float, float, str | None]
+# The rows and the columns of a region.
+_Size: TypeAlias = tuple[int, int]
+# Takes the address and the pitch of each view, and on a GPU its ordinal and the stream.
+_Body: TypeAlias = Callable[[list[tuple[int, int]], tuple[int, int] | None], None]
 
 __all__ = [
     "VERSION",
     "Factor",
+    "KernelCode",
+    "KernelTask",
+    "Region",
     "Runtime",
+    "TaskGraph",
+    "TaskRuntime",
     "Tensor",
+    "adopt_array",
     "apply_cholesky",
+    "borrow_array",
     "check_exact_product",
     "convert",
+    "copy_from_gpu",
     "cuda_libraries",
     "determinant",
     "drop_kept",
     "empty",
     "examine",
     "factor",
+    "fail_at_exit",
+    "forget_bodies",
+    "give_back",
     "gpus",
+    "in_body",
     "inverse",
     "load",
     "matmul",
@@ -41,6 +57,8 @@ __all__ = [
     "stack_slogdet",
     "stack_solve",
     "stack_svd",
+    "stop_bodies",
+    "submit_function",
     "substitute",
     "upload",
     "widen",
@@ -131,3 +149,79 @@ def drop_kept() -> None: ...
 def gpus() -> list[str]: ...
 def cuda_libraries() -> dict[str, str | None]: ...
 def prefer_wheels(folders: Sequence[str]) -> None: ...
+
+@final
+class TaskRuntime:
+    def __new__(
+        cls,
+        device: str,
+        device_memory: str | None,
+        threads: int | None,
+        window: int | None,
+        deterministic: bool,
+        trace: bool,
+    ) -> TaskRuntime: ...
+    def wait(self) -> None: ...
+    def cancel(self) -> None: ...
+    def has_gpu(self) -> bool: ...
+    def device(self) -> str: ...
+    def stats(self) -> dict[str, int]: ...
+    def take_trace(self, is_dot: bool) -> bytes: ...
+
+@final
+class Region:
+    @staticmethod
+    def zeros(runtime: TaskRuntime, dtype: str, size: _Size) -> Region: ...
+    @staticmethod
+    def copy_of(runtime: TaskRuntime, array: NDArray[Any], dtype: str, size: _Size) -> Region: ...
+    def dtype(self) -> str: ...
+    def size(self) -> _Size: ...
+    def part(self, rows: tuple[int, int], cols: tuple[int, int]) -> Region: ...
+    def read(self, array: NDArray[Any]) -> None: ...
+    def write(self, array: NDArray[Any]) -> None: ...
+
+@final
+class KernelCode:
+    def __new__(cls, name: str, code: str | bytes) -> KernelCode: ...
+
+@final
+class KernelTask:
+    def __new__(
+        cls,
+        code: KernelCode,
+        parameters: Sequence[tuple[str, str | None, str | None, int | None]],
+        place: int | None,
+        priority: int,
+        cpu: Callable[[tuple[Any, ...]], _Body] | None,
+    ) -> KernelTask: ...
+    def submit(
+        self,
+        grid: int | tuple[int, ...],
+        block: int | tuple[int, ...],
+        args: tuple[Any, ...],
+        shared_mem: int,
+    ) -> None: ...
+
+@final
+class TaskGraph:
+    def __new__(cls, runtime: TaskRuntime, submit: Callable[[], object]) -> TaskGraph: ...
+    def replay(self, times: int) -> None: ...
+
+def submit_function(
+    call: _Body,
+    data: Sequence[tuple[Region, str]],
+    options: tuple[str, int | None, int],
+    runs_on_gpu: bool,
+) -> None: ...
+def borrow_array(
+    runtime: TaskRuntime, array: NDArray[Any], dtype: str, size: _Size, is_writable: bool
+) -> Region: ...
+def adopt_array(
+    runtime: TaskRuntime, array: object, ordinal: int, size: _Size, is_writable: bool
+) -> Region: ...
+def copy_from_gpu(runtime: TaskRuntime, array: object, ordinal: int, size: _Size) -> Region: ...
+def give_back(region: Region) -> None: ...
+def in_body() -> bool: ...
+def stop_bodies() -> bool: ...
+def forget_bodies() -> None: ...
+def fail_at_exit() -> None: ...

@@ -71,6 +71,14 @@ def _start(key: _Key) -> _core.Runtime:
     return started
 
 
+def prepare(device: str) -> None:
+    """Get ready for a runtime that is not one of these."""
+    _prefer_wheels()
+    if device != "cpu":
+        _fork.check_may_use_devices(device)
+        _trim()
+
+
 def _trim() -> None:
     if not _capture.is_open():
         _core.drop_kept()

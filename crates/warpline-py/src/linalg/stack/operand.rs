@@ -1,17 +1,15 @@
 //! Where the matrices of a NumPy array or of a GPU's array lie.
 
-use dlpk::sys::{DLDeviceType, DLManagedTensor};
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule};
 use warpline::device::{DeviceId, Stream};
 use warpline::{Place, Region, Scope};
 use warpline_linalg::{DenseMut, DenseRef, Error, Layout, Scalar, Stack};
 
 use super::Object;
-use crate::dtype::Dtype;
+use crate::dlpack::Imported;
 use crate::error::Result;
 use crate::matrix::address_of;
 
@@ -64,37 +62,12 @@ impl Operand {
     fn on_device<'py>(
         array: &Object<'py>,
         is_output: bool,
-        (stream, device): (u64, DeviceId),
+        stream: (u64, DeviceId),
     ) -> Result<(Self, Object<'py>)> {
-        let options = [("stream", stream)].into_py_dict(array.py())?;
-        let capsule = array.call_method("__dlpack__", (), Some(&options))?;
-        let managed =
-            capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(c"dltensor"))?;
-        // SAFETY: a capsule of that name holds this, and it is valid until the capsule is dropped.
-        let tensor = unsafe { &managed.cast::<DLManagedTensor>().as_ref().dl_tensor };
-        let (mut axes, mut packed) = (vec![(0, 0); tensor.ndim as usize], 1);
-        for (axis, to) in axes.iter_mut().enumerate().rev() {
-            // SAFETY: there is a length for each axis, and a stride unless the tensor is row-major.
-            let (len, stride) = unsafe {
-                (
-                    *tensor.shape.add(axis),
-                    if tensor.strides.is_null() { packed } else { *tensor.strides.add(axis) },
-                )
-            };
-            (*to, packed) = ((len as usize, stride), packed * len);
-        }
-        let is_cuda = matches!(
-            tensor.device.device_type,
-            DLDeviceType::kDLCUDA | DLDeviceType::kDLCUDAManaged
-        );
-        if !is_cuda || device != DeviceId::Cuda(tensor.device.device_id as u32) {
-            return Err(PyTypeError::new_err(format!("an array is not on {device}")).into());
-        }
-        let dtype = Dtype::from_dlpack(tensor.dtype).map_or("an unknown type", |dtype| dtype.name);
-        let address = tensor.data as u64 + tensor.byte_offset;
-        let found = Self::of_axes(address, dtype, &axes, (true, is_output)).filter(|found| {
-            found.pitch == found.len && address.is_multiple_of(u64::from(tensor.dtype.bits / 8))
-        });
+        let (Imported { address, dtype, bytes, axes }, capsule) =
+            Imported::from_gpu(array, stream)?;
+        let found = Self::of_axes(address, dtype, &axes, (true, is_output))
+            .filter(|found| found.pitch == found.len && address.is_multiple_of(bytes));
         let refuse = || PyBufferError::new_err("the array is not contiguous by rows or by columns");
         Ok((found.ok_or_else(refuse)?, capsule))
     }
