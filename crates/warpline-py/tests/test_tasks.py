@@ -169,6 +169,20 @@ def test_reductions_and_commuting_tasks_count_every_task(rt, views):
     assert [each.item() for each in results] == [4950.5, 0, 99, 15]
 
 
+def test_a_deterministic_sum_has_the_same_bits_in_each_run(device, rng):
+    @task(views="cupy")
+    def add(value, total: Sum):
+        total += value
+
+    values, sums = rng.standard_normal(300).tolist(), set()
+    for _ in range(4):
+        total = Runtime(device, threads=4, deterministic=True).zeros(())
+        for value in values:
+            add(value, total)
+        sums.add(total.item())
+    assert list(sums) == [pytest.approx(sum(values))]
+
+
 def test_the_number_of_accesses_is_chosen_at_the_call(rt):
     @task
     def total(out: "Write", some: list[Read], *others: Read, bias: Read | None = None):

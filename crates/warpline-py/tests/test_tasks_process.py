@@ -10,7 +10,7 @@ import pytest
 PRELUDE = """
 import os, signal, sys, threading, time
 import numpy as np, warpline
-from warpline.tasks import Read, Runtime, Update, task
+from warpline.tasks import Kernel, Runtime, Update, task
 
 @task(views="cupy")
 def count(x: Update):
@@ -56,6 +56,22 @@ def test_a_failure_that_nobody_waits_for_is_printed_and_fails_the_process(device
     assert (done.returncode, done.stdout) == (1, "the end\n")
     assert done.stderr.count("ZeroDivisionError") == 1
     assert "<lambda>" in done.stderr
+
+
+def test_the_interpreter_exits_only_after_the_kernels_in_flight(device):
+    program = """
+        source = 'extern "C" __global__ void idle(double* x, int fails) {}'
+        idle = Kernel(source, "idle", cpu=lambda x, fails: fails or None)
+        x = Runtime(device).zeros(1)
+        for _ in range(5000):
+            idle(1, 1, (x, 0))
+        # No GPU has blocks of this size.
+        idle(1, 4096, (x, 1))
+    """
+    done = run(program, device)
+    assert done.returncode == 1
+    assert "nothing waited" in done.stderr
+    assert "task `idle`" in done.stderr
 
 
 def test_a_body_gets_the_gil_from_a_thread_that_waits_in_any_way(device):

@@ -1,6 +1,7 @@
 """Making regions from the arrays of NumPy and of libraries that support DLPack."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,11 @@ def copy(rt: _core.TaskRuntime, values: Any) -> tuple[_core.Region, Shape]:
     if _is_tensor(values):
         values = values.detach().resolve_conj().resolve_neg().contiguous()
     if (ordinal := _gpu_of(values)) is not None:
-        if _library_of(values) == "cupy" and not values.flags.c_contiguous:
-            with values.device:
+        with _its_device(values):
+            if _library_of(values) == "cupy" and not values.flags.c_contiguous:
                 values = values.copy("C")
-        shape = tuple(values.shape)
-        return _core.copy_from_gpu(rt, values, ordinal, size_of(shape)), shape
+            shape = tuple(values.shape)
+            return _core.copy_from_gpu(rt, values, ordinal, size_of(shape)), shape
     array, dtype = _on_host(values) or (row_major(values), None)
     array = row_major(array)
     region = _core.Region.copy_of(rt, array, dtype or array.dtype.name, size_of(array.shape))
@@ -51,7 +52,8 @@ def borrow(rt: _core.TaskRuntime, values: Any, writable: bool) -> tuple[_core.Re
         raise ValueError("a JAX array is read-only: borrow it with writable=False")
     if (ordinal := _gpu_of(values)) is not None:
         shape = tuple(values.shape)
-        return _core.adopt_array(rt, values, ordinal, size_of(shape), writable), shape
+        with _its_device(values):
+            return _core.adopt_array(rt, values, ordinal, size_of(shape), writable), shape
     found = _on_host(values)
     if found is None or isinstance(values, np.ma.MaskedArray):
         raise TypeError(f"only an array can be borrowed, not a {type(values).__name__}")
@@ -70,6 +72,16 @@ def _library_of(values: object) -> str:
 
 def _is_tensor(values: object) -> bool:
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _its_device(values: Any) -> AbstractContextManager[object]:
+    """Make the array's GPU current, since its library exports only from there."""
+    context: AbstractContextManager[object] = nullcontext()
+    if _is_tensor(values):
+        context = sys.modules["torch"].cuda.device(values.device)
+    elif _library_of(values) == "cupy":
+        context = sys.modules["cupy"].cuda.Device(values.device.id)
+    return context
 
 
 def _gpu_of(values: Any) -> int | None:

@@ -4,6 +4,7 @@ A device has one thread and one stream for Python's bodies. The libraries' alloc
 stream, so what one body frees is reused only by later work on the same stream.
 """
 
+import importlib
 import sys
 import threading
 from typing import Any
@@ -36,17 +37,22 @@ def queued_work(library: str) -> Any:
     return None if stream.done else stream.record(cuda.Event(disable_timing=True))
 
 
+def _cuda_of(library: str) -> Any:
+    """Return a library's `cuda` module if it is imported. Another thread may still be at that."""
+    return importlib.import_module(library).cuda if sys.modules.get(library) else None
+
+
 def make_current(library: str, gpu: int, raw: int, after: Any) -> None:
     """Make a stream current in the library of the views, and in the other if that is imported."""
     streams = vars(_local)
-    if cupy := getattr(sys.modules.get("cupy"), "cuda", None):
+    if cupy := _cuda_of("cupy"):
         if "cupy" not in streams and (library == "cupy" or cupy.is_available()):
             cupy.Device(gpu).use()
             wrap = getattr(cupy.Stream, "from_external", None)
             streams["cupy"] = wrap(_Handle(raw)) if wrap else cupy.ExternalStream(raw, gpu)
         if "cupy" in streams:
             streams["cupy"].use()
-    if torch := getattr(sys.modules.get("torch"), "cuda", None):
+    if torch := _cuda_of("torch"):
         if "torch" not in streams and (library == "torch" or torch.is_available()):
             streams["torch"] = torch.ExternalStream(raw, device=gpu)
         if "torch" in streams:

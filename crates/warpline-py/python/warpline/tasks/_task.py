@@ -7,7 +7,6 @@ import functools
 import importlib
 import inspect
 import operator
-import sys
 from collections.abc import Callable
 from typing import Generic, Literal, ParamSpec, Protocol, overload
 
@@ -90,8 +89,8 @@ class Task(Generic[P]):
             call.kwargs[name] = call.take(name, name, mode, value, data)
         if library != "numpy" and data:
             on_gpu = self._options[1] != -1 and data[0][0].runtime._core.has_gpu()
-            # Here a missing library is the caller's error, and no body imports while Python exits.
-            if library not in sys.modules and (on_gpu or library == "torch"):
+            # Here a missing library is the caller's error. This also waits for another's import.
+            if on_gpu or library == "torch":
                 importlib.import_module(library)
             if on_gpu:
                 call.after = _streams.queued_work(library)
