@@ -651,13 +651,12 @@ warpline_status warpline_invert(warpline_runtime runtime,
 #define WARPLINE_POINTER(index) {WARPLINE_ARGUMENT_POINTER, (index), NULL}
 #define WARPLINE_PITCH(index) {WARPLINE_ARGUMENT_PITCH, (index), NULL}
 
-// The view of a typed pointer.
-#define WARPLINE_VECTOR(pointer, length) warpline_view_of((pointer), sizeof *(pointer), (length), 1, 0)
-#define WARPLINE_REGION(pointer, rows, cols, pitch) warpline_view_of((pointer), sizeof *(pointer), (rows), (cols), (pitch))
+// The view of a typed pointer, which may be const where the memory is only read.
+#define WARPLINE_VECTOR(pointer, length) WARPLINE_REGION(pointer, length, 1, 0)
+#define WARPLINE_REGION(pointer, rows, cols, pitch) warpline_view_of((uintptr_t)(pointer), sizeof *(pointer), (rows), (cols), (pitch))
 
-static inline warpline_view warpline_view_of(const void *data, size_t element_size, size_t rows, size_t cols,
-                                             size_t pitch) {
-    warpline_view view = {(void *)(uintptr_t)data, element_size, rows, cols, pitch};
+static inline warpline_view warpline_view_of(uintptr_t address, size_t element_size, size_t rows, size_t cols, size_t pitch) {
+    warpline_view view = {(void *)address, element_size, rows, cols, pitch};
     return view;
 }
 
