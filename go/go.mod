@@ -1,0 +1,3 @@
+module warpline
+
+go 1.24
