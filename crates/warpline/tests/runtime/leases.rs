@@ -29,7 +29,7 @@ fn own_stream(target: &Target) -> Stream {
 }
 
 /// The user's own work, which is slow on a GPU.
-fn increment_on(stream: &Stream, x: DeviceMut<'_, u32>) {
+pub fn increment_on(stream: &Stream, x: DeviceMut<'_, u32>) {
     let (address, n) = (x.ptr() as usize, x.len());
     if stream.device().as_sim().is_some() {
         // SAFETY: the lease holds the elements for this stream.

@@ -7,8 +7,10 @@
 mod target;
 
 mod adoption;
+mod any;
 mod arithmetic;
 mod batching;
+mod blocking;
 mod bulk;
 #[path = "../../../warpline-device/tests/device/child.rs"]
 mod child;
