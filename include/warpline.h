@@ -154,10 +154,14 @@ typedef struct {
 // runtime's devices.
 typedef int warpline_place;
 
-// The vectors from one `warpline_upload_arrays`.
+// The vectors from one `warpline_upload_arrays` or `warpline_load`.
 typedef struct {
     uint64_t id;
 } warpline_collection;
+
+// Fills `buffer` with `bytes` bytes: those of vector `index` from its byte `offset` on, and then those of the
+// vectors after it. Several threads call it at once. It returns 0, or fails as a body does.
+typedef int (*warpline_reader)(void *context, size_t index, size_t offset, void *buffer, size_t bytes);
 
 // A column-major matrix that tasks work on. A vector is one column, and row-major memory is the matrix's
 // transpose.
@@ -242,7 +246,7 @@ typedef struct {
     // The body for a GPU. It runs on the host with the device current, and queues work through
     // `warpline_gpu_launch` or `warpline_gpu_stream`. It should not block.
     warpline_body gpu;
-    // In place of `gpu`: one kernel, with no callback.
+    // In place of `gpu`: one kernel, with no callback. If it gets the pointer of a region, it needs the pitch too.
     warpline_call call;
     // What the bodies get. It must stay valid until the task has finished, unless it is copied.
     void *context;
@@ -368,6 +372,17 @@ warpline_status warpline_upload_arrays(warpline_runtime runtime,
                                        size_t count,
                                        warpline_place place,
                                        warpline_collection *collection);
+
+// The same as `warpline_upload_arrays` for `count` vectors of these `lengths` that `read` supplies, straight into
+// pinned memory. It suits a file, or memory whose address you cannot give out.
+warpline_status warpline_load(warpline_runtime runtime,
+                              size_t element_size,
+                              const size_t *lengths,
+                              size_t count,
+                              warpline_reader read,
+                              void *context,
+                              warpline_place place,
+                              warpline_collection *collection);
 
 // A new handle to one of the vectors.
 warpline_status warpline_collection_get(warpline_collection collection, size_t index, warpline_data *data);

@@ -242,21 +242,23 @@ template <class T> struct Region : detail::Elements<T, RegionSpan<const T>, Regi
 // has failed, that throws, unless an exception is under way already.
 template <class D> class [[nodiscard]] Lent : public D {
 public:
-    explicit Lent(detail::DataHandle handle) : D(std::move(handle)) {}
+    explicit Lent(const detail::DataHandle &handle) : D(handle), loan_(handle) {}
     Lent(const Lent &) = delete;
     Lent &operator=(const Lent &) = delete;
 
     ~Lent() noexcept(false) {
-        warpline_status status = warpline_data_give_back(*this);
+        warpline_status status = warpline_data_give_back(loan_);
         if (status == WARPLINE_NOT_ALLOWED) {
             // Tasks would go on using memory that is about to be freed.
             std::fprintf(stderr, "warpline: lent memory cannot be given back: %s\n", warpline_error_message());
             std::terminate();
         }
-        if (status != WARPLINE_BAD_HANDLE && std::uncaught_exceptions() == exceptions_) check(status);
+        if (std::uncaught_exceptions() == exceptions_) check(status);
     }
 
 private:
+    // The base may have been moved from, or assigned to.
+    detail::DataHandle loan_;
     int exceptions_ = std::uncaught_exceptions();
 };
 
@@ -309,6 +311,18 @@ template <size_t N> struct Named {
 
 struct NoBody {};
 
+// A launch by <<<...>>> tells of its failure only through the thread's last error.
+template <class F> void checking_launches(F body) {
+#ifdef __CUDACC__
+    cudaGetLastError();
+    body();
+    cudaError_t error = cudaGetLastError();
+    if (error != cudaSuccess && error != cudaErrorNotReady) throw std::runtime_error(cudaGetErrorString(error));
+#else
+    body();
+#endif
+}
+
 } // namespace detail
 
 // What a GPU body queues its work on. Its spans point into the device's memory.
@@ -320,7 +334,8 @@ struct Gpu {
         return static_cast<CUstream_st *>(raw);
     }
 
-    // Cheaper than <<<...>>> for a short kernel. A span is passed as its pointer.
+    // Cheaper than <<<...>>> for a short kernel. A span is passed as its pointer. Only the sizes of the
+    // arguments are checked, so a `float` parameter needs 2.0f and not 2.
     template <class... Arguments> void launch(const Kernel &kernel, Shape shape, const Arguments &...arguments) const {
         [&](const auto &...values) {
             std::array<warpline_argument, sizeof...(values)> list{warpline_argument WARPLINE_VALUE(values)...};
@@ -373,7 +388,7 @@ template <class OnCpu, class OnGpu, class... Views> struct [[nodiscard("a task d
         }
         static int on_gpu(void *self, const warpline_view *views) {
             Gpu gpu;
-            auto call = [&](Views... each) { static_cast<Bodies *>(self)->gpu(gpu, each...); };
+            auto call = [&](Views... each) { detail::checking_launches([&] { static_cast<Bodies *>(self)->gpu(gpu, each...); }); };
             return detail::contain([&] { std::apply(call, detail::typed_all<Views...>(views)); });
         }
     };

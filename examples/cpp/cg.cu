@@ -84,7 +84,6 @@ void for_each(const warpline::Runtime &rt, int count, warpline::Access<Views>...
         .gpu([count](warpline::Gpu &gpu, Views... views) {
 #ifdef __CUDACC__
             for_each_thread<Step><<<(count + 255) / 256, std::min(count, 256), 0, gpu.stream()>>>(views.data()...);
-            if (cudaError_t error = cudaGetLastError()) throw std::runtime_error(cudaGetErrorString(error));
 #else
             throw std::runtime_error("a GPU needs this program to be built by nvcc");
 #endif

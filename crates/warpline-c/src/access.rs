@@ -44,7 +44,9 @@ pub struct warpline_access {
 const FEW: usize = 8;
 
 /// Accesses whose handles have been looked up.
-pub struct Accesses(SmallVec<[(Arc<Data>, Mode, Option<Arc<AnyReduction>>); FEW]>);
+pub struct Accesses(SmallVec<[Found; FEW]>);
+
+type Found = (Arc<Data>, Mode, Option<Arc<AnyReduction>>);
 
 impl Accesses {
     /// # Safety

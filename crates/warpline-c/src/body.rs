@@ -170,6 +170,8 @@ pub unsafe extern "C" fn warpline_gpu_launch(call: *const warpline_call) -> warp
 
 /// In a GPU body: its `cudaStream_t`, for `<<<...>>>` and for libraries. The task ends with the last work that the
 /// body queues on it. In a recording it is being captured, so do not wait for it.
+///
+/// The library cannot see whether those calls succeed. After `<<<...>>>`, fail the body if `cudaGetLastError` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpline_gpu_stream(stream: *mut *mut c_void) -> warpline_status {
     in_gpu_body(|running| {

@@ -1,18 +1,20 @@
 //! Moving many vectors with one call.
 
+use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use warpline::{AnyData, AnyRegion, Collection, Memory, Packing, Stored};
 
-use crate::argument::{array, output};
+use crate::argument::{array, null, output};
+use crate::body::Context;
 use crate::data::{DATA, warpline_data, warpline_view};
 use crate::handle::Table;
 use crate::runtime::{RUNTIMES, place_of, warpline_place, warpline_runtime};
-use crate::status::{Failure, Result, guard, warpline_status};
+use crate::status::{Failure, Result, call_back, guard, warpline_status};
 
 static COLLECTIONS: Table<Collection<'static>> = Table::new("collection");
 
-/// The vectors from one `warpline_upload_arrays`.
+/// The vectors from one `warpline_upload_arrays` or `warpline_load`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct warpline_collection {
@@ -96,6 +98,59 @@ pub unsafe extern "C" fn warpline_upload_arrays(
                 // SAFETY: the crate's contract, and the check above.
                 unsafe { joined.read(offset, buffer) };
                 Ok::<_, Failure>(())
+            })?;
+        collection.id = COLLECTIONS.insert(loaded);
+        Ok(())
+    })
+}
+
+/// Fills `buffer` with `bytes` bytes: those of vector `index` from its byte `offset` on, and then those of the
+/// vectors after it. Several threads call it at once. It returns 0, or fails as a body does.
+pub type warpline_reader = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        index: usize,
+        offset: usize,
+        buffer: *mut c_void,
+        bytes: usize,
+    ) -> c_int,
+>;
+
+/// The same as `warpline_upload_arrays` for `count` vectors of these `lengths` that `read` supplies, straight into
+/// pinned memory. It suits a file, or memory whose address you cannot give out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpline_load(
+    runtime: warpline_runtime,
+    element_size: usize,
+    lengths: *const usize,
+    count: usize,
+    read: warpline_reader,
+    context: *mut c_void,
+    place: warpline_place,
+    collection: *mut warpline_collection,
+) -> warpline_status {
+    guard(|| {
+        // SAFETY: the crate's contract.
+        let (collection, lengths) =
+            unsafe { (output(collection)?, array(lengths, count, "the list of lengths")?) };
+        let read = read.ok_or_else(|| null("the function that reads"))?;
+        let (mut stored, mut starts, mut end) =
+            (Vec::with_capacity(count), Vec::with_capacity(count), 0u64);
+        for &len in lengths {
+            stored.push(Stored::any(end, len, element_size)?);
+            starts.push(end);
+            // The load refuses what has saturated.
+            end = end.saturating_add(len.saturating_mul(element_size) as u64);
+        }
+        let context = &Context::new(context, None);
+        let loaded =
+            RUNTIMES.get(runtime.id)?.load(stored, packing(place)?, |offset, buffer| {
+                let index = starts.partition_point(|&start| start <= offset) - 1;
+                let (offset, first) = ((offset - starts[index]) as usize, buffer.as_mut_ptr());
+                // SAFETY: the crate's contract.
+                call_back(|| unsafe {
+                    read(context.pointer(), index, offset, first.cast(), buffer.len())
+                })
             })?;
         collection.id = COLLECTIONS.insert(loaded);
         Ok(())

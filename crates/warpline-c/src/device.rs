@@ -40,12 +40,11 @@ pub fn get(device: warpline_device) -> Result<Device> {
 ///
 /// The crate's contract.
 pub unsafe fn stream_on(device: &Device, stream: *mut c_void) -> Result<Stream> {
+    if !device.is_cuda() && stream.is_null() {
+        return Ok(device.stream()?);
+    }
     // SAFETY: the crate's contract.
-    Ok(if device.is_cuda() || !stream.is_null() {
-        unsafe { device.borrow_stream(stream) }
-    } else {
-        device.stream()
-    }?)
+    Ok(unsafe { device.borrow_stream(stream) }?)
 }
 
 /// The number of GPUs, which is 0 without a driver.

@@ -106,10 +106,11 @@ pub unsafe extern "C" fn warpline_put_async(
     completion: warpline_completion,
     context: *mut c_void,
 ) -> warpline_status {
-    // SAFETY: the crate's contract.
     using(endpoint, |it| {
-        completing(completion, context)
-            .map(|done| unsafe { it.put_raw_async(from as u64, to as u64, bytes, done) })
+        let done = completing(completion, context)?;
+        // SAFETY: the crate's contract.
+        unsafe { it.put_raw_async(from as u64, to as u64, bytes, done) };
+        Ok(())
     })
 }
 
@@ -123,10 +124,11 @@ pub unsafe extern "C" fn warpline_get_async(
     completion: warpline_completion,
     context: *mut c_void,
 ) -> warpline_status {
-    // SAFETY: the crate's contract.
     using(endpoint, |it| {
-        completing(completion, context)
-            .map(|done| unsafe { it.get_raw_async(from as u64, to as u64, bytes, done) })
+        let done = completing(completion, context)?;
+        // SAFETY: the crate's contract.
+        unsafe { it.get_raw_async(from as u64, to as u64, bytes, done) };
+        Ok(())
     })
 }
 

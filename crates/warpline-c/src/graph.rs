@@ -1,28 +1,16 @@
 //! Recording tasks, and replaying them.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 
-use warpline::Graph;
+use warpline::{Graph, Recorder};
 
 use crate::argument::{null, output, path};
 use crate::data::{DATA, warpline_data};
 use crate::handle::Table;
 use crate::runtime::{File, RUNTIMES, warpline_runtime};
-use crate::status::warpline_status::WARPLINE_NOT_ALLOWED;
 use crate::status::{Failure, call_back, guard, warpline_status};
 
 static GRAPHS: Table<Graph> = Table::new("graph");
-
-thread_local! {
-    /// The id of the runtime that this thread is recording for, or 0.
-    static RECORDING: Cell<u64> = const { Cell::new(0) };
-}
-
-#[inline]
-pub fn is_recording(runtime: warpline_runtime) -> bool {
-    RECORDING.get() == runtime.id
-}
 
 /// Recorded tasks, which run again at a fraction of their cost. It keeps alive all that they use.
 #[repr(C)]
@@ -47,18 +35,9 @@ pub unsafe extern "C" fn warpline_graph_record(
         // SAFETY: the crate's contract.
         let graph = unsafe { output(graph) }?;
         let submit_tasks = submit_tasks.ok_or_else(|| null("the function that submits"))?;
-        if RECORDING.get() != 0 {
-            return Err(Failure::new(WARPLINE_NOT_ALLOWED, warpline::Unrecordable::Nested));
-        }
-        graph.id = GRAPHS.insert(RUNTIMES.get(runtime.id)?.record(|_| {
-            call_back(|| {
-                RECORDING.set(runtime.id);
-                // SAFETY: the crate's contract.
-                let returned = unsafe { submit_tasks(context) };
-                RECORDING.set(0);
-                returned
-            })
-        })?);
+        // SAFETY: as above.
+        let submit = |_: &Recorder<'_>| call_back(|| unsafe { submit_tasks(context) });
+        graph.id = GRAPHS.insert(RUNTIMES.get(runtime.id)?.record(submit)?);
         Ok(())
     })
 }

@@ -40,7 +40,7 @@ pub struct warpline_argument {
     pub value: *const c_void,
 }
 
-/// As with `dim3`, a second or third size of 0 counts as 1. A launch over no blocks does nothing.
+/// A second or third size that is left at 0 counts as 1. A launch whose first size of the grid is 0 does nothing.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct warpline_shape {

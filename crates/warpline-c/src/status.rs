@@ -196,8 +196,8 @@ pub unsafe extern "C" fn warpline_fail_with(
 ) -> warpline_status {
     guard(|| {
         // SAFETY: the crate's contract.
-        let message =
-            if message.is_null() { c"no message" } else { unsafe { CStr::from_ptr(message) } };
+        let message = (!message.is_null()).then(|| unsafe { CStr::from_ptr(message) });
+        let message = message.unwrap_or(c"no message");
         let cause = release.map(|_| Context::new(cause, release));
         Err(Failure { cause, ..Failure::new(WARPLINE_TASK_FAILED, message.to_string_lossy()) })
     })

@@ -5,12 +5,11 @@ use std::ffi::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use warpline::access::AnyView;
-use warpline::{BodyError, CudaCall, Gpu, Submitter};
+use warpline::{CudaCall, Submitter};
 
 use crate::access::{Accesses, warpline_access};
 use crate::argument::{null, text};
 use crate::body::{Body, Context, warpline_body, warpline_release};
-use crate::graph;
 use crate::kernel::warpline_call;
 use crate::runtime::{RUNTIMES, place_of, warpline_place, warpline_runtime};
 use crate::status::{Failure, guard, warpline_status};
@@ -29,7 +28,7 @@ pub struct warpline_task {
     /// The body for a GPU. It runs on the host with the device current, and queues work through
     /// `warpline_gpu_launch` or `warpline_gpu_stream`. It should not block.
     pub gpu: warpline_body,
-    /// In place of `gpu`: one kernel, with no callback.
+    /// In place of `gpu`: one kernel, with no callback. If it gets the pointer of a region, it needs the pitch too.
     pub call: warpline_call,
     /// What the bodies get. It must stay valid until the task has finished, unless it is copied.
     pub context: *mut c_void,
@@ -43,20 +42,9 @@ pub struct warpline_task {
 }
 
 enum OnGpu {
+    Absent,
     Body(Body),
-    /// Boxed, so that a task with a callback keeps its closure inline.
-    Call(Box<CudaCall>),
-}
-
-impl OnGpu {
-    #[inline]
-    fn run(&self, gpu: &mut Gpu<'_>, views: &[AnyView<'_>]) -> Result<(), BodyError> {
-        match self {
-            Self::Body(body) => Ok(body.on_gpu(gpu, views)?),
-            // SAFETY: the crate's contract, which covers the kernel.
-            Self::Call(call) => unsafe { call.launch(gpu, views) },
-        }
-    }
+    Call(CudaCall),
 }
 
 /// Hands a task to the runtime, which copies the description. It waits only if the window is full.
@@ -89,41 +77,49 @@ pub unsafe extern "C" fn warpline_submit(
         let (accesses, mut name) = (accesses.list()?, name.map(|name| Cow::Owned(name.into())));
         let body = |function| Body { function, context: context.clone() };
         let has_call = task.call.kernel.id != 0 || task.call.argument_count > 0;
-        let on_gpu = match task.gpu {
-            Some(_) if has_call => {
-                return Err(Failure::invalid("a task cannot have both `gpu` and `call`"));
+        let on_gpu = match (task.gpu, has_call) {
+            (None, false) if task.cpu.is_none() => {
+                return Err(Failure::invalid("a task needs `cpu`, `gpu` or `call`"));
             }
-            None if has_call => {
+            (None, false) => OnGpu::Absent,
+            (Some(function), false) => OnGpu::Body(body(function)),
+            (None, true) => {
                 // SAFETY: as above.
                 let call = unsafe { task.call.read(accesses.len()) }?;
                 name.get_or_insert_with(|| call.kernel().name().to_owned().into());
-                Some(OnGpu::Call(Box::new(call)))
+                OnGpu::Call(call)
             }
-            function => function.map(|function| OnGpu::Body(body(function))),
+            (Some(_), true) => {
+                return Err(Failure::invalid("a task cannot have both `gpu` and `call`"));
+            }
         };
 
         // A builder's type says which bodies it has, and whether they can be recorded.
+        macro_rules! with_gpu {
+            ($builder:expr) => {
+                match (on_gpu, $builder) {
+                    (OnGpu::Absent, it) => it.submit(),
+                    (OnGpu::Body(body), it) => {
+                        it.gpu(move |gpu, views| body.on_gpu(gpu, &views)).submit()
+                    }
+                    // SAFETY: the crate's contract, which covers the kernel.
+                    (OnGpu::Call(call), it) => unsafe { it.gpu_call(call) }.submit(),
+                }
+            };
+        }
         macro_rules! submit {
             ($builder:expr) => {{
-                let builder = name
+                let it = name
                     .into_iter()
                     .fold($builder.priority(task.priority), |it, name| it.name(name));
-                let builder = place.into_iter().fold(builder, |it, place| it.place(place));
-                match (task.cpu.map(body), on_gpu) {
-                    (Some(cpu), None) => builder.cpu(move |views| cpu.call(&views)).submit(),
-                    (None, Some(body)) => {
-                        builder.gpu(move |gpu, views| body.run(gpu, &views)).submit()
-                    }
-                    (Some(cpu), Some(body)) => (builder.cpu(move |views| cpu.call(&views)))
-                        .gpu(move |gpu, views| body.run(gpu, &views))
-                        .submit(),
-                    (None, None) => {
-                        return Err(Failure::invalid("a task needs `cpu`, `gpu` or `call`"));
-                    }
+                let it = place.into_iter().fold(it, |it, place| it.place(place));
+                match task.cpu.map(body) {
+                    Some(cpu) => with_gpu!(it.cpu(move |views| cpu.call(&views))),
+                    None => with_gpu!(it),
                 }
             }};
         }
-        Ok(match graph::is_recording(runtime) {
+        Ok(match rt.is_recording() {
             true => submit!(Submitter::task(&*rt, &accesses[..])),
             false => submit!(rt.task(&accesses[..])),
         }?)

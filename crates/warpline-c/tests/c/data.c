@@ -173,6 +173,33 @@ static void many_arrays_of_any_length_go_up_in_few_copies(void) {
     FAILS(warpline_upload_arrays(rt, arrays, ARRAYS, place, &collection), WARPLINE_INVALID, "array 5");
 }
 
+// Byte `j` of vector `i` is `10 * i + j`. The context is their lengths.
+static int read_numbered(void *context, size_t index, size_t offset, void *buffer, size_t bytes) {
+    const size_t *lengths = context;
+    if (!lengths) return warpline_fail("there is no source");
+    for (size_t done = 0; done < bytes; done++) {
+        while (offset == lengths[index]) index++, offset = 0;
+        ((char *)buffer)[done] = (char)(10 * index + offset++);
+    }
+    return 0;
+}
+
+static void a_load_gets_each_vector_from_its_reader_or_keeps_nothing(void) {
+    size_t lengths[] = {0, 2, 0, 3, 0}, huge[] = {SIZE_MAX, SIZE_MAX};
+    char back[3];
+    warpline_collection collection;
+    warpline_data x;
+    OK(warpline_load(rt, 1, lengths, 5, read_numbered, lengths, WARPLINE_ANYWHERE, &collection));
+    OK(warpline_collection_get(collection, 3, &x));
+    OK(warpline_data_read(x, WARPLINE_VECTOR(back, 3)));
+    EXPECT(!memcmp(back, (char[]){30, 31, 32}, 3));
+    OK(warpline_data_release(x)), OK(warpline_collection_release(collection));
+    FAILS(warpline_load(rt, 1, lengths, 5, read_numbered, NULL, place, &collection), WARPLINE_TASK_FAILED, "no source");
+    EXPECT(collection.id == 0);
+    FAILS(warpline_load(rt, 1, lengths, 5, NULL, NULL, place, &collection), WARPLINE_INVALID, "null");
+    FAILS(warpline_load(rt, 8, huge, 2, read_numbered, huge, place, &collection), WARPLINE_INVALID, "address");
+}
+
 int main(int argc, char **argv) {
     RUN(a_copy_leaves_out_the_gaps_and_is_independent_of_its_source);
     RUN(tiles_and_their_whole_see_each_others_results);
@@ -184,4 +211,5 @@ int main(int argc, char **argv) {
     RUN(adopted_memory_gets_the_results_of_any_place_once_no_graph_uses_it);
     RUN(a_lease_takes_its_turn_between_tasks);
     RUN(many_arrays_of_any_length_go_up_in_few_copies);
+    RUN(a_load_gets_each_vector_from_its_reader_or_keeps_nothing);
 }

@@ -6,8 +6,10 @@
 #include <warpline_tasks.hpp>
 
 // The tuner's headers share a namespace and a prefix with it.
+#ifndef __CUDACC__
 #include "../../../../include/warpline.hpp"
 #include "../../../../include/warpline_tune.h"
+#endif
 #include "test.h"
 
 using warpline::Data, warpline::Gpu, warpline::Runtime;
@@ -99,6 +101,36 @@ static void borrowed_memory_has_the_results_of_nested_tasks_at_the_end_of_its_sc
     EXPECT(thrown_by([&] { add(runtime, runtime.borrow(std::as_const(values)).update(), 1); }).status == WARPLINE_INVALID);
 }
 
+static void a_loan_ends_with_its_object_even_if_that_was_moved_from(void) {
+    Runtime runtime(devices);
+    Ints values{1};
+    Data<int> x = runtime.borrow(values);
+    EXPECT(strstr(thrown_by([&] { add(runtime, x.update(), 1); }).what(), "given back"));
+}
+
+static void a_reduction_may_own_data(void) {
+    Runtime runtime(devices);
+    auto shared = std::make_shared<int>();
+    auto x = runtime.zeros<int>(1);
+    runtime.task(x.reduce({0, [shared, own = runtime.zeros<int>(1)](int a, int b) { return a + b; }})).cpu([](auto) {}).submit();
+    runtime.wait();
+    x = {};
+    runtime.wait();
+    EXPECT(shared.use_count() == 1);
+}
+
+#ifdef __CUDACC__
+__global__ void set(int *x, int value) { *x = value; }
+
+static void a_launch_that_cuda_refuses_fails_its_task(void) {
+    Runtime runtime(devices);
+    auto x = runtime.zeros<int>(1), y = runtime.zeros<int>(1);
+    runtime.task(x.write()).gpu([](Gpu &gpu, auto x) { set<<<1, 5000, 0, gpu.stream()>>>(x.data(), 1); }).submit();
+    runtime.task(y.write()).gpu([](Gpu &gpu, auto y) { set<<<1, 1, 0, gpu.stream()>>>(y.data(), 2); }).submit();
+    EXPECT(y.to_vector() == Ints{2} && strstr(thrown_by([&] { x.to_vector(); }).what(), "invalid"));
+}
+#endif
+
 static void regions_are_cut_into_tiles(void) {
     Runtime runtime(devices);
     Ints values{1, 2, 3, 4, 5, 6};
@@ -147,6 +179,11 @@ int main(int argc, char **argv) {
     RUN(an_exception_fails_only_its_task_and_comes_back_from_the_wait);
     RUN(captures_are_destroyed_whether_a_task_runs_or_is_refused);
     RUN(borrowed_memory_has_the_results_of_nested_tasks_at_the_end_of_its_scope);
+    RUN(a_loan_ends_with_its_object_even_if_that_was_moved_from);
+    RUN(a_reduction_may_own_data);
+#ifdef __CUDACC__
+    RUN(a_launch_that_cuda_refuses_fails_its_task);
+#endif
     RUN(regions_are_cut_into_tiles);
     RUN(reductions_are_recorded_and_replayed);
     RUN(uploaded_vectors_serve_kernel_tasks_and_leases);

@@ -8,8 +8,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
-use warpline::access::{AnyView, Views};
-use warpline::{Argument, BodyError, CudaCall, CudaKernel, Gpu, Launch, Place, Submitter};
+use warpline::{Argument, CudaCall, CudaKernel, Launch, Place, Submitter};
 
 use super::body::Body;
 use super::region::{Region, dtype_named};
@@ -147,22 +146,6 @@ impl KernelTask {
     }
 }
 
-fn gpu_body(
-    call: CudaCall,
-    pitched: u32,
-) -> impl Fn(&mut Gpu<'_>, Views<AnyView<'_>>) -> Result<(), BodyError> {
-    move |gpu, views| {
-        for (access, memory) in views.iter().map(AnyView::memory).enumerate() {
-            let has_gaps = memory.cols > 1 && memory.rows > 0 && memory.pitch != memory.rows;
-            if has_gaps && pitched & 1 << access == 0 {
-                return Err("its data has gaps between its rows: use `pitches`".into());
-            }
-        }
-        // SAFETY: the arguments have the declared types. The rest is up to the kernel's author, as in CuPy.
-        unsafe { call.launch(gpu, &views) }
-    }
-}
-
 #[pymethods]
 impl KernelTask {
     #[new]
@@ -225,7 +208,8 @@ impl KernelTask {
         };
         let try_submit = || {
             let task = options.apply(Submitter::task(rt, &accesses[..]));
-            let task = task.gpu(gpu_body(call.clone(), self.pitched));
+            // SAFETY: the arguments have the declared types. The rest is up to the kernel's author, as in CuPy.
+            let task = unsafe { task.gpu_call(call.clone()) };
             match on_cpu.clone() {
                 Some(body) => task.cpu(move |views| body.clone().run(&views, None)).try_submit(),
                 None => task.try_submit(),

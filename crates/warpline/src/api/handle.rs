@@ -25,7 +25,7 @@ pub struct Handle {
     pub(crate) scheduler: u64,
     pub(crate) read_only: bool,
     /// Whether its owner has a loan.
-    is_lent: bool,
+    pub(crate) is_lent: bool,
     /// Whether a body made the datum or this part. See [`publish`](Self::publish).
     pub(crate) is_from_body: bool,
     /// `None` for a whole datum.

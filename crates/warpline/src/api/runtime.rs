@@ -324,6 +324,12 @@ impl Runtime {
         f(&recorder)?;
         Ok(recorder.finish()?)
     }
+
+    /// Whether this thread is inside [`record`](Self::record).
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.scheduler().recordings.has_this_thread()
+    }
 }
 
 impl fmt::Debug for Runtime {

@@ -5,9 +5,9 @@ use warpline_device::Stream;
 use super::access::Access;
 use super::handle::Handle;
 use super::value::Value;
-use crate::gpu::BlockingThread;
+use crate::gpu::{BlockingThread, CallBody};
 use crate::graph::{Arg, Body, Job};
-use crate::{BodyError, Gpu, Outcome};
+use crate::{BodyError, CudaCall, Gpu, Outcome};
 
 /// Lets a body's error type be anything, and yet [`BodyError`] where the body does not say, as in a
 /// plain `Ok(())`.
@@ -103,6 +103,8 @@ pub struct OnCpu<F, D>(pub(super) F, pub(super) D);
 pub struct OnGpu<F, D>(pub(super) F, pub(super) D);
 
 pub struct Blocking<F, D>(pub(super) F, pub(super) D);
+
+pub struct OnlyCall(pub(super) CudaCall);
 
 pub struct Repeated<S>(pub(super) S);
 
@@ -203,6 +205,16 @@ where
         };
         // SAFETY: the caller's promise.
         Erased(unsafe { BlockingThread::job(Box::new(body)) })
+    }
+}
+
+impl<A: Access> Slot<A> for OnlyCall {
+    fn runs(&self, on_gpu: bool) -> bool {
+        on_gpu
+    }
+
+    unsafe fn erase(self, _: A::Shape) -> Option<Body> {
+        Some(Body::from_repeatable(CallBody(self.0)))
     }
 }
 

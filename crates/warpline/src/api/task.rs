@@ -7,18 +7,19 @@ use std::sync::Arc;
 use warpline_device::Stream;
 
 use super::access::{Access, Claims};
+use super::any::AnyAccess;
 use super::builder::Place;
 use super::kernel::{Bound, Kernel};
 use super::runtime::Runtime;
 use super::slot::{
-    Absent, Blocking, Closed, DefaultError, Empty, FirstSlot, OnCpu, OnGpu, Output, Recorded,
-    Repeated, Returning, Slot,
+    Absent, Blocking, Closed, DefaultError, Empty, FirstSlot, OnCpu, OnGpu, OnlyCall, Output,
+    Recorded, Repeated, Returning, Slot,
 };
 use super::value::Value;
 use crate::cluster::{RunOn, Runs};
 use crate::graph::{Bodies, Mode, Report, Request, Scheduler, TaskGroup, WhenFull};
 use crate::kernel::Call;
-use crate::{BodyError, Error, Gpu, Outcome, Result, cluster};
+use crate::{BodyError, CudaCall, Error, Gpu, Outcome, Result, cluster};
 
 const UNNAMED: &str = "unnamed";
 
@@ -190,6 +191,21 @@ impl<'a, 'body, A: Access, C> TaskBuilder<'a, 'body, A, C, Absent> {
         Result<(), E>: Outcome,
     {
         self.with(|cpu, _| (cpu, Blocking(body, ())))
+    }
+}
+
+impl<'a, 'body, 'r, 'h, C, G: Empty> TaskBuilder<'a, 'body, &'r [AnyAccess<'h>], C, G> {
+    /// A GPU body that is one launch. It can be recorded. The task fails if the kernel gets the pointer of a
+    /// region that has gaps, and not its pitch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Gpu::launch`].
+    pub unsafe fn gpu_call(
+        self,
+        call: CudaCall,
+    ) -> TaskBuilder<'a, 'body, &'r [AnyAccess<'h>], C, OnlyCall> {
+        self.with(|cpu, _| (cpu, OnlyCall(call)))
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use warpline_device::{ByteArgs, CudaKernel, DeviceError, Launch};
 
-use crate::access::AnyView;
-use crate::{BodyError, Error, Gpu, Result};
+use crate::access::{Access, AnyAccess, AnyView};
+use crate::graph::{Arg, RepeatableBody};
+use crate::{BodyError, Error, Gpu, Memory, Result};
 
 /// One argument of a [`CudaCall`].
 #[derive(Clone, Copy, Debug)]
@@ -21,15 +22,15 @@ pub enum Argument<'a> {
 }
 
 /// An [`Argument`] whose value, if any, is kept elsewhere.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kept {
     Value { len: u32 },
     Pointer(u32),
     Pitch(u32),
 }
 
-/// A kernel with its shape and its arguments, all chosen at run time. It is a task's whole GPU body, so a
-/// binding for another language need not call back into that language.
+/// A kernel with its shape and its arguments, all chosen at run time. It can be a task's
+/// [whole GPU body](crate::TaskBuilder::gpu_call), so a binding for another language need not call back into that language.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -43,10 +44,11 @@ enum Kept {
 ///
 /// let rt = Runtime::new()?;
 /// let x = rt.zeros::<u8>(1)?;
-/// rt.task(&[AnyRegion::from(&x).access(Mode::Write)][..])
-///     .gpu(move |gpu, views| unsafe { call.launch(gpu, &views) })
-///     .cpu(|mut views| views[0].region_mut().unwrap()[(0, 0)] = 7u8)
-///     .submit()?;
+/// let region = AnyRegion::from(&x);
+/// let accesses = [region.access(Mode::Write)];
+/// let task = rt.task(&accesses[..]).cpu(|mut views| views[0].region_mut().unwrap()[(0, 0)] = 7u8);
+/// // SAFETY: the kernel takes these arguments, and writes one byte.
+/// unsafe { task.gpu_call(call) }.submit()?;
 /// assert_eq!(x.to_vec()?, [7]);
 /// # Ok::<(), warpline::Error>(())
 /// ```
@@ -101,8 +103,11 @@ impl CudaCall {
         let memory = |access: u32| {
             let (access, len) = (access as usize, views.len());
             let kernel = || self.kernel.name().into();
-            let view =
-                views.get(access).ok_or_else(|| NoSuchAccess { kernel: kernel(), access, len })?;
+            let view = views.get(access).ok_or_else(|| Misfit::NoSuchAccess {
+                kernel: kernel(),
+                access,
+                len,
+            })?;
             let memory = view.memory();
             let on_host = DeviceError::NotDeviceMemory { address: memory.first as u64 };
             gpu.device().check_owns(view.device().ok_or(on_host)?)?;
@@ -126,10 +131,41 @@ impl CudaCall {
     }
 }
 
+/// A call as a task's body.
+pub(crate) struct CallBody(pub CudaCall);
+
+impl RepeatableBody for CallBody {
+    unsafe fn call(&self, args: &[Arg], gpu: Option<&mut Gpu<'_>>) -> Result<(), BodyError> {
+        let (gpu, CudaCall { kernel, arguments, .. }) = (gpu.expect("a launcher runs it"), &self.0);
+        let (device, mut rest) = (gpu.device().id(), args.iter());
+        let views: SmallVec<[_; 8]> =
+            args.iter().map(|_| AnyAccess::gpu(false, device, &mut rest)).collect();
+        for (access, view) in (0..).zip(&views) {
+            let Memory { rows, cols, pitch, .. } = view.memory();
+            if cols > 1
+                && (1..pitch).contains(&rows)
+                && arguments.contains(&Kept::Pointer(access))
+                && !arguments.contains(&Kept::Pitch(access))
+            {
+                return Err(Misfit::NoPitch { kernel: kernel.name().into(), access }.into());
+            }
+        }
+        // SAFETY: the promise of whoever made the call a body.
+        unsafe { self.0.launch(gpu, &views) }
+    }
+
+    fn may_linger(&self) -> bool {
+        !self.0.values.spilled()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("an argument of kernel `{kernel}` names access {access}, and the task has {len}")]
-struct NoSuchAccess {
-    kernel: String,
-    access: usize,
-    len: usize,
+enum Misfit {
+    #[error("an argument of kernel `{kernel}` names access {access}, and the task has {len}")]
+    NoSuchAccess { kernel: String, access: usize, len: usize },
+
+    #[error(
+        "access {access} has gaps between its columns, and kernel `{kernel}` is not given its pitch"
+    )]
+    NoPitch { kernel: String, access: u32 },
 }

@@ -41,6 +41,7 @@ mod streams;
 pub(crate) use backoff::{Backoff, wait_for_event};
 pub(crate) use batch::call_by_pitch;
 pub(crate) use blocking::BlockingThread;
+pub(crate) use call::CallBody;
 pub use call::{Argument, CudaCall};
 pub use context::Gpu;
 pub(crate) use deferred::TaskSet;

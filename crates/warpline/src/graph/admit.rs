@@ -30,7 +30,7 @@ impl Scheduler {
         request: &mut Request<'_>,
         when_full: WhenFull,
     ) -> Result<()> {
-        let is_from_body = self.check(claims, &request.name)?;
+        let Checked { is_from_body, is_lent } = self.check(claims, &request.name)?;
         let is_recorded = self.recordings.has_this_thread();
         if nested::is_in_task()
             && !is_recorded
@@ -49,9 +49,14 @@ impl Scheduler {
         }
         let started = self.with_submit_guard(
             #[inline(always)]
-            |guard| guard.admit(claims, request).inspect(|_| guard.state.submitted += 1),
+            |guard| {
+                if is_lent && is_any_given_back(claims) {
+                    return None;
+                }
+                guard.admit(claims, request).inspect(|_| guard.state.submitted += 1)
+            },
         );
-        let started = started.ok_or_else(|| overlap(request))?;
+        let started = started.ok_or_else(|| refusal(claims, request))?;
         if when_full == WhenFull::Wait {
             self.keep_within_window(started);
         }
@@ -98,22 +103,26 @@ impl Scheduler {
     ) -> Result<()> {
         let mut plain = Claims::at(request.device);
         claims.iter().for_each(|&(handle, mode)| plain.push(handle, mode));
-        let started = self.with_submit_guard(|guard| match guard.fetch_for(claims, &request) {
-            Some(fetch) => {
-                let task = guard.resolve(parts(claims), Claimant::HostTask)?;
-                Some(guard.enter_after(task, &mut request, fetch))
+        let started = self.with_submit_guard(|guard| {
+            if is_any_given_back(claims) {
+                return None;
             }
-            None => guard.admit(&plain, &mut request),
+            match guard.fetch_for(claims, &request) {
+                Some(fetch) => {
+                    let task = guard.resolve(parts(claims), Claimant::HostTask)?;
+                    Some(guard.enter_after(task, &mut request, fetch))
+                }
+                None => guard.admit(&plain, &mut request),
+            }
         });
-        started.ok_or_else(|| overlap(&request))?;
+        started.ok_or_else(|| refusal(claims, &request))?;
         self.workers.end_pause(&self.progress);
         Ok(())
     }
 
-    /// Returns whether any handle [is from a body](Handle::is_from_body).
     #[inline(always)]
-    pub fn check(&self, claims: &[(&Handle, Mode)], name: &str) -> Result<bool> {
-        let mut is_from_body = false;
+    pub fn check(&self, claims: &[(&Handle, Mode)], name: &str) -> Result<Checked> {
+        let (mut is_from_body, mut is_lent) = (false, false);
         for (handle, mode) in claims {
             if handle.scheduler != self.id {
                 return Err(Error::ForeignData { task: name.into() });
@@ -121,18 +130,33 @@ impl Scheduler {
             if handle.read_only && mode.writes() {
                 return Err(Error::ReadOnly { task: name.into() });
             }
-            if handle.is_given_back() {
-                return Err(Error::GivenBack { task: name.into() });
-            }
             is_from_body |= handle.is_from_body;
+            is_lent |= handle.is_lent;
         }
-        Ok(is_from_body)
+        if is_lent && is_any_given_back(claims) {
+            return Err(Error::GivenBack { task: name.into() });
+        }
+        Ok(Checked { is_from_body, is_lent })
     }
 }
 
+/// What any of a task's handles is.
+pub(crate) struct Checked {
+    /// See [`Handle::is_from_body`].
+    is_from_body: bool,
+    is_lent: bool,
+}
+
+/// Loans end under the submission lock, so only there is the answer final.
+pub(crate) fn is_any_given_back(claims: &[(&Handle, Mode)]) -> bool {
+    claims.iter().any(|(handle, _)| handle.is_given_back())
+}
+
+/// Why these claims were not admitted.
 #[cold]
-fn overlap(request: &Request<'_>) -> Error {
-    Error::Overlap { task: request.name.to_string() }
+fn refusal(claims: &[(&Handle, Mode)], request: &Request<'_>) -> Error {
+    let task = request.name.to_string();
+    if is_any_given_back(claims) { Error::GivenBack { task } } else { Error::Overlap { task } }
 }
 
 fn parts<'h>(

@@ -37,7 +37,7 @@ mod wait;
 mod window;
 
 pub(crate) use acquire::{AcquireChannel, AcquireJob, Acquired, Grant};
-pub(crate) use admit::WhenFull;
+pub(crate) use admit::{WhenFull, is_any_given_back};
 pub(crate) use batch::{Batchable, FixedBatch, cut_into_batches};
 pub use body::Outcome;
 pub(crate) use body::{Body, RepeatableBody, SharedBody};
@@ -54,8 +54,8 @@ pub(crate) use task::{
 };
 pub(crate) use tree::{KeptLeaf, Tree};
 pub(crate) use user_code::{
-    RuntimeThread, STACK_BYTES, catch_panic, drop_quietly, is_in_body, is_waking, outside_bodies,
-    refuse_in_body, spawn, wake,
+    RuntimeThread, STACK_BYTES, catch_panic, drop_outside_lock, drop_quietly, is_in_body,
+    is_waking, outside_bodies, refuse_in_body, spawn, wake,
 };
 pub(crate) use wait::FlushGuard;
 pub(crate) use window::WindowExemption;

@@ -15,6 +15,7 @@ use super::placement::Forecast;
 use super::scheduler::Scheduler;
 use super::task::{CellUse, Job, RecordPool, Report, Task, TaskRef};
 use super::tree::Tree;
+use super::user_code::postponing_drops;
 use crate::cluster::Directory;
 use crate::collection::Collections;
 use crate::exclusion::Commuting;
@@ -112,12 +113,15 @@ impl Scheduler {
     /// must not drop any user value, which may own handles whose drop takes this lock.
     #[inline(always)]
     pub fn with_submit_guard<R>(self: &Arc<Self>, f: impl FnOnce(&mut SubmitGuard<'_>) -> R) -> R {
-        let mut state = self.dependencies.lock();
-        let mut guard =
-            SubmitGuard { scheduler: self, state: &mut state, ready: ReadyTasks::default() };
-        let result = f(&mut guard);
-        let ReadyTasks { first, others } = guard.ready;
-        drop(state);
+        let (result, ReadyTasks { first, others }) = postponing_drops(
+            #[inline(always)]
+            || {
+                let state = &mut self.dependencies.lock();
+                let mut guard =
+                    SubmitGuard { scheduler: self, state, ready: ReadyTasks::default() };
+                (f(&mut guard), guard.ready)
+            },
+        );
         if let Some(first) = first {
             self.route(first);
             others.into_iter().for_each(|task| self.route(task));

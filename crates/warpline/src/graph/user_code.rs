@@ -9,6 +9,7 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::thread::{self, JoinHandle};
@@ -68,6 +69,46 @@ pub(crate) fn drop_quietly<T>(value: T) {
         drop(value);
         Ok(())
     });
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lock {
+    Free,
+    Held,
+    HeldWithPostponed,
+}
+
+thread_local! {
+    /// Whether this thread has a submission lock.
+    static LOCK: Cell<Lock> = const { Cell::new(Lock::Free) };
+    static POSTPONED: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs code that takes and releases a submission lock, and then drops what it has postponed.
+#[inline(always)]
+pub(super) fn postponing_drops<R>(code: impl FnOnce() -> R) -> R {
+    #[cold]
+    fn drop_postponed() {
+        POSTPONED.try_with(RefCell::take).into_iter().flatten().for_each(drop_quietly);
+    }
+    LOCK.set(Lock::Held);
+    let result = code();
+    if LOCK.replace(Lock::Free) == Lock::HeldWithPostponed {
+        drop_postponed();
+    }
+    result
+}
+
+/// [`drop_quietly`], for a user value that the dependency state shares, and so may let go under its lock.
+pub(crate) fn drop_outside_lock(value: impl Any) {
+    if LOCK.get() == Lock::Free {
+        return drop_quietly(value);
+    }
+    LOCK.set(Lock::HeldWithPostponed);
+    // A thread that is ending has no list, and leaks the value.
+    let value = ManuallyDrop::new(value);
+    let _ = POSTPONED
+        .try_with(|list| list.borrow_mut().push(Box::new(ManuallyDrop::into_inner(value))));
 }
 
 /// Runs the user's code, and keeps a panic from unwinding into the runtime.

@@ -11,6 +11,7 @@ use crate::api::{Claims, Handle};
 use crate::exclusion::{Exclusion, Locks};
 use crate::graph::{
     Arg, CellUse, Claimant, Leaves, Mode, Rect, Request, Scheduler, SubmitGuard, Task,
+    is_any_given_back,
 };
 use crate::reduction::Reducer;
 use crate::{Error, Nested, Result, reduction};
@@ -62,6 +63,9 @@ impl Child<'_, '_, '_> {
             parent: family.name.as_ref().into(),
             cause,
         };
+        if is_any_given_back(claims) {
+            return Err(Error::GivenBack { task: request.name.to_string() });
+        }
         // All cuts come first, since one would change the areas of an earlier claim.
         for (handle, _) in claims.iter().filter(|(handle, _)| !handle.part.is_nothing()) {
             self.state.histories.cut(self.guard, family, handle);

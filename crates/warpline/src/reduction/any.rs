@@ -11,7 +11,7 @@ use super::reducer::fill_on_gpu;
 use super::{Reducer, Reduction};
 use crate::api::element_of;
 use crate::error::BodyResult;
-use crate::graph::Arg;
+use crate::graph::{Arg, drop_outside_lock};
 use crate::{BodyError, Gpu, Result};
 
 /// A [`Reduction`] for [`AnyRegion::reduce`](crate::AnyRegion::reduce). It is converted from one, or made from
@@ -47,7 +47,8 @@ impl AnyReduction {
         identity: &[u8],
         combine: impl Fn(&mut [u8], &[u8]) -> Result<(), BodyError> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let (element, combine) = (element_of(identity.len())?, Arc::new(combine));
+        let (element, combine) =
+            (element_of(identity.len())?, Arc::new(Closure(Some(Box::new(combine)))));
         Ok(Self {
             reducer: Arc::new(OfBytes { element, identity: identity.into(), combine }),
             align: 1,
@@ -74,11 +75,20 @@ impl std::fmt::Debug for AnyReduction {
 
 type Combine = dyn Fn(&mut [u8], &[u8]) -> BodyResult + Send + Sync;
 
+/// It may own handles, whose drop takes the submission lock.
+struct Closure(Option<Box<Combine>>);
+
+impl Drop for Closure {
+    fn drop(&mut self) {
+        drop_outside_lock(self.0.take());
+    }
+}
+
 #[derive(Clone)]
 struct OfBytes {
     element: Layout,
     identity: Arc<[u8]>,
-    combine: Arc<Combine>,
+    combine: Arc<Closure>,
 }
 
 impl Reducer for OfBytes {
@@ -129,7 +139,7 @@ impl Reducer for OfBytes {
             let (to, from) = unsafe {
                 (slice::from_raw_parts_mut(to as _, width), slice::from_raw_parts(from as _, width))
             };
-            (self.combine)(to, from)?;
+            self.combine.0.as_ref().expect("only its drop takes it")(to, from)?;
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ use crate::api::Loan;
 use crate::graph::{Grid, Internal, Mode, NodeId, Part, Request};
 use crate::memory::Cell;
 use crate::trace::{DotNode, write_dot};
-use crate::{Result, Runtime, nested};
+use crate::{Error, Result, Runtime, nested};
 
 /// What a segment's task runs.
 pub(crate) struct Replay {
@@ -92,6 +92,10 @@ impl Graph {
         let mut graph =
             Self { segments: Vec::new(), tasks, internal_data, cells, outline, runtime };
         graph.loans().for_each(|loan| _ = loan.recorded_uses.fetch_add(1, Relaxed));
+        // Another thread may have ended a loan during the recording.
+        if scheduler.with_submit_guard(|_| graph.loans().any(|loan| loan.is_over.load(Relaxed))) {
+            return Err(Error::GivenBack { task: "replay".into() });
+        }
         let sources = plan.sources(scheduler)?;
         if segments.iter().filter(|(steps, _)| plan.steps[steps[0]].device.is_some()).count() > 1 {
             plan.lay_out(scheduler);

@@ -1,6 +1,7 @@
 //! Elements, modes and kernel arguments that are chosen at run time, and loans with no scope.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use warpline::access::Mode;
 use warpline::{AnyReduction, AnyRegion, Argument, CudaCall, CudaKernel, Error, Memory, Reduction};
@@ -14,8 +15,13 @@ test_on!([cpu, sim, cuda]:
     views_allow_only_what_their_modes_and_elements_do,
     a_reduction_that_cannot_combine_poisons_its_data,
     borrowed_memory_is_given_back_whole_and_then_refused,
+    no_task_runs_on_memory_that_is_given_back_while_others_submit,
+    a_reduction_may_own_handles,
 );
-test_on!([sim, cuda]: adopted_memory_is_left_alone_once_it_is_given_back);
+test_on!([sim, cuda]:
+    adopted_memory_is_left_alone_once_it_is_given_back,
+    a_call_that_could_not_find_its_columns_fails,
+);
 
 fn memory_of(first: *mut u32, rows: usize, cols: usize, pitch: usize) -> Memory {
     Memory { first: first.cast(), element_size: 4, rows, cols, pitch }
@@ -32,17 +38,32 @@ fn a_call_gets_the_pointer_and_the_pitch_of_a_tile(target: &Target) {
     let call = CudaCall::new(kernel.clone(), 4, arguments).unwrap();
     increment_region(&whole.typed().unwrap());
     let (top, rest) = (whole.part(..1, ..).unwrap(), whole.part(1.., ..).unwrap());
-    rt.task(&[top.access(Mode::Read), rest.access(Mode::Update)][..])
-        .cpu(|mut views| {
-            views[1].region_mut::<u32>().unwrap().columns_mut().flatten().for_each(|x| *x += 1)
-        })
-        // SAFETY: the kernel is given the tile's own shape.
-        .gpu(move |gpu, views| unsafe { call.launch(gpu, &views) })
-        .submit()
-        .unwrap();
+    let accesses = [top.access(Mode::Read), rest.access(Mode::Update)];
+    let task = rt.task(&accesses[..]).cpu(|mut views| {
+        views[1].region_mut::<u32>().unwrap().columns_mut().flatten().for_each(|x| *x += 1)
+    });
+    // SAFETY: the kernel is given the tile's own shape.
+    unsafe { task.gpu_call(call) }.submit().unwrap();
     assert_eq!(whole.typed::<u32>().unwrap().to_vec().unwrap(), [1, 2, 2, 1, 2, 2]);
     assert!(CudaCall::new(kernel.clone(), 1, [Argument::Pointer(0); 17]).is_err());
     assert!(CudaCall::new(kernel, 1, [Argument::Value(&[0; 40_000])]).is_err());
+}
+
+fn a_call_that_could_not_find_its_columns_fails(target: &Target) {
+    target.simulator().inspect(|sim| sim.run_gpu_bodies());
+    let (rt, stream) = (target.runtime(), target.devices[0].stream().unwrap());
+    let whole = AnyRegion::zeros(&rt, 4, 3, 2).unwrap();
+    drop(rt.lease(whole.access(Mode::Write), &stream).unwrap());
+    let (rest, kernel) =
+        (whole.part(1.., ..).unwrap(), Arc::new(CudaKernel::from_ptx("unused", "")));
+    for (access, text) in [(0, "is not given its pitch"), (1, "names access 1, and the task has 1")]
+    {
+        let call = CudaCall::new(kernel.clone(), 1, [Argument::Pointer(access)]).unwrap();
+        let accesses = [rest.access(Mode::Read)];
+        // SAFETY: it is never launched.
+        unsafe { rt.task(&accesses[..]).gpu_call(call) }.submit().unwrap();
+        assert!(task_error(rt.wait()).to_string().contains(text));
+    }
 }
 
 fn views_allow_only_what_their_modes_and_elements_do(target: &Target) {
@@ -100,6 +121,49 @@ fn borrowed_memory_is_given_back_whole_and_then_refused(target: &Target) {
         Err(Error::GivenBack { .. })
     ));
     assert!(matches!(rt.host(column.access(Mode::Read), |_| ()), Err(Error::GivenBack { .. })));
+}
+
+fn no_task_runs_on_memory_that_is_given_back_while_others_submit(target: &Target) {
+    let rt = target.runtime();
+    for round in 0..200 {
+        let (mut value, runs) = (0u32, Arc::new(AtomicU32::new(0)));
+        // SAFETY: the value is left alone until it is given back.
+        let region =
+            unsafe { AnyRegion::borrow(&rt, memory_of(&raw mut value, 1, 1, 1), true) }.unwrap();
+        let (x, counter) = (region.typed_vector::<u32>().unwrap(), runs.clone());
+        let submit_until_refused = move || {
+            for counter in std::iter::repeat_n(counter, 2000) {
+                let task = x
+                    .runtime()
+                    .task(x.update())
+                    .cpu(move |x| x[0] = counter.fetch_add(1, Relaxed) + 1);
+                if task.submit().is_err() {
+                    break;
+                }
+            }
+        };
+        let thread = match round % 2 {
+            0 => Some(std::thread::spawn(submit_until_refused)),
+            _ => rt.task(()).cpu(|()| submit_until_refused()).submit().map(|()| None).unwrap(),
+        };
+        region.give_back().unwrap();
+        let given_back = value;
+        thread.into_iter().for_each(|thread| thread.join().unwrap());
+        rt.wait().unwrap();
+        assert_eq!(runs.load(Relaxed), given_back);
+    }
+}
+
+fn a_reduction_may_own_handles(target: &Target) {
+    let rt = target.runtime();
+    let (x, alive) = (AnyRegion::zeros(&rt, 1, 1, 1).unwrap(), Arc::new(()));
+    let owned = (rt.data(vec![0u8]), alive.clone());
+    let reduction = AnyReduction::new(&[0], move |_, _| Ok(assert_eq!(owned.0.len(), 1))).unwrap();
+    rt.task(x.reduce(&reduction).unwrap()).cpu(|_| ()).submit().unwrap();
+    rt.wait().unwrap();
+    drop((reduction, x));
+    rt.wait().unwrap();
+    assert_eq!(Arc::strong_count(&alive), 1);
 }
 
 fn adopted_memory_is_left_alone_once_it_is_given_back(target: &Target) {

@@ -2,9 +2,10 @@
 
 use std::alloc::Layout;
 use std::slice;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use parking_lot::Mutex;
 use warpline_device::{DeviceError, Extent, Pitched, Stream};
 
 use super::{AnyRegion, Mode, element_of};
@@ -89,12 +90,17 @@ pub(crate) struct Loan {
     device: Option<usize>,
     /// How many accesses of graphs use it. Their replays are not checked, so they must end first.
     pub recorded_uses: AtomicUsize,
+    /// Whether new tasks are refused. It is set under the submission lock.
     pub is_over: AtomicBool,
+    /// Whether the last task has finished too.
+    is_back: AtomicBool,
+    giving_back: Mutex<()>,
 }
 
 impl Loan {
     pub fn new(whole: Part, device: Option<usize>) -> Self {
-        Self { whole, device, recorded_uses: 0.into(), is_over: false.into() }
+        let (recorded_uses, is_over, is_back, giving_back) = Default::default();
+        Self { whole, device, recorded_uses, is_over, is_back, giving_back }
     }
 
     /// For a datum that has no handle left.
@@ -135,8 +141,8 @@ impl AnyRegion<'static> {
     /// # Safety
     ///
     /// `memory` is on the host, and stays allocated until it [has been given back](Self::is_given_back). Until
-    /// then other code does not write it, nor read it if it `is_writable`. While it is being given back, only
-    /// bodies may submit tasks on it.
+    /// then other code does not write it, nor read it if it `is_writable`. Afterwards no
+    /// [`Collection`](crate::Collection) that has it is used.
     pub unsafe fn borrow(rt: &Runtime, memory: Memory, is_writable: bool) -> Result<Self> {
         let (element, _, at) = memory.checked()?;
         // SAFETY: the caller's promise, and no task is accepted once the loan is over.
@@ -151,8 +157,8 @@ impl AnyRegion<'static> {
     ///
     /// # Safety
     ///
-    /// As for [`Runtime::adopt`], or until it [has been given back](Self::is_given_back). While it is being
-    /// given back, only bodies may submit tasks on it.
+    /// As for [`Runtime::adopt`], or until it [has been given back](Self::is_given_back). Afterwards no
+    /// [`Collection`](crate::Collection) that has it is used.
     pub unsafe fn adopt(rt: &Runtime, memory: Memory, stream: &Stream) -> Result<Self> {
         let (element, extent, at) = memory.checked()?;
         if at.pitch != extent.width {
@@ -173,14 +179,19 @@ impl AnyRegion<'_> {
     /// If the data is poisoned, the memory is given back with arbitrary values, and the failure is returned.
     /// Nothing is given back where a wait is refused, or while a [`Graph`](crate::Graph) uses the data.
     pub fn give_back(&self) -> Result<()> {
-        let Some(loan) = self.handle.owner.loan.as_deref().filter(|_| !self.is_given_back()) else {
-            return Ok(());
-        };
+        let Some(loan) = self.handle.owner.loan.as_deref() else { return Ok(()) };
         let scheduler = self.runtime().scheduler();
-        scheduler.allow_wait()?;
-        if loan.recorded_uses.load(Relaxed) > 0 {
-            return Err(Error::InGraph);
+        if loan.is_back.load(Acquire) {
+            return Ok(());
         }
+        scheduler.allow_wait()?;
+        let _alone = loan.giving_back.lock();
+        if loan.is_back.load(Acquire) {
+            return Ok(());
+        }
+        let unrecorded =
+            || if loan.recorded_uses.load(Relaxed) > 0 { Err(Error::InGraph) } else { Ok(()) };
+        unrecorded()?;
         let (whole, _flush) = (Self::new(self.handle.whole(loan)), scheduler.flush());
         let stream = loan.device.map(|index| scheduler.devices()[index].device.stream());
         let stream = stream.transpose()?;
@@ -188,15 +199,18 @@ impl AnyRegion<'_> {
             Some(stream) => whole.return_to(stream),
             None => return_borrowed(scheduler, slice::from_ref(&whole.handle)),
         };
-        // Bodies may submit until their tasks have finished, and their detached tasks come after that wait.
+        // Bodies may submit children until their tasks have finished. A second wait covers what else has come.
         let first = bring_back();
-        loan.is_over.store(true, Relaxed);
-        first.and(bring_back())
+        scheduler
+            .with_submit_guard(|_| unrecorded().map(|()| loan.is_over.store(true, Relaxed)))?;
+        let second = bring_back();
+        loan.is_back.store(true, Release);
+        first.and(second)
     }
 
     /// Whether [`give_back`](Self::give_back) has ended a loan.
     pub fn is_given_back(&self) -> bool {
-        self.handle.is_given_back()
+        self.handle.owner.loan.as_ref().is_some_and(|loan| loan.is_back.load(Acquire))
     }
 
     fn return_to(&self, stream: &Stream) -> Result<()> {
