@@ -6,18 +6,37 @@
 #error "Warpline needs a little-endian machine"
 #endif
 
+static _Thread_local int callback_depth;
+
+bool warpline_go_is_in_callback(void) { return callback_depth > 0; }
+
+static int leave(int result) {
+    callback_depth--;
+    return result;
+}
+
 static int run_cpu(void *context, const warpline_view *views) {
-    return warplineGoCPU((uintptr_t)context, (warpline_view *)views);
+    callback_depth++;
+    return leave(warplineGoCPU((uintptr_t)context, (warpline_view *)views));
 }
 
 static int run_gpu(void *context, const warpline_view *views) {
-    return warplineGoGPU((uintptr_t)context, (warpline_view *)views);
+    callback_depth++;
+    return leave(warplineGoGPU((uintptr_t)context, (warpline_view *)views));
 }
 
-static int record(void *context) { return warplineGoRecord((uintptr_t)context); }
+static int record(void *context) {
+    callback_depth++;
+    return leave(warplineGoRecord((uintptr_t)context));
+}
 
 static int combine(void *context, void *into, const void *from, size_t count) {
-    return warplineGoCombine((uintptr_t)context, into, (void *)from, count);
+    callback_depth++;
+    return leave(warplineGoCombine((uintptr_t)context, into, (void *)from, count));
+}
+
+static int read_slices(void *context, size_t index, size_t offset, void *buffer, size_t bytes) {
+    return warplineGoRead((uintptr_t)context, index, offset, buffer, bytes);
 }
 
 static void release(void *context) { warplineGoRelease((uintptr_t)context); }
@@ -61,6 +80,11 @@ warpline_status warpline_go_record(warpline_runtime runtime, uintptr_t context, 
 warpline_status warpline_go_reduction(const char *identity, size_t element_size, uintptr_t context,
                                       warpline_reduction *reduction) {
     return warpline_reduction_create(identity, element_size, combine, (void *)context, release, reduction);
+}
+
+warpline_status warpline_go_load(warpline_runtime runtime, size_t element_size, const size_t *lengths, size_t count,
+                                 uintptr_t context, warpline_place place, warpline_collection *collection) {
+    return warpline_load(runtime, element_size, lengths, count, read_slices, (void *)context, place, collection);
 }
 
 static warpline_view vector(char *first, size_t size, size_t count) {

@@ -35,6 +35,11 @@ warpline_status warpline_go_launch(const warpline_go_call *call);
 warpline_status warpline_go_record(warpline_runtime runtime, uintptr_t context, warpline_graph *graph);
 warpline_status warpline_go_reduction(const char *identity, size_t element_size, uintptr_t context,
                                       warpline_reduction *reduction);
+warpline_status warpline_go_load(warpline_runtime runtime, size_t element_size, const size_t *lengths, size_t count,
+                                 uintptr_t context, warpline_place place, warpline_collection *collection);
+
+// Whether this thread is running the user's code for the library.
+bool warpline_go_is_in_callback(void);
 
 // Go's elements are a `char *` parameter of their own, which cgo pins for the call.
 warpline_status warpline_go_data_copy(warpline_runtime runtime, char *first, size_t size, size_t count,

@@ -148,3 +148,15 @@ func TestAThreadThatHeardOfAFailureCanEnd(t *testing.T) {
 		}), errOwn)
 	}
 }
+
+var duringInitialization = func() []error {
+	rt := must(NewRuntime(Settings{Devices: "cpu"}))
+	defer rt.Close()
+	return []error{rt.Submit(Task{CPU: func(*CPU) error { return nil }}), errorOf(Upload(rt, [][]int{{1}}, Anywhere))}
+}()
+
+func TestCallbacksAreRefusedDuringInitializationAndDoNotHang(t *testing.T) {
+	for _, err := range duringInitialization {
+		fails(t, err, ErrNotAllowed, "initialized")
+	}
+}

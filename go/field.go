@@ -3,7 +3,10 @@ package warpline
 // #include "bridge.h"
 import "C"
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+)
 
 // A Layout says which scalars or curve points some elements are. Their Go type may be any of the right size, such
 // as [8]uint32 or [4]uint64 for a [BN254Scalar].
@@ -96,6 +99,9 @@ func (d Data[T]) FromMontgomery(layout Layout, places ...Place) error {
 
 func (d Data[T]) convert(layout Layout, direction C.warpline_direction, places []Place) error {
 	conversion, err := conversionOf[T](layout, direction)
+	for _, place := range places {
+		err = cmp.Or(err, place.check())
+	}
 	if err != nil {
 		return err
 	}

@@ -42,10 +42,19 @@ var (
 // OnDevice is the device with this index in [Runtime.Devices].
 func OnDevice(index int) Place {
 	if index < 0 || index >= math.MaxInt32 {
-		// The call that gets it refuses it. As index + 1 it could pass for another place.
-		return Place{math.MinInt32}
+		return nowhere
 	}
 	return Place{C.warpline_place(index + 1)}
+}
+
+// nowhere stands for an index whose number could pass for another place's.
+var nowhere = Place{math.MinInt32}
+
+func (p Place) check() error {
+	if p == nowhere {
+		return errorf(ErrInvalid, "the index given to OnDevice is negative or too large")
+	}
+	return nil
 }
 
 // A Runtime runs tasks.

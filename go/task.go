@@ -4,6 +4,7 @@ package warpline
 import "C"
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"runtime/cgo"
@@ -16,7 +17,7 @@ import (
 //
 // A body fails its task by returning an error, by panicking or by [runtime.Goexit]. It runs on one of the library's
 // threads, and must undo any [runtime.LockOSThread] before it ends. Go lets no such thread run before all packages
-// are initialized, so do not wait for a body in an init function.
+// are initialized, so an init function cannot submit a body.
 type Task struct {
 	// Name is for errors and traces. The default is the Kernel's.
 	Name string
@@ -50,7 +51,7 @@ func (rt *Runtime) Submit(task Task) error {
 		return errorf(ErrInvalid, "a task has a Shape and no Kernel")
 	}
 	name, err := cString(task.Name, "the task's name")
-	if err != nil {
+	if err = cmp.Or(err, task.Place.check()); err != nil {
 		return err
 	}
 	s := newSubmission()
@@ -70,6 +71,9 @@ func (rt *Runtime) Submit(task Task) error {
 		priority: C.int(max(math.MinInt32, min(task.Priority, math.MaxInt32))),
 	}
 	if raw.has_cpu || raw.has_gpu {
+		if err := checkCallbacksRun(); err != nil {
+			return err
+		}
 		// The library releases it, even if it refuses the task.
 		raw.context = C.uintptr_t(cgo.NewHandle(&bodies{task.CPU, task.GPU, slices.Clone(s.accesses)}))
 	}

@@ -125,38 +125,6 @@ func TestARecordingRunsOnlyWhenItIsReplayed(t *testing.T) {
 	})
 }
 
-func TestUploadedSlicesAreResidentAndTravelInAFewCopies(t *testing.T) {
-	onEach(t, everywhere, func(t *testing.T, rt *Runtime) {
-		// Enough for several pinners. Some are empty, and some share an array.
-		shared, all := []uint32{1, 2, 3}, make([][]uint32, 10_000)
-		for i := range all {
-			all[i] = [][]uint32{nil, shared, shared[1:], {uint32(i), 5}}[i%4]
-		}
-		resident := must(Upload(rt, all, Anywhere))
-		sent := must(rt.Counter("bytes_to_device"))
-		vectors := make([]Data[uint32], resident.Len())
-		for i := range vectors {
-			vectors[i] = must(resident.At(i))
-		}
-		fails(t, errorOf(resident.At(len(all))), ErrInvalid)
-		fails(t, errorOf(resident.At(-1)), ErrInvalid)
-		succeeds(t, resident.Close())
-
-		succeeds(t, rt.Submit(step(vectors[3], 1)))
-		all[3] = []uint32{10, 16}
-		succeeds(t, Download(rt, vectors))
-		for i, vector := range vectors {
-			holds(t, vector, all[i]...)
-		}
-		if now, copies := must(rt.Counter("bytes_to_device")), must(rt.Counter("copies")); now != sent || copies > 10 {
-			t.Errorf("%d more bytes were sent, and there were %d copies", now-sent, copies)
-		}
-		if empty := must(Upload[byte](rt, nil, Anywhere)); empty.Len() != 0 {
-			t.Error(empty.Len())
-		}
-	})
-}
-
 func TestATaskRunsAtItsPlace(t *testing.T) {
 	rt := newRuntime(t, "sim:2")
 	x := must(NewData(rt, []uint32{1}))

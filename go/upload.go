@@ -1,12 +1,12 @@
 package warpline
 
-// #include <stdlib.h>
 // #include "bridge.h"
 import "C"
 
 import (
+	"cmp"
 	"runtime"
-	"sync"
+	"runtime/cgo"
 	"unsafe"
 )
 
@@ -23,56 +23,48 @@ func releaseCollection(id C.uint64_t) C.warpline_status {
 // Upload copies many slices to a device in a few large copies, and waits for that. The slices are yours again when
 // it returns. [Anywhere] is the first device, or else the CPU.
 func Upload[T any](rt *Runtime, slices [][]T, place Place) (Collection[T], error) {
-	if err := checkElements[T](0); err != nil {
+	if err := cmp.Or(checkElements[T](0), place.check(), checkCallbacksRun()); err != nil {
 		return Collection[T]{}, err
 	}
-	// The list is in C's memory, which may hold pinned pointers. In Go's, cgo would check each of them again.
-	list := (*C.warpline_view)(C.calloc(C.size_t(max(len(slices), 1)), C.sizeof_warpline_view))
-	if list == nil {
-		return Collection[T]{}, errorf(ErrOutOfMemory, "there is no memory to list %d slices", len(slices))
-	}
-	defer C.free(unsafe.Pointer(list))
-	views := unsafe.Slice(list, len(slices))
-
-	pinners := make([]runtime.Pinner, max(1, min(len(slices)/slicesPerPinner, runtime.GOMAXPROCS(0))))
-	inParallel(len(pinners), func(share int) {
-		for i := len(slices) * share / len(pinners); i < len(slices)*(share+1)/len(pinners); i++ {
-			view, length := &views[i], C.size_t(len(slices[i]))
-			view.element_size, view.rows, view.cols, view.pitch = sizeOf[T](), length, 1, length
-			if first := bytesOf(slices[i]); first != nil {
-				pinners[share].Pin(first)
-				view.data = unsafe.Pointer(first)
-			}
+	// C may see only pinned slices, and pinning a small one takes about as long as sending it to a GPU. So C sees
+	// none: its threads call back for each large buffer, which Go fills.
+	context := cgo.NewHandle(reader(func(index, offset int, buffer []byte) {
+		for ; len(buffer) > 0; index, offset = index+1, 0 {
+			first, size := unsafe.Pointer(bytesOf(slices[index])), len(slices[index])*int(sizeOf[T]())
+			buffer = buffer[copy(buffer, unsafe.Slice((*byte)(first), size)[offset:]):]
 		}
-	})
-	defer inParallel(len(pinners), func(share int) { pinners[share].Unpin() })
+	}))
+	defer context.Delete()
+	// The spare one gives an empty list an address.
+	lengths := make([]C.size_t, len(slices)+1)
+	for i := range slices {
+		lengths[i] = C.size_t(len(slices[i]))
+	}
 
 	var made C.warpline_collection
-	err := rt.use(func(raw C.warpline_runtime) C.warpline_status {
-		return C.warpline_upload_arrays(raw, list, C.size_t(len(slices)), place.number, &made)
-	})
+	load := func() error {
+		return rt.use(func(raw C.warpline_runtime) C.warpline_status {
+			count := C.size_t(len(slices))
+			return C.warpline_go_load(raw, sizeOf[T](), &lengths[0], count, C.uintptr_t(context), place.number, &made)
+		})
+	}
+	var err error
+	if len(slices) < manySlices {
+		err = load()
+	} else {
+		err = onWarmThread(load)
+	}
 	if err != nil {
 		return Collection[T]{}, err
 	}
 	return Collection[T]{newHandle(made.id, releaseCollection), len(slices)}, nil
 }
 
-// Pinning and unpinning a slice take about as long as sending 4 KiB to a GPU, so long lists are shared among
-// goroutines. This many slices repay starting one.
-const slicesPerPinner = 4096
+// From here on, the page faults that a warm thread saves cost more than the switch to it.
+const manySlices = 4096
 
-func inParallel(shares int, work func(share int)) {
-	var others sync.WaitGroup
-	for share := 1; share < shares; share++ {
-		others.Add(1)
-		go func() {
-			defer others.Done()
-			work(share)
-		}()
-	}
-	work(0)
-	others.Wait()
-}
+// A reader is a warpline_reader.
+type reader func(index, offset int, buffer []byte)
 
 // Len is the number of vectors.
 func (c Collection[T]) Len() int { return c.length }
