@@ -174,7 +174,7 @@ typedef struct {
     uint64_t id;
 } warpline_kernel;
 
-// As with `dim3`, a second or third size of 0 counts as 1. A launch over no blocks does nothing.
+// A second or third size that is left at 0 counts as 1. A launch whose first size of the grid is 0 does nothing.
 typedef struct {
     size_t grid[3];
     unsigned int block[3];
@@ -460,6 +460,8 @@ warpline_status warpline_gpu_launch(const warpline_call *call);
 
 // In a GPU body: its `cudaStream_t`, for `<<<...>>>` and for libraries. The task ends with the last work that the
 // body queues on it. In a recording it is being captured, so do not wait for it.
+//
+// The library cannot see whether those calls succeed. After `<<<...>>>`, fail the body if `cudaGetLastError` does.
 warpline_status warpline_gpu_stream(void **stream);
 
 // In a GPU body: scratch memory for the work that it queues next. A later call may replace it.

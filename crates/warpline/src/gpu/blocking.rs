@@ -1,8 +1,9 @@
 //! GPU bodies that may block, such as those that need an interpreter's lock.
 //!
 //! The launcher stages such a task and [hands it out](crate::graph::Acquired) to a thread that each device starts
-//! when it first needs one. That runs the bodies one by one, on a stream of its own.
+//! when it first needs one. That runs the bodies one by one, by priority and then by age, on a stream of its own.
 
+use std::collections::BinaryHeap;
 use std::thread::JoinHandle;
 
 use crossbeam_channel::Sender;
@@ -11,7 +12,7 @@ use warpline_device::{Device, DeviceError, Stream};
 
 use super::wait_for_event;
 use crate::error::BodyResult;
-use crate::graph::{AcquireJob, Acquired, Arg, Job, catch_panic, drop_quietly, spawn};
+use crate::graph::{AcquireJob, Acquired, Arg, Job, Queued, catch_panic, drop_quietly, spawn};
 use crate::nested::{self, Family, Nesting};
 use crate::trace::{Label, Row};
 use crate::{Cause, trace};
@@ -72,7 +73,12 @@ fn start(runtime: u64, device: &Device) -> Result<(Sender<Item>, JoinHandle<()>)
     let main = move || {
         // If this fails, so will the calls for each task.
         let _current = stream.device().enter();
-        for (mut acquired, body) in receiver {
+        let queued = |item: Item| Queued { key: item.0.task().queue_key(), task: item };
+        let mut ready = BinaryHeap::new();
+        loop {
+            ready.extend(receiver.try_iter().map(queued));
+            let next = ready.pop().map(|first| first.task).or_else(|| receiver.recv().ok());
+            let Some((mut acquired, body)) = next else { return };
             if let Err(cause) = run(&acquired, body, &stream) {
                 acquired.fail(cause);
             }

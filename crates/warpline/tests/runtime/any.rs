@@ -158,7 +158,7 @@ fn a_reduction_may_own_handles(target: &Target) {
     let rt = target.runtime();
     let (x, alive) = (AnyRegion::zeros(&rt, 1, 1, 1).unwrap(), Arc::new(()));
     let owned = (rt.data(vec![0u8]), alive.clone());
-    let reduction = AnyReduction::new(&[0], move |_, _| Ok(assert_eq!(owned.0.len(), 1))).unwrap();
+    let reduction = AnyReduction::new(&[0], move |_, _| Err(format!("{owned:?}").into())).unwrap();
     rt.task(x.reduce(&reduction).unwrap()).cpu(|_| ()).submit().unwrap();
     rt.wait().unwrap();
     drop((reduction, x));

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::channel;
 
-use warpline::device::{Device, Stream};
+use warpline::device::{Device, DeviceMut, Stream};
 use warpline::{
     BodyError, Builder, Cause, Data, Error, Nested, Place, Reduction, Runtime, Unrecordable,
 };
@@ -20,6 +20,7 @@ test_on!([sim, cuda]:
     they_reduce_commute_and_gather_like_others,
     they_have_no_children_and_cannot_wait_or_be_recorded,
     a_scope_waits_for_them,
+    those_that_are_ready_go_by_priority,
 );
 
 fn builder(target: &Target) -> Builder {
@@ -31,13 +32,18 @@ fn runtime(target: &Target) -> Runtime {
     builder(target).build().unwrap()
 }
 
+fn add_one(stream: &Stream, x: DeviceMut<'_, u32>) -> Result<(), BodyError> {
+    increment_on(stream, x);
+    Ok(())
+}
+
 fn increment(x: &Data<'_, u32>) {
     let task = x.runtime().task(x.update());
-    task.gpu_blocking(|stream, x| Ok(increment_on(stream, x))).submit().unwrap();
+    task.gpu_blocking(add_one).submit().unwrap();
 }
 
 fn increment_on_launcher(x: &Data<'_, u32>) {
-    x.runtime().task(x.update()).gpu(|gpu, x| Ok(increment_on(gpu.stream(), x))).submit().unwrap();
+    x.runtime().task(x.update()).gpu(|gpu, x| add_one(gpu.stream(), x)).submit().unwrap();
 }
 
 fn they_take_their_turns_among_other_tasks(target: &Target) {
@@ -56,7 +62,7 @@ fn one_that_blocks_holds_up_only_its_dependents(target: &Target) {
     let rt = runtime(target);
     let ((go, gate), [x, y]) = (channel::<()>(), [1u32, 1].map(|value| rt.data(vec![value])));
     let id = target.devices[0].id();
-    let blocks = move |_: &Stream, _: warpline::device::DeviceMut<'_, u32>| {
+    let blocks = move |_: &Stream, _: DeviceMut<'_, u32>| {
         assert_eq!(Device::current().unwrap().id(), id);
         gate.recv()
     };
@@ -108,18 +114,12 @@ fn they_reduce_commute_and_gather_like_others(target: &Target) {
     let sum = Reduction::new(0, |into, from| into.iter_mut().zip(from).for_each(|(a, b)| *a += b));
     x.chunks(1).unwrap().iter().for_each(increment);
     for _ in 0..3 {
-        rt.task(x.commute())
-            .gpu_blocking(|stream, x| Ok(increment_on(stream, x)))
-            .submit()
-            .unwrap();
+        rt.task(x.commute()).gpu_blocking(add_one).submit().unwrap();
     }
     // A simulated device cannot run the kernel that fills a reduction's buffer.
     let count = if target.simulator().is_none() { 3 } else { 0 };
     for _ in 0..count {
-        rt.task(x.reduce(sum))
-            .gpu_blocking(|stream, x| Ok(increment_on(stream, x)))
-            .submit()
-            .unwrap();
+        rt.task(x.reduce(sum)).gpu_blocking(add_one).submit().unwrap();
     }
     assert_eq!(x.to_vec().unwrap(), [14 + count, 24 + count]);
 }
@@ -149,10 +149,33 @@ fn a_scope_waits_for_them(target: &Target) {
         let x = scope.borrow_mut(&mut values);
         let task = scope.task(x.update()).gpu_blocking(|stream, x| {
             calls += 1;
-            Ok(increment_on(stream, x))
+            add_one(stream, x)
         });
         task.submit()
     })
     .unwrap();
     assert_eq!((values, calls), ([2, 3], 1));
+}
+
+fn those_that_are_ready_go_by_priority(target: &Target) {
+    let rt = runtime(target);
+    let ((go, gate), (note, order)) = (channel::<()>(), channel());
+    let started = note.clone();
+    let first = move |_: &Stream, ()| {
+        started.send(9).unwrap();
+        gate.recv()
+    };
+    rt.task(()).gpu_blocking(first).submit().unwrap();
+    assert_eq!(order.recv(), Ok(9));
+    for priority in [0, 2, 1] {
+        let note = note.clone();
+        rt.task(())
+            .priority(priority)
+            .gpu_blocking(move |_, ()| note.send(priority))
+            .submit()
+            .unwrap();
+    }
+    // The launcher comes to this task after the others.
+    rt.task(()).priority(-1).gpu(move |_, ()| go.send(())).submit().unwrap();
+    assert_eq!(Vec::from_iter(order.iter().take(3)), [2, 1, 0]);
 }
