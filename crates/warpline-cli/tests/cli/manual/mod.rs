@@ -79,15 +79,29 @@ impl<'a> Shell<'a> {
         symlink(repository(), shell.root.path("warpline")).unwrap();
         symlink(repository().join("examples"), shell.root.path("work/examples")).unwrap();
         // The benchmarks take minutes, and the tools have nothing of ours among their arguments.
-        for script in
-            ["python/bench.py", "python/vectors.py", "peers/cudastf", "peers/run", "scalapack/run"]
-        {
+        for script in [
+            "python/bench.py",
+            "python/vectors.py",
+            "peers/cudastf",
+            "peers/run",
+            "languages/run",
+            "scalapack/run",
+        ] {
             let script = format!("crates/warpline-bench/{script}");
             assert!(repository().join(&script).is_file(), "there is no {script}");
             shell.save_empty_program(&script);
         }
         for tool in ["apt-get", "compute-sanitizer", "fastchess"] {
             shell.save_empty_program(&format!("bin/{tool}"));
+        }
+        // `.ci/c` builds the programs of these pages.
+        if page.starts_with("docs/languages/") {
+            assert!(repository().join("crates/warpline-c/install").is_file());
+            for program in
+                ["crates/warpline-c/install", "bin/cc", "bin/c++", "bin/go", "bin/pkg-config"]
+            {
+                shell.save_empty_program(program);
+            }
         }
         shell
     }
