@@ -74,7 +74,8 @@ func TestElementsMayHoldNoPointers(t *testing.T) {
 func TestReductionsCombineTheValuesOfAllTasks(t *testing.T) {
 	onEach(t, []string{"cpu", "sim:2"}, func(t *testing.T, rt *Runtime) {
 		product := must(NewReduction(1, func(a, b int) int { return a * b }))
-		sum, least, most, all := must(Zeros[float32](rt, 1)), must(NewData(rt, []int32{9})), must(Zeros[uint](rt, 1)), must(NewData(rt, []int{2}))
+		sum, least := must(Zeros[float32](rt, 1)), must(NewData(rt, []int32{9}))
+		most, all := must(Zeros[uint](rt, 1)), must(NewData(rt, []int{2}))
 		for i := 1; i <= 10; i++ {
 			succeeds(t, rt.Submit(Task{
 				Args: []Arg{sum.Reduce(Sum[float32]()), least.Reduce(Min[int32]()), most.Reduce(Max[uint]()), all.Reduce(product)},
