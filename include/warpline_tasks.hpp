@@ -137,12 +137,17 @@ private:
 
 // ---- Data ---------------------------------------------------------------------------------------
 
-// Column-major elements, whose columns start `pitch` elements apart.
+// Column-major elements, whose columns start `pitch` elements apart. A __global__ function can take one.
 template <class T> struct RegionSpan {
     T *data;
     size_t rows, cols, pitch;
 
+#ifdef __CUDACC__
+    __host__ __device__
+#endif
     T &operator()(size_t row, size_t col) const { return data[col * pitch + row]; }
+
+    operator RegionSpan<const T>() const requires(!std::is_const_v<T>) { return {data, rows, cols, pitch}; }
 };
 
 // One access of a task, whose bodies get a `View` for it.

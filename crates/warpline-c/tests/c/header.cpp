@@ -141,6 +141,7 @@ static void regions_are_cut_into_tiles(void) {
             .gpu([](Gpu &gpu, auto x) { gpu.launch(add_kernel(), {{1, 1, 1}, {32, 1, 1}}, x, x.pitch, x.rows, x.cols, 10); })
             .submit();
     }
+    runtime.host([](warpline::RegionSpan<const int> x) { EXPECT(x(1, 2) == 16); }, matrix.update());
     EXPECT(matrix.part(1, 1, 1, 2).to_vector() == (Ints{14, 16}) && matrix.rows() == 2 && matrix.cols() == 3);
 }
 
