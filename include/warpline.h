@@ -670,9 +670,11 @@ warpline_status warpline_invert(warpline_runtime runtime,
 
 // The view of a typed pointer, which may be const where the memory is only read.
 #define WARPLINE_VECTOR(pointer, length) WARPLINE_REGION(pointer, length, 1, 0)
-#define WARPLINE_REGION(pointer, rows, cols, pitch) warpline_view_of((uintptr_t)(pointer), sizeof *(pointer), (rows), (cols), (pitch))
+#define WARPLINE_REGION(pointer, rows, cols, pitch) \
+    warpline_view_of((uintptr_t)(pointer), sizeof *(pointer), (rows), (cols), (pitch))
 
-static inline warpline_view warpline_view_of(uintptr_t address, size_t element_size, size_t rows, size_t cols, size_t pitch) {
+static inline warpline_view warpline_view_of(uintptr_t address, size_t element_size, size_t rows, size_t cols,
+                                             size_t pitch) {
     warpline_view view = {(void *)address, element_size, rows, cols, pitch};
     return view;
 }

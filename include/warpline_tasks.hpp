@@ -351,7 +351,8 @@ struct Gpu {
 };
 
 // A task that is being described.
-template <class OnCpu, class OnGpu, class... Views> struct [[nodiscard("a task does nothing until it is submitted")]] Task {
+template <class OnCpu, class OnGpu, class... Views>
+struct [[nodiscard("a task does nothing until it is submitted")]] Task {
     // The text must last until `submit`.
     Task name(const char *text) && { return task.name = text, std::move(*this); }
     Task place(warpline_place where) && { return task.place = where, std::move(*this); }
@@ -389,11 +390,13 @@ template <class OnCpu, class OnGpu, class... Views> struct [[nodiscard("a task d
         OnGpu gpu;
 
         static int on_cpu(void *self, const warpline_view *views) {
-            return detail::contain([&] { std::apply(static_cast<Bodies *>(self)->cpu, detail::typed_all<Views...>(views)); });
+            OnCpu &body = static_cast<Bodies *>(self)->cpu;
+            return detail::contain([&] { std::apply(body, detail::typed_all<Views...>(views)); });
         }
         static int on_gpu(void *self, const warpline_view *views) {
+            OnGpu &body = static_cast<Bodies *>(self)->gpu;
             Gpu gpu;
-            auto call = [&](Views... each) { detail::checking_launches([&] { static_cast<Bodies *>(self)->gpu(gpu, each...); }); };
+            auto call = [&](Views... each) { detail::checking_launches([&] { body(gpu, each...); }); };
             return detail::contain([&] { std::apply(call, detail::typed_all<Views...>(views)); });
         }
     };

@@ -141,10 +141,14 @@ static void take_back(Square *square) {
 static int solve(warpline_runtime rt, Square *x) {
     static Square r, p, q;
     Step steps[] = {{"apply", apply, EACH, true}, {"advance", advance, EACH}, {"turn", turn, EACH}, {"roll", roll, 1}};
-    for (size_t i = 0; i < COUNT(steps); i++) check(warpline_kernel_from_source(steps[i].name, SOURCE, &steps[i].kernel));
+    for (size_t i = 0; i < COUNT(steps); i++) {
+        check(warpline_kernel_from_source(steps[i].name, SOURCE, &steps[i].kernel));
+    }
     lend(rt, x, 0), lend(rt, &r, 1), lend(rt, &p, 1), lend(rt, &q, 0);
     warpline_data around_p[SLABS], rr, next, pq;
-    for (size_t s = 0; s < SLABS; s++) check(warpline_data_part(p.whole, s * EACH, EACH + 2 * SIDE, 0, 1, &around_p[s]));
+    for (size_t s = 0; s < SLABS; s++) {
+        check(warpline_data_part(p.whole, s * EACH, EACH + 2 * SIDE, 0, 1, &around_p[s]));
+    }
     double squares = POINTS;
     check(warpline_data_copy(rt, WARPLINE_VECTOR(&squares, 1), &rr));
     check(warpline_data_zeros(rt, sizeof(double), 1, 1, &next));
@@ -154,7 +158,9 @@ static int solve(warpline_runtime rt, Square *x) {
     int iterations = 0;
     for (; sqrt(squares / POINTS) > TOLERANCE && iterations < MAX_ITERATIONS; iterations++) {
         for (size_t s = 0; s < SLABS; s++) {
-            warpline_access uses[] = {{around_p[s], WARPLINE_READ}, {q.slabs[s], WARPLINE_WRITE}, {pq, WARPLINE_REDUCE, sum}};
+            warpline_access uses[] = {
+                {around_p[s], WARPLINE_READ}, {q.slabs[s], WARPLINE_WRITE}, {pq, WARPLINE_REDUCE, sum},
+            };
             submit(rt, &steps[0], uses, COUNT(uses));
         }
         for (size_t s = 0; s < SLABS; s++) {

@@ -25,40 +25,51 @@ fn packing(place: warpline_place) -> Result<Packing> {
     Ok(place_of(place)?.into_iter().fold(Packing::default(), Packing::place))
 }
 
-/// Arrays in host memory, as one run of bytes.
-struct Joined<'a> {
-    arrays: &'a [warpline_view],
-    /// Where each ends in the run.
-    ends: Vec<u64>,
+/// Loads vectors, given by their lengths and the sizes of their elements. `read` is as a [`warpline_reader`].
+fn load(
+    runtime: warpline_runtime,
+    vectors: impl ExactSizeIterator<Item = (usize, usize)>,
+    place: warpline_place,
+    read: impl Fn(usize, usize, &mut [u8]) -> Result + Sync,
+) -> Result<warpline_collection> {
+    let (mut stored, mut starts, mut end) =
+        (Vec::with_capacity(vectors.len()), Vec::with_capacity(vectors.len()), 0u64);
+    for (len, element_size) in vectors {
+        stored.push(Stored::any(end, len, element_size)?);
+        starts.push(end);
+        // The load refuses what has saturated.
+        end = end.saturating_add(len.saturating_mul(element_size) as u64);
+    }
+    let loaded = RUNTIMES.get(runtime.id)?.load(stored, packing(place)?, |offset, buffer| {
+        let index = starts.partition_point(|&start| start <= offset) - 1;
+        read(index, (offset - starts[index]) as usize, buffer)
+    })?;
+    Ok(warpline_collection { id: COLLECTIONS.insert(loaded) })
 }
 
-// SAFETY: the memory is only read.
-unsafe impl Sync for Joined<'_> {}
+/// Arrays in host memory that have no gaps.
+struct Arrays<'a>(&'a [warpline_view]);
 
-impl Joined<'_> {
+// SAFETY: the memory is only read.
+unsafe impl Sync for Arrays<'_> {}
+
+impl Arrays<'_> {
     /// # Safety
     ///
-    /// The arrays may be read, and have no gaps.
-    unsafe fn read(&self, mut offset: u64, mut buffer: &mut [u8]) {
-        let first = self.ends.partition_point(|&end| end <= offset);
-        for (array, &end) in self.arrays[first..].iter().zip(&self.ends[first..]) {
-            let left = (end - offset) as usize;
+    /// The arrays may be read.
+    unsafe fn read(&self, index: usize, mut offset: usize, mut buffer: &mut [u8]) {
+        for array in &self.0[index..] {
+            let left = array.rows * array.cols * array.element_size - offset;
             let piece = buffer.split_off_mut(..left.min(buffer.len())).expect("it is no longer");
             if !piece.is_empty() {
-                let skipped = array.rows * array.cols * array.element_size - left;
+                let from = array.data.cast::<u8>().wrapping_add(offset);
                 // SAFETY: the caller's promise.
-                unsafe {
-                    ptr::copy_nonoverlapping(
-                        array.data.cast::<u8>().add(skipped),
-                        piece.as_mut_ptr(),
-                        piece.len(),
-                    )
-                };
+                unsafe { ptr::copy_nonoverlapping(from, piece.as_mut_ptr(), piece.len()) };
             }
             if buffer.is_empty() {
                 return;
             }
-            offset = end;
+            offset = 0;
         }
     }
 }
@@ -78,8 +89,6 @@ pub unsafe extern "C" fn warpline_upload_arrays(
         // SAFETY: the crate's contract.
         let (collection, arrays) =
             unsafe { (output(collection)?, array(arrays, count, "the list of arrays")?) };
-        let (mut stored, mut ends, mut end) =
-            (Vec::with_capacity(count), Vec::with_capacity(count), 0u64);
         for (index, &array) in arrays.iter().enumerate() {
             let refuse =
                 |why: &dyn std::fmt::Display| Failure::invalid(format!("array {index}: {why}"));
@@ -87,19 +96,14 @@ pub unsafe extern "C" fn warpline_upload_arrays(
             if array.cols > 1 && array.rows > 0 && array.pitch != array.rows {
                 return Err(refuse(&"its columns have gaps between them"));
             }
-            let len = array.rows * array.cols;
-            stored.push(Stored::any(end, len, array.element_size)?);
-            end = end.saturating_add((len * array.element_size) as u64);
-            ends.push(end);
         }
-        let joined = &Joined { arrays, ends };
-        let loaded =
-            RUNTIMES.get(runtime.id)?.load(stored, packing(place)?, |offset, buffer| {
-                // SAFETY: the crate's contract, and the check above.
-                unsafe { joined.read(offset, buffer) };
-                Ok::<_, Failure>(())
-            })?;
-        collection.id = COLLECTIONS.insert(loaded);
+        let vectors = arrays.iter().map(|array| (array.rows * array.cols, array.element_size));
+        let arrays = &Arrays(arrays);
+        *collection = load(runtime, vectors, place, |index, offset, buffer| {
+            // SAFETY: the crate's contract.
+            unsafe { arrays.read(index, offset, buffer) };
+            Ok(())
+        })?;
         Ok(())
     })
 }
@@ -134,25 +138,13 @@ pub unsafe extern "C" fn warpline_load(
         let (collection, lengths) =
             unsafe { (output(collection)?, array(lengths, count, "the list of lengths")?) };
         let read = read.ok_or_else(|| null("the function that reads"))?;
-        let (mut stored, mut starts, mut end) =
-            (Vec::with_capacity(count), Vec::with_capacity(count), 0u64);
-        for &len in lengths {
-            stored.push(Stored::any(end, len, element_size)?);
-            starts.push(end);
-            // The load refuses what has saturated.
-            end = end.saturating_add(len.saturating_mul(element_size) as u64);
-        }
-        let context = &Context::new(context, None);
-        let loaded =
-            RUNTIMES.get(runtime.id)?.load(stored, packing(place)?, |offset, buffer| {
-                let index = starts.partition_point(|&start| start <= offset) - 1;
-                let (offset, first) = ((offset - starts[index]) as usize, buffer.as_mut_ptr());
-                // SAFETY: the crate's contract.
-                call_back(|| unsafe {
-                    read(context.pointer(), index, offset, first.cast(), buffer.len())
-                })
-            })?;
-        collection.id = COLLECTIONS.insert(loaded);
+        let (vectors, context) =
+            (lengths.iter().map(|&len| (len, element_size)), &Context::new(context, None));
+        *collection = load(runtime, vectors, place, |index, offset, buffer| {
+            let (first, bytes) = (buffer.as_mut_ptr().cast(), buffer.len());
+            // SAFETY: the crate's contract.
+            call_back(|| unsafe { read(context.pointer(), index, offset, first, bytes) })
+        })?;
         Ok(())
     })
 }

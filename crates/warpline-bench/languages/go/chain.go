@@ -85,7 +85,7 @@ func chain(rt *warpline.Runtime) result {
 		ourSeconds = append(ourSeconds, ours())
 		theirSeconds = append(theirSeconds, baseline())
 	}
-	measured := result{Case: "gpu/chain", Baseline: "a Go loop of cuLaunchKernel through cgo"}
+	measured := result{Case: "go/chain", Baseline: "a Go loop of cuLaunchKernel through cgo"}
 	measured.Seconds, measured.Rounds = median(ourSeconds)
 	measured.BaselineSeconds, measured.BaselineRounds = median(theirSeconds)
 	return measured

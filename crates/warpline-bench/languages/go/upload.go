@@ -29,7 +29,7 @@ func uploadSmall(rt *warpline.Runtime) result {
 		seconds = append(seconds, time.Since(began).Seconds())
 	}
 	checkResident(rt, resident, fresh)
-	measured := result{Case: "gpu/upload-small"}
+	measured := result{Case: "go/upload-small"}
 	measured.Seconds, measured.Rounds = median(seconds)
 	return measured
 }

@@ -43,10 +43,14 @@ impl Stored {
     }
 
     /// Fails if the size exceeds the address space, or the end overflows an offset.
-    fn storage(&self) -> Result<Storage> {
-        let storage = Storage::blank(self.element, self.len, 1, None)?;
-        let end = self.offset.checked_add(self.bytes() as u64);
-        end.map(|_| storage).ok_or(Error::TooLarge { rows: self.len, cols: 1 })
+    fn check(&self) -> Result<()> {
+        let bytes = self.len.checked_mul(self.element.size());
+        let layout =
+            bytes.and_then(|bytes| Layout::from_size_align(bytes, self.element.align()).ok());
+        match layout.and_then(|layout| self.offset.checked_add(layout.size() as u64)) {
+            Some(_) => Ok(()),
+            None => Err(Error::TooLarge { rows: self.len, cols: 1 }),
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -76,7 +80,7 @@ impl Load<'_> {
         let scheduler = runtime.scheduler();
         scheduler.allow_wait()?;
         let (device, tensors) = (packing.device(scheduler)?, &Vec::from_iter(tensors));
-        tensors.iter().try_for_each(|tensor| tensor.storage().map(drop))?;
+        tensors.iter().try_for_each(Stored::check)?;
         let interrupt = scheduler.interrupts.current()?;
         let read = |offset, buffer: &mut [u8]| match &interrupt {
             Some(interrupt) if interrupt.is_raised() => Err(Error::Interrupted.into()),
@@ -108,7 +112,8 @@ impl Load<'_> {
     }
 
     fn declare(&self, tensor: &Stored) -> Handle {
-        let storage = tensor.storage().expect("`Load::run` has checked it");
+        let storage = Storage::blank(tensor.element, tensor.len, 1, None)
+            .expect("`Load::run` has checked it");
         Handle::new(self.runtime, storage, Rect::of_size(tensor.len, 1))
     }
 
