@@ -120,11 +120,12 @@ def test_a_view_in_garbage_has_not_been_kept(rt, views):
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
-def test_writing_what_is_read_fails_the_task(rt, library):
+def test_writing_what_is_read_fails_the_task(device, library):
     @task(views=library)
     def cheat(x: Read):
         x[1:] += 1
 
+    rt = Runtime(device)
     cheat(rt.zeros(2))
     with pytest.raises(ValueError, match="read-only|which is Read"):
         rt.wait()

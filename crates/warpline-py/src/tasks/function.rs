@@ -21,7 +21,7 @@ pub fn submit_function<'py>(
     let (py, options) = (call.py(), Options::new(options.0.into(), options.1, options.2));
     let data = data.into_iter().map(|(region, mode)| Ok((region, Use::named(&mode)?)));
     let (operands, name) = (Operands(data.collect::<Result<_>>()?), &options.name);
-    let (shared, accesses) = (operands.shared(name)?, operands.accesses()?);
+    let (shared, accesses) = (operands.shared(name)?, operands.accesses(name)?);
     let (rt, body, is_recorded) = (shared.get()?, Body::new(call, shared), shared.is_recording());
     if is_recorded && runs_on_gpu && options.place != Some(Place::Cpu) {
         let hint = "make it a Kernel, or give it place='cpu'";
@@ -42,5 +42,5 @@ pub fn submit_function<'py>(
         let on_gpu = body.clone();
         task.gpu_blocking(move |stream, views| on_gpu.run(&views, Some(stream))).try_submit()
     };
-    submit(py, shared, || operands.check_loans(name), try_submit)
+    submit(py, shared, try_submit)
 }

@@ -1,25 +1,18 @@
 //! Recording tasks, and replaying them.
 
-use std::cell::Cell;
-use std::ptr;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use warpline::{Error, Graph, Unrecordable};
+use warpline::{Error, Graph, Runtime, Unrecordable};
 
 use super::runtime::{Shared, TaskRuntime, in_this_process};
 use super::waiting::block_on;
 use crate::error::{Exception, Result};
 use crate::fork::ProcessLocal;
 
-thread_local! {
-    /// The runtime that this thread records for.
-    static RECORDING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
-}
-
 impl Shared {
     pub fn is_recording(&self) -> bool {
-        ptr::eq(RECORDING.get(), self)
+        self.get().is_ok_and(Runtime::is_recording)
     }
 
     /// The runtime's own check, for a wait that is made on another thread.
@@ -43,16 +36,8 @@ pub struct TaskGraph {
 impl TaskGraph {
     #[new]
     fn new(py: Python<'_>, runtime: &TaskRuntime, submit: Py<PyAny>) -> Result<Self> {
-        if !RECORDING.get().is_null() {
-            return Err(Error::from(Unrecordable::Nested).into());
-        }
         let (shared, rt) = (runtime.0.clone(), runtime.0.get()?);
-        let record = || {
-            RECORDING.set(Arc::as_ptr(&shared));
-            let submitted = Python::attach(|py| submit.call0(py).map(drop));
-            RECORDING.set(ptr::null());
-            submitted.map_err(Exception::from)
-        };
+        let record = || Python::attach(|py| submit.call0(py).map(drop)).map_err(Exception::from);
         let graph = ProcessLocal::new(py.detach(|| rt.record(|_| record()))?);
         Ok(Self { graph, shared })
     }

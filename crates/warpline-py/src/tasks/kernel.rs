@@ -195,7 +195,7 @@ impl KernelTask {
         };
         let (call, operands) =
             self.prepare(Launch::new(grid, block).shared_bytes(shared_mem), args)?;
-        let (shared, accesses) = (operands.shared(name)?, operands.accesses()?);
+        let (shared, accesses) = (operands.shared(name)?, operands.accesses(name)?);
         let (rt, on_gpu) =
             (shared.get()?, options.place != Some(Place::Cpu) && shared.has_gpu(py)?);
         let on_cpu = match &self.cpu {
@@ -215,6 +215,6 @@ impl KernelTask {
                 None => task.try_submit(),
             }
         };
-        submit(py, shared, || operands.check_loans(name), try_submit)
+        submit(py, shared, try_submit)
     }
 }

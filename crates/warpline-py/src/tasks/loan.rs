@@ -1,7 +1,6 @@
 //! Data in the memory of another library's array, and copies of a GPU's arrays.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use numpy::PyUntypedArray;
@@ -23,11 +22,9 @@ use crate::error::Result;
 pub struct Loan {
     addresses: Range<u64>,
     is_writable: bool,
-    /// Set under the GIL before the memory is given back, so that no other thread submits meanwhile.
-    is_ending: AtomicBool,
     /// What keeps the memory alive.
     owner: Py<PyAny>,
-    /// Whether the owner is a NumPy array that was made read-only.
+    /// Whether the owner is a NumPy array that this loan, or another of it, has made read-only.
     is_frozen: bool,
 }
 
@@ -59,16 +56,22 @@ impl Loan {
             let message = "this memory is borrowed already: use parts of that data instead";
             return Err(PyValueError::new_err(message).into());
         }
-        let is_frozen = owner.cast().is_ok_and(|array| swap_writeable(array, false));
-        let (py, owner, is_ending) = (owner.py(), owner.clone().unbind(), false.into());
-        let loan = Arc::new(Self { addresses, is_writable, is_ending, owner, is_frozen });
+        let py = owner.py();
+        let is_frozen = owner.cast().is_ok_and(|array| swap_writeable(array, false))
+            || open_loans(py).iter().any(|other| other.is_frozen && other.owner.is(owner));
+        let owner = owner.clone().unbind();
+        let loan = Arc::new(Self { addresses, is_writable, owner, is_frozen });
         open_loans(py).push(loan.clone());
         Ok(loan)
     }
 
     fn close(self: &Arc<Self>, py: Python<'_>) {
-        open_loans(py).retain(|other| !Arc::ptr_eq(self, other));
-        if let Some(array) = self.owner.bind(py).cast().ok().filter(|_| self.is_frozen) {
+        let Some(index) = open_loans(py).iter().position(|it| Arc::ptr_eq(self, it)) else {
+            return;
+        };
+        open_loans(py).swap_remove(index);
+        let is_last = !open_loans(py).iter().any(|other| other.owner.is(&self.owner));
+        if let Some(array) = self.owner.bind(py).cast().ok().filter(|_| self.is_frozen && is_last) {
             swap_writeable(array, true);
         }
     }
@@ -86,20 +89,18 @@ impl Loan {
 }
 
 impl Region {
-    /// Fails if the data is borrowed, and this task may not use it.
+    /// Refuses what the runtime would allow on a GPU's array: a write that the loan forbids, and a recording,
+    /// which would keep the loan from ending.
     pub fn check_loan(&self, task: &str, writes: bool) -> Result<()> {
-        let Some(loan) = &self.loan else { return Ok(()) };
-        let task = || task.into();
-        Err(if loan.is_ending.load(Relaxed) && self.shared.get()?.current_task().is_none() {
-            Error::GivenBack { task: task() }
-        } else if writes && !loan.is_writable {
-            Error::ReadOnly { task: task() }
-        } else if self.shared.is_recording() {
-            Unrecordable::Borrowed { task: task() }.into()
-        } else {
-            return Ok(());
+        match &self.loan {
+            Some(loan) if writes && !loan.is_writable => {
+                Err(Error::ReadOnly { task: task.into() }.into())
+            }
+            Some(_) if self.shared.is_recording() => {
+                Err(Error::from(Unrecordable::Borrowed { task: task.into() }).into())
+            }
+            _ => Ok(()),
         }
-        .into())
     }
 }
 
@@ -120,7 +121,7 @@ pub fn borrow_array(
         let message = "the array is read-only: borrow it with writable=False";
         return Err(PyValueError::new_err(message).into());
     }
-    // SAFETY: the open loan keeps the array alive and read-only, and `check_loan` refuses late tasks.
+    // SAFETY: the open loan keeps the array alive and read-only.
     let borrow = || unsafe { AnyRegion::borrow(rt, memory.memory(), is_writable) };
     loan.lend(array.py(), (runtime, memory), borrow)
 }
@@ -156,7 +157,7 @@ pub fn adopt_array(
 ) -> Result<Region> {
     let (rt, (memory, capsule, stream)) =
         (runtime.0.get()?, import(runtime, (array, ordinal), size)?);
-    // SAFETY: the open loan keeps the memory alive, and `check_loan` refuses late tasks.
+    // SAFETY: the open loan keeps the memory alive.
     let adopt = move || unsafe { AnyRegion::adopt(rt, memory.memory(), &stream) };
     Loan::open(&capsule, memory, is_writable)?.lend(array.py(), (runtime, memory), adopt)
 }
@@ -194,9 +195,7 @@ pub fn copy_from_gpu(
 #[pyfunction]
 pub fn give_back(py: Python<'_>, region: &Region) -> Result<()> {
     region.shared.allow_wait()?;
-    let Some(loan) = region.loan.clone().filter(|loan| !loan.is_ending.swap(true, Relaxed)) else {
-        return Ok(());
-    };
+    let Some(loan) = region.loan.clone() else { return Ok(()) };
     let owned = (region.get()?.clone(), region.shared.clone());
     let end = move || {
         // Taken whole, so that the region is dropped first.

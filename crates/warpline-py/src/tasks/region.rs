@@ -126,6 +126,10 @@ impl Region {
         self.dtype.name
     }
 
+    fn element_size(&self) -> usize {
+        self.dtype.bytes()
+    }
+
     /// The rows and the columns.
     fn size(&self) -> Result<(usize, usize)> {
         self.get().map(|region| (region.rows(), region.cols()))
@@ -137,7 +141,6 @@ impl Region {
 
     /// Waits for the elements, and copies them to an array that nothing else uses.
     fn read(&self, array: Bound<'_, PyUntypedArray>) -> Result<()> {
-        self.check_loan("numpy", false)?;
         let (py, to, array) = (array.py(), self.counterpart(&array)?, array.unbind());
         let copy = move |view: AnyView<'_>| {
             // SAFETY: this closure keeps the array alive, even if its caller is interrupted.
@@ -153,8 +156,8 @@ impl Region {
         let (py, rt) = (array.py(), self.shared.get()?);
         let from = self.counterpart(&array)?;
         let (array, access) = (Arc::new(array.unbind()), self.get()?.access(Mode::Write));
-        let check = || self.check_loan(NAME, true);
-        submit(py, &self.shared, check, || {
+        self.check_loan(NAME, true)?;
+        submit(py, &self.shared, || {
             let array = array.clone();
             let copy = move |view: AnyView<'_>| {
                 let _alive = &array;

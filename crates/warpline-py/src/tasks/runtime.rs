@@ -102,6 +102,10 @@ impl TaskRuntime {
         self.0.has_gpu(py)
     }
 
+    fn is_recording(&self) -> bool {
+        self.0.is_recording()
+    }
+
     fn device(&self, py: Python<'_>) -> Result<String> {
         let rt = self.0.get()?;
         Ok(py.detach(|| name_of(&rt.devices())))

@@ -75,14 +75,12 @@ impl Operands<'_> {
         Ok(&self.0.first().ok_or_else(refuse)?.0.get().shared)
     }
 
-    pub fn accesses(&self) -> Result<Vec<AnyAccess<'_>>> {
-        self.0.iter().map(|(region, mode)| mode.of(region.get())).collect()
-    }
-
-    pub fn check_loans(&self, task: &str) -> Result<()> {
-        self.0.iter().try_for_each(|(region, mode)| {
-            region.get().check_loan(task, *mode != Use::Plain(Mode::Read))
-        })
+    pub fn accesses(&self, task: &str) -> Result<Vec<AnyAccess<'_>>> {
+        let accesses = self.0.iter().map(|(region, mode)| {
+            region.get().check_loan(task, *mode != Use::Plain(Mode::Read))?;
+            mode.of(region.get())
+        });
+        accesses.collect()
     }
 }
 
@@ -111,15 +109,13 @@ impl Options {
     }
 }
 
-/// Calls `try_submit` until the window has room. Other threads run in between, so `check` precedes each call.
+/// Calls `try_submit` until the window has room.
 pub fn submit(
     py: Python<'_>,
     shared: &Shared,
-    check: impl Fn() -> Result<()>,
     try_submit: impl Fn() -> warpline::Result<()> + Sync,
 ) -> Result<()> {
     loop {
-        check()?;
         // A body may have to wait for its earlier children.
         match if in_body() { py.detach(&try_submit) } else { try_submit() } {
             Err(Error::WindowFull) => block_on(py, shared.get()?.room_async())?,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import operator
 from collections.abc import Iterator
 from types import EllipsisType
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._arrays import Array, as_array
+from ._hold import Hold
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
@@ -35,12 +35,15 @@ def size_of(shape: Shape) -> tuple[int, int]:
 
 
 class Datum:
-    """What the parts of one array share. Its memory lasts as long as this does."""
+    """What the parts of one array share."""
 
-    __slots__ = ("__weakref__", "region", "runtime")
+    __slots__ = ("hold", "runtime")
 
-    def __init__(self, region: _core.Region, runtime: Runtime) -> None:
-        self.region, self.runtime = region, runtime
+    def __init__(self, hold: Hold, runtime: Runtime) -> None:
+        self.hold, self.runtime = hold, runtime
+
+    def __del__(self) -> None:
+        self.hold.drop()
 
 
 class Data:
@@ -100,6 +103,7 @@ class Data:
         """
         array = np.empty(self._shape, numpy_dtype(self._region.dtype()))
         self._region.read(array)
+        self.runtime._check_damage()
         return array
 
     def item(self) -> Any:
@@ -153,11 +157,9 @@ class Data:
     def __iter__(self) -> Iterator[Data]:
         return map(self.__getitem__, range(len(self)))
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: object) -> NoReturn:
         # Python's default would make `x == 0` false whatever x holds.
-        if isinstance(other, numbers.Number):
-            raise TypeError("Data has no arithmetic: use item() or numpy()")
-        return self is other if isinstance(other, Data) else NotImplemented
+        raise TypeError("Data has no arithmetic or comparisons: use item() or numpy()")
 
     __hash__ = object.__hash__
 

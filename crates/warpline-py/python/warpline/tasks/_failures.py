@@ -2,6 +2,7 @@
 
 import copy
 import traceback
+from contextlib import suppress
 
 
 def release(error: BaseException) -> None:
@@ -19,6 +20,19 @@ def release(error: BaseException) -> None:
         if isinstance(each, AttributeError):
             each.obj = None
         pending += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
+
+
+def from_message(error: BaseException) -> BaseException:
+    """Return an exception with the same text and traceback, and none of the objects."""
+    kind, message = type(error), str(error)
+    plain: BaseException = RuntimeError(f"{kind.__name__}: {message}")
+    # Other classes may need their fields.
+    if kind.__module__ == "builtins":
+        with suppress(TypeError):
+            plain = kind(message)
+    if cause := error.__cause__:
+        plain.__cause__ = RuntimeError(f"{type(cause).__name__}: {cause}")
+    return plain.with_traceback(error.__traceback__)
 
 
 def for_wait(error: BaseException, task: str) -> BaseException:

@@ -12,7 +12,8 @@ import numpy as np
 from .. import _core
 from . import _signature
 from ._call import Bodies, Call
-from ._modes import check_writes_in_place, mode_of
+from ._modes import mode_of
+from ._rebinding import check_writes_in_place, names_at
 from ._signature import Parameter
 from ._task import Place, place_index
 
@@ -66,9 +67,9 @@ class Kernel:
         self._declared = [(*each, accesses.get(each.name)) for each in parameters]
         self._name, self._code, self._cpu = name, _core.KernelCode(name, code), None
         if cpu is not None:
-            outputs = [each.name for each in parameters if each.mode not in (None, "Read")]
-            check_writes_in_place(cpu, outputs)
             given = [each for each in parameters if each.name not in accesses]
+            outputs = [at for at, each in enumerate(given) if each.mode not in (None, "Read")]
+            check_writes_in_place(cpu, names_at(cpu, outputs))
             self._cpu = partial(_cpu_call, Bodies(name, cpu, cpu, "numpy"), given)
         self._configure(None, 0)
 

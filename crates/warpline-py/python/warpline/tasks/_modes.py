@@ -3,10 +3,8 @@
 To a type checker they are `Any`, since the caller passes `Data` and the body gets an array.
 """
 
-import dis
 import inspect
-import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias, get_args
 
@@ -42,7 +40,10 @@ def mode_of(annotation: object) -> str | None:
     """Return the name of the mode in an annotation, also in `list[Read]` or `Read | None`."""
     if isinstance(annotation, Mode):
         return annotation.name
-    return next(filter(None, map(mode_of, get_args(annotation))), None)
+    modes = sorted(filter(None, set(map(mode_of, get_args(annotation)))))
+    if len(modes) > 1:
+        raise TypeError(f"a parameter has one mode, not {' and '.join(modes)}: use one for each")
+    return modes[0] if modes else None
 
 
 def modes_of(function: Callable[..., object]) -> dict[str, str | None]:
@@ -60,26 +61,3 @@ def modes_of(function: Callable[..., object]) -> dict[str, str | None]:
 
     parameters = inspect.signature(function).parameters.items()
     return {name: mode_of(evaluate(each.annotation)) for name, each in parameters}
-
-
-def check_writes_in_place(function: Callable[..., object], outputs: Collection[str]) -> None:
-    """Refuse `y = ...` for an output `y`, which would leave the data as it was."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None:
-        return
-    steps = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
-    for before, step in itertools.pairwise(steps):
-        if not step.opname.startswith(("STORE_FAST", "STORE_DEREF")):
-            continue
-        # Since Python 3.13 one instruction may store two names, or store one and load another.
-        names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        stored = names[: step.opname.count("STORE")]
-        is_in_place = before.opname.startswith("INPLACE_") or (
-            before.opname == "BINARY_OP" and before.argrepr.endswith("=")
-        )
-        for name in stored[is_in_place:]:
-            if name in outputs:
-                raise TypeError(
-                    f"`{code.co_name}` assigns to its parameter `{name}`, which does not change "
-                    f"the data: write `{name}[...] = `, or use another name"
-                )

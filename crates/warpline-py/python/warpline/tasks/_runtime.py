@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from typing import Any, NoReturn, ParamSpec, SupportsIndex
 
 from .. import _core, _fork, _runtimes
 from .._runtimes import Device, Size
-from . import _exit, _sources
+from . import _exit, _hold, _sources
 from ._data import Data, Datum, Shape, size_of
 
 P = ParamSpec("P")
@@ -46,7 +47,10 @@ class Runtime:
         _runtimes.prepare(name)
         budget = None if device_memory is None else str(device_memory)
         self._core = _core.TaskRuntime(name, budget, threads, window, deterministic, trace)
-        if name.startswith("sim"):
+        # Writes to what is `Read` that have reached the data. Any task may have used the values.
+        self._damage: list[str] = []
+        self._is_simulated = name.startswith("sim")
+        if self._is_simulated:
             _fork.note_simulation()
         _exit.watch(self, self._core)
 
@@ -81,11 +85,12 @@ class Runtime:
         """
         region, shape = _sources.borrow(self._core, array, writable)
         with self._ending(partial(_core.give_back, region)):
-            yield self._data(region, shape)
+            yield self._data(region, shape, is_protected=not writable)
 
     def wait(self) -> None:
         """Wait for all tasks. Raise the exception of the earliest failure that is not yet known."""
         self._core.wait()
+        self._check_damage()
 
     def record(self, function: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Graph:
         """Call the function, and record the tasks that it submits without running them.
@@ -120,8 +125,17 @@ class Runtime:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Runtime cannot be pickled or copied")
 
-    def _data(self, region: _core.Region, shape: Shape) -> Data:
-        return Data._of(Datum(region, self), region, shape, len(shape) > 1)
+    def _data(self, region: _core.Region, shape: Shape, is_protected: bool = False) -> Data:
+        _hold.make_room()
+        # A region does not keep a simulated device's memory.
+        held = None if self._is_simulated else region
+        size = math.prod(shape) * region.element_size()
+        datum = Datum(_hold.Hold(held, size, self._damage, is_protected), self)
+        return Data._of(datum, region, shape, len(shape) > 1)
+
+    def _check_damage(self) -> None:
+        if self._damage:
+            raise ValueError(f"{self._damage[0]}, so none of this runtime's results can be trusted")
 
     @contextmanager
     def _ending(self, wait: Callable[[], None]) -> Iterator[None]:
@@ -141,6 +155,8 @@ class Runtime:
             return
         try:
             wait()
+            if leaving is None:
+                self._check_damage()
         except KeyboardInterrupt:
             self._core.cancel()
             raise

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from typing import Generic, Literal, ParamSpec, Protocol, overload
 
 from .. import _core
-from . import _streams
+from . import _streams, _tensors
 from ._call import Bodies, Call, regions
 from ._data import Data
-from ._modes import check_writes_in_place, modes_of
+from ._modes import modes_of
+from ._rebinding import check_writes_in_place, names_at
 
 P = ParamSpec("P")
 
@@ -56,8 +57,15 @@ class Task(Generic[P]):
         self._rest = next((it for it in kinds if kinds[it] == _Parameter.VAR_POSITIONAL), "")
         self._more = next((it for it in kinds if kinds[it] == _Parameter.VAR_KEYWORD), "")
         outputs = [name for name, mode in self._modes.items() if mode not in (None, "Read")]
-        for body in (function, cpu or function):
-            check_writes_in_place(body, outputs)
+        if self._more in outputs:
+            raise TypeError(f"`**{self._more}` can only be Read: an assignment to it would be lost")
+        check_writes_in_place(function, outputs, views)
+        if cpu is not None:
+            positions = {at for at, name in enumerate(self._positional) if name in outputs}
+            if self._rest in outputs:
+                positions.update(range(len(self._positional), 256))
+            library = "torch" if views == "torch" else "numpy"
+            check_writes_in_place(cpu, outputs + names_at(cpu, positions), library)
 
     def options(
         self, *, name: str | None = None, place: Place = None, priority: int | None = None
@@ -92,6 +100,8 @@ class Task(Generic[P]):
             # Here a missing library is the caller's error. This also waits for another's import.
             if on_gpu or library == "torch":
                 importlib.import_module(library)
+            if library == "torch":
+                call.modes = _tensors.current_modes()
             if on_gpu:
                 call.after = _streams.queued_work(library)
         _core.submit_function(call, regions(data), self._options, library != "numpy")
@@ -119,7 +129,7 @@ def task(
 
     A parameter that is annotated `Read`, `Write`, `Update`, `Commute`, `Sum`, `Min` or `Max` takes
     `Data` or a list of it, and the body gets views that are valid until it returns. Other arguments
-    are passed as they are, but for a NumPy array, which is copied.
+    are passed as they are, but NumPy's arrays, lists and dicts become read-only copies.
 
     With the default `views` the task runs on the CPU. With "cupy" or "torch" it runs on a GPU if the
     runtime has one, with the task's stream current. Elsewhere "cupy" gives NumPy's views, and `cpu`
