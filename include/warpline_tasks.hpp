@@ -147,7 +147,8 @@ template <class T> struct RegionSpan {
 #endif
     T &operator()(size_t row, size_t col) const { return data[col * pitch + row]; }
 
-    operator RegionSpan<const T>() const requires(!std::is_const_v<T>) { return {data, rows, cols, pitch}; }
+    template <class U> requires std::is_same_v<U, const T>
+    operator RegionSpan<U>() const { return {data, rows, cols, pitch}; }
 };
 
 // One access of a task, whose bodies get a `View` for it.
