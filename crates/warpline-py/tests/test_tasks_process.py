@@ -21,6 +21,8 @@ def call(x: Update, function):
     function()
 
 device = sys.argv[1]
+# A job that a shell has started in the background ignores this signal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 """
 
 
