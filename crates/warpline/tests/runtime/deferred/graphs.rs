@@ -59,14 +59,12 @@ fn a_shape_that_recurs_gets_its_own_edges_and_is_aimed_only_where_it_changes(tar
 fn a_sequence_that_comes_back_gets_its_graphs_again(target: &Target) {
     let (mut program, mut rng) = (Program::new(target), Rng::with_seed(target.seed));
     let usual = chains(16, 128, |_| 1);
-    // A list is sent once it is a millisecond old, so on a slow host a GPU gets the burst in a few graphs.
-    let most = if target.simulator().is_some() { 1 } else { 8 };
     program.warm_up();
-    (0..20).for_each(|_| _ = program.settle(&usual, most));
+    (0..20).for_each(|_| _ = program.settle(&usual, 1));
     program.run(&Vec::from_iter((0..3000).map(|_| Step::random(&mut rng))));
 
     let launches = target.simulator().map(|sim| sim.watch_launches());
-    program.settle(&usual, most);
+    program.settle(&usual, 1);
     if let Some(launches) = launches {
         let Some(Launched::Graph { nodes, .. }) = launches.try_iter().last() else {
             panic!("no graph")
