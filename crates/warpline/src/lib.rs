@@ -45,7 +45,7 @@ pub use api::{
     AnyData, AnyRegion, Builder, CurrentTask, Data, Devices, Interrupt, Kernel, Lease, Memory,
     Place, Region, RegionMut, RegionRef, Runtime, Scope, Submitter, TaskBuilder, Value,
 };
-pub use bulk::{Buffer, Packing, Stored};
+pub use bulk::{Buffer, Existing, Packing, Stored};
 pub use collection::{Collection, CollectionMut, CollectionRef, Span};
 #[doc(hidden)]
 pub use cpu::{address_space_left, map_scratch_once};

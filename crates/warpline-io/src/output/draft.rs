@@ -55,6 +55,11 @@ impl Draft {
         })
     }
 
+    /// The temporary file, to write or map by position instead. A stream has none.
+    pub fn file(&self) -> Option<&File> {
+        self.file.as_ref().map(|(file, _)| file)
+    }
+
     /// Flushes the contents to disk.
     pub fn finish(mut self) -> Result<Staged> {
         self.complete().map_err(|cause| cause.of(&self.output.path))?;

@@ -11,8 +11,7 @@ mod identity;
 mod rule;
 mod temporary;
 
-use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use self::access::Access;
@@ -93,8 +92,20 @@ fn check_writable(path: &Path, destination: &Destination) -> Result<(), Cause> {
     let access = destination.replaced().map(Access::of).transpose()?.flatten();
     if access.is_some() {
         // A rename would replace a read-only file without complaint.
-        File::options().append(true).open(path).map_err(|why| not_writable(path, why))?;
+        may_write(path).map_err(|why| not_writable(path, why))?;
     }
     let trial = tempfile::tempfile_in(folder).map_err(|why| not_writable(folder, why))?;
     access.map_or(Ok(()), |access| access.apply_to(&trial).map_err(Cause::Access))
+}
+
+/// Opening the file to write it would make all who have it mapped under a lease copy it.
+#[cfg(target_os = "linux")]
+fn may_write(path: &Path) -> io::Result<()> {
+    use rustix::fs::{Access, AtFlags, CWD, accessat};
+    Ok(accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn may_write(path: &Path) -> io::Result<()> {
+    std::fs::File::options().append(true).open(path).map(drop)
 }

@@ -42,7 +42,7 @@ impl Temporary {
     /// A file that `is_private` can be opened by nobody else, and any other as the umask allows.
     pub fn new(folder: &Path, is_private: bool) -> io::Result<(File, Self)> {
         let mut options = File::options();
-        options.write(true).create_new(true);
+        options.read(true).write(true).create_new(true);
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(
             &mut options,

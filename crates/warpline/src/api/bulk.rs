@@ -1,13 +1,15 @@
 //! The runtime's methods that move many tensors at once. They are implemented in
 //! [`bulk`](crate::bulk).
 
+use warpline_device::Direction;
+
 use super::data::AnyData;
 use super::host::run_here;
 use super::runtime::Runtime;
 use crate::bulk::Load;
 use crate::cluster::RunOn;
 use crate::graph::Mode;
-use crate::{Buffer, Collection, Error, Packing, Result, Stored, bulk};
+use crate::{Buffer, Collection, Error, Existing, Packing, Result, Stored, bulk};
 
 impl Runtime {
     /// Makes many tensors resident on the first device, at the speed of the bus, and waits for
@@ -71,7 +73,7 @@ impl Runtime {
     /// `read` fills a buffer with the source's bytes starting at an offset. Several threads call it
     /// at once, straight into pinned memory, so reading overlaps the transfer and the host keeps no
     /// copy. A call covers a part of a tensor, or several that follow each other in `tensors` and
-    /// in the source. The buffer starts with arbitrary bytes, which may be left over from other
+    /// in the source. A part starts a multiple of 256 KiB into its tensor. The buffer starts with arbitrary bytes, which may be left over from other
     /// data. Like a body, `read` may not wait for the runtime. If it fails, this returns its error
     /// and keeps nothing.
     ///
@@ -123,5 +125,61 @@ impl Runtime {
         read: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
     ) -> Result<Vec<Buffer>, E> {
         Load::run(self, tensors, packing, read, |load| load.buffers())
+    }
+
+    /// [`load`](Self::load) into tensors that exist, each given with its offset in the source. It
+    /// takes no other memory on a device.
+    ///
+    /// A datum is written like a task's output: on a device that has it, or else at the
+    /// [default place](Self::default_place). If this fails, the tensors hold arbitrary bytes.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let (file, tensor) = ([1, 2, 3, 4], rt.zeros::<u8>(2)?);
+    /// rt.load_into([(1, &tensor)], |offset, buffer| {
+    ///     buffer.copy_from_slice(&file[offset as usize..][..buffer.len()]);
+    ///     Ok::<_, warpline::Error>(())
+    /// })?;
+    /// assert_eq!(tensor.to_vec()?, [2, 3]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn load_into<'a, E: From<Error> + Send>(
+        &self,
+        tensors: impl IntoIterator<Item = (u64, impl Into<Existing<'a>>)>,
+        read: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let tensors = tensors.into_iter().map(|(offset, tensor)| (offset, tensor.into()));
+        // SAFETY: an upload passes buffers that are its own to write.
+        let read = |offset, buffer: *mut [u8]| read(offset, unsafe { &mut *buffer });
+        bulk::transfer_existing(self, Direction::Upload, tensors, read)
+    }
+
+    /// Passes the tensors' bytes to `write`, each at its offset, and waits for that. It is ordered
+    /// like a task that reads them.
+    ///
+    /// Several threads call `write` at once and in any order, with a tensor or a part of one. From a
+    /// device the bytes come through pinned memory, and the host keeps no copy. Like a body, `write`
+    /// may not wait for the runtime. If it fails, this returns its error.
+    ///
+    /// ```
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let tensors = rt.upload([rt.data(vec![1u8, 2]), rt.data(vec![3])])?;
+    /// let file = std::sync::Mutex::new([0; 4]);
+    /// rt.store([(0, &tensors[0]), (3, &tensors[1])], |offset, bytes| {
+    ///     file.lock().unwrap()[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    ///     Ok::<_, warpline::Error>(())
+    /// })?;
+    /// assert_eq!(*file.lock().unwrap(), [1, 2, 0, 3]);
+    /// # Ok::<(), warpline::Error>(())
+    /// ```
+    pub fn store<'a, E: From<Error> + Send>(
+        &self,
+        tensors: impl IntoIterator<Item = (u64, impl Into<Existing<'a>>)>,
+        write: impl Fn(u64, &[u8]) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let tensors = tensors.into_iter().map(|(offset, tensor)| (offset, tensor.into()));
+        // SAFETY: a download passes buffers that nothing writes meanwhile.
+        let write = |offset, bytes: *mut [u8]| write(offset, unsafe { &*bytes });
+        bulk::transfer_existing(self, Direction::Download, tensors, write)
     }
 }

@@ -1,26 +1,22 @@
 //! Reading tensors straight onto a device.
 
 use std::alloc::Layout;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
-use parking_lot::Mutex;
 
+use super::io::{HostRange, transfer_on_host, with_io};
 use super::session::{PackedTensors, UploadSession};
 use super::{BATCH, Packing};
 use crate::api::{Handle, element_of};
-use crate::copy::{HostSide, Source};
+use crate::copy::{HostSide, StoredIo};
 use crate::graph::{KeptLeaf, Mode, Rect};
 use crate::memory::{AllocError, Block, BlockOptions, DeviceAllocation, Storage};
 use crate::{AnyData, Collection, Error, Result, Runtime, TaskError};
 
 pub(super) const NAME: &str = "load";
-
-/// On the host, one task reads tensors until it has this many bytes, and no read is longer.
-const BYTES_PER_TASK: usize = 4 << 20;
 
 /// A tensor in a file or another source, for [`Runtime::load`].
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +60,7 @@ pub(crate) struct Load<'a> {
     pub(super) device: Option<usize>,
     pub(super) tensors: &'a [Stored],
     packing: Packing,
-    source: Source<'a>,
+    io: &'a StoredIo<'a>,
 }
 
 impl Load<'_> {
@@ -81,25 +77,10 @@ impl Load<'_> {
         scheduler.allow_wait()?;
         let (device, tensors) = (packing.device(scheduler)?, &Vec::from_iter(tensors));
         tensors.iter().try_for_each(Stored::check)?;
-        let interrupt = scheduler.interrupts.current()?;
-        let read = |offset, buffer: &mut [u8]| match &interrupt {
-            Some(interrupt) if interrupt.is_raised() => Err(Error::Interrupted.into()),
-            _ => read(offset, buffer),
-        };
-        let (has_failed, failure) = (&AtomicBool::new(false), Mutex::new(None));
-        let read = &|offset, buffer: &mut [u8]| {
-            if !has_failed.load(Relaxed) {
-                let result = catch_unwind(AssertUnwindSafe(|| read(offset, buffer)));
-                if !matches!(result, Ok(Ok(()))) && !has_failed.swap(true, Relaxed) {
-                    *failure.lock() = Some(result);
-                }
-            }
-        };
-        let loaded =
-            load(&Load { runtime, device, tensors, packing, source: Source { read, has_failed } });
-        // After a failed read, this drops what was loaded.
-        let read_result = failure.into_inner().unwrap_or(Ok(Ok(())));
-        let result = read_result.map(move |read| read.and(loaded.map_err(E::from)));
+        // SAFETY: a load passes buffers that are its own to write.
+        let read = |offset, buffer: *mut [u8]| read(offset, unsafe { &mut *buffer });
+        let result =
+            with_io(scheduler, read, |io| load(&Load { runtime, device, tensors, packing, io }));
         if let Some(device) = device.filter(|_| !matches!(result, Ok(Ok(_)))) {
             scheduler.devices()[device].pool.shrink();
         }
@@ -160,31 +141,16 @@ impl Load<'_> {
     }
 
     pub(super) fn on_host(&self) -> Result<Collection<'static>> {
-        let (tensors, source) = (self.tensors, self.source.read);
-        let handles = tensors.iter().map(|tensor| self.declare(tensor)).collect();
+        let handles = self.tensors.iter().map(|tensor| self.declare(tensor)).collect();
         let all = Collection::new(self.runtime, handles, None);
-        self.runtime.scope(|scope| {
-            let mut rest = tensors.iter().zip(&all).filter(|(_, data)| data.bytes() > 0).peekable();
-            while rest.peek().is_some() {
-                let (mut offsets, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
-                while let Some((tensor, data)) =
-                    rest.next_if(|_| bytes < BYTES_PER_TASK && offsets.len() < BATCH)
-                {
-                    offsets.push(tensor.offset);
-                    writes.push(AnyData::write(data));
-                    bytes += tensor.bytes();
-                }
-                let read = move |buffers: Vec<&mut [u8]>| {
-                    for (offset, buffer) in offsets.into_iter().zip(buffers) {
-                        let parts = (offset..=u64::MAX)
-                            .step_by(BYTES_PER_TASK)
-                            .zip(buffer.chunks_mut(BYTES_PER_TASK));
-                        parts.for_each(|(offset, part)| source(offset, part));
-                    }
-                };
-                scope.task(writes).name(NAME).cpu(read).submit()?;
-            }
-            Ok::<_, Error>(())
+        self.runtime.host(Vec::from_iter(all.iter().map(AnyData::write)), |buffers| {
+            let ranges = self.tensors.iter().zip(buffers).map(|(tensor, buffer)| HostRange {
+                offset: tensor.offset,
+                address: buffer.as_mut_ptr() as u64,
+                bytes: buffer.len(),
+            });
+            // SAFETY: this access holds the buffers.
+            unsafe { transfer_on_host(self.runtime.scheduler(), ranges, self.io) };
         })?;
         Ok(all)
     }
@@ -198,13 +164,11 @@ impl Load<'_> {
         mut alloc: impl FnMut(usize, BlockOptions, bool) -> Result<Option<Arc<Block>>>,
         mut keep: impl FnMut(&[Stored], Vec<DeviceAllocation>),
     ) -> Result<()> {
-        // SAFETY: only the lifetime changes, and the session, which ends before the load does,
-        // waits for all that use the source.
-        let source =
-            unsafe { std::mem::transmute::<&Source<'_>, &'static Source<'static>>(&self.source) };
+        // SAFETY: the session, which ends before the load does, waits for the batches.
+        let io = unsafe { self.io.unbounded() };
         let has_bytes = |tensor: &&Stored| tensor.bytes() > 0;
         let shares = self.tensors.iter().filter(has_bytes).count() >= self.packing.threshold;
-        for batch in self.tensors.chunks(BATCH).take_while(|_| !source.has_failed.load(Relaxed)) {
+        for batch in self.tensors.chunks(BATCH).take_while(|_| !io.has_failed.load(Relaxed)) {
             let mut packed = PackedTensors::new(self.packing.options, batch.len());
             for tensor in batch.iter().filter(has_bytes) {
                 packed.add(HostSide::Stored(tensor.offset), tensor.bytes(), tensor.element.align());
@@ -215,7 +179,7 @@ impl Load<'_> {
                 let placeholder = session.placeholder(|_, _| ()).0;
                 // SAFETY: the session waits for the placeholder, and nobody has the tensors before
                 // that.
-                unsafe { session.send(packed, Some(source), placeholder, |_| ()) };
+                unsafe { session.send(packed, Some(io), placeholder, |_| ()) };
             }
             keep(batch, allocations);
         }

@@ -3,9 +3,12 @@
 //! The caller's thread lays them out in shared blocks and hands them to the copy engine
 //! ([`session`]), a few thousand at a time, so that the bus works while the next are made. No task
 //! claims them and no launcher sees them. Tensors are uploaded by a task only if they are in use,
-//! too few, or find no room.
+//! too few, or find no room. Tensors that have their memory already are filled and stored by
+//! [`existing`].
 
 mod buffer;
+mod existing;
+mod io;
 mod load;
 mod session;
 mod upload;
@@ -13,6 +16,8 @@ mod upload;
 use std::sync::Arc;
 
 pub use buffer::Buffer;
+pub use existing::Existing;
+pub(crate) use existing::transfer_existing;
 pub(crate) use load::Load;
 pub use load::Stored;
 pub(crate) use upload::upload;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use warpline_device::Extent;
 
 use super::MIN_ALIGNMENT;
-use crate::copy::{CopyBatch, CopyKind, CopyRequest, CopyResult, HostSide, Source};
+use crate::copy::{CopyBatch, CopyKind, CopyRequest, CopyResult, HostSide, StoredIo};
 use crate::gpu::DeviceState;
 use crate::graph::{
     AcquireChannel, Acquired, DependencyState, FailureLog, FlushGuard, Internal, Job, KeptLeaf,
@@ -171,11 +171,11 @@ impl<'a> UploadSession<'a> {
     ///
     /// # Safety
     ///
-    /// The tensors' host memory and the source stay as they are until the placeholder has finished.
+    /// The tensors' host memory and their storage stay as they are until the placeholder has finished.
     pub unsafe fn send(
         &self,
         PackedTensors { requests, options, blocks }: PackedTensors,
-        source: Option<&'static Source<'static>>,
+        io: Option<&'static StoredIo<'static>>,
         mut placeholder: Acquired,
         undo: impl FnOnce(&Scheduler) + Send + 'static,
     ) {
@@ -189,7 +189,7 @@ impl<'a> UploadSession<'a> {
             drop(placeholder);
         };
         // SAFETY: the caller's promise, and `done` keeps the blocks.
-        unsafe { self.state().copy_engine.start(CopyBatch { kind, requests, source }, done) };
+        unsafe { self.state().copy_engine.start(CopyBatch { kind, requests, io }, done) };
     }
 
     /// Waits for everything started so far, and leaves any failure to a later wait.

@@ -188,5 +188,5 @@ fn start(
         }
     };
     // SAFETY: the contract of `Outbox::add`.
-    unsafe { engine.start(CopyBatch { kind, requests, source: None }, done) };
+    unsafe { engine.start(CopyBatch { kind, requests, io: None }, done) };
 }

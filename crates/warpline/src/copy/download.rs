@@ -109,6 +109,6 @@ pub(crate) fn write_back(
         scheduler.devices()[device].send(Message::WrittenBack(result));
     };
     // SAFETY: `done` keeps the blocks and the cells. Borrowed memory is not given back before it.
-    unsafe { engine.start(CopyBatch { kind: CopyKind::Download, requests, source: None }, done) };
+    unsafe { engine.start(CopyBatch { kind: CopyKind::Download, requests, io: None }, done) };
     true
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use warpline_device::{Device, DeviceError, Direction, Extent, Pitched, Stream};
 
 use super::coalesce::Coalescer;
-use super::request::{CopyRequest, Pack, Source, pack};
+use super::request::{CopyRequest, Pack, StoredIo, pack};
 use super::thread::CopyThread;
 use crate::graph::spawn;
 use crate::trace::{Label, Row, Timer};
@@ -29,6 +29,10 @@ const MAX_THREADS: usize = 14;
 /// The kernel's copy out of a file is much slower unless both slots stay in the cache.
 const READ_BYTES: usize = SLOT_BYTES / 2;
 
+/// A small read is cut finer, so that all threads share it, but no finer than pays for a copy. Every
+/// cut is at a multiple of this.
+const MIN_READ_BYTES: usize = 256 << 10;
+
 pub(crate) type CopyResult = Result<(), DeviceError>;
 
 type Done = Box<dyn FnOnce(CopyResult) + Send>;
@@ -39,7 +43,18 @@ pub(crate) struct CopyBatch {
     /// There is at least one, and none is empty.
     pub requests: Vec<CopyRequest>,
     /// Not really `'static`: the caller of [`CopyEngine::start`] guarantees the lifetime.
-    pub source: Option<&'static Source<'static>>,
+    pub io: Option<&'static StoredIo<'static>>,
+}
+
+impl CopyBatch {
+    /// The most bytes of one copy.
+    fn limit(&self) -> usize {
+        if self.io.is_none() || self.kind == CopyKind::Download {
+            return SLOT_BYTES;
+        }
+        let bytes: usize = self.requests.iter().map(|request| request.extent.bytes()).sum();
+        (bytes / (2 * MAX_THREADS) + 1).next_multiple_of(MIN_READ_BYTES).min(READ_BYTES)
+    }
 }
 
 /// Where a batch goes, and when it is done.
@@ -125,14 +140,14 @@ impl CopyEngine {
 
     /// # Safety
     ///
-    /// The requests' host sides and the source are valid until `done`, and their device sides until
+    /// The requests' host sides and their storage are valid until `done`, and their device sides until
     /// the copies have run.
     pub unsafe fn start(
         &self,
         mut batch: CopyBatch,
         done: impl FnOnce(CopyResult) + Send + 'static,
     ) {
-        let limit = if batch.source.is_some() { READ_BYTES } else { SLOT_BYTES };
+        let limit = batch.limit();
         let packs = pack(&mut batch.requests, batch.kind.direction(), limit);
         let open = Arc::new(OpenBatch {
             batch,
@@ -160,6 +175,21 @@ impl CopyEngine {
         let stream = self.shared.stream(direction)?;
         // SAFETY: the caller's promise.
         unsafe { self.shared.copy(&stream, PinnedCopy { direction, from, to, extent, data_bytes }) }
+    }
+
+    /// Uploads a few bytes of pageable memory from this thread, and waits for them.
+    ///
+    /// # Safety
+    ///
+    /// The caller may write as many bytes at `to`.
+    pub unsafe fn upload_and_wait(&self, bytes: &[u8], to: u64) -> CopyResult {
+        let extent = Extent { width: bytes.len(), runs: 1 };
+        let (from, to) = (extent.packed_at(bytes.as_ptr() as u64), extent.packed_at(to));
+        let stream = self.shared.stream(Direction::Upload)?;
+        // SAFETY: the caller's promise, and the copy is over before this returns.
+        let copy = || unsafe { stream.copy(Direction::Upload, from, to, extent) };
+        self.shared.timed(&stream, Direction::Upload, bytes.len(), copy)?;
+        stream.synchronize()
     }
 
     /// Queues a copy from another device on the upload stream.

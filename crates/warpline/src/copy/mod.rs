@@ -13,4 +13,4 @@ mod thread;
 pub(crate) use coalesce::{CellRefs, Outbox};
 pub(crate) use download::{fetch, write_back};
 pub(crate) use engine::{CopyBatch, CopyEngine, CopyKind, CopyResult};
-pub(crate) use request::{CopyRequest, HostSide, Source};
+pub(crate) use request::{CopyRequest, HostSide, StoredIo};

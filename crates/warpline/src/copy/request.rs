@@ -1,7 +1,7 @@
 //! What a copy engine is asked to move, and how that is cut and packed into slots.
 
 use std::ops::Range;
-use std::slice;
+use std::ptr;
 use std::sync::atomic::AtomicBool;
 
 use warpline_device::{Direction, Extent, Pitched};
@@ -9,12 +9,23 @@ use warpline_device::{Direction, Extent, Pitched};
 /// A download copies a gap of up to this many bytes between requests, rather than make two copies.
 const MAX_GAP: u64 = 32 << 10;
 
-/// The reader for requests whose host side is [`HostSide::Stored`].
-pub(crate) struct Source<'a> {
-    /// Fills a buffer with the bytes at an offset.
-    pub read: &'a (dyn Fn(u64, &mut [u8]) + Sync),
+/// What reads or writes the requests whose host side is [`HostSide::Stored`].
+pub(crate) struct StoredIo<'a> {
+    /// Fills a buffer with the bytes at an offset, or for a download stores the buffer there. The
+    /// buffer must be valid for that.
+    pub transfer: &'a (dyn Fn(u64, *mut [u8]) + Sync),
     /// Once this is set, the remaining requests are skipped.
     pub has_failed: &'a AtomicBool,
+}
+
+impl StoredIo<'_> {
+    /// # Safety
+    ///
+    /// The caller waits for every batch that gets the result.
+    pub unsafe fn unbounded(&self) -> &'static StoredIo<'static> {
+        // SAFETY: only the lifetime changes.
+        unsafe { std::mem::transmute(self) }
+    }
 }
 
 /// Bytes that are to go to a device, or to come from it.
@@ -33,7 +44,7 @@ pub(crate) struct CopyRequest {
 pub(crate) enum HostSide {
     Memory(Pitched),
     Zeros,
-    /// At this offset of the batch's source.
+    /// At this offset of the batch's storage.
     Stored(u64),
 }
 
@@ -130,7 +141,7 @@ impl Pack<'_> {
     ///
     /// The slot has room for the pack and is the caller's, and the requests' host memory is
     /// readable.
-    pub unsafe fn fill(self, slot: u64, source: Option<&Source<'_>>) {
+    pub unsafe fn fill(self, slot: u64, io: Option<&StoredIo<'_>>) {
         for run in self.0.chunk_by(CopyRequest::is_stored_before) {
             let (first, to) = (&run[0], self.place_of(&run[0], slot));
             let start = to.address as *mut u8;
@@ -140,9 +151,7 @@ impl Pack<'_> {
                     HostSide::Memory(from) => first.extent.copy_on_host(from, to),
                     HostSide::Zeros => start.write_bytes(0, first.extent.bytes()),
                     HostSide::Stored(offset) => {
-                        let source = source.expect("a batch of stored requests has a source");
-                        let buffer = slice::from_raw_parts_mut(start, Pack(run).data_bytes());
-                        (source.read)(offset, buffer);
+                        transfer(io, offset, to.address, Pack(run).data_bytes());
                         Pack(run).spread(to.address);
                     }
                 }
@@ -164,20 +173,27 @@ impl Pack<'_> {
                 return;
             }
             // SAFETY: both places are within the pack.
-            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) };
+            unsafe { ptr::copy(from as *const u8, to as *mut u8, bytes) };
         }
     }
 
     /// # Safety
     ///
     /// The slot holds the pack, and the requests' host memory is the caller's to write.
-    pub unsafe fn unpack(self, slot: u64) {
+    pub unsafe fn unpack(self, slot: u64, io: Option<&StoredIo<'_>>) {
         for request in self.0 {
-            let HostSide::Memory(to) = request.host else {
-                unreachable!("a download has a target")
-            };
-            // SAFETY: the caller's promise.
-            unsafe { request.extent.copy_on_host(self.place_of(request, slot), to) };
+            let (from, extent) = (self.place_of(request, slot), request.extent);
+            match request.host {
+                // SAFETY: the caller's promise.
+                HostSide::Memory(to) => unsafe { extent.copy_on_host(from, to) },
+                HostSide::Stored(offset) => transfer(io, offset, from.address, extent.bytes()),
+                HostSide::Zeros => unreachable!("a download has a target"),
+            }
         }
     }
+}
+
+fn transfer(io: Option<&StoredIo<'_>>, offset: u64, address: u64, bytes: usize) {
+    let io = io.expect("a batch of stored requests has its storage");
+    (io.transfer)(offset, ptr::slice_from_raw_parts_mut(address as *mut u8, bytes));
 }

@@ -62,14 +62,14 @@ impl CopyThread {
 
     fn start(&mut self, chunk: Chunk) {
         let batch = &chunk.open.batch;
-        let is_unwanted = batch.source.is_some_and(|source| source.has_failed.load(Relaxed));
+        let is_unwanted = batch.io.is_some_and(|io| io.has_failed.load(Relaxed));
         if is_unwanted || chunk.open.result.lock().is_err() {
             return self.shared.finish(chunk, Ok(()));
         }
         if batch.kind == CopyKind::ManagedUpload {
             // SAFETY: both sides are valid by the contract of `CopyEngine::start`, and the host can
             // reach the device's.
-            unsafe { chunk.pack().fill(chunk.pack().on_device().0.address, batch.source) };
+            unsafe { chunk.pack().fill(chunk.pack().on_device().0.address, batch.io) };
             return self.shared.finish(chunk, Ok(()));
         }
         let queued = self.shared.stream(batch.kind.direction()).and_then(|stream| {
@@ -117,7 +117,7 @@ impl CopyThread {
                 if result.is_ok() && chunk.open.batch.kind == CopyKind::Download {
                     // SAFETY: the pack has arrived, and the host side is valid by the contract of
                     // `CopyEngine::start`.
-                    unsafe { chunk.pack().unpack(slot.memory.address()) };
+                    unsafe { chunk.pack().unpack(slot.memory.address(), chunk.open.batch.io) };
                 }
                 self.shared.finish(chunk, result);
             }
@@ -137,7 +137,7 @@ impl Slot {
         // other sides are valid by the contract of `CopyEngine::start`.
         unsafe {
             if direction == Direction::Upload {
-                pack.fill(slot.address, batch.source);
+                pack.fill(slot.address, batch.io);
             }
             shared.copy(stream, PinnedCopy { direction, from, to, extent, data_bytes })?;
         }

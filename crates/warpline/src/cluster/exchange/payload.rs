@@ -99,7 +99,7 @@ fn download(
     let host = HostSide::Memory(extent.packed_at(memory.address));
     let at = Pitched { address, pitch };
     let requests = vec![CopyRequest { host, device: at, extent, slack: 0, chunk_id: 0 }];
-    let batch = CopyBatch { kind: CopyKind::Download, requests, source: None };
+    let batch = CopyBatch { kind: CopyKind::Download, requests, io: None };
     let (done, result) = crossbeam_channel::bounded(1);
     // SAFETY: the caller's task keeps the device's side, and this waits for the end.
     unsafe { device.copy_engine.start(batch, move |result| drop(done.send(result))) };
