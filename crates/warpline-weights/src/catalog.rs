@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use hashbrown::hash_table::{self, HashTable};
 
+use crate::slice::Gather;
 use crate::{Cause, Dtype, Result};
 
 #[derive(Default)]
@@ -18,21 +19,26 @@ pub(crate) struct Catalog {
     /// The index, or the only file.
     pub path: PathBuf,
     pub shards: Arc<Vec<Shard>>,
-    /// By offset.
+    /// By offset, unless they are slices.
     pub entries: Vec<Entry>,
+    pub is_sliced: bool,
     pub names: String,
     pub shapes: Vec<usize>,
     /// The positions of the entries that are [indexed](Self::index_names).
-    by_name: HashTable<u32>,
-    hasher: hashbrown::DefaultHashBuilder,
+    pub by_name: HashTable<u32>,
+    pub hasher: hashbrown::DefaultHashBuilder,
 }
 
+#[derive(Clone)]
 pub(crate) struct Entry {
+    /// Of the first stored byte.
     pub offset: u64,
     pub bytes: usize,
     pub name: Range<u32>,
     pub shape: Range<u32>,
     pub dtype: Dtype,
+    /// For a slice whose bytes are not stored as they are loaded.
+    pub gather: Option<Arc<Gather>>,
 }
 
 impl Entry {
@@ -91,16 +97,30 @@ impl Catalog {
         Ok(())
     }
 
+    /// A catalog of the same files, without tensors.
+    pub fn emptied(&self) -> Self {
+        Self { shards: self.shards.clone(), is_sliced: self.is_sliced, ..Self::new(&self.path) }
+    }
+
+    /// Appends an entry that is like one of another catalog.
+    pub fn push(&mut self, name: &str, shape: &[usize], like: &Entry) -> Result<&mut Entry, Cause> {
+        let range = |start: usize, len: usize| {
+            let end = u32::try_from(start + len).map_err(|_| Cause::HeadersTooLong)?;
+            Ok::<_, Cause>(start as u32..end)
+        };
+        let (letters, axes) =
+            (range(self.names.len(), name.len())?, range(self.shapes.len(), shape.len())?);
+        self.names.push_str(name);
+        self.shapes.extend(shape);
+        self.entries.push(Entry { name: letters, shape: axes, ..like.clone() });
+        Ok(self.entries.last_mut().expect("it was just added"))
+    }
+
     /// `positions` ascend strictly.
     pub fn subset(&self, positions: &[usize]) -> Self {
-        let mut subset = Self { shards: self.shards.clone(), ..Self::new(&self.path) };
+        let mut subset = self.emptied();
         for info in positions.iter().map(|&position| self.info(position)) {
-            let (name, shape) = (subset.names.len() as u32, subset.shapes.len() as u32);
-            subset.names.push_str(info.name());
-            subset.shapes.extend(info.shape());
-            let (name, shape) =
-                (name..subset.names.len() as u32, shape..subset.shapes.len() as u32);
-            subset.entries.push(Entry { name, shape, ..*info.entry });
+            subset.push(info.name(), info.shape(), info.entry).expect("the whole had room");
         }
         subset.index_names().expect("the names differed before");
         subset
@@ -119,7 +139,7 @@ impl Catalog {
 #[derive(Debug)]
 pub struct Shard {
     pub(crate) path: PathBuf,
-    pub(crate) metadata: BTreeMap<String, String>,
+    pub(crate) metadata: Option<BTreeMap<String, String>>,
     /// The offsets of the file's first byte, and of the first after its header.
     pub(crate) start: u64,
     pub(crate) data: u64,
@@ -133,7 +153,13 @@ impl Shard {
 
     /// The header's `__metadata__`.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.metadata
+        static EMPTY: BTreeMap<String, String> = BTreeMap::new();
+        self.metadata.as_ref().unwrap_or(&EMPTY)
+    }
+
+    /// Whether the header has a `__metadata__`, even an empty one.
+    pub fn has_metadata(&self) -> bool {
+        self.metadata.is_some()
     }
 }
 
@@ -150,7 +176,7 @@ impl Shard {
 #[derive(Clone, Copy)]
 pub struct Info<'a> {
     catalog: &'a Catalog,
-    entry: &'a Entry,
+    pub(crate) entry: &'a Entry,
 }
 
 impl<'a> Info<'a> {

@@ -6,6 +6,8 @@ use std::fmt;
 use half::{bf16, f16};
 use warpline::Stored;
 
+use crate::Cause;
+
 macro_rules! dtypes {
     ($($name:ident: $bits:literal as $element:ty, $what:literal;)*) => {
         /// A tensor's type, named as in the file. Each says which Rust type its data has.
@@ -30,6 +32,12 @@ macro_rules! dtypes {
                 }
             }
 
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                }
+            }
+
             pub(crate) fn named(name: &str) -> Option<Self> {
                 match name {
                     $(stringify!($name) => Some(Self::$name),)*
@@ -50,17 +58,33 @@ macro_rules! dtypes {
                 }
             }
         }
-
-        impl fmt::Display for Dtype {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self {
-                    $(Self::$name => stringify!($name),)*
-                })
-            }
-        }
     };
 }
 
+impl Dtype {
+    /// The size of as many values, unless they end within a byte. Their bits must fit a `usize`.
+    pub(crate) fn whole_bytes(self, values: usize) -> Option<usize> {
+        let bits = values * self.bits();
+        bits.is_multiple_of(8).then_some(bits / 8)
+    }
+
+    /// The size of a tensor.
+    pub(crate) fn bytes_of(self, shape: &[usize]) -> Result<usize, Cause> {
+        let values = shape.iter().try_fold(1, |product: usize, &len| product.checked_mul(len));
+        let values = values.filter(|values| values.checked_mul(self.bits()).is_some());
+        let values = values.ok_or_else(|| Cause::TooLarge(shape.into()))?;
+        self.whole_bytes(values)
+            .ok_or_else(|| Cause::PartialByte { dtype: self, shape: shape.into() })
+    }
+}
+
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+// A file has its tensors in the reverse of this order.
 dtypes! {
     BOOL: 8 as u8, "Truth values";
     F4: 4 as u8, "4-bit floats, two in a byte";

@@ -8,7 +8,7 @@ use warpline_io::escaped;
 
 use crate::Dtype;
 
-/// A model could not be opened, loaded or used. The message gives the file, the tensor and the
+/// A model could not be opened, loaded, used or saved. The message gives the file, the tensor and the
 /// cause, on one line that is safe to print to a terminal.
 ///
 /// ```
@@ -63,7 +63,7 @@ fn write_escaped(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     })
 }
 
-/// Why a model could not be opened, loaded or used. Offsets count from the end of the header, as
+/// Why a model could not be opened, loaded, used or saved. Offsets count from the end of the header, as
 /// those in it do.
 ///
 /// ```
@@ -161,6 +161,35 @@ pub enum Cause {
     #[error("it is {dtype}, whose data is {}, not {asked}", dtype.element().1)]
     #[non_exhaustive]
     WrongType { dtype: Dtype, asked: &'static str },
+
+    #[error("its shape {shape:?} has no axis {axis}")]
+    #[non_exhaustive]
+    NoSuchAxis { axis: usize, shape: Vec<usize> },
+    #[error("axis {axis}, of length {len}, has no range {start}..{end} in steps of {step}")]
+    #[non_exhaustive]
+    Range { axis: usize, len: usize, start: usize, end: usize, step: usize },
+    #[error("the slice splits a byte, which holds more than one {0} value")]
+    WithinByte(Dtype),
+    #[error("{from} cannot be cast to {to}: casts are among F16, BF16, F32 and F64")]
+    #[non_exhaustive]
+    Cast { from: Dtype, to: Dtype },
+    #[error("it is a slice already; take slices of the model as it was opened")]
+    SlicedTwice,
+    #[error("there are {found} targets for {expected} tensors")]
+    #[non_exhaustive]
+    TargetCount { expected: usize, found: usize },
+    #[error("it takes {expected} bytes, and the data given for it has {found}")]
+    #[non_exhaustive]
+    DataSize { expected: usize, found: usize },
+
+    #[error("the format keeps this name for a file's metadata")]
+    ReservedName,
+    #[error("it has {0} axes, and the limit is 64")]
+    TooManyAxes(usize),
+    #[error("the header would take {0} bytes, and the format allows 100000000; save shards")]
+    HeaderTooLong(u64),
+    #[error("an index needs at least one tensor")]
+    NoTensors,
 }
 
 impl Cause {
@@ -194,5 +223,32 @@ impl PathlessError {
 impl<C: Into<Cause>> From<C> for PathlessError {
     fn from(cause: C) -> Self {
         PathlessError { tensor: None, cause: Box::new(cause.into()) }
+    }
+}
+
+/// Why a load or a save ended. The runtime's own errors come without a path.
+pub(crate) enum TransferError {
+    File(Error),
+    Runtime(warpline::Error),
+}
+
+impl TransferError {
+    pub fn in_file(self, path: &Path) -> Error {
+        match self {
+            Self::File(error) => error,
+            Self::Runtime(error) => Cause::from(error).in_file(path),
+        }
+    }
+}
+
+impl From<Error> for TransferError {
+    fn from(error: Error) -> Self {
+        Self::File(error)
+    }
+}
+
+impl From<warpline::Error> for TransferError {
+    fn from(error: warpline::Error) -> Self {
+        Self::Runtime(error)
     }
 }

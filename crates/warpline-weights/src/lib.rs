@@ -1,8 +1,8 @@
-//! Loads safetensors models onto the Warpline runtime's devices.
+//! Loads safetensors models onto the Warpline runtime's devices, and saves them.
 //!
 //! [`Model::open`] reads and checks the headers of a file, an index's shards or a folder.
 //! [`Model::load`] then streams the bytes, unchanged, to a device. Each [`Tensor`] has a handle for
-//! tasks and leases.
+//! tasks and leases. A [`Slice`] is a part of one, and a [`Checkpoint`] saves tensors.
 //!
 //! ```
 //! use warpline::{Packing, Runtime};
@@ -21,8 +21,13 @@ mod catalog;
 mod checksum;
 mod dtype;
 mod error;
+mod files;
 mod format;
+mod mapped;
 mod model;
+mod reader;
+mod save;
+mod slice;
 mod source;
 mod weights;
 
@@ -30,7 +35,10 @@ pub use catalog::{Info, Shard};
 pub use dtype::Dtype;
 pub use error::{Cause, Error};
 pub use half::{bf16, f16};
+pub use mapped::Mapped;
 pub use model::Model;
+pub use save::Checkpoint;
+pub use slice::Slice;
 pub use weights::{Tensor, Weights};
 
 /// The result of this crate's calls.

@@ -4,12 +4,14 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use warpline::{Buffer, Packing, Runtime, Stored};
+use warpline::{Buffer, Existing, Packing, Runtime, Stored};
 
 use crate::catalog::Catalog;
-use crate::error::PathlessError;
+use crate::error::TransferError;
+use crate::files::Files;
+use crate::reader::Reader;
 use crate::source::Source;
-use crate::{Cause, Error, Info, Result, Shard, Weights, format};
+use crate::{Cause, Info, Result, Shard, Slice, Weights, format, slice};
 
 /// Safetensors files whose headers have been read and checked. Clones are cheap.
 ///
@@ -21,9 +23,9 @@ use crate::{Cause, Error, Info, Result, Shard, Weights, format};
 /// ```
 #[derive(Clone)]
 pub struct Model {
-    catalog: Arc<Catalog>,
-    /// One for each shard.
-    sources: Arc<[Source]>,
+    /// The tensors that are selected, or their slices.
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) files: Arc<Files>,
 }
 
 impl Model {
@@ -35,8 +37,23 @@ impl Model {
     /// has every tensor of the files that its index names, listed or not. One that is listed comes from
     /// the file named for it, whichever others hold it too.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (catalog, sources) = format::open(path.as_ref())?;
-        Ok(Self { catalog: Arc::new(catalog), sources: sources.into() })
+        format::open(path.as_ref()).map(Self::new)
+    }
+
+    /// The same for the contents of one safetensors file. Its path reads `<bytes>`.
+    ///
+    /// ```
+    /// let contents = std::fs::read("tests/tiny/model.safetensors")?;
+    /// assert_eq!(warpline_weights::Model::from_bytes(contents)?.bytes(), 28);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_bytes(contents: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        format::parse("<bytes>".as_ref(), Source::in_memory(contents)).map(Self::new)
+    }
+
+    fn new((catalog, sources): (Catalog, Vec<Source>)) -> Self {
+        let catalog = Arc::new(catalog);
+        Self { catalog: catalog.clone(), files: Arc::new(Files { catalog, sources }) }
     }
 
     /// The index, or the only file.
@@ -49,7 +66,7 @@ impl Model {
         &self.catalog.shards
     }
 
-    /// The tensors, in the order of their data.
+    /// The tensors in the order of their data, or the slices in the order given.
     pub fn tensors(&self) -> impl ExactSizeIterator<Item = Info<'_>> + Clone {
         (0..self.catalog.entries.len()).map(|position| self.catalog.info(position))
     }
@@ -64,7 +81,7 @@ impl Model {
         self.catalog.entries.iter().map(|entry| entry.bytes as u64).sum()
     }
 
-    /// A model of only these tensors, each once and still in the order of their data.
+    /// A model of only these tensors, each once and in the order that they had.
     ///
     /// ```
     /// let model = warpline_weights::Model::open("tests/tiny")?;
@@ -78,6 +95,23 @@ impl Model {
         positions.sort_unstable();
         positions.dedup();
         Ok(Self { catalog: Arc::new(self.catalog.subset(&positions)), ..self.clone() })
+    }
+
+    /// A model whose tensors are these slices. Loading it moves only their bytes to a device.
+    ///
+    /// ```
+    /// use warpline_weights::{Model, Slice};
+    ///
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let model = Model::open("tests/tiny")?.slices([Slice::of("weight").along_by(1, .., 2)])?;
+    /// let weights = model.load(&rt, Default::default())?;
+    /// assert_eq!(weights.get("weight")?.typed::<f32>()?.to_vec()?, [1.0, 3.0, 4.0, 6.0]);
+    /// assert_eq!(rt.stats().bytes_to_device, 16);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn slices(&self, slices: impl IntoIterator<Item = Slice>) -> Result<Self> {
+        let catalog = slice::catalog_of(&self.catalog, slices.into_iter())?;
+        Ok(Self { catalog: Arc::new(catalog), files: self.files.clone() })
     }
 
     /// Reads the tensors to the place that `packing` names, and returns once they are there. A
@@ -115,9 +149,11 @@ impl Model {
         packing: Packing,
         progress: impl Fn(usize) + Sync,
     ) -> Result<Weights> {
-        let read =
-            |offset, buffer: &mut [u8]| self.read(offset, buffer).map(|()| progress(buffer.len()));
-        let data = self.while_unchanged(|| rt.load(self.stored(), packing, read))?;
+        let data = self.reading(|reader| {
+            rt.load(self.stored(reader), packing, |offset, buffer| {
+                Ok(reader.read(offset, buffer).map(|()| progress(buffer.len()))?)
+            })
+        })?;
         Ok(Weights::new(self.catalog.clone(), data))
     }
 
@@ -131,50 +167,59 @@ impl Model {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn load_buffers(&self, rt: &Runtime, packing: Packing) -> Result<Vec<Buffer>> {
-        let read = |offset, buffer: &mut [u8]| self.read(offset, buffer);
-        self.while_unchanged(|| rt.load_buffers(self.stored(), packing, read))
-    }
-
-    fn stored(&self) -> impl Iterator<Item = Stored> {
-        self.catalog.entries.iter().map(|each| each.dtype.stored(each.offset, each.bytes))
-    }
-
-    fn while_unchanged<T>(&self, load: impl FnOnce() -> Result<T, LoadError>) -> Result<T> {
-        self.check_unchanged()?;
-        let loaded = load().map_err(|failure| match failure {
-            LoadError::File(error) => error,
-            LoadError::Runtime(error) => Cause::from(error).in_file(self.path()),
-        })?;
-        self.check_unchanged().map(|()| loaded)
-    }
-
-    /// A header lies between the data of any two shards, so a run of tensors is within one.
-    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<(), LoadError> {
-        let number = self.catalog.shard_at(offset);
-        let (shard, source) = (&self.shards()[number], &self.sources[number]);
-        let result = source.read(offset - shard.start, buffer);
-        result.map_err(|cause| LoadError::File(self.error(number, offset, cause)))
-    }
-
-    fn check_unchanged(&self) -> Result<()> {
-        self.sources.iter().enumerate().try_for_each(|(number, source)| {
-            source.check_unchanged().map_err(|cause| self.error(number, u64::MAX, cause))
+        self.reading(|reader| {
+            rt.load_buffers(self.stored(reader), packing, |at, buffer| Ok(reader.read(at, buffer)?))
         })
     }
 
-    /// The error for a failed read. It names the first tensor that is missing if the shard has
-    /// shrunk, or else the one at `offset`.
-    fn error(&self, number: usize, offset: u64, cause: Cause) -> Error {
-        let (catalog, shard, source) =
-            (&self.catalog, &self.shards()[number], &self.sources[number]);
-        let left = source.len_now().filter(|&len| len < source.len());
-        let offset = left.map_or(offset, |len| shard.start + len);
-        let entry =
-            catalog.entries.get(catalog.entries.partition_point(|each| each.end() <= offset));
-        let entry = entry.filter(|entry| catalog.shard_at(entry.offset) == number);
-        PathlessError::from(cause)
-            .or_tensor(entry.map(|entry| catalog.name(entry)))
-            .in_file(&shard.path)
+    /// [`load`](Self::load) into tensors that exist, one for each of the [`tensors`](Self::tensors)
+    /// and of its size. It takes no other memory on a device.
+    ///
+    /// The targets are untouched after an error in their number or sizes, and hold arbitrary bytes
+    /// after a failed read.
+    ///
+    /// ```
+    /// use warpline_weights::{Dtype, Model, Slice};
+    ///
+    /// let rt = warpline::Runtime::builder().devices("sim:1".parse()?).build()?;
+    /// let bias = rt.zeros::<f64>(2)?;
+    /// let model = Model::open("tests/tiny")?.slices([Slice::of("bias").cast(Dtype::F64)])?;
+    /// model.load_into(&rt, [&bias])?;
+    /// assert_eq!(bias.to_vec()?, [0.5, -1.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn load_into<'a>(
+        &self,
+        rt: &Runtime,
+        targets: impl IntoIterator<Item: Into<Existing<'a>>>,
+    ) -> Result<()> {
+        let targets: Vec<Existing<'a>> = targets.into_iter().map(Into::into).collect();
+        let (expected, found) = (self.tensors().len(), targets.len());
+        if expected != found {
+            return Err(Cause::TargetCount { expected, found }.in_file(self.path()));
+        }
+        let mut pairs = self.tensors().zip(&targets);
+        if let Some((info, target)) = pairs.find(|(info, target)| info.bytes() != target.bytes()) {
+            let cause = Cause::DataSize { expected: info.bytes(), found: target.bytes() };
+            return Err(cause.in_tensor(info.name()).in_file(info.shard().path()));
+        }
+        self.reading(|reader| {
+            let targets = reader.offsets.iter().copied().zip(targets);
+            rt.load_into(targets, |offset, buffer| Ok(reader.read(offset, buffer)?))
+        })
+    }
+
+    fn stored(&self, reader: &Reader<'_>) -> impl Iterator<Item = Stored> {
+        let entries = self.catalog.entries.iter().zip(&reader.offsets);
+        entries.map(|(entry, &offset)| entry.dtype.stored(offset, entry.bytes))
+    }
+
+    /// Fails unless the files are unchanged before and after the load.
+    fn reading<T>(&self, load: impl FnOnce(&Reader<'_>) -> Result<T, TransferError>) -> Result<T> {
+        self.files.check_unchanged()?;
+        let loaded = load(&Reader::new(&self.files, &self.catalog));
+        let loaded = loaded.map_err(|failure| failure.in_file(self.path()))?;
+        self.files.check_unchanged().map(|()| loaded)
     }
 }
 
@@ -182,17 +227,5 @@ impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Model");
         fields.field("path", &self.path()).field("tensors", &self.tensors().len()).finish()
-    }
-}
-
-/// Why a load ended. The runtime's own errors come without a path.
-enum LoadError {
-    File(Error),
-    Runtime(warpline::Error),
-}
-
-impl From<warpline::Error> for LoadError {
-    fn from(error: warpline::Error) -> Self {
-        Self::Runtime(error)
     }
 }

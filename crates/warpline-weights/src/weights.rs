@@ -27,7 +27,7 @@ use crate::{Cause, Info, Result, checksum};
 /// ```
 #[derive(Clone)]
 pub struct Weights {
-    catalog: Arc<Catalog>,
+    pub(crate) catalog: Arc<Catalog>,
     /// In the catalog's order.
     data: Collection<'static>,
 }

@@ -62,7 +62,7 @@ impl Choice {
     }
 }
 
-/// Whether the name is like `model-00001-in_tensor-00003.safetensors`.
+/// Whether the name is like `model-00001-of-00003.safetensors`.
 fn is_shard_name(name: &OsString) -> bool {
     let name = name.to_string_lossy();
     let count = name.rsplit_once("-of-").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());

@@ -12,11 +12,11 @@ use crate::catalog::{Catalog, Entry};
 use crate::error::PathlessError;
 use crate::{Cause, Dtype};
 
-type Metadata = BTreeMap<String, String>;
+type Metadata = Option<BTreeMap<String, String>>;
 
-const METADATA: &str = "__metadata__";
+pub const METADATA: &str = "__metadata__";
 /// As many as NumPy allows. An axis takes four times the memory of its text.
-const MAX_AXES: usize = 64;
+pub const MAX_AXES: usize = 64;
 
 /// Appends the tensors in the header's order, with its offsets. Each is validated on its own.
 pub fn parse(header: &[u8], catalog: &mut Catalog) -> Result<Metadata, PathlessError> {
@@ -55,14 +55,14 @@ impl<'de> Visitor<'de> for &mut Header<'_> {
         let mut metadata = None;
         while let Some(Text(name)) = map.next_key()? {
             if name == METADATA {
-                let value = map.next_value::<Option<Metadata>>();
+                let value = map.next_value::<Metadata>();
                 let value = value.map_err(|why| de::Error::custom(format!("{METADATA}: {why}")))?;
                 set_once(&mut metadata, value, METADATA)?;
             } else {
                 self.add(&name, &mut map).inspect_err(|_| self.failed_in = Some(name.into()))?;
             }
         }
-        Ok(metadata.flatten().unwrap_or_default())
+        Ok(metadata.flatten())
     }
 }
 
@@ -78,7 +78,7 @@ impl Header<'_> {
         names.push_str(name);
         let name = first_letter as u32..names.len() as u32;
         let shape = first_axis as u32..shapes.len() as u32;
-        entries.push(Entry { offset: offsets[0], bytes, name, shape, dtype });
+        entries.push(Entry { offset: offsets[0], bytes, name, shape, dtype, gather: None });
         Ok(())
     }
 }
@@ -86,16 +86,11 @@ impl Header<'_> {
 /// The type and the size of a tensor whose fields agree.
 fn validate(dtype: &str, shape: &[usize], [start, end]: [u64; 2]) -> Result<(Dtype, usize), Cause> {
     let dtype = Dtype::named(dtype).ok_or_else(|| Cause::UnknownDtype(dtype.into()))?;
-    let values = shape.iter().try_fold(1, |product: usize, &len| product.checked_mul(len));
-    let bits = values.and_then(|values| values.checked_mul(dtype.bits()));
-    let bits = bits.ok_or_else(|| Cause::TooLarge(shape.into()))?;
-    if bits % 8 != 0 {
-        return Err(Cause::PartialByte { dtype, shape: shape.into() });
-    }
-    let expected = (bits / 8) as u64;
+    let bytes = dtype.bytes_of(shape)?;
+    let expected = bytes as u64;
     match end.checked_sub(start) {
         None => Err(Cause::Backwards { start, end }),
-        Some(found) if found == expected => Ok((dtype, bits / 8)),
+        Some(found) if found == expected => Ok((dtype, bytes)),
         Some(found) => Err(Cause::Size { dtype, shape: shape.into(), expected, found }),
     }
 }

@@ -16,7 +16,7 @@ use crate::error::PathlessError;
 use crate::source::Source;
 
 /// Room for a million tensors, but not for a model that was given the wrong name.
-const MAX_INDEX_BYTES: u64 = 100_000_000;
+pub const MAX_INDEX_BYTES: u64 = 100_000_000;
 
 pub struct Index<'a> {
     /// Within the index's folder, in order, each once.

@@ -9,7 +9,7 @@ use crate::source::Source;
 
 /// The bytes that give the header's length.
 pub const PREFIX: u64 = 8;
-const MAX_HEADER_BYTES: u64 = 100_000_000;
+pub const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 const PICKLE: &str = "a Python pickle, such as an old PyTorch checkpoint";

@@ -2,7 +2,7 @@
 
 mod folder;
 mod header;
-mod index;
+pub(crate) mod index;
 mod json;
 mod kind;
 mod layout;
@@ -16,7 +16,9 @@ use crate::catalog::Catalog;
 use crate::error::PathlessError;
 use crate::source::Source;
 use crate::{Cause, Result, Shard};
+pub(crate) use header::{MAX_AXES, METADATA};
 use index::Index;
+pub(crate) use kind::{MAX_HEADER_BYTES, PREFIX};
 
 /// A process may have as few as 256 descriptors, and a model more shards than that.
 const MAX_OPEN_FILES: usize = 64;
@@ -29,20 +31,29 @@ pub(crate) fn open(path: &Path) -> Result<(Catalog, Vec<Source>)> {
     let here = |cause: Cause| cause.in_file(file);
 
     let source = Source::open(file).map_err(here)?;
-    let mut model =
-        CatalogBuilder { catalog: Catalog::new(file), sources: Vec::new(), end: 0, text: 0 };
+    let mut model = CatalogBuilder { catalog: Catalog::new(file), ..Default::default() };
     if kind::is_index(file, &source).map_err(here)? {
         let text = index::text(file, &source).map_err(here)?;
         let index = Index::parse(&text).map_err(|error| error.in_file(file))?;
         let confirmed = choice.map_or(Ok(()), |choice| choice.confirm(&index));
         confirmed.map_err(|cause| cause.in_file(path))?;
         model.add_shards(file.parent().unwrap_or(file), &index)?;
+        // A save replaces the index before it replaces any shard that the index lists.
+        source.check_not_replaced().map_err(here)?;
     } else {
         model.add(file, source, |_| false).map_err(|error| error.in_file(file))?;
     }
     Ok((model.catalog, model.sources))
 }
 
+/// The same for a safetensors file's contents, which errors call `name`.
+pub(crate) fn parse(name: &Path, source: Source) -> Result<(Catalog, Vec<Source>)> {
+    let mut model = CatalogBuilder { catalog: Catalog::new(name), ..Default::default() };
+    model.add(name, source, |_| false).map_err(|error| error.in_file(name))?;
+    Ok((model.catalog, model.sources))
+}
+
+#[derive(Default)]
 struct CatalogBuilder {
     catalog: Catalog,
     sources: Vec<Source>,

@@ -1,0 +1,139 @@
+//! The reads of one load.
+//!
+//! The runtime sees every tensor as contiguous bytes at an offset. A slice that is not stored so gets
+//! an offset beyond those of the files, and is gathered and cast as it is read.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hashbrown::HashMap;
+
+use crate::catalog::{Catalog, Entry};
+use crate::files::Files;
+use crate::slice::{Gather, cast};
+use crate::source::Source;
+use crate::{Cause, Result};
+
+/// The first offset that is no file's.
+const GATHERED: u64 = 1 << 63;
+
+/// A shorter read gains more from the kernel's read-ahead than from passing it by.
+const MIN_DIRECT_BYTES: usize = 128 << 10;
+
+/// One page stands for this many bytes around it, as to being cached.
+const STRIPE_BYTES: u64 = 16 << 20;
+
+/// Reading over a gap of this size costs as much as another read: from the cache, and from a disk.
+const MAX_CACHED_GAP: usize = 2 << 10;
+const MAX_COLD_GAP: usize = 128 << 10;
+
+/// The stored bytes that are cast at a time, while they are in the core's cache.
+const CAST_BYTES: usize = 512 << 10;
+
+pub(crate) struct Reader<'a> {
+    files: &'a Files,
+    /// The offset of each of the catalog's tensors.
+    pub offsets: Vec<u64>,
+    /// By offset.
+    gathered: Vec<(u64, &'a Entry, &'a Gather)>,
+    cold_stripes: Mutex<HashMap<(usize, u64), bool>>,
+    spare: Mutex<Vec<Scratch>>,
+}
+
+/// A thread's buffers, each empty until it is needed.
+#[derive(Default)]
+struct Scratch {
+    direct: Vec<u8>,
+    window: Vec<u8>,
+    uncast: Vec<u8>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(files: &'a Files, catalog: &'a Catalog) -> Self {
+        let (mut gathered, mut end) = (Vec::new(), GATHERED);
+        let offset_of = |entry: &'a Entry| {
+            let Some(gather) = &entry.gather else { return entry.offset };
+            gathered.push((end, entry, &**gather));
+            // With a gap after each, no read spans two.
+            let next = end + entry.bytes as u64 + 1;
+            std::mem::replace(&mut end, next)
+        };
+        let offsets = catalog.entries.iter().map(offset_of).collect();
+        Self { files, offsets, gathered, cold_stripes: Mutex::default(), spare: Mutex::default() }
+    }
+
+    /// A header lies between the data of any two shards, so a run of tensors is within one.
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        if offset < GATHERED && buffer.len() < MIN_DIRECT_BYTES {
+            let (source, position) = self.files.locate(offset);
+            return source.read(position, buffer).map_err(|why| self.files.error_at(offset, why));
+        }
+        let mut scratch = lock(&self.spare).pop().unwrap_or_default();
+        let (offset, result) = if offset < GATHERED {
+            (offset, self.read_stored(offset, buffer, &mut scratch.direct))
+        } else {
+            let (start, entry, gather) =
+                self.gathered[self.gathered.partition_point(|each| each.0 <= offset) - 1];
+            let done = (offset - start) as usize;
+            (entry.offset, self.read_slice(entry, gather, done, buffer, &mut scratch))
+        };
+        lock(&self.spare).push(scratch);
+        result.map_err(|cause| self.files.error_at(offset, cause))
+    }
+
+    fn read_stored(
+        &self,
+        offset: u64,
+        buffer: &mut [u8],
+        direct: &mut Vec<u8>,
+    ) -> Result<(), Cause> {
+        let (source, position) = self.files.locate(offset);
+        let is_done = buffer.len() >= MIN_DIRECT_BYTES
+            && self.is_cold(source, position + buffer.len() as u64 / 2)
+            && source.read_directly(position, buffer, direct);
+        if is_done { Ok(()) } else { source.read(position, buffer) }
+    }
+
+    fn is_cold(&self, source: &Source, position: u64) -> bool {
+        let stripe = (std::ptr::from_ref(source).addr(), position / STRIPE_BYTES);
+        *lock(&self.cold_stripes).entry(stripe).or_insert_with(|| source.is_cold(position))
+    }
+
+    /// Reads a slice's bytes from `done` on, which is at a whole value.
+    fn read_slice(
+        &self,
+        entry: &Entry,
+        gather: &Gather,
+        done: usize,
+        buffer: &mut [u8],
+        Scratch { direct, window, uncast }: &mut Scratch,
+    ) -> Result<(), Cause> {
+        let (source, first) = self.files.locate(entry.offset);
+        let mut read = |done: usize, buffer: &mut [u8]| {
+            if gather.is_contiguous() {
+                return self.read_stored(entry.offset + done as u64, buffer, direct);
+            }
+            // These reads use the cache, where other ranks then find the bytes in the gaps.
+            let is_cold = self.is_cold(source, first + gather.position(done) as u64);
+            let (max_gap, own) =
+                (if is_cold { MAX_COLD_GAP } else { MAX_CACHED_GAP }, source.for_this_thread());
+            gather.read(done, buffer, max_gap, window, |at, run| own.read(first + at as u64, run))
+        };
+        if gather.stored == entry.dtype {
+            return read(done, buffer);
+        }
+        let (from, to) = (gather.stored.bits() / 8, entry.dtype.bits() / 8);
+        let mut done = done / to * from;
+        buffer.chunks_mut(CAST_BYTES / from * to).try_for_each(|part| {
+            let bytes = part.len() / to * from;
+            uncast.resize(uncast.len().max(bytes), 0);
+            read(done, &mut uncast[..bytes])?;
+            cast((gather.stored, &uncast[..bytes]), (entry.dtype, part));
+            done += bytes;
+            Ok(())
+        })
+    }
+}

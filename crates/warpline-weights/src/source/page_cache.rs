@@ -1,0 +1,77 @@
+//! Reading past Linux's page cache.
+//!
+//! A direct read spares the kernel a page and a copy for every 4 KiB, and so keeps up with any disk.
+//! But it leaves the file uncached, and one that is loaded again and again should come from memory.
+//! So the first cold load leaves the file's last page in the cache, as a mark. A load that finds the
+//! mark reads through the cache, as do the other ranks of a job that starts at once.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+
+use memmap2::MmapOptions;
+
+use super::{Contents, Source};
+
+/// No file system asks more of a direct read's offset, length and address.
+const DIRECT_ALIGNMENT: usize = 4096;
+
+/// A disk takes a buffer that is one huge page as one segment.
+const HUGE_PAGE: usize = 2 << 20;
+
+const MAX_DIRECT_BYTES: usize = HUGE_PAGE - 2 * DIRECT_ALIGNMENT;
+
+impl Source {
+    /// Another description of the same file, even if it has been renamed.
+    pub(super) fn reopen(&self, flags: i32) -> Option<File> {
+        let (path, flags) = match &self.contents {
+            Contents::Open(file) => (format!("/proc/self/fd/{}", file.as_raw_fd()).into(), flags),
+            // A pipe that took the path's place would wait for its writer.
+            Contents::Closed => (self.path.clone(), flags | libc::O_NONBLOCK),
+            Contents::Memory(_) => return None,
+        };
+        File::options().read(true).custom_flags(flags).open(path).ok()
+    }
+
+    /// Whether the byte is known to be missing from the page cache. Linux tells only those who own
+    /// the file or may write it.
+    pub fn is_cold(&self, offset: u64) -> bool {
+        let ask = |file: &File| {
+            let page = MmapOptions::new().offset(offset).len(1).map_raw_read_only(file).ok()?;
+            let mut state = 1;
+            // SAFETY: the mapping is one page, for which this writes one byte.
+            let code = unsafe {
+                let within = offset as usize % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+                libc::mincore(page.as_mut_ptr().sub(within).cast(), 1, &mut state)
+            };
+            Some(code == 0 && state & 1 == 0)
+        };
+        self.file().map_or_else(|| ask(&self.reopen(0)?), ask).unwrap_or(false)
+    }
+
+    /// Fills the buffer by direct reads, if this is the file's first cold load. After `false` the
+    /// caller reads as usual, and so meets any error itself.
+    pub fn read_directly(&self, offset: u64, buffer: &mut [u8], scratch: &mut Vec<u8>) -> bool {
+        let is_first = *self.is_first_cold_load.get_or_init(|| {
+            let mark = self.len() - 1;
+            self.is_cold(mark) && self.read(mark, &mut [0]).is_ok()
+        });
+        let Some(file) = is_first.then(|| self.reopen(libc::O_DIRECT)).flatten() else {
+            return false;
+        };
+        if scratch.is_empty() {
+            *scratch = vec![0; 2 * HUGE_PAGE];
+            warpline::advise_huge_pages(scratch);
+        }
+        let first = scratch.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let each = buffer.len().div_ceil(buffer.len().div_ceil(MAX_DIRECT_BYTES));
+        buffer.chunks_mut(each).zip((offset..).step_by(each)).all(|(part, offset)| {
+            let before = offset as usize % DIRECT_ALIGNMENT;
+            let needed = before + part.len();
+            let aligned = &mut scratch[first..][..needed.next_multiple_of(DIRECT_ALIGNMENT)];
+            let read = file.read_at(aligned, offset - before as u64);
+            part.copy_from_slice(&aligned[before..needed]);
+            read.is_ok_and(|read| read >= needed)
+        })
+    }
+}
