@@ -4,7 +4,7 @@
     bench.py [CASE-PREFIX...] [--runs N] [--json]
 
 It needs warpline and torch. The baselines also use cupy, nvmath-python, scikit-learn, safetensors,
-fastsafetensors and instanttensor, and a note names any that is left out. All contenders take turns in
+fastsafetensors, instanttensor and transformers, and a note names any that is left out. All take turns in
 one process, first once to warm up and to have their results checked. Times are medians, and each
 ends when the GPU is idle.
 """
@@ -20,6 +20,7 @@ from functools import partial
 from typing import Any
 
 import linear_algebra
+import llama
 import loading
 import peers
 import small_tasks
@@ -43,8 +44,17 @@ CASES: dict[str, tuple[Callable[[int], Times], float | None]] = {
         for n in (8, 64)
     },
     "python/sklearn": (partial(linear_algebra.kernel_ridge, 30_000), None),
-    "python/load-large": (loading.load_large, 1.0),
-    "python/load-small": (loading.load_small, 0.25),
+    "python/load-large": (partial(loading.load, loading.LARGE), 1.0),
+    "python/load-small": (partial(loading.load, loading.SMALL), 0.25),
+    "python/load-cold": (loading.load_cold, 1.0),
+    "python/load-cpu-large": (partial(loading.load_on_cpu, loading.LARGE), 1.0),
+    "python/load-cpu-small": (partial(loading.load_on_cpu, loading.SMALL), 1.0),
+    "python/get-tensor-large": (partial(loading.one_by_one, loading.LARGE), None),
+    "python/get-tensor-small": (partial(loading.one_by_one, loading.SMALL), None),
+    "python/from-pretrained": (llama.from_pretrained, 0.35),
+    "python/load-slices": (llama.load_slices, 0.35),
+    "python/load-into": (llama.load_into, 1.4),
+    "python/save": (loading.save, 0.35),
     "python/chain": (partial(small_tasks.chain, 100_000), 0.5),
 }
 
@@ -66,7 +76,7 @@ def show(row: dict[str, Any], target: float | None) -> None:
     scale, unit = (1e3, "ms") if row["seconds"] > 1e-3 else (1e6, "µs")
     for name, each in row["runs"].items():
         spread = f"{scale * min(each):.1f} to {scale * max(each):.1f}" if each[1:] else "one run"
-        print(f"  {name:<20}{scale * statistics.median(each):8.1f} {unit}  ({spread})", flush=True)
+        print(f"  {name:<22}{scale * statistics.median(each):8.1f} {unit}  ({spread})", flush=True)
 
 
 def main() -> None:

@@ -21,16 +21,23 @@ def race(
     check: Callable[[T], bool],
     runs: int,
     operands: tuple[Any, ...] = (),
+    prepare: Callable[[], object] = lambda: None,
 ) -> Times:
-    """Return each contender's times for the operands, after one run whose result is checked."""
+    """Return each contender's times for the operands, after one run whose result is checked.
+
+    `prepare` is called before each run, and is not timed.
+    """
     times: Times = {}
     for name, contender in contenders.items():
         with left_out_on_error(name):
+            prepare()
             if not check(contender(*operands)):
                 raise ArithmeticError(f"{name} gave a wrong result")
             times[name] = []
     for _ in range(runs):
         for name, own in times.items():
+            gc.collect()
+            prepare()
             own.append(timed(contenders[name], operands))
     return times
 
@@ -47,7 +54,6 @@ def left_out_on_error(name: str) -> Iterator[None]:
 
 
 def timed(contender: Callable[..., T], operands: tuple[Any, ...]) -> float:
-    gc.collect()
     wait_for_gpu()
     began = time.perf_counter()
     result = contender(*operands)

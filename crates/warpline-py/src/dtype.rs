@@ -47,6 +47,11 @@ impl Dtype {
         ALL.iter().find(|each| each.stored == Some(stored)).expect("the table has every type")
     }
 
+    /// The format's type for what NumPy, or else `ml_dtypes`, calls `name`.
+    pub fn stored_as(name: &str) -> Option<Stored> {
+        ALL.iter().find(|each| each.name == name)?.stored
+    }
+
     /// NumPy pads types of less than a byte, so those have no counterpart.
     pub fn from_numpy(name: &str) -> Option<&'static Self> {
         ALL.iter().find(|each| each.name == name && !each.is_packed())

@@ -160,6 +160,9 @@ impl From<warpline_weights::Error> for Exception {
             },
             WeightsCause::NoModel => io::Error::new(io::ErrorKind::NotFound, message).into(),
             WeightsCause::NoSuchTensor => PyKeyError::new_err(message),
+            WeightsCause::WithinByte(_) | WeightsCause::DataSize { .. } => {
+                PyValueError::new_err(message)
+            }
             _ => FormatError::new_err(message),
         })
     }

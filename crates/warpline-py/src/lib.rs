@@ -10,12 +10,12 @@ mod dtype;
 mod error;
 mod fork;
 mod linalg;
-mod load;
 mod matrix;
 mod memory;
 mod runtime;
 mod tasks;
 mod tensor;
+mod weights;
 
 #[pyo3::pymodule]
 mod _core {
@@ -34,8 +34,6 @@ mod _core {
         },
     };
     #[pymodule_export]
-    use crate::load::{load, upload};
-    #[pymodule_export]
     use crate::runtime::{Runtime, cuda_libraries, gpus, prefer_wheels};
     #[pymodule_export]
     use crate::tasks::{
@@ -50,6 +48,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::tensor::{Tensor, empty};
+    #[pymodule_export]
+    use crate::weights::{model::Model, save::save, upload::upload};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyMemoryError;
 use warpline::Buffer;
 use warpline::device::{Device, Direction, Extent};
+use warpline_weights::Mapped;
 
 use crate::capture;
 use crate::error::Result;
@@ -39,6 +40,10 @@ impl Drop for Memory {
 impl Memory {
     pub fn from_buffer(buffer: Buffer, device: Option<&Device>) -> Arc<Self> {
         Self::new(buffer.address(), buffer.bytes(), device, Box::new(buffer))
+    }
+
+    pub fn from_mapped(mapped: Mapped, bytes: usize) -> Arc<Self> {
+        Self::new(mapped.address(), bytes, None, Box::new(mapped))
     }
 
     fn new(address: u64, bytes: usize, device: Option<&Device>, owner: Owner) -> Arc<Self> {

@@ -1,4 +1,4 @@
-"""`warpline.torch.load_file`, against `safetensors.torch.load_file`."""
+"""`load_file` and `load` of `warpline.torch`, against those of `safetensors.torch`."""
 
 import inspect
 import io
@@ -11,28 +11,12 @@ import pytest
 import safetensors.torch
 import torch
 import warpline
-from warpline.torch import load_file
-
-TYPES = ["bool", "complex64", "bfloat16", "float16", "float32", "float64", "float4_e2m1fn_x2"]
-TYPES += [f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")]
-TYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+import warpline.torch
+from stored import TYPES, assert_same, bytes_of
+from warpline.torch import load, load_file
 
 # Published models, which are not part of the repository.
 MODELS = [Path(path) for path in os.environ.get("WARPLINE_MODELS", "").split(":") if path]
-
-
-def bytes_of(tensor):
-    return tensor.reshape(-1).view(torch.uint8).cpu().numpy().tobytes()
-
-
-def assert_same(ours, theirs):
-    assert (type(ours), list(ours)) == (dict, list(theirs))
-    for name, expected in theirs.items():
-        found = ours[name]
-        for aspect in ("dtype", "shape", "device", "requires_grad"):
-            assert getattr(found, aspect) == getattr(expected, aspect), (name, aspect)
-        assert found.is_contiguous()
-        assert found.is_meta or not found.numel() or bytes_of(found) == bytes_of(expected), name
 
 
 @pytest.fixture
@@ -49,10 +33,10 @@ def file(tmp_path):
     return tmp_path / "model.safetensors"
 
 
-def test_the_signature_is_that_of_safetensors():
-    ours, theirs = (
-        inspect.signature(f).parameters for f in (load_file, safetensors.torch.load_file)
-    )
+@pytest.mark.parametrize("name", ["load_file", "load", "load_model", "save_file", "save_model"])
+def test_the_signature_is_that_of_safetensors(name):
+    modules = warpline.torch, safetensors.torch
+    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in modules)
     outline = [[(p.name, p.kind, p.default) for p in each.values()] for each in (ours, theirs)]
     assert outline[0] == outline[1]
 
@@ -63,10 +47,29 @@ def test_every_type_and_shape_is_as_safetensors_gives_it(torch_device, file):
 
 def test_a_device_may_be_named_in_any_of_pytorchs_ways(torch_device, file):
     expected = safetensors.torch.load_file(file, torch_device)
-    others = ["cpu:0"] if torch_device == "cpu" else [0, "cuda"]
+    others = ["cpu:0", None] if torch_device == "cpu" else [0, "cuda"]
     for device in [torch.device(torch_device), *others]:
         assert_same(load_file(str(file), device=device, backend="pread"), expected)
     assert {tensor.device.type for tensor in load_file(file, "meta").values()} == {"meta"}
+
+
+def test_the_contents_of_a_file_load_like_the_file(file):
+    data = file.read_bytes()
+    assert_same(load(data), safetensors.torch.load_file(file))
+    with pytest.raises(safetensors.SafetensorError, match="<bytes>.*cut off"):
+        load(data[:-1])
+    with pytest.raises(TypeError, match="load_file takes a path"):
+        load(file)
+
+
+def test_tensors_on_the_cpu_are_mapped_unless_they_are_to_be_read(tmp_path):
+    safetensors.torch.save_file({"x": torch.ones(100_000)}, path := tmp_path / "mapped")
+    for backend in ("pread", "mmap"):
+        loaded = load_file(path, backend=backend)
+        assert (str(path) in Path("/proc/self/maps").read_text()) == (backend == "mmap")
+        assert loaded["x"].sum() == 100_000
+    del loaded
+    assert str(path) not in Path("/proc/self/maps").read_text()
 
 
 def test_a_module_trains_and_saves_its_loaded_weights(torch_device, tmp_path):

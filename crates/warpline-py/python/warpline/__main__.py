@@ -1,4 +1,4 @@
-"""Run a Python program with its large calls of numpy.linalg and scipy.linalg on Warpline."""
+"""Run a Python program with its large linear algebra, and its from_pretrained, on Warpline."""
 
 import argparse
 import json

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from typing_extensions import CapsuleType
+from typing_extensions import CapsuleType, Self
 
 from ._linalg.system import Checks
 
@@ -21,6 +21,7 @@ __all__ = [
     "Factor",
     "KernelCode",
     "KernelTask",
+    "Model",
     "Region",
     "Runtime",
     "TaskGraph",
@@ -44,9 +45,9 @@ __all__ = [
     "gpus",
     "in_body",
     "inverse",
-    "load",
     "matmul",
     "prefer_wheels",
+    "save",
     "solve",
     "solve_small",
     "stack_cholesky",
@@ -141,9 +142,38 @@ def widen(rt: Runtime, a: _Matrix) -> _Matrix: ...
 def convert(
     rt: Runtime, a: _Matrix, like: _Matrix, by_rows: bool
 ) -> tuple[_Matrix, NDArray[np.float64]]: ...
-def load(
-    rt: Runtime, path: str, names: Sequence[str] | None
-) -> tuple[dict[str, Tensor], dict[str, str]]: ...
+
+# A tensor's name, its type in the file and by NumPy's name, its shape and its size.
+_Info: TypeAlias = tuple[str, str, str, list[int], int]
+# A tensor's name, the start, stop and step of its first axes, and NumPy's name of another type.
+_Slice: TypeAlias = tuple[str, Sequence[tuple[int, int, int]], str | None]
+# The index of a runtime's device or None, an address, a size, and the unused bytes that follow.
+_Memory: TypeAlias = tuple[int | None, int, int, int]
+
+@final
+class Model:
+    def __new__(cls, path: str) -> Self: ...
+    @staticmethod
+    def from_bytes(contents: bytes | bytearray) -> Model: ...
+    @property
+    def path(self) -> str: ...
+    def names(self) -> list[str]: ...
+    def metadata(self) -> dict[str, str] | None: ...
+    def info(self, name: str) -> _Info: ...
+    def infos(self) -> list[_Info]: ...
+    def load(
+        self, rt: Runtime, names: Sequence[str] | None, may_map: bool
+    ) -> dict[str, Tensor]: ...
+    def map(self, slice: _Slice) -> Tensor | None: ...
+    def load_into(self, rt: Runtime, targets: Sequence[tuple[_Slice, _Memory]]) -> None: ...
+
+def save(
+    rt: Runtime,
+    path: str,
+    tensors: Sequence[tuple[str, str, Sequence[int], _Memory]],
+    metadata: dict[str, str] | None,
+    max_shard_size: str | None,
+) -> None: ...
 def upload(rt: Runtime, arrays: Sequence[ArrayLike]) -> list[Tensor]: ...
 def drop_kept() -> None: ...
 def gpus() -> list[str]: ...

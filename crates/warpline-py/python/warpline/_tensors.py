@@ -1,7 +1,7 @@
 """Bringing many tensors to a device at once."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TypeVar, overload
 
@@ -84,8 +84,21 @@ def load(
     """
     if isinstance(names, str):
         raise TypeError(f"names must be several strings, such as [{names!r}]")
-    file, chosen = os.fsdecode(path), None if names is None else list(names)
-    return Weights(*_on_one_device(device, threads, lambda rt: _core.load(rt, file, chosen)))
+    model = _core.Model(os.fsdecode(path))
+    tensors = load_from(model, device, None if names is None else list(names), threads=threads)
+    return Weights(tensors, model.metadata() or {})
+
+
+def load_from(
+    model: _core.Model,
+    device: Device,
+    names: Sequence[str] | None,
+    *,
+    threads: int | None = None,
+    may_map: bool = False,
+) -> dict[str, Tensor]:
+    """Load these tensors or all. Only for the CPU may they be mapped."""
+    return _on_one_device(device, threads, lambda rt: model.load(rt, names, may_map))
 
 
 @overload

@@ -1,59 +1,18 @@
-//! Making tensors of files and of arrays, on a runtime's first device or else on the host.
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+//! Making tensors of arrays.
 
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-use warpline::device::Device;
-use warpline::{Packing, Place, Stored};
-use warpline_weights::Model;
+use warpline::Stored;
 
+use super::{default_device, packing};
 use crate::dtype::Dtype;
 use crate::error::{Exception, Result};
 use crate::matrix::address_of;
 use crate::memory::Memory;
 use crate::runtime::Runtime;
 use crate::tensor::Tensor;
-
-/// DLPack's alignment.
-fn packing() -> Packing {
-    Packing::default().align(256)
-}
-
-/// Where that packing puts tensors.
-fn default_device(rt: &warpline::Runtime) -> Option<Device> {
-    let Place::Device(index) = rt.default_place() else { return None };
-    rt.devices().into_iter().nth(index)
-}
-
-/// A model's tensors by name, and the metadata of its files.
-#[pyfunction]
-pub fn load<'py>(
-    py: Python<'py>,
-    rt: &Runtime,
-    path: PathBuf,
-    names: Option<Vec<String>>,
-) -> Result<(Bound<'py, PyDict>, BTreeMap<String, String>)> {
-    // Even a small file may be slow to come.
-    let (model, buffers, device) = rt.run(py, f64::INFINITY, |rt| {
-        let all = Model::open(path)?;
-        let model = if let Some(names) = names { all.select(names)? } else { all };
-        let buffers = model.load_buffers(rt, packing())?;
-        Ok((model, buffers, default_device(rt)))
-    })?;
-    let tensors = PyDict::new(py);
-    for (info, buffer) in model.tensors().zip(buffers) {
-        let (dtype, shape) = (Dtype::from_stored(info.dtype()), info.shape().into());
-        let memory = Memory::from_buffer(buffer, device.as_ref());
-        tensors.set_item(info.name(), Tensor { memory, dtype, shape })?;
-    }
-    let metadata = model.shards().iter().flat_map(|shard| shard.metadata().clone());
-    Ok((tensors, metadata.collect()))
-}
 
 /// Copies of the arrays, in order.
 #[pyfunction]

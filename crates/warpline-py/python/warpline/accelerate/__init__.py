@@ -1,4 +1,5 @@
-"""Sends the large calls of `numpy.linalg` and `scipy.linalg` to Warpline, and leaves the rest alone.
+"""Sends the large calls of `numpy.linalg` and `scipy.linalg`, and the weights of transformers'
+`from_pretrained`, to Warpline, and leaves the rest alone.
 
 In a script or a notebook, call `install()`, or use `%load_ext warpline.accelerate`. For a script
 that is not to be edited, use `python -m warpline SCRIPT`.
@@ -6,8 +7,9 @@ that is not to be edited, use `python -m warpline SCRIPT`.
 
 import importlib
 import warnings
+from collections.abc import Callable
 from functools import partial
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 from .._errors import DeviceError
 from .._runtimes import Device, Size, name_of, runtime
@@ -22,7 +24,7 @@ from ._scipy import ScipyRoute
 __all__ = ["Report", "Row", "install", "report", "uninstall"]
 
 _session = Session({})
-_patches: list[Patch] = []
+_undos: list[Callable[[], None]] = []
 # A module stays here from the first `install` until it is imported.
 _awaited: set[str] = set()
 _is_installed = False
@@ -31,7 +33,7 @@ _is_installed = False
 def install(device: Device = "auto", device_memory: Size | None = None) -> None:
     """Take over the large calls from now on, in all threads, and begin a new report.
 
-    Names that were imported earlier are taken over too. SciPy is not imported.
+    Names that were imported earlier are taken over too. Neither SciPy nor transformers is imported.
 
     Parameters
     ----------
@@ -45,11 +47,11 @@ def install(device: Device = "auto", device_memory: Size | None = None) -> None:
 
 
 def uninstall() -> None:
-    """Give NumPy and SciPy all their calls again. The report stays."""
+    """Give the libraries all their calls again. The report stays."""
     global _is_installed
     _is_installed = False
-    while _patches:
-        _patches.pop().undo()
+    while _undos:
+        _undos.pop()()
 
 
 def report() -> Report:
@@ -82,18 +84,34 @@ def _start(options: Options) -> None:
     global _session, _is_installed
     uninstall()
     _session, _is_installed = Session(options), True
-    for route in (NumpyRoute, ScipyRoute):
-        if route.module not in _awaited:
-            _awaited.add(route.module)
-            after_import(route.module, partial(_patch, route))
+    patchers: dict[str, Callable[[ModuleType], None]] = {
+        NumpyRoute.module: partial(_patch_routes, NumpyRoute),
+        ScipyRoute.module: partial(_patch_routes, ScipyRoute),
+        "transformers.modeling_utils": _patch_loading,
+    }
+    for name, patch in patchers.items():
+        if name not in _awaited:
+            _awaited.add(name)
+            after_import(name, partial(_on_import, name, patch))
 
 
-def _patch(route: type[Route]) -> None:
-    _awaited.remove(route.module)
-    module = importlib.import_module(route.module)
-    for name in route.names if _is_installed else ():
+def _on_import(name: str, patch: Callable[[ModuleType], None]) -> None:
+    _awaited.remove(name)
+    if _is_installed:
+        patch(importlib.import_module(name))
+
+
+def _patch_routes(route: type[Route], module: ModuleType) -> None:
+    for name in route.names:
         public = getattr(module, name, None)
         # NumPy calls this only if no argument has an `__array_function__` of its own.
         function = getattr(public, "_implementation", public)
         if isinstance(function, FunctionType):
-            _patches.append(Patch(function, partial(route, _session, name)))
+            _undos.append(Patch(function, partial(route, _session, name)).undo)
+
+
+def _patch_loading(module: ModuleType) -> None:
+    if hasattr(module, "safe_open"):
+        from ._transformers import SafeOpenPatch
+
+        _undos.append(SafeOpenPatch(module, _session.tally).undo)

@@ -11,7 +11,7 @@ class Row(NamedTuple):
 
     function: str
     shapes: tuple[tuple[int, ...], ...]
-    #: "numpy" or "scipy" if they stayed. Otherwise "gpu", "cpu" or the device that was named.
+    #: "numpy", "scipy" or "safetensors" if they stayed. Otherwise "gpu", "cpu" or the device that was named.
     place: str
     #: Why they stayed, if they did.
     reason: str

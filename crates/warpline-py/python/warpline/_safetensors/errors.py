@@ -1,0 +1,46 @@
+"""Exceptions that handlers written for safetensors catch too."""
+
+import functools
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import ParamSpec, TypeVar
+
+from .._errors import FormatError
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def compatible(error: Exception) -> Exception:
+    """Return the same error as a `SafetensorError` too, if that package is installed."""
+    return _rebuild(type(error), error.args)
+
+
+def raising_compatibly(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Make a function's errors about a file, or a name in it, `compatible`."""
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return function(*args, **kwargs)
+        except (FormatError, KeyError) as error:
+            if type(error) not in (FormatError, KeyError):
+                raise
+            raise compatible(error).with_traceback(error.__traceback__) from None
+
+    return call
+
+
+def _rebuild(kind: type, args: tuple[object, ...]) -> Exception:
+    return _joined(kind)(*args)
+
+
+@functools.cache
+def _joined(kind: type) -> type[Exception]:
+    if not find_spec("safetensors"):
+        return kind
+    from safetensors import SafetensorError
+
+    # Pickle would look for the class by its name.
+    members = {"__module__": kind.__module__, "__reduce__": lambda it: (_rebuild, (kind, it.args))}
+    return type(kind.__name__, (kind, SafetensorError), members)

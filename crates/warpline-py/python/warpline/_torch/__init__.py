@@ -1,0 +1,1 @@
+"""What `warpline.torch` is made of. Each module here imports PyTorch."""
