@@ -1,5 +1,6 @@
 """`load_file` and `load` of `warpline.torch`, against those of `safetensors.torch`."""
 
+import fcntl
 import inspect
 import io
 import os
@@ -64,6 +65,11 @@ def test_the_contents_of_a_file_load_like_the_file(file):
 
 def test_tensors_on_the_cpu_are_mapped_unless_they_are_to_be_read(tmp_path):
     safetensors.torch.save_file({"x": torch.ones(100_000)}, path := tmp_path / "mapped")
+    with path.open() as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except OSError:
+            pytest.skip("this file system has no leases")
     for backend in ("pread", "mmap"):
         loaded = load_file(path, backend=backend)
         assert (str(path) in Path("/proc/self/maps").read_text()) == (backend == "mmap")

@@ -5,12 +5,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use hashbrown::HashMap;
+use hashbrown::HashSet;
 
 use crate::catalog::{Catalog, Entry};
 use crate::files::Files;
 use crate::slice::{Gather, cast};
-use crate::source::Source;
 use crate::{Cause, Result};
 
 /// The first offset that is no file's.
@@ -20,7 +19,7 @@ const GATHERED: u64 = 1 << 63;
 const MIN_DIRECT_BYTES: usize = 128 << 10;
 
 /// One page stands for this many bytes around it, as to being cached.
-const STRIPE_BYTES: u64 = 16 << 20;
+const STRIPE_BYTES: u64 = 64 << 20;
 
 /// Reading over a gap of this size costs as much as another read: from the cache, and from a disk.
 const MAX_CACHED_GAP: usize = 2 << 10;
@@ -35,9 +34,12 @@ pub(crate) struct Reader<'a> {
     pub offsets: Vec<u64>,
     /// By offset.
     gathered: Vec<(u64, &'a Entry, &'a Gather)>,
-    cold_stripes: Mutex<HashMap<(usize, u64), bool>>,
+    cold_stripes: HashSet<Stripe>,
     spare: Mutex<Vec<Scratch>>,
 }
+
+/// The number of a shard, and that of a stripe.
+type Stripe = (usize, u64);
 
 /// A thread's buffers, each empty until it is needed.
 #[derive(Default)]
@@ -62,12 +64,13 @@ impl<'a> Reader<'a> {
             std::mem::replace(&mut end, next)
         };
         let offsets = catalog.entries.iter().map(offset_of).collect();
-        Self { files, offsets, gathered, cold_stripes: Mutex::default(), spare: Mutex::default() }
+        let cold_stripes = cold_stripes(files, &catalog.entries);
+        Self { files, offsets, gathered, cold_stripes, spare: Mutex::default() }
     }
 
     /// A header lies between the data of any two shards, so a run of tensors is within one.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        if offset < GATHERED && buffer.len() < MIN_DIRECT_BYTES {
+        if offset < GATHERED && !self.may_be_direct(offset, buffer) {
             let (source, position) = self.files.locate(offset);
             return source.read(position, buffer).map_err(|why| self.files.error_at(offset, why));
         }
@@ -91,15 +94,17 @@ impl<'a> Reader<'a> {
         direct: &mut Vec<u8>,
     ) -> Result<(), Cause> {
         let (source, position) = self.files.locate(offset);
-        let is_done = buffer.len() >= MIN_DIRECT_BYTES
-            && self.is_cold(source, position + buffer.len() as u64 / 2)
-            && source.read_directly(position, buffer, direct);
+        let is_done =
+            self.may_be_direct(offset, buffer) && source.read_directly(position, buffer, direct);
         if is_done { Ok(()) } else { source.read(position, buffer) }
     }
 
-    fn is_cold(&self, source: &Source, position: u64) -> bool {
-        let stripe = (std::ptr::from_ref(source).addr(), position / STRIPE_BYTES);
-        *lock(&self.cold_stripes).entry(stripe).or_insert_with(|| source.is_cold(position))
+    fn may_be_direct(&self, offset: u64, buffer: &[u8]) -> bool {
+        buffer.len() >= MIN_DIRECT_BYTES && self.is_cold(offset)
+    }
+
+    fn is_cold(&self, offset: u64) -> bool {
+        !self.cold_stripes.is_empty() && self.cold_stripes.contains(&stripe_at(self.files, offset))
     }
 
     /// Reads a slice's bytes from `done` on, which is at a whole value.
@@ -117,7 +122,7 @@ impl<'a> Reader<'a> {
                 return self.read_stored(entry.offset + done as u64, buffer, direct);
             }
             // These reads use the cache, where other ranks then find the bytes in the gaps.
-            let is_cold = self.is_cold(source, first + gather.position(done) as u64);
+            let is_cold = self.is_cold(entry.offset + gather.position(done) as u64);
             let (max_gap, own) =
                 (if is_cold { MAX_COLD_GAP } else { MAX_CACHED_GAP }, source.for_this_thread());
             gather.read(done, buffer, max_gap, window, |at, run| own.read(first + at as u64, run))
@@ -136,4 +141,31 @@ impl<'a> Reader<'a> {
             Ok(())
         })
     }
+}
+
+fn stripe_at(files: &Files, offset: u64) -> Stripe {
+    (files.catalog.shard_at(offset), offset / STRIPE_BYTES)
+}
+
+/// Asks about each stripe that the entries touch, unless they are too small for it to matter.
+fn cold_stripes(files: &Files, entries: &[Entry]) -> HashSet<Stripe> {
+    let span = |entry: &Entry| entry.gather.as_ref().map_or(entry.bytes, |gather| gather.span());
+    let (mut cold, mut last) = (HashSet::new(), None);
+    if entries.iter().map(span).sum::<usize>() < MIN_DIRECT_BYTES {
+        return cold;
+    }
+    for entry in entries {
+        let (mut start, end) = (entry.offset, entry.offset + span(entry) as u64);
+        while start < end {
+            let (stripe, stop) =
+                (stripe_at(files, start), (start + 1).next_multiple_of(STRIPE_BYTES));
+            // The last byte is furthest from what the kernel has read ahead of earlier ones.
+            let (source, position) = files.locate(stop.min(end) - 1);
+            if last.replace(stripe) != Some(stripe) && source.is_cold(position) {
+                cold.insert(stripe);
+            }
+            start = stop;
+        }
+    }
+    cold
 }

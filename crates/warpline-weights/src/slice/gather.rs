@@ -46,6 +46,11 @@ impl Gather {
         self.axes.is_empty()
     }
 
+    /// The bytes from the first to the last, with the gaps.
+    pub fn span(&self) -> usize {
+        self.run + self.axes.iter().map(|axis| (axis.len - 1) * axis.stride).sum::<usize>()
+    }
+
     /// Where the slice's byte with this index is.
     pub fn position(&self, byte: usize) -> usize {
         let (mut position, mut runs) = (byte % self.run, byte / self.run);

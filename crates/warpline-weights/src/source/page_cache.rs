@@ -54,7 +54,8 @@ impl Source {
     pub fn read_directly(&self, offset: u64, buffer: &mut [u8], scratch: &mut Vec<u8>) -> bool {
         let is_first = *self.is_first_cold_load.get_or_init(|| {
             let mark = self.len() - 1;
-            self.is_cold(mark) && self.read(mark, &mut [0]).is_ok()
+            // The mark does not stay where a file system has a cache of its own, as ZFS does.
+            self.is_cold(mark) && self.read(mark, &mut [0]).is_ok() && !self.is_cold(mark)
         });
         let Some(file) = is_first.then(|| self.reopen(libc::O_DIRECT)).flatten() else {
             return false;

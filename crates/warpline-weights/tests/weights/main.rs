@@ -12,10 +12,16 @@ mod folders;
 mod handles;
 mod limits;
 mod loading;
+#[cfg(target_os = "linux")]
+mod mapping;
 mod mutation;
+#[cfg(target_os = "linux")]
+mod page_cache;
 #[path = "../../../warpline/tests/runtime/patience.rs"]
 mod patience;
 #[path = "../../../warpline/tests/runtime/rounds.rs"]
 mod rounds;
 mod samples;
+mod saving;
 mod shards;
+mod slices;

@@ -73,7 +73,7 @@ impl Runtime {
     /// `read` fills a buffer with the source's bytes starting at an offset. Several threads call it
     /// at once, straight into pinned memory, so reading overlaps the transfer and the host keeps no
     /// copy. A call covers a part of a tensor, or several that follow each other in `tensors` and
-    /// in the source. A part starts a multiple of 256 KiB into its tensor. The buffer starts with arbitrary bytes, which may be left over from other
+    /// in the source. A part starts a multiple of 4 KiB into its tensor. The buffer starts with arbitrary bytes, which may be left over from other
     /// data. Like a body, `read` may not wait for the runtime. If it fails, this returns its error
     /// and keeps nothing.
     ///

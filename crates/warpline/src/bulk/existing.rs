@@ -11,6 +11,7 @@ use warpline_device::{Device, DeviceError, Direction, Extent, MemoryKind};
 
 use super::io::{HostRange, transfer_on_host, with_io};
 use crate::copy::{CopyBatch, CopyKind, CopyRequest, HostSide, StoredIo};
+use crate::gpu::Backoff;
 use crate::graph::{RuntimeThread, Scheduler};
 use crate::memory::Residency;
 use crate::{AnyData, Data, Error, Place, Result, Runtime};
@@ -222,6 +223,7 @@ impl Transfer<'_> {
             let batch = CopyBatch { kind, requests, io: Some(self.io.unbounded()) };
             state.copy_engine.start(batch, move |result| drop(sender.send(result)));
         }
+        Backoff::for_round_trip().spin_until(|| !receiver.is_empty());
         Ok(receiver.recv().expect("the engine finishes every batch")?)
     }
 }

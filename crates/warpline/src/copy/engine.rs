@@ -29,9 +29,14 @@ const MAX_THREADS: usize = 14;
 /// The kernel's copy out of a file is much slower unless both slots stay in the cache.
 const READ_BYTES: usize = SLOT_BYTES / 2;
 
-/// A small read is cut finer, so that all threads share it, but no finer than pays for a copy. Every
-/// cut is at a multiple of this.
-const MIN_READ_BYTES: usize = 256 << 10;
+/// A shorter read does not pay for its copy.
+const MIN_READ_BYTES: usize = 128 << 10;
+
+/// A read is short if it gives each thread at most this many half reads.
+const MAX_SHORT_ROUNDS: usize = 2;
+
+/// A stored tensor is cut only at multiples of this.
+const READ_ALIGNMENT: usize = 4 << 10;
 
 pub(crate) type CopyResult = Result<(), DeviceError>;
 
@@ -47,13 +52,18 @@ pub(crate) struct CopyBatch {
 }
 
 impl CopyBatch {
-    /// The most bytes of one copy.
-    fn limit(&self) -> usize {
+    /// The most bytes of one copy. A short read is cut so that idle threads each get as much.
+    fn limit(&self, threads: usize, are_idle: bool) -> usize {
         if self.io.is_none() || self.kind == CopyKind::Download {
             return SLOT_BYTES;
         }
         let bytes: usize = self.requests.iter().map(|request| request.extent.bytes()).sum();
-        (bytes / (2 * MAX_THREADS) + 1).next_multiple_of(MIN_READ_BYTES).min(READ_BYTES)
+        // With several rounds, the bus works while the later ones are read.
+        let rounds = bytes.div_ceil(threads * READ_BYTES / 2);
+        if !are_idle || rounds > MAX_SHORT_ROUNDS {
+            return READ_BYTES;
+        }
+        bytes.div_ceil(threads * rounds).next_multiple_of(READ_ALIGNMENT).max(MIN_READ_BYTES)
     }
 }
 
@@ -147,7 +157,7 @@ impl CopyEngine {
         mut batch: CopyBatch,
         done: impl FnOnce(CopyResult) + Send + 'static,
     ) {
-        let limit = batch.limit();
+        let limit = batch.limit(self.cores.min(MAX_THREADS), self.is_idle());
         let packs = pack(&mut batch.requests, batch.kind.direction(), limit);
         let open = Arc::new(OpenBatch {
             batch,

@@ -12,6 +12,9 @@ use crate::gpu::Backoff;
 pub(super) struct CopyThread {
     shared: Arc<Shared>,
     slots: Vec<Slot>,
+    /// Whether the last chunk was of a load or a store. All threads share those, and they often come
+    /// in quick succession.
+    is_in_bulk: bool,
 }
 
 struct Slot {
@@ -26,7 +29,7 @@ struct Slot {
 
 impl CopyThread {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, slots: Vec::new() }
+        Self { shared, slots: Vec::new(), is_in_bulk: false }
     }
 
     pub fn run(mut self, chunks: &Receiver<Option<Chunk>>) {
@@ -41,12 +44,19 @@ impl CopyThread {
             let next = if self.slots.iter().any(|slot| slot.awaited.is_some()) {
                 chunks.try_recv().ok()
             } else {
+                if self.is_in_bulk {
+                    Backoff::new().spin_until(|| !chunks.is_empty());
+                }
                 Some(chunks.recv().unwrap_or(None))
             };
             match next {
                 Some(Some(chunk)) => self.start(chunk),
                 Some(None) => break,
                 None if self.free_finished_slots() => {}
+                None if self.is_in_bulk => {
+                    backoff.snooze_among_many();
+                    continue;
+                }
                 None => {
                     backoff.snooze();
                     continue;
@@ -62,6 +72,7 @@ impl CopyThread {
 
     fn start(&mut self, chunk: Chunk) {
         let batch = &chunk.open.batch;
+        self.is_in_bulk = batch.io.is_some();
         let is_unwanted = batch.io.is_some_and(|io| io.has_failed.load(Relaxed));
         if is_unwanted || chunk.open.result.lock().is_err() {
             return self.shared.finish(chunk, Ok(()));
@@ -85,7 +96,8 @@ impl CopyThread {
     }
 
     fn free_slot(&mut self) -> Result<usize, DeviceError> {
-        let mut backoff = Backoff::new();
+        // The wait is for the other threads' slots, and a sleep would leave the bus idle after it.
+        let mut backoff = Backoff::for_round_trip();
         loop {
             let free = |slots: &[Slot]| slots.iter().position(|slot| !slot.busy);
             if let Some(slot) = free(&self.slots) {
@@ -99,7 +111,7 @@ impl CopyThread {
                 let (memory, event) = (device.alloc_pinned(SLOT_BYTES)?, device.event()?);
                 self.slots.push(Slot { memory, event, busy: false, awaited: None });
             } else {
-                backoff.snooze();
+                backoff.snooze_among_many();
             }
         }
     }

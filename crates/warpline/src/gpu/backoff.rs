@@ -15,6 +15,9 @@ const SPIN: Duration = Duration::from_micros(200);
 /// A sleep and its wake-up take about 100 µs, which would show in a round trip that is shorter than this.
 const ROUND_TRIP_SPIN: Duration = Duration::from_millis(2);
 
+/// The driver takes a lock for each poll, which many threads that poll would keep from those that copy.
+const SHARED_POLL_PERIOD: Duration = Duration::from_micros(15);
+
 /// The end of a wait is seen late by at most its length divided by this.
 const NAPS: u32 = 64;
 
@@ -49,6 +52,15 @@ impl Backoff {
             std::thread::yield_now();
         }
         false
+    }
+
+    /// [`snooze`](Self::snooze) for one of many threads that poll a device.
+    pub fn snooze_among_many(&mut self) {
+        let began = Instant::now();
+        self.snooze();
+        while began.elapsed() < SHARED_POLL_PERIOD {
+            std::hint::spin_loop();
+        }
     }
 
     pub fn snooze(&mut self) {

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 MAX_HELD_BYTES = 256 << 20
 
 _FIRST_BATCH_BYTES = 256 << 10
-_MAX_BATCH_BYTES = 32 << 20
+_MAX_BATCH_BYTES = 128 << 20
 
 # What a tensor takes at least, with its objects.
 _MIN_BYTES = 1 << 10
@@ -93,6 +93,9 @@ class ReadAhead(Generic[_T]):
             return []
         self._unread[position] = None
         room = min(self._batch_bytes, MAX_HELD_BYTES - _held_by_all())
+        # A batch of a few tensors costs more than they do one by one.
+        if room < _FIRST_BATCH_BYTES:
+            return []
         self._batch_bytes = min(2 * self._batch_bytes, _MAX_BATCH_BYTES)
         claimed = []
         for step in (1, -1):

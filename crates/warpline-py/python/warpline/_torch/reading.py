@@ -16,7 +16,7 @@ from .memory import CPU, FLOATS, Device, device_of, is_reached, layout_of
 
 # Above these sizes a tensor is mapped, and keeps the bus busy on its own.
 _SMALL_ON_CPU = 32 << 10
-_SMALL_ON_GPU = 8 << 20
+_SMALL_ON_GPU = 64 << 20
 
 # PyTorch's own allocator gives each tensor on a GPU a multiple of this.
 _GRANULE = 512

@@ -1,6 +1,7 @@
 //! Moving many tensors at once.
 
 mod buffers;
+mod existing;
 mod failures;
 mod load;
 mod managed;
