@@ -35,8 +35,9 @@ class ReadAhead(Generic[_T]):
     ) -> None:
         self._model, self._small_bytes, self._load = model, small_bytes, load
         self._lock = threading.Lock()
-        # The small tensors in the order of their data, each None once it has been read.
-        self._unread: list[_core._Info | None] = []
+        # The small tensors in the order of their data, and whether each has yet to be read.
+        self._small: list[_core._Info] = []
+        self._is_unread = bytearray()
         self._positions: dict[str, int] | None = None
         self._ready: dict[str, tuple[_T, int]] = {}
         self._first: str | None = None
@@ -75,7 +76,7 @@ class ReadAhead(Generic[_T]):
     def close(self) -> None:
         """Drop what was read ahead, and read ahead no more."""
         with self._lock:
-            self._ready, self._positions, self._unread = {}, {}, []
+            self._ready, self._positions, self._small = {}, {}, []
             self.held_bytes = self._small_bytes = 0
 
     def _claim_neighbours(self, name: str) -> "list[_core._Info]":
@@ -87,25 +88,29 @@ class ReadAhead(Generic[_T]):
             infos = self._model.infos()
             small = [it for it in infos if it[4] <= self._small_bytes and it[0] != self._first]
             self._positions = {info[0]: position for position, info in enumerate(small)}
-            self._unread = list(small)
+            self._small, self._is_unread = small, bytearray([True]) * len(small)
         position = self._positions.get(name)
-        if position is None or self._unread[position] is None:
+        if position is None or not self._is_unread[position]:
             return []
-        self._unread[position] = None
+        self._is_unread[position] = False
         room = min(self._batch_bytes, MAX_HELD_BYTES - _held_by_all())
         # A batch of a few tensors costs more than they do one by one.
         if room < _FIRST_BATCH_BYTES:
             return []
         self._batch_bytes = min(2 * self._batch_bytes, _MAX_BATCH_BYTES)
         claimed = []
-        for step in (1, -1):
-            for at in range(position + step, len(self._unread) if step > 0 else -1, step):
-                info = self._unread[at]
-                if info is None or (size := _size(info)) > room:
-                    break
-                claimed.append(info)
-                self._unread[at], room, self.held_bytes = None, room - size, self.held_bytes + size
+        while (position := self._next_unread(position)) >= 0:
+            if (size := _size(self._small[position])) > room:
+                break
+            claimed.append(self._small[position])
+            self._is_unread[position] = False
+            room, self.held_bytes = room - size, self.held_bytes + size
         return claimed
+
+    def _next_unread(self, position: int) -> int:
+        """Return the first unread position after this one, or else the last before it, or -1."""
+        after = self._is_unread.find(True, position)
+        return after if after >= 0 else self._is_unread.rfind(True, 0, position)
 
 
 def _size(info: "_core._Info") -> int:

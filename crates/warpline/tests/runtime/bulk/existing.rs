@@ -50,7 +50,7 @@ fn a_load_and_a_store_are_ordered_like_tasks(target: &Target) {
         rt.load_into([(4, &tensor)], reading(bytemuck::cast_slice(&values))).unwrap();
         increment(&tensor);
         let expected = Vec::from_iter(values[1..].iter().map(|value| value + 1));
-        assert!(stored(&rt, vec![(&tensor).into()]) == bytemuck::cast_slice(&expected));
+        assert!(stored(&rt, vec![(&tensor).into()]) == bytemuck::cast_slice::<_, u8>(&expected));
     }
 }
 
@@ -61,7 +61,7 @@ fn a_failed_write_is_the_stores_error(target: &Target) {
     assert_eq!(error.unwrap_err().to_string(), "no room");
     let error = rt.store([(0, &all[0])], |_, _| rt.wait());
     assert!(matches!(error, Err(Error::WaitInsideTask)));
-    assert!(stored(&rt, vec![(&all[0]).into()]) == bytemuck::cast_slice(&pattern(0, 2 << 20)));
+    assert!(stored(&rt, vec![(&all[0]).into()]) == bytemuck::cast_slice::<_, u8>(&pattern(0, 2 << 20)));
 }
 
 fn data_of_another_runtime_is_refused(target: &Target) {
@@ -77,7 +77,7 @@ fn a_store_takes_each_tensor_from_where_it_is(target: &Target) {
     let before = rt.stats();
     let file = stored(&rt, all.iter().map(Existing::from).collect());
     let expected = Vec::from_iter((0..300).flat_map(|tensor| pattern(tensor, 100)));
-    assert!(file == bytemuck::cast_slice(&expected));
+    assert!(file == bytemuck::cast_slice::<_, u8>(&expected));
     let moved = rt.stats().since(&before);
     assert_eq!((moved.copies, moved.bytes_to_host, moved.bytes_to_device), (1, 200 * 400, 0));
 }
