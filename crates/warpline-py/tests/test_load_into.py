@@ -79,6 +79,7 @@ def test_of_targets_that_overlap_the_later_counts(torch_device, path):
         ("y", torch.zeros(3, 2), {}, ValueError, r"'y'.*\(2, 3\).*\(3, 2\)"),
         ("y", torch.zeros(2, 3, dtype=torch.int32), {}, TypeError, "'y'.*float32.*int32"),
         ("y", torch.zeros(2, 3, device="meta"), {}, TypeError, "'y'.*memory"),
+        ("y", torch.zeros(3).expand(2, 3), {}, ValueError, "'y'.*expanded"),
         ("y", torch.zeros(2, 3), {"y": [1, 0]}, TypeError, "'y'.*slice"),
         ("y", torch.zeros(2, 3), {"w": 0}, ValueError, "'w'"),
     ],
@@ -137,6 +138,27 @@ def test_a_modules_hooks_see_the_files_values(torch_device, path):
     assert load_model(model, path) == (set(), [])
     eye = torch.eye(2, device=torch_device)
     assert_same(dict(model.state_dict()), {"0.weight": eye, "1.weight": 2 * eye})
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_hooks_and_ties_have_the_order_of_load_state_dict(path, is_late):
+    safetensors.torch.save_file({f"{n}.weight": torch.full((1, 1), n + 1.0) for n in (0, 1)}, path)
+    model = nn.Sequential(nn.Linear(1, 1, False), nn.Linear(1, 1, False))
+    if is_late:
+        model[0].register_load_state_dict_post_hook(lambda *_: model[1].reset_parameters())
+    else:
+        model[0].register_load_state_dict_pre_hook(lambda *_: None)
+        model[1].weight = model[0].weight
+    load_model(model, path, strict=False)
+    assert model[1].weight == 2
+
+
+def test_a_target_whose_storage_was_freed_is_refused(path):
+    safetensors.torch.save_file({"x": torch.ones(1000)}, path)
+    x = torch.zeros(1000, dtype=torch.float16)
+    x.untyped_storage().resize_(64)
+    with pytest.raises(TypeError, match="'x'.*memory"):
+        load_into({"x": x}, path)
 
 
 def test_a_shape_that_differs_is_pytorchs_error(path):

@@ -157,11 +157,31 @@ def test_all_open_files_together_read_ahead_within_the_bound(torch_device, write
     for name in list(tensors)[::100]:
         for file in files:
             assert torch.equal(file.get_tensor(name).cpu(), tensors[name])
-    held = [each for ahead in read_ahead._all for each, _ in ahead._ready.values()]
+    held = [each for ahead in read_ahead._all for (each, _), _ in ahead._ready.values()]
     assert 1 << 19 < sum(each.nbytes for each in held) <= 1 << 20
     for file in files:
         file.__exit__(None, None, None)
     assert not any(ahead._ready for ahead in read_ahead._all)
+
+
+def test_a_tensor_that_was_read_ahead_in_inference_mode_can_be_changed(torch_device, write):
+    file = warpline.safe_open(many_small(write)[0], "pt", torch_device)
+    with torch.inference_mode():
+        file.get_tensor("0000"), file.get_tensor("0001")
+    assert file.get_tensor("0002").add_(1).max() == 3
+
+
+@pytest.mark.cuda
+def test_a_tensor_that_was_read_ahead_may_be_dropped_while_its_stream_uses_it(write):
+    file = warpline.safe_open(many_small(write)[0], "pt", "cuda:0")
+    kept = [file.get_tensor("0000"), file.get_tensor("0001")]
+    with torch.cuda.stream(torch.cuda.Stream()):
+        kept[0].clone()
+        torch.cuda._sleep(200_000_000)
+        copy = file.get_tensor("0002").clone()
+    kept += [torch.full_like(copy, 9) for _ in range(2000)]
+    torch.cuda.synchronize()
+    assert copy.max() == 2
 
 
 def test_threads_may_share_a_file(torch_device, write):

@@ -32,7 +32,8 @@ def test_lazy_conjugates_and_negations_are_saved_with_their_values(torch_device,
     assert torch.equal(found["w"], -w.imag)
 
 
-ONES = torch.ones(4, 4)
+ONES, FREED = torch.ones(4, 4), torch.ones(99)
+FREED.untyped_storage().resize_(64)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,7 @@ ONES = torch.ones(4, 4)
         ({"x": ONES.T[:2]}, ValueError, "'x' is not contiguous"),
         ({"x": ONES.to_sparse()}, ValueError, "'x' is no dense"),
         ({"x": ONES.to("meta")}, ValueError, "'x' is no dense"),
+        ({"x": FREED}, ValueError, "'x' is no dense"),
         ({"x": ONES, "y": ONES[1]}, RuntimeError, "share memory.*'x', 'y'"),
         ({"x": ONES.to(torch.complex128)}, ValueError, "x.*complex128"),
         ({"__metadata__": ONES}, ValueError, "old.*__metadata__"),
@@ -56,8 +58,9 @@ def test_what_cannot_be_saved_leaves_the_old_file(tmp_path, tensors, error, word
 
 
 def test_a_missing_folder_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match="absent"):
-        save_file({"x": ONES}, tmp_path / "absent/x")
+    for error in (FileNotFoundError, safetensors.SafetensorError):
+        with pytest.raises(error, match="absent"):
+            save_file({"x": ONES}, tmp_path / "absent/x")
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, script):
@@ -105,25 +108,54 @@ def test_mapped_tensors_outlast_a_file_that_is_overwritten_in_place(tmp_path, sc
     assert script(source, tmp_path / "x") == ["1"] * 3
 
 
-def test_a_forked_child_guards_its_own_mappings_and_leaves_its_parents(tmp_path, script):
+def test_no_write_to_a_mapped_tensor_is_lost_while_it_leaves_its_file(tmp_path, script):
+    source = """
+        import sys, threading, torch
+        from warpline.torch import load_file, save_file
+        save_file({"x": torch.zeros(1 << 24)}, sys.argv[1])
+        x, turns = load_file(sys.argv[1])["x"], 0
+        writer = threading.Thread(target=lambda: open(sys.argv[1], "r+b").close())
+        writer.start()
+        while writer.is_alive() or turns < 3:
+            x, turns = x.add_(1), turns + 1
+        print(bool((x == turns).all()))
+    """
+    assert script(source, tmp_path / "x") == ["True"]
+
+
+def test_a_forked_child_keeps_its_mapped_tensors_too(tmp_path, script):
     source = """
         import os, sys, torch
         from warpline.torch import load_file, save_file
         torch.set_num_threads(1)
         os.chdir(sys.argv[1])
-        for name in "ab":
+        for name in "abc":
             save_file({"x": torch.ones(1 << 20)}, name)
-        parents = load_file("a")
+        shared, parents, (wait, go) = load_file("a"), load_file("b"), os.pipe()
         if not os.fork():
             del parents
-            own = load_file("b")
-            os.truncate("b", 0)
-            os._exit(int(own["x"].min()))
-        print(os.waitstatus_to_exitcode(os.wait()[1]))
+            own = load_file("c")
+            os.read(wait, 1)
+            os.truncate("c", 0)
+            os._exit(int(own["x"].min() + shared["x"].min()))
         os.truncate("a", 0)
-        print(int(parents["x"].min()))
+        os.write(go, b".")
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        os.truncate("b", 0)
+        print(int(parents["x"].min() + shared["x"].min()))
     """
-    assert script(source, tmp_path) == ["1", "1"]
+    assert script(source, tmp_path) == ["2", "2"]
+
+
+def test_a_link_is_replaced_and_the_file_that_it_led_to_is_left(tmp_path):
+    (tmp_path / "blob").write_text("shared")
+    for name in ("x", "model-00001-of-00001.safetensors", "model.safetensors.index.json"):
+        (tmp_path / name).symlink_to("blob")
+    save_file({"x": ONES}, tmp_path / "x")
+    save_shards({"x": ONES}, tmp_path)
+    assert (tmp_path / "blob").read_text() == "shared"
+    for path in (tmp_path / "x", tmp_path):
+        assert_same(load_file(path), {"x": ONES})
 
 
 def test_a_module_is_saved_as_by_safetensors(torch_device, tmp_path):

@@ -93,6 +93,7 @@ def test_transformers_loads_the_shards_that_warpline_saves(tmp_path):
     model = AutoModelForCausalLM.from_config(LlamaConfig(**SIZES, tie_word_embeddings=True)).eval()
     model.config.save_pretrained(tmp_path)
     warpline.torch.save_shards(model, tmp_path, max_shard_size="300KB")
+    assert "model.embed_tokens.weight" in warpline.load(tmp_path, "cpu")
     assert torch.equal(logits(AutoModelForCausalLM.from_pretrained(tmp_path)), logits(model))
 
 

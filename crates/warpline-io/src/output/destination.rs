@@ -11,7 +11,7 @@ pub(super) const STDOUT: &str = "/dev/stdout";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Destination {
-    /// A regular file, or room for one, with links followed, since a rename would replace the link.
+    /// A regular file, or room for one, with any link followed that a rename is not to replace.
     File(PathBuf),
     /// A new file in this folder, under a name that is not taken.
     Unique(PathBuf),
@@ -47,6 +47,13 @@ impl Destination {
         let in_folder = |target: &PathBuf| target.parent().is_some_and(Path::is_dir);
         let no_folder = || Cause::NoFolder(path.parent().unwrap_or(path).into());
         resolve(path).filter(in_folder).map(Self::File).ok_or_else(no_folder)
+    }
+
+    pub fn replacing_link(path: &Path) -> Result<Self, Cause> {
+        match (Self::of(path)?, path.is_symlink()) {
+            (Self::File(_), true) => Ok(Self::File(std::path::absolute(path)?)),
+            (other, _) => Ok(other),
+        }
     }
 
     pub fn unique(preferred: &Path) -> Result<Self, Cause> {

@@ -51,6 +51,12 @@ impl Output {
         Self::checked(path.as_ref(), Destination::of(path.as_ref()))
     }
 
+    /// [`new`](Self::new), except that a symbolic link at `path` is replaced. The file that it led to
+    /// is left to those who share it, as in a download cache.
+    pub fn replacing_link(path: impl AsRef<Path>) -> Result<Self> {
+        Self::checked(path.as_ref(), Destination::replacing_link(path.as_ref()))
+    }
+
     /// A file that will take the first of `name.ext`, `name-2.ext` and so on that is free.
     pub fn unnamed(preferred: impl AsRef<Path>) -> Result<Self> {
         Self::checked(preferred.as_ref(), Destination::unique(preferred.as_ref()))

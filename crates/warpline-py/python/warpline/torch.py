@@ -129,7 +129,7 @@ def save_model(
     force_contiguous: bool = True,
 ) -> None:
     """Save a module's state as `save_file` does, with each of its tied weights once."""
-    tensors, metadata = saving.state_of(model, metadata, force_contiguous)
+    tensors, metadata = saving.state_of(model, metadata, min, force_contiguous)
     saving.save(tensors, filename, metadata)
 
 
@@ -151,5 +151,6 @@ def save_shards(
         In bytes, or such as "2GiB". A larger tensor gets a shard of its own.
     """
     if isinstance(tensors, torch.nn.Module):
-        tensors, metadata = saving.state_of(tensors, metadata, force_contiguous=True)
+        # Loaders expect an embedding, and tie the later output layer to it.
+        tensors, metadata = saving.state_of(tensors, metadata, lambda names: names[0])
     saving.save(tensors, folder, {"format": "pt", **(metadata or {})}, max_shard_size)

@@ -39,7 +39,7 @@ pub(super) fn stage(
     if warpline_io::is_stream(path) {
         return Err(Cause::NotAFile.in_file(path));
     }
-    let draft = Output::new(path)?.begin()?;
+    let draft = Output::replacing_link(path)?.begin()?;
     let file = draft.file().ok_or_else(|| Cause::NotAFile.in_file(path))?;
     let failed = |error: io::Error| Cause::from(error).in_file(path);
     let sink = Sink::new(file, end).map_err(failed)?;

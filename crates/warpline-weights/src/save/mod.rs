@@ -75,7 +75,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     /// Writes one file, whole or not at all, and returns once it is on the disk. It may be the file
-    /// that the tensors were loaded from.
+    /// that the tensors were loaded from. A symbolic link at `path` is replaced, not followed.
     pub fn save(&self, rt: &Runtime, path: impl AsRef<Path>) -> Result<()> {
         self.check(path.as_ref())?;
         file::stage(rt, path.as_ref(), &self.tensors, self.metadata.as_ref())?.commit()?;

@@ -117,7 +117,7 @@ fn stage_index<'a>(
     if text.len() as u64 > index::MAX_INDEX_BYTES {
         return Err(Cause::IndexLength(text.len() as u64).in_file(&path));
     }
-    Ok(Output::new(path)?.stage(text.as_bytes())?)
+    Ok(Output::replacing_link(path)?.stage(text.as_bytes())?)
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {

@@ -148,17 +148,19 @@ impl Source {
     /// Maps the bytes, if they can be guarded against writers. The caller then checks that the file
     /// is unchanged.
     pub fn map(&self, offset: u64, bytes: usize) -> Option<Mapping> {
+        let reopened = self.file().is_none().then(|| self.reopen(0)).flatten();
+        let file = self.file().or(reopened.as_ref())?;
         // The lock may have been held at a fork, and a second lease does no harm.
         let kept = self.lease.try_lock().ok().and_then(|kept| kept.clone());
-        let lease = kept.filter(|lease| lease.is_held()).or_else(|| {
-            let lease = lease::Lease::take(self.reopen(0)?)?;
+        let mapping = kept.and_then(|lease| lease.map(file, offset, bytes)).or_else(|| {
+            let lease = lease::Lease::take(file)?;
             // A source that is closed keeps no descriptor.
-            if let (Some(_), Ok(mut kept)) = (self.file(), self.lease.try_lock()) {
+            if let (None, Ok(mut kept)) = (&reopened, self.lease.try_lock()) {
                 *kept = Some(lease.clone());
             }
-            Some(lease)
+            lease.map(file, offset, bytes)
         })?;
-        lease.map(offset, bytes).map(|mapping| (mapping.address, Arc::new(mapping) as _))
+        Some((mapping.address, Arc::new(mapping)))
     }
 }
 

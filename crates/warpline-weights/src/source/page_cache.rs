@@ -38,12 +38,10 @@ impl Source {
     pub fn is_cold(&self, offset: u64) -> bool {
         let ask = |file: &File| {
             let page = MmapOptions::new().offset(offset).len(1).map_raw_read_only(file).ok()?;
-            let mut state = 1;
+            let (within, mut state) = (offset as usize % rustix::param::page_size(), 1);
             // SAFETY: the mapping is one page, for which this writes one byte.
-            let code = unsafe {
-                let within = offset as usize % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-                libc::mincore(page.as_mut_ptr().sub(within).cast(), 1, &mut state)
-            };
+            let code =
+                unsafe { libc::mincore(page.as_mut_ptr().sub(within).cast(), 1, &mut state) };
             Some(code == 0 && state & 1 == 0)
         };
         self.file().map_or_else(|| ask(&self.reopen(0)?), ask).unwrap_or(false)

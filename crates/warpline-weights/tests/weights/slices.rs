@@ -89,8 +89,8 @@ fn slices_are_cast_into_tensors_that_exist(target: &Target) {
     ];
     model.slices(slices).unwrap().load_into(&rt, [all.any(), odd.any(), row.any()]).unwrap();
 
-    fn same<T: PartialEq + Copy>(found: Vec<T>, expected: impl Iterator<Item = T>) -> bool {
-        let is_nan = |value: T| [value] != [value];
+    fn same<T: PartialOrd + Copy>(found: Vec<T>, expected: impl Iterator<Item = T>) -> bool {
+        let is_nan = |value: T| value.partial_cmp(&value).is_none();
         found.into_iter().zip(expected).all(|(a, b)| a == b || is_nan(a) && is_nan(b))
     }
     assert!(same(all.to_vec().unwrap(), values.iter().copied().map(bf16::from_f32)));

@@ -32,9 +32,6 @@ const READ_BYTES: usize = SLOT_BYTES / 2;
 /// A shorter read does not pay for its copy.
 const MIN_READ_BYTES: usize = 128 << 10;
 
-/// A read is short if it gives each thread at most this many half reads.
-const MAX_SHORT_ROUNDS: usize = 2;
-
 /// A stored tensor is cut only at multiples of this.
 const READ_ALIGNMENT: usize = 4 << 10;
 
@@ -58,11 +55,11 @@ impl CopyBatch {
             return SLOT_BYTES;
         }
         let bytes: usize = self.requests.iter().map(|request| request.extent.bytes()).sum();
-        // With several rounds, the bus works while the later ones are read.
-        let rounds = bytes.div_ceil(threads * READ_BYTES / 2);
-        if !are_idle || rounds > MAX_SHORT_ROUNDS {
+        if !are_idle || bytes > threads * READ_BYTES {
             return READ_BYTES;
         }
+        // With two rounds, the bus works while the second is read.
+        let rounds = bytes.div_ceil(threads * READ_BYTES / 2);
         bytes.div_ceil(threads * rounds).next_multiple_of(READ_ALIGNMENT).max(MIN_READ_BYTES)
     }
 }
@@ -124,6 +121,8 @@ pub(super) struct Chunk {
 /// A batch that has started and not yet finished.
 pub(super) struct OpenBatch {
     pub batch: CopyBatch,
+    /// Whether it is a read that is cut finer than usual.
+    pub is_short: bool,
     chunks_left: AtomicUsize,
     pub result: Mutex<CopyResult>,
     done: Mutex<Option<Done>>,
@@ -161,6 +160,7 @@ impl CopyEngine {
         let packs = pack(&mut batch.requests, batch.kind.direction(), limit);
         let open = Arc::new(OpenBatch {
             batch,
+            is_short: limit < READ_BYTES,
             chunks_left: AtomicUsize::new(packs.len()),
             result: Mutex::new(Ok(())),
             done: Mutex::new(Some(Box::new(done))),

@@ -8,6 +8,7 @@ use warpline_device::{DeviceError, Direction, Event, Pinned, Stream};
 
 use super::engine::{Chunk, CopyKind, CopyResult, PinnedCopy, SLOT_BYTES, Shared};
 use crate::gpu::Backoff;
+use crate::memory::demote;
 
 pub(super) struct CopyThread {
     shared: Arc<Shared>,
@@ -150,6 +151,11 @@ impl Slot {
         unsafe {
             if direction == Direction::Upload {
                 pack.fill(slot.address, batch.io);
+                // The device reads a core's own cache at half the speed of the bus. In a long
+                // batch, filling the other slot pushes this one out.
+                if chunk.open.is_short {
+                    demote(slot.address, extent.bytes());
+                }
             }
             shared.copy(stream, PinnedCopy { direction, from, to, extent, data_bytes })?;
         }

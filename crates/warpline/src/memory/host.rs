@@ -191,6 +191,18 @@ pub(crate) fn prefetch_line(line: *const u8) {
     let _ = line;
 }
 
+/// Moves bytes from this core's caches to the shared one, on processors that take the hint.
+pub(crate) fn demote(address: u64, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (address..address + bytes as u64).step_by(CACHE_LINE) {
+        // SAFETY: it is harmless for any address, and other processors decode it as a no-op.
+        unsafe {
+            std::arch::asm!("cldemote [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+        };
+    }
+    let _ = (address, bytes);
+}
+
 /// Pushes onto a long vector that is not in the cache, and prefetches ahead of its end. Atomic
 /// operations and reads of values just stored wait for all earlier stores, so between them each
 /// cache miss would stall the thread.

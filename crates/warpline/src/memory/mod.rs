@@ -24,7 +24,7 @@ pub(crate) use cut::SpareCopies;
 pub(crate) use evict::{Evictable, Evicted, Evictor};
 pub use host::advise_huge_pages;
 pub(crate) use host::{
-    CACHE_LINE, MappedPool, PinnedBuffer, PinnedPool, Zeroed, prefetch_all, prefetch_line,
+    CACHE_LINE, MappedPool, PinnedBuffer, PinnedPool, Zeroed, demote, prefetch_all, prefetch_line,
     push_ahead,
 };
 pub(crate) use lazy::{DeviceCopy, LazyCell, Residency};

@@ -47,6 +47,8 @@ def parts_for(
             raise TypeError(f"{where}: a slice has only integers, `...`, None and ascending ranges")
         if not isinstance(tensor, torch.Tensor) or not has_memory(tensor):
             raise TypeError(f"{where}: the target is no dense tensor with memory of its own")
+        if not tensor.is_contiguous() and 0 in tensor.squeeze().stride():
+            raise ValueError(f"{where}: the target is expanded, so its values share memory")
         dtype, shape = layout_of(model, part)
         if tensor.shape != shape:
             raise ValueError(f"{where}: {shape} does not fit a target of {tuple(tensor.shape)}")
@@ -61,11 +63,10 @@ def fill(
 ) -> None:
     """Give each tensor its part, of the same shape. Where tensors overlap, the later one counts."""
     targets = {name: tensors[name].detach() for name in parts}
-    order, in_turn = {name: at for at, name in enumerate(targets)}, set()
+    in_turn = set()
     for group in overlapping(targets):
-        last = max(group, key=order.__getitem__)
-        if all(is_same(targets[name], targets[last]) for name in group):
-            for name in set(group) - {last}:
+        if all(is_same(targets[name], targets[group[-1]]) for name in group):
+            for name in group[:-1]:
                 del targets[name]
         else:
             in_turn.update(group)

@@ -34,11 +34,15 @@ def is_reached(device: torch.device) -> bool:
 
 def has_memory(tensor: torch.Tensor) -> bool:
     """Whether its values are at its address, unlike those of a DTensor or a sparse tensor."""
-    return (
-        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        and tensor.layout == torch.strided
-        and not (tensor.is_meta or tensor.is_quantized or tensor.is_nested)
-    )
+    if (
+        type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        or tensor.layout != torch.strided
+        or (tensor.is_meta or tensor.is_quantized or tensor.is_nested)
+    ):
+        return False
+    # Sharding and offloading free a tensor's storage, and leave its shape.
+    needed = tensor.storage_offset() * tensor.element_size() + _bytes_spanned(tensor)
+    return not tensor.numel() or needed <= tensor.untyped_storage().nbytes()
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
@@ -84,27 +88,35 @@ class Places:
 def span_of(tensor: torch.Tensor) -> tuple[int, int]:
     """Return the address of the first byte of a tensor that is not empty, and that after its last."""
     start = tensor.data_ptr()
+    return start, start + _bytes_spanned(tensor)
+
+
+def _bytes_spanned(tensor: torch.Tensor) -> int:
     if tensor.is_contiguous():
-        return start, start + tensor.nbytes
+        return tensor.nbytes
     last = sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return start, start + (last + 1) * tensor.element_size()
+    return (last + 1) * tensor.element_size()
 
 
 def overlapping(tensors: Mapping[str, torch.Tensor]) -> list[list[str]]:
-    """Return the groups of two or more names whose tensors' spans overlap, as tied weights do."""
+    """Return the groups of two or more names whose tensors' spans overlap, as tied weights do.
+
+    Each has the order of `tensors`.
+    """
     spans = sorted(
-        (tensor.device.type, tensor.get_device(), *span_of(tensor), name)
-        for name, tensor in tensors.items()
+        (tensor.device.type, tensor.get_device(), *span_of(tensor), at)
+        for at, tensor in enumerate(tensors.values())
         if isinstance(tensor, torch.Tensor) and has_memory(tensor) and tensor.numel()
     )
-    groups: list[list[str]] = []
+    groups: list[list[int]] = []
     reached = ("", 0, 0)
-    for kind, index, start, end, name in spans:
+    for kind, index, start, end, at in spans:
         if (kind, index, start) >= reached:
             groups.append([])
-        groups[-1].append(name)
+        groups[-1].append(at)
         reached = max(reached, (kind, index, end))
-    return [sorted(group) for group in groups if len(group) > 1]
+    names = list(tensors)
+    return [[names[at] for at in sorted(group)] for group in groups if len(group) > 1]
 
 
 def covering(tensors: Mapping[str, torch.Tensor], group: list[str]) -> list[str]:

@@ -17,25 +17,35 @@ from .reading import TorchReader
 
 def load_module(module: Module, model: _core.Model, may_map: bool) -> tuple[set[str], list[str]]:
     """Return the names that the model lacks, and those that the module lacks."""
-    own = _plain_tensors(module) if type(module).load_state_dict is Module.load_state_dict else {}
-    names, parts = model.names(), {}
-    stored = set(names)
+    names, tensors = model.names(), module.state_dict()
+    stored, groups = set(names), overlapping(tensors)
+    own, parts = _plain_tensors(module) if _loads_in_any_order(module) else {}, {}
     for name, tensor in own.items():
         if name in stored and tensor.shape == layout_of(model, part := Part.whole(model, name))[1]:
             parts[name] = part
+    # Among tied tensors, the order of loading decides.
+    for group in groups:
+        if any(name in stored and name not in parts for name in group):
+            parts = {name: part for name, part in parts.items() if name not in group}
     others = TorchReader(model, CPU, may_map).all([name for name in names if name not in parts])
     fill(model, own, parts)
     state = {name: own[name].detach() if name in parts else others[name] for name in names}
     outcome = module.load_state_dict(state, strict=False)
 
     missing, unexpected = set(outcome.missing_keys), list(outcome.unexpected_keys)
-    tensors = module.state_dict()
-    for group in overlapping(tensors):
+    for group in map(sorted, groups):
         whole = covering(tensors, group)
         if kept := next((name for name in whole if name in stored), whole[0] if whole else None):
             unexpected += [name for name in group if name != kept and name not in missing]
             missing -= set(group) - {kept}
     return missing, unexpected
+
+
+def _loads_in_any_order(module: Module) -> bool:
+    """A hook that runs after one child may change another."""
+    children = (each for each in module.modules() if each is not module)
+    has_late_hooks = any(child._load_state_dict_post_hooks for child in children)
+    return type(module).load_state_dict is Module.load_state_dict and not has_late_hooks
 
 
 def _plain_tensors(module: Module, prefix: str = "") -> dict[str, torch.Tensor]:

@@ -12,7 +12,7 @@ from .._runtimes import runtime
 from .._safetensors.part import Part
 from .._safetensors.read_ahead import ReadAhead
 from .._tensors import load_from
-from .memory import CPU, FLOATS, Device, device_of, is_reached, layout_of
+from .memory import CPU, FLOATS, Device, device_of, has_memory, is_reached, layout_of
 
 # Above these sizes a tensor is mapped, and keeps the bus busy on its own.
 _SMALL_ON_CPU = 32 << 10
@@ -30,15 +30,23 @@ class TorchReader:
         self._place = self._device if is_reached(self._device) else CPU
         self._may_map = may_map and self._place == CPU
         small_bytes = _SMALL_ON_CPU if self._place == CPU else _SMALL_ON_GPU
-        self._ahead = ReadAhead(model, small_bytes, partial(read, model, device=self._place))
+        self._ahead = ReadAhead(model, small_bytes, partial(_read_batch, model, self._place))
 
     def tensor(self, name: str) -> torch.Tensor:
         """Return a whole tensor."""
-        found = self._ahead.take(name)
-        if found is None:
+        loaded = self._ahead.take(name)
+        if loaded is None:
             part = Part.whole(self._model, name)
-            found = mapped(self._model, part) if self._may_map else None
-            found = self._ahead.load(part) if found is None else found
+            if self._may_map and (found := mapped(self._model, part)) is not None:
+                return self._moved(found)
+            return self._moved(self._ahead.load(part)[0])
+        found, stream = loaded
+        # The allocator must know of a stream other than the one that it gave the memory to.
+        if (
+            stream is not None
+            and (current := torch.cuda.current_stream(self._place.index)) != stream
+        ):
+            found.record_stream(current)
         return self._moved(found)
 
     def part(self, part: Part) -> torch.Tensor:
@@ -77,6 +85,8 @@ def read(
     for part in parts:
         stored, shape = layout_of(model, part)
         tensors.append(torch.empty(shape, dtype=dtype or stored, device=device))
+    if not all(map(has_memory, tensors[:1])):
+        raise RuntimeError("PyTorch is in a mode in which new tensors have no memory")
     index, granule = None, 1
     if device.type == "cuda":
         # The allocator reuses memory that work on this stream has yet to finish with.
@@ -90,6 +100,17 @@ def read(
     ]
     model.load_into(runtime(str(device), None, None), targets)
     return tensors
+
+
+def _read_batch(
+    model: _core.Model, device: torch.device, parts: Sequence[Part]
+) -> list[tuple[torch.Tensor, torch.cuda.Stream | None]]:
+    """Return tensors that may be asked for in another mode, each with the stream that it is for."""
+    if len(parts) == 1:
+        return [(read(model, parts, device)[0], None)]
+    stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
+    with torch.inference_mode(False):
+        return [(tensor, stream) for tensor in read(model, parts, device)]
 
 
 def mapped(model: _core.Model, part: Part) -> torch.Tensor | None:

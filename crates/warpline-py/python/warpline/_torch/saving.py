@@ -1,7 +1,7 @@
 """Saving PyTorch's tensors from wherever they are."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 
@@ -38,14 +38,18 @@ def save(
 
 
 def state_of(
-    module: torch.nn.Module, metadata: Mapping[str, str] | None, force_contiguous: bool
+    module: torch.nn.Module,
+    metadata: Mapping[str, str] | None,
+    choose: Callable[[list[str]], str],
+    force_contiguous: bool = True,
 ) -> tuple[dict[str, torch.Tensor], Mapping[str, str] | None]:
-    """Return a module's tensors, with tied ones once, and metadata that names the others."""
+    """Return a module's tensors, with one of each tie's names, and metadata that has the others."""
     tensors = module.state_dict()
     aliases: dict[str, str] = {}
     for group in overlapping(tensors):
         # Views that none covers are saved each on its own.
-        for kept in covering(tensors, group)[:1]:
+        if whole := covering(tensors, group):
+            kept = choose(whole)
             aliases |= dict.fromkeys(set(group) - {kept}, kept)
     tensors = {name: tensor for name, tensor in tensors.items() if name not in aliases}
     for group in overlapping(tensors):

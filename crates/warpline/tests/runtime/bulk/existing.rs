@@ -61,7 +61,9 @@ fn a_failed_write_is_the_stores_error(target: &Target) {
     assert_eq!(error.unwrap_err().to_string(), "no room");
     let error = rt.store([(0, &all[0])], |_, _| rt.wait());
     assert!(matches!(error, Err(Error::WaitInsideTask)));
-    assert!(stored(&rt, vec![(&all[0]).into()]) == bytemuck::cast_slice::<_, u8>(&pattern(0, 2 << 20)));
+    assert!(
+        stored(&rt, vec![(&all[0]).into()]) == bytemuck::cast_slice::<_, u8>(&pattern(0, 2 << 20))
+    );
 }
 
 fn data_of_another_runtime_is_refused(target: &Target) {
