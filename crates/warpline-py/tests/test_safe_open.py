@@ -113,7 +113,7 @@ def test_a_slice_moves_only_its_own_bytes(write):
 
 @pytest.mark.parametrize("framework", ["numpy", "flax"])
 def test_other_frameworks_get_their_own_arrays(write, framework):
-    path = write({"x": torch.randn(30, 40), "y": torch.arange(5, dtype=torch.int16)})
+    path = write({"x": torch.randn(300, 40), "y": torch.arange(5, dtype=torch.int16)})
     ours, theirs = (each.safe_open(path, framework) for each in (warpline, safetensors))
     pairs = [(ours.get_tensors()[name], theirs.get_tensor(name)) for name in "xy"]
     pairs += [(ours.get_tensor("x"), theirs.get_tensor("x"))]

@@ -78,6 +78,17 @@ def test_tensors_on_the_cpu_are_mapped_unless_they_are_to_be_read(tmp_path):
     assert str(path) not in Path("/proc/self/maps").read_text()
 
 
+def test_a_file_that_does_not_align_its_tensors_gives_the_same_products(tmp_path):
+    x, header = (
+        torch.randn(300, 300),
+        b'{"x":{"dtype":"F32","shape":[300,300],"data_offsets":[0,360000]}}',
+    )
+    assert len(header) % 2
+    (tmp_path / "x").write_bytes(len(header).to_bytes(8, "little") + header + bytes_of(x))
+    found = load_file(tmp_path / "x")["x"]
+    torch.testing.assert_close(found @ found.add_(1).T, (x + 1) @ (x + 1).T)
+
+
 def test_a_module_trains_and_saves_its_loaded_weights(torch_device, tmp_path):
     def network():
         return torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(40)))

@@ -1,6 +1,7 @@
 """transformers' `from_pretrained`, with and without Warpline."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import torch
 import transformers
 import warpline.accelerate
 import warpline.torch
+from stored import sent_by
 from transformers import AutoModelForCausalLM, LlamaConfig, MixtralConfig
 
 # Published models, by their names on the Hub or their folders.
@@ -42,8 +44,9 @@ def assert_same_with_warpline(source, **options):
     found = AutoModelForCausalLM.from_pretrained(source, **options)
     rows = [row for row in warpline.accelerate.report() if row.function == "from_pretrained"]
     place = "gpu" if found.device.type == "cuda" else "cpu"
-    assert [row.place for row in rows] == [place]
-    assert rows[0].calls >= len(list(found.parameters()))
+    # Only on a file system without leases do tensors stay with safetensors.
+    assert [row.place for row in rows if "guarded" not in row.reason] == [place]
+    assert sum(row.calls for row in rows) >= len(list(found.parameters()))
     torch.testing.assert_close(found.state_dict(), expected.state_dict(), rtol=0, atol=0)
     assert torch.equal(logits(found), logits(expected))
     for tensor in found.state_dict(keep_vars=True).values():
@@ -80,6 +83,14 @@ def test_a_ranks_slice_is_loaded_unless_it_was_changed(torch_device, tmp_path):
     assert [row.calls for row in warpline.accelerate.report()] == [1]
 
 
+@pytest.mark.cuda
+def test_a_file_that_is_opened_for_the_gpu_is_loaded_too(tmp_path):
+    warpline.torch.save_file({"x": torch.ones(1000)}, tmp_path / "x")
+    warpline.accelerate.install()
+    with transformers.modeling_utils.safe_open(tmp_path / "x", framework="pt", device=0) as file:
+        assert sent_by(lambda: file.get_slice("x")[...]) == 4000
+
+
 def test_uninstall_gives_transformers_its_own_loader_again():
     original = transformers.modeling_utils.safe_open
     for _ in range(2):
@@ -102,4 +113,4 @@ def test_the_runner_takes_over_a_script_that_knows_nothing_of_it(tmp_path):
     code = "from transformers import AutoModel; AutoModel.from_pretrained('.')"
     command = [sys.executable, "-m", "warpline", "--report", "-c", code]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stderr.splitlines()[-1].split()[:3] == ["from_pretrained", "cpu", "20"]
+    assert re.search(r"\nfrom_pretrained +cpu +\d+ ", done.stderr)

@@ -18,7 +18,8 @@ pub struct Mapped {
 }
 
 impl Mapped {
-    /// The address of the first byte, which is a multiple of the size of a value.
+    /// The address of the first byte. It is aligned only as far as its position in the file is, and
+    /// older files do not align their tensors.
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -34,9 +35,9 @@ impl Model {
     /// Maps the [`tensors`](Self::tensors) into the host's memory, where each page is read when it
     /// is first touched. They keep their values if a file is replaced, overwritten or truncated.
     ///
-    /// A tensor is `None` if it has to be [loaded](Self::load_buffers) instead: it is small, cast,
-    /// not contiguous or not aligned, or its file cannot be guarded against writers. That takes
-    /// Linux, a local file system, and a file of the user's own.
+    /// A tensor is `None` if it has to be [loaded](Self::load_buffers) instead: it is small, cast
+    /// or not contiguous, or its file cannot be guarded against writers. That takes Linux, a local
+    /// file system, and a file of the user's own.
     ///
     /// ```
     /// let model = warpline_weights::Model::open("tests/tiny")?;
@@ -58,8 +59,7 @@ impl Model {
             mapped.extend(run.iter().map(|entry| {
                 let (start, mapping) = whole.as_ref()?;
                 let address = start + (entry.offset - first.offset);
-                let is_aligned = address.is_multiple_of(entry.dtype.bits().div_ceil(8) as u64);
-                is_aligned.then(|| Mapped { address, _mapping: mapping.clone() })
+                Some(Mapped { address, _mapping: mapping.clone() })
             }));
         }
         self.files.check_unchanged().map(|()| mapped)

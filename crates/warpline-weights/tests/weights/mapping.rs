@@ -85,5 +85,5 @@ fn only_what_is_stored_as_it_is_wanted_is_mapped() {
     let header = r#"{"x":{"dtype":"F32","shape":[100000],"data_offsets":[0,400000]}} "#;
     assert_ne!(header.len() % 4, 0);
     let unaligned = Model::open(folder.write("b", raw(header, BYTES))).unwrap();
-    assert!(unaligned.map().unwrap()[0].is_none());
+    assert!(contents(&unaligned.map().unwrap().remove(0).unwrap(), BYTES) == noise(BYTES, 1));
 }

@@ -60,6 +60,11 @@ class Part(NamedTuple):
         """The number of values."""
         return math.prod(self.shape)
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether a value takes less than a byte."""
+        return self.dtype.startswith(("float4_", "float6_"))
+
     def request(self, dtype: str | None = None) -> "_core._Slice":
         """Return this as `_core` takes it, with a type to cast to."""
         if self.ranges is None:

@@ -18,6 +18,9 @@ _T = TypeVar("_T")
 #: For all open files of the process together.
 MAX_HELD_BYTES = 256 << 20
 
+#: On the CPU, a larger tensor costs more than the call that asks for it.
+SMALL_ON_CPU = 32 << 10
+
 _FIRST_BATCH_BYTES = 256 << 10
 _MAX_BATCH_BYTES = 128 << 20
 

@@ -35,7 +35,7 @@ class safe_open:
     device
         For PyTorch, any of its devices. Otherwise "cpu".
     backend
-        Whether PyTorch's tensors on the CPU are mapped, with "mmap", or read, with "pread".
+        Whether tensors on the CPU are mapped, with "mmap", or read, with "pread".
     """
 
     __module__ = "warpline"
@@ -137,7 +137,7 @@ def _reader(model: _core.Model, framework: str, device: Any, may_map: bool) -> _
     if str(device) != "cpu":
         raise compatible(ValueError(f"for {framework!r}, device must be 'cpu', not {device!r}"))
     if framework in ("np", "numpy"):
-        return ArrayReader(model, lambda array: array)
+        return ArrayReader(model, lambda array: array, may_map)
     import jax.numpy
 
-    return ArrayReader(model, jax.numpy.asarray)
+    return ArrayReader(model, jax.numpy.array, may_map)

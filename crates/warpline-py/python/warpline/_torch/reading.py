@@ -10,12 +10,11 @@ from torch.utils.dlpack import from_dlpack
 from .. import _core
 from .._runtimes import runtime
 from .._safetensors.part import Part
-from .._safetensors.read_ahead import ReadAhead
+from .._safetensors.read_ahead import SMALL_ON_CPU, ReadAhead
 from .._tensors import load_from
 from .memory import CPU, FLOATS, Device, device_of, has_memory, is_reached, layout_of
 
-# Above these sizes a tensor is mapped, and keeps the bus busy on its own.
-_SMALL_ON_CPU = 32 << 10
+# A larger tensor keeps the bus busy on its own.
 _SMALL_ON_GPU = 64 << 20
 
 # PyTorch's own allocator gives each tensor on a GPU a multiple of this.
@@ -29,7 +28,7 @@ class TorchReader:
         self._model, self._device = model, device_of(device)
         self._place = self._device if is_reached(self._device) else CPU
         self._may_map = may_map and self._place == CPU
-        small_bytes = _SMALL_ON_CPU if self._place == CPU else _SMALL_ON_GPU
+        small_bytes = SMALL_ON_CPU if self._place == CPU else _SMALL_ON_GPU
         self._ahead = ReadAhead(model, small_bytes, partial(_read_batch, model, self._place))
 
     def tensor(self, name: str) -> torch.Tensor:
@@ -51,6 +50,8 @@ class TorchReader:
 
     def part(self, part: Part) -> torch.Tensor:
         """Return a slice."""
+        if self._may_map and _can_view(part) and self._model.info(part.name)[4] <= SMALL_ON_CPU:
+            return _view(self.tensor(part.name), part, first_row=0)
         found = mapped(self._model, part) if self._may_map else None
         return self._moved(read(self._model, [part], self._place)[0] if found is None else found)
 
@@ -115,17 +116,25 @@ def _read_batch(
 
 def mapped(model: _core.Model, part: Part) -> torch.Tensor | None:
     """Return a view of the file's pages, if they can be mapped."""
-    ranges = part.ranges
-    if not ranges or part.dtype.startswith(("float4_", "float6_")) or not part.size:
-        found = None if ranges else model.map(part.request())
+    if part.ranges is None:
+        found = model.map(part.request())
         return None if found is None else _adopted(model, part.name, found)
-    rows = ranges[0]
-    found = model.map((part.name, [(rows.start, rows[-1] + 1, 1)], None))
-    if found is None:
+    if not _can_view(part):
         return None
-    index = [slice(each.start, each[-1] + 1, each.step if each[1:] else 1) for each in ranges]
-    index[0] = slice(None, None, index[0].step)
-    view = _adopted(model, part.name, found)[tuple(index)]
+    rows = part.ranges[0]
+    found = model.map((part.name, [(rows.start, rows[-1] + 1, 1)], None))
+    return None if found is None else _view(_adopted(model, part.name, found), part, rows.start)
+
+
+def _can_view(part: Part) -> bool:
+    return bool(part.ranges and part.size) and not part.is_packed
+
+
+def _view(rows: torch.Tensor, part: Part, first_row: int) -> torch.Tensor:
+    """Return a part of a tensor, given the rows of that from `first_row` on."""
+    index = [slice(*bounds) for bounds in part.request()[1]]
+    index[0] = slice(index[0].start - first_row, index[0].stop - first_row, index[0].step)
+    view = rows[tuple(index)]
     return view if view.shape == part.shape else view.view(part.shape)
 
 

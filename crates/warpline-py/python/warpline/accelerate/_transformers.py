@@ -1,9 +1,9 @@
 """Loading the weights of transformers' `from_pretrained`.
 
 transformers opens its files for the CPU, indexes a slice, and calls `to` on the result with the device
-and the type that it wants. Only that call says where the bytes are to go. So the indexing still gives
-safetensors' own tensor, which is mapped and has cost nothing yet, but with a `to` of its own that loads
-the slice from the file. Whatever else is done with the tensor works as it would without Warpline.
+and the type that it wants. Only that call says where the bytes are to go. So indexing gives a mapped
+tensor, which has cost nothing yet, with a `to` of its own that loads the slice from the file. Whatever
+else is done with the tensor works as it would without Warpline.
 """
 
 import os
@@ -18,9 +18,14 @@ import torch
 from .. import _core
 from .._errors import DeviceError, FormatError
 from .._safetensors.part import Part
+from .._safetensors.read_ahead import SMALL_ON_CPU
+from .._safetensors.safe_open import safe_open
 from .._torch.memory import CPU, FLOATS, device_of, is_reached
 from .._torch.reading import mapped, read
 from ._report import Row, Tally
+
+# With these, indexing a slice reads nothing.
+_LAZY_OPTIONS = {"framework": "pt", "device": "cpu", "backend": "mmap"}
 
 
 class SafeOpenPatch:
@@ -36,18 +41,21 @@ class SafeOpenPatch:
 
 
 def _open(original: Callable[..., Any], tally: Tally, path: Any, *args: Any, **options: Any) -> Any:
-    theirs = original(path, *args, **options)
-    # In other cases indexing has done the work already.
-    if args or {"device": "cpu", "backend": "mmap"} | options != _LAZY_OPTIONS:
-        return theirs
+    wanted = _LAZY_OPTIONS | options
+    device = device_of(wanted["device"])
+    is_known = not args and wanted | {"device": "cpu"} == _LAZY_OPTIONS and is_reached(device)
     try:
-        return _File(theirs, _core.Model(os.fsdecode(path)), tally)
+        if is_known and device == CPU:
+            model = _core.Model(os.fsdecode(path))
+            return _File(original(path, **options), model, tally)
+        if is_known:
+            # Version 4 opens a file for the GPU, if the whole model goes there.
+            opened = safe_open(path, "pt", device)
+            tally.add(Row("from_pretrained", (), "gpu", "", 1, 0.0))
+            return opened
     except (FormatError, OSError) as error:
         tally.add(Row("from_pretrained", (), "safetensors", str(error), 1, 0.0))
-        return theirs
-
-
-_LAZY_OPTIONS = {"framework": "pt", "device": "cpu", "backend": "mmap"}
+    return original(path, *args, **options)
 
 
 class _File:
@@ -65,51 +73,53 @@ class _File:
         self._theirs.__exit__(*exception)
 
     def get_slice(self, name: str) -> "_Slice":
-        return _Slice(self._theirs.get_slice(name), self, name)
-
-    def load(self, part: Part, view: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
-        """Return `view.to(*args, **options)`, where `view` is safetensors' tensor for the part."""
-        wanted = _destination(args, options)
-        # A tensor that has been written to differs from the file.
-        if wanted is None or view._version:
-            return view.to(*args, **options)
-        device, dtype, began = wanted[0], wanted[1] or view.dtype, time.perf_counter()
-        place, reason = "gpu" if device.type == "cuda" else "cpu", ""
-        try:
-            found = self._read(part, device, dtype if view.dtype != dtype else None, view.dtype)
-        except DeviceError as error:
-            found, place, reason = None, "safetensors", str(error)
-        found = view.to(device, dtype) if found is None else found.to(dtype)
-        self._tally.add(Row("from_pretrained", (), place, reason, 1, time.perf_counter() - began))
-        return found
-
-    def _read(
-        self, part: Part, device: torch.device, cast: torch.dtype | None, stored: torch.dtype
-    ) -> torch.Tensor | None:
-        if device == CPU and cast is None:
-            # Reading would take memory for a model that is meant to stay in its file.
-            return mapped(self._model, part)
-        can_cast = cast in FLOATS and stored in FLOATS
-        return read(self._model, [part], device, cast if can_cast else None)[0]
+        return _Slice(self._theirs, self._model, name, self._tally)
 
 
 class _Slice:
-    def __init__(self, theirs: Any, file: _File, name: str) -> None:
-        self._theirs, self._file, self._name = theirs, file, name
+    def __init__(self, theirs: Any, model: _core.Model, name: str, tally: Tally) -> None:
+        self._theirs, self._model, self._tally = theirs.get_slice(name), model, tally
+        _, _, dtype, shape, self._bytes = model.info(name)
+        self._whole = Part(name, dtype, None, tuple(shape))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._theirs, name)
 
     def __getitem__(self, index: Any) -> Any:
+        part = self._whole if index is ... else self._whole(index)
+        if part is None:
+            return self._theirs[index]
         # Outside inference mode, a tensor counts the writes to it.
         with torch.inference_mode(False):
-            view = self._theirs[index]
-            part = Part.whole(self._file._model, self._name)(index)
-            if part is None:
-                return view
+            is_small = self._bytes < SMALL_ON_CPU
+            ours = read(self._model, [part], CPU)[0] if is_small else mapped(self._model, part)
+            # Reading would take memory for a model that may be meant to stay in its file.
+            view = self._theirs[index] if ours is None else ours
             tensor = view.detach()
-        tensor.to = partial(self._file.load, part, view)
+        vars(tensor)["to"] = partial(self._to, part, view, ours is not None)
         return tensor
+
+    def _to(
+        self, part: Part, view: torch.Tensor, is_ours: bool, *args: Any, **options: Any
+    ) -> torch.Tensor:
+        """Return `view.to(*args, **options)`, where `view` has the part's values on the CPU."""
+        wanted = _destination(args, options)
+        # A tensor that has been written to differs from the file.
+        if wanted is None or view._version:
+            return view.to(*args, **options)
+        device, dtype, began = wanted[0], wanted[1] or view.dtype, time.perf_counter()
+        place, reason = "cpu" if device == CPU else "gpu", ""
+        if device != CPU or dtype != view.dtype:
+            try:
+                cast = dtype if dtype in FLOATS and view.dtype in FLOATS else None
+                view = read(self._model, [part], device, cast)[0]
+            except DeviceError as error:
+                place, reason = "safetensors", str(error)
+        elif not is_ours:
+            place, reason = "safetensors", "the file cannot be guarded against writers"
+        found = view.to(device, dtype)
+        self._tally.add(Row("from_pretrained", (), place, reason, 1, time.perf_counter() - began))
+        return found
 
 
 def _destination(
