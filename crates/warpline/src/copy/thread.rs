@@ -15,7 +15,7 @@ pub(super) struct CopyThread {
     slots: Vec<Slot>,
     /// Whether the last chunk was of a load or a store. All threads share those, and they often come
     /// in quick succession.
-    is_in_bulk: bool,
+    is_in_file: bool,
 }
 
 struct Slot {
@@ -30,7 +30,7 @@ struct Slot {
 
 impl CopyThread {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, slots: Vec::new(), is_in_bulk: false }
+        Self { shared, slots: Vec::new(), is_in_file: false }
     }
 
     pub fn run(mut self, chunks: &Receiver<Option<Chunk>>) {
@@ -45,7 +45,7 @@ impl CopyThread {
             let next = if self.slots.iter().any(|slot| slot.awaited.is_some()) {
                 chunks.try_recv().ok()
             } else {
-                if self.is_in_bulk {
+                if self.is_in_file {
                     Backoff::new().spin_until(|| !chunks.is_empty());
                 }
                 Some(chunks.recv().unwrap_or(None))
@@ -54,12 +54,8 @@ impl CopyThread {
                 Some(Some(chunk)) => self.start(chunk),
                 Some(None) => break,
                 None if self.free_finished_slots() => {}
-                None if self.is_in_bulk => {
-                    backoff.snooze_among_many();
-                    continue;
-                }
                 None => {
-                    backoff.snooze();
+                    self.snooze(&mut backoff);
                     continue;
                 }
             }
@@ -73,7 +69,7 @@ impl CopyThread {
 
     fn start(&mut self, chunk: Chunk) {
         let batch = &chunk.open.batch;
-        self.is_in_bulk = batch.io.is_some();
+        self.is_in_file = batch.io.is_some();
         let is_unwanted = batch.io.is_some_and(|io| io.has_failed.load(Relaxed));
         if is_unwanted || chunk.open.result.lock().is_err() {
             return self.shared.finish(chunk, Ok(()));
@@ -97,8 +93,8 @@ impl CopyThread {
     }
 
     fn free_slot(&mut self) -> Result<usize, DeviceError> {
-        // The wait is for the other threads' slots, and a sleep would leave the bus idle after it.
-        let mut backoff = Backoff::for_round_trip();
+        // A thread that reads a file only just keeps up with the bus, and cannot afford to sleep.
+        let mut backoff = if self.is_in_file { Backoff::for_round_trip() } else { Backoff::new() };
         loop {
             let free = |slots: &[Slot]| slots.iter().position(|slot| !slot.busy);
             if let Some(slot) = free(&self.slots) {
@@ -112,9 +108,13 @@ impl CopyThread {
                 let (memory, event) = (device.alloc_pinned(SLOT_BYTES)?, device.event()?);
                 self.slots.push(Slot { memory, event, busy: false, awaited: None });
             } else {
-                backoff.snooze_among_many();
+                self.snooze(&mut backoff);
             }
         }
+    }
+
+    fn snooze(&self, backoff: &mut Backoff) {
+        if self.is_in_file { backoff.snooze_among_many() } else { backoff.snooze() }
     }
 
     /// Frees the slots that the device is done with, and returns whether there were any.
