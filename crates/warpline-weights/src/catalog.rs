@@ -46,6 +46,12 @@ impl Entry {
         self.offset + self.bytes as u64
     }
 
+    /// Whether both are loaded as they are stored, one after the other. A header lies between any two
+    /// files' tensors.
+    pub fn is_before(&self, next: &Self) -> bool {
+        self.gather.is_none() && next.gather.is_none() && self.end() == next.offset
+    }
+
     pub fn name_in<'a>(&self, names: &'a str) -> &'a str {
         &names[self.name.start as usize..self.name.end as usize]
     }

@@ -19,6 +19,7 @@
 
 mod catalog;
 mod checksum;
+mod direct;
 mod dtype;
 mod error;
 mod files;

@@ -47,11 +47,8 @@ impl Model {
     pub fn map(&self) -> Result<Vec<Option<Mapped>>> {
         let catalog = &self.catalog;
         let mut mapped = Vec::with_capacity(catalog.entries.len());
-        // Neighbours share a mapping. A header lies between those of two files.
-        let is_before = |one: &Entry, next: &Entry| {
-            one.gather.is_none() && next.gather.is_none() && one.end() == next.offset
-        };
-        for run in catalog.entries.chunk_by(is_before) {
+        // Neighbours share a mapping.
+        for run in catalog.entries.chunk_by(Entry::is_before) {
             let (first, bytes) = (&run[0], run.iter().map(|entry| entry.bytes).sum());
             let (source, offset) = self.files.locate(first.offset);
             let is_worth_it = first.gather.is_none() && bytes >= MIN_MAPPED_BYTES;

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hashbrown::HashSet;
 
 use crate::catalog::{Catalog, Entry};
+use crate::direct::DirectReads;
 use crate::files::Files;
 use crate::slice::{Gather, cast};
 use crate::{Cause, Result};
@@ -35,6 +36,7 @@ pub(crate) struct Reader<'a> {
     /// By offset.
     gathered: Vec<(u64, &'a Entry, &'a Gather)>,
     cold_stripes: HashSet<Stripe>,
+    direct: DirectReads<'a>,
     spare: Mutex<Vec<Scratch>>,
 }
 
@@ -44,7 +46,6 @@ type Stripe = (usize, u64);
 /// A thread's buffers, each empty until it is needed.
 #[derive(Default)]
 struct Scratch {
-    direct: Vec<u8>,
     window: Vec<u8>,
     uncast: Vec<u8>,
 }
@@ -65,42 +66,35 @@ impl<'a> Reader<'a> {
         };
         let offsets = catalog.entries.iter().map(offset_of).collect();
         let cold_stripes = cold_stripes(files, &catalog.entries);
-        Self { files, offsets, gathered, cold_stripes, spare: Mutex::default() }
+        let direct =
+            DirectReads::new(files, if cold_stripes.is_empty() { &[] } else { &catalog.entries });
+        Self { files, offsets, gathered, cold_stripes, direct, spare: Mutex::default() }
     }
 
     /// A header lies between the data of any two shards, so a run of tensors is within one.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        if offset < GATHERED && !self.may_be_direct(offset, buffer) {
-            let (source, position) = self.files.locate(offset);
-            return source.read(position, buffer).map_err(|why| self.files.error_at(offset, why));
+        if offset < GATHERED {
+            return self
+                .read_stored(offset, buffer)
+                .map_err(|why| self.files.error_at(offset, why));
         }
+        let (start, entry, gather) =
+            self.gathered[self.gathered.partition_point(|each| each.0 <= offset) - 1];
         let mut scratch = lock(&self.spare).pop().unwrap_or_default();
-        let (offset, result) = if offset < GATHERED {
-            (offset, self.read_stored(offset, buffer, &mut scratch.direct))
-        } else {
-            let (start, entry, gather) =
-                self.gathered[self.gathered.partition_point(|each| each.0 <= offset) - 1];
-            let done = (offset - start) as usize;
-            (entry.offset, self.read_slice(entry, gather, done, buffer, &mut scratch))
-        };
+        let result =
+            self.read_slice(entry, gather, (offset - start) as usize, buffer, &mut scratch);
         lock(&self.spare).push(scratch);
-        result.map_err(|cause| self.files.error_at(offset, cause))
+        result.map_err(|cause| self.files.error_at(entry.offset, cause))
     }
 
-    fn read_stored(
-        &self,
-        offset: u64,
-        buffer: &mut [u8],
-        direct: &mut Vec<u8>,
-    ) -> Result<(), Cause> {
+    fn read_stored(&self, offset: u64, buffer: &mut [u8]) -> Result<(), Cause> {
+        let may_be_direct = buffer.len() >= MIN_DIRECT_BYTES && self.is_cold(offset);
+        let done = if may_be_direct { self.direct.read(offset, buffer) } else { 0 };
         let (source, position) = self.files.locate(offset);
-        let is_done =
-            self.may_be_direct(offset, buffer) && source.read_directly(position, buffer, direct);
-        if is_done { Ok(()) } else { source.read(position, buffer) }
-    }
-
-    fn may_be_direct(&self, offset: u64, buffer: &[u8]) -> bool {
-        buffer.len() >= MIN_DIRECT_BYTES && self.is_cold(offset)
+        if done == buffer.len() {
+            return Ok(());
+        }
+        source.read(position + done as u64, &mut buffer[done..])
     }
 
     fn is_cold(&self, offset: u64) -> bool {
@@ -114,12 +108,12 @@ impl<'a> Reader<'a> {
         gather: &Gather,
         done: usize,
         buffer: &mut [u8],
-        Scratch { direct, window, uncast }: &mut Scratch,
+        Scratch { window, uncast }: &mut Scratch,
     ) -> Result<(), Cause> {
         let (source, first) = self.files.locate(entry.offset);
         let mut read = |done: usize, buffer: &mut [u8]| {
             if gather.is_contiguous() {
-                return self.read_stored(entry.offset + done as u64, buffer, direct);
+                return self.read_stored(entry.offset + done as u64, buffer);
             }
             // These reads use the cache, where other ranks then find the bytes in the gaps.
             let is_cold = self.is_cold(entry.offset + gather.position(done) as u64);

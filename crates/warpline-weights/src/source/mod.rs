@@ -179,8 +179,8 @@ impl Source {
         false
     }
 
-    pub fn read_directly(&self, _: u64, _: &mut [u8], _: &mut Vec<u8>) -> bool {
-        false
+    pub fn read_directly(&self, _: u64, _: usize, _: &mut Vec<u8>) -> Option<usize> {
+        None
     }
 }
 

@@ -12,14 +12,10 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use memmap2::MmapOptions;
 
 use super::{Contents, Source};
+use crate::direct::{ALIGNMENT, BLOCK_BYTES};
 
-/// No file system asks more of a direct read's offset, length and address.
-const DIRECT_ALIGNMENT: usize = 4096;
-
-/// A disk takes a buffer that is one huge page as one segment.
+/// A disk takes each huge page of a buffer as one segment.
 const HUGE_PAGE: usize = 2 << 20;
-
-const MAX_DIRECT_BYTES: usize = HUGE_PAGE - 2 * DIRECT_ALIGNMENT;
 
 impl Source {
     /// Another description of the same file, even if it has been renamed.
@@ -47,30 +43,23 @@ impl Source {
         self.file().map_or_else(|| ask(&self.reopen(0)?), ask).unwrap_or(false)
     }
 
-    /// Fills the buffer by direct reads, if this is the file's first cold load. After `false` the
-    /// caller reads as usual, and so meets any error itself.
-    pub fn read_directly(&self, offset: u64, buffer: &mut [u8], scratch: &mut Vec<u8>) -> bool {
+    /// Reads bytes of one block directly, if this is the file's first cold load. Returns where they
+    /// start in the buffer, which is empty or from an earlier call.
+    pub fn read_directly(&self, offset: u64, bytes: usize, buffer: &mut Vec<u8>) -> Option<usize> {
         let is_first = *self.is_first_cold_load.get_or_init(|| {
             let mark = self.len() - 1;
             // The mark does not stay where a file system has a cache of its own, as ZFS does.
             self.is_cold(mark) && self.read(mark, &mut [0]).is_ok() && !self.is_cold(mark)
         });
-        let Some(file) = is_first.then(|| self.reopen(libc::O_DIRECT)).flatten() else {
-            return false;
-        };
-        if scratch.is_empty() {
-            *scratch = vec![0; 2 * HUGE_PAGE];
-            warpline::advise_huge_pages(scratch);
+        let file = is_first.then(|| self.reopen(libc::O_DIRECT))??;
+        if buffer.is_empty() {
+            *buffer = vec![0; BLOCK_BYTES as usize + HUGE_PAGE];
+            warpline::advise_huge_pages(buffer);
         }
-        let first = scratch.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let each = buffer.len().div_ceil(buffer.len().div_ceil(MAX_DIRECT_BYTES));
-        buffer.chunks_mut(each).zip((offset..).step_by(each)).all(|(part, offset)| {
-            let before = offset as usize % DIRECT_ALIGNMENT;
-            let needed = before + part.len();
-            let aligned = &mut scratch[first..][..needed.next_multiple_of(DIRECT_ALIGNMENT)];
-            let read = file.read_at(aligned, offset - before as u64);
-            part.copy_from_slice(&aligned[before..needed]);
-            read.is_ok_and(|read| read >= needed)
-        })
+        let (first, before) =
+            (buffer.as_ptr().addr().wrapping_neg() % HUGE_PAGE, offset % ALIGNMENT);
+        let needed = before as usize + bytes;
+        let aligned = &mut buffer[first..][..needed.next_multiple_of(ALIGNMENT as usize)];
+        (file.read_at(aligned, offset - before).ok()? >= needed).then_some(first + before as usize)
     }
 }

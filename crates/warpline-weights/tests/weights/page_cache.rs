@@ -28,7 +28,13 @@ fn evict(path: &Path) {
 }
 
 fn a_cold_file_loads_like_a_cached_one(target: &Target) {
-    let contents = written(&[("a", Dtype::U8, &[3001, 2999]), ("b", Dtype::U8, &[700_001])]);
+    let contents = written(&[
+        ("a", Dtype::U8, &[3001, 2999]),
+        ("b", Dtype::U8, &[700_001]),
+        ("c", Dtype::U8, &[5]),
+        ("d", Dtype::U8, &[4_000_003]),
+        ("x", Dtype::F16, &[2_500_001]),
+    ]);
     let (rt, file) = (target.runtime(), on_disk(&contents));
     let opened = || {
         let model = Model::open(&file).unwrap();
@@ -37,6 +43,22 @@ fn a_cold_file_loads_like_a_cached_one(target: &Target) {
     };
     let weights = opened().load(&rt, Packing::default()).unwrap();
     assert_holds(&rt, &weights, std::slice::from_ref(&contents));
+
+    let cast = |model: Model| {
+        let slices = [
+            Slice::of("x").along(0, 9..).named("tail"),
+            Slice::of("x").cast(warpline_weights::Dtype::F32),
+            Slice::of("x").along(0, 5..900_000).named("head"),
+        ];
+        model
+            .slices(slices)
+            .unwrap()
+            .load(&rt, Packing::default())
+            .unwrap()
+            .into_crc32(target.place())
+            .unwrap()
+    };
+    assert_eq!(cast(opened()), cast(Model::from_bytes(contents.clone()).unwrap()));
 
     let columns = opened().slices([Slice::of("a").along(1, 7..100)]).unwrap();
     let found = columns.load(&rt, Packing::default()).unwrap().get("a").unwrap().typed::<u8>();
