@@ -17,6 +17,7 @@ GROUPS = {
         "python/lstsq": ("Least squares, 1,048,576 × 512", "PyTorch"),
         "python/svd": ("SVD, n = 4096", "PyTorch"),
         "python/load-large": ("Load 4.3 GB into PyTorch", "the fastest other loader"),
+        "python/from-pretrained": ("from_pretrained of a 7B model", "transformers alone"),
         "python/load-small": ("Load 106,702 tensors into PyTorch", "the fastest other loader"),
     },
     "On a GPU": {
