@@ -14,7 +14,7 @@ use crate::api::{Handle, element_of};
 use crate::copy::{HostSide, StoredIo};
 use crate::graph::{KeptLeaf, Mode, Rect};
 use crate::memory::{AllocError, Block, BlockOptions, DeviceAllocation, Storage};
-use crate::{AnyData, Collection, Error, Result, Runtime, TaskError};
+use crate::{Collection, Error, Result, Runtime, TaskError};
 
 pub(super) const NAME: &str = "load";
 
@@ -143,8 +143,11 @@ impl Load<'_> {
     pub(super) fn on_host(&self) -> Result<Collection<'static>> {
         let handles = self.tensors.iter().map(|tensor| self.declare(tensor)).collect();
         let all = Collection::new(self.runtime, handles, None);
-        self.runtime.host(Vec::from_iter(all.iter().map(AnyData::write)), |buffers| {
-            let ranges = self.tensors.iter().zip(buffers).map(|(tensor, buffer)| HostRange {
+        let filled = self.tensors.iter().zip(&all).filter(|(_, data)| data.bytes() > 0);
+        let (tensors, writes): (Vec<&Stored>, Vec<_>) =
+            filled.map(|(tensor, data)| (tensor, data.write())).unzip();
+        self.runtime.host(writes, |buffers| {
+            let ranges = tensors.iter().zip(buffers).map(|(tensor, buffer)| HostRange {
                 offset: tensor.offset,
                 address: buffer.as_mut_ptr() as u64,
                 bytes: buffer.len(),
