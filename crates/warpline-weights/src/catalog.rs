@@ -46,6 +46,11 @@ impl Entry {
         self.offset + self.bytes as u64
     }
 
+    /// The stored bytes from its first to its last, with any gaps.
+    pub fn span(&self) -> usize {
+        self.gather.as_ref().map_or(self.bytes, |gather| gather.span())
+    }
+
     /// Whether both are loaded as they are stored, one after the other. A header lies between any two
     /// files' tensors.
     pub fn is_before(&self, next: &Self) -> bool {

@@ -6,9 +6,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashSet;
+use parking_lot::Mutex;
 
 use crate::catalog::Entry;
 use crate::files::Files;
@@ -49,11 +50,10 @@ impl<'a> DirectReads<'a> {
         let joins = |one: &Entry, next: &Entry| {
             one.is_before(next) && (one.bytes.max(next.bytes) as u64) < BLOCK_BYTES
         };
-        let extent = |run: &[Entry]| match &run[0].gather {
-            None => Some(run[0].offset..run[run.len() - 1].end()),
-            Some(cast) => {
-                cast.is_contiguous().then(|| run[0].offset..run[0].offset + cast.span() as u64)
-            }
+        let extent = |run: &[Entry]| {
+            let (first, last) = (&run[0], &run[run.len() - 1]);
+            let has_no_gaps = first.gather.as_ref().is_none_or(|gather| gather.is_contiguous());
+            has_no_gaps.then(|| first.offset..last.offset + last.span() as u64)
         };
         let mut extents = Vec::from_iter(entries.chunk_by(joins).filter_map(extent));
         extents.sort_unstable_by_key(|extent| (extent.start, extent.end));
@@ -96,7 +96,7 @@ impl<'a> DirectReads<'a> {
         let start = offset - (offset - aligned) % BLOCK_BYTES;
         let range = start.max(extent.start)..extent.end.min(start + BLOCK_BYTES);
 
-        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = &mut *self.state.lock();
         if !state.begun.insert(range.clone()) {
             return state
                 .kept
@@ -118,7 +118,7 @@ impl<'a> DirectReads<'a> {
         Block { range, contents }: &'b Block,
     ) -> Option<&'b (Vec<u8>, usize)> {
         let read = || {
-            let spare = self.state.lock().unwrap_or_else(PoisonError::into_inner).spare.pop();
+            let spare = self.state.lock().spare.pop();
             let (mut buffer, (source, position)) =
                 (spare.unwrap_or_default(), self.files.locate(range.start));
             let start =

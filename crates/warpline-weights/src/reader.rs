@@ -3,9 +3,8 @@
 //! The runtime sees every tensor as contiguous bytes at an offset. A slice that is not stored so gets
 //! an offset beyond those of the files, and is gathered and cast as it is read.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use hashbrown::HashSet;
+use parking_lot::Mutex;
 
 use crate::catalog::{Catalog, Entry};
 use crate::direct::DirectReads;
@@ -50,10 +49,6 @@ struct Scratch {
     uncast: Vec<u8>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'a> Reader<'a> {
     pub fn new(files: &'a Files, catalog: &'a Catalog) -> Self {
         let (mut gathered, mut end) = (Vec::new(), GATHERED);
@@ -80,10 +75,10 @@ impl<'a> Reader<'a> {
         }
         let (start, entry, gather) =
             self.gathered[self.gathered.partition_point(|each| each.0 <= offset) - 1];
-        let mut scratch = lock(&self.spare).pop().unwrap_or_default();
+        let mut scratch = self.spare.lock().pop().unwrap_or_default();
         let result =
             self.read_slice(entry, gather, (offset - start) as usize, buffer, &mut scratch);
-        lock(&self.spare).push(scratch);
+        self.spare.lock().push(scratch);
         result.map_err(|cause| self.files.error_at(entry.offset, cause))
     }
 
@@ -143,13 +138,12 @@ fn stripe_at(files: &Files, offset: u64) -> Stripe {
 
 /// Asks about each stripe that the entries touch, unless they are too small for it to matter.
 fn cold_stripes(files: &Files, entries: &[Entry]) -> HashSet<Stripe> {
-    let span = |entry: &Entry| entry.gather.as_ref().map_or(entry.bytes, |gather| gather.span());
     let (mut cold, mut last) = (HashSet::new(), None);
-    if entries.iter().map(span).sum::<usize>() < MIN_DIRECT_BYTES {
+    if entries.iter().map(Entry::span).sum::<usize>() < MIN_DIRECT_BYTES {
         return cold;
     }
     for entry in entries {
-        let (mut start, end) = (entry.offset, entry.offset + span(entry) as u64);
+        let (mut start, end) = (entry.offset, entry.offset + entry.span() as u64);
         while start < end {
             let (stripe, stop) =
                 (stripe_at(files, start), (start + 1).next_multiple_of(STRIPE_BYTES));
